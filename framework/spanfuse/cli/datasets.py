@@ -1,0 +1,189 @@
+"""From DATA and the view options to `X` and `y`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn import datasets
+
+from spanfuse.cli import note
+from spanfuse.cli.csv_files import as_numbers, is_number, read_header, read_matrix, read_table
+from spanfuse.data.intake import ONLY_VIEW, Schema, TableColumns
+from spanfuse.data.pairwise import Dissimilarity, Similarity
+from spanfuse.data.views import Views
+from spanfuse.errors import DataError, choices, listed
+
+_BUNDLED = ("breast-cancer", "diabetes", "digits", "iris", "wine")
+_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
+# A numeric target is taken for classes if it has at most this many values, and they repeat.
+_MOST_WHOLE_CLASSES, _MOST_FRACTIONAL_CLASSES = 30, 10
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: Views
+    y: NDArray[Any]
+    task: str
+
+
+@dataclass(frozen=True)
+class ViewFiles:
+    by_name: dict[str, tuple[str, str]]
+    """Each view's option and path."""
+
+    @classmethod
+    def parse(cls, *options: list[str] | None) -> "ViewFiles":
+        by_name = {}
+        for option, values in zip(("view", "similarity", "dissimilarity"), options, strict=True):
+            for value in values or ():
+                name, _, path = value.partition("=")
+                if not (name and path):
+                    raise DataError(f"--{option} takes NAME=FILE, not {value!r}.")
+                if name in by_name:
+                    raise DataError(f"Two views are named {name!r}.")
+                by_name[name] = option, path
+        return cls(by_name)
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for _, path in self.by_name.values()]
+
+
+def read_dataset(data: str, target: str | None, task: str | None, files: ViewFiles) -> Dataset:
+    bundled = _bundled(data)
+    names = list(bundled.columns) if bundled is not None else read_header(data)
+    if target is None:
+        target = names[-1]
+    elif target not in names:
+        raise DataError(f"{data} has no column {target!r}. {choices(target, names)}")
+    frame = bundled if bundled is not None else read_table(data, as_text=[target])
+    cells = frame.pop(target).astype(str).str.strip()
+    _check_has_header(data, list(frame.columns), cells)
+    y, task = _target(cells, task, data)
+    views = {ONLY_VIEW: as_numbers(frame, data)} if frame.shape[1] else {}
+    if not (views or files.by_name):
+        raise DataError(f"{data} has no column but the target {target!r}, and no view is given.")
+    for name, (option, path) in files.by_name.items():
+        if name in views:
+            raise DataError(f"The view name {name!r} stands for the columns of DATA; choose another.")
+        if option == "view" and target in read_header(path):
+            raise DataError(f"{path} holds the target column {target!r}, which must not be a feature.")
+        views[name] = _read_view(option, path, len(y), None)
+        if len(views[name]) != len(y):
+            raise DataError(f"{path} has {len(views[name])} rows, but {data} has {len(y)}.")
+    x = Views(views)
+    classes = f"{len(set(cells))} classes" if task == "classification" else "a quantity"
+    note(f"{data}: {len(y)} rows, {x.shape[1]} columns; {task} of {target!r}, {classes}")
+    return Dataset(x, y, task)
+
+
+def read_rows(data: str | None, files: ViewFiles, schema: Schema) -> Views:
+    """The views that a model needs. Columns are picked by name, so others, such as the target, may stay."""
+    views: dict[str, Any] = {}
+    frame = None if data is None else _bundled(data)
+    if data is not None and frame is None:
+        frame = read_table(data)
+    for name, (option, path) in files.by_name.items():
+        views[name] = _read_view(option, path, None if frame is None else len(frame), schema.views.get(name))
+        if frame is not None and len(views[name]) != len(frame):
+            raise DataError(f"{path} has {len(views[name])} rows, but {data} has {len(frame)}.")
+    for name, known in schema.views.items():
+        if name in views:
+            continue
+        if (
+            frame is None
+            or not isinstance(known, TableColumns)
+            or (name != ONLY_VIEW and len(schema.views) > 1)
+        ):
+            how = (
+                "DATA"
+                if name == ONLY_VIEW and known.form == "table"
+                else f"--{known.form.replace('table', 'view')} {name}=FILE"
+            )
+            raise DataError(f"The model needs the view {name!r}: give {how}.")
+        views[name] = _known_columns(frame, str(data), known)
+    return Views(views)
+
+
+def _bundled(name: str) -> pd.DataFrame | None:
+    path = Path(name)
+    if path.is_file():
+        return None
+    if name.replace("_", "-") in _BUNDLED:
+        return getattr(datasets, f"load_{name.replace('-', '_')}")(as_frame=True).frame
+    if path.exists():
+        raise DataError(f"{name} is not a regular file.")
+    raise DataError(
+        f"There is no file {name}."
+        + ("" if path.suffix else f" Nor is it a bundled set. {choices(name, _BUNDLED)}")
+    )
+
+
+def _read_view(option: str, path: str, n_rows: int | None, known: object) -> Any:
+    if option == "view":
+        frame = read_table(path)
+        return (
+            _known_columns(frame, path, known) if isinstance(known, TableColumns) else as_numbers(frame, path)
+        )
+    return (Similarity if option == "similarity" else Dissimilarity)(read_matrix(path, n_rows))
+
+
+def _known_columns(frame: pd.DataFrame, path: str, known: TableColumns) -> pd.DataFrame:
+    if known.names is None:
+        if frame.shape[1] != known.width:
+            raise DataError(
+                f"{path} has {frame.shape[1]} columns. The model was fitted on {known.width} without names, "
+                "so the file must hold exactly those, in order."
+            )
+        return as_numbers(frame, path)
+    missing = [name for name in known.names if name.strip() not in frame.columns]
+    if missing:
+        raise DataError(f"{path} lacks the columns {listed(missing)}, which the model was fitted on.")
+    return as_numbers(frame[[name.strip() for name in known.names]], path).set_axis(known.names, axis=1)
+
+
+def _check_has_header(path: str, features: list[str], target: pd.Series) -> None:
+    names = [*features, target.name]
+    numbered = sorted(names) == sorted(str(at) for at in range(len(names)))
+    like_a_row = is_number(features).all() and (
+        is_number([target.name]).all() or (target == target.name).any()
+    )
+    if like_a_row and not numbered:
+        raise DataError(f"The first row of {path} looks like data. Put a header of column names above it.")
+
+
+def _target(cells: pd.Series, task: str | None, path: str) -> tuple[NDArray[Any], str]:
+    numeric = is_number(cells)
+    # NA may be a region; among numbers it is a gap.
+    gaps = cells.str.lower().isin(_MISSING).to_numpy()
+    gaps = gaps if (numeric | gaps).all() else (cells == "").to_numpy()
+    if gaps.any():
+        raise DataError(
+            f"{path}: row {gaps.argmax() + 1} of the data has no value for the target {cells.name!r}."
+        )
+    task = task or _inferred_task(cells, bool(numeric.all()), path)
+    if task == "regression":
+        return as_numbers(cells.to_frame(), path).to_numpy()[:, 0], task
+    # Labels become integers only if that changes none of them.
+    whole = cells.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
+    return cells.to_numpy(dtype=object).astype(np.int64 if whole else object), task
+
+
+def _inferred_task(cells: pd.Series, numeric: bool, path: str) -> str:
+    n_values = cells.nunique()
+    repeats = n_values <= max(2, len(cells) / 2)
+    if numeric:
+        whole = (cells.astype(np.float64) % 1 == 0).all()
+        few = n_values <= (_MOST_WHOLE_CLASSES if whole else _MOST_FRACTIONAL_CLASSES)
+        return "classification" if few and repeats else "regression"
+    if n_values > _MOST_WHOLE_CLASSES and is_number(cells).mean() > 0.5:
+        return "regression"  # with a stray word, which reading it as numbers then points out
+    if not repeats:
+        raise DataError(
+            f"{path}: the target {cells.name!r} has {n_values} distinct values in {len(cells)} rows, "
+            "like an id. Name another with --target, or insist with --task classification."
+        )
+    return "classification"

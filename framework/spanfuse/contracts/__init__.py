@@ -1,0 +1,1 @@
+"""What components are, and what they are handed."""

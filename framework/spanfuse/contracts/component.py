@@ -1,0 +1,134 @@
+"""A component is its settings: declared once, typed and described."""
+
+import inspect
+import math
+import types
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+
+T = TypeVar("T")
+
+OneOrMore = Annotated[
+    list[T],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+    Field(min_length=1),
+]
+"""A list setting that may also be written as its one item."""
+
+
+def slot(default: object) -> Any:
+    """The default of a setting that holds components, as in a spec: `solver: Solver = slot("smo")`."""
+    return Field(default=default, validate_default=True)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A setting that holds components."""
+
+    base: "type[Component]"
+    shape: Literal["one", "list", "mapping"] = "one"
+    optional: bool = False
+    default: object = None
+
+
+class Component(BaseModel):
+    """Base of every kind. Fields are the settings, and the docstring under each describes it."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_setting(cls, value: object, info: ValidationInfo) -> object:
+        setting = info.field_name or ""
+        if setting in slots_of(cls):
+            # Specs are made of components, so the reverse import waits until it is needed.
+            from spanfuse.specs.build import fill_slot
+
+            return fill_slot(slots_of(cls)[setting], value, setting)
+        if isinstance(value, bool) and _is_numeric(cls.model_fields[setting].annotation):
+            raise ValueError("expected a number")
+        return value
+
+    @classmethod
+    def summary(cls) -> str:
+        return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+
+    def problems(self) -> Mapping[str, type]:
+        """The type of problem that this component hands to each of its solver slots."""
+        return {}
+
+    def needs_held_out(self) -> bool:
+        """Whether `fit` wants `Target.held_out`. By default, if any nested part does."""
+        return any(part.needs_held_out() for _, part in self.parts())
+
+    def parts(self) -> Iterator[tuple[str, "Component"]]:
+        """The components in this one's slots, each with its path."""
+        for setting in slots_of(type(self)):
+            held = getattr(self, setting)
+            if isinstance(held, Component):
+                yield setting, held
+            elif held:
+                pairs = held.items() if isinstance(held, Mapping) else enumerate(held)
+                yield from ((f"{setting}.{key}", part) for key, part in pairs)
+
+    def walk(self, path: str = "") -> Iterator[tuple[str, "Component"]]:
+        """This component and every one inside it, each with its path."""
+        yield path, self
+        for step, part in self.parts():
+            yield from part.walk(f"{path}.{step}" if path else step)
+
+    def settings(self) -> dict[str, Any]:
+        """This component as it is written in a spec, defaults filled in, in strict JSON types."""
+        values = {setting: _plain(getattr(self, setting)) for setting in type(self).model_fields}
+        return {"use": self.name, **values} if hasattr(self, "name") else values
+
+
+@cache
+def slots_of(cls: type[Component]) -> dict[str, Slot]:
+    """The settings of `cls` that hold components, read from their annotations."""
+    slots = {}
+    for setting, field in cls.model_fields.items():
+        options = _options(field.annotation)
+        held = next((option for option in options if option is not type(None)), None)
+        shapes: dict[object, Literal["list", "mapping"]] = {list: "list", dict: "mapping"}
+        shape = shapes.get(get_origin(held))
+        base = get_args(held)[-1] if shape else held
+        if isinstance(base, type) and issubclass(base, Component):
+            default = None if field.is_required() else field.get_default(call_default_factory=True)
+            slots[setting] = Slot(base, shape or "one", type(None) in options, default)
+    return slots
+
+
+def _options(annotation: Any) -> tuple[Any, ...]:
+    return get_args(annotation) if get_origin(annotation) in (Union, types.UnionType) else (annotation,)
+
+
+def _is_numeric(annotation: Any) -> bool:
+    def leaves(part: Any) -> set[object]:
+        if isinstance(part, type) and not get_args(part):
+            return {part}
+        return {leaf for argument in get_args(part) for leaf in leaves(argument)}
+
+    found = leaves(annotation)
+    return bool(found & {int, float}) and bool not in found
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Component):
+        return value.settings()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    # JSON has no infinity, and the string reads back as one.
+    return str(value) if isinstance(value, float) and math.isinf(value) else value

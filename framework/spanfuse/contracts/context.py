@@ -1,0 +1,29 @@
+"""What every `fit` and `solve` is handed besides its data."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.progress import Progress
+
+
+@dataclass(frozen=True)
+class Context:
+    backend: Backend
+    seed: int = 0
+    progress: Progress = field(default_factory=Progress)
+    earlier: Mapping[str, Fitted] = field(default_factory=dict)
+    """Inside a fusion head, the members fitted so far, by name."""
+
+    def child(self, name: str) -> "Context":
+        """The context of a part. Its seed follows from its name, so other parts cannot shift its draws."""
+        digest = hashlib.sha256(f"{self.seed}/{name}".encode()).digest()
+        return replace(self, seed=int.from_bytes(digest[:4], "little"))
+
+    def rng(self) -> np.random.Generator:
+        """A new generator at the start of this context's stream."""
+        return np.random.default_rng(self.seed)

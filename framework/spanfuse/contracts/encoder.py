@@ -1,0 +1,111 @@
+"""Encoders turn views into views, and kernels turn one view into matrices."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from spanfuse.arrays import Array
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.component import Component, OneOrMore
+from spanfuse.contracts.context import Context
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.contracts.target import Target
+from spanfuse.data.forms import Forms, View
+from spanfuse.data.views import Views
+from spanfuse.errors import SpecError, choices
+
+
+class ViewReader(Component):
+    """A component that acts on some of the views."""
+
+    accepts: ClassVar[frozenset[str]] = frozenset({"table"})
+
+    views: OneOrMore[str] | None = None
+    """The views to act on; by default, all that it accepts."""
+
+    def select(self, forms: Forms) -> list[str]:
+        """The names of the views that this component acts on."""
+        for name in self.views or ():
+            if name not in forms:
+                raise SpecError(
+                    f"The {self.kind} {self.name!r} names the view {name!r}, which the data lacks. "
+                    + choices(name, forms)
+                )
+            if not self.takes(forms[name]):
+                raise SpecError(
+                    f"The {self.kind} {self.name!r} cannot take the view {name!r}, which is a {forms[name]}."
+                )
+        return [name for name, form in forms.items() if name in (self.views or forms) and self.takes(form)]
+
+    def takes(self, form: str) -> bool:
+        return form in self.accepts
+
+
+class Map(Fitted, ABC):
+    """A fitted encoder."""
+
+    @abstractmethod
+    def transform(self, x: Views, backend: Backend) -> Views:
+        """Encode each row on its own, using only `backend.xp`."""
+
+
+class Encoder(ViewReader):
+    """Views to views. `fit` and `transform` see only the selected views; the rest pass through."""
+
+    kind: ClassVar[str] = "encoder"
+
+    @abstractmethod
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        """The fitted map, and the training rows encoded."""
+
+    def gives(self, forms: Forms) -> Forms:
+        """The views that come out, given the selected ones. An encoder that pools views says so here."""
+        return dict.fromkeys(forms, "table")
+
+    def apply(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        """Fit on the selected views of `x`, and put the result in their place."""
+        names = self.select(x.forms)
+        if not names:
+            return Routed((), None), x
+        fitted, encoded = self.fit(x.only(names), y, ctx)
+        return Routed(tuple(names), fitted), x.replacing(names, encoded)
+
+
+@dataclass(frozen=True)
+class Routed(Map):
+    names: tuple[str, ...]
+    inner: Map | None
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        if self.inner is None:
+            return x
+        return x.replacing(self.names, self.inner.transform(x.only(self.names), backend))
+
+    def report(self) -> Mapping[str, Any]:
+        return self.inner.report() if self.inner else {}
+
+
+class KernelMap(Fitted, ABC):
+    """One or more kernels on a view, tied to its training rows."""
+
+    @abstractmethod
+    def labels(self) -> list[str]:
+        """A short name for each kernel."""
+
+    @abstractmethod
+    def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
+        """For each kernel, the rows of `view` against the training rows. Callers never write to them."""
+
+    @abstractmethod
+    def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
+        """For each kernel, every row of `view` against itself."""
+
+
+class Kernel(ViewReader):
+    """A view to symmetric matrices, definite or not."""
+
+    kind: ClassVar[str] = "kernel"
+
+    @abstractmethod
+    def fit(self, view: View, ctx: Context) -> KernelMap: ...

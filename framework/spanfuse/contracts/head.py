@@ -1,0 +1,70 @@
+"""Heads turn views and targets into scores, and codebooks design the targets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from spanfuse.arrays import Array, Floats, Ints
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.code import Code
+from spanfuse.contracts.component import Component
+from spanfuse.contracts.context import Context
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.contracts.target import Target
+from spanfuse.data.forms import Forms
+from spanfuse.data.views import Views
+from spanfuse.errors import SpecError
+
+
+class Scorer(Fitted, ABC):
+    """A fitted head."""
+
+    @abstractmethod
+    def scores(self, x: Views, backend: Backend) -> Array:
+        """One column for each column of `Target.values`, row by row, using only `backend.xp`."""
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        """Named parts of the scores. What they leave over is the bias."""
+        return {"score": self.scores(x, backend)}
+
+
+class Head(Component):
+    """Views and targets to scores."""
+
+    kind: ClassVar[str] = "head"
+    accepts: ClassVar[frozenset[str]] = frozenset({"table"})
+
+    @abstractmethod
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer: ...
+
+    def check_views(self, forms: Forms) -> None:
+        """Refuse views that this head cannot use. A fusion head asks its members."""
+        members = [part for _, part in self.parts() if isinstance(part, Head)]
+        for member in members:
+            member.check_views(forms)
+        for name, form in forms.items():
+            if not members and form not in self.accepts:
+                raise SpecError(
+                    f"The head {self.name!r} cannot take the view {name!r}, which is a {form}. "
+                    f"It takes: {', '.join(sorted(self.accepts))}."
+                )
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Class scores of rows that a fit did not see."""
+
+    scores: Floats
+    labels: Ints
+    weight: Floats
+
+
+class Codebook(Component):
+    """Classes to target vectors, and scores back to classes."""
+
+    kind: ClassVar[str] = "codebook"
+
+    @abstractmethod
+    def design(self, n_classes: int, ctx: Context, pilot: Callable[[], Pilot | None]) -> Code:
+        """`pilot()` fits the spec on one-hot targets, and gives None if no row can be spared."""

@@ -1,0 +1,56 @@
+"""What is to be learned, and everything else that is known row by row."""
+
+from dataclasses import dataclass, replace
+
+from spanfuse.arrays import Floats, Ints
+from spanfuse.contracts.code import Code
+from spanfuse.data.views import Views
+
+
+@dataclass(frozen=True)
+class Target:
+    values: Floats
+    """One row a sample: its class's code word, or its regression targets."""
+    labels: Ints | None
+    """Classes as 0, 1, ..., or None in regression."""
+    code: Code | None
+    weight: Floats
+    """Sample times class weight, always positive."""
+    held_out: "HeldOut | None" = None
+    groups: Ints | None = None
+    times: Ints | None = None
+    """The rank of each row's time."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.labels is None else "classification"
+
+    def take(self, rows: Ints) -> "Target":
+        def taken(values: Ints | None) -> Ints | None:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            values=self.values[rows],
+            labels=taken(self.labels),
+            weight=self.weight[rows],
+            groups=taken(self.groups),
+            times=taken(self.times),
+        )
+
+    def recoded(self, code: Code) -> "Target":
+        """The same classes under another code."""
+        assert self.labels is not None
+        held_out = self.held_out and HeldOut(self.held_out.x, self.held_out.y.recoded(code))
+        return replace(self, values=code.matrix[self.labels], code=code, held_out=held_out)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Validation rows that nothing is fitted on. `x` has been through the same encoders as the rest."""
+
+    x: Views
+    y: Target

@@ -1,0 +1,1 @@
+"""Data as users give it, and as components see it."""

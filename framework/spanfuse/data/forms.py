@@ -1,0 +1,150 @@
+"""The forms that a view takes inside a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.arrays import Array, Floats, Ints
+
+Forms: TypeAlias = Mapping[str, str]
+"""View name to form: table, similarity, dissimilarity or sequence."""
+
+Facts: TypeAlias = Mapping[str, NDArray[Any]]
+
+
+class Rows(ABC):
+    """Something that slices by row, the way scikit-learn's cross-validation asks."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def take(self, rows: Ints) -> Self: ...
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            key, *columns = key
+            if any(
+                part is not ... and not (isinstance(part, slice) and part == slice(None)) for part in columns
+            ):
+                raise IndexError(f"{type(self).__name__} slices by row only: the model picks the columns.")
+        return self.take(np.atleast_1d(np.arange(len(self))[key]))
+
+
+class View(Rows):
+    """One description of the rows."""
+
+    @property
+    @abstractmethod
+    def form(self) -> str: ...
+
+    def row_labels(self) -> list[str] | None:
+        return None
+
+
+class Table(View):
+    """Numeric columns. Read them with `dense` or, where memory matters, `chunks`."""
+
+    facts: Facts
+    """One value a column under each key, such as `sign`."""
+
+    @property
+    def form(self) -> str:
+        return "table"
+
+    @abstractmethod
+    def dense(self) -> Array: ...
+
+    def chunks(self, n_rows: int) -> Iterator[Array]:
+        for start in range(0, len(self), n_rows):
+            yield self[start : start + n_rows].dense()
+
+
+@dataclass(frozen=True, eq=False)
+class DenseTable(Table):
+    values: Array
+    facts: Facts = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def dense(self) -> Array:
+        return self.values
+
+
+@dataclass(frozen=True, eq=False)
+class LazyTable(Table):
+    """`compute(source)`, worked out only for the rows that are read."""
+
+    source: Rows
+    compute: Callable[[Any], Array]
+    width: int
+    facts: Facts = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.source), self.width
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, source=self.source.take(rows))
+
+    def dense(self) -> Array:
+        return self.compute(self.source)
+
+
+@dataclass(frozen=True, eq=False)
+class Objects(View):
+    """A sequence with one object a row, such as a string, a path or a ragged array."""
+
+    items: NDArray[np.object_]
+
+    @property
+    def form(self) -> str:
+        return "sequence"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.items), 1
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, items=self.items[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Proximity(View):
+    """A similarity or a squared dissimilarity, with one column for each row given to `fit`, in order."""
+
+    values: Array
+    is_similarity: bool
+    own_columns: Ints | None
+    """During a fit, the column that stands for each row."""
+    diagonal: Floats | None
+    """Each row against itself, where that is known."""
+
+    @property
+    def form(self) -> str:
+        return "similarity" if self.is_similarity else "dissimilarity"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            values=self.values[rows],
+            own_columns=None if self.own_columns is None else self.own_columns[rows],
+            diagonal=None if self.diagonal is None else self.diagonal[rows],
+        )

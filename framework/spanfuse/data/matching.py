@@ -1,0 +1,158 @@
+"""Decide which columns of a pairwise view stand for the training rows. It never guesses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanfuse.arrays import Floats, Ints
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.data.forms import Proximity
+from spanfuse.data.pairwise import Pairwise, asymmetry, fingerprint, is_symmetric
+from spanfuse.data.tables import check_finite
+from spanfuse.errors import DataError, listed
+
+_HOW_TO_MATCH = (
+    "Wrap the whole matrix once and slice it by row, label its rows and columns, "
+    "or pass one column for each training row, in the order of the fit."
+)
+# Distances computed from inner products can come out this far below zero, relative to the largest.
+_NEGATIVE_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class TrainingColumns(Fitted):
+    """What a model remembers of a pairwise view, to find the same columns again."""
+
+    form: str
+    labels: tuple[str, ...] | None
+    positions: Ints
+    matrix_fingerprint: str
+    block_fingerprint: str
+
+    def read(self, view: Pairwise, what: str) -> Proximity:
+        block = view.matrix.block(view.positions, self._columns(view, what))
+        check_finite(block, what)
+        if self.form == "dissimilarity":
+            _check_not_negative(block, what)
+        return _proximity(view, block, None, self._diagonal(view))
+
+    def _columns(self, view: Pairwise, what: str) -> Ints:
+        matrix, n_training = view.matrix, len(self.positions)
+        if self.labels is not None and matrix.columns is not None:
+            return _by_label(view, self.labels, what)
+        if matrix.fingerprint == self.matrix_fingerprint:
+            return self.positions
+        if view.shape[1] != n_training:
+            raise DataError(
+                f"{what} has {view.shape[1]} columns for {n_training} training rows. It is not the matrix of "
+                f"the fit, and there are no labels on both to match by. {_HOW_TO_MATCH}"
+            )
+        if matrix.symmetric and matrix.fingerprint != self.block_fingerprint:
+            raise DataError(
+                f"{what} is square and symmetric but is not the training matrix, so it compares new rows "
+                f"with each other instead of with the training rows. {_HOW_TO_MATCH}"
+            )
+        return np.arange(n_training)
+
+    def _diagonal(self, view: Pairwise) -> Floats | None:
+        matrix, labels = view.matrix, view.row_labels()
+        if matrix.diagonal is not None:
+            return matrix.diagonal[view.positions]
+        if labels is not None and all(label in matrix.column_of for label in labels):
+            return matrix.values[view.positions, [matrix.column_of[label] for label in labels]]
+        width = view.shape[1]
+        if view.positions.max() < width <= len(matrix.values) and matrix.leads_symmetric:
+            return matrix.values[view.positions, view.positions]
+        return None
+
+
+def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity]:
+    """Find and check the training block of a pairwise view."""
+    matrix, labels = view.matrix, view.row_labels()
+    by_label = labels is not None and matrix.columns is not None
+    columns = _by_label(view, labels or (), what) if by_label else _by_position(view, what)
+    block = matrix.block(view.positions, columns)
+    check_finite(block, what)
+    symmetric = _symmetrised(block, what, by_label or len(matrix.values) == view.shape[1])
+    _check_form(symmetric, view.form, what)
+    names = None if matrix.columns is None else tuple(matrix.columns[at] for at in columns)
+    known = TrainingColumns(
+        view.form,
+        names or (None if labels is None else tuple(labels)),
+        columns,
+        matrix.fingerprint,
+        matrix.fingerprint if block is matrix.values else fingerprint(block),
+    )
+    return known, _proximity(view, symmetric, np.arange(len(block)), symmetric.diagonal())
+
+
+def _proximity(view: Pairwise, block: Floats, own: Ints | None, diagonal: Floats | None) -> Proximity:
+    if view.form == "similarity":
+        return Proximity(block, True, own, diagonal)
+    return Proximity(block if view.squared else block**2, False, own, np.zeros(len(block)))
+
+
+def _by_label(view: Pairwise, labels: Sequence[str], what: str) -> Ints:
+    column_of = view.matrix.column_of
+    missing = [label for label in labels if label not in column_of]
+    if missing:
+        raise DataError(f"{what} has no column for the training rows labelled {listed(missing)}.")
+    return np.array([column_of[label] for label in labels], dtype=np.intp)
+
+
+def _by_position(view: Pairwise, what: str) -> Ints:
+    (n_rows, width), matrix = view.shape, view.matrix
+    if len(matrix.values) == width:
+        return view.positions
+    # In a row-by-training block, only symmetry can show that row i is column i.
+    if view.positions.max() < width < len(matrix.values) and matrix.leads_symmetric:
+        return view.positions
+    if n_rows == width:
+        return np.arange(width)
+    raise DataError(
+        f"{what} has {width} unlabelled columns, and nothing shows which of them stand for the {n_rows} "
+        f"training rows. Every training row needs a column. {_HOW_TO_MATCH}"
+    )
+
+
+def _symmetrised(block: Floats, what: str, columns_are_certain: bool) -> Floats:
+    if asymmetry(block) < 1e-14:
+        return block
+    if is_symmetric(block):
+        return (block + block.T) / 2
+    i, j = np.unravel_index(np.abs(block - block.T).argmax(), block.shape)
+    doubt = (
+        "" if columns_are_certain else f" If the columns are in another order than the rows: {_HOW_TO_MATCH}"
+    )
+    raise DataError(
+        f"{what} is not symmetric on the training rows: [{i}, {j}] is {block[i, j]:.6g} and [{j}, {i}] is "
+        f"{block[j, i]:.6g}. If the measure itself is asymmetric, pass (M + M.T) / 2.{doubt}"
+    )
+
+
+def _check_form(block: Floats, form: str, what: str) -> None:
+    """A row is, on average, at least as like itself as it is like the others."""
+    excess = block.diagonal().mean() - block.mean()
+    rounding = 1e-12 * abs(block.diagonal().mean())
+    if form == "similarity" and excess < -rounding:
+        raise DataError(
+            f"{what} is given as a similarity but looks like a dissimilarity: its diagonal is smaller than "
+            "its other entries. Pass it as a Dissimilarity or, if the self-similarities were left out, "
+            "fill in the diagonal."
+        )
+    if form == "dissimilarity" and excess > rounding:
+        raise DataError(
+            f"{what} is given as a dissimilarity but looks like a similarity: its diagonal is larger than "
+            "its other entries. Pass it as a Similarity."
+        )
+    if form == "dissimilarity":
+        _check_not_negative(block, what)
+
+
+def _check_not_negative(block: Floats, what: str) -> None:
+    if block.min() < -_NEGATIVE_TOLERANCE * abs(block.max()):
+        raise DataError(
+            f"{what} is given as a dissimilarity but has negative entries, down to {block.min():.6g}. "
+            "If it is a similarity, pass it as a Similarity."
+        )

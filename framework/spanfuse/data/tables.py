@@ -1,0 +1,63 @@
+"""Turn a user's table into finite float64 values, or say what is in the way."""
+
+from typing import Any
+
+import numpy as np
+
+from spanfuse.arrays import Floats
+from spanfuse.errors import DataError
+from spanfuse.memory import require_memory
+
+
+def column_names(data: Any) -> tuple[str, ...] | None:
+    """As in scikit-learn, columns have names only if all of them are strings."""
+    names = tuple(getattr(data, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def as_floats(data: Any, what: str) -> Floats:
+    """A two-dimensional float64 array, which may share memory with `data` and may hold NaN."""
+    from sklearn.utils import check_array
+
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if len(shape) == 2:
+        require_memory(shape[0] * shape[1], f"{what}, at {shape[0]:,} x {shape[1]:,},", "Use fewer rows.")
+    if hasattr(data, "toarray"):
+        data = data.toarray()
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.ma.filled(data.astype(np.float64), np.nan)
+    if hasattr(data, "iloc") and data.ndim == 2:
+        _check_numeric(data, what)
+    try:
+        values: Floats = check_array(data, dtype=np.float64, ensure_all_finite=False)
+    except ValueError as error:
+        raise DataError(f"{what}: {error}") from None
+    return values
+
+
+def check_finite(values: Floats, what: str, names: tuple[str, ...] | None = None) -> None:
+    finite = np.isfinite(values)
+    if finite.all():
+        return
+    row, column = np.argwhere(~finite)[0]
+    found = "NaN (a missing value)" if np.isnan(values[row, column]) else "infinity"
+    raise DataError(
+        f"{what} contains {found} at row {row}, column {repr(names[column]) if names else column} "
+        f"(counting from 0; {np.count_nonzero(~finite)} not finite in all). Fill in or drop those values."
+    )
+
+
+def _check_numeric(frame: Any, what: str) -> None:
+    import pandas as pd
+
+    for at, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "biufc":
+            continue
+        column = frame.iloc[:, at].astype(object)
+        wrong = column.notna() & (dtype.kind in "mM" or pd.to_numeric(column, errors="coerce").isna())
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise DataError(
+                f"{what} holds {column.iloc[row]!r}, which is not a number, at row {row} (counting from 0), "
+                f"column {frame.columns[at]!r}. Encode or drop that column."
+            )

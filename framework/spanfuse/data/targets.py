@@ -1,0 +1,119 @@
+"""Check `y`, and the weights, groups and times that come with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from spanfuse.arrays import Floats, Ints
+from spanfuse.data.tables import as_floats, check_finite
+from spanfuse.errors import DataError, listed
+
+
+def as_labels(y: Any) -> NDArray[Any]:
+    """One label a row, each of the type it was given in."""
+    # NumPy would turn [1, "a"] into two strings, and a list of tuples into a matrix.
+    if isinstance(y, list) and (len(set(map(type, y))) > 1 or (y and isinstance(y[0], tuple))):
+        numbers = all(isinstance(label, int | float | np.number) for label in y)
+        y = np.array(y) if numbers else np.fromiter(y, dtype=object)
+    values = np.asarray(y)
+    if values.ndim != 1:
+        try:
+            values = column_or_1d(values, warn=True)
+        except ValueError as error:
+            raise DataError(f"{error} A Classifier takes one label for each row.") from None
+    missing = pd.isna(values) | (np.isinf(values) if values.dtype.kind == "f" else False)
+    if missing.any():
+        raise DataError(
+            f"y contains NaN, None or infinity at row {missing.argmax()} (counting from 0). Drop such rows."
+        )
+    return values
+
+
+def encode_labels(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The classes in order, and each row's index among them."""
+    classes, labels = _distinct(values)
+    fractional = any(isinstance(label, float) and not label.is_integer() for label in classes.tolist())
+    if fractional and len(classes) > len(values) / 2:
+        raise DataError(
+            f"y looks continuous, with {len(classes)} distinct values in {len(values)} rows. "
+            "A Classifier needs classes; for a quantity use a Regressor."
+        )
+    return classes, labels
+
+
+def class_weights(wanted: Any, classes: NDArray[Any], labels: Ints, sample_weight: Floats) -> Floats:
+    """A weight for each class, from a Classifier's `class_weight`."""
+    if wanted is None:
+        return np.ones(len(classes))
+    if isinstance(wanted, str) and wanted == "balanced":
+        totals = np.bincount(labels, sample_weight, len(classes))
+        present = totals > 0
+        return np.where(present, totals[present].mean() / np.where(present, totals, 1), 0.0)
+    if not isinstance(wanted, Mapping):
+        raise DataError(f"class_weight must be None, 'balanced' or a dict by label, not {wanted!r}.")
+    known = classes.tolist()
+    unknown = [label for label in wanted if label not in known]
+    # A fold may lack a class. That is told from a misspelling by all the other classes being named.
+    if unknown and not all(label in wanted for label in known):
+        raise DataError(f"class_weight names {listed(unknown)}, but the classes are {listed(known)}.")
+    return as_weights([wanted.get(label, 1.0) for label in known], len(known), "class_weight")
+
+
+def as_quantities(y: Any) -> Floats:
+    """Regression targets, as one or several columns."""
+    values = np.asarray(y)
+    if values.ndim not in (1, 2):
+        raise DataError(f"y must have one or two dimensions, not {values.ndim}.")
+    if values.dtype.kind in "OSU":
+        values = pd.DataFrame(values)
+    columns = as_floats(values[:, None] if values.ndim == 1 else values, "y")
+    check_finite(columns, "y")
+    return columns
+
+
+def as_weights(weights: Any, n_rows: int, what: str = "sample_weight") -> Floats:
+    if weights is None:
+        return np.ones(n_rows)
+    try:
+        values = np.array(weights, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{what} must hold numbers: {error}") from None
+    values = np.full(n_rows, values) if values.ndim == 0 else values
+    check_length(values, n_rows, what)
+    if not np.isfinite(values).all() or values.min() < 0:
+        raise DataError(f"{what} must be finite and not negative.")
+    if not values.any():
+        raise DataError(f"Every weight in {what} is zero.")
+    return values
+
+
+def as_ranks(values: Any, n_rows: int, what: str) -> Ints | None:
+    """Groups or times as 0, 1, ... in their own order."""
+    if values is None:
+        return None
+    values = np.asarray(values)
+    check_length(values, n_rows, what)
+    if pd.isna(values).any():
+        raise DataError(f"{what} has a missing value at row {pd.isna(values).argmax()} (counting from 0).")
+    return _distinct(values)[1]
+
+
+def check_length(values: NDArray[Any], n_rows: int, what: str) -> None:
+    if values.shape != (n_rows,):
+        raise DataError(
+            f"X has {n_rows} rows, but {what} has the shape {values.shape}; it needs one value a row."
+        )
+
+
+def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    try:
+        return np.unique(values, return_inverse=True)
+    except TypeError:
+        # Values of mixed types have no order, so one is made up that does not depend on the rows'.
+        distinct = sorted(set(values), key=lambda value: (type(value).__name__, str(value)))
+        rank = {value: at for at, value in enumerate(distinct)}
+        return np.fromiter(distinct, dtype=object), np.array([rank[value] for value in values], dtype=np.intp)

@@ -1,0 +1,146 @@
+"""Several named descriptions of the same rows."""
+
+from collections.abc import Collection, ItemsView, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from spanfuse.arrays import Ints
+from spanfuse.contracts.backend import Backend
+from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
+from spanfuse.errors import DataError, choices
+
+
+class Views(Rows):
+    """Several views of the same rows, as one `X`.
+
+    A view is an array, a DataFrame, a `Similarity`, a `Dissimilarity`, or a list of objects for a
+    plugin to read. `views[rows]` slices them all, and `views["name"]` is one of them.
+
+    >>> Views(shape=frame, texture=array, alignment=Similarity(S))  # doctest: +SKIP
+    """
+
+    def __init__(self, views: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        if not (views is None or isinstance(views, Mapping)):
+            raise DataError("Every view needs a name, as in Views(shape=a, texture=b).")
+        given = {**(views or {}), **named}
+        if not given:
+            raise DataError("Views needs at least one view, as in Views(shape=a, texture=b).")
+        self._views = {str(name): _as_view(str(name), data) for name, data in given.items()}
+        if len({len(view) for view in self._views.values()}) > 1:
+            lengths = ", ".join(f"{name!r} has {len(view)}" for name, view in self.items())
+            raise DataError(f"The views differ in length, but must describe the same rows: {lengths} rows.")
+        _check_indexes(self._views)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        shapes = [view.shape for view in self._views.values()]
+        return shapes[0][0], sum(width for _, width in shapes)
+
+    @property
+    def forms(self) -> Forms:
+        return {name: view.form for name, view in self.items()}
+
+    def keys(self) -> list[str]:
+        return list(self._views)
+
+    def items(self) -> ItemsView[str, View]:
+        return self._views.items()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._views
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if key not in self._views:
+            raise KeyError(f"There is no view {key!r}. {choices(key, self._views)}")
+        return self._views[key]
+
+    def __repr__(self) -> str:
+        described = (f"{name}: {view.form} {view.shape}" for name, view in self.items())
+        return f"Views({', '.join(described)})"
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)({name: view.take(rows) for name, view in self.items()})
+
+    def only(self, names: Collection[str]) -> "Views":
+        return Views({name: self._views[name] for name in names})
+
+    def replacing(self, names: Collection[str], new: "Views") -> "Views":
+        """These views with `new` in the place of `names`."""
+        clash = [name for name in new._views if name in self and name not in names]
+        if clash:
+            raise DataError(f"An encoder makes a view named {clash[0]!r}, and there is one already.")
+        kept = {name: view for name, view in self.items() if name not in names or name in new}
+        return Views(kept | new._views)
+
+    def table(self, backend: Backend) -> DenseTable:
+        """All tables side by side, with the fact `view` on every column. Facts that a view lacks are 0."""
+        tables = {name: view for name, view in self.items() if isinstance(view, Table)}
+        facts = [{"view": np.full(view.shape[1], name), **view.facts} for name, view in tables.items()]
+        kinds = {key: values.dtype for known in facts for key, values in known.items()}
+        joined = {
+            key: np.concatenate([known.get(key, np.zeros(len(known["view"]), dtype)) for known in facts])
+            for key, dtype in kinds.items()
+        }
+        blocks = [backend.asarray(view.dense()) for view in tables.values()]
+        return DenseTable(blocks[0] if len(blocks) == 1 else backend.xp.concat(blocks, axis=1), joined)
+
+
+@dataclass(frozen=True, eq=False)
+class GivenTable(View):
+    """An array, sparse matrix or DataFrame as the user gave it. It is checked when a model reads it."""
+
+    data: Any
+
+    @property
+    def form(self) -> str:
+        return "table"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.data.shape[0], self.data.shape[1]
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, data=self.data.iloc[rows] if hasattr(self.data, "iloc") else self.data[rows])
+
+    def row_labels(self) -> list[str] | None:
+        return [str(label) for label in self.data.index] if hasattr(self.data, "iloc") else None
+
+
+def _as_view(name: str, data: Any) -> View:
+    if isinstance(data, View):
+        return data
+    if hasattr(data, "tocsr"):
+        return GivenTable(data.tocsr())
+    if hasattr(data, "iloc") and (data.ndim == 2 or data.dtype.kind in "biuf"):
+        return GivenTable(data if data.ndim == 2 else data.to_frame())
+    if isinstance(data, list | tuple) and len({np.shape(item) for item in data}) > 1:
+        return Objects(np.fromiter(data, dtype=object))
+    values = np.asanyarray(data)
+    if values.ndim not in (1, 2):
+        raise DataError(f"The view {name!r} has {values.ndim} dimensions; give it one row for each sample.")
+    if values.ndim == 1 and values.dtype.kind in "OSU":
+        return Objects(values.astype(object))
+    return GivenTable(values if values.ndim == 2 else values[:, None])
+
+
+def _check_indexes(views: Mapping[str, View]) -> None:
+    """Rows are paired by position, so labels that disagree mean that they would be paired wrongly."""
+    labelled = [(name, labels) for name, view in views.items() if (labels := view.row_labels())]
+    for at, (name, labels) in enumerate(labelled):
+        for other, theirs in labelled[:at]:
+            if labels == theirs:
+                continue
+            # A table that is merely numbered says nothing against a matrix with names of its own.
+            table, matrix = (labels, theirs) if views[name].form == "table" else (theirs, labels)
+            one_table = (views[name].form == "table") != (views[other].form == "table")
+            if one_table and all(map(str.isdigit, table)) and set(table).isdisjoint(matrix):
+                continue
+            row = next(row for row, pair in enumerate(zip(labels, theirs, strict=True)) if pair[0] != pair[1])
+            raise DataError(
+                f"The views {other!r} and {name!r} have differing indexes: row {row} is {theirs[row]!r} in "
+                f"one and {labels[row]!r} in the other. Put them in the same order, or pass plain arrays."
+            )

@@ -1,0 +1,243 @@
+"""What `Classifier` and `Regressor` share: parameters by path, the fit, and work in batches of rows."""
+
+import json
+import numbers
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import TransformerTags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from spanfuse.arrays import Array, Floats
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.context import Context
+from spanfuse.contracts.target import Target
+from spanfuse.data.forms import DenseTable, Proximity, Rows
+from spanfuse.data.intake import as_views, learn_schema, on_backend
+from spanfuse.data.targets import as_ranks, as_weights
+from spanfuse.data.views import Views
+from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.estimators.model import Explanation, Model
+from spanfuse.files.model_file import write_model
+from spanfuse.progress import Progress, ShownProgress
+from spanfuse.registry import installed
+from spanfuse.specs.build import load_backend, load_spec
+from spanfuse.specs.overrides import apply_overrides
+from spanfuse.specs.resolve import resolve_spec
+from spanfuse.specs.spec import Spec
+
+SpecSource = str | os.PathLike[str] | Mapping[str, Any]
+
+# Keeps a batch's kernel block small beside the training matrix.
+_BATCH_ROWS = 2048
+
+
+class SpecEstimator(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[str]
+
+    def __init__(
+        self,
+        spec: SpecSource = "askf",
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        random_state: Any = None,
+        backend: str | Mapping[str, Any] = "numpy",
+        verbose: bool | Progress = False,
+    ) -> None:
+        self.spec = spec
+        self.overrides = overrides
+        self.random_state = random_state
+        self.backend = backend
+        self.verbose = verbose
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments and, if `deep`, each override under its `head__C` name."""
+        params: dict[str, Any] = super().get_params(deep=False)
+        if deep and isinstance(self.overrides, Mapping):
+            params |= {str(path).replace(".", "__"): value for path, value in self.overrides.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set constructor arguments, or any path of the spec (`head__C=10`), which goes into `overrides`."""
+        own = self.get_params(deep=False)
+        changed = {key: value for key, value in params.items() if key in own}
+        paths = {key.replace("__", "."): value for key, value in params.items() if key not in own}
+        for path in paths:
+            if path.partition(".")[0] not in Spec.model_fields:
+                valid = choices(path.partition(".")[0], [*own, *Spec.model_fields])
+                raise SpecError(
+                    f"Invalid parameter {path.replace('.', '__')!r} for {type(self).__name__}. {valid}"
+                )
+        if paths:
+            after = own | changed
+            earlier = {path: value for path, value in (after["overrides"] or {}).items() if path not in paths}
+            changed["overrides"] = earlier | paths
+            apply_overrides(resolve_spec(after["spec"]), changed["overrides"])
+        for key, value in changed.items():
+            setattr(self, key, value)
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+        """Fit the spec.
+
+        Parameters
+        ----------
+        X : array, DataFrame, Views, Similarity or Dissimilarity
+        y : array
+            Labels for a `Classifier`; one or several columns of numbers for a `Regressor`.
+        sample_weight : array, optional
+            A row of weight zero is left out altogether.
+        groups : array, optional
+            No inner split puts one group on both sides.
+        times : array, optional
+            No inner split trains on rows later than those it validates on.
+        """
+        spec, backend = load_spec(self.spec, self.overrides), load_backend(self.backend)
+        spec.check_task(self._task)
+        if y is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        given = as_views(X)
+        spec.check_views(given.forms)
+        schema, x = learn_schema(given)
+        target, classes = self._target(y, as_weights(sample_weight, len(x)))
+        target = replace(
+            target, groups=as_ranks(groups, len(x), "groups"), times=as_ranks(times, len(x), "times")
+        )
+        if not target.weight.all():
+            kept = np.flatnonzero(target.weight)
+            x, target = x.take(kept), target.take(kept)
+        if len(x) < 2:
+            raise DataError("A fit needs at least two rows, and got 1 sample.")
+        fitted = spec.fit(on_backend(x, backend), target, Context(backend, self._seed(), self._progress()))
+        if classes is None:
+            spec = spec.model_copy(update={"codebook": None})
+        model = Model(schema, fitted, given.shape[1], classes, np.asarray(y, dtype=object).ndim == 1)
+        return self._adopt(model, spec.settings())
+
+    def transform(self, X: Any) -> Floats:
+        """The features that the head sees: the rows after all encoders, the views side by side."""
+
+        def features(x: Views, backend: Backend) -> Array:
+            views = dict(self._model.fitted.encode(x, backend).items())
+            tables = {
+                name: DenseTable(view.values) for name, view in views.items() if isinstance(view, Proximity)
+            }
+            return Views(views | tables).table(backend).dense()
+
+        return self._rowwise(X, features)
+
+    def fit_transform(self, X: Any, y: Any, **fit_params: Any) -> Floats:
+        return self.fit(X, y, **fit_params).transform(X)
+
+    def explain(self, X: Any) -> Explanation:
+        """The head's raw scores as a sum of named terms and a bias."""
+        scores, terms = [], []
+        for x, backend in self._batches(X):
+            fitted = self._model.fitted
+            encoded = fitted.encode(x, backend)
+            scores.append(backend.to_numpy(fitted.scorer.scores(encoded, backend)))
+            terms.append(
+                {name: backend.to_numpy(term) for name, term in fitted.scorer.terms(encoded, backend).items()}
+            )
+        total = np.concatenate(scores)
+        joined = {name: np.concatenate([batch[name] for batch in terms]) for name in terms[0]}
+        return Explanation(total, joined, total - sum(joined.values()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `spanfuse.load` opens."""
+        check_is_fitted(self)
+        registry = installed()
+        parts = [part for _, part in load_spec(self._settings).walk() if not isinstance(part, Spec)]
+        used = [registry.entries[part.kind, part.name] for part in parts]
+        params = {
+            key: value
+            for key, value in self.get_params(deep=False).items()
+            if key not in ("spec", "overrides")
+        }
+        params["backend"] = (
+            load_backend(self.backend).settings() if not isinstance(self.backend, str) else self.backend
+        )
+        params["verbose"] = self.verbose is True
+        if not isinstance(self.random_state, numbers.Integral):
+            params["random_state"] = None
+        write_model(Path(path), self._settings, used, {"params": params, "model": self._model})
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags = TransformerTags()
+        return tags
+
+    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any] | None]:
+        """The checked target, and the classes if there are any."""
+        raise NotImplementedError
+
+    def _adopt(self, model: Model, settings: dict[str, Any]) -> Self:
+        """Set every fitted attribute at once, so that a failed fit leaves the last model whole."""
+        report = {"spec": settings, **model.fitted.report()}
+        self.report_: dict[str, Any] = json.loads(json.dumps(report, default=lambda value: value.tolist()))
+        self._model, self._settings = model, settings
+        self.n_features_in_ = model.n_features
+        self.__dict__.pop("feature_names_in_", None)
+        table = model.schema.only_table
+        if table is not None and table.names is not None:
+            self.feature_names_in_ = np.array(table.names, dtype=object)
+        if model.classes is not None:
+            self.classes_ = model.classes
+        return self
+
+    def _seed(self) -> int:
+        state = self.random_state
+        if isinstance(state, numbers.Integral):
+            return int(state)
+        if isinstance(state, np.random.RandomState):
+            return int(state.randint(2**31))
+        if state is None or isinstance(state, np.random.Generator):
+            # None draws on fresh entropy, and not on NumPy's global generator, which must stay as it is.
+            return int(np.random.default_rng(state).integers(2**31))
+        raise SpecError(f"random_state must be an integer, a NumPy generator or None, not {state!r}.")
+
+    def _progress(self) -> Progress:
+        if isinstance(self.verbose, Progress):
+            return self.verbose
+        return ShownProgress() if self.verbose else Progress()
+
+    def _batches(self, X: Any) -> Iterator[tuple[Views, Backend]]:
+        check_is_fitted(self)
+        schema = self._model.schema
+        if schema.only_table is not None and not isinstance(X, Rows):
+            as_views(X)
+            # For scikit-learn's own messages and warnings about a table's columns.
+            try:
+                validate_data(self, X, reset=False, skip_check_array=True)
+            except ValueError as error:
+                raise DataError(str(error)) from None
+        x, backend = schema.read(X), load_backend(self.backend)
+        for start in range(0, len(x), _BATCH_ROWS):
+            yield on_backend(x if len(x) <= _BATCH_ROWS else x[start : start + _BATCH_ROWS], backend), backend
+
+    def _rowwise(self, X: Any, compute: Callable[[Views, Backend], Array]) -> Floats:
+        return np.concatenate(
+            [backend.to_numpy(compute(x, backend)) for x, backend in self._batches(X)], dtype=np.float64
+        )
+
+    def _decoded(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        # Overflow is reported below, by row, instead of as NumPy's warning.
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self._rowwise(X, self._model.fitted.decoded)
+        if not np.isfinite(scores).all():
+            row = np.argwhere(~np.isfinite(scores))[0, 0]
+            raise DataError(
+                f"The scores overflow at row {row}: its values are far beyond those of the training rows."
+            )
+        return scores

@@ -1,0 +1,113 @@
+"""Classification with any spec."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+from spanfuse.arrays import Floats
+from spanfuse.calibration import log_probabilities
+from spanfuse.contracts.code import Code
+from spanfuse.contracts.target import Target
+from spanfuse.data.targets import as_labels, as_weights, check_length, class_weights, encode_labels
+from spanfuse.errors import DataError
+from spanfuse.estimators.base import SpecEstimator, SpecSource
+from spanfuse.progress import Progress
+
+
+class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
+    """A scikit-learn classifier that runs a spec.
+
+    Parameters
+    ----------
+    spec : str, path or dict
+        The name of a shipped spec, a YAML file, or the spec itself.
+    overrides : dict, optional
+        Settings by dotted path, such as `{"head.C": 10}`.
+    class_weight : "balanced" or dict, optional
+        A factor on the sample weights of each class.
+    random_state : int or NumPy generator, optional
+        The same integer gives the same model.
+    backend : str or dict
+        `"numpy"`, `"torch"`, or one from a plugin.
+    verbose : bool
+        Whether to show progress on stderr.
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, in the order of the columns of `predict_proba`.
+    report_ : dict
+        The resolved spec, the seconds by stage, and what the components report.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    _task: ClassVar[str] = "classification"
+
+    def __init__(
+        self,
+        spec: SpecSource = "askf",
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        class_weight: str | Mapping[Any, float] | None = None,
+        random_state: Any = None,
+        backend: str | Mapping[str, Any] = "numpy",
+        verbose: bool | Progress = False,
+    ) -> None:
+        super().__init__(spec, overrides, random_state=random_state, backend=backend, verbose=verbose)
+        self.class_weight = class_weight
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class. With two classes, one score, which is positive for `classes_[1]`."""
+        scores = self._decoded(X)
+        return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self._decoded(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[best]
+        return labels
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        scores, temperature = self._decoded(X), self._model.fitted.temperature
+        if temperature is None and self._settings["calibrate"]:
+            warnings.warn(
+                "These probabilities are not calibrated: no training row could be set aside without losing "
+                "a class or splitting a group.",
+                stacklevel=2,
+            )
+        return log_probabilities(scores, temperature or 1.0)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A softmax of the class scores at the fitted temperature, or at 1 with `calibrate: false`."""
+        return np.exp(self.predict_log_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. Unlike `accuracy_score`, it takes every type of label that `fit` takes."""
+        predicted, truth = self.predict(X), as_labels(y)
+        check_length(truth, len(predicted), "y")
+        is_text = [isinstance(labels[0], str) for labels in (predicted, truth)]
+        if is_text[0] != is_text[1] and not np.isin(truth.astype(object), self.classes_.astype(object)).any():
+            raise DataError(
+                f"y has labels such as {truth.tolist()[0]!r}, but the classes are {self.classes_.tolist()}."
+            )
+        return float(np.average(predicted == truth, weights=as_weights(sample_weight, len(truth))))
+
+    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any]]:
+        values = as_labels(y)
+        check_length(values, len(weight), "y")
+        classes, labels = encode_labels(values)
+        weight = weight * class_weights(self.class_weight, classes, labels, weight)[labels]
+        present = np.unique(labels[weight > 0])
+        if len(present) < 2:
+            which = "y has" if len(classes) == 1 else "The rows with weight have"
+            raise DataError(
+                f"{which} only one class, {classes[present].tolist()}; a Classifier needs two or more."
+            )
+        # Rows of a class without weight get some other label here, and are then left out.
+        labels = np.searchsorted(present, labels).clip(max=len(present) - 1)
+        code = Code(np.eye(len(present)))
+        return Target(code.matrix[labels], labels, code, weight), classes[present]

@@ -1,0 +1,33 @@
+"""Everything that a fit learns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from spanfuse.arrays import Floats
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.data.intake import Schema
+from spanfuse.specs.spec import FittedSpec
+
+
+@dataclass(frozen=True)
+class Model(Fitted):
+    schema: Schema
+    fitted: FittedSpec
+    n_features: int
+    classes: NDArray[Any] | None
+    """None in regression."""
+    flat_target: bool
+    """Whether `y` had one dimension."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The head's raw scores, one column for each column of the code or target, as a sum."""
+
+    scores: Floats
+    terms: dict[str, Floats]
+    """Parts of the scores by name, each of the same shape. For ASKF, one for each view."""
+    bias: Floats
+    """What the terms leave over."""

@@ -1,0 +1,17 @@
+"""The problems that heads state and solvers solve."""
+
+from spanfuse.problems.fusion import Fusion, SpectralFusion
+from spanfuse.problems.margin_dual import MarginDual
+from spanfuse.problems.margins import CoupledMargins, Margins, SeparateMargins
+from spanfuse.problems.spectrum import SpectrumDistance, SpectrumStep
+
+__all__ = [
+    "CoupledMargins",
+    "Fusion",
+    "MarginDual",
+    "Margins",
+    "SeparateMargins",
+    "SpectralFusion",
+    "SpectrumDistance",
+    "SpectrumStep",
+]

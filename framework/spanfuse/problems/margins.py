@@ -1,0 +1,169 @@
+"""The side of a support vector problem that the targets decide, whatever the kernel.
+
+The unknowns are coefficients B, one row a sample and one column an output, so that the outputs on the
+training rows are K @ B + bias. For a class label, B is the dual variable times the label.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spanfuse.arrays import Floats, Ints
+
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Margins(ABC):
+    targets: Floats
+
+    @abstractmethod
+    def gain(self, coefficients: Floats) -> float:
+        """The dual's linear term, which is subtracted: in classification, the sum of the dual variables."""
+
+    @abstractmethod
+    def loss(self, outputs: Floats) -> float:
+        """The primal's hinge or epsilon-insensitive loss, times C."""
+
+    @abstractmethod
+    def best_bias(self, outputs: Floats) -> Floats:
+        """The bias that gives these outputs the least loss. At an optimum, this is the KKT multiplier."""
+
+    @abstractmethod
+    def state(self) -> tuple[Any, Any, list[Any]]:
+        """The coefficients and the gain as cvxpy expressions, and the constraints."""
+
+    @abstractmethod
+    def clipped(self, coefficients: Floats) -> Floats:
+        """The nearest coefficients inside the box, which general solvers overstep by their tolerance."""
+
+
+@dataclass(frozen=True)
+class SeparateMargins(Margins):
+    """Each column has its own dual: lower <= B <= upper, and the column sums to zero."""
+
+    lower: Floats
+    upper: Floats
+    epsilon: float = 0.0
+
+    @classmethod
+    def for_signs(cls, signs: Floats, cost: Floats) -> "SeparateMargins":
+        """Binary columns of +1, -1, and 0 for a row that is left out."""
+        bound = signs * cost[:, None]
+        return cls(signs, np.minimum(bound, 0), np.maximum(bound, 0))
+
+    @classmethod
+    def for_values(cls, values: Floats, cost: Floats, epsilon: float) -> "SeparateMargins":
+        """Epsilon-insensitive regression."""
+        bound = np.repeat(cost[:, None], values.shape[1], axis=1)
+        return cls(values, -bound, bound, epsilon)
+
+    def column(self, at: int) -> "SeparateMargins":
+        return SeparateMargins(self.targets[:, [at]], self.lower[:, [at]], self.upper[:, [at]], self.epsilon)
+
+    def gain(self, coefficients: Floats) -> float:
+        return float(np.sum(self.targets * coefficients) - self.epsilon * np.abs(coefficients).sum())
+
+    def loss(self, outputs: Floats) -> float:
+        residuals = self.targets - outputs
+        too_low, too_high = np.maximum(residuals - self.epsilon, 0), np.maximum(-residuals - self.epsilon, 0)
+        return float(np.sum(self.upper * too_low - self.lower * too_high))
+
+    def best_bias(self, outputs: Floats) -> Floats:
+        residuals = self.targets - outputs
+        kinks = np.concatenate([residuals - self.epsilon, residuals + self.epsilon])
+        slopes = np.concatenate([self.upper, -self.lower])
+        levels = self.upper.sum(axis=0)
+        return np.array([_quantile(*column) for column in zip(kinks.T, slopes.T, levels, strict=True)])
+
+    def state(self) -> tuple[Any, Any, list[Any]]:
+        import cvxpy as cp
+
+        coefficients = cp.Variable(self.targets.shape)
+        gain = cp.sum(cp.multiply(self.targets, coefficients))
+        if self.epsilon:
+            gain -= self.epsilon * cp.sum(cp.abs(coefficients))
+        box = [coefficients >= self.lower, coefficients <= self.upper]
+        return coefficients, gain, [*box, cp.sum(coefficients, axis=0) == 0]
+
+    def clipped(self, coefficients: Floats) -> Floats:
+        return np.clip(coefficients, self.lower, self.upper)
+
+
+@dataclass(frozen=True)
+class CoupledMargins(Margins):
+    """One dual vector for all columns: B = a * targets, 0 <= a <= cost, and B's columns sum to zero.
+
+    The targets are the unit vertices of a simplex around the origin, so the last constraint says that
+    every class has the same total of `a`.
+    """
+
+    labels: Ints
+    cost: Floats
+
+    @property
+    def vertices(self) -> Floats:
+        return self.targets[np.unique(self.labels, return_index=True)[1]]
+
+    def duals(self, coefficients: Floats) -> Floats:
+        duals: Floats = np.einsum("ij,ij->i", coefficients, self.targets)
+        return duals
+
+    def gain(self, coefficients: Floats) -> float:
+        return float(self.duals(coefficients).sum())
+
+    def loss(self, outputs: Floats) -> float:
+        return float(self.cost @ np.maximum(1 - self.duals(outputs), 0))
+
+    def best_bias(self, outputs: Floats) -> Floats:
+        # The bias gives each class an offset, and these sum to zero. At the best one, every class has the
+        # same total cost short of the margin, so the search is over that one total.
+        shortfall = 1 - self.duals(outputs)
+        order = np.lexsort((-shortfall, self.labels))
+        by_class = np.split(order, np.flatnonzero(np.diff(self.labels[order])) + 1)
+        totals = [np.cumsum(self.cost[rows]) for rows in by_class]
+        most = min(total[-1] for total in totals)
+        levels = np.unique(np.concatenate(totals))
+        levels = levels[levels <= most]
+        offsets = np.column_stack(
+            [
+                shortfall[rows][np.searchsorted(total, levels)]
+                for rows, total in zip(by_class, totals, strict=True)
+            ]
+        )
+        sums = offsets.sum(axis=1)
+        after = int(np.searchsorted(-sums, 0))
+        if after == 0:
+            best = offsets[0] - sums[0] / len(by_class)
+        elif after == len(levels):
+            exhausted = np.array([total[-1] <= most * (1 + _TIE) for total in totals])
+            best = offsets[-1] - sums[-1] * exhausted / exhausted.sum()
+        else:
+            share = sums[after - 1] / (sums[after - 1] - sums[after])
+            best = offsets[after - 1] + share * (offsets[after] - offsets[after - 1])
+        bias: Floats = np.linalg.lstsq(self.vertices, best, rcond=1e-9)[0]
+        return bias
+
+    def state(self) -> tuple[Any, Any, list[Any]]:
+        import cvxpy as cp
+
+        duals, total = cp.Variable(len(self.labels)), cp.Variable()
+        members = (np.unique(self.labels)[:, None] == self.labels).astype(float)
+        constraints = [duals >= 0, duals <= self.cost, members @ duals == total]
+        return cp.multiply(duals[:, None], self.targets), cp.sum(duals), constraints
+
+    def clipped(self, coefficients: Floats) -> Floats:
+        return np.clip(self.duals(coefficients), 0, self.cost)[:, None] * self.targets
+
+
+def _quantile(values: Floats, weights: Floats, level: float) -> float:
+    """Where the running weight of the sorted values reaches `level`; midway, if it does so between two."""
+    values, weights = values[weights > 0], weights[weights > 0]
+    if not len(values):
+        return 0.0
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    ends = np.searchsorted(running, [level * (1 - _TIE), level * (1 + _TIE)]).clip(max=len(values) - 1)
+    return float(values[order[ends]].mean())

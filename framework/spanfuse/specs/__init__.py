@@ -1,0 +1,1 @@
+"""From YAML, a name or a dict to a checked tree of components."""

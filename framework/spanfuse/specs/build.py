@@ -1,0 +1,118 @@
+"""Validate a resolved tree, and build its components."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.component import Component, Slot, slots_of
+from spanfuse.errors import choices
+from spanfuse.registry import installed
+from spanfuse.specs.nodes import Node, Origin, from_data, join
+from spanfuse.specs.overrides import apply_overrides
+from spanfuse.specs.resolve import class_of, resolve_slot, resolve_spec
+from spanfuse.specs.spec import Spec
+
+
+def load_spec(source: object, overrides: Mapping[str, Any] | None = None) -> Spec:
+    """Build a spec from a name, a YAML path or a dict. Raises `SpecError` with the place of any fault."""
+    spec: Spec = _build_slot(apply_overrides(resolve_spec(source), overrides), Slot(Spec), "")
+    return spec
+
+
+def load_backend(source: object) -> Backend:
+    backend: Backend = fill_slot(Slot(Backend), source, "backend")
+    return backend
+
+
+def fill_slot(slot: Slot, value: Any, path: str) -> Any:
+    """The components for a slot, given either as such or as they are written in a spec."""
+    held = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    if isinstance(value, Component) or (held and all(isinstance(part, Component) for part in held)):
+        return value
+    return _build_slot(resolve_slot(from_data(value, Origin("arguments")), slot, None, path), slot, path)
+
+
+def _build_slot(node: Node, slot: Slot, path: str) -> Any:
+    if node.value is None:
+        if slot.optional:
+            return None
+        if slot.shape != "one":
+            return [] if slot.shape == "list" else {}
+        valid = choices("", installed().names(slot.base.kind))
+        raise node.error(path, f"a {slot.base.kind} is required here. {valid}")
+    if slot.shape == "one":
+        return _build_part(node, slot.base, path)
+    pairs = node.value.items() if slot.shape == "mapping" else enumerate(node.value)
+    parts = {
+        key: _build_part(item, slot.base, join(path, key)) for key, item in pairs if item.value is not None
+    }
+    return parts if slot.shape == "mapping" else list(parts.values())
+
+
+def _build_part(node: Node, base: type[Component], path: str) -> Component:
+    cls = class_of(node, base, path)
+    slots = slots_of(cls)
+    settings = {}
+    for setting, child in node.value.items():
+        if setting in slots:
+            # A required slot that nobody filled is reported where its owner is written.
+            unfilled = child.value is None and child.origin.source.startswith("the defaults")
+            settings[setting] = _build_slot(
+                Node(None, node.origin) if unfilled else child, slots[setting], join(path, setting)
+            )
+        elif setting != "use":
+            settings[setting] = child.plain()
+    try:
+        part = cls(**settings)
+    except ValidationError as error:
+        raise _explained(error, node, path) from None
+    _check_solvers(part, node, path)
+    return part
+
+
+def _check_solvers(part: Component, node: Node, path: str) -> None:
+    for setting, problem in part.problems().items():
+        solver = getattr(part, setting)
+        if not issubclass(problem, solver.solves):
+            solvers = (entry for entry in installed().entries.values() if entry.kind == solver.kind)
+            able = [entry.name for entry in solvers if issubclass(problem, entry.item.solves)]
+            raise node.value[setting].error(
+                join(path, setting),
+                f"the solver {solver.name!r} cannot solve the {problem.__name__} problem of the {part.kind} "
+                f"{part.name!r}. {choices('', sorted(able))}",
+            )
+
+
+def _explained(error: ValidationError, node: Node, path: str) -> Exception:
+    """The first fault, at the value that has it. A union gives one complaint for each alternative."""
+    faults = error.errors()
+    first = faults[0]
+    for step in first["loc"]:
+        known = (
+            node.value
+            if isinstance(node.value, dict)
+            else dict(enumerate(node.value))
+            if isinstance(node.value, list)
+            else {}
+        )
+        if step in known:
+            node, path = known[step], join(path, step)
+    if first["type"] == "missing":
+        return node.error(join(path, first["loc"][-1]), "this setting is required.")
+    faults = [fault for fault in faults if fault["loc"][:1] == first["loc"][:1]]
+    problem = " or ".join(dict.fromkeys(fault["msg"].removeprefix("Value error, ") for fault in faults))
+    problem = problem.replace("Input should", "should").replace(" or should be ", " or ")
+    if not first["loc"]:
+        return node.error(path, problem)
+    valid = [
+        name
+        for fault in faults
+        if fault["type"] == "literal_error"
+        for name in re.findall(r"'(.*?)'", fault["msg"])
+    ]
+    return node.error(
+        path, f"{problem}; got {node.plain()!r}. {choices(node.plain(), valid) if valid else ''}".strip()
+    )

@@ -1,0 +1,99 @@
+"""Plain data in which every value remembers where it was written."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml.error import YAMLError
+
+from spanfuse.contracts.component import Component
+from spanfuse.errors import SpecError
+
+# A few lines of YAML aliases can expand to billions of values, or to a loop.
+MAX_VALUES = 100_000
+MAX_DEPTH = 60
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: str
+    line: int | None = None
+    file: Path | None = None
+
+    def __str__(self) -> str:
+        return self.source if self.line is None else f"{self.source}, line {self.line}"
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Any
+    """A scalar, a list of nodes, or a dict of nodes by name."""
+    origin: Origin
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: child.plain() for key, child in self.value.items()}
+        return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
+
+    def error(self, path: str, problem: str) -> SpecError:
+        return SpecError(f"{self.origin}: {path}: {problem}" if path else f"{self.origin}: {problem}")
+
+
+def join(path: str, step: object) -> str:
+    return f"{path}.{step}" if path else str(step)
+
+
+def from_data(data: object, origin: Origin) -> Node:
+    return _located(data, None, origin, count(), 0)
+
+
+def from_file(path: Path) -> Node:
+    try:
+        text = path.read_bytes()
+    except OSError as error:
+        raise SpecError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    origin = Origin(str(path), 1, path.resolve())
+    data = parse_yaml(text, origin.source)
+    return _located(data, _safe_yaml().compose(text), origin, count(), 0)
+
+
+def parse_yaml(text: str | bytes, source: str) -> Any:
+    """Plain data only: a tag that names Python code is an error."""
+    try:
+        return _safe_yaml().load(text)
+    except (YAMLError, RecursionError, ValueError, TypeError, KeyError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = ", ".join(filter(None, (getattr(error, part, None) for part in ("context", "problem"))))
+        where = Origin(source, mark and mark.line + 1)
+        raise SpecError(f"{where}: not valid YAML: {problem or error}") from None
+
+
+def _safe_yaml() -> YAML:
+    return YAML(typ="safe", pure=True)
+
+
+def _located(data: Any, syntax: Any, origin: Origin, counter: Iterator[int], depth: int) -> Node:
+    """`syntax` is the YAML node that `data` came from, if any; it knows the lines."""
+    if next(counter) > MAX_VALUES or depth > MAX_DEPTH:
+        raise SpecError(
+            f"{origin}: a spec may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep, and no more."
+        )
+    if isinstance(data, Component):
+        data = data.settings()
+    elif hasattr(data, "tolist"):
+        data = data.tolist()
+
+    def child(value: object, marker: Any, value_syntax: Any) -> Node:
+        where = origin if marker is None else Origin(origin.source, marker.start_mark.line + 1, origin.file)
+        return _located(value, value_syntax, where, counter, depth + 1)
+
+    if isinstance(data, Mapping):
+        pairs = {str(pair[0].value): pair for pair in syntax.value} if isinstance(syntax, MappingNode) else {}
+        return Node({str(k): child(v, *pairs.get(str(k), (None, None))) for k, v in data.items()}, origin)
+    if isinstance(data, list | tuple):
+        items = syntax.value if isinstance(syntax, SequenceNode) else [None] * len(data)
+        return Node([child(value, item, item) for value, item in zip(data, items, strict=True)], origin)
+    return Node(data, origin)

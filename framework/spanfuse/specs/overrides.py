@@ -1,0 +1,72 @@
+"""Change one setting of a resolved spec by its dotted path."""
+
+from collections.abc import Mapping
+
+from spanfuse.contracts.component import Slot, slots_of
+from spanfuse.errors import SpecError, choices
+from spanfuse.specs.nodes import Node, Origin, from_data, join
+from spanfuse.specs.resolve import class_of, merged, resolve_slot, unknown_setting
+from spanfuse.specs.spec import Spec
+
+
+def apply_overrides(tree: Node, overrides: object) -> Node:
+    if overrides is None:
+        return tree
+    if not (isinstance(overrides, Mapping) and all(isinstance(path, str) for path in overrides)):
+        raise SpecError(f"overrides must be a dict such as {{'head.C': 10}}, not {overrides!r}.")
+    # A part is swapped before its settings are changed, whatever order they were given in.
+    for path in sorted(overrides, key=lambda path: path.removesuffix(".use").count(".")):
+        value = from_data(overrides[path], Origin("overrides"))
+        tree = _written(tree, Slot(Spec), path.split("."), value, "")
+    return tree
+
+
+def _written(node: Node | None, slot: Slot | None, steps: list[str], value: Node, path: str) -> Node:
+    """`node` with `value` at the end of `steps`. Without a `slot`, the node holds no components."""
+    if not steps:
+        return merged(value, node) if slot is None else resolve_slot(value, slot, node, path)
+    step, *rest = steps
+    at = join(path, step)
+    is_part = slot is not None and slot.shape == "one"
+    if is_part and step in ("use", "extends") and not rest:
+        return _written(node, slot, [], Node({step: value}, value.origin), path)
+    if node is None or not isinstance(node.value, dict | list):
+        state = "is switched off" if node is not None and node.value is None else "is set as a whole"
+        raise value.error(at, f"{path} {state}, so it has no {step!r}.")
+    if slot is not None and is_part:
+        cls = class_of(node, slot.base, path)
+        if step not in cls.model_fields:
+            raise unknown_setting(value, cls, step, at)
+        inner = slots_of(cls).get(step)
+    else:
+        inner = slot and Slot(slot.base)
+    if isinstance(node.value, list):
+        items = list(node.value)
+        position = _position(items, step, value, at)
+        items[position] = _written(items[position], inner, rest, value, at)
+        return Node(items, node.origin)
+    if not is_part and rest and step not in node.value:
+        raise value.error(at, f"{path} has no entry {step!r}. {choices(step, node.value)}")
+    return Node(node.value | {step: _written(node.value.get(step), inner, rest, value, at)}, node.origin)
+
+
+def _position(items: list[Node], step: str, value: Node, path: str) -> int:
+    """A list entry goes by position or, if that is unique, by name."""
+    positions = [str(position) for position in range(len(items))]
+    if step in positions:
+        return int(step)
+    names = [
+        item.value["use"].value if isinstance(item.value, dict) and "use" in item.value else ""
+        for item in items
+    ]
+    # A keyword argument cannot hold a hyphen, so set_params may write it as an underscore.
+    found = [
+        position for position, name in enumerate(names) if name and name in (step, step.replace("_", "-"))
+    ]
+    if len(found) > 1:
+        raise value.error(path, f"the entries {found} are all {step!r}; name one by its position.")
+    if not found:
+        raise value.error(
+            path, f"the list has no entry {step!r}. {choices(step, [*filter(None, names), *positions])}"
+        )
+    return found[0]

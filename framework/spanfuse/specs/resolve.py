@@ -1,0 +1,150 @@
+"""Resolve names and `extends` into one tree, in which every component is a mapping with its slots filled.
+
+Mappings merge, lists replace, and another `use` starts afresh.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from spanfuse.contracts.component import Component, Slot, slots_of
+from spanfuse.errors import choices
+from spanfuse.registry import SPEC, installed
+from spanfuse.specs.nodes import MAX_DEPTH, Node, Origin, from_data, from_file, join
+from spanfuse.specs.spec import Spec
+
+Chain = tuple[Path, ...]
+"""The files whose `extends` are being followed."""
+
+
+def resolve_spec(source: object) -> Node:
+    """`source` is the name of a shipped spec, the path of a YAML file, or a mapping."""
+    node = from_data(os.fspath(source) if isinstance(source, os.PathLike) else source, Origin("spec"))
+    if not isinstance(node.value, str | dict):
+        raise node.error("", f"expected a name, a YAML path or a dict, not {source!r}.")
+    return resolve_slot(node, Slot(Spec), None, "")
+
+
+def resolve_slot(node: Node, slot: Slot, inherited: Node | None, path: str, chain: Chain = ()) -> Node:
+    """What a slot holds once `node` is written over what it `inherited`."""
+    if node.value is None:
+        return node
+    if inherited is not None and inherited.value is None:
+        inherited = None
+    if slot.shape == "one":
+        return _resolve_part(node, slot.base, inherited, path, chain)
+    one = Slot(slot.base)
+    if slot.shape == "list":
+        items = node.value if isinstance(node.value, list) else [node]
+        return Node(
+            [resolve_slot(item, one, None, join(path, at), chain) for at, item in enumerate(items)],
+            node.origin,
+        )
+    if not isinstance(node.value, dict):
+        raise node.error(path, "expected a mapping from names to parts.")
+    members = dict(inherited.value) if inherited else {}
+    for name, member in node.value.items():
+        members[name] = resolve_slot(member, one, members.get(name), join(path, name), chain)
+    return Node(members, node.origin)
+
+
+def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
+    """The class of a resolved part."""
+    if "use" not in node.value:
+        return Spec
+    use = node.value["use"]
+    registry = installed()
+    entry = registry.find(base.kind, use.value) if isinstance(use.value, str) else None
+    if entry is not None:
+        cls: type[Component] = entry.item
+        return cls
+    others = [kind for kind, name in registry.entries if name == use.value]
+    aside = f" (that is the name of a {others[0]})" if others else ""
+    broken = "".join(f" Plugin {name!r} failed to load: {why}." for name, why in registry.broken.items())
+    valid = choices(use.plain(), registry.names(base.kind))
+    raise use.error(path, f"there is no {base.kind} {use.plain()!r}{aside}. {valid}{broken}")
+
+
+def unknown_setting(node: Node, cls: type[Component], setting: str, path: str) -> Exception:
+    owner, keyword = ("a spec", "extends") if cls is Spec else (f"the {cls.kind} {cls.name!r}", "use")
+    return node.error(
+        path, f"{owner} has no setting {setting!r}. {choices(setting, [*cls.model_fields, keyword])}"
+    )
+
+
+def merged(node: Node, inherited: Node | None) -> Node:
+    """Merge a setting that holds no components."""
+    if inherited is None or not (isinstance(node.value, dict) and isinstance(inherited.value, dict)):
+        return node
+    changed = {key: merged(child, inherited.value.get(key)) for key, child in node.value.items()}
+    return Node(inherited.value | changed, node.origin)
+
+
+def _resolve_part(node: Node, base: type[Component], inherited: Node | None, path: str, chain: Chain) -> Node:
+    if isinstance(node.value, str):
+        node = Node({"extends" if base is Spec else "use": node}, node.origin)
+    if not isinstance(node.value, dict):
+        raise node.error(path, f"expected a name or a mapping of settings, not {node.plain()!r}.")
+    written = dict(node.value)
+    # A spec is itself a head, and is told from the others by having no `use`.
+    if base is Spec or (
+        issubclass(Spec, base) and "use" not in written and written.keys() & {"extends", "head"}
+    ):
+        cls: type[Component] = Spec
+        if "extends" in written:
+            inherited = _extended(written.pop("extends"), path, chain)
+        settings = {} if inherited is None or "use" in inherited.value else dict(inherited.value)
+    else:
+        cls, settings = _used(node, written.pop("use", None), base, inherited, path)
+    slots = slots_of(cls)
+    for setting, slot in slots.items():
+        if setting not in settings:
+            default = from_data(slot.default, Origin(f"the defaults of {cls.__name__}"))
+            settings[setting] = resolve_slot(default, slot, None, join(path, setting))
+    for setting, child in written.items():
+        at = join(path, setting)
+        if setting not in cls.model_fields:
+            raise unknown_setting(child, cls, setting, at)
+        before = settings.get(setting)
+        settings[setting] = (
+            resolve_slot(child, slots[setting], before, at, chain)
+            if setting in slots
+            else merged(child, before)
+        )
+    return Node(settings, node.origin)
+
+
+def _used(
+    node: Node, use: Node | None, base: type[Component], inherited: Node | None, path: str
+) -> tuple[type[Component], dict[str, Node]]:
+    """The class that a part uses, and the settings it starts from."""
+    before: Mapping[str, Node] = inherited.value if inherited else {}
+    if inherited and (use is None or ("use" in before and before["use"].value == use.value)):
+        return class_of(inherited, base, path), dict(before)
+    if use is None:
+        valid = choices("", installed().names(base.kind))
+        raise node.error(path, f"say which {base.kind} with `use`. {valid}")
+    return class_of(Node({"use": use}, node.origin), base, path), {"use": use}
+
+
+def _extended(parent: Node, path: str, chain: Chain) -> Node:
+    at = join(path, "extends") if parent.origin.file else path
+    if not isinstance(parent.value, str):
+        raise parent.error(at, f"`extends` takes one name or path, not {parent.plain()!r}.")
+    registry = installed()
+    shipped = registry.find(SPEC, parent.value)
+    folder = Path(parent.origin.source).parent if parent.origin.file else Path()
+    file: Path = shipped.item if shipped else folder / os.path.expanduser(parent.value)  # noqa: PTH111
+    if not os.path.isfile(file):  # noqa: PTH113 (Path's methods raise on names that no file can have)
+        if file.suffix in (".yaml", ".yml"):
+            raise parent.error(at, f"there is no file {file}.")
+        raise parent.error(
+            at, f"there is no spec {parent.value!r}. {choices(parent.value, registry.names(SPEC))}"
+        )
+    if file.resolve() in chain or len(chain) > MAX_DEPTH:
+        steps = " -> ".join(step.name for step in (*chain, file))
+        raise parent.error(at, f"`extends` goes in a circle, or more than {MAX_DEPTH} deep: {steps}.")
+    node = from_file(file)
+    if not isinstance(node.value, dict):
+        raise node.error(path, "a spec is a mapping with keys such as extends, encoders, codebook and head.")
+    return _resolve_part(node, Spec, None, path, (*chain, file.resolve()))

@@ -1,0 +1,192 @@
+"""The one shape of every model: encoders, a codebook and a head. A spec is itself a head."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from spanfuse.arrays import Array
+from spanfuse.calibration import fit_temperature
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.code import Code
+from spanfuse.contracts.component import slot
+from spanfuse.contracts.context import Context
+from spanfuse.contracts.encoder import Encoder, Map
+from spanfuse.contracts.head import Codebook, Head, Pilot, Scorer
+from spanfuse.contracts.target import HeldOut, Target
+from spanfuse.data.forms import Forms
+from spanfuse.data.views import Views
+from spanfuse.errors import PluginError, SpecError
+from spanfuse.splits import folds, hold_out
+
+_CALIBRATION_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class FittedSpec(Scorer):
+    maps: tuple[Map, ...]
+    scorer: Scorer
+    code: Code | None
+    """This spec's own code, if it has a codebook."""
+    outer: Code | None
+    """The code of the target that this spec was given."""
+    temperature: float | None
+    seconds: Mapping[str, float]
+
+    def encode(self, x: Views, backend: Backend) -> Views:
+        for fitted in self.maps:
+            x = fitted.transform(x, backend)
+        return x
+
+    def head_scores(self, x: Views, backend: Backend) -> Array:
+        return self.scorer.scores(self.encode(x, backend), backend)
+
+    def decoded(self, x: Views, backend: Backend) -> Array:
+        """One score a class or, in regression, the predictions."""
+        scores, code = self.head_scores(x, backend), self.code or self.outer
+        return scores if code is None else code.decode(scores, backend)
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        if self.code is None or self.outer is None:
+            return self.head_scores(x, backend)
+        return self.decoded(x, backend) @ backend.asarray(self.outer.matrix)
+
+    def report(self) -> Mapping[str, Any]:
+        report = {key: value for part in (*self.maps, self.scorer) for key, value in part.report().items()}
+        calibration = {} if self.outer is None else {"temperature": self.temperature}
+        return {**report, **calibration, "seconds": dict(self.seconds)}
+
+
+class Spec(Head):
+    """An algorithm: encoders, a codebook and a head."""
+
+    encoders: list[Encoder] = slot([])
+    """Applied in order."""
+    codebook: Codebook | None = None
+    """Without one, the head learns one-hot targets. Regression ignores it."""
+    head: Head
+    """What learns the scores."""
+    calibrate: bool = True
+    """Whether to fit the temperature behind `predict_proba`."""
+    hold_out: float = Field(default=0.1, gt=0, le=0.5)
+    """The share of rows set aside, if a part asks for validation rows."""
+
+    def check_task(self, task: str) -> None:
+        for path, part in self.walk():
+            if task not in part.tasks:
+                raise SpecError(f"{path}: the {part.kind} {part.name!r} does not do {task}.")
+
+    def check_views(self, forms: Forms) -> None:
+        for encoder in self.encoders:
+            selected = {name: forms[name] for name in encoder.select(forms)}
+            rest = {name: form for name, form in forms.items() if name not in selected}
+            forms = {**rest, **encoder.gives(selected)} if selected else forms
+        try:
+            self.head.check_views(forms)
+        except SpecError as error:
+            before = ", ".join(repr(encoder.name) for encoder in self.encoders) or "none"
+            raise SpecError(f"{error} The encoders before it: {before}.") from None
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
+        if y.held_out is None and self.needs_held_out():
+            x, y = _with_held_out(x, y, self.hold_out, ctx.child("held-out"))
+        seconds: dict[str, float] = {}
+        code, temperature = None, None
+        if y.code is not None and self.codebook is not None:
+            with _stage("codebook", ctx, seconds) as inner:
+                code = self._designed(self.codebook, x, y, len(y.code.matrix), inner)
+        fitted = self._fit_parts(x, y, code, ctx, seconds)
+        if y.code is not None and self.calibrate:
+            with _stage("calibration", ctx, seconds) as inner:
+                pilot = self._pilot(x, y, code, inner, fitted)
+                temperature = None if pilot is None else fit_temperature(pilot)
+        return replace(fitted, temperature=temperature, seconds=seconds)
+
+    def _fit_parts(
+        self, x: Views, y: Target, code: Code | None, ctx: Context, seconds: dict[str, float]
+    ) -> FittedSpec:
+        maps = []
+        for name, encoder in self._named_encoders():
+            with _stage(name, ctx, seconds) as inner:
+                fitted, x = encoder.apply(x, y, inner)
+                if y.held_out is not None:
+                    y = replace(
+                        y, held_out=HeldOut(fitted.transform(y.held_out.x, ctx.backend), y.held_out.y)
+                    )
+            maps.append(fitted)
+        with _stage("head", ctx, seconds) as inner:
+            scorer = self.head.fit(x, y if code is None else y.recoded(code), inner)
+        return FittedSpec(tuple(maps), scorer, code, y.code, None, seconds)
+
+    def _named_encoders(self) -> Iterator[tuple[str, Encoder]]:
+        """By name and not by position, so that removing one encoder leaves the others' seeds alone."""
+        seen: Counter[str] = Counter()
+        for encoder in self.encoders:
+            seen[encoder.name] += 1
+            yield encoder.name + (f" {seen[encoder.name]}" if seen[encoder.name] > 1 else ""), encoder
+
+    def _designed(self, codebook: Codebook, x: Views, y: Target, n_classes: int, ctx: Context) -> Code:
+        pilot = cache(lambda: self._pilot(x, y, Code(np.eye(n_classes)), ctx.child("pilot")))
+        code = codebook.design(n_classes, ctx, pilot)
+        if len(code.matrix) != n_classes:
+            raise PluginError(
+                f"The codebook {codebook.name!r} gave {len(code.matrix)} rows for {n_classes} classes."
+            )
+        return code
+
+    def _pilot(
+        self, x: Views, y: Target, code: Code | None, ctx: Context, fitted: FittedSpec | None = None
+    ) -> Pilot | None:
+        """Class scores of rows that the fit has not seen: the held-out ones, or else each fold's.
+
+        The encoders are refitted with the head. They encode their own training rows too well for those
+        to stand in for new ones.
+        """
+        scores, truths = [], []
+
+        def score(fitted: FittedSpec, rows: Views, truth: Target) -> None:
+            scores.append(ctx.backend.to_numpy(fitted.decoded(rows, ctx.backend)))
+            truths.append(truth)
+
+        if y.held_out is not None:
+            score(fitted or self._fit_parts(x, y, code, ctx, {}), y.held_out.x, y.held_out.y)
+        elif splits := folds(y, _CALIBRATION_FOLDS, ctx.child("folds")):
+            with ctx.progress.task("folds", len(splits)) as advance:
+                for training, unseen in splits:
+                    score(
+                        self._fit_parts(x.take(training), y.take(training), code, ctx, {}),
+                        x.take(unseen),
+                        y.take(unseen),
+                    )
+                    advance()
+        else:
+            return None
+        return Pilot(
+            np.concatenate(scores, dtype=np.float64),
+            np.concatenate([truth.labels for truth in truths if truth.labels is not None]),
+            np.concatenate([truth.weight for truth in truths]),
+        )
+
+
+@contextmanager
+def _stage(name: str, ctx: Context, seconds: dict[str, float]) -> Iterator[Context]:
+    started = time.perf_counter()
+    with ctx.progress.task(name):
+        yield ctx.child(name)
+    seconds[name] = time.perf_counter() - started
+
+
+def _with_held_out(x: Views, y: Target, share: float, ctx: Context) -> tuple[Views, Target]:
+    split = hold_out(y, share, ctx)
+    if split is None:
+        return x, y
+    training, validation = split
+    return x.take(training), replace(
+        y.take(training), held_out=HeldOut(x.take(validation), y.take(validation))
+    )

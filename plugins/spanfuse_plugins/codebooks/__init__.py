@@ -1,0 +1,1 @@
+"""Codebooks: classes to target vectors."""

@@ -1,0 +1,189 @@
+"""ASKF's representation: the pooled eigenpairs of several kernels, definite or not."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    DataError,
+    DenseTable,
+    Encoder,
+    Floats,
+    Forms,
+    Kernel,
+    Map,
+    Target,
+    Views,
+    require_memory,
+    slot,
+)
+from spanfuse_plugins.kernels.bank import KernelBank, assign
+from spanfuse_plugins.kernels.precomputed import Precomputed
+
+
+@dataclass(frozen=True)
+class Spectrum(Map):
+    bank: KernelBank
+    factors: Floats
+    """What each kernel is multiplied by."""
+    lengths: tuple[Floats, ...] | None
+    """Under cosine normalisation, the root of each kernel's diagonal on the training rows."""
+    eigenvalues: tuple[Floats, ...]
+    """Of each normalised kernel, those that were kept."""
+    projections: tuple[Floats, ...]
+    """For each kernel, what takes a row of it (or of the sum of all) to its features."""
+    summed: bool
+    indefiniteness: float
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        matrices = self._normalised(x, backend)
+        if self.summed:
+            matrices = iter([sum(matrices)] * len(self.projections))
+        pairs = zip(matrices, self.projections, strict=True)
+        return self.as_views([matrix @ backend.asarray(projection) for matrix, projection in pairs], backend)
+
+    def as_views(self, features: list[Array], backend: Backend) -> Views:
+        """One table for each view, from the features of each kernel."""
+        views, names, tables = self.bank.views, self.bank.names, {}
+        for view in dict.fromkeys(views):
+            own = [at for at, name in enumerate(views) if name == view]
+            facts = {
+                "kernel": np.concatenate([np.full(len(self.eigenvalues[at]), names[at]) for at in own]),
+                "sign": np.concatenate([np.sign(self.eigenvalues[at]) for at in own]),
+            }
+            blocks = [features[at] for at in own]
+            tables[view] = DenseTable(
+                blocks[0] if len(own) == 1 else backend.xp.concat(blocks, axis=1), facts
+            )
+        return Views(tables)
+
+    def report(self) -> Mapping[str, Any]:
+        return {"indefiniteness": self.indefiniteness, "rank": sum(map(len, self.eigenvalues))}
+
+    def _normalised(self, x: Views, backend: Backend) -> Iterator[Array]:
+        matrices = self.bank.matrices(x, backend)
+        if self.lengths is None:
+            return (matrix * float(factor) for matrix, factor in zip(matrices, self.factors, strict=True))
+        parts = zip(matrices, self.bank.diagonals(x, backend), self.lengths, self.bank.names, strict=True)
+        return (
+            matrix / _lengths(diagonal, name, backend)[:, None] / backend.asarray(training)
+            for matrix, diagonal, training, name in parts
+        )
+
+
+class KernelSpectrum(Encoder):
+    """Decompose each kernel, pool the eigenpairs, and emit eigenvector * sqrt(|eigenvalue|) for each."""
+
+    name: ClassVar[str] = "kernel-spectrum"
+
+    kernels: list[Kernel] = slot(["rbf"])
+    """Each is applied to every view that it takes. Pairwise views are used as they are."""
+    normalize: Literal["trace", "cosine", "none"] = "trace"
+    """`trace` scales a kernel to a mean absolute eigenvalue of 1; `cosine` is K_ij / sqrt(K_ii K_jj)."""
+    rank: PositiveInt | Literal["rows", "all"] = "all"
+    """How many eigenpairs to keep, the largest in size first. `rows` is one for each training row."""
+    cutoff: float = Field(default=1e-8, ge=1e-14, lt=1)
+    """Eigenvalues smaller than this share of the largest are dropped."""
+    extension: Literal["per-kernel", "summed"] = "per-kernel"
+    """New rows are projected through each kernel, or through the pseudoinverse of the kernels' sum."""
+
+    def takes(self, form: str) -> bool:
+        return form in Precomputed.accepts or any(kernel.takes(form) for kernel in self.kernels)
+
+    def select(self, forms: Forms) -> list[str]:
+        return list(assign(self.kernels, {name: forms[name] for name in super().select(forms)}))
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        backend, n_rows = ctx.backend, len(x)
+        bank = KernelBank.fit(self.kernels, x, ctx)
+        rank = {"rows": n_rows, "all": n_rows * len(bank.names)}.get(str(self.rank)) or int(self.rank)
+        self._check_memory(n_rows, len(bank.names), rank, backend)
+        spectra, factors, lengths, total = [], [], [], 0
+        with ctx.progress.task("kernels", len(bank.names)) as advance:
+            for name, matrix in zip(bank.names, bank.training_matrices(x, backend), strict=True):
+                if self.normalize == "cosine":
+                    length = _lengths(backend.xp.linalg.diagonal(matrix), name, backend)
+                    matrix = matrix / length[:, None] / length
+                    lengths.append(backend.to_numpy(length))
+                values, vectors = backend.eigh(matrix, self.cutoff)
+                values = backend.to_numpy(values)
+                size = float(np.abs(values).sum())
+                factors.append(n_rows / size if self.normalize == "trace" and size else 1.0)
+                spectra.append((values * factors[-1], vectors))
+                if self.extension == "summed":
+                    total += matrix * factors[-1]
+                advance()
+        pooled = np.concatenate([values for values, _ in spectra])
+        if not pooled.any():
+            raise DataError("Every kernel is zero on the training rows, so nothing tells them apart.")
+        eigenvalues, features = [], []
+        for kept in _largest([values for values, _ in spectra], rank, self.cutoff):
+            values, vectors = spectra.pop(0)
+            eigenvalues.append(values[kept])
+            features.append(
+                _features(values[kept], backend.xp.take(vectors, backend.asarray(kept), axis=1), backend)
+            )
+        if self.extension == "summed":
+            values, vectors = backend.eigh(total, self.cutoff)
+            sizes = backend.xp.abs(values)
+            kept = sizes > self.cutoff * backend.xp.max(sizes)
+            values, vectors = values[kept], vectors[:, kept]
+            projections = [vectors @ (vectors.T @ block / values[:, None]) for block in features]
+        else:
+            projections = [
+                block / backend.asarray(values) for block, values in zip(features, eigenvalues, strict=True)
+            ]
+        fitted = Spectrum(
+            bank,
+            np.array(factors),
+            tuple(lengths) or None,
+            tuple(eigenvalues),
+            tuple(np.ascontiguousarray(backend.to_numpy(projection)) for projection in projections),
+            self.extension == "summed",
+            float(np.abs(pooled[pooled < 0]).sum() / np.abs(pooled).sum()),
+        )
+        return fitted, fitted.as_views(features, backend)
+
+    def _check_memory(self, n_rows: int, n_kernels: int, rank: int, backend: Backend) -> None:
+        # The eigenvectors and LAPACK's workspace; later the features, their projections and a head's copies.
+        squares = max(n_kernels + 6, 5 * min(rank / n_rows, n_kernels) + 3)
+        require_memory(
+            squares * n_rows**2,
+            f"The spectrum of {n_kernels} kernel(s) on {n_rows:,} rows",
+            "It grows with the square of the rows: use fewer rows or fewer kernels.",
+            backend.free_bytes(),
+        )
+
+
+def _largest(spectra: list[Floats], rank: int, cutoff: float) -> list[Any]:
+    """For each spectrum, the positions of its values among the `rank` largest of all, in falling size."""
+    sizes = np.abs(np.concatenate(spectra))
+    order = np.argsort(-sizes, kind="stable")[:rank]
+    order = order[sizes[order] >= cutoff * sizes.max()]
+    ends = np.cumsum([len(values) for values in spectra])
+    return [
+        order[(order >= end - len(values)) & (order < end)] - (end - len(values))
+        for values, end in zip(spectra, ends, strict=True)
+    ]
+
+
+def _features(values: Floats, vectors: Array, backend: Backend) -> Array:
+    # An eigenvector's sign is arbitrary. Fixing it makes the features agree across backends.
+    probe = backend.asarray(np.random.default_rng(0).standard_normal(vectors.shape[0]))
+    signs = np.where(backend.to_numpy(probe @ vectors) < 0, -1.0, 1.0)
+    return vectors * backend.asarray(signs * np.sqrt(np.abs(values)))
+
+
+def _lengths(diagonal: Array, kernel: str, backend: Backend) -> Array:
+    if backend.xp.min(diagonal) <= 0:
+        raise DataError(
+            f"Cosine normalisation needs a positive diagonal, but the kernel {kernel!r} has "
+            f"{float(backend.xp.min(diagonal)):.3g} on it. Normalise by the trace instead."
+        )
+    return backend.xp.sqrt(diagonal)

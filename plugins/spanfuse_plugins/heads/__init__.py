@@ -1,0 +1,1 @@
+"""Heads: views and targets to scores."""

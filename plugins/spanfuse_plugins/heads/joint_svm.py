@@ -1,0 +1,136 @@
+"""ASKF as published in "Multiclass Adaptive Subspace Learning": Eq. 1, 2 and 3."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from spanfuse.api import (
+    Context,
+    Floats,
+    Scorer,
+    Solution,
+    Solver,
+    Target,
+    TooLargeError,
+    Views,
+    require_memory,
+    slot,
+    warn_stopped_early,
+)
+from spanfuse.problems import MarginDual, Margins, SeparateMargins, SpectrumDistance, SpectrumStep
+from spanfuse_plugins.heads.margin import Bias, MarginHead, support_rows
+from spanfuse_plugins.heads.spectral import Eigenpairs
+
+# Every step on the nuclear norm decomposes a matrix of this size.
+MAX_NUCLEAR_SIZE = 300
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    coefficients: Floats
+    spectrum: Floats
+    objective: float
+    rounds: int
+
+
+class JointSvm(MarginHead):
+    """Minimise the published objective over the dual variables and the eigenvalues, by alternation."""
+
+    name: ClassVar[str] = "joint-svm"
+
+    C: PositiveFloat = 0.1
+    """The cost of a margin violation. Larger fits the training rows more closely."""
+    bias: Bias = "support"
+    """`support` is the paper's formula, averaged over the support vectors; `optimal` minimises the loss."""
+    beta: NonNegativeFloat = 1.0
+    """The reward for the sum of the new eigenvalues."""
+    gamma: NonNegativeFloat = 1.0
+    """The penalty on the distance between the new kernel and the old."""
+    delta: PositiveFloat = 10.0
+    """The new eigenvalues sum to at most this many times the old ones' sizes."""
+    norm: Literal["frobenius", "nuclear"] = "frobenius"
+    """Of that distance. The nuclear norm takes up to 300 rows or eigenpairs, whichever are fewer."""
+    spectrum: Literal["shared", "separate", "fixed"] = "shared"
+    """One for all columns of the code, one for each, or the given one with its negative part flipped."""
+    tol: PositiveFloat = 1e-5
+    """Alternation stops when a round gains less than this share of the objective."""
+    max_rounds: PositiveInt = 100
+    """The most rounds of alternation."""
+    solver: Solver = slot("smo")
+    """Solves for the dual variables."""
+    spectrum_solver: Solver = slot("fista")
+    """Solves for the eigenvalues."""
+
+    def problems(self) -> Mapping[str, type]:
+        return {"solver": MarginDual, "spectrum_solver": SpectrumStep}
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)
+        vectors, parts = pairs.features / np.sqrt(pairs.sizes), [task.margins]
+        if self.spectrum == "fixed":
+            dual = MarginDual(_kernel(vectors, pairs.sizes, ctx), task.margins)
+            found = self.solver.solve(dual, ctx.child("solver")).point
+            outcomes = [_Outcome(found, pairs.sizes, dual.objective(found), 1)]
+        else:
+            if self.spectrum == "separate" and isinstance(task.margins, SeparateMargins):
+                parts = [task.margins.column(at) for at in range(task.margins.targets.shape[1])]
+            outcomes = self._learn(vectors, pairs.sizes * pairs.facts["sign"], parts, ctx)
+        coefficients = np.hstack([outcome.coefficients for outcome in outcomes])
+        primal = np.hstack(
+            [outcome.spectrum[:, None] * (vectors.T @ outcome.coefficients) for outcome in outcomes]
+        )
+        bias = self.find_bias(task.margins, coefficients, vectors @ primal)
+        findings = {
+            "objective": sum(outcome.objective for outcome in outcomes),
+            "iterations": max(outcome.rounds for outcome in outcomes),
+            "n_support": int(support_rows(coefficients).sum()),
+        }
+        spectrum = np.sum([outcome.spectrum for outcome in outcomes], axis=0)
+        return pairs.scorer(*task.to_scores(primal / np.sqrt(pairs.sizes)[:, None], bias), spectrum, findings)
+
+    def _learn(self, vectors: Floats, original: Floats, parts: list[Margins], ctx: Context) -> list[_Outcome]:
+        if self.norm == "nuclear" and min(vectors.shape) > MAX_NUCLEAR_SIZE:
+            raise TooLargeError(
+                f"The nuclear norm is limited to {MAX_NUCLEAR_SIZE} rows or eigenpairs, and this problem has "
+                f"{min(vectors.shape):,}. Use norm: frobenius, or lower the rank."
+            )
+        require_memory(len(original) ** 2, f"Comparing {len(original):,} eigenpairs", "Lower the rank.")
+        distance, budget = SpectrumDistance(vectors, self.norm), self.delta * float(np.abs(original).sum())
+
+        def step_at(usage: Floats) -> SpectrumStep:
+            return SpectrumStep(distance, original, usage / 2 - self.beta, self.gamma, budget)
+
+        # With all dual variables at zero, the first step is the same for every part.
+        first = self.spectrum_solver.solve(step_at(np.zeros(len(original))), ctx.child("spectrum_solver"))
+        first_kernel = _kernel(vectors, first.point, ctx)
+
+        def alternate(margins: Margins) -> _Outcome:
+            spectrum, kernel, before = first, first_kernel, np.inf
+            dual: Solution[Floats] | None = None
+            for rounds in range(1, self.max_rounds + 1):
+                dual = self.solver.solve(MarginDual(kernel, margins), ctx.child("solver"), dual)
+                step = step_at(np.sum((vectors.T @ dual.point) ** 2, axis=1))
+                objective = step.objective(spectrum.point) - margins.gain(dual.point)
+                if before - objective <= self.tol * abs(objective):
+                    break
+                if rounds == self.max_rounds:
+                    warn_stopped_early(f"joint-svm was still improving at max_rounds = {rounds}. Raise that.")
+                    break
+                spectrum = self.spectrum_solver.solve(step, ctx.child("spectrum_solver"), spectrum)
+                kernel, before = _kernel(vectors, spectrum.point, ctx), objective
+            assert dual is not None
+            return _Outcome(dual.point, spectrum.point, objective, rounds)
+
+        outcomes = []
+        with ctx.progress.task("spectra", len(parts)) as advance:
+            for margins in parts:
+                outcomes.append(alternate(margins))
+                advance()
+        return outcomes
+
+
+def _kernel(vectors: Floats, spectrum: Floats, ctx: Context) -> Floats:
+    return ctx.backend.to_numpy(ctx.backend.gram(ctx.backend.asarray(vectors * np.sqrt(spectrum))))

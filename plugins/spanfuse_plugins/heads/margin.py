@@ -1,0 +1,91 @@
+"""What the support vector heads share: targets as margins, the bias, and the support."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from spanfuse.api import Floats, Head, SpecError, Target
+from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
+from spanfuse_plugins.encoders.standardize import moments
+
+Bias = Literal["optimal", "support"]
+
+# General solvers leave coefficients near zero, where SMO leaves them at it.
+_NEGLIGIBLE = 1e-5
+
+
+@dataclass(frozen=True)
+class MarginTask:
+    """Targets as a margin problem, and the way from its outputs to the head's scores."""
+
+    margins: Margins
+    spread: Floats | None = None
+    """A matrix from outputs to scores, where they differ."""
+    centre: Floats | float = 0.0
+
+    def to_scores(self, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
+        if self.spread is None:
+            return weights, bias
+        return weights @ self.spread, bias @ self.spread + self.centre
+
+
+class MarginHead(Head):
+    C: PositiveFloat = 10.0
+    """The cost of a margin violation. Larger fits the training rows more closely."""
+    epsilon: NonNegativeFloat = 0.1
+    """In regression, the error that costs nothing, in deviations of the target."""
+    bias: Bias = "optimal"
+    """`optimal` minimises the training loss; `support` is the mean residual of the support vectors."""
+
+    def task(self, y: Target) -> MarginTask:
+        cost = self.C * y.weight
+        if y.code is None or y.labels is None:
+            mean, deviation = moments(y.values)
+            scaled = (y.values - mean) / np.where(deviation > 0, deviation, np.inf)
+            return MarginTask(
+                SeparateMargins.for_values(scaled, cost, self.epsilon), np.diag(deviation), mean
+            )
+        if y.code.coupled:
+            return MarginTask(CoupledMargins(self._vertices(y.code.matrix)[y.labels], y.labels, cost))
+        signs = y.code.signs
+        if signs.shape[1] == 2 and np.array_equal(signs[:, 0], -signs[:, 1]):
+            # Two one-hot columns are one binary problem.
+            return MarginTask(SeparateMargins.for_signs(signs[y.labels, 1:], cost), np.array([[-1.0, 1.0]]))
+        return MarginTask(SeparateMargins.for_signs(signs[y.labels], cost))
+
+    def find_bias(self, margins: Margins, coefficients: Floats, outputs: Floats) -> Floats:
+        best = margins.best_bias(outputs)
+        if self.bias == "optimal":
+            return best
+        counted = (
+            support(coefficients)
+            if isinstance(margins, SeparateMargins)
+            else support_rows(coefficients)[:, None]
+        )
+        residuals = np.sum((margins.targets - outputs) * counted, axis=0)
+        counts = counted.sum(axis=0)
+        return np.where(counts > 0, residuals / np.maximum(counts, 1), best)
+
+    def _vertices(self, matrix: Floats) -> Floats:
+        lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+        vertices = matrix / np.where(lengths > 0, lengths, np.inf)
+        if (
+            np.abs(vertices.sum(axis=0)).max() > 1e-9
+            or np.linalg.matrix_rank(vertices, 1e-9) != len(matrix) - 1
+        ):
+            raise SpecError(
+                f"The head {self.name!r} takes a coupled code only if its rows point to the corners of a "
+                "simplex around the origin, and this codebook's do not."
+            )
+        return vertices
+
+
+def support(coefficients: Floats) -> np.typing.NDArray[np.bool_]:
+    sizes = np.abs(coefficients)
+    return np.asarray(sizes > _NEGLIGIBLE * sizes.max(axis=0))
+
+
+def support_rows(coefficients: Floats) -> np.typing.NDArray[np.bool_]:
+    return np.asarray(support(coefficients).any(axis=1))

@@ -1,0 +1,50 @@
+"""The convex form of ASKF."""
+
+from collections.abc import Mapping
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from spanfuse.api import Context, Scorer, Solver, Target, Views, slot
+from spanfuse.problems import SpectralFusion
+from spanfuse_plugins.heads.margin import MarginHead, support_rows
+from spanfuse_plugins.heads.spectral import Eigenpairs
+
+
+class MinimaxSvm(MarginHead):
+    """Learn the spectrum that gives the widest margin. Convex, so every fit has a certified gap."""
+
+    name: ClassVar[str] = "minimax-svm"
+
+    p: float = Field(default=2.0, ge=1, allow_inf_nan=True)
+    """The norm that bounds the weights. 1 picks few eigenpairs, and `inf` leaves them all as they are."""
+    weights: Literal["eigenpair", "kernel", "view"] = "eigenpair"
+    """What gets a weight of its own. `kernel` and `view` are lp-norm multiple kernel learning."""
+    solver: Solver = slot("smo")
+    """Solves the whole problem."""
+
+    def problems(self) -> Mapping[str, type]:
+        return {"solver": SpectralFusion}
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)
+        if self.weights == "eigenpair":
+            groups = np.arange(len(pairs.sizes))
+        else:
+            groups = np.unique(pairs.facts[self.weights], return_inverse=True)[1]
+        # A mean self-similarity of 1, so that C means the same behind any encoder.
+        scale = np.sqrt(len(y) / pairs.sizes.sum())
+        problem = SpectralFusion(pairs.features * scale, groups, self.p, task.margins)
+        solution = self.solver.solve(problem, ctx.child("solver"))
+        coefficients, theta = solution.point.coefficients, solution.point.weights[groups]
+        primal = theta[:, None] * (problem.factor.T @ coefficients)
+        bias = self.find_bias(task.margins, coefficients, problem.factor @ primal)
+        objective = problem.objective(solution.point)
+        findings = {
+            "objective": objective,
+            "gap": max(objective - problem.lower_bound(solution.point), 0.0),
+            "iterations": solution.iterations,
+            "n_support": int(support_rows(coefficients).sum()),
+        }
+        return pairs.scorer(*task.to_scores(primal * scale, bias), theta * pairs.sizes, findings)

@@ -1,0 +1,79 @@
+"""What the two ASKF heads share: features read as a spectrum, and a linear model over them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.api import Array, Backend, DataError, Floats, Scorer, Views, require_memory
+
+
+@dataclass(frozen=True)
+class LinearScorer(Scorer):
+    weights: Mapping[str, Floats]
+    """By view."""
+    bias: Floats
+    findings: Mapping[str, Any]
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        return sum(self.terms(x, backend).values()) + backend.asarray(self.bias)
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        return {name: x[name].dense() @ backend.asarray(weights) for name, weights in self.weights.items()}
+
+    def report(self) -> Mapping[str, Any]:
+        return self.findings
+
+
+@dataclass(frozen=True)
+class Eigenpairs:
+    """Each column that is not zero, read as eigenvector * sqrt(|eigenvalue|). Any features can be read so."""
+
+    features: Floats
+    sizes: Floats
+    """|eigenvalue|: the columns' squared lengths."""
+    facts: Mapping[str, NDArray[Any]]
+    used: NDArray[np.bool_]
+    widths: Mapping[str, int]
+
+    @classmethod
+    def of(cls, x: Views, backend: Backend) -> "Eigenpairs":
+        n_rows, width = x.shape
+        require_memory(
+            3 * n_rows * (n_rows + width),
+            f"A kernel on {n_rows:,} rows of {width:,} features",
+            "It grows with the square of the rows: use fewer.",
+        )
+        table = x.table(backend)
+        features = np.asarray(backend.to_numpy(table.dense()), dtype=np.float64)
+        sizes = np.einsum("ij,ij->j", features, features)
+        if not np.isfinite(sizes.sum()):
+            raise DataError("The squares of the features overflow. Standardise them first.")
+        used = sizes > 1e-30 * sizes.max()
+        if not used.any():
+            raise DataError("Every feature is zero on the training rows, so nothing tells them apart.")
+        views, kernels = table.facts["view"], table.facts.get("kernel", table.facts["view"])
+        facts = {
+            "view": views[used],
+            "kernel": np.where(kernels == "", views, kernels)[used],
+            "sign": np.where(table.facts.get("sign", np.ones(width)) < 0, -1.0, 1.0)[used],
+        }
+        widths = {name: view.shape[1] for name, view in x.items()}
+        return cls(features if used.all() else features[:, used], sizes[used], facts, used, widths)
+
+    def scorer(
+        self, weights: Floats, bias: Floats, spectrum: Floats, findings: Mapping[str, Any]
+    ) -> LinearScorer:
+        """`spectrum` is the learned eigenvalues, whose shares by view and kernel go into the report."""
+        everywhere = np.zeros((len(self.used), weights.shape[1]))
+        everywhere[self.used] = weights
+        by_view = np.split(everywhere, np.cumsum(list(self.widths.values()))[:-1])
+        shares = spectrum / (spectrum.sum() or 1)
+        names = {"view": list(self.widths), "kernel": dict.fromkeys(self.facts["kernel"].tolist())}
+        weights_by = {
+            f"{fact}_weights": {name: float(shares[self.facts[fact] == name].sum()) for name in names[fact]}
+            for fact in names
+        }
+        return LinearScorer(dict(zip(self.widths, by_view, strict=True)), bias, {**findings, **weights_by})

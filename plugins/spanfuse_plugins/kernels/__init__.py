@@ -1,0 +1,1 @@
+"""Kernels: a view to symmetric matrices."""

@@ -1,0 +1,85 @@
+"""Kernels that are a function of the inner product."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from spanfuse.api import Array, Backend, Context, Floats, Kernel, KernelMap, View
+from spanfuse_plugins.kernels.distance import rows_of, values_of
+
+
+@dataclass(frozen=True)
+class InnerProductKernel(KernelMap):
+    """slope * <x, z> + offset, raised to `degree` or, without one, passed through tanh."""
+
+    label: str
+    rows: Floats
+    slope: float
+    offset: float
+    degree: int | None
+
+    def labels(self) -> list[str]:
+        return [self.label]
+
+    def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
+        yield self._of(values_of(view) @ backend.asarray(self.rows).T, backend)
+
+    def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
+        yield self._of(backend.xp.sum(values_of(view) ** 2, axis=1), backend)
+
+    def _of(self, products: Array, backend: Backend) -> Array:
+        affine = self.slope * products + self.offset
+        return backend.xp.tanh(affine) if self.degree is None else affine**self.degree
+
+
+class Linear(Kernel):
+    """The inner product."""
+
+    name: ClassVar[str] = "linear"
+
+    def fit(self, view: View, ctx: Context) -> KernelMap:
+        return InnerProductKernel(self.name, rows_of(view, ctx.backend), 1.0, 0.0, 1)
+
+
+class Polynomial(Kernel):
+    """(gamma * <x, z> + offset) ^ degree."""
+
+    name: ClassVar[str] = "polynomial"
+
+    degree: PositiveInt = 3
+    """The power."""
+    gamma: PositiveFloat | None = None
+    """By default, one over the mean squared length of the training rows."""
+    offset: float = 1.0
+    """The weight of the lower powers."""
+
+    def fit(self, view: View, ctx: Context) -> KernelMap:
+        rows = rows_of(view, ctx.backend)
+        gamma = self.gamma or len(rows) / float(np.sum(rows**2) or 1)
+        return InnerProductKernel(f"{self.name}({self.degree})", rows, gamma, self.offset, self.degree)
+
+
+class Tanh(Kernel):
+    """tanh(slope * <x, z> + offset), which is usually indefinite."""
+
+    name: ClassVar[str] = "tanh"
+
+    slope: PositiveFloat | None = None
+    """By default, the one that spreads the training rows' inner products over a range of 4."""
+    offset: float | None = None
+    """By default, the one that takes the largest of them to 2."""
+
+    def fit(self, view: View, ctx: Context) -> KernelMap:
+        rows = rows_of(view, ctx.backend)
+        highest = float(np.einsum("ij,ij->i", rows, rows).max())
+        slope = self.slope
+        if slope is None:
+            lowest = min(
+                float((rows[start : start + 512] @ rows.T).min()) for start in range(0, len(rows), 512)
+            )
+            slope = 4 / (highest - lowest if highest > lowest else 1)
+        offset = 2 - slope * highest if self.offset is None else self.offset
+        return InnerProductKernel(self.name, rows, slope, offset, None)

@@ -1,0 +1,71 @@
+"""General solvers for any problem that states itself in cvxpy."""
+
+import warnings
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from pydantic import PositiveFloat, PositiveInt
+
+from spanfuse.api import Context, ConvexProblem, Solution, Solver, SolverError, warn_stopped_early
+
+
+class ConicSolver(Solver):
+    solves: ClassVar[tuple[type, ...]] = (ConvexProblem,)
+
+    @abstractmethod
+    def options(self) -> dict[str, Any]: ...
+
+    def solve(
+        self, problem: ConvexProblem[Any], ctx: Context, start: Solution[Any] | None = None
+    ) -> Solution[Any]:
+        import cvxpy as cp
+
+        statement = problem.state()
+        program = statement.program
+        try:
+            with warnings.catch_warnings():
+                # cvxpy's advice is about cvxpy; an inexact result is reported below in the spec's terms.
+                warnings.simplefilter("ignore", UserWarning)
+                program.solve(solver=self.name.upper(), **self.options())
+        except cp.SolverError as error:
+            raise SolverError(
+                f"{self.name} failed on the {type(problem).__name__} problem: {error}"
+            ) from None
+        if program.status not in cp.settings.SOLUTION_PRESENT:
+            raise SolverError(f"{self.name} ended the {type(problem).__name__} problem as {program.status}.")
+        if program.status != cp.OPTIMAL:
+            warn_stopped_early(
+                f"{self.name} stopped short of its tolerance ({program.status}). Raise its max_iter or tol."
+            )
+        return Solution(statement.read(), program.solver_stats.num_iters or 0)
+
+
+class Clarabel(ConicSolver):
+    """An interior-point solver, through cvxpy: precise, and slow beyond a few hundred rows."""
+
+    name: ClassVar[str] = "clarabel"
+
+    tol: PositiveFloat = 1e-7
+    """On the duality gap and on feasibility."""
+    max_iter: PositiveInt = 200
+    """The most interior-point steps."""
+
+    def options(self) -> dict[str, Any]:
+        return {
+            "max_iter": self.max_iter,
+            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), self.tol),
+        }
+
+
+class Scs(ConicSolver):
+    """A first-order conic solver, through cvxpy: less precise than Clarabel, and lighter on memory."""
+
+    name: ClassVar[str] = "scs"
+
+    tol: PositiveFloat = 1e-6
+    """On the residuals, absolute and relative."""
+    max_iter: PositiveInt = 100_000
+    """The most iterations."""
+
+    def options(self) -> dict[str, Any]:
+        return {"max_iters": self.max_iter, "eps_abs": self.tol, "eps_rel": self.tol}

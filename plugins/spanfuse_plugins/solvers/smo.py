@@ -1,0 +1,138 @@
+"""Sequential minimal optimisation, alone or alternating with the weights of a spectrum."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_stopped_early
+from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
+
+# Compiled code cannot be interrupted, so it hands back control this often.
+_STEPS_PER_CALL = 100_000
+_COARSEST_TOL, _FINEST_TOL = 0.1, 1e-10
+# The updates are multiplicative, so a weight that reached zero could never return.
+_LEAST_WEIGHT = 1e-12
+
+# Loops that take a tolerance and a number of steps, and how to read the coefficients after them.
+_Loops = tuple[Sequence[Callable[..., tuple[int, float]]], Callable[[], Floats]]
+
+
+class Smo(Solver):
+    """Warm-started sequential minimal optimisation, at a fixed kernel or with a learned spectrum."""
+
+    name: ClassVar[str] = "smo"
+    solves: ClassVar[tuple[type, ...]] = (MarginDual, SpectralFusion)
+
+    tol: PositiveFloat = 1e-4
+    """At a fixed kernel, the violation of optimality that may remain; in fusion, the relative duality gap."""
+    max_iter: PositiveInt = 10_000_000
+    """The most steps on one dual."""
+    max_rounds: PositiveInt = 500
+    """In fusion, the most updates of the weights."""
+
+    def solve(
+        self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
+    ) -> Solution[Any]:
+        point = None if start is None else start.point
+        if isinstance(problem, SpectralFusion):
+            return self._fuse(problem, ctx, point)
+        coefficients, steps, converged = self._descend(problem, point, self.tol)
+        if not converged:
+            warn_stopped_early(f"smo stopped at max_iter = {self.max_iter:,}. Raise that, or lower C.")
+        return Solution(coefficients, steps)
+
+    def _fuse(self, problem: SpectralFusion, ctx: Context, start: Fusion | None) -> Solution[Fusion]:
+        backend = ctx.backend
+        factor = backend.asarray(problem.factor)
+        weights = start.weights if start else np.ones(len(problem.shares))
+        coefficients = start.coefficients if start else None
+        tol, kernel = _COARSEST_TOL, None
+        for rounds in range(1, self.max_rounds + 1):  # noqa: B007
+            if kernel is None:
+                kernel = backend.to_numpy(
+                    backend.gram(factor * backend.asarray(np.sqrt(weights[problem.groups])))
+                )
+            dual = MarginDual(kernel, problem.margins)
+            coefficients, _, converged = self._descend(dual, coefficients, tol)
+            point = Fusion(coefficients, weights)
+            upper, lower = problem.objective(point), problem.lower_bound(point)
+            allowed = self.tol * abs(upper)
+            if upper - lower <= allowed or not converged:
+                break
+            # The gap is the weights' part plus the dual's, which is solved only as finely as that calls for.
+            weights_gap = upper - dual.objective(coefficients)
+            dual_gap = upper - lower - weights_gap
+            if dual_gap > max(weights_gap, allowed) / 2:
+                tol = max(tol * max(max(weights_gap, allowed) / dual_gap / 4, 0.01), _FINEST_TOL)
+            if weights_gap > allowed / 4:
+                usage = problem.usage(problem.factor.T @ coefficients)
+                weights = problem.onto_ball((weights**2 * usage) ** (1 / (problem.p + 1))).clip(
+                    min=_LEAST_WEIGHT
+                )
+                kernel = None
+        if upper - lower > allowed:
+            warn_stopped_early(
+                f"smo stopped after {rounds} rounds with a gap of {upper - lower:.3g} on an objective "
+                f"of {upper:.6g}. Raise its {'max_rounds' if converged else 'max_iter'} or its tol."
+            )
+        return Solution(point, rounds)
+
+    def _descend(self, problem: MarginDual, start: Floats | None, tol: float) -> tuple[Floats, int, bool]:
+        """The coefficients, the steps taken, and whether `tol` was met."""
+        margins = problem.margins
+        # One array type for the compiled loops, so that they are compiled once.
+        kernel = np.require(problem.kernel, np.float64, ["C", "W"])
+        start = np.zeros(margins.targets.shape) if start is None else start
+        prepare: Callable[..., _Loops] = (
+            _coupled_loop if isinstance(margins, CoupledMargins) else _column_loops
+        )
+        loops, read = prepare(kernel, margins, start)
+        total, converged = 0, True
+        for loop in loops:
+            steps, violation = 0, np.inf
+            while violation > tol and steps < self.max_iter:
+                taken, violation = loop(tol, min(_STEPS_PER_CALL, self.max_iter - steps))
+                steps += taken
+            total, converged = total + steps, converged and violation <= tol
+        return read(), total, converged
+
+
+def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _Loops:
+    from spanfuse_plugins.solvers.smo_loops import separate
+
+    values, gradient, lower, upper = (
+        np.array(array.T, dtype=np.float64, order="C")
+        for array in (start, _outputs(kernel, start) - margins.targets, margins.lower, margins.upper)
+    )
+    epsilon = float(margins.epsilon)
+    loops = [
+        partial(separate, kernel, values[at], gradient[at], lower[at], upper[at], epsilon)
+        for at in range(len(values))
+    ]
+    return loops, lambda: values.T
+
+
+def _coupled_loop(kernel: Floats, margins: CoupledMargins, start: Floats) -> _Loops:
+    from spanfuse_plugins.solvers.smo_loops import coupled
+
+    order = np.argsort(margins.labels, kind="stable")
+    _, starts, labels = np.unique(margins.labels[order], return_index=True, return_inverse=True)
+    duals, cost = margins.duals(start)[order], margins.cost[order]
+    # The round trip through the coefficients moves a variable off its bound by a rounding error.
+    duals = np.where(duals > cost * (1 - 1e-14), cost, duals)
+    gradient = margins.duals(_outputs(kernel, start))[order] - 1
+    angles = margins.vertices @ margins.vertices.T
+    loop = partial(
+        coupled, kernel, angles, labels, duals, gradient, cost, order, np.append(starts, len(order))
+    )
+    return [loop], lambda: duals[np.argsort(order), None] * margins.targets
+
+
+def _outputs(kernel: Floats, coefficients: Floats) -> Floats:
+    outputs = kernel @ coefficients
+    if not np.isfinite(outputs).all():
+        raise SolverError("smo was given a kernel or a start that is not finite.")
+    return outputs

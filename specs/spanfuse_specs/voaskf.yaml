@@ -1,0 +1,13 @@
+# Vector-output ASKF as published: one dual for all the classes.
+# Eq. 3 of "Multiclass Adaptive Subspace Learning", with the kernels of its Table 4.
+encoders:
+  - standardize
+  - use: kernel-spectrum
+    kernels:
+      - {use: rbf, scale: [10, 1, 0.1, 0.01]}
+      - tanh
+    normalize: none
+    rank: rows
+    extension: summed
+codebook: simplex
+head: {use: joint-svm, C: 0.1, beta: 1, gamma: 1, delta: 10, norm: frobenius}
