@@ -83,7 +83,6 @@ def _read(path: str, header: int | None = None, **options: Any) -> pd.DataFrame:
                 na_filter=False,
                 skipinitialspace=True,
                 low_memory=False,
-                float_precision="round_trip",
                 **options,
             )
         except pd.errors.EmptyDataError:

@@ -109,3 +109,7 @@ class Kernel(ViewReader):
 
     @abstractmethod
     def fit(self, view: View, ctx: Context) -> KernelMap: ...
+
+    def n_matrices(self) -> int:
+        """How many kernels `fit` will give, so that their memory can be checked first."""
+        return 1

@@ -81,7 +81,7 @@ class Schema(Fitted):
 def as_views(X: Any) -> Views:
     if isinstance(X, Views):
         return X
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):
         raise DataError("X is a mapping. To fuse its values as views, pass Views(X).")
     if isinstance(X, View):
         return Views({ONLY_VIEW: X})

@@ -25,7 +25,7 @@ def asymmetry(square: Floats) -> float:
     # In bands, since a whole transposed read misses the cache on every entry.
     for start in range(0, len(square), band):
         rows = slice(start, start + band)
-        largest = max(largest, np.abs(square[rows, start:] - square[start:, rows].T).max())
+        largest = np.maximum(largest, np.abs(square[rows, start:] - square[start:, rows].T).max())
     return float(largest and largest / max(square.max(), -square.min()))
 
 

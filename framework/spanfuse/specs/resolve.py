@@ -85,7 +85,7 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
         node = Node({"extends" if base is Spec else "use": node}, node.origin)
     if not isinstance(node.value, dict):
         raise node.error(path, f"expected a name or a mapping of settings, not {node.plain()!r}.")
-    written = dict(node.value)
+    written, origin = dict(node.value), node.origin
     # A spec is itself a head, and is told from the others by having no `use`.
     if base is Spec or (
         issubclass(Spec, base) and "use" not in written and written.keys() & {"extends", "head"}
@@ -93,6 +93,7 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
         cls: type[Component] = Spec
         if "extends" in written:
             inherited = _extended(written.pop("extends"), path, chain)
+            origin = origin if origin.file else inherited.origin
         settings = {} if inherited is None or "use" in inherited.value else dict(inherited.value)
     else:
         cls, settings = _used(node, written.pop("use", None), base, inherited, path)
@@ -111,7 +112,7 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
             if setting in slots
             else merged(child, before)
         )
-    return Node(settings, node.origin)
+    return Node(settings, origin)
 
 
 def _used(

@@ -101,9 +101,12 @@ class KernelSpectrum(Encoder):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, n_rows = ctx.backend, len(x)
+        n_kernels = sum(
+            kernel.n_matrices() for own in assign(self.kernels, x.forms).values() for kernel in own
+        )
+        rank = self.rank if isinstance(self.rank, int) else n_rows * (1 if self.rank == "rows" else n_kernels)
+        self._check_memory(n_rows, n_kernels, rank, backend)
         bank = KernelBank.fit(self.kernels, x, ctx)
-        rank = {"rows": n_rows, "all": n_rows * len(bank.names)}.get(str(self.rank)) or int(self.rank)
-        self._check_memory(n_rows, len(bank.names), rank, backend)
         spectra, factors, lengths, total = [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
             for name, matrix in zip(bank.names, bank.training_matrices(x, backend), strict=True):

@@ -43,8 +43,9 @@ class JointSvm(MarginHead):
 
     C: PositiveFloat = 0.1
     """The cost of a margin violation. Larger fits the training rows more closely."""
-    bias: Bias = "support"
-    """`support` is the paper's formula, averaged over the support vectors; `optimal` minimises the loss."""
+    bias: Bias = "auto"
+    """`support` is the paper's formula, averaged over the support vectors, and `optimal` minimises the loss.
+    `auto` is `support`, unless a coupled code has a class of one row or under 1/20 of the largest."""
     beta: NonNegativeFloat = 1.0
     """The reward for the sum of the new eigenvalues."""
     gamma: NonNegativeFloat = 1.0

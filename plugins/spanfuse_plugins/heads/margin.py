@@ -10,7 +10,7 @@ from spanfuse.api import Floats, Head, SpecError, Target
 from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
 from spanfuse_plugins.encoders.standardize import moments
 
-Bias = Literal["optimal", "support"]
+Bias = Literal["optimal", "support", "auto"]
 
 # General solvers leave coefficients near zero, where SMO leaves them at it.
 _NEGLIGIBLE = 1e-5
@@ -37,7 +37,8 @@ class MarginHead(Head):
     epsilon: NonNegativeFloat = 0.1
     """In regression, the error that costs nothing, in deviations of the target."""
     bias: Bias = "optimal"
-    """`optimal` minimises the training loss; `support` is the mean residual of the support vectors."""
+    """`optimal` minimises the training loss, and `support` is the mean residual of the support vectors.
+    `auto` is `support`, unless a coupled code has a class of one row or under 1/20 of the largest."""
 
     def task(self, y: Target) -> MarginTask:
         cost = self.C * y.weight
@@ -57,16 +58,17 @@ class MarginHead(Head):
 
     def find_bias(self, margins: Margins, coefficients: Floats, outputs: Floats) -> Floats:
         best = margins.best_bias(outputs)
-        if self.bias == "optimal":
+        if self.bias == "optimal" or (self.bias == "auto" and _has_tiny_class(margins)):
             return best
-        counted = (
-            support(coefficients)
-            if isinstance(margins, SeparateMargins)
-            else support_rows(coefficients)[:, None]
-        )
+        # By cost, or the many support vectors of a class with little weight would pull the bias its way.
+        if isinstance(margins, SeparateMargins):
+            counted = support(coefficients) * np.maximum(margins.upper, -margins.lower)
+        else:
+            assert isinstance(margins, CoupledMargins)
+            counted = (support_rows(coefficients) * margins.cost)[:, None]
         residuals = np.sum((margins.targets - outputs) * counted, axis=0)
         counts = counted.sum(axis=0)
-        return np.where(counts > 0, residuals / np.maximum(counts, 1), best)
+        return np.where(counts > 0, residuals / np.where(counts > 0, counts, 1), best)
 
     def _vertices(self, matrix: Floats) -> Floats:
         lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
@@ -80,6 +82,15 @@ class MarginHead(Head):
                 "simplex around the origin, and this codebook's do not."
             )
         return vertices
+
+
+def _has_tiny_class(margins: Margins) -> bool:
+    """Under a coupled code all classes have the same dual total. A tiny class's few rows then have outputs
+    so large that they throw off any mean of the residuals."""
+    if not isinstance(margins, CoupledMargins):
+        return False
+    sizes = np.unique(margins.labels, return_counts=True)[1]
+    return bool(sizes.min() == 1 or 20 * sizes.min() < sizes.max())
 
 
 def support(coefficients: Floats) -> np.typing.NDArray[np.bool_]:

@@ -65,6 +65,9 @@ class DistanceKernel(Kernel):
     gamma: PositiveFloat | None = None
     """By default, one over the summed spread of the columns: 1 / columns once they are standardised."""
 
+    def n_matrices(self) -> int:
+        return len(self.scale)
+
     def fit(self, view: View, ctx: Context) -> KernelMap:
         rows = rows_of(view, ctx.backend)
         centre = rows[0] + (rows - rows[0]).mean(axis=0)

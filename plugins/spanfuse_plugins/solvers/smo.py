@@ -26,8 +26,10 @@ class Smo(Solver):
     name: ClassVar[str] = "smo"
     solves: ClassVar[tuple[type, ...]] = (MarginDual, SpectralFusion)
 
-    tol: PositiveFloat = 1e-4
-    """At a fixed kernel, the violation of optimality that may remain; in fusion, the relative duality gap."""
+    tol: PositiveFloat = 1e-3
+    """At a fixed kernel, the violation of the optimality conditions that may remain, as in libsvm."""
+    gap: PositiveFloat = 1e-4
+    """In fusion, the duality gap that may remain, relative to the objective."""
     max_iter: PositiveInt = 10_000_000
     """The most steps on one dual."""
     max_rounds: PositiveInt = 500
@@ -47,36 +49,31 @@ class Smo(Solver):
     def _fuse(self, problem: SpectralFusion, ctx: Context, start: Fusion | None) -> Solution[Fusion]:
         backend = ctx.backend
         factor = backend.asarray(problem.factor)
-        weights = start.weights if start else np.ones(len(problem.shares))
+        ascent = _WeightAscent(problem, start.weights if start else np.ones(len(problem.shares)))
         coefficients = start.coefficients if start else None
-        tol, kernel = _COARSEST_TOL, None
+        tol, dual = _COARSEST_TOL, None
         for rounds in range(1, self.max_rounds + 1):  # noqa: B007
-            if kernel is None:
-                kernel = backend.to_numpy(
-                    backend.gram(factor * backend.asarray(np.sqrt(weights[problem.groups])))
-                )
-            dual = MarginDual(kernel, problem.margins)
+            if dual is None:
+                weighted = factor * backend.asarray(np.sqrt(ascent.weights[problem.groups]))
+                dual = MarginDual(backend.to_numpy(backend.gram(weighted)), problem.margins)
             coefficients, _, converged = self._descend(dual, coefficients, tol)
-            point = Fusion(coefficients, weights)
+            point = Fusion(coefficients, ascent.weights)
             upper, lower = problem.objective(point), problem.lower_bound(point)
-            allowed = self.tol * abs(upper)
+            allowed = self.gap * abs(upper)
             if upper - lower <= allowed or not converged:
                 break
             # The gap is the weights' part plus the dual's, which is solved only as finely as that calls for.
             weights_gap = upper - dual.objective(coefficients)
-            dual_gap = upper - lower - weights_gap
-            if dual_gap > max(weights_gap, allowed) / 2:
-                tol = max(tol * max(max(weights_gap, allowed) / dual_gap / 4, 0.01), _FINEST_TOL)
+            dual_gap, wanted = upper - lower - weights_gap, max(weights_gap, allowed)
+            if dual_gap > wanted / 2:
+                tol = max(tol * max(wanted / dual_gap / 4, 0.01), _FINEST_TOL)
             if weights_gap > allowed / 4:
-                usage = problem.usage(problem.factor.T @ coefficients)
-                weights = problem.onto_ball((weights**2 * usage) ** (1 / (problem.p + 1))).clip(
-                    min=_LEAST_WEIGHT
-                )
-                kernel = None
+                ascent.step(coefficients)
+                dual = None
         if upper - lower > allowed:
             warn_stopped_early(
                 f"smo stopped after {rounds} rounds with a gap of {upper - lower:.3g} on an objective "
-                f"of {upper:.6g}. Raise its {'max_rounds' if converged else 'max_iter'} or its tol."
+                f"of {upper:.6g}. Raise its {'max_rounds' if converged else 'max_iter'} or its gap."
             )
         return Solution(point, rounds)
 
@@ -98,6 +95,30 @@ class Smo(Solver):
                 steps += taken
             total, converged = total + steps, converged and violation <= tol
         return read(), total, converged
+
+
+class _WeightAscent:
+    """The update theta ~ (theta^2 u)^(1/(p+1)), with momentum on log theta, restarted when it overshoots."""
+
+    def __init__(self, problem: SpectralFusion, weights: Floats) -> None:
+        self.problem, self.weights = problem, weights
+        self._last, self._run = np.log(weights.clip(min=_LEAST_WEIGHT)), 0
+        # The plain update shrinks an error by at least the factor 2 / (p + 1), which bounds useful momentum.
+        root = np.sqrt(1 - 2 / (problem.p + 1))
+        self._most_momentum = (1 - root) / (1 + root)
+
+    def step(self, coefficients: Floats) -> None:
+        problem = self.problem
+        usage = problem.usage(problem.factor.T @ coefficients)
+        updated = problem.onto_ball((self.weights**2 * usage) ** (1 / (problem.p + 1))).clip(
+            min=_LEAST_WEIGHT
+        )
+        plain = np.log(updated)
+        move = plain - self._last
+        uphill = (problem.shares * (updated - self.weights)) @ move >= 0
+        momentum = min(self._run / (self._run + 3), self._most_momentum) if uphill else 0
+        self._last, self._run = plain, self._run + 1 if uphill else 0
+        self.weights = problem.onto_ball(np.exp(plain + momentum * move)).clip(min=_LEAST_WEIGHT)
 
 
 def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _Loops:

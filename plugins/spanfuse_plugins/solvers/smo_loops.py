@@ -16,6 +16,9 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 # Stands in for the curvature along a flat or concave direction, so that the step runs to a bound.
 _FLAT = 1e-12
+# Every step leaves two gradients equal. If rounding broke such ties, rescaling the data would change the
+# path and so, within the tolerance, the result. Values this close, as a share, go to the first row instead.
+_TIE = 1e-6
 
 
 def _compiled(function: Function) -> Function:
@@ -35,6 +38,12 @@ def _offsets(value: float, lower: float, upper: float, epsilon: float) -> tuple[
 
 
 @_compiled
+def _towards(value: float, step: float, bound: float) -> float:
+    """`value + step`, or exactly `bound` if only rounding keeps it from there."""
+    return bound if abs(step) >= abs(bound - value) * (1 - 1e-12) else value + step
+
+
+@_compiled
 def separate(
     kernel: Floats,
     values: Floats,
@@ -46,7 +55,7 @@ def separate(
     max_steps: int,
 ) -> tuple[int, float]:
     """One column: move pairs of coefficients in opposite directions, chosen by second-order gain."""
-    n_rows, steps = len(values), 0
+    n_rows, steps, tie = len(values), 0, _TIE * tol
     rising, falling = np.empty(n_rows), np.empty(n_rows)
     while True:
         for k in range(n_rows):
@@ -55,10 +64,11 @@ def separate(
         if highest - lowest <= tol or steps >= max_steps:
             return steps, highest - lowest
         # Shrinking: work on the rows that can be in a violating pair, then bring the rest up to date.
-        rows = np.flatnonzero((gradient + rising < highest) | (gradient + falling > lowest))
+        rows = np.flatnonzero((gradient + rising < highest + tie) | (gradient + falling > lowest - tie))
         own, slope, up, down = values[rows], gradient[rows], rising[rows], falling[rows]
         diagonal = np.array([kernel[row, row] for row in rows])
-        enough, i = max(tol, 0.1 * (highest - lowest)), int((slope + up).argmin())
+        enough = max(tol, 0.1 * (highest - lowest)) - 2 * tie
+        i = int((slope + up <= lowest + tie).argmax())
         for _ in range(min(max_steps - steps, 10 * len(rows))):
             lowest, row_i = slope[i] + up[i], kernel[rows[i]]
             j, best, violation, curvature = -1, 0.0, 0.0, 1.0
@@ -68,21 +78,20 @@ def separate(
                     violation = max(violation, difference)
                     bend = max(diagonal[i] + diagonal[k] - 2 * row_i[rows[k]], _FLAT)
                     if difference * difference > best * bend:
-                        j, best, curvature = k, difference * difference / bend, bend
+                        j, best, curvature = k, (1 + _TIE) * difference * difference / bend, bend
             if violation <= enough:
                 break
             # A step stops at zero, where the epsilon term has its kink.
             ceiling = upper[rows[i]] if own[i] >= 0 else 0.0
             floor = lower[rows[j]] if own[j] <= 0 else 0.0
             step = min((slope[j] + down[j] - lowest) / curvature, ceiling - own[i], own[j] - floor)
-            own[i] = ceiling if step == ceiling - own[i] else own[i] + step
-            own[j] = floor if step == own[j] - floor else own[j] - step
+            own[i], own[j] = _towards(own[i], step, ceiling), _towards(own[j], -step, floor)
             for k in (i, j):
                 up[k], down[k] = _offsets(own[k], lower[rows[k]], upper[rows[k]], epsilon)
             row_j, lowest = kernel[rows[j]], np.inf
             for k in range(len(rows)):
                 slope[k] += step * (row_i[rows[k]] - row_j[rows[k]])
-                if slope[k] + up[k] < lowest:
+                if slope[k] + up[k] < lowest - tie:
                     i, lowest = k, slope[k] + up[k]
             steps += 1
         steps += 1
@@ -100,27 +109,27 @@ def _add(gradient: Floats, step: float, row: Floats) -> None:
 
 @_compiled
 def _extremes(
-    duals: Floats, gradient: Floats, cost: Floats, start: int, stop: int
+    duals: Floats, gradient: Floats, cost: Floats, start: int, stop: int, tie: float
 ) -> tuple[int, float, int, float]:
     """In one class, the lowest gradient that can rise and the highest that can fall, each with its row."""
     low, lowest, high, highest = -1, np.inf, -1, -np.inf
     for k in range(start, stop):
-        if gradient[k] < lowest and duals[k] < cost[k]:
+        if gradient[k] < lowest - tie and duals[k] < cost[k]:
             low, lowest = k, gradient[k]
-        if gradient[k] > highest and duals[k] > 0:
+        if gradient[k] > highest + tie and duals[k] > 0:
             high, highest = k, gradient[k]
     return low, lowest, high, highest
 
 
 @_compiled
 def _move(hessian: Floats, duals: Floats, gradient: Floats, cost: Floats, row: int, step: float) -> None:
-    duals[row] = cost[row] if step == cost[row] - duals[row] else duals[row] + step
+    duals[row] = _towards(duals[row], step, cost[row] if step > 0 else 0.0)
     _add(gradient, step, hessian[row])
 
 
 @_compiled
 def _survey(
-    duals: Floats, gradient: Floats, cost: Floats, starts: Ints, ends: Ints
+    duals: Floats, gradient: Floats, cost: Floats, starts: Ints, ends: Ints, tie: float
 ) -> tuple[float, float, float]:
     """The violation, and what all classes gain by rising or by falling together.
 
@@ -128,7 +137,9 @@ def _survey(
     """
     n_classes, within, rise, fall = len(starts) - 1, 0.0, 0.0, 0.0
     for c in range(n_classes):
-        ends[0, c], lowest, ends[1, c], highest = _extremes(duals, gradient, cost, starts[c], starts[c + 1])
+        ends[0, c], lowest, ends[1, c], highest = _extremes(
+            duals, gradient, cost, starts[c], starts[c + 1], tie
+        )
         within, rise, fall = max(within, highest - lowest), rise - lowest, fall + highest
     return max(within, 2 * max(rise, fall) / n_classes), rise, fall
 
@@ -141,7 +152,7 @@ def _sweep(
     n_classes, steps = len(starts) - 1, 0
     ends = np.empty((2, n_classes), np.intp)
     while steps < max_steps:
-        violation, rise, fall = _survey(duals, gradient, cost, starts, ends)
+        violation, rise, fall = _survey(duals, gradient, cost, starts, ends, _TIE * tol)
         if violation <= tol:
             break
         if 2 * max(rise, fall) / n_classes >= 0.1 * violation:
@@ -156,7 +167,7 @@ def _sweep(
                 _move(hessian, duals, gradient, cost, row, sign * step)
         steps += 1
         for c in range(n_classes):
-            i, lowest, j, highest = _extremes(duals, gradient, cost, starts[c], starts[c + 1])
+            i, lowest, j, highest = _extremes(duals, gradient, cost, starts[c], starts[c + 1], _TIE * tol)
             if highest - lowest <= max(tol, 0.1 * violation):
                 continue
             best, curvature = 0.0, 1.0
@@ -165,7 +176,7 @@ def _sweep(
                 if difference > 0 and duals[k] > 0:
                     bend = max(hessian[i, i] + hessian[k, k] - 2 * hessian[i, k], _FLAT)
                     if difference * difference > best * bend:
-                        j, best, curvature = k, difference * difference / bend, bend
+                        j, best, curvature = k, (1 + _TIE) * difference * difference / bend, bend
             step = min((gradient[j] - lowest) / curvature, cost[i] - duals[i], duals[j])
             _move(hessian, duals, gradient, cost, i, step)
             _move(hessian, duals, gradient, cost, j, -step)
@@ -193,7 +204,7 @@ def coupled(
     n_classes, steps = len(starts) - 1, 0
     ends = np.empty((2, n_classes), np.intp)
     while True:
-        violation = _survey(duals, gradient, cost, starts, ends)[0]
+        violation = _survey(duals, gradient, cost, starts, ends, _TIE * tol)[0]
         if violation <= tol or steps >= max_steps:
             return steps, violation
         # Shrinking: a variable at a bound sits out unless its gradient is near its class's free ones.
@@ -215,7 +226,7 @@ def coupled(
                 hessian[i, j] = row[order[rows[j]]] * angle[labels[rows[j]]]
         own, allowed = duals[rows], min(max_steps - steps, 20 * size)
         steps += 1 + _sweep(
-            hessian, own, gradient[rows], cost[rows], own_starts, max(tol, 0.2 * violation), allowed
+            hessian, own, gradient[rows], cost[rows], own_starts, max(0.99 * tol, 0.2 * violation), allowed
         )
         for i in range(size):
             change = own[i] - duals[rows[i]]

@@ -1,0 +1,96 @@
+"""Tables 2 to 5 of "Multiclass Adaptive Subspace Learning" beside ours: means over five splits."""
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+
+from common import as_views, blob_kernels, print_table, standardised, start, uncalibrated, verdict
+
+SEEDS = range(5)
+MARGIN = 0.02
+
+# The paper's accuracies: voASKF, then one-vs-rest (the better of its CPU and GPU runs).
+BY_SIZE = {
+    100: (0.86, 0.89),
+    200: (0.85, 0.86),
+    400: (0.90, 0.92),
+    600: (0.93, 0.91),
+    800: (0.93, 0.93),
+    1000: (0.91, 0.94),
+    1500: (0.89, 0.81),
+    2000: (0.83, 0.64),
+}
+BY_CLASSES = {
+    5: (0.92, 0.94),
+    10: (0.92, 0.94),
+    15: (0.88, 0.90),
+    20: (0.78, 0.83),
+    25: (0.74, 0.78),
+    30: (0.70, 0.73),
+}
+# tau; accuracy of voASKF, one-vs-rest and 5-NN; support vectors of voASKF and one-vs-rest.
+UCI = {
+    "image_segmentation": (0.18, 0.86, 0.85, 0.83, 72.8, 100.6),
+    "wholesale": (0.19, 0.71, 0.72, 0.62, 164.8, 219.2),
+    "vertebral": (0.15, 0.79, 0.82, 0.76, 123.2, 85.4),
+    "glass": (0.16, 0.68, 0.70, 0.64, 83.6, 105.8),
+    "vehicle": (0.18, 0.74, 0.76, 0.69, 370.8, 401.0),
+    "user_knowledge": (0.04, 0.87, 0.86, 0.80, 178.2, 200.8),
+}
+SPECS = ("voaskf", "askf-ovr", "askf", "svc")
+ACCURACY_HEADER = ["voaskf (paper)", "askf-ovr (paper)", "askf", "svc", f"at most {MARGIN} below"]
+
+
+def beside(ours, paper, digits=3):
+    return f"{ours:.{digits}f} ({paper:.{min(digits, 2)}f})"
+
+
+def accuracy_cells(ours, paper):
+    met = all(mine >= theirs - MARGIN for mine, theirs in zip(ours[:2], paper, strict=True))
+    return [beside(ours[0], paper[0]), beside(ours[1], paper[1]), *ours[2:4], verdict(met)]
+
+
+def blob_accuracies(n_rows, n_classes):
+    scores = []
+    for seed in SEEDS:
+        train, test, y, truth = blob_kernels(n_rows, n_classes, seed)
+        scores.append(
+            [uncalibrated(spec).fit(as_views(train), y).score(as_views(test), truth) for spec in SPECS]
+        )
+    return np.mean(scores, axis=0)
+
+
+def uci_figures(path):
+    """Accuracy of each spec and of 5-NN, support vectors of the published specs, and tau."""
+    frame = pd.read_csv(path)
+    labels, rows = frame.pop("label").to_numpy(), standardised(frame.to_numpy(float))
+    figures = []
+    for seed in SEEDS:
+        train, test, y, truth = train_test_split(rows, labels, test_size=0.5, random_state=seed)
+        models = [uncalibrated(spec).set_params(encoders__standardize=None).fit(train, y) for spec in SPECS]
+        scores = [model.score(test, truth) for model in (*models, KNeighborsClassifier(5).fit(train, y))]
+        support = [model.report_["n_support"] for model in models[:2]]
+        figures.append([*scores, *support, models[0].report_["indefiniteness"]])
+    return np.mean(figures, axis=0)
+
+
+def main():
+    folder = start(__doc__)
+    accuracies, supports = [], []
+    for name, (tau, *paper) in UCI.items():
+        ours = uci_figures(folder / "uci" / f"{name}.csv")
+        accuracies.append(
+            [name, beside(ours[7], tau), beside(ours[4], paper[2]), *accuracy_cells(ours, paper[:2])]
+        )
+        supports.append([name, beside(ours[5], paper[3], 1), beside(ours[6], paper[4], 1)])
+    rows = [[n, *accuracy_cells(blob_accuracies(n, 10), paper)] for n, paper in BY_SIZE.items()]
+    print_table("Table 2: blobs of 10 classes", ["n", *ACCURACY_HEADER], rows)
+    rows = [[n, *accuracy_cells(blob_accuracies(750, n), paper)] for n, paper in BY_CLASSES.items()]
+    print_table("Table 3: blobs of 750 rows", ["classes", *ACCURACY_HEADER], rows)
+    print_table("Table 4: UCI sets", ["set", "tau (paper)", "5-NN (paper)", *ACCURACY_HEADER], accuracies)
+    print_table("Table 5: support vectors", ["set", *ACCURACY_HEADER[:2]], supports)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""What the benchmarks share: the data folder, the paper's data, timing, and tables."""
+
+import argparse
+import os
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import make_blobs
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import train_test_split
+
+from spanfuse import Classifier, Similarity, Views
+
+
+def start(description, needs_data=True):
+    """Print the machine's facts, and return the data folder."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, nargs=None if needs_data else "?", help="see docs/benchmarks.md")
+    folder = parser.parse_args().data
+    if needs_data and not folder.is_dir():
+        parser.error(f"there is no folder {folder}")
+    packages = ", ".join(f"{name} {version(name)}" for name in ("spanfuse", "numpy", "scikit-learn"))
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {packages}\n")
+    return folder
+
+
+def standardised(X):
+    """Over all rows, as the paper does."""
+    return (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+
+
+def blob_kernels(n_rows, n_classes=10, seed=0):
+    """Training kernels, test kernels, training labels and test labels, as in the paper's Tables 1 to 3."""
+    X, y = make_blobs(n_rows, 2, centers=n_classes, random_state=0)
+    train, test, *labels = train_test_split(standardised(X), y, test_size=0.3, random_state=seed)
+    gammas = np.array([0.01, 0.1, 1, 10, 100]) / (2 * train.var())
+    return *([rbf_kernel(rows, train, gamma) for gamma in gammas] for rows in (train, test)), *labels
+
+
+def as_views(kernels):
+    return Views({f"k{at}": Similarity(kernel) for at, kernel in enumerate(kernels)})
+
+
+def uncalibrated(spec, **head):
+    return Classifier(spec, {"calibrate": False} | {f"head.{name}": value for name, value in head.items()})
+
+
+def median_seconds(*jobs, repeats=5):
+    """Each job's median time. They take turns after a warm-up, so that a busy moment hits them alike."""
+    times = []
+    for _ in range(repeats + 1):
+        times.append([])
+        for job in jobs:
+            started = time.perf_counter()
+            job()
+            times[-1].append(time.perf_counter() - started)
+    return np.median(times[1:], axis=0)
+
+
+def print_table(title, header, rows):
+    print(f"### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(
+            "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |"
+        )
+    print(flush=True)
+
+
+def verdict(met):
+    return "met" if met else "MISSED"

@@ -1,0 +1,60 @@
+import sys
+import textwrap
+
+import pytest
+from hypothesis import settings
+
+from spanfuse.api import Context
+from spanfuse.registry import installed
+from spanfuse.specs.build import load_backend
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["numpy", "torch"], scope="session")
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def ctx(backend):
+    return Context(load_backend(backend))
+
+
+@pytest.fixture
+def install_plugin(tmp_path, monkeypatch):
+    """Install a distribution with a real entry point, for this test only. Returns how to uninstall it."""
+    site = tmp_path / "site"
+    modules = []
+
+    def install(name, source, version="1.2"):
+        module = name.replace("-", "_")
+        info = site / f"{module}-{version}.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        (info / "entry_points.txt").write_text(f"[spanfuse]\nplugin = {module}\n")
+        (site / f"{module}.py").write_text(textwrap.dedent(source))
+        modules.append(module)
+        monkeypatch.syspath_prepend(site)
+        installed.cache_clear()
+
+        def uninstall():
+            (info / "entry_points.txt").unlink()
+            installed.cache_clear()
+
+        return uninstall
+
+    yield install
+    for module in modules:
+        sys.modules.pop(module, None)
+    installed.cache_clear()
+
+
+@pytest.fixture
+def toys(install_plugin):
+    """The components of `toy_plugin`, installed."""
+    import toy_plugin
+
+    toy_plugin.SEEN.clear()
+    return install_plugin("toys", "from toy_plugin import spanfuse_components")

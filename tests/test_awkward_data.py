@@ -1,0 +1,136 @@
+"""Each of these gives a sound model or an error that names the cause."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from samples import SPECS, blobs, wave
+from spanfuse import Classifier, Regressor, Similarity, Views
+from spanfuse.api import DataError, TooLargeError
+
+ALL, LABELS = blobs(150)
+X, Y, NEW, TRUTH = ALL[:90], LABELS[:90], ALL[90:], LABELS[90:]
+
+
+def with_value(array, place, value):
+    changed = np.array(array, dtype=object if isinstance(value, str | None) else float)
+    changed[place] = value
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": with_value(X, (3, 2), np.nan)}, "NaN.*row 3, column 2"),
+        (
+            {"X": pd.DataFrame(with_value(X, (3, 2), np.inf), columns=list("abcd"))},
+            "infinity at row 3, column 'c'",
+        ),
+        ({"X": pd.DataFrame(with_value(X, (3, 2), np.nan)).astype("Float64")}, "NaN.*row 3"),
+        ({"X": Views(a=X, b=with_value(X, (0, 0), np.nan))}, "view 'b' contains NaN"),
+        ({"X": np.ma.masked_greater(X, 9)}, "missing value"),
+        ({"X": pd.DataFrame(with_value(X, (7, 1), "n/a"), columns=list("abcd"))}, "'n/a'.*row 7.*column 'b'"),
+        ({"X": pd.DataFrame({"day": pd.date_range("2020", periods=90)})}, "not a number.*'day'"),
+        ({"X": X[:, 0]}, "2D array"),
+        ({"X": Views(a=X)[:0], "y": []}, "no rows"),
+        ({"y": np.zeros(90)}, "only one class"),
+        ({"y": with_value(Y, 5, np.nan)}, "y contains NaN.*row 5"),
+        ({"y": with_value(Y.astype(str), 5, None)}, "None.*row 5"),
+        ({"y": Y[:80]}, "90 rows, but y"),
+        ({"y": X[:, 0]}, "continuous.*Regressor"),
+        ({"y": np.c_[Y, Y]}, "one label for each row"),
+        ({"sample_weight": -np.ones(90)}, "not negative"),
+        ({"sample_weight": np.zeros(90)}, "zero"),
+        ({"sample_weight": Y == 0}, "rows with weight have only one class"),
+        ({"groups": [1, 2]}, "90 rows, but groups"),
+        ({"groups": with_value(Y, 4, np.nan)}, "groups has a missing value at row 4"),
+    ],
+)
+def test_bad_input_is_named_and_the_last_model_survives(arguments, message):
+    model = Classifier().fit(X, Y)
+    before = model.predict_proba(NEW)
+    with pytest.raises(DataError, match=message):
+        model.fit(**{"X": X, "y": Y, **arguments})
+    np.testing.assert_array_equal(model.predict_proba(NEW), before)
+
+
+def test_other_bad_input_is_named():
+    with pytest.raises(DataError, match="class_weight names 'one'"):
+        Classifier(class_weight={"one": 2}).fit(X, Y)
+    with pytest.raises(DataError, match="y holds 'a'"):
+        Regressor().fit(X, ["a"] * 90)
+    with pytest.raises(DataError, match="labels such as '"):
+        Classifier().fit(X, Y).score(X, Y.astype(str))
+    with pytest.raises(DataError, match="NaN"):
+        Classifier().fit(X, Y).predict(NEW * np.nan)
+    with pytest.raises(DataError, match="Every kernel is zero"):
+        Classifier().fit(Similarity(np.zeros((90, 90))), Y)
+
+
+CHANGES = {
+    "constant columns": lambda rows: np.c_[rows, np.zeros(len(rows)), np.full(len(rows), 0.1)],
+    "a huge offset": lambda rows: rows + np.array([1e12, -1e9, 0, 1e10]),
+    "huge units": lambda rows: rows * np.array([1e200, 1e-200, 1, 1e300]),
+}
+
+
+@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("change", CHANGES)
+def test_columns_that_add_nothing_change_nothing(spec, change, backend):
+    model = Classifier(spec, {"calibrate": False}, backend=backend)
+    expected = model.fit(X, Y).decision_function(NEW)
+    found = model.fit(CHANGES[change](X), Y).decision_function(CHANGES[change](NEW))
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_float32_with_an_offset_is_centred_in_float64():
+    whole = np.round(ALL * 10)
+    model = Classifier()
+    expected = model.fit(whole[:90], Y).decision_function(whole[90:])
+    shifted = (whole + 8e6).astype(np.float32)
+    np.testing.assert_allclose(
+        model.fit(shifted[:90], Y).decision_function(shifted[90:]), expected, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("case", ["duplicates", "contradictions", "a class of one row"])
+def test_awkward_rows_give_a_sound_model(spec, case, backend):
+    rows, labels = {
+        "duplicates": (np.r_[X, X, X[:5]], np.r_[Y, Y, Y[:5]]),
+        "contradictions": (np.r_[X, X[:3]], np.r_[Y, (Y[:3] + 1) % 3]),
+        "a class of one row": (np.r_[X, [[12, -12, 12, -12]]], np.r_[Y, 3]),
+    }[case]
+    model = Classifier(spec, backend=backend, random_state=0).fit(rows, labels)
+    assert model.score(NEW, TRUTH) > 0.9
+    assert model.predict_proba(NEW)[np.arange(60), TRUTH].mean() > 0.7
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_one_mislabelled_row_as_a_class_of_its_own_does_little_harm(spec):
+    rows, labels = blobs(600, spread=4)
+    model = Classifier(spec, {"calibrate": False})
+    clean = model.fit(rows[:300], labels[:300]).score(rows[300:], labels[300:])
+    for row in range(4):
+        model.fit(rows[:300], with_value(labels[:300], row, 9))
+        assert model.score(rows[300:], labels[300:]) > clean - 0.05
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_the_smallest_and_emptiest_problems_fit(spec):
+    assert Classifier(spec).fit([[0], [1]], ["a", "b"]).predict([[0], [1]]).tolist() == ["a", "b"]
+    assert Classifier(spec).fit(np.ones((9, 2)), [0] * 6 + [1] * 3).predict_proba([[1, 5]])[0, 0] >= 0.49
+    np.testing.assert_allclose(Regressor(spec).fit(wave()[0], np.full(120, 2.5)).predict([[0, 0]]), 2.5)
+
+
+@pytest.mark.parametrize("spec", [*SPECS, {"head": "minimax-svm"}])
+def test_a_problem_too_big_for_memory_is_refused_before_allocating(spec):
+    rows = np.random.default_rng(0).random((1_000_000, 2))
+    tracemalloc.start()
+    with pytest.raises(TooLargeError, match=r"1,000,000 rows.* needs about [\d,.]+ GB"):
+        Classifier(spec).fit(rows, rows[:, 0] > 0.5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e9
