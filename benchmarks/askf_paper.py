@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
-from common import as_views, blob_kernels, print_table, standardised, start, uncalibrated, verdict
+from common import as_views, blob_kernels, print_table, searched, standardised, start, uncalibrated
 
 SEEDS = range(5)
 MARGIN = 0.02
@@ -39,57 +39,63 @@ UCI = {
     "user_knowledge": (0.04, 0.87, 0.86, 0.80, 178.2, 200.8),
 }
 SPECS = ("voaskf", "askf-ovr", "askf", "svc")
-ACCURACY_HEADER = ["voaskf (paper)", "askf-ovr (paper)", "askf", "svc", f"at most {MARGIN} below"]
+ACCURACY_HEADER = ["voaskf", "paper", "askf-ovr", "searched", "paper", "askf", "svc"]
 
 
-def beside(ours, paper, digits=3):
-    return f"{ours:.{digits}f} ({paper:.{min(digits, 2)}f})"
+def models():
+    """The shipped specs, then askf-ovr with a small search."""
+    return [*map(uncalibrated, SPECS), searched("askf-ovr", gamma=[1, 100], C=[0.1, 1])]
 
 
 def accuracy_cells(ours, paper):
-    met = all(mine >= theirs - MARGIN for mine, theirs in zip(ours[:2], paper, strict=True))
-    return [beside(ours[0], paper[0]), beside(ours[1], paper[1]), *ours[2:4], verdict(met)]
+    def marked(mine, theirs):
+        return f"{mine:.3f}" if mine >= theirs - MARGIN - 1e-9 else f"**{mine:.3f}**"
+
+    vector, rest, convex, svc, tuned = ours[:5]
+    one_vs_rest = [marked(rest, paper[1]), marked(tuned, paper[1]), f"{paper[1]:.2f}"]
+    return [marked(vector, paper[0]), f"{paper[0]:.2f}", *one_vs_rest, convex, svc]
 
 
 def blob_accuracies(n_rows, n_classes):
     scores = []
     for seed in SEEDS:
         train, test, y, truth = blob_kernels(n_rows, n_classes, seed)
-        scores.append(
-            [uncalibrated(spec).fit(as_views(train), y).score(as_views(test), truth) for spec in SPECS]
-        )
+        scores.append([model.fit(as_views(train), y).score(as_views(test), truth) for model in models()])
     return np.mean(scores, axis=0)
 
 
 def uci_figures(path):
-    """Accuracy of each spec and of 5-NN, support vectors of the published specs, and tau."""
+    """The accuracy of each model and of 5-NN, the support vectors of the published specs, and tau."""
     frame = pd.read_csv(path)
     labels, rows = frame.pop("label").to_numpy(), standardised(frame.to_numpy(float))
     figures = []
     for seed in SEEDS:
         train, test, y, truth = train_test_split(rows, labels, test_size=0.5, random_state=seed)
-        models = [uncalibrated(spec).set_params(encoders__standardize=None).fit(train, y) for spec in SPECS]
-        scores = [model.score(test, truth) for model in (*models, KNeighborsClassifier(5).fit(train, y))]
-        support = [model.report_["n_support"] for model in models[:2]]
-        figures.append([*scores, *support, models[0].report_["indefiniteness"]])
+        fitted = [*models(), KNeighborsClassifier(5)]
+        for model in fitted[:-1]:
+            getattr(model, "estimator", model).set_params(encoders__standardize=None)
+        scores = [model.fit(train, y).score(test, truth) for model in fitted]
+        support = [model.report_["n_support"] for model in fitted[:2]]
+        figures.append([*scores, *support, fitted[0].report_["indefiniteness"]])
     return np.mean(figures, axis=0)
 
 
 def main():
     folder = start(__doc__)
-    accuracies, supports = [], []
-    for name, (tau, *paper) in UCI.items():
-        ours = uci_figures(folder / "uci" / f"{name}.csv")
-        accuracies.append(
-            [name, beside(ours[7], tau), beside(ours[4], paper[2]), *accuracy_cells(ours, paper[:2])]
-        )
-        supports.append([name, beside(ours[5], paper[3], 1), beside(ours[6], paper[4], 1)])
-    rows = [[n, *accuracy_cells(blob_accuracies(n, 10), paper)] for n, paper in BY_SIZE.items()]
-    print_table("Table 2: blobs of 10 classes", ["n", *ACCURACY_HEADER], rows)
+    print(f"Bold is more than {MARGIN} below the paper.\n")
+    accuracies, others = [], []
+    for name, paper in UCI.items():
+        *ours, neighbours, vector, rest, tau = uci_figures(folder / "uci" / f"{name}.csv")
+        accuracies.append([name, *accuracy_cells(ours, paper[1:3])])
+        support = [f"{vector:.1f} ({paper[4]})", f"{rest:.1f} ({paper[5]})"]
+        others.append([name, f"{tau:.2f} ({paper[0]:.2f})", f"{neighbours:.2f} ({paper[3]:.2f})", *support])
+    print_table("Table 4: UCI sets", ["set", *ACCURACY_HEADER], accuracies)
+    header = ["set", "tau", "5-NN accuracy", "support vectors, voaskf", "support vectors, askf-ovr"]
+    print_table("Tables 4 and 5, with the paper's figures in brackets", header, others)
     rows = [[n, *accuracy_cells(blob_accuracies(750, n), paper)] for n, paper in BY_CLASSES.items()]
     print_table("Table 3: blobs of 750 rows", ["classes", *ACCURACY_HEADER], rows)
-    print_table("Table 4: UCI sets", ["set", "tau (paper)", "5-NN (paper)", *ACCURACY_HEADER], accuracies)
-    print_table("Table 5: support vectors", ["set", *ACCURACY_HEADER[:2]], supports)
+    rows = [[n, *accuracy_cells(blob_accuracies(n, 10), paper)] for n, paper in BY_SIZE.items()]
+    print_table("Table 2: blobs of 10 classes", ["n", *ACCURACY_HEADER], rows)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-"""The shipped specs, untouched, on data with real views and real proximities."""
+"""The shipped specs on data with real views and real proximities."""
 
 import numpy as np
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
-from common import print_table, start, verdict
-from spanfuse import Classifier, Dissimilarity, Similarity, Views
+from common import print_table, searched, start, uncalibrated, verdict
+from spanfuse import Dissimilarity, Similarity, Views
 
 SPECS = ("askf", "voaskf", "askf-ovr", "svc")
 
@@ -37,14 +37,14 @@ def cases(folder):
 def main():
     rows = []
     for name, x, y, splits, goal in cases(start(__doc__)):
-        models = [Classifier(spec, {"calibrate": False}) for spec in SPECS]
+        models = [*map(uncalibrated, SPECS), searched("askf", C=[0.1, 1, 10])]
         scores = [
             [model.fit(x[train], y[train]).score(x[test], y[test]) for model in models]
             for train, test in splits
         ]
         means = np.mean(scores, axis=0)
         rows.append([name, *means, f"{goal}: {verdict(means[0] >= goal)}" if goal else ""])
-    print_table("Real views", ["data", *SPECS, "goal for askf"], rows)
+    print_table("Real views", ["data", *SPECS, "askf, C searched", "goal for askf"], rows)
 
 
 if __name__ == "__main__":

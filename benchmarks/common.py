@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GridSearchCV, KFold, train_test_split
 
 from spanfuse import Classifier, Similarity, Views
 
@@ -46,6 +46,14 @@ def as_views(kernels):
 
 def uncalibrated(spec, **head):
     return Classifier(spec, {"calibrate": False} | {f"head.{name}": value for name, value in head.items()})
+
+
+def searched(spec, **grid):
+    """With the head's settings chosen by three folds of the training rows."""
+    splitter = KFold(3, shuffle=True, random_state=0)
+    return GridSearchCV(
+        uncalibrated(spec), {f"head__{name}": values for name, values in grid.items()}, cv=splitter
+    )
 
 
 def median_seconds(*jobs, repeats=5):

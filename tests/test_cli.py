@@ -176,7 +176,7 @@ def test_bad_input_is_status_2_and_a_message(run, tmp_path, command, content, me
 
 def test_a_file_from_a_spreadsheet_reads_like_the_clean_one(run, tmp_path):
     text = (tmp_path / "table.csv").read_text(encoding="utf-8")
-    (tmp_path / "excel.csv").write_bytes((text + "\n").replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "excel.csv").write_bytes((text + ",,,,\n").replace("\n", ",\r\n").encode("utf-8-sig"))
     run("fit svc excel.csv -o m")
     assert predictions(run("predict m table.csv").out) == TABLE["kind"].tolist()
 

@@ -14,9 +14,7 @@ _FORMAT = "The file must be UTF-8 text with commas between the columns and one h
 
 def read_header(path: str) -> list[str]:
     """The column names. A first column without one holds row names, as R and pandas write them."""
-    names = [name.strip() for name in _read(path, nrows=1, dtype=str).iloc[0]]
-    if len(names) == 1 and any(separator in names[0] for separator in ";\t|"):
-        raise DataError(f"{path} has only one column, named {names[0][:60]!r}. {_FORMAT}")
+    names = _first_row(path)
     if "" in names[1:]:
         raise DataError(f"{path}: column {names.index('', 1) + 1} has no name in the first row. {_FORMAT}")
     repeated = [name for name, count in Counter(names).items() if count > 1]
@@ -28,11 +26,7 @@ def read_header(path: str) -> list[str]:
 def read_table(path: str, as_text: Collection[str] = ()) -> pd.DataFrame:
     """Every named column. Those in `as_text` stay as typed, so that a label 007 is not 7."""
     names = read_header(path)
-    frame = _read(path, header=0, dtype={at: str for at, name in enumerate(names) if name in as_text})
-    if not isinstance(frame.index, pd.RangeIndex) or _read(path, nrows=2, dtype=str).shape[1] != len(names):
-        raise DataError(f"{path}: the header has {len(names)} names, but the rows have more cells. {_FORMAT}")
-    if frame.empty:
-        raise DataError(f"{path} has a header but no rows.")
+    frame = _rows(path, len(names), 0, [at for at, name in enumerate(names) if name in as_text])
     return frame.set_axis(names, axis=1).drop(columns="", errors="ignore")
 
 
@@ -52,21 +46,47 @@ def is_number(cells: Any) -> np.typing.NDArray[np.bool_]:
 
 def read_matrix(path: str, n_rows: int | None) -> pd.DataFrame:
     """A pairwise matrix: bare numbers, under a header, or with labels on both sides."""
-    top = [cell.strip() for cell in _read(path, nrows=1, dtype=str).iloc[0]]
-    side = [cell.strip() for cell in _read(path, usecols=[0], dtype=str).iloc[1:, 0]]
-    has_header = not is_number(top).all() or (_is_counting(top) and n_rows in (None, len(side)))
-    if not has_header:
-        frame = _read(path)
-        return as_numbers(frame.set_axis(frame.columns + 1, axis=1), path).set_axis(frame.columns, axis=1)
-    has_row_labels = not is_number(top[:1]).all() and (
-        top[0] == "" or not is_number(side).any() or set(top[1:]) <= set(side) or set(side) <= set(top[1:])
+    top = _first_row(path)
+    if is_number(top).all():
+        frame = _rows(path, len(top), None, [])
+        # 0, 1, 2, ... is what pandas writes for no labels at all.
+        if _is_counting(top) and n_rows in (None, len(frame) - 1):
+            frame = frame[1:].reset_index(drop=True)
+        frame.columns = pd.RangeIndex(1, len(top) + 1)
+        return as_numbers(frame, path).set_axis(pd.RangeIndex(len(top)), axis=1)
+    frame = _rows(path, len(top), 0, [0]).set_axis(read_header(path), axis=1)
+    side, names = frame.iloc[:, 0].str.strip().tolist(), set(top[1:])
+    if not is_number(top[:1]).all() and (
+        not top[0] or not is_number(side).any() or names <= set(side) or names >= set(side)
+    ):
+        frame = frame.iloc[:, 1:] if _is_counting(side) else frame.iloc[:, 1:].set_axis(side)
+    frame = as_numbers(frame, path)
+    return (
+        frame.set_axis(pd.RangeIndex(frame.shape[1]), axis=1) if _is_counting(list(frame.columns)) else frame
     )
-    names = top[1:] if has_row_labels else top
-    frame = as_numbers(read_table(path)[names], path)
-    # 0, 1, 2, ... is what pandas writes for no labels at all.
-    if has_row_labels and not _is_counting(side):
-        frame.index = side
-    return frame.set_axis(pd.RangeIndex(len(names)), axis=1) if _is_counting(names) else frame
+
+
+def _first_row(path: str) -> list[str]:
+    cells = [cell.strip() for cell in _read(path, nrows=1, dtype=str).iloc[0]]
+    if len(cells) == 1 and any(separator in cells[0] for separator in ";\t|"):
+        raise DataError(f"{path} has only one column, named {cells[0][:60]!r}. {_FORMAT}")
+    # Spreadsheets pad every row to the widest that was ever touched.
+    while len(cells) > 1 and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _rows(path: str, width: int, header: int | None, as_text: list[int]) -> pd.DataFrame:
+    """The rows that are not blank."""
+    # pandas would take a row that is longer than the header for an index; read alone, it is an error.
+    _read(path, nrows=2, dtype=str)
+    frame = _read(path, header=header, dtype=dict.fromkeys(as_text, str))
+    blank = frame.eq("")
+    if not blank.iloc[:, width:].all(axis=None):
+        raise DataError(f"{path}: the first row has {width} cells, but later ones have more. {_FORMAT}")
+    if blank.all(axis=None):
+        raise DataError(f"{path} has a header but no rows.")
+    return frame.loc[~blank.all(axis=1)].iloc[:, :width].reset_index(drop=True)
 
 
 def _is_counting(labels: list[str]) -> bool:

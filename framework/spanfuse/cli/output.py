@@ -40,7 +40,7 @@ def write_predictions(predictions: NDArray[Any], output: Path | None) -> None:
         writer.writerow(["prediction"] if width == 1 else [f"prediction_{at}" for at in range(width)])
         writer.writerows(predictions.tolist())
     if output is None:
-        sys.stdout.write(text.getvalue())
+        sys.stdout.buffer.write(text.getvalue().encode())
     else:
         write_atomically(output, text.getvalue().encode())
 
