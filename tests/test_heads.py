@@ -53,6 +53,14 @@ def test_alternation_ends_at_the_same_objective_with_clarabel(spec, norm):
     assert fast["objective"] == pytest.approx(slow["objective"], rel=5e-4)
 
 
+def test_a_large_gamma_leaves_a_definite_spectrum_as_it_is():
+    x, y = paper_blobs(1000)
+    held, fixed = (report("voaskf", x, y, **head) for head in ({"gamma": 1000}, {"spectrum": "fixed"}))
+    assert held["view_weights"] == pytest.approx(fixed["view_weights"], abs=1e-6)
+    # The objectives differ by the reward beta * sum(eigenvalues): nearly all of five traces.
+    assert fixed["objective"] - held["objective"] == pytest.approx(5 * len(y), rel=1e-3)
+
+
 def test_with_two_classes_the_vector_output_form_is_the_binary_one(backend):
     X, y = blobs(60, 2, spread=5)
     vector, binary = (Classifier(spec, EXACT, backend=backend).fit(X, y) for spec in ("voaskf", "askf-ovr"))

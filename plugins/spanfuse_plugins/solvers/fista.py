@@ -48,11 +48,14 @@ class Fista(Solver):
         onto_ball: _OntoBall = partial(_frobenius_ball if frobenius else _spectral_ball, problem)
         radius = problem.gamma * (1 if frobenius else np.sqrt(len(problem.distance.compact)))
         smoothing = _SMOOTHING * np.linalg.norm(original) / radius
-        step = smoothing / _largest_eigenvalue(problem.distance.overlaps)
+        stiffness = _largest_eigenvalue(problem.distance.overlaps)
+        step = smoothing / stiffness
 
         sizes = np.abs(original)
         point = start.point if start else _project(sizes + max(budget - sizes.sum(), 0) / len(sizes), budget)
         centre = start.memo if start and isinstance(start.memo, np.ndarray) else 0.0
+        if frobenius and (balancing := _balance_at_original(problem, stiffness)) is not None:
+            point, centre = original, balancing
         best = min((point, _project(original, budget)), key=problem.objective)
         ahead, momentum, lower, renewal = point, 1.0, -np.inf, 10
         for steps in range(1, self.max_iter + 1):
@@ -77,6 +80,18 @@ class Fista(Solver):
             f"objective of {upper:.6g}. Raise its max_iter or its tol."
         )
         return Solution(best, self.max_iter, centre)
+
+
+def _balance_at_original(problem: SpectrumStep, stiffness: float) -> Floats | None:
+    """The W that cancels the price, if it lies in the ball: then the original spectrum is the optimum.
+
+    Gradient steps find that optimum at once, but take thousands more to prove it.
+    """
+    original, price, overlaps = problem.original, problem.price, problem.distance.overlaps
+    if original.min() < 0 or original.sum() > problem.budget or price @ price > stiffness * problem.gamma**2:
+        return None
+    centre = np.linalg.solve(overlaps + 1e-12 * np.eye(len(price)), -price)
+    return centre if -price @ centre <= problem.gamma**2 else None
 
 
 def _frobenius_ball(
