@@ -61,6 +61,7 @@ class MarginHead(Head):
         if self.bias == "optimal" or (self.bias == "auto" and _has_tiny_class(margins)):
             return best
         # By cost, or the many support vectors of a class with little weight would pull the bias its way.
+        counted: Floats
         if isinstance(margins, SeparateMargins):
             counted = support(coefficients) * np.maximum(margins.upper, -margins.lower)
         else:

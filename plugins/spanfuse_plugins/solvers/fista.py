@@ -90,7 +90,7 @@ def _balance_at_original(problem: SpectrumStep, stiffness: float) -> Floats | No
     original, price, overlaps = problem.original, problem.price, problem.distance.overlaps
     if original.min() < 0 or original.sum() > problem.budget or price @ price > stiffness * problem.gamma**2:
         return None
-    centre = np.linalg.solve(overlaps + 1e-12 * np.eye(len(price)), -price)
+    centre = np.asarray(np.linalg.solve(overlaps + 1e-12 * np.eye(len(price)), -price), dtype=np.float64)
     return centre if -price @ centre <= problem.gamma**2 else None
 
 
