@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from samples import wine
 
+from samples import wine
 from spanfuse import Classifier
 
 ROOT = Path(__file__).parents[1]

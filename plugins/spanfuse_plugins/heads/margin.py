@@ -61,12 +61,11 @@ class MarginHead(Head):
         if self.bias == "optimal" or (self.bias == "auto" and _has_tiny_class(margins)):
             return best
         # By cost, or the many support vectors of a class with little weight would pull the bias its way.
-        counted: Floats
         if isinstance(margins, SeparateMargins):
-            counted = support(coefficients) * np.maximum(margins.upper, -margins.lower)
+            counted = np.where(support(coefficients), np.maximum(margins.upper, -margins.lower), 0.0)
         else:
             assert isinstance(margins, CoupledMargins)
-            counted = (support_rows(coefficients) * margins.cost)[:, None]
+            counted = np.where(support_rows(coefficients), margins.cost, 0.0)[:, None]
         residuals = np.sum((margins.targets - outputs) * counted, axis=0)
         counts = counted.sum(axis=0)
         return np.where(counts > 0, residuals / np.where(counts > 0, counts, 1), best)
