@@ -34,6 +34,8 @@ def with_value(array, place, value):
         ({"X": pd.DataFrame(with_value(X, (7, 1), "n/a"), columns=list("abcd"))}, "'n/a'.*row 7.*column 'b'"),
         ({"X": pd.DataFrame({"day": pd.date_range("2020", periods=90)})}, "not a number.*'day'"),
         ({"X": X[:, 0]}, "2D array"),
+        ({"X": pd.DataFrame(X, columns=["a", "b", 0, 1])}, "strings and some are not"),
+        ({"X": pd.DataFrame(X, columns=list("abca"))}, "More than one column is named 'a'"),
         ({"X": Views(a=X)[:0], "y": []}, "no rows"),
         ({"y": np.zeros(90)}, "only one class"),
         ({"y": with_value(Y, 5, np.nan)}, "y contains NaN.*row 5"),
@@ -54,6 +56,14 @@ def test_bad_input_is_named_and_the_last_model_survives(arguments, message):
     with pytest.raises(DataError, match=message):
         model.fit(**{"X": X, "y": Y, **arguments})
     np.testing.assert_array_equal(model.predict_proba(NEW), before)
+
+
+def test_too_many_classes_are_refused_before_allocating():
+    rows = np.arange(500_000.0)[:, None]
+    with pytest.raises(TooLargeError, match="500,000 classes"):
+        Classifier().fit(rows, rows[:, 0])
+    with pytest.raises(TooLargeError, match="One-vs-one on 4,000 classes"):
+        Classifier("svc").fit(rows[:4000], rows[:4000, 0])
 
 
 def test_other_bad_input_is_named():

@@ -123,6 +123,19 @@ def test_views_from_files_give_the_model_that_python_gives(run, writer):
     assert json.loads(run(f"evaluate askf table.csv {views} --json").out)[0]["mean"] == 1
 
 
+@pytest.mark.parametrize("option", ["view", "dissimilarity"])
+def test_files_whose_row_names_disagree_are_refused(run, option):
+    TABLE[["kind"]].set_axis(NAMES).to_csv("labels.csv")
+    frame = pd.DataFrame(cdist(X, X), NAMES, NAMES)
+    frame.to_csv("same.csv")
+    frame[::-1].to_csv("reversed.csv")
+    assert "'NA' in 15 rows is read as a class" in run(f"fit svc labels.csv --{option} v=same.csv -o m").err
+    for command in ("evaluate svc", "predict m"):
+        assert (
+            "row 0 is 's0' in one and 's44'" in run(f"{command} labels.csv --{option} v=reversed.csv", 2).err
+        )
+
+
 def test_list_show_and_check(run, tmp_path):
     assert all(
         name in run("list").out for name in ("voaskf", "kernel-spectrum", "hadamard", "clarabel", "torch")

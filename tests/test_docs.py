@@ -28,5 +28,5 @@ def test_the_example_spec_and_plugin_learn(install_plugin, tmp_path):
     install_plugin("my-plugin", examples("docs/plugins.md", "python"))
     (tmp_path / "my.yaml").write_text(examples("docs/specs.md", "yaml"))
     X, new, y, truth = wine()
-    for spec in (tmp_path / "my.yaml", {"extends": "svc", "encoders": ["standardize", "squash"]}):
+    for spec in (tmp_path / "my.yaml", {"encoders": ["standardize", "squash"], "head": "least-squares"}):
         assert Classifier(spec).fit(X, y).score(new, truth) > 0.9

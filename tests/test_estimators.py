@@ -86,8 +86,26 @@ def test_a_row_of_weight_zero_is_absent(spec):
     weight = (np.arange(90) % 4 > 0) & (y != 1)
     weighted = Classifier(spec, random_state=0).fit(X, y, sample_weight=weight)
     absent = Classifier(spec, random_state=0).fit(X[weight], y[weight])
-    np.testing.assert_array_equal(weighted.predict_proba(X), absent.predict_proba(X))
-    assert weighted.classes_.tolist() == [0, 2]
+    np.testing.assert_array_equal(weighted.predict_proba(X), np.insert(absent.predict_proba(X), 1, 0, axis=1))
+    assert weighted.classes_.tolist() == [0, 1, 2]
+
+
+def test_a_pipeline_can_ask_for_data_frames():
+    X, y = blobs()
+    pipeline = make_pipeline(StandardScaler(), Classifier("svc")).set_output(transform="pandas").fit(X, y)
+    assert pipeline.transform(X).columns.tolist() == ["X_0", "X_1", "X_2", "X_3"]
+    assert pipeline.score(X, y) > 0.9
+
+
+def test_the_default_regressor_does_not_chase_noise():
+    X, y = wave(500)
+    noisy = y[:200] + y.std() * np.random.default_rng(1).standard_normal(200)
+    assert Regressor().fit(X[:200], noisy).score(X[200:], y[200:]) > 0.75
+
+
+def test_the_latest_set_params_wins():
+    model = Classifier().set_params(head__C=0.001).set_params(head={"C": 5})
+    assert model.fit(*blobs()).report_["spec"]["head"]["C"] == 5
 
 
 def test_balanced_class_weights_are_sample_weights_and_lift_the_small_class():

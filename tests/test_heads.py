@@ -160,7 +160,8 @@ def test_svc_on_views_takes_the_mean_kernel(backend):
 
 
 @pytest.mark.parametrize(
-    ("spec", "overrides"), [("svc", EXACT), ("askf", {"head.p": "inf", "head.solver.gap": 1e-9})]
+    ("spec", "overrides"),
+    [("svc", EXACT), ("askf", {"head.C": 100, "head.p": "inf", "head.solver.gap": 1e-9})],
 )
 def test_regression_at_a_fixed_kernel_is_scikit_learns_svr_on_the_scaled_target(spec, overrides, backend):
     X, y = wave()

@@ -69,6 +69,13 @@ def test_every_way_of_giving_the_columns_gives_the_same_scores_also_after_saving
     np.testing.assert_allclose(load(tmp_path / "m").decision_function(Views(s=test)), expected, atol=1e-9)
 
 
+def test_a_block_that_could_be_in_either_of_two_orders_is_read_in_fit_order_with_a_warning():
+    model = fitted(WHOLE[SHUFFLE], SHUFFLE)
+    with pytest.warns(UserWarning, match="order of the rows given to fit"):
+        scores = model.decision_function(Similarity(block(TEST, SHUFFLE)))
+    np.testing.assert_array_equal(scores, model.decision_function(WHOLE[TEST]))
+
+
 def test_the_training_block_itself_is_accepted():
     model = fitted(WHOLE[TRAIN])
     np.testing.assert_array_equal(model.decision_function(OWN), model.decision_function(WHOLE[TRAIN]))
@@ -94,6 +101,7 @@ def test_a_row_by_training_block_goes_through_cross_validation_of_its_training_r
         (WHOLE[TRAIN], Similarity(S[TEST]), "60 columns for 30 training rows"),
         (WHOLE[TRAIN], Similarity(block(SHUFFLE, SHUFFLE))[:9], "not the matrix of the fit"),
         (LABELLED[TRAIN], Similarity(FRAME.iloc[TEST, TEST]), "no column for the training rows labelled 's"),
+        (OWN, Similarity(pd.DataFrame(block(TEST, TRAIN)).iloc[:, ::-1]), "numbered out of order"),
         (WHOLE[TRAIN], Dissimilarity(block(TEST, TRAIN, D)), "was a similarity at fit"),
         (WHOLE[TRAIN], block(TEST, TRAIN), "was a similarity at fit, and is a table"),
         (OWN, Similarity(block(TEST, TRAIN) * np.nan), "contains NaN"),

@@ -148,6 +148,7 @@ def test_null_switches_a_part_off_and_keeps_positions():
     ("overrides", "message"),
     [
         ({"head.c": 1}, "Did you mean 'C'"),
+        ({"head__C": 1}, "Did you mean 'head.C'"),
         ({"haed.C": 1}, "Did you mean 'head'"),
         ({"encoders.5.rank": 1}, "no entry '5'"),
         ({"encoders.standardise.views": "a"}, "Did you mean 'standardize'"),

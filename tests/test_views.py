@@ -17,7 +17,9 @@ def test_views_slice_by_row(key):
     np.testing.assert_array_equal(sliced["shape"].data, X[key])
 
 
-def test_views_refuse_a_column_slice():
+def test_views_refuse_a_column_slice_and_to_become_an_array():
+    with pytest.raises(DataError, match="Views is not one array"):
+        np.asarray(Views(a=X))
     with pytest.raises(IndexError, match="by row only"):
         Views(a=X)[:5, :2]
 
@@ -28,7 +30,13 @@ def test_views_refuse_a_column_slice():
         ({}, "at least one view"),
         ({"a": X, "b": X[:20]}, "'a' has 30, 'b' has 20"),
         ({"a": FRAME, "b": FRAME[::-1]}, "differing indexes: row 0 is '0' in one and '29'"),
-        ({"a": FRAME.rename(index="x{}".format), "b": Similarity(X @ X.T, rows=range(30))}, "differing"),
+        (
+            {
+                "a": FRAME.rename(index="x{}".format),
+                "b": Similarity(X @ X.T, rows=map("s{}".format, range(30))),
+            },
+            "differing",
+        ),
         ({"a": FRAME, "b": Similarity(X @ X.T, rows=range(29, -1, -1))}, "differing"),
         ({"a": np.zeros((3, 2, 2))}, "3 dimensions"),
     ],
@@ -40,6 +48,10 @@ def test_views_that_do_not_describe_the_same_rows_are_refused(views, message):
 
 def test_a_numbered_table_goes_with_a_labelled_matrix():
     assert Views(a=FRAME, b=Similarity(X @ X.T, rows=[f"s{at}" for at in range(30)]))[5:].shape == (25, 34)
+
+
+def test_a_default_index_goes_with_numeric_ids():
+    assert len(Views(a=FRAME, b=Similarity(X @ X.T, rows=range(1, 31)))[::-1]) == 30
 
 
 def test_views_are_matched_by_name_at_predict():

@@ -26,8 +26,9 @@ def read_header(path: str) -> list[str]:
 def read_table(path: str, as_text: Collection[str] = ()) -> pd.DataFrame:
     """Every named column. Those in `as_text` stay as typed, so that a label 007 is not 7."""
     names = read_header(path)
-    frame = _rows(path, len(names), 0, [at for at, name in enumerate(names) if name in as_text])
-    return frame.set_axis(names, axis=1).drop(columns="", errors="ignore")
+    frame = _rows(path, len(names), 0, [at for at, name in enumerate(names) if name in ("", *as_text)])
+    frame = frame.set_axis(names, axis=1)
+    return frame if names[0] else _with_row_names(frame)
 
 
 def as_numbers(frame: pd.DataFrame, path: str) -> pd.DataFrame:
@@ -59,11 +60,16 @@ def read_matrix(path: str, n_rows: int | None) -> pd.DataFrame:
     if not is_number(top[:1]).all() and (
         not top[0] or not is_number(side).any() or names <= set(side) or names >= set(side)
     ):
-        frame = frame.iloc[:, 1:] if _is_counting(side) else frame.iloc[:, 1:].set_axis(side)
+        frame = _with_row_names(frame)
     frame = as_numbers(frame, path)
     return (
         frame.set_axis(pd.RangeIndex(frame.shape[1]), axis=1) if _is_counting(list(frame.columns)) else frame
     )
+
+
+def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
+    names, rest = frame.iloc[:, 0].str.strip().tolist(), frame.iloc[:, 1:]
+    return rest if _is_counting(names) else rest.set_axis(names)
 
 
 def _first_row(path: str) -> list[str]:

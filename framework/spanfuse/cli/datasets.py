@@ -1,6 +1,8 @@
 """From DATA and the view options to `X` and `y`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from spanfuse.cli import note
 from spanfuse.cli.csv_files import as_numbers, is_number, read_header, read_matrix, read_table
 from spanfuse.data.intake import ONLY_VIEW, Schema, TableColumns
 from spanfuse.data.pairwise import Dissimilarity, Similarity
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, check_same_rows
 from spanfuse.errors import DataError, choices, listed
 
 _BUNDLED = ("breast-cancer", "diabetes", "digits", "iris", "wine")
@@ -51,6 +53,20 @@ class ViewFiles:
     def paths(self) -> list[str]:
         return [path for _, path in self.by_name.values()]
 
+    def read(self, beside: Mapping[str, pd.DataFrame], known: Mapping[str, object]) -> dict[str, Any]:
+        """The views, once their rows agree with each other and with the files `beside` them."""
+        n_rows = next((len(frame) for frame in beside.values()), None)
+        frames, views = dict(beside), {}
+        for name, (option, path) in self.by_name.items():
+            if option == "view":
+                frames[path] = read_table(path)
+                views[name] = _as_table(frames[path], path, known.get(name))
+            else:
+                frames[path] = read_matrix(path, n_rows)
+                views[name] = (Similarity if option == "similarity" else Dissimilarity)(frames[path])
+        _check_same_rows(frames)
+        return views
+
 
 def read_dataset(data: str, target: str | None, task: str | None, files: ViewFiles) -> Dataset:
     bundled = _bundled(data)
@@ -63,7 +79,7 @@ def read_dataset(data: str, target: str | None, task: str | None, files: ViewFil
     cells = frame.pop(target).astype(str).str.strip()
     _check_has_header(data, list(frame.columns), cells)
     y, task = _target(cells, task, data)
-    views = {ONLY_VIEW: as_numbers(frame, data)} if frame.shape[1] else {}
+    views = {ONLY_VIEW: as_numbers(frame, data).reset_index(drop=True)} if frame.shape[1] else {}
     if not (views or files.by_name):
         raise DataError(f"{data} has no column but the target {target!r}, and no view is given.")
     for name, (option, path) in files.by_name.items():
@@ -71,10 +87,7 @@ def read_dataset(data: str, target: str | None, task: str | None, files: ViewFil
             raise DataError(f"The view name {name!r} stands for the columns of DATA; choose another.")
         if option == "view" and target in read_header(path):
             raise DataError(f"{path} holds the target column {target!r}, which must not be a feature.")
-        views[name] = _read_view(option, path, len(y), None)
-        if len(views[name]) != len(y):
-            raise DataError(f"{path} has {len(views[name])} rows, but {data} has {len(y)}.")
-    x = Views(views)
+    x = Views(views | files.read({data: frame}, {}))
     classes = f"{len(set(cells))} classes" if task == "classification" else "a quantity"
     note(f"{data}: {len(y)} rows, {x.shape[1]} columns; {task} of {target!r}, {classes}")
     return Dataset(x, y, task)
@@ -82,29 +95,20 @@ def read_dataset(data: str, target: str | None, task: str | None, files: ViewFil
 
 def read_rows(data: str | None, files: ViewFiles, schema: Schema) -> Views:
     """The views that a model needs. Columns are picked by name, so others, such as the target, may stay."""
-    views: dict[str, Any] = {}
-    frame = None if data is None else _bundled(data)
-    if data is not None and frame is None:
-        frame = read_table(data)
-    for name, (option, path) in files.by_name.items():
-        views[name] = _read_view(option, path, None if frame is None else len(frame), schema.views.get(name))
-        if frame is not None and len(views[name]) != len(frame):
-            raise DataError(f"{path} has {len(views[name])} rows, but {data} has {len(frame)}.")
+    frames = {}
+    if data is not None:
+        bundled = _bundled(data)
+        frames[data] = read_table(data) if bundled is None else bundled
+    views = files.read(frames, schema.views)
     for name, known in schema.views.items():
         if name in views:
             continue
-        if (
-            frame is None
-            or not isinstance(known, TableColumns)
-            or (name != ONLY_VIEW and len(schema.views) > 1)
-        ):
-            how = (
-                "DATA"
-                if name == ONLY_VIEW and known.form == "table"
-                else f"--{known.form.replace('table', 'view')} {name}=FILE"
-            )
-            raise DataError(f"The model needs the view {name!r}: give {how}.")
-        views[name] = _known_columns(frame, str(data), known)
+        if not (isinstance(known, TableColumns) and (name == ONLY_VIEW or len(schema.views) == 1)):
+            option = known.form.replace("table", "view")
+            raise DataError(f"The model needs the view {name!r}: give --{option} {name}=FILE.")
+        if data is None:
+            raise DataError(f"The model needs the table {name!r}: give DATA.")
+        views[name] = _as_table(frames[data], data, known)
     return Views(views)
 
 
@@ -122,16 +126,19 @@ def _bundled(name: str) -> pd.DataFrame | None:
     )
 
 
-def _read_view(option: str, path: str, n_rows: int | None, known: object) -> Any:
-    if option == "view":
-        frame = read_table(path)
-        return (
-            _known_columns(frame, path, known) if isinstance(known, TableColumns) else as_numbers(frame, path)
-        )
-    return (Similarity if option == "similarity" else Dissimilarity)(read_matrix(path, n_rows))
+def _check_same_rows(frames: Mapping[str, pd.DataFrame]) -> None:
+    for (path, frame), (other, second) in combinations(frames.items(), 2):
+        if len(frame) != len(second):
+            raise DataError(f"{other} has {len(second)} rows, but {path} has {len(frame)}.")
+        names, other_names = ([str(name) for name in part.index] for part in (frame, second))
+        check_same_rows(f"{path} and {other}", names, other_names, strict=False)
 
 
-def _known_columns(frame: pd.DataFrame, path: str, known: TableColumns) -> pd.DataFrame:
+def _as_table(frame: pd.DataFrame, path: str, known: object) -> pd.DataFrame:
+    """As numbers and, for a model that is fitted already, only the columns that it knows."""
+    frame = frame.reset_index(drop=True)
+    if not isinstance(known, TableColumns):
+        return as_numbers(frame, path)
     if known.names is None:
         if frame.shape[1] != known.width:
             raise DataError(
@@ -158,12 +165,15 @@ def _check_has_header(path: str, features: list[str], target: pd.Series) -> None
 def _target(cells: pd.Series, task: str | None, path: str) -> tuple[NDArray[Any], str]:
     numeric = is_number(cells)
     # NA may be a region; among numbers it is a gap.
-    gaps = cells.str.lower().isin(_MISSING).to_numpy()
-    gaps = gaps if (numeric | gaps).all() else (cells == "").to_numpy()
+    doubtful = cells.str.lower().isin(_MISSING).to_numpy()
+    gaps = doubtful if (numeric | doubtful).all() else (cells == "").to_numpy()
     if gaps.any():
         raise DataError(
             f"{path}: row {gaps.argmax() + 1} of the data has no value for the target {cells.name!r}."
         )
+    if doubtful.any():
+        words = listed(sorted(set(cells[doubtful])))
+        note(f"warning: {path}: {words} in {doubtful.sum()} rows is read as a class, not as a gap.")
     task = task or _inferred_task(cells, bool(numeric.all()), path)
     if task == "regression":
         return as_numbers(cells.to_frame(), path).to_numpy()[:, 0], task

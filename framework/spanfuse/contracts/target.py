@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.code import Code
 from spanfuse.data.views import Views
+from spanfuse.memory import require_memory
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class Target:
     def recoded(self, code: Code) -> "Target":
         """The same classes under another code."""
         assert self.labels is not None
+        width = code.matrix.shape[1]
+        # Heads hold about a dozen arrays of the targets' shape.
+        require_memory(
+            12 * len(self) * width,
+            f"A code of {width:,} columns on {len(self):,} rows",
+            "Use a shorter code.",
+        )
         held_out = self.held_out and HeldOut(self.held_out.x, self.held_out.y.recoded(code))
         return replace(self, values=code.matrix[self.labels], code=code, held_out=held_out)
 

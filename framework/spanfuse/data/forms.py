@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.arrays import Array, Floats, Ints
+from spanfuse.errors import DataError
 
 Forms: TypeAlias = Mapping[str, str]
 """View name to form: table, similarity, dissimilarity or sequence."""
@@ -28,6 +29,12 @@ class Rows(ABC):
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise DataError(
+            f"{type(self).__name__} is not one array, and this tool needs one. Only tools that just slice "
+            "rows can pass it on, so transform each view before wrapping it. A table's values are dense()."
+        )
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):

@@ -1,5 +1,6 @@
 """Decide which columns of a pairwise view stand for the training rows. It never guesses."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -53,7 +54,23 @@ class TrainingColumns(Fitted):
                 f"{what} is square and symmetric but is not the training matrix, so it compares new rows "
                 f"with each other instead of with the training rows. {_HOW_TO_MATCH}"
             )
-        return np.arange(n_training)
+        in_order = np.arange(n_training)
+        numbers = [str(at) for at in in_order]
+        if matrix.columns and list(matrix.columns) != numbers and set(matrix.columns) == set(numbers):
+            raise DataError(
+                f"{what} has its columns numbered out of order, and the fit had no labels to match them by. "
+                f"{_HOW_TO_MATCH}"
+            )
+        used_all = (
+            self.matrix_fingerprint.startswith(f"{n_training}:") and len(set(self.positions)) == n_training
+        )
+        if used_all and (self.positions != in_order).any() and matrix.fingerprint != self.block_fingerprint:
+            warnings.warn(
+                f"{what} is read with its columns in the order of the rows given to fit, which is not "
+                "the order of the columns in the matrix of the fit. Label the rows and columns to be sure.",
+                stacklevel=2,
+            )
+        return in_order
 
     def _diagonal(self, view: Pairwise) -> Floats | None:
         matrix, labels = view.matrix, view.row_labels()

@@ -79,6 +79,8 @@ class Pairwise(View):
         self, matrix: Any, rows: Iterable[object] | None, columns: Iterable[object] | None, diagonal: Any
     ) -> None:
         what = f"The {self.form} matrix"
+        if len(getattr(matrix, "shape", ())) == 1:
+            raise DataError(f"{what} has one dimension. Expand a condensed one with scipy's squareform.")
         # A copy, so that later edits to the array cannot outdate the fingerprint.
         values = np.array(as_floats(matrix, what), order="C")
         values.flags.writeable = False

@@ -1,18 +1,29 @@
 """Turn a user's table into finite float64 values, or say what is in the way."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from spanfuse.arrays import Floats
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, listed
 from spanfuse.memory import require_memory
 
 
 def column_names(data: Any) -> tuple[str, ...] | None:
-    """As in scikit-learn, columns have names only if all of them are strings."""
+    """As in scikit-learn, columns have names only if those are strings."""
     names = tuple(getattr(data, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    texts = [name for name in names if isinstance(name, str)]
+    if 0 < len(texts) < len(names):
+        raise DataError(
+            "Some column names are strings and some are not. Use X.columns = X.columns.astype(str)."
+        )
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise DataError(
+            f"More than one column is named {listed(repeated)}, so they cannot be told apart later."
+        )
+    return tuple(texts) or None
 
 
 def as_floats(data: Any, what: str) -> Floats:

@@ -12,6 +12,8 @@ from spanfuse.arrays import Floats, Ints
 from spanfuse.data.tables import as_floats, check_finite
 from spanfuse.errors import DataError, listed
 
+_MOST_FRACTIONAL_CLASSES = 20
+
 
 def as_labels(y: Any) -> NDArray[Any]:
     """One label a row, each of the type it was given in."""
@@ -37,7 +39,7 @@ def encode_labels(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The classes in order, and each row's index among them."""
     classes, labels = _distinct(values)
     fractional = any(isinstance(label, float) and not label.is_integer() for label in classes.tolist())
-    if fractional and len(classes) > len(values) / 2:
+    if fractional and len(classes) > min(len(values) / 2, _MOST_FRACTIONAL_CLASSES):
         raise DataError(
             f"y looks continuous, with {len(classes)} distinct values in {len(values)} rows. "
             "A Classifier needs classes; for a quantity use a Regressor."

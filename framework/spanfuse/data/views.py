@@ -1,7 +1,9 @@
 """Several named descriptions of the same rows."""
 
+import copy
 from collections.abc import Collection, ItemsView, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +33,13 @@ class Views(Rows):
         if len({len(view) for view in self._views.values()}) > 1:
             lengths = ", ".join(f"{name!r} has {len(view)}" for name, view in self.items())
             raise DataError(f"The views differ in length, but must describe the same rows: {lengths} rows.")
-        _check_indexes(self._views)
+        labelled = {name: view for name, view in self.items() if view.row_labels() is not None}
+        for (name, view), (other, second) in combinations(labelled.items(), 2):
+            # DataFrames always have an index, so two of them must agree on it in full.
+            strict = (view.form == "table") == (second.form == "table")
+            check_same_rows(
+                f"The views {name!r} and {other!r}", view.row_labels(), second.row_labels(), strict
+            )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,7 +71,9 @@ class Views(Rows):
         return f"Views({', '.join(described)})"
 
     def take(self, rows: Ints) -> Self:
-        return type(self)({name: view.take(rows) for name, view in self.items()})
+        taken = copy.copy(self)
+        taken._views = {name: view.take(rows) for name, view in self.items()}
+        return taken
 
     def only(self, names: Collection[str]) -> "Views":
         return Views({name: self._views[name] for name in names})
@@ -127,20 +137,20 @@ def _as_view(name: str, data: Any) -> View:
     return GivenTable(values if values.ndim == 2 else values[:, None])
 
 
-def _check_indexes(views: Mapping[str, View]) -> None:
-    """Rows are paired by position, so labels that disagree mean that they would be paired wrongly."""
-    labelled = [(name, labels) for name, view in views.items() if (labels := view.row_labels())]
-    for at, (name, labels) in enumerate(labelled):
-        for other, theirs in labelled[:at]:
-            if labels == theirs:
-                continue
-            # A table that is merely numbered says nothing against a matrix with names of its own.
-            table, matrix = (labels, theirs) if views[name].form == "table" else (theirs, labels)
-            one_table = (views[name].form == "table") != (views[other].form == "table")
-            if one_table and all(map(str.isdigit, table)) and set(table).isdisjoint(matrix):
-                continue
-            row = next(row for row, pair in enumerate(zip(labels, theirs, strict=True)) if pair[0] != pair[1])
-            raise DataError(
-                f"The views {other!r} and {name!r} have differing indexes: row {row} is {theirs[row]!r} in "
-                f"one and {labels[row]!r} in the other. Put them in the same order, or pass plain arrays."
-            )
+def check_same_rows(what: str, first: list[str] | None, second: list[str] | None, strict: bool) -> None:
+    """Rows are paired by position, so labels that disagree mean that they would be paired wrongly.
+
+    Unless `strict`, rows that are merely numbered say nothing against rows with names of their own.
+    """
+    if first is None or second is None or first == second:
+        return
+    for numbers, names in ((first, second), (second, first)):
+        counting = numbers == [str(at) for at in range(len(numbers))]
+        unrelated = set(numbers) != set(names) if counting else set(numbers).isdisjoint(names)
+        if not strict and unrelated and all(map(str.isdigit, numbers)):
+            return
+    row = next(row for row, (one, other) in enumerate(zip(first, second, strict=True)) if one != other)
+    raise DataError(
+        f"{what} have differing indexes: row {row} is {first[row]!r} in one and {second[row]!r} in the "
+        "other. Put the rows in the same order, or drop the labels."
+    )

@@ -10,11 +10,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import TransformerTags
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spanfuse.arrays import Array, Floats
+from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
@@ -38,7 +37,7 @@ SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 _BATCH_ROWS = 2048
 
 
-class SpecEstimator(BaseEstimator):  # type: ignore[misc]
+class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _task: ClassVar[str]
 
     def __init__(
@@ -76,7 +75,18 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
                 )
         if paths:
             after = own | changed
-            earlier = {path: value for path, value in (after["overrides"] or {}).items() if path not in paths}
+            # The latest call wins, also where it names a setting inside a mapping.
+            inner = {
+                f"{path}.{key}"
+                for path, value in paths.items()
+                if isinstance(value, Mapping)
+                for key in value
+            }
+            earlier = {
+                path: value
+                for path, value in (after["overrides"] or {}).items()
+                if path not in {*paths, *inner}
+            }
             changed["overrides"] = earlier | paths
             apply_overrides(resolve_spec(after["spec"]), changed["overrides"])
         for key, value in changed.items():
@@ -105,7 +115,7 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         given = as_views(X)
         spec.check_views(given.forms)
         schema, x = learn_schema(given)
-        target, classes = self._target(y, as_weights(sample_weight, len(x)))
+        target, classes, learned = self._target(y, as_weights(sample_weight, len(x)))
         target = replace(
             target, groups=as_ranks(groups, len(x), "groups"), times=as_ranks(times, len(x), "times")
         )
@@ -117,7 +127,7 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         fitted = spec.fit(on_backend(x, backend), target, Context(backend, self._seed(), self._progress()))
         if classes is None:
             spec = spec.model_copy(update={"codebook": None})
-        model = Model(schema, fitted, given.shape[1], classes, np.asarray(y, dtype=object).ndim == 1)
+        model = Model(schema, fitted, given.shape[1], classes, learned, np.asarray(y, dtype=object).ndim == 1)
         return self._adopt(model, spec.settings())
 
     def transform(self, X: Any) -> Floats:
@@ -132,8 +142,13 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
 
         return self._rowwise(X, features)
 
-    def fit_transform(self, X: Any, y: Any, **fit_params: Any) -> Floats:
-        return self.fit(X, y, **fit_params).transform(X)
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Names for the columns of `transform`: the view, and a number."""
+        check_is_fitted(self)
+        widths = self._model.fitted.widths
+        return np.array(
+            [f"{name}_{at}" for name, width in widths.items() for at in range(width)], dtype=object
+        )
 
     def explain(self, X: Any) -> Explanation:
         """The head's raw scores as a sum of named terms and a bias."""
@@ -174,11 +189,10 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.transformer_tags = TransformerTags()
         return tags
 
-    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any] | None]:
-        """The checked target, and the classes if there are any."""
+    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any] | None, Ints | None]:
+        """The checked target and, in classification, the classes and which of them have weight."""
         raise NotImplementedError
 
     def _adopt(self, model: Model, settings: dict[str, Any]) -> Self:

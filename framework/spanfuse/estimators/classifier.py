@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
-from spanfuse.arrays import Floats
+from spanfuse.arrays import Floats, Ints
 from spanfuse.calibration import log_probabilities
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.target import Target
 from spanfuse.data.targets import as_labels, as_weights, check_length, class_weights, encode_labels
 from spanfuse.errors import DataError
 from spanfuse.estimators.base import SpecEstimator, SpecSource
+from spanfuse.memory import require_memory
 from spanfuse.progress import Progress
 
 
@@ -96,7 +97,15 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             )
         return float(np.average(predicted == truth, weights=as_weights(sample_weight, len(truth))))
 
-    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any]]:
+    def _decoded(self, X: Any) -> Floats:
+        learned = super()._decoded(X)
+        # A class without weight keeps its column, with a finite score so low that its probability is 0.
+        never = learned.min(axis=1, keepdims=True) - 1000 * (self._model.fitted.temperature or 1)
+        scores: Floats = np.repeat(never, len(self.classes_), axis=1)
+        scores[:, self._model.learned] = learned
+        return scores
+
+    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any], Ints]:
         values = as_labels(y)
         check_length(values, len(weight), "y")
         classes, labels = encode_labels(values)
@@ -109,5 +118,8 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             )
         # Rows of a class without weight get some other label here, and are then left out.
         labels = np.searchsorted(present, labels).clip(max=len(present) - 1)
+        require_memory(
+            2 * len(labels) * len(present), f"y, with {len(present):,} classes,", "Is it a column of ids?"
+        )
         code = Code(np.eye(len(present)))
-        return Target(code.matrix[labels], labels, code, weight), classes[present]
+        return Target(code.matrix[labels], labels, code, weight), classes, present

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Floats
+from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.data.intake import Schema
 from spanfuse.specs.spec import FittedSpec
@@ -18,6 +18,8 @@ class Model(Fitted):
     n_features: int
     classes: NDArray[Any] | None
     """None in regression."""
+    learned: Ints | None
+    """The positions of the classes that had any weight, which are those that the spec scores."""
     flat_target: bool
     """Whether `y` had one dimension."""
 

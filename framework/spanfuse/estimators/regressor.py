@@ -23,7 +23,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
         predictions = self._decoded(X)
         return predictions[:, 0] if self._model.flat_target else predictions
 
-    def _target(self, y: Any, weight: Floats) -> tuple[Target, None]:
+    def _target(self, y: Any, weight: Floats) -> tuple[Target, None, None]:
         values = as_quantities(y)
         check_length(values[:, 0], len(weight), "y")
-        return Target(values, None, None, weight), None
+        return Target(values, None, None, weight), None, None

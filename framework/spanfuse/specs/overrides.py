@@ -17,6 +17,8 @@ def apply_overrides(tree: Node, overrides: object) -> Node:
     # A part is swapped before its settings are changed, whatever order they were given in.
     for path in sorted(overrides, key=lambda path: path.removesuffix(".use").count(".")):
         value = from_data(overrides[path], Origin("overrides"))
+        if "__" in path.partition(".")[0]:
+            raise value.error(path, f"paths have dots here. Did you mean {path.replace('__', '.')!r}?")
         tree = _written(tree, Slot(Spec), path.split("."), value, "")
     return tree
 

@@ -38,6 +38,8 @@ class FittedSpec(Scorer):
     """The code of the target that this spec was given."""
     temperature: float | None
     seconds: Mapping[str, float]
+    widths: Mapping[str, int]
+    """The columns of each view that the head sees."""
 
     def encode(self, x: Views, backend: Backend) -> Views:
         for fitted in self.maps:
@@ -122,7 +124,8 @@ class Spec(Head):
             maps.append(fitted)
         with _stage("head", ctx, seconds) as inner:
             scorer = self.head.fit(x, y if code is None else y.recoded(code), inner)
-        return FittedSpec(tuple(maps), scorer, code, y.code, None, seconds)
+        widths = {name: view.shape[1] for name, view in x.items()}
+        return FittedSpec(tuple(maps), scorer, code, y.code, None, seconds, widths)
 
     def _named_encoders(self) -> Iterator[tuple[str, Encoder]]:
         """By name and not by position, so that removing one encoder leaves the others' seeds alone."""

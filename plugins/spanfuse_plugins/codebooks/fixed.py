@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from spanfuse.api import Code, Codebook, Context, Decoder, Floats, Pilot
+from spanfuse.api import Code, Codebook, Context, Decoder, Floats, Pilot, require_memory
 
 
 class FixedCodebook(Codebook):
@@ -50,6 +50,7 @@ class OneVsOne(FixedCodebook):
     """`weakest` scores a class by its worst duel, so a class that wins them all is chosen."""
 
     def matrix(self, n_classes: int) -> Floats:
+        require_memory(2 * n_classes**3, f"One-vs-one on {n_classes:,} classes", "Use a shorter code.")
         first, second = np.triu_indices(n_classes, 1)
         matrix: Floats = np.eye(n_classes)[:, second] - np.eye(n_classes)[:, first]
         return matrix

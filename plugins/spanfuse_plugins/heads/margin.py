@@ -40,8 +40,11 @@ class MarginHead(Head):
     """`optimal` minimises the training loss, and `support` is the mean residual of the support vectors.
     `auto` is `support`, unless a coupled code has a class of one row or under 1/20 of the largest."""
 
+    def cost(self, y: Target) -> Floats:
+        return self.C * y.weight
+
     def task(self, y: Target) -> MarginTask:
-        cost = self.C * y.weight
+        cost = self.cost(y)
         if y.code is None or y.labels is None:
             mean, deviation = moments(y.values)
             scaled = (y.values - mean) / np.where(deviation > 0, deviation, np.inf)

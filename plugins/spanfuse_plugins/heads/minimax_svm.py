@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
-from spanfuse.api import Context, Scorer, Solver, Target, Views, slot
+from spanfuse.api import Context, Floats, Scorer, Solver, Target, Views, slot
 from spanfuse.problems import SpectralFusion
 from spanfuse_plugins.heads.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.spectral import Eigenpairs
@@ -21,11 +21,16 @@ class MinimaxSvm(MarginHead):
     """The norm that bounds the weights. 1 picks few eigenpairs, and `inf` leaves them all as they are."""
     weights: Literal["eigenpair", "kernel", "view"] = "eigenpair"
     """What gets a weight of its own. `kernel` and `view` are lp-norm multiple kernel learning."""
+    regression_factor: PositiveFloat = 0.1
+    """In regression, a factor on C. At the C that suits classes, a learned spectrum fits the noise."""
     solver: Solver = slot("smo")
     """Solves the whole problem."""
 
     def problems(self) -> Mapping[str, type]:
         return {"solver": SpectralFusion}
+
+    def cost(self, y: Target) -> Floats:
+        return super().cost(y) * (self.regression_factor if y.labels is None else 1)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)

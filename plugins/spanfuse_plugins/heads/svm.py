@@ -75,7 +75,7 @@ class Svm(MarginHead):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         backend, task = ctx.backend, self.task(y)
         require_memory(
-            len(y) * (4 * len(y) + 12 * y.values.shape[1]),
+            4 * len(y) ** 2,
             f"A kernel on {len(y):,} rows",
             "It grows with the square of the rows: use fewer.",
             backend.free_bytes(),
