@@ -49,7 +49,7 @@ def test_the_convex_form_reaches_its_known_optimum(n_rows, solver, optimum, back
 def test_alternation_ends_at_the_same_objective_with_clarabel(spec, norm):
     X, y = blobs(20, spread=4)
     fast = report(spec, X, y, norm=norm, gamma=3)
-    slow = report(spec, X, y, norm=norm, gamma=3, solver="clarabel", spectrum_solver="clarabel")
+    slow = report(spec, X, y, norm=norm, gamma=3, solver="clarabel", **{f"{norm}_solver": "clarabel"})
     assert fast["objective"] == pytest.approx(slow["objective"], rel=5e-4)
 
 
@@ -179,7 +179,9 @@ def test_the_spectral_heads_work_behind_any_encoder(head, backend):
     assert model.fit(np.c_[X, 0 * y], y).score(np.c_[new, 0 * truth], truth) > 0.9
 
 
-@pytest.mark.parametrize(("n_rows", "solver", "limit"), [(400, "fista", "300 rows"), (80, "scs", "60 rows")])
+@pytest.mark.parametrize(
+    ("n_rows", "solver", "limit"), [(400, "barrier", "300 rows"), (80, "scs", "60 rows")]
+)
 def test_the_nuclear_norm_states_its_size_limit(n_rows, solver, limit):
     with pytest.raises(TooLargeError, match=f"{limit}.*{n_rows}"):
-        report("voaskf", *blobs(n_rows), norm="nuclear", spectrum_solver=solver)
+        report("voaskf", *blobs(n_rows), norm="nuclear", nuclear_solver=solver)

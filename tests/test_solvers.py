@@ -10,13 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 from spanfuse.api import Context, ConvexProblem, SolverError, Statement
 from spanfuse.problems import (
     CoupledMargins,
+    Eigenvectors,
+    FrobeniusStep,
     MarginDual,
+    NuclearStep,
     SeparateMargins,
     SpectralFusion,
-    SpectrumDistance,
-    SpectrumStep,
 )
 from spanfuse.specs.build import load_backend
+from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fista import Fista
 from spanfuse_plugins.solvers.smo import Smo
@@ -133,21 +135,23 @@ def test_the_best_bias_matches_a_linear_program(kind, seed):
     assert margins.loss(outputs + margins.best_bias(outputs)) == pytest.approx(least, abs=1e-7)
 
 
-def random_step(rng, norm):
+def random_step(rng, step):
     n_rows = int(rng.integers(4, 9))
     vectors = np.hstack([np.linalg.qr(rng.standard_normal((n_rows, n_rows)))[0] for _ in range(2)])
     vectors = vectors[:, rng.permutation(2 * n_rows)[: rng.integers(2, 2 * n_rows)]]
     original = rng.standard_normal(vectors.shape[1]) + rng.choice([0, 4])
     price = rng.exponential(size=len(original)) * rng.choice([0, 1, 10]) - rng.choice([0, 1])
     budget = rng.choice([0.5, 1, 10]) * np.abs(original).sum()
-    return SpectrumStep(SpectrumDistance(vectors, norm), original, price, rng.choice([0, 0.1, 1, 10]), budget)
+    return step(Eigenvectors(vectors), original, price, rng.choice([0, 0.1, 1, 10]), budget)
 
 
-@pytest.mark.parametrize(("norm", "order"), [("frobenius", "fro"), ("nuclear", "nuc")])
+@pytest.mark.parametrize(
+    ("solver", "step", "order"), [(Fista, FrobeniusStep, "fro"), (Barrier, NuclearStep, "nuc")]
+)
 @given(seed=seeds)
-def test_fista_matches_clarabel_on_the_norm_as_printed(norm, order, seed):
-    problem = random_step(np.random.default_rng(seed), norm)
-    point, vectors = Fista(tol=1e-6).solve(problem, CPU).point, problem.distance.vectors
+def test_the_eigenvalue_step_matches_clarabel_on_the_norm_as_printed(solver, step, order, seed):
+    problem = random_step(np.random.default_rng(seed), step)
+    point, vectors = solver(tol=1e-6).solve(problem, CPU).point, problem.vectors.columns
     assert point.min() >= 0
     assert point.sum() <= problem.budget * (1 + 1e-12)
     distance = np.linalg.norm(vectors @ np.diag(point - problem.original) @ vectors.T, order)
@@ -162,13 +166,12 @@ def hard_problems():
     rng = np.random.default_rng(5)
     factor = rng.standard_normal((30, 10))
     margins = random_margins(rng, "binary", 30)
-    step = SpectrumStep(
-        SpectrumDistance(factor / np.linalg.norm(factor, axis=0), "nuclear"), factor[0], factor[1], 1, 20
-    )
-    return MarginDual(factor @ factor.T, margins), SpectralFusion(factor, np.arange(10), 2, margins), step
+    step = Eigenvectors(factor / np.linalg.norm(factor, axis=0)), factor[0], factor[1], 1, 20
+    fusion = SpectralFusion(factor, np.arange(10), 2, margins)
+    return MarginDual(factor @ factor.T, margins), fusion, FrobeniusStep(*step), NuclearStep(*step)
 
 
-@pytest.mark.parametrize("at", range(3))
+@pytest.mark.parametrize("at", range(4))
 def test_scs_agrees_with_clarabel(at):
     problem = hard_problems()[at]
     found, best = (problem.objective(solver.solve(problem, CPU).point) for solver in (Scs(), Clarabel()))
@@ -181,6 +184,7 @@ def test_scs_agrees_with_clarabel(at):
         (Smo(max_iter=2), 0),
         (Smo(max_rounds=1), 1),
         (Fista(max_iter=2), 2),
+        (Barrier(max_iter=2), 3),
         (Scs(max_iter=20), 0),
         (Clarabel(max_iter=2), 0),
     ],

@@ -13,6 +13,7 @@ from spanfuse_plugins.heads.svm import Svm
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
 from spanfuse_plugins.kernels.precomputed import Precomputed
+from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fista import Fista
 from spanfuse_plugins.solvers.smo import Smo
@@ -25,6 +26,6 @@ def spanfuse_components() -> list[type[Component]]:
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse),
         *(MinimaxSvm, JointSvm, Svm),
-        *(Smo, Fista, Clarabel, Scs),
+        *(Smo, Fista, Barrier, Clarabel, Scs),
         *(NumpyBackend, TorchBackend),
     ]

@@ -1,8 +1,9 @@
 """The half of the published ASKF objective that moves the eigenvalues, at fixed dual variables."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,42 +16,62 @@ MAX_SEMIDEFINITE_SIZE = 60
 
 
 @dataclass(frozen=True)
-class SpectrumDistance:
-    """|Q diag(d) Q'| as a function of d. Q's columns have unit length, but need not be orthogonal."""
+class Eigenvectors:
+    """Q, with what is costly to derive from it. Its columns have unit length, but need not be orthogonal."""
 
-    vectors: Floats
-    norm: Literal["frobenius", "nuclear"]
+    columns: Floats
 
     @cached_property
     def overlaps(self) -> Floats:
-        """F, such that the squared Frobenius norm is d' F d."""
-        products = self.vectors.T @ self.vectors
+        """F, such that the squared Frobenius norm of Q diag(d) Q' is d' F d."""
+        products = self.columns.T @ self.columns
         return np.square(products, out=products)
 
     @cached_property
     def compact(self) -> Floats:
         """Q in a basis of its own span, which changes neither norm."""
-        n_rows, n_columns = self.vectors.shape
-        return self.vectors if n_rows <= n_columns else np.asarray(np.linalg.qr(self.vectors, mode="r"))
-
-    def __call__(self, change: Floats) -> float:
-        if self.norm == "frobenius":
-            return float(np.sqrt(abs(change @ self.overlaps @ change)))
-        return float(np.abs(np.linalg.eigvalsh((self.compact * change) @ self.compact.T)).sum())
+        n_rows, n_columns = self.columns.shape
+        return self.columns if n_rows <= n_columns else np.asarray(np.linalg.qr(self.columns, mode="r"))
 
 
 @dataclass(frozen=True)
 class SpectrumStep(ConvexProblem[Floats]):
-    """Minimise price . lam + gamma * distance(lam - original), for lam >= 0 with sum(lam) <= budget."""
+    """Minimise price . lam + gamma |Q diag(lam - original) Q'|, for lam >= 0 with sum(lam) <= budget."""
 
-    distance: SpectrumDistance
+    vectors: Eigenvectors
     original: Floats
     price: Floats
     gamma: float
     budget: float
 
+    @abstractmethod
+    def distance(self, change: Floats) -> float: ...
+
+    @abstractmethod
+    def _state_distance(self, change: Any) -> tuple[Any, list[Any]]: ...
+
     def objective(self, point: Floats) -> float:
         return float(self.price @ point + self.gamma * self.distance(point - self.original))
+
+    def lower_bound(self, slope: Floats) -> float:
+        """From `slope` = diag(Q' W Q), for any W of dual norm at most gamma. W = 0 is always tried too."""
+        return max(
+            float(self.budget * min((self.price + h).min(), 0) - h @ self.original)
+            for h in (slope, 0 * slope)
+        )
+
+    def relative_gap(self, point: Floats, lower_bound: float) -> float:
+        """Relative to the size of the objective's terms, since their sum can be near zero."""
+        upper = self.objective(point)
+        size = np.abs(self.price) @ np.maximum(point, np.abs(self.original)) + (upper - self.price @ point)
+        return float(
+            (upper - lower_bound) / max(size, 1e-3 * self.gamma * np.abs(self.original).sum(), 1e-300)
+        )
+
+    def without_distance(self) -> Floats:
+        """The optimum at gamma = 0: the whole budget goes to the lowest price, if that is negative."""
+        cheapest = self.price == self.price.min()
+        return np.where(cheapest & (self.price < 0), self.budget / cheapest.sum(), 0.0)
 
     def state(self) -> Statement[Floats]:
         import cvxpy as cp
@@ -58,26 +79,44 @@ class SpectrumStep(ConvexProblem[Floats]):
         # In units of the mean eigenvalue, where the solvers' absolute tolerances make sense.
         unit = np.abs(self.original).mean()
         spectrum = cp.Variable(len(self.original), nonneg=True)
-        change = spectrum - self.original / unit
-        constraints = [cp.sum(spectrum) <= self.budget / unit]
-        if self.distance.norm == "frobenius":
-            values, vectors = np.linalg.eigh(self.distance.overlaps)
-            distance = cp.norm((vectors * np.sqrt(values.clip(min=0))).T @ change)
-        else:
-            basis = self.distance.compact
-            if len(basis) > MAX_SEMIDEFINITE_SIZE:
-                raise TooLargeError(
-                    f"As a semidefinite program, the nuclear norm is limited to {MAX_SEMIDEFINITE_SIZE} "
-                    f"rows or eigenpairs, and this problem has {len(basis)}. Use the default solver."
-                )
-            # A symmetric matrix's nuclear norm is the least trace of P + N with P - N equal to it.
-            negative = cp.Variable((len(basis), len(basis)), PSD=True)
-            constraints.append(basis @ cp.diag(change) @ basis.T + negative >> 0)
-            distance = cp.sum(change) + 2 * cp.trace(negative)
-        program = cp.Problem(cp.Minimize(self.price @ spectrum + self.gamma * distance), constraints)
+        distance, constraints = self._state_distance(spectrum - self.original / unit)
+        objective = cp.Minimize(self.price @ spectrum + self.gamma * distance)
 
         def read() -> Floats:
             found: Floats = np.maximum(spectrum.value, 0) * unit
             return found * (self.budget / max(found.sum(), self.budget))
 
-        return Statement(program, read)
+        return Statement(cp.Problem(objective, [*constraints, cp.sum(spectrum) <= self.budget / unit]), read)
+
+
+class FrobeniusStep(SpectrumStep):
+    def distance(self, change: Floats) -> float:
+        return float(np.sqrt(abs(change @ self.vectors.overlaps @ change)))
+
+    def _state_distance(self, change: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        values, basis = np.linalg.eigh(self.vectors.overlaps)
+        return cp.norm((basis * np.sqrt(values.clip(min=0))).T @ change), []
+
+
+class NuclearStep(SpectrumStep):
+    def matrix(self, change: Floats) -> Floats:
+        matrix: Floats = (self.vectors.compact * change) @ self.vectors.compact.T
+        return matrix
+
+    def distance(self, change: Floats) -> float:
+        return float(np.abs(np.linalg.eigvalsh(self.matrix(change))).sum())
+
+    def _state_distance(self, change: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        basis = self.vectors.compact
+        if len(basis) > MAX_SEMIDEFINITE_SIZE:
+            raise TooLargeError(
+                f"As a semidefinite program, the nuclear norm is limited to {MAX_SEMIDEFINITE_SIZE} "
+                f"rows or eigenpairs, and this problem has {len(basis)}. Use the default solver."
+            )
+        # A symmetric matrix's nuclear norm is the least trace of P + N with P - N equal to it.
+        negative = cp.Variable((len(basis), len(basis)), PSD=True)
+        return cp.sum(change) + 2 * cp.trace(negative), [basis @ cp.diag(change) @ basis.T + negative >> 0]

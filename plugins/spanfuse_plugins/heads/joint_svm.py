@@ -20,11 +20,19 @@ from spanfuse.api import (
     slot,
     warn_stopped_early,
 )
-from spanfuse.problems import MarginDual, Margins, SeparateMargins, SpectrumDistance, SpectrumStep
+from spanfuse.problems import (
+    Eigenvectors,
+    FrobeniusStep,
+    MarginDual,
+    Margins,
+    NuclearStep,
+    SeparateMargins,
+    SpectrumStep,
+)
 from spanfuse_plugins.heads.margin import Bias, MarginHead, support_rows
 from spanfuse_plugins.heads.spectral import Eigenpairs
 
-# Every step on the nuclear norm decomposes a matrix of this size.
+# A Newton step on the nuclear norm costs the square of this times the square of the eigenpairs.
 MAX_NUCLEAR_SIZE = 300
 
 
@@ -62,11 +70,13 @@ class JointSvm(MarginHead):
     """The most rounds of alternation."""
     solver: Solver = slot("smo")
     """Solves for the dual variables."""
-    spectrum_solver: Solver = slot("fista")
-    """Solves for the eigenvalues."""
+    frobenius_solver: Solver = slot("fista")
+    """Solves for the eigenvalues under the Frobenius norm."""
+    nuclear_solver: Solver = slot("barrier")
+    """Solves for the eigenvalues under the nuclear norm."""
 
     def problems(self) -> Mapping[str, type]:
-        return {"solver": MarginDual, "spectrum_solver": SpectrumStep}
+        return {"solver": MarginDual, "frobenius_solver": FrobeniusStep, "nuclear_solver": NuclearStep}
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)
@@ -99,13 +109,18 @@ class JointSvm(MarginHead):
                 f"{min(vectors.shape):,}. Use norm: frobenius, or lower the rank."
             )
         require_memory(len(original) ** 2, f"Comparing {len(original):,} eigenpairs", "Lower the rank.")
-        distance, budget = SpectrumDistance(vectors, self.norm), self.delta * float(np.abs(original).sum())
+        problem, solver = (
+            (FrobeniusStep, self.frobenius_solver)
+            if self.norm == "frobenius"
+            else (NuclearStep, self.nuclear_solver)
+        )
+        shared, budget = Eigenvectors(vectors), self.delta * float(np.abs(original).sum())
 
         def step_at(usage: Floats) -> SpectrumStep:
-            return SpectrumStep(distance, original, usage / 2 - self.beta, self.gamma, budget)
+            return problem(shared, original, usage / 2 - self.beta, self.gamma, budget)
 
         # With all dual variables at zero, the first step is the same for every part.
-        first = self.spectrum_solver.solve(step_at(np.zeros(len(original))), ctx.child("spectrum_solver"))
+        first = solver.solve(step_at(np.zeros(len(original))), ctx.child(self.norm))
         first_kernel = _kernel(vectors, first.point, ctx)
 
         def alternate(margins: Margins) -> _Outcome:
@@ -120,7 +135,7 @@ class JointSvm(MarginHead):
                 if rounds == self.max_rounds:
                     warn_stopped_early(f"joint-svm was still improving at max_rounds = {rounds}. Raise that.")
                     break
-                spectrum = self.spectrum_solver.solve(step, ctx.child("spectrum_solver"), spectrum)
+                spectrum = solver.solve(step, ctx.child(self.norm), spectrum)
                 kernel, before = _kernel(vectors, spectrum.point, ctx), objective
             assert dual is not None
             return _Outcome(dual.point, spectrum.point, objective, rounds)

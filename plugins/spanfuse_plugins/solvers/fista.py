@@ -1,19 +1,17 @@
-"""Accelerated projected gradient for the eigenvalue step of the published ASKF objective.
+"""Accelerated projected gradient for the eigenvalue step under the Frobenius norm.
 
 The distance is a norm: the largest <W, D> over a ball of matrices W. It has no gradient where the two
 kernels agree, which can be the optimum, so it is smoothed around the last W found (an augmented
 Lagrangian). Every W also gives a lower bound, and so a duality gap to stop on.
 """
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Context, Floats, Solution, Solver, warn_stopped_early
-from spanfuse.problems import SpectrumStep
+from spanfuse.problems import FrobeniusStep
 
 # The smoothing reaches this share of the spectrum's length. The result does not depend on it, and the
 # number of steps hardly does.
@@ -21,16 +19,12 @@ _SMOOTHING = 0.005
 # W is renewed after this share of the steps so far, so that later subproblems are solved more finely.
 _RENEWAL = 0.3
 
-# From a step in W to: the nearest W in the ball, its gradient in the eigenvalues, and how much of the
-# smoothing's curvature is left there.
-_OntoBall = Callable[[Floats | float, Floats], tuple[Floats, Floats, float]]
-
 
 class Fista(Solver):
     """Accelerated projected gradient with restarts, which stops on a duality gap."""
 
     name: ClassVar[str] = "fista"
-    solves: ClassVar[tuple[type, ...]] = (SpectrumStep,)
+    solves: ClassVar[tuple[type, ...]] = (FrobeniusStep,)
 
     tol: PositiveFloat = 1e-4
     """The duality gap that may remain, relative to the size of the objective's terms."""
@@ -38,80 +32,60 @@ class Fista(Solver):
     """The most gradient steps."""
 
     def solve(
-        self, problem: SpectrumStep, ctx: Context, start: Solution[Any] | None = None
+        self, problem: FrobeniusStep, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Floats]:
-        original, price, budget = problem.original, problem.price, problem.budget
         if problem.gamma == 0:
-            cheapest = price == price.min()
-            return Solution(cheapest * (budget / cheapest.sum() if price.min() < 0 else 0.0))
-        frobenius = problem.distance.norm == "frobenius"
-        onto_ball: _OntoBall = partial(_frobenius_ball if frobenius else _spectral_ball, problem)
-        radius = problem.gamma * (1 if frobenius else np.sqrt(len(problem.distance.compact)))
-        smoothing = _SMOOTHING * np.linalg.norm(original) / radius
-        stiffness = _largest_eigenvalue(problem.distance.overlaps)
-        step = smoothing / stiffness
-
+            return Solution(problem.without_distance())
+        original, price, budget = problem.original, problem.price, problem.budget
+        smoothing = _SMOOTHING * np.linalg.norm(original) / problem.gamma
+        stiffness = _largest_eigenvalue(problem.vectors.overlaps)
         sizes = np.abs(original)
         point = start.point if start else _project(sizes + max(budget - sizes.sum(), 0) / len(sizes), budget)
-        centre = start.memo if start and isinstance(start.memo, np.ndarray) else 0.0
-        if frobenius and (balancing := _balance_at_original(problem, stiffness)) is not None:
+        centre = start.memo if start and isinstance(start.memo, np.ndarray) else np.zeros(len(sizes))
+        if (balancing := _balance_at_original(problem, stiffness)) is not None:
             point, centre = original, balancing
         best = min((point, _project(original, budget)), key=problem.objective)
         ahead, momentum, lower, renewal = point, 1.0, -np.inf, 10
         for steps in range(1, self.max_iter + 1):
-            _, slope, curvature = onto_ball(centre, (ahead - original) / smoothing)
-            last, point = point, _project(ahead - (price + slope) * (step / curvature), budget)
+            _, slope, shrink = _onto_ball(problem, centre + (ahead - original) / smoothing)
+            last, point = point, _project(ahead - (price + slope) * (smoothing / stiffness / shrink), budget)
             if (ahead - point) @ (point - last) > 0:
                 momentum = 1.0
             momentum, before = (1 + np.sqrt(1 + 4 * momentum**2)) / 2, momentum
             ahead = point + (before - 1) / momentum * (point - last)
             if steps in (renewal, self.max_iter):
                 renewal += max(10, int(_RENEWAL * steps))
-                centre, slope, _ = onto_ball(centre, (point - original) / smoothing)
-                lower = max(lower, float(budget * min((price + slope).min(), 0) - slope @ original))
-                best = min((best, point), key=problem.objective)
-                upper = problem.objective(best)
-                size = np.abs(price) @ np.maximum(best, sizes) + (upper - price @ best)
-                # The distance is never negative, which settles the case of no price at all.
-                if upper - max(lower, budget * min(price.min(), 0)) <= self.tol * size:
+                centre, slope, _ = _onto_ball(problem, centre + (point - original) / smoothing)
+                lower, best = (
+                    max(lower, problem.lower_bound(slope)),
+                    min((best, point), key=problem.objective),
+                )
+                if (gap := problem.relative_gap(best, lower)) <= self.tol:
                     return Solution(best, steps, centre)
         warn_stopped_early(
-            f"fista stopped at max_iter = {self.max_iter:,} with a gap of {upper - lower:.3g} on an "
-            f"objective of {upper:.6g}. Raise its max_iter or its tol."
+            f"fista stopped after {steps:,} steps with a relative gap of {gap:.3g}. "
+            "Raise its max_iter or tol."
         )
-        return Solution(best, self.max_iter, centre)
+        return Solution(best, steps, centre)
 
 
-def _balance_at_original(problem: SpectrumStep, stiffness: float) -> Floats | None:
+def _balance_at_original(problem: FrobeniusStep, stiffness: float) -> Floats | None:
     """The W that cancels the price, if it lies in the ball: then the original spectrum is the optimum.
 
     Gradient steps find that optimum at once, but take thousands more to prove it.
     """
-    original, price, overlaps = problem.original, problem.price, problem.distance.overlaps
+    original, price, overlaps = problem.original, problem.price, problem.vectors.overlaps
     if original.min() < 0 or original.sum() > problem.budget or price @ price > stiffness * problem.gamma**2:
         return None
     centre = np.asarray(np.linalg.solve(overlaps + 1e-12 * np.eye(len(price)), -price), dtype=np.float64)
     return centre if -price @ centre <= problem.gamma**2 else None
 
 
-def _frobenius_ball(
-    problem: SpectrumStep, centre: Floats | float, move: Floats
-) -> tuple[Floats, Floats, float]:
-    """W is held as w in Q diag(w) Q', so a step costs one product with the overlaps."""
-    moved = centre + move
-    slope = problem.distance.overlaps @ moved
-    shrink = problem.gamma / max(abs(float(moved @ slope)) ** 0.5, problem.gamma)
-    return moved * shrink, slope * shrink, shrink
-
-
-def _spectral_ball(
-    problem: SpectrumStep, centre: Floats | float, move: Floats
-) -> tuple[Floats, Floats, float]:
-    basis = problem.distance.compact
-    values, vectors = np.linalg.eigh(centre + (basis * move) @ basis.T)
-    clipped = values.clip(-problem.gamma, problem.gamma)
-    curvature = problem.gamma / max(np.abs(values).min(), problem.gamma)
-    return (vectors * clipped) @ vectors.T, clipped @ (vectors.T @ basis) ** 2, curvature
+def _onto_ball(problem: FrobeniusStep, weights: Floats) -> tuple[Floats, Floats, float]:
+    """For W = Q diag(weights) Q': the nearest weights in the ball, their diag(Q' W Q), and the factor."""
+    slope = problem.vectors.overlaps @ weights
+    shrink = problem.gamma / max(abs(float(weights @ slope)) ** 0.5, problem.gamma)
+    return weights * shrink, slope * shrink, shrink
 
 
 def _largest_eigenvalue(positive: Floats) -> float:
