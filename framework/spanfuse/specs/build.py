@@ -45,9 +45,10 @@ def _build_slot(node: Node, slot: Slot, path: str) -> Any:
         raise node.error(path, f"a {slot.base.kind} is required here. {valid}")
     if slot.shape == "one":
         return _build_part(node, slot.base, path)
-    pairs = node.value.items() if slot.shape == "mapping" else enumerate(node.value)
     parts = {
-        key: _build_part(item, slot.base, join(path, key)) for key, item in pairs if item.value is not None
+        key: _build_part(item, slot.base, join(path, key))
+        for key, item in node.children()
+        if item.value is not None
     }
     return parts if slot.shape == "mapping" else list(parts.values())
 
@@ -58,11 +59,7 @@ def _build_part(node: Node, base: type[Component], path: str) -> Component:
     settings = {}
     for setting, child in node.value.items():
         if setting in slots:
-            # A required slot that nobody filled is reported where its owner is written.
-            unfilled = child.value is None and child.origin.source.startswith("the defaults")
-            settings[setting] = _build_slot(
-                Node(None, node.origin) if unfilled else child, slots[setting], join(path, setting)
-            )
+            settings[setting] = _build_slot(child, slots[setting], join(path, setting))
         elif setting != "use":
             settings[setting] = child.plain()
     try:
@@ -91,15 +88,9 @@ def _explained(error: ValidationError, node: Node, path: str) -> Exception:
     faults = error.errors()
     first = faults[0]
     for step in first["loc"]:
-        known = (
-            node.value
-            if isinstance(node.value, dict)
-            else dict(enumerate(node.value))
-            if isinstance(node.value, list)
-            else {}
-        )
-        if step in known:
-            node, path = known[step], join(path, step)
+        children = dict(node.children())
+        if step in children:
+            node, path = children[step], join(path, step)
     if first["type"] == "missing":
         return node.error(join(path, first["loc"][-1]), "this setting is required.")
     faults = [fault for fault in faults if fault["loc"][:1] == first["loc"][:1]]

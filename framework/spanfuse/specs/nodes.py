@@ -1,6 +1,6 @@
 """Plain data in which every value remembers where it was written."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -37,6 +37,12 @@ class Node:
         if isinstance(self.value, dict):
             return {key: child.plain() for key, child in self.value.items()}
         return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
+
+    def children(self) -> Iterable[tuple[Any, "Node"]]:
+        """By name or by position; a scalar has none."""
+        if isinstance(self.value, dict):
+            return self.value.items()
+        return enumerate(self.value) if isinstance(self.value, list) else ()
 
     def error(self, path: str, problem: str) -> SpecError:
         return SpecError(f"{self.origin}: {path}: {problem}" if path else f"{self.origin}: {problem}")

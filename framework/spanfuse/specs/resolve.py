@@ -100,7 +100,8 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
     slots = slots_of(cls)
     for setting, slot in slots.items():
         if setting not in settings:
-            default = from_data(slot.default, Origin(f"the defaults of {cls.__name__}"))
+            # A fault in a default, such as a slot left empty, is reported where its owner is written.
+            default = from_data(slot.default, origin)
             settings[setting] = resolve_slot(default, slot, None, join(path, setting))
     for setting, child in written.items():
         at = join(path, setting)
