@@ -34,6 +34,7 @@ def with_value(array, place, value):
         ({"X": pd.DataFrame(with_value(X, (7, 1), "n/a"), columns=list("abcd"))}, "'n/a'.*row 7.*column 'b'"),
         ({"X": pd.DataFrame({"day": pd.date_range("2020", periods=90)})}, "not a number.*'day'"),
         ({"X": X[:, 0]}, "2D array"),
+        ({"X": pd.DataFrame({"a": [pd.NA, *range(89)]})}, "missing value.*row 0, column 'a'"),
         ({"X": pd.DataFrame(X, columns=["a", "b", 0, 1])}, "strings and some are not"),
         ({"X": pd.DataFrame(X, columns=list("abca"))}, "More than one column is named 'a'"),
         ({"X": Views(a=X)[:0], "y": []}, "no rows"),

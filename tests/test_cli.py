@@ -136,6 +136,22 @@ def test_files_whose_row_names_disagree_are_refused(run, option):
         )
 
 
+def test_a_header_of_the_models_numeric_ids_is_no_row_of_data(run):
+    frame = pd.DataFrame(cdist(X, X), range(1, 46), range(1, 46))
+    frame.to_csv("all.csv")
+    frame.iloc[:9, ::-1].to_csv("new.csv", index=False)
+    TABLE[["kind"]].to_csv("labels.csv", index=False)
+    run("fit svc labels.csv --dissimilarity d=all.csv -o m")
+    assert predictions(run("predict m --dissimilarity d=new.csv").out) == TABLE["kind"][:9].tolist()
+
+
+def test_doubtful_rows_and_labels_are_pointed_out(run, tmp_path):
+    (tmp_path / "odd.csv").write_text("a,y\n1,1\n,\n2,1.0\n3,1\n4,1.0\n")
+    err = run("fit svc odd.csv -o m").err
+    assert "row 2 of the data is empty" in err
+    assert "separate classes: '1', '1.0'" in err
+
+
 def test_list_show_and_check(run, tmp_path):
     assert all(
         name in run("list").out for name in ("voaskf", "kernel-spectrum", "hadamard", "clarabel", "torch")

@@ -57,6 +57,8 @@ def test_set_params_refuses_an_unknown_path_and_changes_nothing(key, nearest):
         np.array(["2020-01-01", "2021-01-01"], dtype="datetime64[D]"),
         pd.Categorical(["low", "high", "mid"]),
         pd.array([3, 1, 2], dtype="Int64"),
+        pd.cut([1, 5, 9], 3),
+        np.array(["a", "bc"], dtype=np.dtypes.StringDType()),
     ],
     ids=str,
 )
@@ -105,7 +107,12 @@ def test_the_default_regressor_does_not_chase_noise():
 
 def test_the_latest_set_params_wins():
     model = Classifier().set_params(head__C=0.001).set_params(head={"C": 5})
-    assert model.fit(*blobs()).report_["spec"]["head"]["C"] == 5
+    model.set_params(head__solver__gap=0.1).set_params(head={"C": 5, "solver": {"gap": 0.01}})
+    model.set_params(encoders__1__rank=5).set_params(
+        encoders=["standardize", {"use": "kernel-spectrum", "rank": 9}]
+    )
+    spec = model.fit(*blobs()).report_["spec"]
+    assert (spec["head"]["C"], spec["head"]["solver"]["gap"], spec["encoders"][1]["rank"]) == (5, 0.01, 9)
 
 
 def test_balanced_class_weights_are_sample_weights_and_lift_the_small_class():

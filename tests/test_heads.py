@@ -151,8 +151,8 @@ def test_svc_predicts_like_scikit_learn_on_several_classes(backend):
 
 def test_svc_on_views_takes_the_mean_kernel(backend):
     X, y = blobs(80, 2, spread=6)
-    scaled, given = StandardScaler().fit_transform(X), rbf_kernel(X, gamma=0.01)
-    x = Views(a=X[:, :1], b=X[:, 1:], c=Similarity(50 * given))
+    scaled, given = StandardScaler().fit_transform(X), rbf_kernel(X, gamma=0.1)
+    x = Views(a=X[:, :1], b=X[:, 1:], c=Similarity(50 * given + 9000))
     mean = (rbf_kernel(scaled[:, :1]) + rbf_kernel(scaled[:, 1:]) + given) / 3
     reference = SVC(kernel="precomputed", C=10, tol=1e-8).fit(mean, y)
     model = Classifier("svc", EXACT, backend=backend).fit(x, y)

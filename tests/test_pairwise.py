@@ -76,6 +76,11 @@ def test_a_block_that_could_be_in_either_of_two_orders_is_read_in_fit_order_with
     np.testing.assert_array_equal(scores, model.decision_function(WHOLE[TEST]))
 
 
+def test_one_matrix_cannot_be_both_plain_and_squared():
+    with pytest.raises(DataError, match="squared=False"):
+        fitted(Dissimilarity(D)[TRAIN]).predict(Dissimilarity(D, squared=True)[TEST])
+
+
 def test_the_training_block_itself_is_accepted():
     model = fitted(WHOLE[TRAIN])
     np.testing.assert_array_equal(model.decision_function(OWN), model.decision_function(WHOLE[TRAIN]))

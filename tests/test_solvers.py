@@ -210,5 +210,7 @@ def test_a_solver_that_fails_raises():
         Clarabel().solve(Impossible(), CPU)
     with pytest.raises(SolverError, match="indefinite"):
         Clarabel().solve(MarginDual(dual.kernel - np.eye(30), dual.margins), CPU)
+    with pytest.raises(SolverError, match="p must be"):
+        Scs().solve(SpectralFusion(dual.kernel, np.arange(30), 1.0001, dual.margins), CPU)
     with pytest.raises(SolverError, match="not finite"):
         Smo().solve(MarginDual(dual.kernel * np.nan, dual.margins), CPU)

@@ -84,6 +84,7 @@ def test_a_file_saved_on_windows_reads_the_same(written, encoding):
         ("head: {C: 1}", ["line 1", "`use`"]),
         ("head: svm\nhead: svm", ["line 2", "duplicate"]),
         ("head: svm\n\tcalibrate: true", ["line 2", "not valid YAML"]),
+        ('head: {C: !!int ""}', ["not valid YAML"]),
         ("- svc", ["a spec is a mapping"]),
         ("extends: my.yaml", ["circle", "my.yaml -> my.yaml"]),
         ("extends: gone.yaml", ["no file", "gone.yaml"]),

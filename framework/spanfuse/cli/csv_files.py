@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanfuse.cli import note
 from spanfuse.errors import DataError, listed
 
 _FORMAT = "The file must be UTF-8 text with commas between the columns and one header row."
@@ -45,10 +46,13 @@ def is_number(cells: Any) -> np.typing.NDArray[np.bool_]:
     return np.asarray(np.isfinite(pd.to_numeric(pd.Series(cells), errors="coerce").astype(np.float64)))
 
 
-def read_matrix(path: str, n_rows: int | None) -> pd.DataFrame:
-    """A pairwise matrix: bare numbers, under a header, or with labels on both sides."""
+def read_matrix(path: str, n_rows: int | None, labels: Collection[str] = ()) -> pd.DataFrame:
+    """A pairwise matrix: bare numbers, under a header, or with labels on both sides.
+
+    The number of rows and the column `labels` that are expected tell a header of numbers from data.
+    """
     top = _first_row(path)
-    if is_number(top).all():
+    if is_number(top).all() and not (labels and set(labels) <= set(top)):
         frame = _rows(path, len(top), None, [])
         # 0, 1, 2, ... is what pandas writes for no labels at all.
         if _is_counting(top) and n_rows in (None, len(frame) - 1):
@@ -92,7 +96,10 @@ def _rows(path: str, width: int, header: int | None, as_text: list[int]) -> pd.D
         raise DataError(f"{path}: the first row has {width} cells, but later ones have more. {_FORMAT}")
     if blank.all(axis=None):
         raise DataError(f"{path} has a header but no rows.")
-    return frame.loc[~blank.all(axis=1)].iloc[:, :width].reset_index(drop=True)
+    filled = ~blank.all(axis=1)
+    if not filled.is_monotonic_decreasing:
+        note(f"warning: {path}: row {filled.argmin() + 1} of the data is empty. Such rows are skipped.")
+    return frame.loc[filled].iloc[:, :width].reset_index(drop=True)
 
 
 def _is_counting(labels: list[str]) -> bool:

@@ -62,7 +62,7 @@ class ViewFiles:
                 frames[path] = read_table(path)
                 views[name] = _as_table(frames[path], path, known.get(name))
             else:
-                frames[path] = read_matrix(path, n_rows)
+                frames[path] = read_matrix(path, n_rows, getattr(known.get(name), "labels", None) or ())
                 views[name] = (Similarity if option == "similarity" else Dissimilarity)(frames[path])
         _check_same_rows(frames)
         return views
@@ -177,6 +177,8 @@ def _target(cells: pd.Series, task: str | None, path: str) -> tuple[NDArray[Any]
     task = task or _inferred_task(cells, bool(numeric.all()), path)
     if task == "regression":
         return as_numbers(cells.to_frame(), path).to_numpy()[:, 0], task
+    if numeric.all() and cells.astype(np.float64).nunique() < cells.nunique():
+        note(f"warning: {path}: labels such as 1 and 1.0 are separate classes: {listed(sorted(set(cells)))}.")
     # Labels become integers only if that changes none of them.
     whole = cells.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
     return cells.to_numpy(dtype=object).astype(np.int64 if whole else object), task

@@ -11,7 +11,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from spanfuse.errors import DataError
+from spanfuse.cli import note
+from spanfuse.errors import DataError, listed
 from spanfuse.files.atomic import write_atomically
 
 # Text that a spreadsheet would run. Signed numbers and bare signs are left alone.
@@ -35,6 +36,9 @@ def write_predictions(predictions: NDArray[Any], output: Path | None) -> None:
     if predictions.ndim == 1:
         writer.writerow(["prediction"])
         writer.writerows([_as_text(value)] for value in predictions)
+        guarded = sorted({value for value in predictions if _as_text(value) != str(value)})
+        if guarded:
+            note(f"warning: a spreadsheet would run {listed(guarded)}, so an apostrophe is put in front.")
     else:
         width = predictions.shape[1]
         writer.writerow(["prediction"] if width == 1 else [f"prediction_{at}" for at in range(width)])

@@ -26,12 +26,17 @@ class TrainingColumns(Fitted):
     """What a model remembers of a pairwise view, to find the same columns again."""
 
     form: str
+    squared: bool
     labels: tuple[str, ...] | None
     positions: Ints
     matrix_fingerprint: str
     block_fingerprint: str
 
     def read(self, view: Pairwise, what: str) -> Proximity:
+        if view.squared != self.squared and view.matrix.fingerprint == self.matrix_fingerprint:
+            raise DataError(
+                f"{what} is the matrix of the fit, where it was given with squared={self.squared}."
+            )
         block = view.matrix.block(view.positions, self._columns(view, what))
         check_finite(block, what)
         if self.form == "dissimilarity":
@@ -54,23 +59,22 @@ class TrainingColumns(Fitted):
                 f"{what} is square and symmetric but is not the training matrix, so it compares new rows "
                 f"with each other instead of with the training rows. {_HOW_TO_MATCH}"
             )
-        in_order = np.arange(n_training)
-        numbers = [str(at) for at in in_order]
-        if matrix.columns and list(matrix.columns) != numbers and set(matrix.columns) == set(numbers):
+        if _is_shuffled_count(matrix.columns):
             raise DataError(
                 f"{what} has its columns numbered out of order, and the fit had no labels to match them by. "
                 f"{_HOW_TO_MATCH}"
             )
-        used_all = (
-            self.matrix_fingerprint.startswith(f"{n_training}:") and len(set(self.positions)) == n_training
+        used_all = self.matrix_fingerprint.startswith(f"{n_training}:")
+        reordered = _is_shuffled_count(self.labels) or (
+            used_all and _is_shuffled_count(self.positions.tolist())
         )
-        if used_all and (self.positions != in_order).any() and matrix.fingerprint != self.block_fingerprint:
+        if reordered and matrix.fingerprint != self.block_fingerprint:
             warnings.warn(
                 f"{what} is read with its columns in the order of the rows given to fit, which is not "
                 "the order of the columns in the matrix of the fit. Label the rows and columns to be sure.",
                 stacklevel=2,
             )
-        return in_order
+        return np.arange(n_training)
 
     def _diagonal(self, view: Pairwise) -> Floats | None:
         matrix, labels = view.matrix, view.row_labels()
@@ -96,12 +100,20 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
     names = None if matrix.columns is None else tuple(matrix.columns[at] for at in columns)
     known = TrainingColumns(
         view.form,
+        view.squared,
         names or (None if labels is None else tuple(labels)),
         columns,
         matrix.fingerprint,
         matrix.fingerprint if block is matrix.values else fingerprint(block),
     )
     return known, _proximity(view, symmetric, np.arange(len(block)), symmetric.diagonal())
+
+
+def _is_shuffled_count(labels: Sequence[object] | None) -> bool:
+    """Whether these are 0, 1, 2, ... in another order, which could as well be meant as positions."""
+    texts = [str(label) for label in labels or ()]
+    numbers = [str(at) for at in range(len(texts))]
+    return texts != numbers and set(texts) == set(numbers)
 
 
 def _proximity(view: Pairwise, block: Floats, own: Ints | None, diagonal: Floats | None) -> Proximity:

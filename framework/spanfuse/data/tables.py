@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from spanfuse.arrays import Floats
 from spanfuse.errors import DataError, listed
@@ -39,6 +40,11 @@ def as_floats(data: Any, what: str) -> Floats:
         data = np.ma.filled(data.astype(np.float64), np.nan)
     if hasattr(data, "iloc") and data.ndim == 2:
         _check_numeric(data, what)
+    if shape and np.dtype(object) in (
+        list(data.dtypes) if hasattr(data, "columns") else [getattr(data, "dtype", None)]
+    ):
+        # pandas' own missing value does not convert to a float.
+        data = np.where(pd.isna(data), np.nan, data)
     try:
         values: Floats = check_array(data, dtype=np.float64, ensure_all_finite=False)
     except ValueError as error:
@@ -59,8 +65,6 @@ def check_finite(values: Floats, what: str, names: tuple[str, ...] | None = None
 
 
 def _check_numeric(frame: Any, what: str) -> None:
-    import pandas as pd
-
     for at, dtype in enumerate(frame.dtypes):
         if dtype.kind in "biufc":
             continue

@@ -27,7 +27,7 @@ from spanfuse.files.model_file import write_model
 from spanfuse.progress import Progress, ShownProgress
 from spanfuse.registry import installed
 from spanfuse.specs.build import load_backend, load_spec
-from spanfuse.specs.overrides import apply_overrides
+from spanfuse.specs.overrides import apply_overrides, without_superseded
 from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.spec import Spec
 
@@ -75,18 +75,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 )
         if paths:
             after = own | changed
-            # The latest call wins, also where it names a setting inside a mapping.
-            inner = {
-                f"{path}.{key}"
-                for path, value in paths.items()
-                if isinstance(value, Mapping)
-                for key in value
-            }
-            earlier = {
-                path: value
-                for path, value in (after["overrides"] or {}).items()
-                if path not in {*paths, *inner}
-            }
+            earlier = without_superseded(after["overrides"] or {}, paths)
             changed["overrides"] = earlier | paths
             apply_overrides(resolve_spec(after["spec"]), changed["overrides"])
         for key, value in changed.items():

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from spanfuse.contracts.fitted import Fitted, fitted_class, tag_of
@@ -35,6 +36,7 @@ def flatten(state: object) -> tuple[Any, Arrays]:
         if isinstance(value, np.ndarray):
             if value.dtype.kind in "biuf":
                 return {"array": stored(value, value)}
+            value = value.astype(object) if value.dtype.kind == "T" else value
             items = value.astype(np.int64) if value.dtype.kind in "mM" else value
             return {
                 "items": flat(items.ravel().tolist(), where),
@@ -51,6 +53,8 @@ def flatten(state: object) -> tuple[Any, Arrays]:
             return {"bytes": value.hex()}
         if isinstance(value, datetime.date):
             return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+        if isinstance(value, pd.Interval):
+            return {"interval": flat([value.left, value.right, value.closed], where)}
         if isinstance(value, list | tuple):
             flattened = [flat(item, where) for item in value]
             return flattened if isinstance(value, list) else {"tuple": flattened}
@@ -89,6 +93,8 @@ def restore(flat: Any, arrays: Arrays) -> Any:
             case {"datetime": _} | {"date": _}:
                 ((kind, text),) = value.items()
                 return _MOMENTS[kind].fromisoformat(text)
+            case {"interval": parts}:
+                return pd.Interval(*restored(parts))
             case {"tuple": items}:
                 return tuple(restored(items))
             case {"dict": pairs}:

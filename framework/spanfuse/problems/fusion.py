@@ -7,6 +7,7 @@ import numpy as np
 
 from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.errors import SolverError
 from spanfuse.problems.margins import Margins
 
 
@@ -77,6 +78,9 @@ class SpectralFusion(ConvexProblem[Fusion]):
     def state(self) -> Statement[Fusion]:
         import cvxpy as cp
 
+        if 1 < self.p < 1.01 or 100 < self.p < np.inf:
+            # cvxpy approximates the exponent by a fraction, and the weights are too sensitive to it there.
+            raise SolverError(f"Through cvxpy, p must be 1, inf, or from 1.01 to 100, not {self.p:g}.")
         coefficients, gain, constraints = self.margins.state()
         scale = self.shares ** ((1 / self.q - 1) / 2)
         projections = (self.factor * scale[self.groups]).T @ coefficients

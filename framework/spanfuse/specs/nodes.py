@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, SequenceNode
-from ruamel.yaml.error import YAMLError
 
 from spanfuse.contracts.component import Component
 from spanfuse.errors import SpecError
@@ -70,7 +69,7 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
     """Plain data only: a tag that names Python code is an error."""
     try:
         return _safe_yaml().load(text)
-    except (YAMLError, RecursionError, ValueError, TypeError, KeyError) as error:
+    except Exception as error:  # the parser lets assertion, index and recursion errors through
         mark = getattr(error, "problem_mark", None)
         problem = ", ".join(filter(None, (getattr(error, part, None) for part in ("context", "problem"))))
         where = Origin(source, mark and mark.line + 1)

@@ -23,6 +23,17 @@ def apply_overrides(tree: Node, overrides: object) -> Node:
     return tree
 
 
+def without_superseded(earlier: Mapping[str, object], later: Mapping[str, object]) -> dict[str, object]:
+    """Longer paths apply last, so those that `later` sets anew must go for it to win."""
+    kept = {path: value for path, value in earlier.items() if path not in later}
+    for path, value in later.items():
+        if isinstance(value, Mapping):
+            kept = without_superseded(kept, {join(path, key): item for key, item in value.items()})
+        elif not isinstance(value, str):
+            kept = {old: item for old, item in kept.items() if not old.startswith(f"{path}.")}
+    return kept
+
+
 def _written(node: Node | None, slot: Slot | None, steps: list[str], value: Node, path: str) -> Node:
     """`node` with `value` at the end of `steps`. Without a `slot`, the node holds no components."""
     if not steps:

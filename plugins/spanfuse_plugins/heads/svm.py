@@ -83,8 +83,8 @@ class Svm(MarginHead):
         bank = KernelBank.fit([self.kernel], x, ctx)
         factors, mean = [], 0
         for view, matrix in zip(bank.views, bank.training_matrices(x, backend), strict=True):
-            size = np.abs(backend.to_numpy(matrix).diagonal()).mean() if isinstance(x[view], Proximity) else 1
-            factors.append(1 / float(size or 1) / len(bank.views))
+            size = _unit(backend.to_numpy(matrix)) if isinstance(x[view], Proximity) else 1.0
+            factors.append(1 / size / len(bank.views))
             mean += matrix * factors[-1]
         problem = MarginDual(backend.to_numpy(mean), task.margins)
         solution = self.solver.solve(problem, ctx.child("solver"))
@@ -96,3 +96,11 @@ class Svm(MarginHead):
         }
         coefficients, bias = task.to_scores(solution.point, bias)
         return KernelScorer(bank, np.array(factors), np.ascontiguousarray(coefficients), bias, findings)
+
+
+def _unit(matrix: Floats) -> float:
+    """The mean self-similarity, less any offset that all entries share, which an SVM ignores."""
+    if np.allclose(matrix.diagonal(), 1):
+        return 1.0
+    offset = np.clip(0, matrix.min(), matrix.max())
+    return float(np.abs(matrix.diagonal() - offset).mean() or 1)
