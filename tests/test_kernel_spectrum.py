@@ -137,3 +137,9 @@ def test_a_kernel_can_be_limited_to_some_views():
     report = Classifier("askf", {"encoders.1.kernels": kernels}).fit(x, y).report_
     assert list(report["kernel_weights"]) == ["a: rbf(1)", "a: rbf(10)", "b: linear", "c: precomputed"]
     assert sum(report["view_weights"].values()) == pytest.approx(1)
+
+
+def test_all_eigenpairs_are_kept_even_if_a_kernel_understates_its_matrices(ctx, monkeypatch):
+    monkeypatch.setattr("spanfuse_plugins.kernels.distance.DistanceKernel.n_matrices", lambda self: 1)
+    kernels = [{"use": "laplacian", "scale": [1, 2]}]
+    assert encode(ctx, Views(a=TRAIN), Views(a=NEW), kernels=kernels)[3]["rank"] == 60

@@ -104,9 +104,9 @@ class KernelSpectrum(Encoder):
         n_kernels = sum(
             kernel.n_matrices() for own in assign(self.kernels, x.forms).values() for kernel in own
         )
-        rank = self.rank if isinstance(self.rank, int) else n_rows * (1 if self.rank == "rows" else n_kernels)
-        self._check_memory(n_rows, n_kernels, rank, backend)
+        self._check_memory(n_rows, n_kernels, backend)
         bank = KernelBank.fit(self.kernels, x, ctx)
+        rank = self._rank(n_rows, len(bank.names))
         spectra, factors, lengths, total = [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
             for name, matrix in zip(bank.names, bank.training_matrices(x, backend), strict=True):
@@ -153,9 +153,12 @@ class KernelSpectrum(Encoder):
         )
         return fitted, fitted.as_views(features, backend)
 
-    def _check_memory(self, n_rows: int, n_kernels: int, rank: int, backend: Backend) -> None:
+    def _rank(self, n_rows: int, n_kernels: int) -> int:
+        return self.rank if isinstance(self.rank, int) else n_rows * (1 if self.rank == "rows" else n_kernels)
+
+    def _check_memory(self, n_rows: int, n_kernels: int, backend: Backend) -> None:
         # The eigenvectors and LAPACK's workspace; later the features, their projections and a head's copies.
-        squares = max(n_kernels + 6, 5 * min(rank / n_rows, n_kernels) + 3)
+        squares = max(n_kernels + 6, 5 * min(self._rank(n_rows, n_kernels) / n_rows, n_kernels) + 3)
         require_memory(
             squares * n_rows**2,
             f"The spectrum of {n_kernels} kernel(s) on {n_rows:,} rows",
