@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.cli import note
+from spanfuse.data.views import counting
 from spanfuse.errors import DataError, listed
 
 _FORMAT = "The file must be UTF-8 text with commas between the columns and one header row."
@@ -94,16 +95,16 @@ def _rows(path: str, width: int, header: int | None, as_text: list[int]) -> pd.D
     blank = frame.eq("")
     if not blank.iloc[:, width:].all(axis=None):
         raise DataError(f"{path}: the first row has {width} cells, but later ones have more. {_FORMAT}")
-    if blank.all(axis=None):
-        raise DataError(f"{path} has a header but no rows.")
     filled = ~blank.all(axis=1)
+    if not filled.any():
+        raise DataError(f"{path} has a header but no rows.")
     if not filled.is_monotonic_decreasing:
         note(f"warning: {path}: row {filled.argmin() + 1} of the data is empty. Such rows are skipped.")
     return frame.loc[filled].iloc[:, :width].reset_index(drop=True)
 
 
 def _is_counting(labels: list[str]) -> bool:
-    return labels == [str(at) for at in range(len(labels))]
+    return labels == counting(len(labels))
 
 
 def _read(path: str, header: int | None = None, **options: Any) -> pd.DataFrame:

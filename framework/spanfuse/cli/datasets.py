@@ -15,7 +15,7 @@ from spanfuse.cli import note
 from spanfuse.cli.csv_files import as_numbers, is_number, read_header, read_matrix, read_table
 from spanfuse.data.intake import ONLY_VIEW, Schema, TableColumns
 from spanfuse.data.pairwise import Dissimilarity, Similarity
-from spanfuse.data.views import Views, check_same_rows
+from spanfuse.data.views import Views, check_same_rows, counting
 from spanfuse.errors import DataError, choices, listed
 
 _BUNDLED = ("breast-cancer", "diabetes", "digits", "iris", "wine")
@@ -79,7 +79,7 @@ def read_dataset(data: str, target: str | None, task: str | None, files: ViewFil
     cells = frame.pop(target).astype(str).str.strip()
     _check_has_header(data, list(frame.columns), cells)
     y, task = _target(cells, task, data)
-    views = {ONLY_VIEW: as_numbers(frame, data).reset_index(drop=True)} if frame.shape[1] else {}
+    views = {ONLY_VIEW: _as_table(frame, data, None)} if frame.shape[1] else {}
     if not (views or files.by_name):
         raise DataError(f"{data} has no column but the target {target!r}, and no view is given.")
     for name, (option, path) in files.by_name.items():
@@ -154,7 +154,7 @@ def _as_table(frame: pd.DataFrame, path: str, known: object) -> pd.DataFrame:
 
 def _check_has_header(path: str, features: list[str], target: pd.Series) -> None:
     names = [*features, target.name]
-    numbered = sorted(names) == sorted(str(at) for at in range(len(names)))
+    numbered = sorted(names) == sorted(counting(len(names)))
     like_a_row = is_number(features).all() and (
         is_number([target.name]).all() or (target == target.name).any()
     )

@@ -11,6 +11,7 @@ from spanfuse.contracts.fitted import Fitted
 from spanfuse.data.forms import Proximity
 from spanfuse.data.pairwise import Pairwise, asymmetry, fingerprint, is_symmetric
 from spanfuse.data.tables import check_finite
+from spanfuse.data.views import counting
 from spanfuse.errors import DataError, listed
 
 _HOW_TO_MATCH = (
@@ -112,7 +113,7 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
 def _is_shuffled_count(labels: Sequence[object] | None) -> bool:
     """Whether these are 0, 1, 2, ... in another order, which could as well be meant as positions."""
     texts = [str(label) for label in labels or ()]
-    numbers = [str(at) for at in range(len(texts))]
+    numbers = counting(len(texts))
     return texts != numbers and set(texts) == set(numbers)
 
 

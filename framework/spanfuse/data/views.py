@@ -33,13 +33,11 @@ class Views(Rows):
         if len({len(view) for view in self._views.values()}) > 1:
             lengths = ", ".join(f"{name!r} has {len(view)}" for name, view in self.items())
             raise DataError(f"The views differ in length, but must describe the same rows: {lengths} rows.")
-        labelled = {name: view for name, view in self.items() if view.row_labels() is not None}
-        for (name, view), (other, second) in combinations(labelled.items(), 2):
+        labels = {name: found for name, view in self.items() if (found := view.row_labels()) is not None}
+        for name, other in combinations(labels, 2):
             # DataFrames always have an index, so two of them must agree on it in full.
-            strict = (view.form == "table") == (second.form == "table")
-            check_same_rows(
-                f"The views {name!r} and {other!r}", view.row_labels(), second.row_labels(), strict
-            )
+            strict = (self[name].form == "table") == (self[other].form == "table")
+            check_same_rows(f"The views {name!r} and {other!r}", labels[name], labels[other], strict)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -137,16 +135,21 @@ def _as_view(name: str, data: Any) -> View:
     return GivenTable(values if values.ndim == 2 else values[:, None])
 
 
-def check_same_rows(what: str, first: list[str] | None, second: list[str] | None, strict: bool) -> None:
+def counting(length: int) -> list[str]:
+    """The labels 0, 1, 2, ..., which pandas gives to rows and columns that have none."""
+    return [str(at) for at in range(length)]
+
+
+def check_same_rows(what: str, first: list[str], second: list[str], strict: bool) -> None:
     """Rows are paired by position, so labels that disagree mean that they would be paired wrongly.
 
     Unless `strict`, rows that are merely numbered say nothing against rows with names of their own.
     """
-    if first is None or second is None or first == second:
+    if first == second:
         return
     for numbers, names in ((first, second), (second, first)):
-        counting = numbers == [str(at) for at in range(len(numbers))]
-        unrelated = set(numbers) != set(names) if counting else set(numbers).isdisjoint(names)
+        is_default = numbers == counting(len(numbers))
+        unrelated = set(numbers) != set(names) if is_default else set(numbers).isdisjoint(names)
         if not strict and unrelated and all(map(str.isdigit, numbers)):
             return
     row = next(row for row, (one, other) in enumerate(zip(first, second, strict=True)) if one != other)

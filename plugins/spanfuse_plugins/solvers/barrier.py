@@ -46,14 +46,7 @@ class Barrier(Solver):
                     return Solution(point, steps)
                 sharpness *= _SHARPENING
                 continue
-            wanted = _merit(problem, point, sharpness)
-            lengths = (0.5**halvings for halvings in range(30))
-            gains = (
-                t
-                for t in lengths
-                if _merit(problem, point + t * move, sharpness) <= wanted - 0.1 * t * decrement
-            )
-            length = next(gains, None)
+            length = _step_length(problem, point, move, decrement, sharpness)
             if length is None:  # rounding has swallowed what was left to gain
                 break
             point = point + length * move
@@ -76,6 +69,18 @@ def _newton_step(problem: NuclearStep, point: Floats, sharpness: float) -> tuple
     plain, across = np.linalg.solve(hessian, np.column_stack([-gradient, shares])).T
     move = plain - across * (shares @ plain) / (1 + shares @ across)
     return point * move, abs(float(gradient @ move)), slope + bend @ (point * move) / sharpness
+
+
+def _step_length(
+    problem: NuclearStep, point: Floats, move: Floats, decrement: float, sharpness: float
+) -> float | None:
+    """The longest of 1, 1/2, 1/4, ... that gains a tenth of what the step promises."""
+    before = _merit(problem, point, sharpness)
+    for halvings in range(30):
+        length = 0.5**halvings
+        if _merit(problem, point + length * move, sharpness) <= before - 0.1 * length * decrement:
+            return length
+    return None
 
 
 def _merit(problem: NuclearStep, point: Floats, sharpness: float) -> float:
