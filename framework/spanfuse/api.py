@@ -1,11 +1,24 @@
 """What a plugin is written against, together with `spanfuse.problems`. The built-ins use nothing else."""
 
 from spanfuse.arrays import Array, Floats, Ints
+from spanfuse.batches import in_batches
+from spanfuse.calibration import cross_entropy, fit_temperature, log_probabilities
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code, Decoder
 from spanfuse.contracts.component import Component, OneOrMore, slot
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map
+from spanfuse.contracts.evolution import (
+    Aligner,
+    Plan,
+    Pruner,
+    Ranker,
+    Rehearsal,
+    Reweighter,
+    Schedule,
+    Stopper,
+)
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.contracts.head import Codebook, Head, Pilot, Scorer
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
@@ -24,12 +37,16 @@ from spanfuse.errors import (
 )
 from spanfuse.hooks import hookimpl
 from spanfuse.memory import require_memory
+from spanfuse.progress import Progress
+from spanfuse.specs.members import Handover, fit_members
 from spanfuse.specs.spec import FittedSpec, Spec
 from spanfuse.splits import folds
 
 __all__ = [
+    "Aligner",
     "Array",
     "Backend",
+    "Bound",
     "Code",
     "Codebook",
     "Component",
@@ -43,6 +60,7 @@ __all__ = [
     "FittedSpec",
     "Floats",
     "Forms",
+    "Handover",
     "Head",
     "HeldOut",
     "Ints",
@@ -54,10 +72,17 @@ __all__ = [
     "Objects",
     "OneOrMore",
     "Pilot",
+    "Plan",
     "PluginError",
     "PluginWarning",
     "Problem",
+    "Progress",
     "Proximity",
+    "Pruner",
+    "Ranker",
+    "Rehearsal",
+    "Reweighter",
+    "Schedule",
     "Scorer",
     "Solution",
     "Solver",
@@ -65,14 +90,24 @@ __all__ = [
     "Spec",
     "SpecError",
     "Statement",
+    "Stopper",
     "Table",
     "Target",
     "TooLargeError",
     "View",
     "Views",
+    "affine_bound",
+    "chained",
+    "cross_entropy",
+    "fit_members",
+    "fit_temperature",
     "folds",
     "hookimpl",
+    "in_batches",
+    "log_probabilities",
     "require_memory",
+    "scaled_bound",
     "slot",
+    "spectral_norm",
     "warn_stopped_early",
 ]

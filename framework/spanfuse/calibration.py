@@ -15,6 +15,11 @@ def log_probabilities(scores: Floats, temperature: float) -> Floats:
     return result
 
 
+def cross_entropy(pilot: Pilot, temperature: float = 1.0) -> float:
+    truth = log_probabilities(pilot.scores, temperature)[np.arange(len(pilot.labels)), pilot.labels]
+    return -float(np.average(truth, weights=pilot.weight))
+
+
 def fit_temperature(pilot: Pilot) -> float:
     """The temperature with the least cross-entropy on rows that the head did not see."""
     from scipy.optimize import minimize_scalar
@@ -29,8 +34,8 @@ def fit_temperature(pilot: Pilot) -> float:
     wanted[np.arange(n_rows), pilot.labels] = 1 - doubt
     wanted *= pilot.weight[:, None] / pilot.weight.sum()
 
-    def cross_entropy(log_factor: float) -> float:
+    def loss(log_factor: float) -> float:
         return -float(np.sum(wanted * log_probabilities(pilot.scores, spread * np.exp(log_factor))))
 
     bound = np.log(_SEARCH_RANGE)
-    return float(spread * np.exp(minimize_scalar(cross_entropy, bounds=(-bound, bound), method="bounded").x))
+    return float(spread * np.exp(minimize_scalar(loss, bounds=(-bound, bound), method="bounded").x))

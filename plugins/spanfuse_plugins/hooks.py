@@ -1,19 +1,37 @@
 """The entry point that registers the built-ins."""
 
 from spanfuse.api import Component, hookimpl
+from spanfuse_plugins.codebooks.adaptive import Adaptive
 from spanfuse_plugins.codebooks.fixed import Hadamard, OneHot, OneVsOne, OneVsRest, Simplex
 from spanfuse_plugins.codebooks.random import Dense, Sparse
+from spanfuse_plugins.encoders.enhance import Enhance
+from spanfuse_plugins.encoders.feature_priority import FeaturePriority
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
+from spanfuse_plugins.encoders.patches import Patches
+from spanfuse_plugins.encoders.sparse_map import SparseMap
 from spanfuse_plugins.encoders.standardize import Standardize
+from spanfuse_plugins.evolution.adaboost import AdaBoost
+from spanfuse_plugins.evolution.alignment import LassoAlignment
+from spanfuse_plugins.evolution.analyser import Analyser
+from spanfuse_plugins.evolution.flame import Flame
+from spanfuse_plugins.evolution.forest import Forest
+from spanfuse_plugins.evolution.plateau import Plateau
+from spanfuse_plugins.evolution.schedules import Cosine, Exponential, Fixed, LinearDecay
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
 from spanfuse_plugins.heads.joint_svm import JointSvm
 from spanfuse_plugins.heads.minimax_svm import MinimaxSvm
+from spanfuse_plugins.heads.parallel import Parallel
+from spanfuse_plugins.heads.ridge import RidgeHead
+from spanfuse_plugins.heads.series import Series
+from spanfuse_plugins.heads.spot import Spot
 from spanfuse_plugins.heads.svm import Svm
+from spanfuse_plugins.heads.vote import Vote
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
 from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.solvers.barrier import Barrier
+from spanfuse_plugins.solvers.cholesky import Cholesky
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fista import Fista
 from spanfuse_plugins.solvers.smo import Smo
@@ -22,10 +40,12 @@ from spanfuse_plugins.solvers.smo import Smo
 @hookimpl
 def spanfuse_components() -> list[type[Component]]:
     return [
-        *(Standardize, KernelSpectrum),
+        *(Standardize, KernelSpectrum, FeaturePriority, SparseMap, Enhance, Patches),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
-        *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse),
-        *(MinimaxSvm, JointSvm, Svm),
-        *(Smo, Fista, Barrier, Clarabel, Scs),
+        *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
+        *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote),
+        *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
+        *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),
+        *(Smo, Cholesky, Fista, Barrier, Clarabel, Scs),
         *(NumpyBackend, TorchBackend),
     ]

@@ -71,22 +71,54 @@ def evaluate(
     task: TaskOption = None,
     cv: Annotated[int, typer.Option(min=2, help="The number of folds.")] = 5,
     seed: Seed = 0,
+    seeds: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N", help="Repeat with N seeds from --seed up, or with those listed, as in 0,5,9."
+        ),
+    ] = None,
     settings: Settings = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH=A,B", help="A row for each value of a setting. Repeat it for all combinations."
+        ),
+    ] = None,
     view: Tables = None,
     similarity: Similarities = None,
     dissimilarity: Dissimilarities = None,
     backend: BackendName = "numpy",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Save the table, versions and data hash: .json, or else CSV.",
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
     """Cross-validate specs on the same folds, and compare them."""
-    from spanfuse.cli import evaluation
+    from spanfuse.cli import evaluation, note, results
     from spanfuse.cli.datasets import ViewFiles, read_dataset
-    from spanfuse.cli.runs import Run
+    from spanfuse.cli.output import check_output
+    from spanfuse.cli.runs import Run, variants
 
-    runs = [Run.checked(spec.strip(), settings, seed, backend) for spec in specs.split(",")]
-    dataset = read_dataset(data, target, task, ViewFiles.parse(view, similarity, dissimilarity))
-    results = evaluation.cross_validate(runs, dataset, cv, seed)
-    print(evaluation.as_json(results) if as_json else evaluation.as_table(results))
+    names, files = (
+        [spec.strip() for spec in specs.split(",")],
+        ViewFiles.parse(view, similarity, dissimilarity),
+    )
+    runs = [Run.checked(name, settings, backend, varied) for name in names for varied in variants(vary)]
+    all_seeds = evaluation.parse_seeds(seeds, seed)
+    if output is not None:
+        check_output(output, [*names, data, *files.paths])
+    dataset = read_dataset(data, target, task, files)
+    rows = evaluation.cross_validate(runs, dataset, cv, all_seeds)
+    print(results.as_json(rows) if as_json else results.as_table(rows))
+    if output is not None:
+        results.save(output, rows, runs, data, dataset, cv, all_seeds)
+        note(f"Saved {output}")
 
 
 @app.command()
@@ -110,10 +142,10 @@ def fit(
     from spanfuse.cli.runs import Run
     from spanfuse.progress import ShownProgress
 
-    run, files = Run.checked(spec, settings, seed, backend), ViewFiles.parse(view, similarity, dissimilarity)
+    run, files = Run.checked(spec, settings, backend), ViewFiles.parse(view, similarity, dissimilarity)
     check_output(output, [spec, data, *files.paths])
     dataset = read_dataset(data, target, task, files)
-    run.estimator(dataset.task, ShownProgress()).fit(dataset.X, dataset.y).save(output)
+    run.estimator(dataset.task, seed, ShownProgress()).fit(dataset.X, dataset.y).save(output)
     note(f"Saved {output}")
 
 

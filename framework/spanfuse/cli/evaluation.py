@@ -1,8 +1,8 @@
-"""Cross-validate several specs on the same folds."""
+"""Cross-validate several specs, or variants of them, on the same folds."""
 
-import json
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
@@ -20,11 +20,25 @@ class Result:
     mean: float
     std: float
     scores: list[float]
+    """By seed, and within each by fold."""
     fit_seconds: float
     """The median over the folds, which leaves out the first fit's loading of compiled code."""
+    vary: dict[str, Any]
 
 
-def cross_validate(runs: list[Run], data: Dataset, n_folds: int, seed: int) -> list[Result]:
+def parse_seeds(text: str | None, first: int) -> list[int]:
+    """One number is how many seeds to count up from `first`. Several are the seeds themselves."""
+    parts = [part.strip() for part in ("1" if text is None else text).split(",")]
+    numbers = [int(part) for part in parts if part.isdecimal()]
+    if len(numbers) == len(parts) == 1 and 0 < numbers[0] <= min(10_000, 2**32 - first):
+        return list(range(first, first + numbers[0]))
+    if len(set(numbers)) == len(parts) > 1 and max(numbers) < 2**32:
+        return numbers
+    raise DataError(f"--seeds takes a count from 1 to 10,000, or different seeds as in 0,1,2; got {text!r}.")
+
+
+def cross_validate(runs: list[Run], data: Dataset, n_folds: int, seeds: list[int]) -> list[Result]:
+    """Each seed shuffles the folds anew, and seeds the models that are fitted on them."""
     for run in runs:
         run.built.check_task(data.task)
         run.built.check_views(data.X.forms)
@@ -37,41 +51,26 @@ def cross_validate(runs: list[Run], data: Dataset, n_folds: int, seed: int) -> l
             else f"R2 needs two of the {len(data.y)} rows in each"
         )
         raise DataError(f"{n_folds} folds are too many: {rows}. Lower --cv.")
-    splitter = (StratifiedKFold if classifies else KFold)(n_folds, shuffle=True, random_state=seed)
-    splits, progress, results = list(splitter.split(data.y, data.y)), ShownProgress(), []
+    splitter = StratifiedKFold if classifies else KFold
+    splits = [
+        (seed, *split)
+        for seed in seeds
+        for split in splitter(n_folds, shuffle=True, random_state=seed).split(data.y, data.y)
+    ]
+    progress, results = ShownProgress(), []
     for run in runs:
         scores, seconds = [], []
-        with progress.task(run.spec, n_folds) as advance:
-            for training, test in splits:
+        with progress.task(run.title, len(splits)) as advance:
+            for seed, training, test in splits:
                 # Calibration changes neither metric.
-                estimator = run.estimator(data.task, progress, calibrate=False)
+                estimator = run.estimator(data.task, seed, progress, calibrate=False)
                 started = time.perf_counter()
                 estimator.fit(data.X[training], data.y[training])
                 seconds.append(time.perf_counter() - started)
                 scores.append(float(estimator.score(data.X[test], data.y[test])))
                 advance()
-        metric = "accuracy" if classifies else "r2"
+        mean, std, median = float(np.mean(scores)), float(np.std(scores)), float(np.median(seconds))
         results.append(
-            Result(
-                run.spec,
-                metric,
-                float(np.mean(scores)),
-                float(np.std(scores)),
-                scores,
-                float(np.median(seconds)),
-            )
+            Result(run.spec, "accuracy" if classifies else "r2", mean, std, scores, median, run.varied)
         )
     return results
-
-
-def as_json(results: list[Result]) -> str:
-    return json.dumps([asdict(result) for result in results], indent=2)
-
-
-def as_table(results: list[Result]) -> str:
-    width = max(len("spec"), *(len(result.spec) for result in results))
-    header = f"{'spec':<{width}}  {results[0].metric:>8}  {'std':>6}  {'fit seconds':>11}"
-    rows = [
-        f"{row.spec:<{width}}  {row.mean:8.3f}  {row.std:6.3f}  {row.fit_seconds:11.3f}" for row in results
-    ]
-    return "\n".join([header, *rows])

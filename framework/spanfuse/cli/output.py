@@ -35,8 +35,8 @@ def write_predictions(predictions: NDArray[Any], output: Path | None) -> None:
     writer = csv.writer(text, lineterminator="\n")
     if predictions.ndim == 1:
         writer.writerow(["prediction"])
-        writer.writerows([_as_text(value)] for value in predictions)
-        guarded = sorted({value for value in predictions if _as_text(value) != str(value)})
+        writer.writerows([as_text(value)] for value in predictions)
+        guarded = sorted({value for value in predictions if as_text(value) != str(value)})
         if guarded:
             note(f"warning: a spreadsheet would run {listed(guarded)}, so an apostrophe is put in front.")
     else:
@@ -49,5 +49,5 @@ def write_predictions(predictions: NDArray[Any], output: Path | None) -> None:
         write_atomically(output, text.getvalue().encode())
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)

@@ -1,9 +1,12 @@
 """A spec with the command line's overrides."""
 
+import itertools
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import spanfuse
+from spanfuse.contracts.component import plain
 from spanfuse.errors import SpecError
 from spanfuse.progress import Progress
 from spanfuse.specs.build import load_backend, load_spec
@@ -18,35 +21,69 @@ if TYPE_CHECKING:
 class Run:
     spec: str
     overrides: dict[str, Any]
-    seed: int
+    varied: dict[str, Any]
+    """The overrides that come from --vary."""
     backend: str
     built: Spec
 
     @classmethod
-    def checked(cls, spec: str, settings: list[str] | None, seed: int = 0, backend: str = "numpy") -> "Run":
+    def checked(
+        cls,
+        spec: str,
+        settings: list[str] | None,
+        backend: str = "numpy",
+        varied: dict[str, Any] | None = None,
+    ) -> "Run":
         overrides = {}
         for setting in settings or ():
             path, _, value = setting.partition("=")
             if not value:
                 raise SpecError(f"--set takes PATH=VALUE, as in head.C=10, not {setting!r}.")
             overrides[path.strip()] = parse_yaml(value, f"--set {path}")
+        varied = varied or {}
+        if twice := overrides.keys() & varied.keys():
+            raise SpecError(f"{min(twice)} is given to both --set and --vary.")
         load_backend(backend)
         try:
-            return cls(spec, overrides, seed, backend, load_spec(spec, overrides))
+            built = load_spec(spec, overrides | varied)
         except SpecError as error:
             message = str(error)
+            flag = " or ".join(flag for flag, used in (("--set", overrides), ("--vary", varied)) if used)
             raise SpecError(
-                f"--set on {spec}{message.removeprefix('overrides')}"
+                f"{flag} on {spec}{message.removeprefix('overrides')}"
                 if message.startswith("overrides")
                 else message
             ) from None
+        return cls(
+            spec, overrides | varied, {path: plain(value) for path, value in varied.items()}, backend, built
+        )
 
-    def estimator(self, task: str, progress: Progress, **defaults: Any) -> "SpecEstimator":
+    @property
+    def title(self) -> str:
+        return " ".join([self.spec, *(f"{path}={written(value)}" for path, value in self.varied.items())])
+
+    def estimator(self, task: str, seed: int, progress: Progress, **defaults: Any) -> "SpecEstimator":
         cls = spanfuse.Classifier if task == "classification" else spanfuse.Regressor
         return cls(
-            self.spec,
-            defaults | self.overrides,
-            random_state=self.seed,
-            backend=self.backend,
-            verbose=progress,
+            self.spec, defaults | self.overrides, random_state=seed, backend=self.backend, verbose=progress
         )
+
+
+def variants(options: list[str] | None) -> list[dict[str, Any]]:
+    """Every combination of the values given to --vary."""
+    values_of: dict[str, list[Any]] = {}
+    for option in options or ():
+        path, _, text = (part.strip() for part in option.partition("="))
+        # As one YAML list, so that commas inside braces do not separate values.
+        values = parse_yaml(f"[{text}]", f"--vary {path}")
+        if not (path and values and isinstance(values, list)):
+            raise SpecError(f"--vary takes PATH=VALUE,VALUE, as in head.C=1,10, not {option!r}.")
+        if path in values_of:
+            raise SpecError(f"{path} is given to --vary twice. List all its values in one.")
+        values_of[path] = values
+    return [dict(zip(values_of, values, strict=True)) for values in itertools.product(*values_of.values())]
+
+
+def written(value: object) -> str:
+    """A setting's value, as --set would take it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

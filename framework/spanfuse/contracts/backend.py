@@ -38,8 +38,19 @@ class Backend(Component):
         """`rows @ rows.T`."""
 
     @abstractmethod
+    def add_gram(self, total: Array, rows: Array, factor: float = 1.0) -> None:
+        """Add `factor * rows @ rows.T` to the lower triangle of `total`, in place. The rest may change."""
+
+    @abstractmethod
     def cholesky(self, matrix: Array) -> Array:
-        """The lower factor. Raises `numpy.linalg.LinAlgError` unless the matrix is positive definite."""
+        """The lower factor, from the lower triangle.
+
+        Raises `numpy.linalg.LinAlgError` unless the matrix is positive definite.
+        """
+
+    @abstractmethod
+    def solve_triangular(self, lower: Array, right: Array, transposed: bool = False) -> Array:
+        """The matrix X with `lower @ X == right` or, if `transposed`, `lower.T @ X == right`."""
 
     @abstractmethod
     def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:

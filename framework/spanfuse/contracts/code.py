@@ -7,6 +7,7 @@ import numpy as np
 
 from spanfuse.arrays import Array, Floats
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.bound import spectral_norm
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.errors import PluginError
 
@@ -47,3 +48,36 @@ class Code(Fitted):
             else:
                 by_class.append(xp.mean(xp.clip(margins, max=1.0), axis=1))
         return xp.stack(by_class, axis=1)
+
+    def distances(self) -> Floats:
+        """From each class's code word to the nearest other, divided by the root of the code's length."""
+        apart = _distances(self.matrix) + np.diag(np.full(len(self.matrix), np.inf))
+        nearest: Floats = apart.min(axis=1) / np.sqrt(self.matrix.shape[1])
+        return nearest
+
+    def gain(self) -> float:
+        """A Lipschitz constant of `decode`."""
+        if self.decoder == "weakest":
+            return float(np.sqrt(len(self.matrix)))
+        return spectral_norm(self.matrix if self.decoder == "dot" else np.abs(self._slopes()))
+
+    def slack(self, decoded: Floats) -> Floats:
+        """How far each row's scores, which gave `decoded`, can move before another class could win."""
+        best = decoded.argmax(axis=1)
+        steepest = 2.0 if self.decoder == "weakest" else _distances(self._slopes())[best]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reach: Floats = (decoded.max(axis=1, keepdims=True) - decoded) / steepest
+        reach[np.arange(len(best)), best] = np.inf
+        nearest: Floats = reach.min(axis=1)
+        return nearest
+
+    def _slopes(self) -> Floats:
+        """The steepest that each class's decoded score gets along each column."""
+        if self.decoder == "dot":
+            return self.matrix
+        slopes: Floats = self.signs / np.abs(self.signs).sum(axis=1, keepdims=True)
+        return slopes
+
+
+def _distances(rows: Floats) -> Floats:
+    return np.array([np.linalg.norm(rows - row, axis=1) for row in rows])

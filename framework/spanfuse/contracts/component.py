@@ -89,7 +89,7 @@ class Component(BaseModel):
 
     def settings(self) -> dict[str, Any]:
         """This component as it is written in a spec, defaults filled in, in strict JSON types."""
-        values = {setting: _plain(getattr(self, setting)) for setting in type(self).model_fields}
+        values = {setting: plain(getattr(self, setting)) for setting in type(self).model_fields}
         return {"use": self.name, **values} if hasattr(self, "name") else values
 
 
@@ -123,12 +123,13 @@ def _is_numeric(annotation: Any) -> bool:
     return bool(found & {int, float}) and bool not in found
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
+    """A setting's value in strict JSON types."""
     if isinstance(value, Component):
         return value.settings()
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     # JSON has no infinity, and the string reads back as one.
     return str(value) if isinstance(value, float) and math.isinf(value) else value

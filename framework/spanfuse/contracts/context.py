@@ -3,12 +3,15 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.fitted import Fitted
 from spanfuse.progress import Progress
+
+if TYPE_CHECKING:
+    from spanfuse.specs.members import Handover
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,10 @@ class Context:
     backend: Backend
     seed: int = 0
     progress: Progress = field(default_factory=Progress)
-    earlier: Mapping[str, Fitted] = field(default_factory=dict)
+    earlier: Mapping[str, "Handover"] = field(default_factory=dict)
     """Inside a fusion head, the members fitted so far, by name."""
+    inside_spec: bool = False
+    """Whether a spec is being fitted around this part. Only the outermost one holds rows out."""
 
     def child(self, name: str) -> "Context":
         """The context of a part. Its seed follows from its name, so other parts cannot shift its draws."""

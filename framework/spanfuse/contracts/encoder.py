@@ -5,8 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from spanfuse.arrays import Array
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.bound import Bound, Stage, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.fitted import Fitted
@@ -42,7 +45,7 @@ class ViewReader(Component):
         return form in self.accepts
 
 
-class Map(Fitted, ABC):
+class Map(Stage, ABC):
     """A fitted encoder."""
 
     @abstractmethod
@@ -81,6 +84,14 @@ class Routed(Map):
         if self.inner is None:
             return x
         return x.replacing(self.names, self.inner.transform(x.only(self.names), backend))
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        if self.inner is None:
+            return scaled_bound(1)
+        inner = self.inner.bound(x.only(self.names), backend)
+        if len(self.names) == len(x.forms):
+            return inner
+        return lambda shift, noise: np.hypot(inner(shift, noise), shift)
 
     def report(self) -> Mapping[str, Any]:
         return self.inner.report() if self.inner else {}

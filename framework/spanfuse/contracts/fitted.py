@@ -1,7 +1,7 @@
 """Fitted state, which the framework saves on behalf of its components."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from spanfuse.errors import PluginError
 
@@ -10,6 +10,9 @@ _CLASSES: dict[str, type["Fitted"]] = {}
 
 class Fitted:
     """Base of what `fit` returns: a frozen dataclass of NumPy arrays, JSON values and other fitted parts."""
+
+    weight_fields: ClassVar[tuple[str, ...]] = ()
+    """The fields that weight noise disturbs. Each holds an array, or a mapping of arrays."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -1,23 +1,23 @@
 """Heads turn views and targets into scores, and codebooks design the targets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.bound import Stage
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.fitted import Fitted
 from spanfuse.contracts.target import Target
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 
 
-class Scorer(Fitted, ABC):
+class Scorer(Stage, ABC):
     """A fitted head."""
 
     @abstractmethod
@@ -27,6 +27,10 @@ class Scorer(Fitted, ABC):
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
         """Named parts of the scores. What they leave over is the bias."""
         return {"score": self.scores(x, backend)}
+
+    def final_width(self) -> int | None:
+        """For a head that narrows its input step by step, the columns in its last step."""
+        return None
 
 
 class Head(Component):
@@ -49,6 +53,15 @@ class Head(Component):
                     f"The head {self.name!r} cannot take the view {name!r}, which is a {form}. "
                     f"It takes: {', '.join(sorted(self.accepts))}."
                 )
+
+    def check_earlier(self, earlier: Sequence[str]) -> None:
+        """Refuse a setting that names a member other than these, which will be in `ctx.earlier`."""
+        members: list[str] = []
+        for path, part in self.parts():
+            if isinstance(part, Head):
+                _, is_member, name = path.partition(".")
+                part.check_earlier(tuple(members) if is_member else earlier)
+                members += [name] if is_member else []
 
 
 @dataclass(frozen=True)

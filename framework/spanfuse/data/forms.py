@@ -43,6 +43,8 @@ class Rows(ABC):
                 part is not ... and not (isinstance(part, slice) and part == slice(None)) for part in columns
             ):
                 raise IndexError(f"{type(self).__name__} slices by row only: the model picks the columns.")
+        if isinstance(key, slice):
+            return self.take(np.arange(*key.indices(len(self))))
         return self.take(np.atleast_1d(np.arange(len(self))[key]))
 
 

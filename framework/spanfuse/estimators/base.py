@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spanfuse.arrays import Array, Floats, Ints
+from spanfuse.batches import batches
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
@@ -32,9 +33,6 @@ from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.spec import Spec
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
-
-# Keeps a batch's kernel block small beside the training matrix.
-_BATCH_ROWS = 2048
 
 
 class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -225,8 +223,8 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             except ValueError as error:
                 raise DataError(str(error)) from None
         x, backend = schema.read(X), load_backend(self.backend)
-        for start in range(0, len(x), _BATCH_ROWS):
-            yield on_backend(x if len(x) <= _BATCH_ROWS else x[start : start + _BATCH_ROWS], backend), backend
+        for rows in batches(x):
+            yield on_backend(rows, backend), backend
 
     def _rowwise(self, X: Any, compute: Callable[[Views, Backend], Array]) -> Floats:
         return np.concatenate(

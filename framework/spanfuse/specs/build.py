@@ -19,6 +19,7 @@ from spanfuse.specs.spec import Spec
 def load_spec(source: object, overrides: Mapping[str, Any] | None = None) -> Spec:
     """Build a spec from a name, a YAML path or a dict. Raises `SpecError` with the place of any fault."""
     spec: Spec = _build_slot(apply_overrides(resolve_spec(source), overrides), Slot(Spec), "")
+    spec.check_earlier(())
     return spec
 
 

@@ -4,16 +4,18 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from spanfuse.arrays import Array
+from spanfuse.batches import in_batches
 from spanfuse.calibration import fit_temperature
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import slot
 from spanfuse.contracts.context import Context
@@ -32,13 +34,13 @@ _CALIBRATION_FOLDS = 3
 class FittedSpec(Scorer):
     maps: tuple[Map, ...]
     scorer: Scorer
-    code: Code | None
+    code: Code | None = None
     """This spec's own code, if it has a codebook."""
-    outer: Code | None
+    outer: Code | None = None
     """The code of the target that this spec was given."""
-    temperature: float | None
-    seconds: Mapping[str, float]
-    widths: Mapping[str, int]
+    temperature: float | None = None
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    widths: Mapping[str, int] = field(default_factory=dict)
     """The columns of each view that the head sees."""
 
     def encode(self, x: Views, backend: Backend) -> Views:
@@ -59,6 +61,25 @@ class FittedSpec(Scorer):
             return self.head_scores(x, backend)
         return self.decoded(x, backend) @ backend.asarray(self.outer.matrix)
 
+    def head_bound(self, x: Views, backend: Backend) -> Bound:
+        steps = []
+        for fitted in self.maps:
+            steps.append(fitted.bound(x, backend))
+            x = fitted.transform(x, backend)
+        return chained(*steps, self.scorer.bound(x, backend))
+
+    def decoded_bound(self, x: Views, backend: Backend) -> Bound:
+        code = self.code or self.outer
+        return chained(self.head_bound(x, backend), scaled_bound(code.gain() if code else 1))
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        if self.code is None or self.outer is None:
+            return self.head_bound(x, backend)
+        return chained(self.decoded_bound(x, backend), scaled_bound(spectral_norm(self.outer.matrix)))
+
+    def final_width(self) -> int | None:
+        return self.scorer.final_width()
+
     def report(self) -> Mapping[str, Any]:
         report = {key: value for part in (*self.maps, self.scorer) for key, value in part.report().items()}
         calibration = {} if self.outer is None else {"temperature": self.temperature}
@@ -78,6 +99,8 @@ class Spec(Head):
     """Whether to fit the temperature behind `predict_proba`."""
     hold_out: float = Field(default=0.1, gt=0, le=0.5)
     """The share of rows set aside, if a part asks for validation rows."""
+    hold_out_from: NonNegativeInt = 1000
+    """With fewer rows than this, none is set aside: they would cost more than they can tell."""
 
     def check_task(self, task: str) -> None:
         for path, part in self.walk():
@@ -96,8 +119,9 @@ class Spec(Head):
             raise SpecError(f"{error} The encoders before it: {before}.") from None
 
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
-        if y.held_out is None and self.needs_held_out():
+        if not ctx.inside_spec and len(y) >= self.hold_out_from and self.needs_held_out():
             x, y = _with_held_out(x, y, self.hold_out, ctx.child("held-out"))
+        ctx = replace(ctx, inside_spec=True)
         seconds: dict[str, float] = {}
         code, temperature = None, None
         if y.code is not None and self.codebook is not None:
@@ -154,7 +178,7 @@ class Spec(Head):
         scores, truths = [], []
 
         def score(fitted: FittedSpec, rows: Views, truth: Target) -> None:
-            scores.append(ctx.backend.to_numpy(fitted.decoded(rows, ctx.backend)))
+            scores.append(in_batches(fitted.decoded, rows, ctx.backend))
             truths.append(truth)
 
         if y.held_out is not None:
@@ -171,7 +195,7 @@ class Spec(Head):
         else:
             return None
         return Pilot(
-            np.concatenate(scores, dtype=np.float64),
+            np.concatenate(scores),
             np.concatenate([truth.labels for truth in truths if truth.labels is not None]),
             np.concatenate([truth.weight for truth in truths]),
         )

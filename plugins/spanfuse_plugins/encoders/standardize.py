@@ -1,12 +1,19 @@
-"""Column-wise standardisation."""
+"""Standardisation: by column, or with one scale for columns that share their unit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from spanfuse.api import Backend, Context, DenseTable, Encoder, Floats, Map, Target, Views
+from spanfuse.api import Array, Backend, Bound, Context, DenseTable, Encoder, Floats, Map, Target, Views
+from spanfuse_plugins.encoders.tables import spaced_rows
+
+_CHUNK_VALUES = 4_000_000
+_SAMPLE_ROWS = 1000
+_FEWEST_SHARING_COLUMNS, _FEWEST_PIXELS = 32, 256
+# As a share of the typical row's deviation. It keeps a blank image from being blown up.
+_ROW_FLOOR = 0.01
 
 
 def moments(values: Floats) -> tuple[Floats, Floats]:
@@ -21,17 +28,63 @@ def moments(values: Floats) -> tuple[Floats, Floats]:
     return (scaled[0] + offsets.mean(axis=0)) * unit, deviation * unit
 
 
+def natural_scale(values: Floats) -> str:
+    """`shared` if most columns span the whole table's range, and `image` if neighbours also go together."""
+    low, high = values.min(axis=0) / 2, values.max(axis=0) / 2
+    spans = (high - low)[high > low]
+    if len(spans) < _FEWEST_SHARING_COLUMNS or np.median(spans) < 0.9 * (high.max() - low.min()):
+        return "columns"
+    sample = values[spaced_rows(len(values), _SAMPLE_ROWS)] / spans.max()
+    sample -= sample.mean(axis=0)
+    # Less each row's level, which would make any two columns of a questionnaire go together.
+    sample -= sample.mean(axis=1, keepdims=True)
+    is_smooth = np.sum(sample[:, 1:] * sample[:, :-1]) > 0.5 * np.sum(sample**2)
+    return "image" if is_smooth and values.shape[1] >= _FEWEST_PIXELS else "shared"
+
+
+def _row_deviations(offsets: Array, floor: float, xp: Any) -> Array:
+    return xp.sqrt(xp.linalg.vector_norm(offsets, axis=1, keepdims=True) ** 2 / offsets.shape[1] + floor**2)
+
+
+def _by_row(values: Array, floor: float, xp: Any) -> Array:
+    offsets = values - xp.mean(values, axis=1, keepdims=True)
+    return offsets / _row_deviations(offsets, floor, xp)
+
+
 @dataclass(frozen=True)
 class Standardized(Map):
     means: Mapping[str, Floats]
     factors: Mapping[str, Floats]
+    row_floors: Mapping[str, float] = field(default_factory=dict)
+    """For the views whose rows are standardised first."""
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """What `scale: auto` took for each view."""
 
     def transform(self, x: Views, backend: Backend) -> Views:
         scaled = {}
         for name, mean in self.means.items():
-            centred = x[name].dense() - backend.asarray(mean)
-            scaled[name] = DenseTable(centred * backend.asarray(self.factors[name]), x[name].facts)
+            values = x[name].dense()
+            if name in self.row_floors:
+                values = _by_row(values, self.row_floors[name], backend.xp)
+            values = values - backend.asarray(mean)
+            values *= backend.asarray(self.factors[name])
+            scaled[name] = DenseTable(values, x[name].facts)
         return Views(scaled)
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        gains = np.zeros(len(x))
+        for name, factors in self.factors.items():
+            gain = factors.max()
+            if name in self.row_floors:
+                # Two vectors' directions are at most twice their distance over either's length apart.
+                values = backend.to_numpy(x[name].dense())
+                offsets = values - values.mean(axis=1, keepdims=True)
+                gain = 2 * gain / _row_deviations(offsets, self.row_floors[name], np)[:, 0]
+            gains = np.maximum(gains, gain)
+        return lambda shift, noise: gains * shift
+
+    def report(self) -> Mapping[str, Any]:
+        return {"scale": dict(self.chosen)} if self.chosen else {}
 
 
 class Standardize(Encoder):
@@ -39,10 +92,32 @@ class Standardize(Encoder):
 
     name: ClassVar[str] = "standardize"
 
+    scale: Literal["columns", "shared", "image", "auto"] = "columns"
+    """A deviation for each column; one for them all; or that after standardising each row.
+
+    `auto` takes `shared` for 32 or more columns of which most span the view's whole range, and in
+    classification `image` for 256 or more such columns whose neighbours are alike."""
+
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        means, factors = {}, {}
+        means, factors, floors, scales = {}, {}, {}, {}
         for name in x.forms:
-            means[name], deviation = moments(ctx.backend.to_numpy(x[name].dense()))
+            values = ctx.backend.to_numpy(x[name].dense())
+            scale = natural_scale(values) if self.scale == "auto" else self.scale
+            # A quantity to predict may well depend on the rows' level.
+            scales[name] = (
+                "shared" if (self.scale, scale, y.task) == ("auto", "image", "regression") else scale
+            )
+            if scales[name] == "image":
+                typical = moments(values[spaced_rows(len(values), _SAMPLE_ROWS)].T)[1].mean()
+                floors[name] = _ROW_FLOOR * float(typical) or 1.0
+                values = _by_row(values, floors[name], np)
+            step = max(1, _CHUNK_VALUES // len(values))
+            parts = [moments(values[:, start : start + step]) for start in range(0, values.shape[1], step)]
+            means[name], deviation = np.concatenate(parts, axis=1)
+            if scales[name] != "columns" and deviation.any():
+                shared = deviation.max() * np.sqrt(np.mean((deviation / deviation.max()) ** 2))
+                deviation = np.where(deviation > 0, shared, 0)
             factors[name] = 1 / np.where(deviation > np.finfo(np.float64).tiny, deviation, np.inf)
-        fitted = Standardized(means, factors)
+            del values
+        fitted = Standardized(means, factors, floors, scales if self.scale == "auto" else {})
         return fitted, fitted.transform(x, ctx.backend)

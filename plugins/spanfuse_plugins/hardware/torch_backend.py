@@ -33,6 +33,9 @@ class TorchBackend(Backend):
     def gram(self, rows: Array) -> Array:
         return rows @ rows.T
 
+    def add_gram(self, total: Array, rows: Array, factor: float = 1.0) -> None:
+        total.addmm_(rows, rows.T, alpha=factor)
+
     def cholesky(self, matrix: Array) -> Array:
         import torch
 
@@ -40,6 +43,11 @@ class TorchBackend(Backend):
         if failed_at:
             raise np.linalg.LinAlgError("Matrix is not positive definite")
         return factor
+
+    def solve_triangular(self, lower: Array, right: Array, transposed: bool = False) -> Array:
+        import torch
+
+        return torch.linalg.solve_triangular(lower.T if transposed else lower, right, upper=transposed)
 
     def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:
         values, vectors = self.xp.linalg.eigh(matrix)

@@ -7,24 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.api import Array, Backend, DataError, Floats, Scorer, Views, require_memory
-
-
-@dataclass(frozen=True)
-class LinearScorer(Scorer):
-    weights: Mapping[str, Floats]
-    """By view."""
-    bias: Floats
-    findings: Mapping[str, Any]
-
-    def scores(self, x: Views, backend: Backend) -> Array:
-        return sum(self.terms(x, backend).values()) + backend.asarray(self.bias)
-
-    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
-        return {name: x[name].dense() @ backend.asarray(weights) for name, weights in self.weights.items()}
-
-    def report(self) -> Mapping[str, Any]:
-        return self.findings
+from spanfuse.api import Backend, DataError, Floats, Views, require_memory
+from spanfuse_plugins.heads.linear import LinearScorer
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ from spanfuse_plugins.kernels.bank import KernelBank, assign
 
 @dataclass(frozen=True)
 class KernelScorer(Scorer):
+    weight_fields: ClassVar[tuple[str, ...]] = ("coefficients", "bias")
+
     bank: KernelBank
     factors: Floats
     """Each kernel's weight in the mean."""

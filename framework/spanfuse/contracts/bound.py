@@ -1,0 +1,53 @@
+"""Sound bounds on how far a fitted part's output can move, from which certificates are made."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from spanfuse.arrays import Floats
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.data.views import Views
+from spanfuse.errors import SpecError
+
+Bound: TypeAlias = Callable[[Floats, Floats], Floats]
+"""`bound(shift, noise)`: for each row, the furthest its output moves if its input moves by `shift` and each
+array in `weight_fields` by `noise`. Rows are measured by Euclidean norm, all views as one, and arrays by
+spectral norm."""
+
+
+class Stage(Fitted):
+    """A fitted part that rows pass through."""
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        """The bound at the rows `x`. It must not fall as either argument grows."""
+        raise SpecError(
+            f"This model has no certificate: its fitted part {type(self).__name__} states no bound on how "
+            "far its output can move. The parts of the broad-learning specs, such as bls and ahse, do."
+        )
+
+
+def spectral_norm(matrix: Floats) -> float:
+    short = np.asarray(matrix.T if len(matrix) > matrix.shape[1] else matrix, dtype=np.float64)
+    return float(np.sqrt(np.linalg.eigvalsh(short @ short.T)[-1]))
+
+
+def affine_bound(rows: Floats, matrix: Floats) -> Bound:
+    """For `rows @ matrix + bias`, where both the matrix and the bias are weights."""
+    gain, reach = spectral_norm(matrix), np.linalg.norm(rows, axis=1) + 1
+    return lambda shift, noise: (gain + noise) * shift + noise * reach
+
+
+def scaled_bound(gain: float) -> Bound:
+    """For a part without weights, whose Lipschitz constant is `gain`."""
+    return lambda shift, noise: gain * shift
+
+
+def chained(*bounds: Bound) -> Bound:
+    def bound(shift: Floats, noise: Floats) -> Floats:
+        for step in bounds:
+            shift = step(shift, noise)
+        return shift
+
+    return bound

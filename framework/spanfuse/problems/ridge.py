@@ -1,0 +1,79 @@
+"""Weighted ridge regression on blocks of columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanfuse.arrays import Floats
+from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.data.forms import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Columns that join a regression together. A warm start knows a block by its identity."""
+
+    tables: tuple[Table, ...]
+    """Side by side. They may be lazy."""
+    weight: Floats
+    """One for each row, summing to 1."""
+
+    @property
+    def width(self) -> int:
+        return sum(table.shape[1] for table in self.tables)
+
+    def dense(self) -> Floats:
+        return np.concatenate([table.dense() for table in self.tables], axis=1, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    weights: Floats
+    """A row for each column of the blocks, in order."""
+    bias: Floats
+    penalty: float
+    """What they were solved for: the problem's, or more if that was too little to factor."""
+
+
+@dataclass(frozen=True)
+class Ridge(ConvexProblem[Coefficients]):
+    """Minimise sum_i weight_i |a_i W + b - y_i|^2 + penalty |W|^2. The bias is not penalised.
+
+    Blocks may differ in their row weights, as in AHSE's Eq. 11. Each block A then enters the Gram matrix as
+    sqrt(D) A, and the right-hand side as A' D Y, with Y centred and the bias weighted as in the first block.
+    That is still a convex quadratic, but no longer a least squares.
+    """
+
+    blocks: tuple[Block, ...]
+    targets: Floats
+    penalty: float
+
+    @property
+    def centre(self) -> Floats:
+        return self.blocks[0].weight @ self.targets
+
+    def objective(self, point: Coefficients) -> float:
+        design, aim, pull = self._terms()
+        stacked = np.vstack([point.weights, point.bias - self.centre])
+        ridge = self.penalty * np.sum(point.weights**2)
+        return float(np.sum((design @ stacked - aim) ** 2) + ridge - 2 * np.sum(pull * point.weights))
+
+    def state(self) -> Statement[Coefficients]:
+        import cvxpy as cp
+
+        design, aim, pull = self._terms()
+        stacked = cp.Variable((design.shape[1], aim.shape[1]))
+        weights = stacked[:-1]
+        objective = cp.sum_squares(design @ stacked - aim) + self.penalty * cp.sum_squares(weights)
+        program = cp.Problem(cp.Minimize(objective - 2 * cp.sum(cp.multiply(pull, weights))))
+        return Statement(
+            program, lambda: Coefficients(stacked.value[:-1], stacked.value[-1] + self.centre, self.penalty)
+        )
+
+    def _terms(self) -> tuple[Floats, Floats, Floats]:
+        """The weighted columns with the bias last, the weighted targets, and what unequal weights add."""
+        roots = [np.sqrt(block.weight)[:, None] for block in self.blocks]
+        columns = [root * block.dense() for root, block in zip(roots, self.blocks, strict=True)]
+        centred = self.targets - self.centre
+        pulls = [part.T @ ((root - roots[0]) * centred) for part, root in zip(columns, roots, strict=True)]
+        return np.hstack([*columns, roots[0]]), roots[0] * centred, np.vstack(pulls)

@@ -1,0 +1,148 @@
+"""A model's score under gradient attacks on its inputs (AHSE, A.18)."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from spanfuse.arrays import Floats
+from spanfuse.data.forms import DenseTable
+from spanfuse.data.intake import on_backend
+from spanfuse.data.targets import as_labels, as_quantities
+from spanfuse.data.views import Views
+from spanfuse.errors import DataError
+from spanfuse.estimators.base import SpecEstimator
+from spanfuse.robustness.trial import Levels, Trial, check_count, checked_levels
+from spanfuse.specs.build import load_backend
+
+Norm = Literal["max", "euclidean"]
+
+# Every layer's values are kept for the backward pass.
+_BATCH_ROWS = 256
+
+
+def fgsm(
+    model: SpecEstimator,
+    X: Any,
+    y: Any,
+    radii: Levels,
+    *,
+    norm: Norm = "max",
+    clip: tuple[float, float] | None = None,
+) -> Floats:
+    """The score at each radius, after one step of that length up the loss's gradient. See `pgd`."""
+    return pgd(model, X, y, radii, steps=1, norm=norm, clip=clip)
+
+
+def pgd(
+    model: SpecEstimator,
+    X: Any,
+    y: Any,
+    radii: Levels,
+    *,
+    steps: int = 20,
+    step_size: float | None = None,
+    norm: Norm = "max",
+    clip: tuple[float, float] | None = None,
+) -> Floats:
+    """The score at each radius, after projected gradient ascent on the loss from each row of `X`.
+
+    Parameters
+    ----------
+    radii : number or list
+        How far a row's tables may move, in X's units.
+    steps, step_size
+        By default the steps add up to 2.5 times the radius.
+    norm : "max" or "euclidean"
+        The radius limits the change of each value, or of the row as a whole.
+    clip : (low, high), optional
+        The range of valid values, such as (0, 255) for pixels.
+    """
+    trial, sizes = Trial.of(model, X, y), checked_levels(radii, "radii")
+    check_count(steps, "steps")
+    if step_size is not None:
+        checked_levels(step_size, "step_size")
+    if norm not in ("max", "euclidean"):
+        raise DataError(f"norm must be 'max' or 'euclidean', not {norm!r}.")
+    if clip is not None and any(
+        values.min() < clip[0] or values.max() > clip[1] for values in trial.tables.values()
+    ):
+        raise DataError(
+            f"X has values outside clip={clip}, so clipping would move them further than the radius."
+        )
+    # Checks y before any work.
+    trial.score()
+    return np.array(
+        [
+            trial.score(
+                attacked(
+                    trial, radius, steps, 2.5 * radius / steps if step_size is None else step_size, norm, clip
+                )
+            )
+            for radius in sizes
+        ]
+    )
+
+
+def attacked(
+    trial: Trial, radius: float, steps: int, step_size: float, norm: Norm, clip: tuple[float, float] | None
+) -> dict[str, Floats]:
+    """The tables after the attack: for each row, the step at which its loss was highest."""
+    tables, aims = trial.tables, _aims(trial)
+    edges = np.cumsum([values.shape[1] for values in tables.values()])[:-1]
+    found = np.concatenate(list(tables.values()), axis=1)
+    for start in range(0, len(found), _BATCH_ROWS):
+        rows = slice(start, start + _BATCH_ROWS)
+        clean = moved = found[rows].copy()
+        record = np.full(len(clean), -np.inf)
+        for step in range(steps + 1):
+            parts = dict(zip(tables, np.split(moved, edges, axis=1), strict=True))
+            harm, slope = _harm_and_slope(trial.model, trial.x[rows], parts, aims[rows], step < steps)
+            found[rows][harm > record], record = moved[harm > record], np.maximum(record, harm)
+            if slope is None:
+                break
+            if norm == "max":
+                change = (moved - clean + step_size * np.sign(slope)).clip(-radius, radius)
+            else:
+                change = moved - clean + step_size * slope / _lengths(slope)
+                change *= np.minimum(1, radius / _lengths(change))
+            moved = clean + change if clip is None else (clean + change).clip(*clip)
+    return dict(zip(tables, np.split(found, edges, axis=1), strict=True))
+
+
+def _lengths(rows: Floats) -> Floats:
+    lengths: Floats = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.where(lengths > 0, lengths, 1.0)
+
+
+def _aims(trial: Trial) -> Floats:
+    """The regression targets, or 1 in the column of each row's class if the model scores it."""
+    known = trial.model._model
+    if known.classes is None:
+        return as_quantities(trial.y)
+    is_own = as_labels(trial.y).astype(object)[:, None] == known.classes[known.learned].astype(object)
+    return np.asarray(is_own, dtype=np.float64)
+
+
+def _harm_and_slope(
+    model: SpecEstimator, x: Views, tables: dict[str, Floats], aims: Floats, wants_slope: bool
+) -> tuple[Floats, Floats | None]:
+    """How wrong each row is, and the gradient of its loss in the tables side by side."""
+    import torch
+
+    backend, fitted = load_backend("torch"), model._model.fitted
+    leaves = {name: torch.tensor(values, requires_grad=wants_slope) for name, values in tables.items()}
+    views = dict(on_backend(x, backend).items()) | {name: DenseTable(leaf) for name, leaf in leaves.items()}
+    with torch.set_grad_enabled(wants_slope):
+        scores, truth = fitted.decoded(Views(views), backend), backend.asarray(aims)
+        if model._model.classes is None:
+            harm = loss = ((scores - truth) ** 2).sum(dim=1)
+        else:
+            own, rivals = (scores * truth).sum(dim=1), scores.masked_fill(truth > 0, -torch.inf)
+            unit = fitted.temperature or 1.0
+            # The cross-entropy is softplus of this, so it rises the same way, but this cannot saturate.
+            loss = torch.logsumexp(rivals / unit, dim=1) - own / unit
+            harm = rivals.amax(dim=1) - own
+        if not wants_slope:
+            return backend.to_numpy(harm), None
+        slopes = torch.autograd.grad(loss.sum(), list(leaves.values()), materialize_grads=True)
+    return backend.to_numpy(harm), backend.to_numpy(torch.nan_to_num(torch.cat(slopes, dim=1)))

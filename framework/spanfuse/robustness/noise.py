@@ -1,0 +1,111 @@
+"""A model's score under random disturbances (AHSE, section 4.4 and A.19)."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.arrays import Floats
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.errors import SpecError
+from spanfuse.estimators.base import SpecEstimator
+from spanfuse.robustness.trial import Levels, Trial, checked_levels
+
+Part = TypeVar("Part", bound=Fitted)
+
+
+def weight_noise(
+    model: SpecEstimator,
+    X: Any,
+    y: Any,
+    levels: Levels,
+    *,
+    relative: bool = False,
+    repeats: int = 3,
+    random_state: Any = 0,
+) -> Floats:
+    """The mean score at each level, with normal noise of that deviation on every weight and bias.
+
+    If `relative`, a level is a share of each array's root mean square, so that no model gains just by having
+    larger weights.
+    """
+    trial = Trial.of(model, X, y)
+
+    def score(level: float, rng: np.random.Generator) -> float:
+        touched = []
+
+        def noisy(weights: NDArray[Any]) -> NDArray[Any]:
+            touched.append(weights)
+            unit = np.sqrt(np.mean(weights**2)) if relative and weights.size else 1
+            return rng.normal(weights, level * unit)
+
+        fitted = with_weights(model._model.fitted, noisy)
+        if not touched:
+            raise SpecError("No part of this model declares `weight_fields`, so there is nothing to disturb.")
+        return trial.score(fitted=fitted)
+
+    return trial.curve(checked_levels(levels, "levels"), repeats, random_state, score)
+
+
+def input_noise(
+    model: SpecEstimator, X: Any, y: Any, levels: Levels, *, repeats: int = 3, random_state: Any = 0
+) -> Floats:
+    """The mean score at each level, with normal noise of that deviation, in X's units, on every table."""
+    trial = Trial.of(model, X, y)
+
+    def score(level: float, rng: np.random.Generator) -> float:
+        return trial.score({name: rng.normal(values, level) for name, values in trial.tables.items()})
+
+    return trial.curve(checked_levels(levels, "levels"), repeats, random_state, score)
+
+
+def masked_features(
+    model: SpecEstimator,
+    X: Any,
+    y: Any,
+    rates: Levels,
+    *,
+    fill: float | None = 0.0,
+    repeats: int = 3,
+    random_state: Any = 0,
+) -> Floats:
+    """The mean score at each rate, with each value of every table replaced at that rate.
+
+    The replacement is `fill` or, if that is None, the column's mean over `X`.
+    """
+    trial = Trial.of(model, X, y)
+
+    def score(rate: float, rng: np.random.Generator) -> float:
+        return trial.score(
+            {
+                name: np.where(
+                    rng.random(values.shape) < rate, values.mean(axis=0) if fill is None else fill, values
+                )
+                for name, values in trial.tables.items()
+            }
+        )
+
+    return trial.curve(checked_levels(rates, "rates", most=1), repeats, random_state, score)
+
+
+def with_weights(fitted: Part, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Part:
+    """A copy in which every array in any part's `weight_fields` has been through `change`."""
+
+    def changed(value: Any, is_weight: bool) -> Any:
+        if isinstance(value, np.ndarray):
+            return change(value).astype(value.dtype) if is_weight else value
+        if isinstance(value, Mapping):
+            return {key: changed(item, is_weight) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(changed(item, is_weight) for item in value)
+        if isinstance(value, Fitted) and dataclasses.is_dataclass(value):
+            names = [field.name for field in dataclasses.fields(value) if field.init]
+            return dataclasses.replace(
+                value, **{name: changed(getattr(value, name), name in value.weight_fields) for name in names}
+            )
+        return value
+
+    result: Part = changed(fitted, False)
+    return result

@@ -1,0 +1,43 @@
+"""The members of a fusion head, and what each hands to those after it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from spanfuse.arrays import Floats
+from spanfuse.batches import in_batches
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.context import Context
+from spanfuse.contracts.target import Target
+from spanfuse.data.views import Views
+from spanfuse.specs.spec import FittedSpec, Spec
+
+
+@dataclass(frozen=True)
+class Handover:
+    """A fitted member, as the later members find it in `ctx.earlier`."""
+
+    fitted: FittedSpec
+    x: Views
+    """The training rows, as the member was given them."""
+    backend: Backend
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The member's class scores or predictions for the training rows."""
+        return in_batches(self.fitted.decoded, self.x, self.backend)
+
+    @property
+    def width(self) -> int | None:
+        """The number of columns that the member narrowed its input to, if it did."""
+        return self.fitted.final_width()
+
+
+def fit_members(members: Mapping[str, Spec], x: Views, y: Target, ctx: Context) -> dict[str, Handover]:
+    """Fit the members in order, each with those before it in `ctx.earlier`."""
+    done: dict[str, Handover] = {}
+    for name, member in members.items():
+        with ctx.progress.task(name):
+            fitted = member.fit(x, y, replace(ctx.child(name), earlier=dict(done)))
+        done[name] = Handover(fitted, x, ctx.backend)
+    return done

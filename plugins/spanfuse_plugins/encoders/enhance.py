@@ -1,0 +1,148 @@
+"""The enhancement nodes of a broad learning system."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PositiveFloat, PositiveInt
+
+from spanfuse.api import (
+    Array,
+    Backend,
+    Bound,
+    Context,
+    Encoder,
+    Floats,
+    Forms,
+    LazyTable,
+    Map,
+    Target,
+    Views,
+    affine_bound,
+    require_memory,
+)
+from spanfuse_plugins.encoders.tables import centred, drawn_rows, pooled_name
+
+_SAMPLE_ROWS = 2000
+_NODES_PER_ROOT_ROW, _FEWEST_NODES, _MOST_NODES = 35, 1000, 10_000
+# The Gram matrix takes rows x nodes^2 operations. Below this many, double precision costs under a second.
+_SINGLE_PRECISION_FROM = 2e10
+
+
+@dataclass(frozen=True)
+class Nodes(Map):
+    weight_fields: ClassVar[tuple[str, ...]] = ("matrix", "bias")
+
+    centre: Floats
+    matrix: NDArray[Any]
+    """In the nodes' precision."""
+    bias: NDArray[Any]
+    activation: str
+    keep: bool
+    spread: float
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        nodes = LazyTable(x, partial(self._nodes, backend=backend), self.matrix.shape[1])
+        return Views((dict(x.items()) if self.keep else {}) | {_nodes_name(x.forms): nodes})
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        # Both activations have a slope of at most 1.
+        nodes = affine_bound(backend.to_numpy(x.table(backend).dense()) - self.centre, self.matrix)
+        return (lambda shift, noise: np.hypot(nodes(shift, noise), shift)) if self.keep else nodes
+
+    def report(self) -> Mapping[str, Any]:
+        return {"nodes": self.matrix.shape[1], "spread": self.spread}
+
+    def _nodes(self, x: Views, backend: Backend) -> Array:
+        xp, matrix = backend.xp, backend.asarray(self.matrix)
+        rows = x.table(backend).dense() - backend.asarray(self.centre)
+        inner = xp.astype(rows, matrix.dtype, copy=False) @ matrix
+        inner += backend.asarray(self.bias)
+        return getattr(xp, self.activation)(inner)
+
+
+class Enhance(Encoder):
+    """Enhancement nodes (EP): a nonlinearity on random orthogonal mixtures of the views, computed lazily."""
+
+    name: ClassVar[str] = "enhance"
+
+    width: PositiveInt | Literal["auto"] = "auto"
+    """`auto` is 35 times the root of the rows, from 1,000 to 10,000, times `share`."""
+    share: PositiveFloat = 1.0
+    """A factor on the automatic width."""
+    activation: Literal["cos", "tanh"] = "cos"
+    """`cos`, with a uniform phase, imitates an RBF kernel. `tanh` has a normal bias of deviation `spread`."""
+    spread: PositiveFloat | Literal["auto"] = "auto"
+    """The deviation of the nodes' inputs. `auto` grows from 0.3 with the rows per effective dimension."""
+    keep: bool = True
+    """Whether the views go on beside the nodes."""
+    precision: Literal["auto", "single", "double"] = "auto"
+    """Of the nodes, and so of a Gram matrix made from them. `auto` is single for large problems only."""
+
+    def gives(self, forms: Forms) -> Forms:
+        return {**(forms if self.keep else {}), _nodes_name(forms): "table"}
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        backend, rng, (n_rows, n_columns) = ctx.backend, ctx.rng(), x.shape
+        width = self._width(n_rows)
+        require_memory(
+            4 * n_columns * width, f"{width:,} nodes on {n_columns:,} columns", "Lower their width."
+        )
+        rows = x.take(drawn_rows(n_rows, _SAMPLE_ROWS, ctx.child("rows").rng()))
+        sample, centre, unit = centred(rows.table(backend).dense(), backend)
+        spread = _spread(sample, n_rows, backend) if self.spread == "auto" else self.spread
+        matrix = _orthogonal(n_columns, width, rng)
+        # Orthonormal rows keep every length, so the nodes' deviation is known without computing them.
+        variance = (
+            n_columns / width
+            if n_columns <= width
+            else float(backend.xp.mean((sample @ backend.asarray(matrix)) ** 2))
+        )
+        matrix *= spread / (unit * (math.sqrt(variance) or 1.0))
+        bias = rng.uniform(0, 2 * np.pi, width) if self.activation == "cos" else rng.normal(0, spread, width)
+        is_large = n_rows * width**2 >= _SINGLE_PRECISION_FROM
+        is_single = is_large if self.precision == "auto" else self.precision == "single"
+        dtype = np.float32 if is_single else np.float64
+        fitted = Nodes(
+            centre,
+            np.ascontiguousarray(matrix, dtype),
+            bias.astype(dtype),
+            self.activation,
+            self.keep,
+            spread,
+        )
+        return fitted, fitted.transform(x, backend)
+
+    def _width(self, n_rows: int) -> int:
+        if self.width != "auto":
+            return self.width
+        full = min(max(_NODES_PER_ROOT_ROW * math.sqrt(n_rows), _FEWEST_NODES), _MOST_NODES)
+        return math.ceil(self.share * full)
+
+
+def _nodes_name(forms: Forms) -> str:
+    return f"{pooled_name(forms)}-nodes"
+
+
+def _spread(sample: Array, n_rows: int, backend: Backend) -> float:
+    """More rows for each dimension can support a wigglier function, as with any kernel's bandwidth."""
+    gram = backend.to_numpy(backend.gram(sample if len(sample) < sample.shape[1] else sample.T))
+    dimension = np.trace(gram) ** 2 / np.sum(gram**2) if gram.any() else 1.0
+    return float(np.clip(0.22 * (n_rows / dimension) ** 0.2, 0.3, 2.0))
+
+
+def _orthogonal(n_rows: int, n_columns: int, rng: np.random.Generator) -> Floats:
+    """A uniformly random matrix whose rows or columns, whichever are fewer, are orthonormal."""
+    short, long = sorted((n_rows, n_columns))
+    draws = rng.standard_normal((short, long))
+    if long >= 2 * short:
+        # Far from square, the draws are well conditioned, and this gives what QR does several times faster.
+        basis: Floats = np.linalg.inv(np.linalg.cholesky(draws @ draws.T)) @ draws
+    else:
+        q, r = np.linalg.qr(draws.T)
+        basis = (q * np.sign(np.diag(r))).T
+    return basis if n_rows <= n_columns else basis.T

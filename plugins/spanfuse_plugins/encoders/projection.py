@@ -1,0 +1,50 @@
+"""The linear maps behind feature nodes."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from spanfuse.api import Array, Backend, Bound, DenseTable, Floats, Map, Views, affine_bound
+
+_CHUNK_VALUES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Projection(Map):
+    """`(x - centre) @ matrix + bias` of the views side by side, as one view."""
+
+    weight_fields: ClassVar[tuple[str, ...]] = ("matrix", "bias")
+
+    name: str
+    centre: Floats
+    matrix: Floats
+    bias: Floats
+
+    @classmethod
+    def normalised(
+        cls, name: str, sample: Array, centre: Floats, unit: float, matrix: Array, backend: Backend
+    ) -> Self:
+        """`matrix`, scaled so that `sample`, which is `(x - centre) / unit`, gives nodes of deviation 1."""
+        deviation = float(backend.xp.mean((sample @ matrix) ** 2)) ** 0.5 or 1.0
+        return cls(name, centre, backend.to_numpy(matrix) / (deviation * unit), np.zeros(matrix.shape[1]))
+
+    def as_precise_as(self, x: Views, backend: Backend) -> Self:
+        """Single-precision features are many, and their projection is twice as quick if it stays so."""
+        dtype = backend.to_numpy(x[:1].table(backend).dense()).dtype
+        centre, matrix, bias = (
+            np.ascontiguousarray(part, dtype) for part in (self.centre, self.matrix, self.bias)
+        )
+        return replace(self, centre=centre, matrix=matrix, bias=bias)
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        centre, matrix, bias = map(backend.asarray, (self.centre, self.matrix, self.bias))
+        n_rows = max(1, _CHUNK_VALUES // x.shape[1])
+        chunks = [
+            (x[start : start + n_rows].table(backend).dense() - centre) @ matrix + bias
+            for start in range(0, len(x), n_rows)
+        ]
+        return Views({self.name: DenseTable(backend.xp.concat(chunks))})
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        return affine_bound(backend.to_numpy(x.table(backend).dense()) - self.centre, self.matrix)

@@ -1,0 +1,1 @@
+"""The parts that `series`, `parallel` and `feature-priority` are made of."""

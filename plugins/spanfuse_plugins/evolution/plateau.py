@@ -1,0 +1,33 @@
+"""The stopping rule (AHSE, Eq. 12)."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Literal
+
+from pydantic import NonNegativeFloat
+
+from spanfuse.api import Floats, Stopper, Target
+from spanfuse_plugins.heads.validation import loss
+
+
+class Plateau(Stopper):
+    """Stop once a round lowers the cross-entropy, or in regression the squared error, by too little."""
+
+    name: ClassVar[str] = "plateau"
+
+    tol: NonNegativeFloat = 0.005
+    """The share of the loss that a round must remove: the paper's epsilon."""
+    rows: Literal["held-out", "training"] = "held-out"
+    """Where the loss is measured. Without held-out rows, `held-out` runs every round."""
+    calibrated: bool = True
+    """Whether a softmax temperature is fitted first. Otherwise the loss mostly measures the scores' scale."""
+
+    def needs_held_out(self) -> bool:
+        return self.rows == "held-out"
+
+    def loss(self, y: Target, training: Callable[[], Floats], held_out: Callable[[], Floats]) -> float | None:
+        if self.rows == "training":
+            return loss(training(), y, self.calibrated)
+        return None if y.held_out is None else loss(held_out(), y.held_out.y, self.calibrated)
+
+    def is_done(self, losses: Sequence[float]) -> bool:
+        return len(losses) > 1 and losses[-2] - losses[-1] <= self.tol * losses[-2]

@@ -1,0 +1,36 @@
+"""Several fitted parts, summed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from spanfuse.api import Array, Backend, Bound, Floats, Scorer, Views, spectral_norm
+
+
+@dataclass(frozen=True)
+class Blend(Scorer):
+    parts: Mapping[str, Scorer]
+    mixers: Mapping[str, Floats]
+    """A matrix that a part's scores are multiplied by first. A part without one is added as it is."""
+    findings: Mapping[str, Any]
+    width: int | None = None
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        return sum(self.terms(x, backend).values())
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        scores = {name: part.scores(x, backend) for name, part in self.parts.items()}
+        return scores | {name: scores[name] @ backend.asarray(mixer) for name, mixer in self.mixers.items()}
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        bounds = [
+            (spectral_norm(self.mixers[name]) if name in self.mixers else 1.0, part.bound(x, backend))
+            for name, part in self.parts.items()
+        ]
+        return lambda shift, noise: sum((gain * bound(shift, noise) for gain, bound in bounds), 0 * shift)
+
+    def final_width(self) -> int | None:
+        return self.width
+
+    def report(self) -> Mapping[str, Any]:
+        return self.findings

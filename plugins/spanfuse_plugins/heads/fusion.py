@@ -1,0 +1,110 @@
+"""What `spot` and `vote` share: members that are whole specs, and their outputs on one footing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from spanfuse.api import (
+    Array,
+    Backend,
+    Bound,
+    Context,
+    FittedSpec,
+    Floats,
+    Forms,
+    Handover,
+    Head,
+    OneOrMore,
+    Scorer,
+    Spec,
+    Target,
+    Views,
+    chained,
+    fit_members,
+    scaled_bound,
+)
+from spanfuse_plugins.heads.blend import Blend
+
+
+@dataclass(frozen=True)
+class Opinion(Scorer):
+    """A member's class scores or predictions, times a factor."""
+
+    member: FittedSpec
+    factor: float = 1.0
+    levelled: bool = False
+    """Whether each row is then shifted to sum to 1, as one-hot targets do."""
+
+    @classmethod
+    def evened(cls, handover: Handover, y: Target) -> Self:
+        """Class scores at the level and spread of one-hot targets, whatever head gave them."""
+        if y.code is None:
+            return cls(handover.fitted)
+        n_classes, deviation = len(y.code.matrix), float(np.sqrt(handover.scores.var(axis=1).mean()))
+        return cls(
+            handover.fitted, float(np.sqrt(n_classes - 1)) / n_classes / (deviation or 1), levelled=True
+        )
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        return self.of(self.member.decoded(x, backend), backend.xp)
+
+    def of(self, decoded: Array, xp: Any) -> Array:
+        scaled = self.factor * decoded
+        return (
+            scaled - xp.mean(scaled, axis=1, keepdims=True) + 1 / scaled.shape[1] if self.levelled else scaled
+        )
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        return chained(self.member.decoded_bound(x, backend), scaled_bound(self.factor))
+
+
+def weighted_mean(
+    parts: Mapping[str, Scorer], shares: Mapping[str, float], y: Target, findings: Mapping[str, Any]
+) -> Blend:
+    """Of class scores or predictions, put into the code of `y`."""
+    outer: Floats = np.eye(y.values.shape[1]) if y.code is None else y.code.matrix
+    return Blend(parts, {name: shares[name] * outer for name in parts}, findings)
+
+
+class FusionHead(Head):
+    members: dict[str, Spec]
+    """Specs by name, fitted in order."""
+    only: OneOrMore[str] | None = None
+    """The members to fuse; by default, all. Others that come before them are fitted just as guides."""
+
+    @model_validator(mode="after")
+    def _check_members(self) -> Self:
+        if not self.members:
+            raise ValueError("needs at least one member")
+        self.check_names("only", self.only or ())
+        return self
+
+    def check_names(self, setting: str, names: Any) -> None:
+        for name in names:
+            if name not in self.members:
+                raise ValueError(
+                    f"`{setting}` names {name!r}, and the members are: {', '.join(self.members)}"
+                )
+
+    def check_views(self, forms: Forms) -> None:
+        for member in self.members.values():
+            member.check_views(forms)
+
+    def fused(self, x: Views, y: Target, ctx: Context, calibrated: bool = False) -> dict[str, Handover]:
+        """Fit the members, and return those to fuse. Their temperatures are fitted only if `calibrated`."""
+        names = list(self.members)
+        wanted = self.only or names
+        members = {
+            name: self.members[name]
+            if calibrated
+            else self.members[name].model_copy(update={"calibrate": False})
+            for name in names[: max(map(names.index, wanted)) + 1]
+        }
+        return {name: done for name, done in fit_members(members, x, y, ctx).items() if name in wanted}
+
+
+def reports(members: Mapping[str, Handover]) -> dict[str, Any]:
+    return {"members": {name: dict(member.fitted.report()) for name, member in members.items()}}

@@ -1,0 +1,50 @@
+"""A linear model over table views."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from spanfuse.api import Array, Backend, Bound, Floats, Scorer, Views, spectral_norm
+
+
+@dataclass(frozen=True)
+class LinearScorer(Scorer):
+    weight_fields: ClassVar[tuple[str, ...]] = ("weights", "bias")
+
+    weights: Mapping[str, Floats]
+    """By view, each in its view's precision."""
+    bias: Floats
+    findings: Mapping[str, Any]
+
+    @classmethod
+    def over(cls, x: Views, weights: Floats, bias: Floats, backend: Backend, **findings: Any) -> Self:
+        """From one matrix of weights for the views of `x` side by side."""
+        by_view, start = {}, 0
+        for name, view in x.items():
+            precision = backend.to_numpy(x[name][:1].dense()).dtype
+            by_view[name] = np.ascontiguousarray(weights[start : start + view.shape[1]], dtype=precision)
+            start += view.shape[1]
+        return cls(by_view, bias, findings)
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        return sum(self.terms(x, backend).values()) + backend.asarray(self.bias)
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        xp, terms = backend.xp, {}
+        for name, stored in self.weights.items():
+            weights = backend.asarray(stored)
+            product = xp.astype(x[name].dense(), weights.dtype, copy=False) @ weights
+            terms[name] = xp.astype(product, xp.float64, copy=False)
+        return terms
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        gain = spectral_norm(np.concatenate(list(self.weights.values())))
+        reach = 1 + sum(np.linalg.norm(backend.to_numpy(x[name].dense()), axis=1) for name in self.weights)
+        # Noise on each view's weights, stacked, has at most this many times the norm of one.
+        stacked = np.sqrt(len(self.weights))
+        return lambda shift, noise: (gain + stacked * noise) * shift + noise * reach
+
+    def report(self) -> Mapping[str, Any]:
+        return self.findings

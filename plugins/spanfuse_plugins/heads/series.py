@@ -1,0 +1,194 @@
+"""SEED: one ridge regression that grows by a block a round, on ever fewer of the leading columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import PositiveInt
+
+from spanfuse.api import (
+    Aligner,
+    Context,
+    Encoder,
+    FittedSpec,
+    Floats,
+    HeldOut,
+    Map,
+    PluginError,
+    Reweighter,
+    Schedule,
+    Scorer,
+    Solution,
+    Stopper,
+    Target,
+    Views,
+    in_batches,
+    slot,
+)
+from spanfuse.problems import Block, Coefficients, Ridge
+from spanfuse_plugins.encoders.projection import Projection
+from spanfuse_plugins.encoders.tables import Columns, centred, drawn_rows, spaced_rows
+from spanfuse_plugins.heads.blend import Blend
+from spanfuse_plugins.heads.layers import Layers
+from spanfuse_plugins.heads.linear import LinearScorer
+from spanfuse_plugins.heads.ridge import RidgeReadout, block_of
+from spanfuse_plugins.heads.validation import decoded, merit
+
+_MOST_ALIGNMENT_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Growth:
+    """The regression after some rounds."""
+
+    widths: tuple[int, ...] = ()
+    rounds: tuple[Layers, ...] = ()
+    feature_nodes: Views | None = None
+    """Of the last round's training rows."""
+    blocks: tuple[Block, ...] = ()
+    solution: Solution[Coefficients] | None = None
+
+    def readouts(self, ctx: Context) -> list[LinearScorer]:
+        assert self.solution is not None
+        point = self.solution.point
+        shares = np.split(point.weights, np.cumsum([block.width for block in self.blocks])[:-1])
+        return [
+            LinearScorer.over(layers.x, weights, point.bias * (at == 0), ctx.backend)
+            for at, (layers, weights) in enumerate(zip(self.rounds, shares, strict=True))
+        ]
+
+    def class_scores(self, y: Target, ctx: Context, held_out: bool) -> Floats:
+        parts = [
+            in_batches(
+                readout.scores,
+                layers.y.held_out.x if held_out and layers.y.held_out else layers.x,
+                ctx.backend,
+            )
+            for layers, readout in zip(self.rounds, self.readouts(ctx), strict=True)
+        ]
+        return decoded(np.sum(parts, axis=0), y, ctx.backend)
+
+
+class Series(RidgeReadout):
+    """SEED: each round adds the nodes of fewer leading columns to one ridge regression.
+
+    Put `feature-priority` before it, so that the leading columns are the best.
+    """
+
+    name: ClassVar[str] = "series"
+
+    rounds: PositiveInt = 3
+    """The most rounds."""
+    schedule: Schedule = slot("auto")
+    """How many columns each round sees."""
+    start: Encoder | None = slot("sparse-map")
+    """The first round's feature nodes (ES), and those of any round that is not aligned."""
+    align: Aligner | None = slot("lasso")
+    """Derives a narrower round's feature nodes from those of the round before (SA)."""
+    nodes: Encoder | None = slot({"use": "enhance", "share": 0.5})
+    """Each round's enhancement nodes (EP)."""
+    reweight: Reweighter | None = None
+    """Changes the rows' weights after each round (SWE)."""
+    refit: bool = True
+    """Whether new weights refit all the blocks or, as in the paper, apply to the new block only."""
+    stop: Stopper | None = slot("plateau")
+    """Ends the rounds early, and keeps the best."""
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        table = Layers(x, y)
+        importance = x.table(ctx.backend).facts.get("importance")
+        rehearse = partial(self._rehearsed, table, ctx.child("rehearsal")) if y.held_out else None
+        plan = self.schedule.plan(x.shape[1], self.rounds, importance, rehearse)
+        if not plan.widths or not all(1 <= width <= x.shape[1] for width in plan.widths):
+            raise PluginError(
+                f"The schedule {self.schedule.name!r} planned {plan.widths} for {x.shape[1]} columns."
+            )
+        growth = best = Growth()
+        weight, state = y.weight, None
+        losses: list[float] = []
+        with ctx.progress.task("rounds", len(plan.widths)) as advance:
+            for at, width in enumerate(plan.widths, 1):
+                growth = self._grown(growth, table, width, weight, ctx)
+                training = cache(partial(growth.class_scores, y, ctx, held_out=False))
+                held_out = partial(growth.class_scores, y, ctx, held_out=True)
+                loss = self.stop.loss(y, training, held_out) if self.stop else None
+                losses += [] if loss is None else [loss]
+                if loss is None or loss == min(losses):
+                    best = growth
+                advance()
+                if at == len(plan.widths) or (self.stop and losses and self.stop.is_done(losses)):
+                    break
+                if self.reweight is not None:
+                    weight, state = self.reweight.update(training(), y, state)
+        return self._scorer(best, {**plan.findings, "losses": losses}, ctx)
+
+    def _grown(self, growth: Growth, table: Layers, width: int, weight: Floats, ctx: Context) -> Growth:
+        ctx = ctx.child(f"round {len(growth.rounds) + 1}")
+        layers = (
+            table.mapped(Columns("X", np.arange(width)), ctx.backend) if width < table.x.shape[1] else table
+        )
+        if self.align and growth.feature_nodes is not None and width < growth.widths[0]:
+            alignment = _alignment(self.align, layers.x, growth.feature_nodes, ctx.child("align"))
+            layers = layers.mapped(alignment, ctx.backend)
+        else:
+            layers = layers.encoded(self.start, ctx.child("start"))
+        feature_nodes, layers = layers.x, layers.encoded(self.nodes, ctx.child("nodes"))
+        block, earlier = block_of(layers.x, weight), growth.blocks
+        if self.refit and earlier and not np.array_equal(block.weight, earlier[0].weight):
+            earlier = tuple(replace(one, weight=block.weight) for one in earlier)
+        if growth.solution is None:
+            solution = self.regress(layers.x, block, layers.y, ctx)
+        else:
+            # The first round's penalty stays, since the factor can be extended only under it.
+            problem = Ridge((*earlier, block), layers.y.values, growth.solution.point.penalty)
+            solution = self.solve(problem, ctx, growth.solution)
+        return Growth(
+            (*growth.widths, width), (*growth.rounds, layers), feature_nodes, (*earlier, block), solution
+        )
+
+    def _rehearsed(
+        self, table: Layers, ctx: Context, candidates: Sequence[list[int]], n_rows: int, nodes: Encoder
+    ) -> list[float]:
+        y, held_out = table.y, table.y.held_out
+        assert held_out is not None
+        rows, unseen = drawn_rows(len(y), n_rows, ctx.rng()), spaced_rows(len(held_out.y), n_rows)
+        truth = held_out.y.take(unseen)
+        small = Layers(
+            table.x.take(rows), replace(y.take(rows), held_out=HeldOut(held_out.x.take(unseen), truth))
+        )
+        # A penalty that was fixed for wide blocks on all the rows says little about these.
+        narrow = self.model_copy(update={"nodes": nodes if self.nodes else None, "ridge": "auto"})
+        first = cache(lambda width: narrow._grown(Growth(), small, width, small.y.weight, ctx))
+
+        @cache
+        def score(widths: tuple[int, ...]) -> float:
+            growth = first(widths[0])
+            for width in widths[1:]:
+                growth = narrow._grown(growth, small, width, small.y.weight, ctx)
+            return merit(growth.class_scores(y, ctx, held_out=True), truth)
+
+        with ctx.progress.task("schedule search"):
+            return [score(tuple(widths)) for widths in candidates]
+
+    def _scorer(self, growth: Growth, findings: dict[str, Any], ctx: Context) -> Scorer:
+        assert growth.solution is not None
+        parts = {
+            f"round {at}": FittedSpec(layers.maps, readout)
+            for at, (layers, readout) in enumerate(zip(growth.rounds, growth.readouts(ctx), strict=True), 1)
+        }
+        grown = {
+            "widths": list(growth.widths),
+            "features": [block.width for block in growth.blocks],
+            "ridge": growth.solution.point.penalty,
+        }
+        return Blend(parts, {}, findings | grown, growth.widths[-1])
+
+
+def _alignment(aligner: Aligner, columns: Views, previous: Views, ctx: Context) -> Map:
+    backend, rows = ctx.backend, drawn_rows(len(columns), _MOST_ALIGNMENT_ROWS, ctx.rng())
+    sample, centre, unit = centred(columns.take(rows).table(backend).dense(), backend)
+    matrix = aligner.align(sample, centred(previous.take(rows).table(backend).dense(), backend)[0], ctx)
+    fitted = Projection.normalised("X", sample, centre, unit, backend.asarray(matrix), backend)
+    return fitted.as_precise_as(columns, backend)

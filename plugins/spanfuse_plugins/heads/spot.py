@@ -1,0 +1,114 @@
+"""SPOT: the members' outputs, weighted and fed to a small model of their own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from spanfuse.api import (
+    Backend,
+    Bound,
+    Context,
+    DenseTable,
+    FittedSpec,
+    Floats,
+    HeldOut,
+    Map,
+    Scorer,
+    Spec,
+    Target,
+    Views,
+    in_batches,
+    slot,
+)
+from spanfuse_plugins.heads.blend import Blend
+from spanfuse_plugins.heads.fusion import FusionHead, Opinion, reports, weighted_mean
+from spanfuse_plugins.heads.validation import loss, merit
+
+_CIRCUIT = {"encoders": [{"use": "enhance", "width": 200, "precision": "double"}], "head": "ridge"}
+
+
+@dataclass(frozen=True)
+class Outputs(Map):
+    """A view for each member: its opinion, times its share."""
+
+    opinions: Mapping[str, Opinion]
+    shares: Mapping[str, float]
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        return self.of(
+            {name: opinion.member.decoded(x, backend) for name, opinion in self.opinions.items()}, backend
+        )
+
+    def of(self, decoded: Mapping[str, Floats], backend: Backend) -> Views:
+        return Views(
+            {
+                name: DenseTable(self.shares[name] * opinion.of(backend.asarray(decoded[name]), backend.xp))
+                for name, opinion in self.opinions.items()
+            }
+        )
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        bounds = [(self.shares[name], opinion.bound(x, backend)) for name, opinion in self.opinions.items()]
+        return lambda shift, noise: np.linalg.norm(
+            [share * bound(shift, noise) for share, bound in bounds], axis=0
+        )
+
+
+class Spot(FusionHead):
+    """SPOT: a small model on the members' outputs. Without held-out rows it is their mean."""
+
+    name: ClassVar[str] = "spot"
+
+    weighting: Literal["deviation", "loss"] = "deviation"
+    """Bring the class scores to one spread or, as in the paper, divide raw ones by their held-out loss."""
+    circuit: Spec | None = slot(_CIRCUIT)
+    """Fitted on the members' outputs for the training rows, which it sees as one view each."""
+    compare: bool = True
+    """Whether the weighted mean is used instead, if the circuit does no better on the held-out rows."""
+
+    def needs_held_out(self) -> bool:
+        fuses = len(self.only or self.members) > 1 and (self.circuit is not None or self.weighting == "loss")
+        return fuses or any(member.needs_held_out() for member in self.members.values())
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        members, backend, held_out = self.fused(x, y, ctx), ctx.backend, y.held_out
+        opinions = {name: Opinion.evened(member, y) for name, member in members.items()}
+        shares = dict.fromkeys(members, 1 / len(members))
+        if held_out is None or len(members) == 1:
+            return weighted_mean(
+                opinions, shares, y, {**reports(members), "member_weights": shares, "fusion": "mean"}
+            )
+        unseen = {
+            name: in_batches(member.fitted.decoded, held_out.x, backend) for name, member in members.items()
+        }
+        if self.weighting == "loss":
+            opinions = {name: Opinion(member.fitted) for name, member in members.items()}
+            # For two members this is Eq. 20.
+            trust = {
+                name: 1 / max(loss(scores, held_out.y, calibrated=False), 1e-12)
+                for name, scores in unseen.items()
+            }
+            shares = {name: value / sum(trust.values()) for name, value in trust.items()}
+        outputs = Outputs(opinions, shares)
+        mean = np.sum(
+            [shares[name] * opinions[name].of(scores, np) for name, scores in unseen.items()], axis=0
+        )
+        merits = {"mean": merit(mean, held_out.y)}
+        findings = {**reports(members), "member_weights": shares, "held_out_scores": merits}
+        if self.circuit is not None:
+            inputs = outputs.of({name: member.scores for name, member in members.items()}, backend)
+            target = replace(y, held_out=HeldOut(outputs.of(unseen, backend), held_out.y))
+            with ctx.progress.task("circuit"):
+                circuit = self.circuit.model_copy(update={"calibrate": False}).fit(
+                    inputs, target, ctx.child("circuit")
+                )
+            merits["circuit"] = merit(
+                in_batches(circuit.decoded, outputs.of(unseen, backend), backend), held_out.y
+            )
+            if merits["circuit"] > merits["mean"] or not self.compare:
+                return Blend(
+                    {"circuit": FittedSpec((outputs,), circuit)}, {}, findings | {"fusion": "circuit"}
+                )
+        return weighted_mean(opinions, shares, y, findings | {"fusion": "mean"})

@@ -1,0 +1,58 @@
+"""A weighted vote among member specs."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+from pydantic import PositiveFloat, model_validator
+
+from spanfuse.api import Array, Backend, Context, FittedSpec, Scorer, Target, Views
+from spanfuse_plugins.heads.fusion import FusionHead, Opinion, reports, weighted_mean
+
+# Far below any one vote, so that it decides only a tie.
+_TIE_BREAK = 1e-6
+
+
+@dataclass(frozen=True)
+class Ballot(Scorer):
+    """A member's probabilities, or 1 for the class that it predicts."""
+
+    member: FittedSpec
+    is_hard: bool
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        xp, decoded = backend.xp, self.member.decoded(x, backend)
+        behind = decoded - xp.max(decoded, axis=1, keepdims=True)
+        odds = xp.exp(behind / (self.member.temperature or 1.0))
+        probabilities = odds / xp.sum(odds, axis=1, keepdims=True)
+        if not self.is_hard:
+            return probabilities
+        best = xp.astype(behind == 0, xp.float64)
+        return best / xp.sum(best, axis=1, keepdims=True) + _TIE_BREAK * probabilities
+
+
+class Vote(FusionHead):
+    """The weighted mean of the members' class scores, probabilities or labels, or of their predictions."""
+
+    name: ClassVar[str] = "vote"
+
+    by: Literal["scores", "probabilities", "labels"] = "scores"
+    """Scores are first brought to one spread. Probabilities cost each member's calibration."""
+    weights: dict[str, PositiveFloat] | None = None
+    """By member. One that is not named has weight 1."""
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        self.check_names("weights", self.weights or ())
+        return self
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        members = self.fused(x, y, ctx, calibrated=self.by == "probabilities")
+        parts = {
+            name: Opinion.evened(member, y)
+            if self.by == "scores" or y.code is None
+            else Ballot(member.fitted, self.by == "labels")
+            for name, member in members.items()
+        }
+        weights = {name: (self.weights or {}).get(name, 1.0) for name in members}
+        shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
+        return weighted_mean(parts, shares, y, {**reports(members), "member_weights": shares})

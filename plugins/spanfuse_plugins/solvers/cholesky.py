@@ -1,0 +1,54 @@
+"""Ridge regression by Cholesky factors, in whichever of its two forms is smaller."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import PositiveInt
+
+from spanfuse.api import Context, DataError, Solution, Solver, SolverError
+from spanfuse.problems import Coefficients, Ridge
+from spanfuse_plugins.solvers.ridge_dual import DualSystem
+from spanfuse_plugins.solvers.ridge_primal import PrimalSystem
+
+# Each multiplies the penalty by ten, from the rounding level up, so the last ones dwarf the Gram matrix.
+_MOST_RETRIES = 24
+
+
+class Cholesky(Solver):
+    """Ridge by Cholesky: on the columns' Gram matrix or, with fewer rows than columns, on the rows'.
+
+    A warm start reuses the Gram matrix of the blocks that it shares with the problem, and at the same penalty
+    extends their factor. If the matrix cannot be factored, the penalty is raised until it can.
+    """
+
+    name: ClassVar[str] = "cholesky"
+    solves: ClassVar[tuple[type, ...]] = (Ridge,)
+
+    chunk: PositiveInt = 4096
+    """The rows whose features are in memory at once."""
+
+    def solve(
+        self, problem: Ridge, ctx: Context, start: Solution[Any] | None = None
+    ) -> Solution[Coefficients]:
+        is_wide = len(problem.targets) < sum(block.width for block in problem.blocks)
+        form = DualSystem if is_wide else PrimalSystem
+        system: DualSystem | PrimalSystem = form(problem.targets)
+        if start and isinstance(start.memo, form) and start.memo.targets is problem.targets:
+            shared = start.memo.blocks == problem.blocks[: len(start.memo.blocks)]
+            system = start.memo if shared else system
+        with np.errstate(over="ignore", invalid="ignore"):
+            system = system.extended(problem, self.chunk, ctx)
+            if not np.isfinite(system.rounding):
+                raise DataError("The squares of the features overflow. Standardise them first.")
+            penalty = problem.penalty
+            for retries in range(_MOST_RETRIES):
+                try:
+                    solved, weights, bias = system.solved(penalty, ctx.backend)
+                    if np.isfinite(weights).all() and np.isfinite(bias).all():
+                        return Solution(
+                            Coefficients(weights, bias + problem.centre, penalty), retries, solved
+                        )
+                except np.linalg.LinAlgError:
+                    pass
+                penalty = max(10 * penalty, system.rounding)
+        raise SolverError("The ridge regression has no finite solution. Scale the features and the target.")

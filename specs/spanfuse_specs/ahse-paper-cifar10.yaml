@@ -1,0 +1,16 @@
+# ahse-paper at the widths of the paper's Table 5 for CIFAR10, as ResNet features.
+extends: ahse-paper
+head:
+  circuit:
+    encoders:
+      - {use: sparse-map, norm: l1, width: 20, windows: 25}
+      - {use: enhance, width: 22, precision: double}
+  members:
+    seed:
+      head:
+        start: {width: 128, windows: 20}
+        nodes: {width: 5000}
+    path:
+      head:
+        sparsify: {width: 128, windows: 20}
+        nodes: {width: 10000}

@@ -1,0 +1,17 @@
+# ahse-paper at the widths of the paper's Table 5 for CIFAR100, as ResNet features.
+extends: ahse-paper
+head:
+  circuit:
+    encoders:
+      - {use: sparse-map, norm: l1, width: 10, windows: 10}
+      - {use: enhance, width: 10, precision: double}
+  members:
+    seed:
+      head:
+        schedule: {family: linear}
+        start: {width: 128, windows: 20}
+        nodes: {width: 5000}
+    path:
+      head:
+        sparsify: {width: 128, windows: 20}
+        nodes: {width: 10000}
