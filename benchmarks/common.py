@@ -44,8 +44,9 @@ def as_views(kernels):
     return Views({f"k{at}": Similarity(kernel) for at, kernel in enumerate(kernels)})
 
 
-def uncalibrated(spec, **head):
-    return Classifier(spec, {"calibrate": False} | {f"head.{name}": value for name, value in head.items()})
+def uncalibrated(spec, random_state=None, **head):
+    overrides = {"calibrate": False} | {f"head.{name}": value for name, value in head.items()}
+    return Classifier(spec, overrides, random_state=random_state)
 
 
 def searched(spec, **grid):

@@ -6,6 +6,7 @@ hold_out_from: 0
 head:
   weighting: loss
   compare: false
+  rows: null
   circuit:
     encoders:
       - {use: sparse-map, norm: l1, width: 20, windows: 10}
@@ -22,5 +23,6 @@ head:
       head:
         sampling: softmax
         sparsify: {norm: l1}
+        sharpness: 1
         combine: sum
         stop: {calibrated: false}

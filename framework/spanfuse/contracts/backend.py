@@ -9,6 +9,8 @@ from spanfuse.arrays import Array
 from spanfuse.contracts.component import Component
 from spanfuse.memory import free_bytes
 
+_BAND = 1024
+
 
 class Backend(Component):
     """Arrays on a device, and the heavy linear algebra."""
@@ -37,9 +39,18 @@ class Backend(Component):
     def gram(self, rows: Array) -> Array:
         """`rows @ rows.T`."""
 
-    @abstractmethod
     def add_gram(self, total: Array, rows: Array, factor: float = 1.0) -> None:
         """Add `factor * rows @ rows.T` to the lower triangle of `total`, in place. The rest may change."""
+        # In bands, which skips most of the upper triangle and needs no second matrix.
+        for start in range(0, len(rows), _BAND):
+            band = slice(start, start + _BAND)
+            for columns, product in (
+                (band, self.gram(rows[band])),
+                (slice(start), rows[band] @ rows[:start].T),
+            ):
+                if factor != 1:
+                    product *= factor
+                total[band, columns] += product
 
     @abstractmethod
     def cholesky(self, matrix: Array) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from spanfuse.arrays import Floats
+from spanfuse.arrays import Floats, Ints
 from spanfuse.batches import in_batches
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
@@ -26,6 +26,12 @@ class Handover:
     def scores(self) -> Floats:
         """The member's class scores or predictions for the training rows."""
         return in_batches(self.fitted.decoded, self.x, self.backend)
+
+    def scores_of(self, rows: Ints) -> Floats:
+        """Those of some rows, without computing the rest."""
+        if len(rows) == len(self.x) or "scores" in vars(self):
+            return self.scores[rows]
+        return in_batches(self.fitted.decoded, self.x.take(rows), self.backend)
 
     @property
     def width(self) -> int | None:

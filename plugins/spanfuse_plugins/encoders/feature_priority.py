@@ -26,7 +26,7 @@ class FeaturePriority(Encoder):
     """What measures importance."""
     order: Literal["fpfe", "importance", "given"] = "fpfe"
     """By importance over Spearman redundancy with the columns before, by importance alone, or unchanged."""
-    rows: int = Field(default=10_000, ge=2)
+    rows: int = Field(default=5000, ge=2)
     """The most rows that the ranker sees. Correlations take at most 2,000 of them."""
 
     def gives(self, forms: Forms) -> Forms:

@@ -7,7 +7,7 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Bound, DenseTable, Floats, Map, Views, affine_bound
 
-_CHUNK_VALUES = 4_000_000
+_CHUNK_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Projection(Map):
 
     def transform(self, x: Views, backend: Backend) -> Views:
         centre, matrix, bias = map(backend.asarray, (self.centre, self.matrix, self.bias))
-        n_rows = max(1, _CHUNK_VALUES // x.shape[1])
+        n_rows = max(256, _CHUNK_VALUES // x.shape[1])
         chunks = [
             (x[start : start + n_rows].table(backend).dense() - centre) @ matrix + bias
             for start in range(0, len(x), n_rows)

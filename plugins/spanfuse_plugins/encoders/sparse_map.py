@@ -11,7 +11,10 @@ from spanfuse.problems import Lasso
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import centred, drawn_rows, pooled_name
 
-_MOST_AUTO_WIDTH = 100
+_WIDTH_IF_TALL, _WIDTH_IF_WIDE = 50, 100
+_PENALTIES = {"l2": 0.2, "l1": 0.03}
+# As many mixtures as columns would be badly conditioned, and the nodes would distort the distances.
+_MOST_PER_COLUMN = 4
 
 
 class SparseMap(Encoder):
@@ -23,14 +26,16 @@ class SparseMap(Encoder):
     name: ClassVar[str] = "sparse-map"
 
     width: PositiveInt | Literal["auto"] = "auto"
-    """The nodes in a window. `auto` is the least of 100, the rows and the columns."""
-    windows: PositiveInt = 3
+    """The nodes in a window.
+
+    `auto` is 50, or 100 with more columns than rows, but at most the rows and four times the columns."""
+    windows: PositiveInt = 4
     """How many independent draws stand side by side."""
     norm: Literal["l2", "l1"] = "l2"
     """Of the regression's penalty. `l1` gives sparse weights, and `l2` nearly the same nodes in one step."""
-    penalty: PositiveFloat = 1e-3
-    """Beside the mean squared error, on columns of deviation 1."""
-    solver: Solver = slot("fista")
+    penalty: PositiveFloat | Literal["auto"] = "auto"
+    """Beside the mean squared error, on columns of deviation 1. `auto` is 0.2 for `l2` and 0.03 for `l1`."""
+    solver: Solver = slot({"use": "fista", "tol": 0.001})
     """For the lasso of `l1`."""
     rows: PositiveInt = 5000
     """The most rows that the regression sees."""
@@ -43,7 +48,8 @@ class SparseMap(Encoder):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, (n_rows, n_columns) = ctx.backend, x.shape
-        width = min(_MOST_AUTO_WIDTH, n_rows, n_columns) if self.width == "auto" else self.width
+        usual = _WIDTH_IF_WIDE if n_columns > n_rows else _WIDTH_IF_TALL
+        width = min(usual, n_rows, _MOST_PER_COLUMN * n_columns) if self.width == "auto" else self.width
         require_memory(
             (2 * n_rows + 4 * n_columns) * width * self.windows + 3 * width**2,
             f"A sparse map of {width * self.windows:,} nodes on {n_rows:,} rows",
@@ -53,7 +59,7 @@ class SparseMap(Encoder):
         rows = x.take(drawn_rows(n_rows, self.rows, ctx.child("rows").rng()))
         sample, centre, unit = centred(rows.table(backend).dense(), backend)
         windows = [self._window(sample, width, ctx.child(f"window {at}")) for at in range(self.windows)]
-        matrix = backend.xp.concat(windows).T
+        matrix = backend.xp.concat(windows, axis=1)
         fitted = Projection.normalised(pooled_name(x.forms), sample, centre, unit, matrix, backend)
         fitted = fitted.as_precise_as(x, backend)
         return fitted, fitted.transform(x, backend)
@@ -64,7 +70,8 @@ class SparseMap(Encoder):
         lengths = xp.linalg.vector_norm(mixtures, axis=0)
         mixtures /= xp.where(lengths > 0, lengths, 1.0)
         gram, to_mean = backend.gram(mixtures.T), mixtures.T / len(sample) ** 0.5
+        penalty = _PENALTIES[self.norm] if self.penalty == "auto" else self.penalty
         if self.norm == "l2":
-            return xp.linalg.solve(gram + backend.asarray(self.penalty * np.eye(width)), to_mean) @ sample
-        problem = Lasso(backend.to_numpy(gram), backend.to_numpy(to_mean @ sample), self.penalty)
-        return backend.asarray(self.solver.solve(problem, ctx).point)
+            return sample.T @ xp.linalg.solve(gram + backend.asarray(penalty * np.eye(width)), to_mean).T
+        problem = Lasso(backend.to_numpy(gram), backend.to_numpy(to_mean @ sample), penalty)
+        return backend.asarray(self.solver.solve(problem, ctx).point.T)

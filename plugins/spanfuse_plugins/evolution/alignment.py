@@ -16,8 +16,8 @@ class LassoAlignment(Aligner):
 
     penalty: PositiveFloat = 0.01
     """Beside half the mean squared error, on columns of deviation 1."""
-    solver: Solver = slot("fista")
-    """For the lasso."""
+    solver: Solver = slot({"use": "fista", "tol": 0.01})
+    """For the lasso. The loose tolerance stops it after some fifteen steps, which is enough for the nodes."""
 
     def problems(self) -> Mapping[str, type]:
         return {"solver": Lasso}

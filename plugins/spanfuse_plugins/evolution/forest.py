@@ -31,7 +31,6 @@ class Forest(Ranker):
         for _ in range(self.trees):
             drawn = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y))
             tree = cls(max_features="sqrt", random_state=rng.integers(2**31))
-            total += tree.fit(scaled, truth, drawn * y.weight / y.weight.mean()).feature_importances_.clip(
-                min=0
-            )
+            tree.fit(scaled, truth, drawn * y.weight / y.weight.mean(), check_input=False)
+            total += tree.feature_importances_.clip(min=0)
         return total / (total.sum() or 1)

@@ -33,9 +33,6 @@ class TorchBackend(Backend):
     def gram(self, rows: Array) -> Array:
         return rows @ rows.T
 
-    def add_gram(self, total: Array, rows: Array, factor: float = 1.0) -> None:
-        total.addmm_(rows, rows.T, alpha=factor)
-
     def cholesky(self, matrix: Array) -> Array:
         import torch
 

@@ -26,7 +26,10 @@ from spanfuse.api import (
     fit_members,
     scaled_bound,
 )
+from spanfuse_plugins.encoders.tables import spaced_rows
 from spanfuse_plugins.heads.blend import Blend
+
+_SPREAD_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Opinion(Scorer):
         """Class scores at the level and spread of one-hot targets, whatever head gave them."""
         if y.code is None:
             return cls(handover.fitted)
-        n_classes, deviation = len(y.code.matrix), float(np.sqrt(handover.scores.var(axis=1).mean()))
+        scores = handover.scores_of(spaced_rows(len(y), _SPREAD_ROWS))
+        n_classes, deviation = len(y.code.matrix), float(np.sqrt(scores.var(axis=1).mean()))
         return cls(
             handover.fitted, float(np.sqrt(n_classes - 1)) / n_classes / (deviation or 1), levelled=True
         )

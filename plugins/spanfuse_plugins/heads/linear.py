@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, Floats, Scorer, Views, spectral_norm
+from spanfuse.api import Array, Backend, Bound, Floats, LazyTable, Scorer, Views, spectral_norm
+
+_LAZY_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class LinearScorer(Scorer):
         xp, terms = backend.xp, {}
         for name, stored in self.weights.items():
             weights = backend.asarray(stored)
-            product = xp.astype(x[name].dense(), weights.dtype, copy=False) @ weights
-            terms[name] = xp.astype(product, xp.float64, copy=False)
+            chunks = x[name].chunks(_LAZY_ROWS) if isinstance(x[name], LazyTable) else [x[name].dense()]
+            products = [xp.astype(chunk, weights.dtype, copy=False) @ weights for chunk in chunks]
+            terms[name] = xp.astype(xp.concat(products), xp.float64, copy=False)
         return terms
 
     def bound(self, x: Views, backend: Backend) -> Bound:

@@ -70,7 +70,7 @@ class Parallel(RidgeReadout):
 
     name: ClassVar[str] = "parallel"
 
-    rounds: PositiveInt = 3
+    rounds: PositiveInt = 2
     """The most members."""
     guide: str | None = "previous"
     """The member of the fusion head around this one whose final width and scores are used.
@@ -88,6 +88,8 @@ class Parallel(RidgeReadout):
     """The enhancement nodes on their fusion (EP)."""
     confidence: bool = True
     """Whether a row's target grows as the guide's confidence in it falls (CS)."""
+    sharpness: float = Field(default=1.5, gt=0, le=2)
+    """A factor on the guide's scores in Eq. 18, which has 1. Beyond 2, targets can favour the wrong class."""
     pool: Codebook | None = slot("dense")
     """Designs each member's code, which is decoded by inner product. Without one, it is one-hot."""
     prune: Pruner | None = slot("flame")
@@ -151,7 +153,9 @@ class Parallel(RidgeReadout):
         if guide is None or not self.confidence:
             return plain, 1.0
         factors = np.exp(
-            -log_probabilities(guide.scores.clip(*_GUIDE_SCORES), 1.0)[np.arange(len(y)), y.labels]
+            -log_probabilities(guide.scores.clip(*_GUIDE_SCORES), 1 / self.sharpness)[
+                np.arange(len(y)), y.labels
+            ]
         )
         return replace(plain, values=plain.values * (factors / factors.mean())[:, None]), float(
             factors.mean()

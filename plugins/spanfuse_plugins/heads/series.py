@@ -87,7 +87,7 @@ class Series(RidgeReadout):
     """The first round's feature nodes (ES), and those of any round that is not aligned."""
     align: Aligner | None = slot("lasso")
     """Derives a narrower round's feature nodes from those of the round before (SA)."""
-    nodes: Encoder | None = slot({"use": "enhance", "share": 0.5})
+    nodes: Encoder | None = slot({"use": "enhance", "share": 0.35})
     """Each round's enhancement nodes (EP)."""
     reweight: Reweighter | None = None
     """Changes the rows' weights after each round (SWE)."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+from pydantic import Field
 
 from spanfuse.api import (
     Backend,
@@ -22,6 +23,7 @@ from spanfuse.api import (
     in_batches,
     slot,
 )
+from spanfuse_plugins.encoders.tables import drawn_rows
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.fusion import FusionHead, Opinion, reports, weighted_mean
 from spanfuse_plugins.heads.validation import loss, merit
@@ -65,6 +67,8 @@ class Spot(FusionHead):
     """Bring the class scores to one spread or, as in the paper, divide raw ones by their held-out loss."""
     circuit: Spec | None = slot(_CIRCUIT)
     """Fitted on the members' outputs for the training rows, which it sees as one view each."""
+    rows: Annotated[int, Field(ge=2)] | None = 10_000
+    """The most training rows that the circuit is fitted on."""
     compare: bool = True
     """Whether the weighted mean is used instead, if the circuit does no better on the held-out rows."""
 
@@ -98,8 +102,9 @@ class Spot(FusionHead):
         merits = {"mean": merit(mean, held_out.y)}
         findings = {**reports(members), "member_weights": shares, "held_out_scores": merits}
         if self.circuit is not None:
-            inputs = outputs.of({name: member.scores for name, member in members.items()}, backend)
-            target = replace(y, held_out=HeldOut(outputs.of(unseen, backend), held_out.y))
+            rows = drawn_rows(len(y), self.rows or len(y), ctx.child("rows").rng())
+            inputs = outputs.of({name: member.scores_of(rows) for name, member in members.items()}, backend)
+            target = replace(y.take(rows), held_out=HeldOut(outputs.of(unseen, backend), held_out.y))
             with ctx.progress.task("circuit"):
                 circuit = self.circuit.model_copy(update={"calibrate": False}).fit(
                     inputs, target, ctx.child("circuit")

@@ -14,6 +14,8 @@ Triangle = tuple[tuple[Array, ...], ...]
 
 # Enough to place a column's mean within a tenth of its deviation.
 _SHIFT_ROWS = 256
+# Few enough that the allocator reuses their memory, where a whole chunk would be fresh pages each time.
+_FILL_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -53,21 +55,21 @@ class PrimalSystem:
         gram = [[zeros((blocks[at].width, other.width)) for other in blocks[: at + 1]] for at in new]
         # The right-hand side, and in its last column the means.
         sums: list[Array] = [0.0 for _ in new]
+        buffers = [zeros((min(chunk, len(centred)), block.width)) for block in blocks]
         starts = range(0, len(problem.targets), chunk)
         with ctx.progress.task("Gram matrix", len(starts)) as advance:
             for start in starts:
                 rows = slice(start, start + chunk)
-                parts = [_columns(block, rows, dtype, backend) for block in blocks]
-                for part, shift, root in zip(parts, shifts, roots, strict=True):
-                    part -= shift
-                    part *= root[rows]
+                parts = [
+                    _filled(buffer, block, start, shift, root)
+                    for buffer, block, shift, root in zip(buffers, blocks, shifts, roots, strict=True)
+                ]
                 for position, at in enumerate(new):
                     sides = xp.concat([roots[at][rows] * centred[rows], roots[0][rows]], axis=1)
                     sums[position] = sums[position] + (sides.T @ parts[at]).T
                     for other in range(at):
                         gram[position][other] += parts[at].T @ parts[other]
                     backend.add_gram(gram[position][at], parts[at].T)
-                del parts, part
                 advance()
         means = self.means + tuple(total[:, -1:] for total in sums)
         trace = 0.0
@@ -138,10 +140,18 @@ def _backward(factor: Triangle, right: list[Array], backend: Backend) -> list[Ar
     return solved
 
 
-def _columns(block: Block, rows: slice, dtype: Any, backend: Backend) -> Array:
-    """A new array, which the caller may write to."""
-    xp = backend.xp
-    return xp.concat([xp.astype(table[rows].dense(), dtype, copy=False) for table in block.tables], axis=1)
+def _filled(buffer: Array, block: Block, first_row: int, shift: Array, root: Array) -> Array:
+    """The block's rows from `first_row` on, shifted and weighted, in as much of `buffer` as they take."""
+    part = buffer[: len(root) - first_row]
+    for start in range(0, len(part), _FILL_ROWS):
+        piece, column = part[start : start + _FILL_ROWS], 0
+        rows = slice(first_row + start, first_row + start + len(piece))
+        for table in block.tables:
+            piece[:, column : column + table.shape[1]] = table[rows].dense()
+            column += table.shape[1]
+        piece -= shift
+        piece *= root[rows]
+    return part
 
 
 def _narrowest(blocks: tuple[Block, ...], backend: Backend) -> Any:
@@ -152,7 +162,8 @@ def _narrowest(blocks: tuple[Block, ...], backend: Backend) -> Any:
 
 def _shift(block: Block, first: Block, dtype: Any, backend: Backend) -> Array:
     spaced = slice(None, None, max(1, len(block.weight) // _SHIFT_ROWS))
-    mean = backend.xp.mean(_columns(block, spaced, dtype, backend), axis=0)
+    xp = backend.xp
+    mean = xp.concat([xp.astype(xp.mean(table[spaced].dense(), axis=0), dtype) for table in block.tables])
     # The bias absorbs a shift only in a block that is weighted as the bias is.
     return mean if np.array_equal(block.weight, first.weight) else 0 * mean
 
@@ -160,7 +171,7 @@ def _shift(block: Block, first: Block, dtype: Any, backend: Backend) -> Array:
 def _check_memory(problem: Ridge, n_known: int, chunk: int, bits: int, backend: Backend) -> None:
     widths = [block.width for block in problem.blocks]
     entries = sum(width * sum(widths[: at + 1]) for at, width in enumerate(widths) if at >= n_known)
-    passing = max(2 * min(chunk, len(problem.targets)) * sum(widths), 2 * widths[-1] * sum(widths))
+    passing = max(min(chunk, len(problem.targets)) * sum(widths), 2 * widths[-1] * sum(widths))
     require_memory(
         (2 * entries + passing) * bits / 64,
         f"A ridge regression on {sum(widths):,} columns",

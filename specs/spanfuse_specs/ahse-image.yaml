@@ -1,0 +1,3 @@
+# ahse on local patch features, for flattened square images.
+extends: ahse
+encoders: [patches, feature-priority]
