@@ -4,7 +4,9 @@ import textwrap
 import pytest
 from hypothesis import settings
 
+from samples import TABLE
 from spanfuse.api import Context
+from spanfuse.cli import main
 from spanfuse.registry import installed
 from spanfuse.specs.build import load_backend
 
@@ -58,3 +60,19 @@ def toys(install_plugin):
 
     toy_plugin.SEEN.clear()
     return install_plugin("toys", "from toy_plugin import spanfuse_components")
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run a command line in an empty folder that holds table.csv."""
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("table.csv", index=False)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as stopped:
+            main(command.split())
+        result = capsys.readouterr()
+        assert stopped.value.code == status, result.err
+        return result
+
+    return run

@@ -1,15 +1,20 @@
 """Small data sets for the tests."""
 
 import numpy as np
-from sklearn.datasets import load_wine, make_blobs
+import pandas as pd
+from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import train_test_split
 
 from spanfuse import Similarity, Views
-from spanfuse.api import Code, Target
+from spanfuse.api import Code, DenseTable, Target
 from spanfuse.registry import installed
 
-SPECS = installed().names("spec")
+KERNEL_SPECS = ["askf", "askf-ovr", "svc", "voaskf"]
+BROAD_SPECS = ["bls", "seed", "path", "ahse", "ahse-paper"]
+SPECS = [*KERNEL_SPECS, *BROAD_SPECS]
+"""Those for any table. The rest need images, or are sized for one large data set."""
+ALL_SPECS = installed().names("spec")
 CODEBOOKS = installed().names("codebook")
 
 
@@ -17,10 +22,30 @@ def blobs(n_rows=90, n_classes=3, n_columns=4, spread=1.5, seed=0):
     return make_blobs(n_rows, n_columns, centers=n_classes, cluster_std=spread, random_state=seed)
 
 
+_ROWS, _CODES = blobs(45, spread=1)
+TABLE = pd.DataFrame(_ROWS, columns=list("abcd")).assign(kind=np.array(["007", "NA", "größe, b"])[_CODES])
+
+
 def wine():
     """Training rows, test rows, training labels, test labels."""
     X, y = load_wine(return_X_y=True)
     return train_test_split(X, y, test_size=0.4, stratify=y, random_state=0)
+
+
+def digits(n_rows=400):
+    """Training rows, 400 test rows, training labels, test labels."""
+    X, y = load_digits(return_X_y=True)
+    return train_test_split(X, y, train_size=n_rows, test_size=400, stratify=y, random_state=0)
+
+
+def component(kind, settings):
+    """A built component, from its name or its settings."""
+    settings = {"use": settings} if isinstance(settings, str) else dict(settings)
+    return installed().entries[kind, settings.pop("use")].item(**settings)
+
+
+def table(values, ctx):
+    return Views(X=DenseTable(ctx.backend.asarray(np.asarray(values))))
 
 
 def wave(n_rows=120, seed=0):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.linalg
 from sklearn.metrics.pairwise import rbf_kernel
 
 from samples import SPECS, blobs, wine
@@ -20,6 +21,24 @@ def test_the_primitives_match_their_definitions(ctx):
     np.testing.assert_allclose((vectors * values) @ vectors.T, rows @ rows.T)
     with pytest.raises(np.linalg.LinAlgError):
         backend.cholesky(-gram)
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "tol"), [(70, "f8", 1e-10), (1300, "f8", 1e-10), (1300, "f4", 1e-4)]
+)
+def test_the_blocked_primitives_match_lapack_and_read_only_the_lower_triangle(ctx, size, dtype, tol):
+    backend, rng = ctx.backend, np.random.default_rng(0)
+    rows, right = rng.standard_normal((size, 50)) / 20, rng.standard_normal((size, 80))
+    total = backend.asarray(np.eye(size, dtype=dtype))
+    backend.add_gram(total, backend.asarray(rows.astype(dtype)), 2.0)
+    lower = backend.cholesky(backend.asarray(np.tril(backend.to_numpy(total))))
+    expected = scipy.linalg.cholesky(np.eye(size) + 2 * rows @ rows.T, lower=True)
+    assert backend.to_numpy(lower).dtype == dtype
+    np.testing.assert_allclose(backend.to_numpy(lower), expected, atol=tol)
+    for transposed in (False, True):
+        solved = backend.solve_triangular(lower, backend.asarray(right.astype(dtype)), transposed)
+        wanted = scipy.linalg.solve_triangular(expected, right, lower=True, trans=int(transposed))
+        np.testing.assert_allclose(backend.to_numpy(solved), wanted, atol=tol)
 
 
 @pytest.mark.parametrize("gamma", [1e-4, 0.01, 0.1])

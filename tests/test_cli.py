@@ -11,28 +11,11 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from samples import blobs, wave
+from samples import TABLE, blobs, wave
 from spanfuse import Classifier, Dissimilarity, Similarity, Views, load
-from spanfuse.cli import main
 from spanfuse.specs.build import load_spec
 
 X, CODES = blobs(45, spread=1)
-TABLE = pd.DataFrame(X, columns=list("abcd")).assign(kind=np.array(["007", "NA", "größe, b"])[CODES])
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    TABLE.to_csv("table.csv", index=False)
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as stopped:
-            main(command.split())
-        result = capsys.readouterr()
-        assert stopped.value.code == status, result.err
-        return result
-
-    return run
 
 
 def predictions(text):

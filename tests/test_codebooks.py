@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
-from samples import CODEBOOKS, blobs
+from samples import CODEBOOKS, KERNEL_SPECS, blobs
 from spanfuse import Classifier
 from spanfuse.api import Code, Context, SpecError
 from spanfuse.specs.build import load_backend, load_spec
@@ -13,7 +13,8 @@ NUMPY = load_backend("numpy")
 
 
 def design(codebook, n_classes, seed=0):
-    return load_spec("askf", {"codebook": codebook}).codebook.design(n_classes, Context(NUMPY, seed), None)
+    built = load_spec("askf", {"codebook": codebook}).codebook
+    return built.design(n_classes, Context(NUMPY, seed), lambda: None)
 
 
 @pytest.mark.parametrize("name", CODEBOOKS)
@@ -57,7 +58,7 @@ def test_decoders_on_a_case_worked_by_hand(ctx, decoder, expected):
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
-@pytest.mark.parametrize("spec", ["askf", "voaskf", "askf-ovr", "svc"])
+@pytest.mark.parametrize("spec", [*KERNEL_SPECS, "bls"])
 @pytest.mark.parametrize("name", CODEBOOKS)
 def test_any_codebook_learns_with_any_head(name, spec, n_classes, backend):
     X, y = blobs(130, n_classes, spread=1)

@@ -47,7 +47,11 @@ def test_held_out_rows_are_drawn_once_before_any_encoder_and_only_if_needed():
         "b": {"head": "least-squares"},
     }
     spec = {"encoders": ["spy"], "head": {"use": "average", "members": members}, "hold_out": 0.2}
-    model = Classifier(spec).fit(numbered(X), y)
+    Classifier(spec).fit(numbered(X), y)
+    assert (len(SEEN[0][0]), SEEN[0][1].held_out) == (200, None)
+
+    SEEN.clear()
+    model = Classifier(spec, {"hold_out_from": 200}).fit(numbered(X), y)
     held = row_numbers(SEEN[0][1].held_out.x)
     assert (len(SEEN), len(held)) == (4, 40)
     for x, target, _ in SEEN:
@@ -62,7 +66,9 @@ def test_held_out_rows_are_drawn_once_before_any_encoder_and_only_if_needed():
 def test_held_out_rows_of_a_pairwise_view_are_encoded_like_new_rows():
     X, y = blobs(150)
     spec = {"encoders": ["kernel-spectrum"], "head": {"use": "least-squares", "validated": True}}
-    model = Classifier(spec, {"encoders.0.rank": 5}).fit(Similarity(rbf_kernel(X, gamma=0.05)), y)
+    model = Classifier(spec, {"encoders.0.rank": 5, "hold_out_from": 0}).fit(
+        Similarity(rbf_kernel(X, gamma=0.05)), y
+    )
     held = SEEN[0][1].held_out.x["X"].dense()
     everything = model.transform(Similarity(rbf_kernel(X, gamma=0.05)))
     assert np.abs(held[:, None] - everything).max(axis=2).min(axis=1).max() < 1e-12
@@ -73,7 +79,9 @@ def test_groups_reach_every_inner_split(validated):
     X, y = blobs(120)
     groups = np.arange(120) % 20
     spec = {"codebook": "piloted", "head": {"use": "least-squares", "validated": validated}}
-    Classifier(spec).fit(numbered(X), y, groups=[f"patient {group}" for group in groups])
+    Classifier(spec, {"hold_out_from": 0}).fit(
+        numbered(X), y, groups=[f"patient {group}" for group in groups]
+    )
     subsets = [rows for seen in SEEN if isinstance(seen, tuple) and len(rows := row_numbers(seen[0])) < 120]
     assert len(subsets) == (2 if validated else 6)
     for rows in subsets:

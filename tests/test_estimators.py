@@ -21,8 +21,8 @@ from spanfuse.api import DataError, SpecError
 @pytest.mark.parametrize("spec", SPECS)
 def test_every_spec_works_untouched_on_a_table(spec, backend):
     X, new, y, truth = wine()
-    assert Classifier(spec, backend=backend).fit(X, y).score(new, truth) > 0.9
-    assert Regressor(spec, backend=backend).fit(*wave()).score(*wave(seed=1)) > 0.9
+    assert Classifier(spec, backend=backend, random_state=0).fit(X, y).score(new, truth) > 0.9
+    assert Regressor(spec, backend=backend, random_state=0).fit(*wave()).score(*wave(seed=1)) > 0.9
 
 
 def test_set_params_records_paths_in_overrides_and_clone_keeps_them():

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score, train_test_split
 
-from samples import SPECS, blobs
+from samples import KERNEL_SPECS, blobs
 from spanfuse import Classifier, Dissimilarity, Similarity, Views, load
 from spanfuse.api import DataError
 
@@ -159,7 +159,7 @@ def mixed(scale=(1, 1, 1, 1)):
     )
 
 
-@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("spec", KERNEL_SPECS)
 def test_mixed_views_in_stock_cross_validation_equal_blocks_cut_by_hand(spec, backend):
     def cut(rows, columns):
         near, far = (

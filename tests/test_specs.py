@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from samples import SPECS
+from samples import ALL_SPECS
 from spanfuse.api import SpecError
 from spanfuse.specs.build import load_spec
 from spanfuse_plugins.heads.minimax_svm import MinimaxSvm
@@ -43,7 +43,7 @@ def test_extends_is_relative_to_the_file(written):
     assert load_spec(written("extends: base.yaml\ncalibrate: false", "sub/child.yaml")).head.C == 2
 
 
-@pytest.mark.parametrize("name", SPECS)
+@pytest.mark.parametrize("name", ALL_SPECS)
 def test_a_resolved_spec_is_strict_json_and_builds_the_same_spec(name):
     spec = load_spec(name, {"head.p": float("inf")} if name == "askf" else None)
     assert load_spec(json.loads(json.dumps(spec.settings(), allow_nan=False))) == spec

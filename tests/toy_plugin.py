@@ -1,6 +1,6 @@
 """A stranger's components, one for each part of the contracts that ASKF itself does not use."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -125,10 +125,9 @@ class Average(api.Head):
     """Fitted in order."""
 
     def fit(self, x, y, ctx):
-        fitted = {}
-        for name, member in self.members.items():
-            fitted[name] = member.fit(x, y, replace(ctx.child(name), earlier=dict(fitted)))
-        return Averaged(fitted)
+        return Averaged(
+            {name: done.fitted for name, done in api.fit_members(self.members, x, y, ctx).items()}
+        )
 
 
 class Piloted(api.Codebook):

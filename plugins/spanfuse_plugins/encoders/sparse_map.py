@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Array, Context, Encoder, Forms, Map, Solver, Target, Views, require_memory, slot
@@ -48,25 +49,32 @@ class SparseMap(Encoder):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, (n_rows, n_columns) = ctx.backend, x.shape
-        usual = _WIDTH_IF_WIDE if n_columns > n_rows else _WIDTH_IF_TALL
-        width = min(usual, n_rows, _MOST_PER_COLUMN * n_columns) if self.width == "auto" else self.width
+        rows = x.take(drawn_rows(n_rows, self.rows, ctx.child("rows").rng()))
+        sample, centre, unit = centred(rows.table(backend).dense(), backend)
+        varies = backend.to_numpy(backend.xp.any(sample != 0, axis=0))
+        n_varying = max(1, int(varies.sum()))
+        usual = _WIDTH_IF_WIDE if n_varying > n_rows else _WIDTH_IF_TALL
+        width = min(usual, n_rows, _MOST_PER_COLUMN * n_varying) if self.width == "auto" else self.width
         require_memory(
             (2 * n_rows + 4 * n_columns) * width * self.windows + 3 * width**2,
             f"A sparse map of {width * self.windows:,} nodes on {n_rows:,} rows",
             "Lower its width or windows.",
             backend.free_bytes(),
         )
-        rows = x.take(drawn_rows(n_rows, self.rows, ctx.child("rows").rng()))
-        sample, centre, unit = centred(rows.table(backend).dense(), backend)
-        windows = [self._window(sample, width, ctx.child(f"window {at}")) for at in range(self.windows)]
+        windows = [
+            self._window(sample, varies, width, ctx.child(f"window {at}")) for at in range(self.windows)
+        ]
         matrix = backend.xp.concat(windows, axis=1)
         fitted = Projection.normalised(pooled_name(x.forms), sample, centre, unit, matrix, backend)
         fitted = fitted.as_precise_as(x, backend)
         return fitted, fitted.transform(x, backend)
 
-    def _window(self, sample: Array, width: int, ctx: Context) -> Array:
+    def _window(self, sample: Array, varies: NDArray[np.bool_], width: int, ctx: Context) -> Array:
         backend, xp = ctx.backend, ctx.backend.xp
-        mixtures = sample @ backend.asarray(ctx.rng().standard_normal((sample.shape[1], width)))
+        # Constant columns take no draws, so that adding one changes nothing.
+        draws = np.zeros((len(varies), width))
+        draws[varies] = ctx.rng().standard_normal((varies.sum(), width))
+        mixtures = sample @ backend.asarray(draws)
         lengths = xp.linalg.vector_norm(mixtures, axis=0)
         mixtures /= xp.where(lengths > 0, lengths, 1.0)
         gram, to_mean = backend.gram(mixtures.T), mixtures.T / len(sample) ** 0.5

@@ -10,20 +10,22 @@ _LEAST_ERROR = 1e-10
 
 
 class AdaBoost(Reweighter):
-    """AdaBoost.M2's update (SWE), on the plain softmax of the class scores."""
+    """SWE: AdaBoost.M2's update on the plain softmax of the class scores or, in regression, AdaBoost.R2's."""
 
     name: ClassVar[str] = "adaboost"
-    tasks: ClassVar[frozenset[str]] = frozenset({"classification"})
 
     def update(self, scores: Floats, y: Target, state: Floats | None) -> tuple[Floats, Floats]:
-        """The state is a weight for each pair of a row and a wrong class."""
-        rows = np.arange(len(y))
-        if state is None:
-            state = np.repeat(y.weight[:, None], scores.shape[1], axis=1)
-            state[rows, y.labels] = 0
-        probabilities = np.exp(log_probabilities(scores, 1.0))
-        lead = probabilities[rows, y.labels][:, None] - probabilities
-        error = np.clip(np.sum(state * (1 - lead)) / (2 * state.sum()), _LEAST_ERROR, 1 - _LEAST_ERROR)
-        pairs = state * (error / (1 - error)) ** ((1 + lead) / 2)
-        pairs /= pairs.sum()
-        return pairs.sum(axis=1), pairs
+        """The state is a weight for each pair of a row and a wrong class, or in regression for each row."""
+        if y.labels is None:
+            misses = np.linalg.norm(scores - y.values, axis=1, keepdims=True)
+            losses, first = misses / (misses.max() or 1), y.weight[:, None]
+        else:
+            probabilities = np.exp(log_probabilities(scores, 1.0))
+            losses = (1 - probabilities[np.arange(len(y)), y.labels][:, None] + probabilities) / 2
+            first = y.weight[:, None] * (np.arange(scores.shape[1]) != y.labels[:, None])
+        weights = first if state is None else state
+        # At an error of a half the weights stay. Beyond it they would move to the rows that are right.
+        error = np.clip(np.sum(weights * losses) / weights.sum(), _LEAST_ERROR, 0.5)
+        weights = weights * (error / (1 - error)) ** (1 - losses)
+        weights /= weights.sum()
+        return weights.sum(axis=1), weights
