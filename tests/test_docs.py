@@ -17,7 +17,9 @@ def examples(page, language):
     return "\n".join(found)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/estimators.md", "docs/views.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/estimators.md", "docs/views.md", "docs/ahse.md", "docs/robustness.md"]
+)
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(examples(page, "python"), {})
@@ -28,5 +30,7 @@ def test_the_example_spec_and_plugin_learn(install_plugin, tmp_path):
     install_plugin("my-plugin", examples("docs/plugins.md", "python"))
     (tmp_path / "my.yaml").write_text(examples("docs/specs.md", "yaml"))
     X, new, y, truth = wine()
-    for spec in (tmp_path / "my.yaml", {"encoders": ["standardize", "squash"], "head": "least-squares"}):
+    (tmp_path / "fused.yaml").write_text(examples("docs/ahse.md", "yaml"))
+    own = {"encoders": ["standardize", "squash"], "head": "least-squares"}
+    for spec in (tmp_path / "my.yaml", tmp_path / "fused.yaml", own):
         assert Classifier(spec).fit(X, y).score(new, truth) > 0.9
