@@ -44,6 +44,8 @@ def test_a_table_that_is_no_image_is_refused(ctx):
         features(np.ones((4, 13)), ctx)
     with pytest.raises(DataError, match=r"not an image of shape \[3, 5\]"):
         features(np.ones((4, 16)), ctx, shape=[3, 5])
+    with pytest.raises(DataError, match=r"Write \[8, 9, 3\]"):
+        features(np.ones((4, 216)), ctx, shape=[3, 8, 9], channels="first")
 
 
 @pytest.mark.slow
@@ -51,5 +53,6 @@ def test_ahse_image_works_untouched_and_round_trips(tmp_path, backend):
     X, new, y, truth = digits(200)
     model = Classifier("ahse-image", {"calibrate": False}, random_state=0, backend=backend).fit(X, y)
     assert model.score(new, truth) > 0.95
+    assert model.report_["image_shape"] == {"X": [8, 8, 1]}
     model.save(tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").decision_function(new), model.decision_function(new))

@@ -50,7 +50,7 @@ def test_weight_noise_on_a_linear_model_follows_the_normal_law_and_leaves_it_who
 def test_masking_equals_the_mean_over_all_masks(linear):
     masks = np.array(list(np.ndindex(2, 2, 2, 2)))
     chances = np.where(masks, 0.3, 0.7).prod(axis=1)
-    for fill, value in ((0.0, 0), (None, X.mean(axis=0))):
+    for fill, value in ((0.0, 0), (X.mean(axis=0), X.mean(axis=0))):
         expected = chances @ [PEER.score(np.where(mask, value, X), Y) for mask in masks]
         assert masked_features(linear, X, Y, 0.3, fill=fill, repeats=20) == pytest.approx(
             [expected], abs=0.015
@@ -159,6 +159,9 @@ def test_the_weight_radius_of_a_linear_model_is_attained(linear):
         (lambda model: input_noise(model, X, Y, 1, repeats=0), DataError, "repeats"),
         (lambda model: pgd(model, X, Y, 1, norm="l2"), DataError, "'max' or 'euclidean'"),
         (lambda model: pgd(model, X, Y, 1, clip=(0, 1)), DataError, "outside clip"),
+        (lambda model: pgd(model, X, Y, levels=1, clip=16), DataError, "clip must be two numbers"),
+        (lambda model: pgd(model, X, Y, 1, step_size=-1), DataError, "step_size must be a number above"),
+        (lambda model: masked_features(model, X, Y, levels=1, fill="mean"), DataError, "fill must be"),
         (lambda model: fgsm(model, X, Y[:5], 1), DataError, "400 rows"),
         (lambda model: certify(PEER, X), SpecError, "not a RidgeClassifier"),
         (lambda model: certify(Classifier("bls"), X), NotFittedError, "not fitted"),

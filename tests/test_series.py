@@ -1,5 +1,7 @@
 """SEED and its parts."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -8,8 +10,9 @@ from sklearn import linear_model
 
 from samples import component, digits, target
 from spanfuse import Classifier
-from spanfuse.api import Target
+from spanfuse.api import Plan, PluginError, Target
 from spanfuse_plugins.evolution.analyser import hierarchy_measures, hierarchy_type
+from spanfuse_plugins.heads.rounds import planned, reweighted
 
 X, NEW, Y, TRUTH = digits()
 SMALL = {"calibrate": False, "head.nodes.width": 60, "head.start.width": 8, "head.start.windows": 2}
@@ -114,3 +117,23 @@ def test_every_part_changes_the_model_and_each_variant_learns():
     models = [seed(**variant).fit(X, Y) for variant in variants]
     assert min(model.score(NEW, TRUTH) for model in models) > 0.9
     assert len({model.decision_function(NEW[:1])[0, 0].round(6) for model in models}) == len(variants)
+
+
+@pytest.mark.parametrize(
+    "plan", [[9, 3], Plan([9, 0]), Plan([9.0, 4.5]), Plan([9, 8, 7, 6]), Plan([]), Plan([10])]
+)
+def test_a_schedule_that_breaks_its_contract_is_named(plan):
+    with pytest.raises(PluginError, match=r"schedule 'mine' (must return a Plan|.*1 to 3 widths)"):
+        planned(SimpleNamespace(name="mine", plan=lambda *_: plan), 9, 3, None, None)
+
+
+@pytest.mark.parametrize("update", [np.ones(4), (np.zeros(4), None), (np.ones(3), 0), ([1, 1, np.nan, 1], 0)])
+def test_a_reweighter_that_breaks_its_contract_is_named(update):
+    with pytest.raises(PluginError, match="reweighter 'mine' must return a pair"):
+        reweighted(SimpleNamespace(name="mine", update=lambda *_: update), None, target(np.arange(4)), None)
+
+
+def test_the_report_names_the_best_columns():
+    rows = np.random.default_rng(0).standard_normal((200, 30))
+    priority = seed().fit(rows, rows[:, 17] > 0).report_["priority"]
+    assert (priority["columns"][0], np.argmax(priority["importance"])) == (17, 0)

@@ -98,12 +98,21 @@ def _described(entry: Entry) -> str:
             if field.is_required()
             else json.dumps(field.get_default(call_default_factory=True), default=str)
         )
-        options = (
-            installed().names(slots[setting].base.kind) if setting in slots else _literals(field.annotation)
-        )
+        options = _parts_for(cls, setting) if setting in slots else _literals(field.annotation)
         lines += ["", f"  {setting}: {default}" + (f"  ({' | '.join(options)})" if options else "")]
         lines += [f"      {line}" for line in (field.description or "").splitlines()]
     return "\n".join(lines)
+
+
+def _parts_for(cls: type[Component], setting: str) -> list[str]:
+    registry, base = installed(), slots_of(cls)[setting].base
+    names = registry.names(SPEC if base is Spec else base.kind)
+    problem = cls.model_construct().problems().get(setting)
+    return [
+        name
+        for name in names
+        if not problem or issubclass(problem, registry.entries[base.kind, name].item.solves)
+    ]
 
 
 def _literals(annotation: Any) -> list[str]:

@@ -66,7 +66,7 @@ class Reweighter(Component):
 
     @abstractmethod
     def update(self, scores: Floats, y: Target, state: Any) -> tuple[Floats, Any]:
-        """Weights that sum to 1, from the class scores or predictions, and the next `state` (first None)."""
+        """Positive weights, from the class scores or predictions, and the next `state` (first None)."""
 
 
 class Stopper(Component):

@@ -1,5 +1,6 @@
 """A model's score under gradient attacks on its inputs (AHSE, A.18)."""
 
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -24,20 +25,20 @@ def fgsm(
     model: SpecEstimator,
     X: Any,
     y: Any,
-    radii: Levels,
+    levels: Levels,
     *,
     norm: Norm = "max",
     clip: tuple[float, float] | None = None,
 ) -> Floats:
     """The score at each radius, after one step of that length up the loss's gradient. See `pgd`."""
-    return pgd(model, X, y, radii, steps=1, norm=norm, clip=clip)
+    return pgd(model, X, y, levels, steps=1, norm=norm, clip=clip)
 
 
 def pgd(
     model: SpecEstimator,
     X: Any,
     y: Any,
-    radii: Levels,
+    levels: Levels,
     *,
     steps: int = 20,
     step_size: float | None = None,
@@ -48,8 +49,8 @@ def pgd(
 
     Parameters
     ----------
-    radii : number or list
-        How far a row's tables may move, in X's units.
+    levels : number or list
+        The radii: how far a row's tables may move, in X's units.
     steps, step_size
         By default the steps add up to 2.5 times the radius.
     norm : "max" or "euclidean"
@@ -57,18 +58,14 @@ def pgd(
     clip : (low, high), optional
         The range of valid values, such as (0, 255) for pixels.
     """
-    trial, sizes = Trial.of(model, X, y), checked_levels(radii, "radii")
+    trial, sizes = Trial.of(model, X, y), checked_levels(levels, "levels")
     check_count(steps, "steps")
-    if step_size is not None:
-        checked_levels(step_size, "step_size")
+    if step_size is not None and not (isinstance(step_size, Real) and 0 < step_size < np.inf):
+        raise DataError(f"step_size must be a number above 0; got {step_size!r}.")
     if norm not in ("max", "euclidean"):
         raise DataError(f"norm must be 'max' or 'euclidean', not {norm!r}.")
-    if clip is not None and any(
-        values.min() < clip[0] or values.max() > clip[1] for values in trial.tables.values()
-    ):
-        raise DataError(
-            f"X has values outside clip={clip}, so clipping would move them further than the radius."
-        )
+    if clip is not None:
+        _check_clip(clip, trial)
     # Checks y before any work.
     trial.score()
     return np.array(
@@ -107,6 +104,18 @@ def attacked(
                 change *= np.minimum(1, radius / _lengths(change))
             moved = clean + change if clip is None else (clean + change).clip(*clip)
     return dict(zip(tables, np.split(found, edges, axis=1), strict=True))
+
+
+def _check_clip(clip: Any, trial: Trial) -> None:
+    is_pair = isinstance(clip, tuple | list) and len(clip) == 2 and all(isinstance(end, Real) for end in clip)
+    if not (is_pair and clip[0] < clip[1]):
+        raise DataError(
+            f"clip must be two numbers, low then high, of which one may be infinite; got {clip!r}."
+        )
+    if any(values.min() < clip[0] or values.max() > clip[1] for values in trial.tables.values()):
+        raise DataError(
+            f"X has values outside clip={clip}, so clipping would move them further than the radius."
+        )
 
 
 def _lengths(rows: Floats) -> Floats:

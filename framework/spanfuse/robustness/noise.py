@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spanfuse.arrays import Floats
 from spanfuse.contracts.fitted import Fitted
-from spanfuse.errors import SpecError
+from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.robustness.trial import Levels, Trial, checked_levels
 
@@ -65,29 +65,33 @@ def masked_features(
     model: SpecEstimator,
     X: Any,
     y: Any,
-    rates: Levels,
+    levels: Levels,
     *,
-    fill: float | None = 0.0,
+    fill: float | Floats = 0.0,
     repeats: int = 3,
     random_state: Any = 0,
 ) -> Floats:
     """The mean score at each rate, with each value of every table replaced at that rate.
 
-    The replacement is `fill` or, if that is None, the column's mean over `X`.
+    The replacement is `fill`: a number, or one for each column of the tables, such as the training means.
     """
-    trial = Trial.of(model, X, y)
+    trial, given = Trial.of(model, X, y), np.asarray(fill)
+    *edges, width = np.cumsum([values.shape[1] for values in trial.tables.values()])
+    if given.dtype.kind not in "iuf" or given.shape not in ((), (width,)) or not np.isfinite(given).all():
+        raise DataError(
+            f"fill must be a finite number, or one for each of the {width} columns; got {fill!r}."
+        )
+    fills = np.split(np.broadcast_to(given, width), edges)
 
     def score(rate: float, rng: np.random.Generator) -> float:
         return trial.score(
             {
-                name: np.where(
-                    rng.random(values.shape) < rate, values.mean(axis=0) if fill is None else fill, values
-                )
-                for name, values in trial.tables.items()
+                name: np.where(rng.random(values.shape) < rate, own, values)
+                for (name, values), own in zip(trial.tables.items(), fills, strict=True)
             }
         )
 
-    return trial.curve(checked_levels(rates, "rates", most=1), repeats, random_state, score)
+    return trial.curve(checked_levels(levels, "levels", most=1), repeats, random_state, score)
 
 
 def with_weights(fitted: Part, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Part:

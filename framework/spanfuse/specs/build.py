@@ -97,6 +97,7 @@ def _explained(error: ValidationError, node: Node, path: str) -> Exception:
     faults = [fault for fault in faults if fault["loc"][:1] == first["loc"][:1]]
     problem = " or ".join(dict.fromkeys(fault["msg"].removeprefix("Value error, ") for fault in faults))
     problem = problem.replace("Input should", "should").replace(" or should be ", " or ")
+    problem = re.sub(r", unable to parse string as an? \w+", "", problem)
     if not first["loc"]:
         return node.error(path, problem)
     valid = [

@@ -67,6 +67,8 @@ def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
 
 def unknown_setting(node: Node, cls: type[Component], setting: str, path: str) -> Exception:
     owner, keyword = ("a spec", "extends") if cls is Spec else (f"the {cls.kind} {cls.name!r}", "use")
+    if cls is Spec and setting == "use":
+        return node.error(path, "a spec goes here, and builds on another with `extends`, not `use`.")
     return node.error(
         path, f"{owner} has no setting {setting!r}. {choices(setting, [*cls.model_fields, keyword])}"
     )
@@ -84,7 +86,8 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
     if isinstance(node.value, str):
         node = Node({"extends" if base is Spec else "use": node}, node.origin)
     if not isinstance(node.value, dict):
-        raise node.error(path, f"expected a name or a mapping of settings, not {node.plain()!r}.")
+        hint = " To switch a part off, write null." if node.value is False else ""
+        raise node.error(path, f"expected a name or a mapping of settings, not {node.plain()!r}.{hint}")
     written, origin = dict(node.value), node.origin
     # A spec is itself a head, and is told from the others by having no `use`.
     if base is Spec or (

@@ -28,6 +28,7 @@ from spanfuse.errors import PluginError, SpecError
 from spanfuse.splits import folds, hold_out
 
 _CALIBRATION_FOLDS = 3
+_BEFORE = " The encoders before it: "
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class FittedSpec(Scorer):
     def report(self) -> Mapping[str, Any]:
         report = {key: value for part in (*self.maps, self.scorer) for key, value in part.report().items()}
         calibration = {} if self.outer is None else {"temperature": self.temperature}
-        return {**report, **calibration, "seconds": dict(self.seconds)}
+        code = {} if self.code is None else {"code_length": self.code.matrix.shape[1]}
+        return {**report, **code, **calibration, "seconds": dict(self.seconds)}
 
 
 class Spec(Head):
@@ -115,8 +117,11 @@ class Spec(Head):
         try:
             self.head.check_views(forms)
         except SpecError as error:
-            before = ", ".join(repr(encoder.name) for encoder in self.encoders) or "none"
-            raise SpecError(f"{error} The encoders before it: {before}.") from None
+            if not self.encoders:
+                raise
+            before = ", ".join(repr(encoder.name) for encoder in self.encoders)
+            message, _, inner = str(error).partition(_BEFORE)
+            raise SpecError(f"{message}{_BEFORE}{before}{f', {inner}' if inner else '.'}") from None
 
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
         if not ctx.inside_spec and len(y) >= self.hold_out_from and self.needs_held_out():

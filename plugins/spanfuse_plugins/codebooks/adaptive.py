@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from spanfuse.api import Code, Codebook, Context, Floats, Pilot, fit_temperature
+from spanfuse.api import Code, Codebook, Context, Floats, Pilot, SpecError, fit_temperature
 from spanfuse_plugins.codebooks.code_search import best_length, evolved, refined
 from spanfuse_plugins.codebooks.random import Dense, least_distance
 from spanfuse_plugins.encoders.tables import spaced_rows
@@ -46,6 +46,10 @@ class Adaptive(Codebook):
     """Fitness is accuracy plus this times the share of columns in which the closest two classes differ."""
 
     def design(self, n_classes: int, ctx: Context, pilot: Callable[[], Pilot | None]) -> Code:
+        if self.length is not None and 2**self.length < n_classes:
+            raise SpecError(
+                f"The codebook 'adaptive' cannot tell {n_classes} classes apart with length {self.length}."
+            )
         unseen, draws = _thinned(pilot()), count()
 
         def drawn(length: int | None, trials: int = 1) -> Floats:

@@ -1,17 +1,26 @@
 """Columns in order of worth."""
 
-from dataclasses import replace
-from typing import ClassVar, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from spanfuse.api import Context, Encoder, Forms, Map, PluginError, Ranker, Target, Views, slot
+from spanfuse.api import Context, Encoder, Floats, Forms, Map, PluginError, Ranker, Target, Views, slot
 from spanfuse_plugins.encoders.spearman import forward_order, redundancy, unit_ranks
 from spanfuse_plugins.encoders.tables import Columns, drawn_rows, pooled_name
 
 # Enough for a correlation to within about 0.02.
 _MOST_CORRELATION_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Ranking(Columns):
+    importance: Floats
+
+    def report(self) -> Mapping[str, Any]:
+        return {"priority": {"columns": self.columns.tolist(), "importance": self.importance.tolist()}}
 
 
 class FeaturePriority(Encoder):
@@ -59,7 +68,7 @@ class FeaturePriority(Encoder):
                 else np.arange(len(varying))
             )
         name = pooled_name(x.forms)
-        fitted = Columns(name, varying[order])
+        fitted = Ranking(name, varying[order], importance[order])
         table = fitted.transform(x, ctx.backend)[name]
         facts = {**table.facts, "importance": importance[order], "redundancy": overlap[order]}
         return fitted, Views({name: replace(table, facts=facts)})

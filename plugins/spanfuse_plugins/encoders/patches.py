@@ -44,6 +44,7 @@ class PatchFeatures(Map):
     """For one view."""
 
     name: str
+    shape: tuple[int, ...]
     pixels: Ints
     """For each row and column at which a patch is cut, the view's columns that it holds."""
     unit: float
@@ -80,6 +81,9 @@ class PatchFeatures(Map):
             )
         return Views({self.name: DenseTable(features)})
 
+    def report(self) -> Mapping[str, Any]:
+        return {"image_shape": list(self.shape)}
+
     def patches(self, images: Array, backend: Backend) -> Array:
         """A row for each patch of each image, less its mean and divided by its deviation."""
         xp, size = backend.xp, self.pixels.shape[2]
@@ -103,6 +107,14 @@ class EachView(Map):
     def transform(self, x: Views, backend: Backend) -> Views:
         return Views({name: fitted.transform(x, backend)[name] for name, fitted in self.maps.items()})
 
+    def report(self) -> Mapping[str, Any]:
+        """Each of the maps' findings, by view."""
+        found: dict[str, dict[str, Any]] = {}
+        for name, fitted in self.maps.items():
+            for key, value in fitted.report().items():
+                found.setdefault(key, {})[name] = value
+        return found
+
     def bound(self, x: Views, backend: Backend) -> Bound:
         bounds = [fitted.bound(x, backend) for fitted in self.maps.values()]
         return lambda shift, noise: np.linalg.norm([bound(shift, noise) for bound in bounds], axis=0)
@@ -118,7 +130,7 @@ class Patches(Encoder):
     name: ClassVar[str] = "patches"
 
     shape: Annotated[list[PositiveInt], Field(min_length=2, max_length=3)] | None = None
-    """[height, width], or [height, width, channels]. By default, square and of 1 or 3 channels."""
+    """[height, width] or [height, width, channels], always in this order. By default square, grey or RGB."""
     channels: Literal["last", "first"] = "last"
     """Whether a row holds each pixel's channels together, or each channel's pixels as in CIFAR's files."""
     size: int = Field(default=5, ge=2)
@@ -136,11 +148,14 @@ class Patches(Encoder):
 
     def _fitted(self, name: str, images: Array, ctx: Context) -> PatchFeatures:
         backend, rng = ctx.backend, ctx.rng()
-        pixels = _patch_pixels(self._layout(name, images.shape[1]), self.size)
+        layout = self._layout(name, images.shape[1])
+        pixels = _patch_pixels(layout, self.size)
         dtype = np.float32 if len(images) >= _SINGLE_PRECISION_FROM else np.float64
         pools = tuple(_cells(n_places, self.grid).astype(dtype) for n_places in pixels.shape[:2])
         unit = float(backend.xp.max(images) - backend.xp.min(images)) or 1.0
-        blank = PatchFeatures(name, pixels, unit, self.contrast, np.zeros((1, self.filters), dtype), pools)
+        blank = PatchFeatures(
+            name, layout.shape, pixels, unit, self.contrast, np.zeros((1, self.filters), dtype), pools
+        )
         require_memory(
             len(images) * blank.width * np.dtype(dtype).itemsize / 8,
             f"{blank.width:,} patch features of {len(images):,} images",
@@ -173,8 +188,13 @@ class Patches(Encoder):
             )
             raise DataError(
                 f"The encoder 'patches' takes flattened images, and the view {name!r} has {n_columns} "
-                f"columns, which is not {expected}. Set the encoder's `shape` to [height, width] or "
-                "[height, width, channels]."
+                f"columns, which is not {expected}. The encoder's `shape` must be [height, width] or "
+                f"[height, width, channels], with a product of {n_columns}."
+            )
+        if self.channels == "first" and height <= 4 < min(width, depth):
+            raise DataError(
+                f"The encoder 'patches' reads the shape {self.shape} as {depth} channels. Write "
+                f"{[width, depth, height]}: they come last in `shape`, even where they come first in a row."
             )
         columns = np.arange(n_columns)
         if self.channels == "first":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import ValidationInfo, field_validator
 
 from spanfuse.api import (
     Array,
@@ -79,19 +79,20 @@ class FusionHead(Head):
     only: OneOrMore[str] | None = None
     """The members to fuse; by default, all. Others that come before them are fitted just as guides."""
 
-    @model_validator(mode="after")
-    def _check_members(self) -> Self:
-        if not self.members:
+    @field_validator("members")
+    @classmethod
+    def _not_empty(cls, members: dict[str, Spec]) -> dict[str, Spec]:
+        if not members:
             raise ValueError("needs at least one member")
-        self.check_names("only", self.only or ())
-        return self
+        return members
 
-    def check_names(self, setting: str, names: Any) -> None:
-        for name in names:
-            if name not in self.members:
-                raise ValueError(
-                    f"`{setting}` names {name!r}, and the members are: {', '.join(self.members)}"
-                )
+    @field_validator("only", "weights", check_fields=False)
+    @classmethod
+    def _of_members(cls, names: Any, info: ValidationInfo) -> Any:
+        members = info.data.get("members", names)
+        if any(name not in members for name in names or ()):
+            raise ValueError(f"should name members, which are: {', '.join(members)}")
+        return names
 
     def check_views(self, forms: Forms) -> None:
         for member in self.members.values():

@@ -16,7 +16,6 @@ from spanfuse.api import (
     Floats,
     HeldOut,
     Map,
-    PluginError,
     Reweighter,
     Schedule,
     Scorer,
@@ -34,6 +33,7 @@ from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
 from spanfuse_plugins.heads.ridge import RidgeReadout, block_of
+from spanfuse_plugins.heads.rounds import planned, reweighted
 from spanfuse_plugins.heads.validation import decoded, merit
 
 _MOST_ALIGNMENT_ROWS = 5000
@@ -100,11 +100,7 @@ class Series(RidgeReadout):
         table = Layers(x, y)
         importance = x.table(ctx.backend).facts.get("importance")
         rehearse = partial(self._rehearsed, table, ctx.child("rehearsal")) if y.held_out else None
-        plan = self.schedule.plan(x.shape[1], self.rounds, importance, rehearse)
-        if not plan.widths or not all(1 <= width <= x.shape[1] for width in plan.widths):
-            raise PluginError(
-                f"The schedule {self.schedule.name!r} planned {plan.widths} for {x.shape[1]} columns."
-            )
+        plan = planned(self.schedule, x.shape[1], self.rounds, importance, rehearse)
         growth = best = Growth()
         weight, state = y.weight, None
         losses: list[float] = []
@@ -121,7 +117,7 @@ class Series(RidgeReadout):
                 if at == len(plan.widths) or (self.stop and losses and self.stop.is_done(losses)):
                     break
                 if self.reweight is not None:
-                    weight, state = self.reweight.update(training(), y, state)
+                    weight, state = reweighted(self.reweight, training(), y, state)
         return self._scorer(best, {**plan.findings, "losses": losses}, ctx)
 
     def _grown(self, growth: Growth, table: Layers, width: int, weight: Floats, ctx: Context) -> Growth:

@@ -1,11 +1,11 @@
 """A weighted vote among member specs."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import PositiveFloat
 
-from spanfuse.api import Array, Backend, Context, FittedSpec, Scorer, Target, Views
+from spanfuse.api import Array, Backend, Bound, Context, FittedSpec, Scorer, SpecError, Target, Views
 from spanfuse_plugins.heads.fusion import FusionHead, Opinion, reports, weighted_mean
 
 # Far below any one vote, so that it decides only a tie.
@@ -29,6 +29,9 @@ class Ballot(Scorer):
         best = xp.astype(behind == 0, xp.float64)
         return best / xp.sum(best, axis=1, keepdims=True) + _TIE_BREAK * probabilities
 
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        raise SpecError("A vote by labels or probabilities has no certificate. One with `by: scores` does.")
+
 
 class Vote(FusionHead):
     """The weighted mean of the members' class scores, probabilities or labels, or of their predictions."""
@@ -39,11 +42,6 @@ class Vote(FusionHead):
     """Scores are first brought to one spread. Probabilities cost each member's calibration."""
     weights: dict[str, PositiveFloat] | None = None
     """By member. One that is not named has weight 1."""
-
-    @model_validator(mode="after")
-    def _check_weights(self) -> Self:
-        self.check_names("weights", self.weights or ())
-        return self
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         members = self.fused(x, y, ctx, calibrated=self.by == "probabilities")
