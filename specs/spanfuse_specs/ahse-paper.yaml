@@ -16,6 +16,7 @@ head:
       head:
         schedule: {family: rules}
         start: {norm: l1}
+        nodes: {share: 0.35}
         reweight: adaboost
         refit: false
         stop: {rows: training, calibrated: false}
@@ -23,6 +24,7 @@ head:
       head:
         sampling: softmax
         sparsify: {norm: l1}
+        nodes: {share: 1}
         sharpness: 1
         combine: sum
         stop: {calibrated: false}

@@ -6,6 +6,19 @@ head:
   use: spot
   members:
     seed:
-      head: {use: series, schedule: auto, start: sparse-map, align: lasso, stop: plateau}
+      head:
+        use: series
+        schedule: auto
+        start: sparse-map
+        align: lasso
+        nodes: {use: enhance, share: 0.3}
+        stop: plateau
     path:
-      head: {use: parallel, guide: previous, sparsify: sparse-map, pool: dense, prune: flame, stop: plateau}
+      head:
+        use: parallel
+        guide: previous
+        sparsify: sparse-map
+        nodes: {use: enhance, share: 0.9}
+        pool: dense
+        prune: flame
+        stop: plateau

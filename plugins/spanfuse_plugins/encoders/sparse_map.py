@@ -1,5 +1,6 @@
 """AHSE's ensemble sparsification: the feature nodes of a broad learning system."""
 
+import math
 from collections.abc import Mapping
 from typing import ClassVar, Literal
 
@@ -12,7 +13,7 @@ from spanfuse.problems import Lasso
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import centred, drawn_rows, pooled_name
 
-_WIDTH_IF_TALL, _WIDTH_IF_WIDE = 50, 100
+_NARROW, _WIDE = 50, 100
 _PENALTIES = {"l2": 0.2, "l1": 0.03}
 # As many mixtures as columns would be badly conditioned, and the nodes would distort the distances.
 _MOST_PER_COLUMN = 4
@@ -29,7 +30,8 @@ class SparseMap(Encoder):
     width: PositiveInt | Literal["auto"] = "auto"
     """The nodes in a window.
 
-    `auto` is 50, or 100 with more columns than rows, but at most the rows and four times the columns."""
+    `auto` is 50, and grows to 100 with the root of the rows if there are eight columns for each node. It is
+    100 with more columns than rows, and never more than the rows or four times the columns."""
     windows: PositiveInt = 4
     """How many independent draws stand side by side."""
     norm: Literal["l2", "l1"] = "l2"
@@ -53,8 +55,7 @@ class SparseMap(Encoder):
         sample, centre, unit = centred(rows.table(backend).dense(), backend)
         varies = backend.to_numpy(backend.xp.any(sample != 0, axis=0))
         n_varying = max(1, int(varies.sum()))
-        usual = _WIDTH_IF_WIDE if n_varying > n_rows else _WIDTH_IF_TALL
-        width = min(usual, n_rows, _MOST_PER_COLUMN * n_varying) if self.width == "auto" else self.width
+        width = _usual_width(n_rows, n_varying) if self.width == "auto" else self.width
         require_memory(
             (2 * n_rows + 4 * n_columns) * width * self.windows + 3 * width**2,
             f"A sparse map of {width * self.windows:,} nodes on {n_rows:,} rows",
@@ -83,3 +84,10 @@ class SparseMap(Encoder):
             return sample.T @ xp.linalg.solve(gram + backend.asarray(penalty * np.eye(width)), to_mean).T
         problem = Lasso(backend.to_numpy(gram), backend.to_numpy(to_mean @ sample), penalty)
         return backend.asarray(self.solver.solve(problem, ctx).point.T)
+
+
+def _usual_width(n_rows: int, n_columns: int) -> int:
+    """It grows as the enhancement nodes do, or it would be the bottleneck before them."""
+    supported = min(math.isqrt(n_rows) // 2, n_columns // 8)
+    usual = _WIDE if n_columns > n_rows else min(max(supported, _NARROW), _WIDE)
+    return min(usual, n_rows, _MOST_PER_COLUMN * n_columns)

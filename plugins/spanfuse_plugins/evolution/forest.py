@@ -5,7 +5,10 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
-from spanfuse.api import Context, Floats, Ranker, Target
+from spanfuse.api import Context, Floats, Ints, Ranker, Target
+
+# On fewer rows a tree is mostly Python, which threads do not share out.
+_THREADED_FROM = 2000
 
 
 class Forest(Ranker):
@@ -17,6 +20,7 @@ class Forest(Ranker):
     """The size of the forest."""
 
     def importance(self, columns: Floats, y: Target, ctx: Context) -> Floats:
+        from joblib import Parallel, delayed
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         # Trees work in single precision, and treat values within 1e-7 as equal.
@@ -26,11 +30,19 @@ class Forest(Ranker):
             cls, truth = DecisionTreeRegressor, (y.values - y.values[0]) / (np.ptp(y.values) or 1)
         else:
             cls, truth = DecisionTreeClassifier, y.labels
-        rng, total = ctx.rng(), np.zeros(columns.shape[1])
+
+        def grown(drawn: Ints, seed: int) -> Floats:
+            weight = np.bincount(drawn, minlength=len(y)) * y.weight / y.weight.mean()
+            tree = cls(max_features="sqrt", random_state=seed).fit(scaled, truth, weight, check_input=False)
+            found: Floats = tree.feature_importances_.clip(min=0)
+            return found
+
         # Tree by tree: scikit-learn's forest spends longer on set-up than small trees take to grow.
-        for _ in range(self.trees):
-            drawn = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y))
-            tree = cls(max_features="sqrt", random_state=rng.integers(2**31))
-            tree.fit(scaled, truth, drawn * y.weight / y.weight.mean(), check_input=False)
-            total += tree.feature_importances_.clip(min=0)
+        rng, n_jobs = ctx.rng(), -1 if len(y) >= _THREADED_FROM else 1
+        total: Floats = sum(
+            Parallel(n_jobs, backend="threading", return_as="generator")(
+                delayed(grown)(rng.integers(len(y), size=len(y)), rng.integers(2**31))
+                for _ in range(self.trees)
+            )
+        )
         return total / (total.sum() or 1)
