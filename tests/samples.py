@@ -9,11 +9,14 @@ from sklearn.model_selection import train_test_split
 from spanfuse import Similarity, Views
 from spanfuse.api import Code, DenseTable, Target
 from spanfuse.registry import installed
+from spanfuse.specs.build import load_spec
 
 KERNEL_SPECS = ["askf", "askf-ovr", "svc", "voaskf"]
 BROAD_SPECS = ["bls", "seed", "path", "ahse", "ahse-paper"]
 SPECS = [*KERNEL_SPECS, *BROAD_SPECS]
-"""Those for any table. The rest need images, or are sized for one large data set."""
+"""Those for any table that fit quickly, and alike on every backend."""
+NEURAL_SPECS = ["mlp", "wbsnn", "ahse-deep"]
+CROSSOVERS = ["askf-ecoc", "bls-minimax", "wbsnn-spectrum", "trio"]
 ALL_SPECS = installed().names("spec")
 CODEBOOKS = installed().names("codebook")
 
@@ -42,6 +45,13 @@ def component(kind, settings):
     """A built component, from its name or its settings."""
     settings = {"use": settings} if isinstance(settings, str) else dict(settings)
     return installed().entries[kind, settings.pop("use")].item(**settings)
+
+
+def briefly(spec, epochs, **solver):
+    """Overrides that train every network of a spec for a few epochs, and skip calibration."""
+    paths = [path for path, part in load_spec(spec).walk() if getattr(part, "name", "") == "lightning"]
+    settings = {"epochs": epochs, **solver}
+    return {"calibrate": False} | {f"{path}.{key}": settings[key] for path in paths for key in settings}
 
 
 def table(values, ctx):

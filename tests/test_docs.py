@@ -18,7 +18,16 @@ def examples(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/estimators.md", "docs/views.md", "docs/ahse.md", "docs/robustness.md"]
+    "page",
+    [
+        "README.md",
+        "docs/estimators.md",
+        "docs/views.md",
+        "docs/ahse.md",
+        "docs/robustness.md",
+        "docs/wbsnn.md",
+        "docs/training.md",
+    ],
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -1,7 +1,7 @@
 import pytest
 from sklearn.utils import estimator_checks
 
-from samples import SPECS
+from samples import SPECS, briefly
 from spanfuse import Classifier, Regressor
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default")]
@@ -15,6 +15,7 @@ WAIVED = {
     "check_sample_weight_equivalence_on_sparse_data": NOT_REPETITION,
 }
 ESTIMATORS = [cls(spec) for spec in SPECS for cls in (Classifier, Regressor)]
+ESTIMATORS += [cls(spec, briefly(spec, 40)) for spec in ("mlp", "wbsnn") for cls in (Classifier, Regressor)]
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda estimator: WAIVED)

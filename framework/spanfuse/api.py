@@ -21,6 +21,7 @@ from spanfuse.contracts.evolution import (
 )
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.contracts.head import Codebook, Head, Pilot, Scorer
+from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, Table, View
@@ -63,6 +64,7 @@ __all__ = [
     "Handover",
     "Head",
     "HeldOut",
+    "Interpolator",
     "Ints",
     "Kernel",
     "KernelMap",
@@ -82,8 +84,10 @@ __all__ = [
     "Ranker",
     "Rehearsal",
     "Reweighter",
+    "Sampler",
     "Schedule",
     "Scorer",
+    "Shift",
     "Solution",
     "Solver",
     "SolverError",

@@ -16,7 +16,7 @@ Split = tuple[Ints, Ints]
 def folds(y: Target, n_folds: int, ctx: Context) -> list[Split]:
     """Up to `n_folds` pairs of training and validation rows, stratified by class."""
     if y.times is not None:
-        block = _time_blocks(y.times, n_folds + 1)
+        block = time_blocks(y.times, n_folds + 1)
         splits = [_mended(y, block < at, block == at) for at in range(1, n_folds + 1)]
     else:
         fold = _dealt(y, n_folds, ctx.rng())
@@ -36,7 +36,8 @@ def hold_out(y: Target, share: float, ctx: Context) -> Split | None:
     return _mended(y, ~held, held)
 
 
-def _time_blocks(times: Ints, n_blocks: int) -> Ints:
+def time_blocks(times: Ints, n_blocks: int) -> Ints:
+    """Each row's block, of about equal sizes in order of time. Rows of one time stay together."""
     earlier_rows = np.searchsorted(np.sort(times), times)
     return earlier_rows * n_blocks // len(times)
 

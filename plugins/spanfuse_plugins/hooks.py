@@ -7,7 +7,11 @@ from spanfuse_plugins.codebooks.random import Dense, Sparse
 from spanfuse_plugins.encoders.enhance import Enhance
 from spanfuse_plugins.encoders.feature_priority import FeaturePriority
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
+from spanfuse_plugins.encoders.pad import Pad
 from spanfuse_plugins.encoders.patches import Patches
+from spanfuse_plugins.encoders.pca import Pca
+from spanfuse_plugins.encoders.polynomial import PolynomialFeatures
+from spanfuse_plugins.encoders.random_fourier import RandomFourier
 from spanfuse_plugins.encoders.sparse_map import SparseMap
 from spanfuse_plugins.encoders.standardize import Standardize
 from spanfuse_plugins.evolution.adaboost import AdaBoost
@@ -19,8 +23,11 @@ from spanfuse_plugins.evolution.plateau import Plateau
 from spanfuse_plugins.evolution.schedules import Cosine, Exponential, Fixed, LinearDecay
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
+from spanfuse_plugins.heads.boost import Boost
 from spanfuse_plugins.heads.joint_svm import JointSvm
 from spanfuse_plugins.heads.minimax_svm import MinimaxSvm
+from spanfuse_plugins.heads.mlp import Mlp
+from spanfuse_plugins.heads.orbit import Orbit
 from spanfuse_plugins.heads.parallel import Parallel
 from spanfuse_plugins.heads.ridge import RidgeHead
 from spanfuse_plugins.heads.series import Series
@@ -30,10 +37,14 @@ from spanfuse_plugins.heads.vote import Vote
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
 from spanfuse_plugins.kernels.precomputed import Precomputed
+from spanfuse_plugins.orbits.interpolators import Pseudoinverse, RankOne, Relaxed
+from spanfuse_plugins.orbits.samplers import KCentre, Stratified, Uniform
+from spanfuse_plugins.orbits.shifts import Backward, Cyclic
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.cholesky import Cholesky
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fista import Fista
+from spanfuse_plugins.solvers.lightning import Lightning
 from spanfuse_plugins.solvers.smo import Smo
 
 
@@ -41,11 +52,13 @@ from spanfuse_plugins.solvers.smo import Smo
 def spanfuse_components() -> list[type[Component]]:
     return [
         *(Standardize, KernelSpectrum, FeaturePriority, SparseMap, Enhance, Patches),
+        *(Pca, RandomFourier, PolynomialFeatures, Pad),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
-        *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote),
+        *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),
+        *(Cyclic, Backward, Stratified, KCentre, Uniform, RankOne, Pseudoinverse, Relaxed),
         *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
         *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),
-        *(Smo, Cholesky, Fista, Barrier, Clarabel, Scs),
+        *(Smo, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning),
         *(NumpyBackend, TorchBackend),
     ]

@@ -30,11 +30,18 @@ SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A shipped spec or
 Data = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="A CSV file with a header, or breast-cancer, diabetes, digits, iris or wine."
+        metavar="DATA",
+        help="A CSV file with a header, or breast-cancer, diabetes, digits, iris, wine, swiss-roll, "
+        "swiss-roll-angle or noisy-classes.",
     ),
 ]
 Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to learn; by default the last.")]
 TaskOption = Annotated[Task | None, typer.Option(help="By default, inferred from the target's values.")]
+Time = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="A column of numbers or dates. No split then trains on the future."),
+]
+InOrder = Annotated[bool, typer.Option("--in-order", help="As --time, for rows that are in order of time.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Override a setting, as in head.C=10. Repeatable."),
@@ -69,6 +76,8 @@ def evaluate(
     data: Data,
     target: Target = None,
     task: TaskOption = None,
+    time: Time = None,
+    in_order: InOrder = False,
     cv: Annotated[int, typer.Option(min=2, help="The number of folds.")] = 5,
     seed: Seed = 0,
     seeds: Annotated[
@@ -113,7 +122,7 @@ def evaluate(
     all_seeds = evaluation.parse_seeds(seeds, seed)
     if output is not None:
         check_output(output, [*names, data, *files.paths])
-    dataset = read_dataset(data, target, task, files)
+    dataset = read_dataset(data, target, task, files, time, in_order)
     rows = evaluation.cross_validate(runs, dataset, cv, all_seeds)
     print(results.as_json(rows) if as_json else results.as_table(rows))
     if output is not None:
@@ -128,6 +137,8 @@ def fit(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     target: Target = None,
     task: TaskOption = None,
+    time: Time = None,
+    in_order: InOrder = False,
     seed: Seed = 0,
     settings: Settings = None,
     view: Tables = None,
@@ -144,8 +155,10 @@ def fit(
 
     run, files = Run.checked(spec, settings, backend), ViewFiles.parse(view, similarity, dissimilarity)
     check_output(output, [spec, data, *files.paths])
-    dataset = read_dataset(data, target, task, files)
-    run.estimator(dataset.task, seed, ShownProgress()).fit(dataset.X, dataset.y).save(output)
+    dataset = read_dataset(data, target, task, files, time, in_order)
+    run.estimator(dataset.task, seed, ShownProgress()).fit(dataset.X, dataset.y, times=dataset.times).save(
+        output
+    )
     note(f"Saved {output}")
 
 

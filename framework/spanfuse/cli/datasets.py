@@ -1,7 +1,8 @@
 """From DATA and the view options to `X` and `y`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,21 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn import datasets
 
+from spanfuse.arrays import Ints
 from spanfuse.cli import note
 from spanfuse.cli.csv_files import as_numbers, is_number, read_header, read_matrix, read_table
 from spanfuse.data.intake import ONLY_VIEW, Schema, TableColumns
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.views import Views, check_same_rows, counting
+from spanfuse.datasets import make_noisy_classes, make_swiss_roll
 from spanfuse.errors import DataError, choices, listed
 
 _BUNDLED = ("breast-cancer", "diabetes", "digits", "iris", "wine")
+_GENERATED: dict[str, Callable[..., tuple[Any, Any]]] = {
+    "swiss-roll": make_swiss_roll,
+    "swiss-roll-angle": partial(make_swiss_roll, n_classes=None, noise=0.1),
+    "noisy-classes": partial(make_noisy_classes, 2000),
+}
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 # A numeric target is taken for classes if it has at most this many values, and they repeat.
 _MOST_WHOLE_CLASSES, _MOST_FRACTIONAL_CLASSES = 30, 10
@@ -29,6 +37,8 @@ class Dataset:
     X: Views
     y: NDArray[Any]
     task: str
+    times: Ints | None = None
+    """The rank of each row's time."""
 
 
 @dataclass(frozen=True)
@@ -68,14 +78,25 @@ class ViewFiles:
         return views
 
 
-def read_dataset(data: str, target: str | None, task: str | None, files: ViewFiles) -> Dataset:
+def read_dataset(
+    data: str,
+    target: str | None,
+    task: str | None,
+    files: ViewFiles,
+    time: str | None = None,
+    in_order: bool = False,
+) -> Dataset:
     bundled = _bundled(data)
     names = list(bundled.columns) if bundled is not None else read_header(data)
     if target is None:
-        target = names[-1]
-    elif target not in names:
-        raise DataError(f"{data} has no column {target!r}. {choices(target, names)}")
+        target = names[-2] if names[-1] == time and len(names) > 1 else names[-1]
+    for column in (target, time):
+        if column is not None and column not in names:
+            raise DataError(f"{data} has no column {column!r}. {choices(column, names)}")
+    if time == target or (time is not None and in_order):
+        raise DataError("--time must name a column other than the target, and cannot go with --in-order.")
     frame = bundled if bundled is not None else read_table(data, as_text=[target])
+    times = np.arange(len(frame)) if in_order else None if time is None else _times(frame.pop(time), data)
     cells = frame.pop(target).astype(str).str.strip()
     _check_has_header(data, list(frame.columns), cells)
     y, task = _target(cells, task, data)
@@ -90,7 +111,7 @@ def read_dataset(data: str, target: str | None, task: str | None, files: ViewFil
     x = Views(views | files.read({data: frame}, {}))
     classes = f"{len(set(cells))} classes" if task == "classification" else "a quantity"
     note(f"{data}: {len(y)} rows, {x.shape[1]} columns; {task} of {target!r}, {classes}")
-    return Dataset(x, y, task)
+    return Dataset(x, y, task, times)
 
 
 def read_rows(data: str | None, files: ViewFiles, schema: Schema) -> Views:
@@ -116,13 +137,16 @@ def _bundled(name: str) -> pd.DataFrame | None:
     path = Path(name)
     if path.is_file():
         return None
+    if name.replace("_", "-") in _GENERATED:
+        X, y = _GENERATED[name.replace("_", "-")](random_state=0)
+        return pd.DataFrame(X).add_prefix("x").assign(target=y)
     if name.replace("_", "-") in _BUNDLED:
         return getattr(datasets, f"load_{name.replace('-', '_')}")(as_frame=True).frame
     if path.exists():
         raise DataError(f"{name} is not a regular file.")
     raise DataError(
         f"There is no file {name}."
-        + ("" if path.suffix else f" Nor is it a bundled set. {choices(name, _BUNDLED)}")
+        + ("" if path.suffix else f" Nor is it a bundled set. {choices(name, [*_BUNDLED, *_GENERATED])}")
     )
 
 
@@ -160,6 +184,23 @@ def _check_has_header(path: str, features: list[str], target: pd.Series) -> None
     )
     if like_a_row and not numbered:
         raise DataError(f"The first row of {path} looks like data. Put a header of column names above it.")
+
+
+def _times(cells: pd.Series, path: str) -> Ints:
+    """Only year-first dates are read, since 01/02/2020 has two meanings."""
+    numeric = is_number(cells)
+    if numeric.mean() > 0.5:
+        moments = pd.to_numeric(cells, errors="coerce").where(numeric)
+    else:
+        moments = pd.to_datetime(cells.astype(str).str.strip(), format="ISO8601", errors="coerce", utc=True)
+    if moments.isna().any():
+        row = int(moments.isna().argmax())
+        raise DataError(
+            f"{path}: row {row + 1} of the data, column {cells.name!r}, holds {str(cells.iloc[row])!r}. "
+            "Times must all be numbers, or all be dates like 2020-02-01 or 2020-02-01 13:30."
+        )
+    ranks: Ints = moments.rank(method="dense").to_numpy(np.intp) - 1
+    return ranks
 
 
 def _target(cells: pd.Series, task: str | None, path: str) -> tuple[NDArray[Any], str]:

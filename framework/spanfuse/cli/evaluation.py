@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from spanfuse.arrays import Ints
 from spanfuse.cli.datasets import Dataset
 from spanfuse.cli.runs import Run
 from spanfuse.errors import DataError
 from spanfuse.progress import ShownProgress
+from spanfuse.splits import time_blocks
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,45 @@ def parse_seeds(text: str | None, first: int) -> list[int]:
 
 
 def cross_validate(runs: list[Run], data: Dataset, n_folds: int, seeds: list[int]) -> list[Result]:
-    """Each seed shuffles the folds anew, and seeds the models that are fitted on them."""
+    """Each seed seeds the models and, unless the rows have times, shuffles the folds anew."""
     for run in runs:
         run.built.check_task(data.task)
         run.built.check_views(data.X.forms)
+    splits = (
+        _shuffled(data, n_folds, seeds) if data.times is None else _chronological(data.times, n_folds, seeds)
+    )
+    progress, results = ShownProgress(), []
+    for run in runs:
+        scores, seconds = [], []
+        with progress.task(run.title, len(splits)) as advance:
+            for seed, training, test in splits:
+                # Calibration changes neither metric.
+                estimator = run.estimator(data.task, seed, progress, calibrate=False)
+                started = time.perf_counter()
+                estimator.fit(
+                    data.X[training],
+                    data.y[training],
+                    times=None if data.times is None else data.times[training],
+                )
+                seconds.append(time.perf_counter() - started)
+                scores.append(float(estimator.score(data.X[test], data.y[test])))
+                advance()
+        mean, std, median = float(np.mean(scores)), float(np.std(scores)), float(np.median(seconds))
+        results.append(
+            Result(
+                run.spec,
+                "r2" if data.task == "regression" else "accuracy",
+                mean,
+                std,
+                scores,
+                median,
+                run.varied,
+            )
+        )
+    return results
+
+
+def _shuffled(data: Dataset, n_folds: int, seeds: list[int]) -> list[tuple[int, Ints, Ints]]:
     classifies = data.task == "classification"
     most = np.unique(data.y, return_counts=True)[1].max() if classifies else len(data.y) // 2
     if n_folds > most:
@@ -52,25 +89,23 @@ def cross_validate(runs: list[Run], data: Dataset, n_folds: int, seeds: list[int
         )
         raise DataError(f"{n_folds} folds are too many: {rows}. Lower --cv.")
     splitter = StratifiedKFold if classifies else KFold
-    splits = [
-        (seed, *split)
+    return [
+        (seed, training, test)
         for seed in seeds
-        for split in splitter(n_folds, shuffle=True, random_state=seed).split(data.y, data.y)
+        for training, test in splitter(n_folds, shuffle=True, random_state=seed).split(data.y, data.y)
     ]
-    progress, results = ShownProgress(), []
-    for run in runs:
-        scores, seconds = [], []
-        with progress.task(run.title, len(splits)) as advance:
-            for seed, training, test in splits:
-                # Calibration changes neither metric.
-                estimator = run.estimator(data.task, seed, progress, calibrate=False)
-                started = time.perf_counter()
-                estimator.fit(data.X[training], data.y[training])
-                seconds.append(time.perf_counter() - started)
-                scores.append(float(estimator.score(data.X[test], data.y[test])))
-                advance()
-        mean, std, median = float(np.mean(scores)), float(np.std(scores)), float(np.median(seconds))
-        results.append(
-            Result(run.spec, "accuracy" if classifies else "r2", mean, std, scores, median, run.varied)
+
+
+def _chronological(times: Ints, n_folds: int, seeds: list[int]) -> list[tuple[int, Ints, Ints]]:
+    """Each block of time but the first is tested on, after training on all those before it."""
+    block = time_blocks(times, n_folds + 1)
+    if np.bincount(block, minlength=n_folds + 1).min() < 2:
+        raise DataError(
+            f"{n_folds} folds are too many: {len(times)} rows at {times.max() + 1} different times do not "
+            f"make {n_folds + 1} blocks of like size and at least two rows. Lower --cv."
         )
-    return results
+    return [
+        (seed, np.flatnonzero(block < at), np.flatnonzero(block == at))
+        for seed in seeds
+        for at in range(1, n_folds + 1)
+    ]

@@ -60,6 +60,7 @@ def save(
         "data": name,
         "data_sha256": _digest(data),
         "cv": n_folds,
+        "folds": "shuffled" if data.times is None else "chronological",
         "seeds": seeds,
         "backend": runs[0].backend,
     }
@@ -104,4 +105,5 @@ def _digest(data: Dataset) -> str:
         ]
         for name, view in data.X.items()
     }
-    return hashlib.sha256(json.dumps([views, np.asarray(data.y).tolist()]).encode()).hexdigest()
+    columns = [np.asarray(column).tolist() for column in (data.y, data.times) if column is not None]
+    return hashlib.sha256(json.dumps([views, *columns]).encode()).hexdigest()

@@ -28,6 +28,10 @@ class Scorer(Stage, ABC):
         """Named parts of the scores. What they leave over is the bias."""
         return {"score": self.scores(x, backend)}
 
+    def anchors(self) -> Mapping[str, Ints]:
+        """For a term that was built from particular training rows, their `Target.positions()`."""
+        return {}
+
     def final_width(self) -> int | None:
         """For a head that narrows its input step by step, the columns in its last step."""
         return None

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.code import Code
 from spanfuse.data.views import Views
@@ -21,6 +23,8 @@ class Target:
     groups: Ints | None = None
     times: Ints | None = None
     """The rank of each row's time."""
+    taken_from: Ints | None = None
+    """What `positions` gives, once rows have been left out."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -28,6 +32,10 @@ class Target:
     @property
     def task(self) -> str:
         return "regression" if self.labels is None else "classification"
+
+    def positions(self) -> Ints:
+        """Where each row stood among those that the user gave to `fit`."""
+        return np.arange(len(self)) if self.taken_from is None else self.taken_from
 
     def take(self, rows: Ints) -> "Target":
         def taken(values: Ints | None) -> Ints | None:
@@ -40,6 +48,7 @@ class Target:
             weight=self.weight[rows],
             groups=taken(self.groups),
             times=taken(self.times),
+            taken_from=self.positions()[rows],
         )
 
     def recoded(self, code: Code) -> "Target":

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.fitted import Fitted
-from spanfuse.data.forms import DenseTable, Proximity, Table, View
+from spanfuse.data.forms import DenseTable, Objects, Proximity, Table, View
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.tables import as_floats, check_finite, column_names
-from spanfuse.data.views import GivenTable, Views
+from spanfuse.data.views import GivenTable, Views, is_ragged
 from spanfuse.errors import DataError, listed
 
 ONLY_VIEW = "X"
@@ -72,6 +74,7 @@ class Schema(Fitted):
                 f"The views are not those of the fit: {_difference(tuple(self.views), tuple(x.keys()))}."
             )
         _check_has_rows(x)
+        x = Views({name: _as_known(x[name], known.form) for name, known in self.views.items()})
         for name, known in self.views.items():
             if x[name].form != known.form:
                 raise DataError(f"{_title(name)} was a {known.form} at fit, and is a {x[name].form} now.")
@@ -83,7 +86,7 @@ def as_views(X: Any) -> Views:
         return X
     if isinstance(X, Mapping) and not hasattr(X, "shape"):
         raise DataError("X is a mapping. To fuse its values as views, pass Views(X).")
-    if isinstance(X, View):
+    if isinstance(X, View) or is_ragged(X):
         return Views({ONLY_VIEW: X})
     is_frame = hasattr(X, "columns") and X.shape[0] and X.shape[1]
     return Views({ONLY_VIEW: GivenTable(X if is_frame else as_floats(X, ONLY_VIEW))})
@@ -112,6 +115,13 @@ def on_backend(x: Views, backend: Backend) -> Views:
         return view
 
     return Views({name: moved(view) for name, view in x.items()})
+
+
+def _as_known(view: View, form: str) -> View:
+    """Sequences that happen to be of one length, as a single one is, arrive as a table."""
+    if form == "sequence" and isinstance(view, GivenTable):
+        return Objects(np.fromiter(as_floats(view.data, ONLY_VIEW), dtype=object))
+    return view
 
 
 def _data(view: GivenTable | Table) -> Any:

@@ -7,11 +7,14 @@ from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from spanfuse.arrays import Ints
 from spanfuse.contracts.backend import Backend
 from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
 from spanfuse.errors import DataError, choices
+
+_SEQUENCES = (list, tuple, np.ndarray, pd.Series)
 
 
 class Views(Rows):
@@ -118,6 +121,14 @@ class GivenTable(View):
         return [str(label) for label in self.data.index] if hasattr(self.data, "iloc") else None
 
 
+def is_ragged(data: Any) -> bool:
+    """Whether this is sequences that make no table: a list of several lengths, or a flat array of them."""
+    if isinstance(data, list | tuple):
+        return len({len(item) if isinstance(item, _SEQUENCES) else -1 for item in data}) > 1
+    is_flat = getattr(data, "ndim", None) == 1 and data.dtype == object and len(data) > 0
+    return is_flat and all(isinstance(item, _SEQUENCES) for item in data)
+
+
 def _as_view(name: str, data: Any) -> View:
     if isinstance(data, View):
         return data
@@ -125,7 +136,7 @@ def _as_view(name: str, data: Any) -> View:
         return GivenTable(data.tocsr())
     if hasattr(data, "iloc") and (data.ndim == 2 or data.dtype.kind in "biuf"):
         return GivenTable(data if data.ndim == 2 else data.to_frame())
-    if isinstance(data, list | tuple) and len({np.shape(item) for item in data}) > 1:
+    if is_ragged(data):
         return Objects(np.fromiter(data, dtype=object))
     values = np.asanyarray(data)
     if values.ndim not in (1, 2):

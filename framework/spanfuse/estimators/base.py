@@ -149,7 +149,8 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         total = np.concatenate(scores)
         joined = {name: np.concatenate([batch[name] for batch in terms]) for name in terms[0]}
-        return Explanation(total, joined, total - sum(joined.values()))
+        anchors = {name: rows.copy() for name, rows in fitted.scorer.anchors().items()}
+        return Explanation(total, joined, total - sum(joined.values()), anchors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `spanfuse.load` opens."""

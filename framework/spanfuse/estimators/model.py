@@ -33,3 +33,5 @@ class Explanation:
     """Parts of the scores by name, each of the same shape. For ASKF, one for each view."""
     bias: Floats
     """What the terms leave over."""
+    anchors: dict[str, Ints]
+    """For WBSNN's terms, the training rows that each was built from, by their position in the X of `fit`."""

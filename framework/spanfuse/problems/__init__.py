@@ -6,20 +6,26 @@ from spanfuse.problems.margin_dual import MarginDual
 from spanfuse.problems.margins import CoupledMargins, Margins, SeparateMargins
 from spanfuse.problems.ridge import Block, Coefficients, Ridge
 from spanfuse.problems.spectrum import Eigenvectors, FrobeniusStep, NuclearStep, SpectrumStep
+from spanfuse.problems.training import Examples, Loss, Network, Trained, Training
 
 __all__ = [
     "Block",
     "Coefficients",
     "CoupledMargins",
     "Eigenvectors",
+    "Examples",
     "FrobeniusStep",
     "Fusion",
     "Lasso",
+    "Loss",
     "MarginDual",
     "Margins",
+    "Network",
     "NuclearStep",
     "Ridge",
     "SeparateMargins",
     "SpectralFusion",
     "SpectrumStep",
+    "Trained",
+    "Training",
 ]

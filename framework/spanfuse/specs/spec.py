@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from spanfuse.arrays import Array
+from spanfuse.arrays import Array, Ints
 from spanfuse.batches import in_batches
 from spanfuse.calibration import fit_temperature
 from spanfuse.contracts.backend import Backend
@@ -61,6 +61,15 @@ class FittedSpec(Scorer):
         if self.code is None or self.outer is None:
             return self.head_scores(x, backend)
         return self.decoded(x, backend) @ backend.asarray(self.outer.matrix)
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        if self.code is None or self.outer is None:
+            return self.scorer.terms(self.encode(x, backend), backend)
+        # A decoder need not be linear, so the terms do not carry over to another code.
+        return super().terms(x, backend)
+
+    def anchors(self) -> Mapping[str, Ints]:
+        return self.scorer.anchors() if self.code is None or self.outer is None else {}
 
     def head_bound(self, x: Views, backend: Backend) -> Bound:
         steps = []

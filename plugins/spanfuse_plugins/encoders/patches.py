@@ -26,7 +26,7 @@ from spanfuse.api import (
     scaled_bound,
     spectral_norm,
 )
-from spanfuse_plugins.encoders.tables import drawn_rows
+from spanfuse_plugins.encoders.tables import EachView, drawn_rows
 
 # The responses of one batch of images stay in the processor's cache.
 _BATCH_VALUES = 1_000_000
@@ -98,26 +98,6 @@ class PatchFeatures(Map):
         cutting = math.sqrt(np.bincount(self.pixels.ravel()).max()) / (self.unit * self.contrast)
         pooling = math.prod(spectral_norm(matrix) for matrix in (self.filters, *self.pools))
         return scaled_bound(cutting * pooling * self.factor / (2 * math.sqrt(_ROOT_FLOOR)))
-
-
-@dataclass(frozen=True)
-class EachView(Map):
-    maps: Mapping[str, Map]
-
-    def transform(self, x: Views, backend: Backend) -> Views:
-        return Views({name: fitted.transform(x, backend)[name] for name, fitted in self.maps.items()})
-
-    def report(self) -> Mapping[str, Any]:
-        """Each of the maps' findings, by view."""
-        found: dict[str, dict[str, Any]] = {}
-        for name, fitted in self.maps.items():
-            for key, value in fitted.report().items():
-                found.setdefault(key, {})[name] = value
-        return found
-
-    def bound(self, x: Views, backend: Backend) -> Bound:
-        bounds = [fitted.bound(x, backend) for fitted in self.maps.values()]
-        return lambda shift, noise: np.linalg.norm([bound(shift, noise) for bound in bounds], axis=0)
 
 
 class Patches(Encoder):

@@ -1,7 +1,8 @@
-"""What the encoders that pool table views share."""
+"""What the encoders of table views share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -55,3 +56,25 @@ class Columns(Map):
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return scaled_bound(1)
+
+
+@dataclass(frozen=True)
+class EachView(Map):
+    maps: Mapping[str, Map]
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        return Views(
+            {name: fitted.transform(x.only([name]), backend)[name] for name, fitted in self.maps.items()}
+        )
+
+    def report(self) -> Mapping[str, Any]:
+        """Each of the maps' findings, by view."""
+        found: dict[str, dict[str, Any]] = {}
+        for name, fitted in self.maps.items():
+            for key, value in fitted.report().items():
+                found.setdefault(key, {})[name] = value
+        return found
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        bounds = [fitted.bound(x.only([name]), backend) for name, fitted in self.maps.items()]
+        return lambda shift, noise: np.linalg.norm([bound(shift, noise) for bound in bounds], axis=0)

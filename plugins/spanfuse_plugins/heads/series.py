@@ -99,7 +99,7 @@ class Series(RidgeReadout):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         table = Layers(x, y)
         importance = x.table(ctx.backend).facts.get("importance")
-        rehearse = partial(self._rehearsed, table, ctx.child("rehearsal")) if y.held_out else None
+        rehearse = partial(self.rehearsed, table, ctx.child("rehearsal")) if y.held_out else None
         plan = planned(self.schedule, x.shape[1], self.rounds, importance, rehearse)
         growth = best = Growth()
         weight, state = y.weight, None
@@ -144,7 +144,7 @@ class Series(RidgeReadout):
             (*growth.widths, width), (*growth.rounds, layers), feature_nodes, (*earlier, block), solution
         )
 
-    def _rehearsed(
+    def rehearsed(
         self, table: Layers, ctx: Context, candidates: Sequence[list[int]], n_rows: int, nodes: Encoder
     ) -> list[float]:
         y, held_out = table.y, table.y.held_out

@@ -1,0 +1,72 @@
+"""What Lightning adds to a training step, what phases 1 and 2 cost, and how a fit grows with the rows."""
+
+from functools import partial
+from unittest import mock
+
+import torch
+from torch.nn import functional
+
+from common import median_seconds, print_table, start, verdict
+from spanfuse.api import Context
+from spanfuse.specs.build import load_backend
+from spanfuse_plugins.solvers.lightning import Lightning
+from wbsnn_tracks import TRACKS, Track, mnist, pca, sampled
+
+EPOCHS, BATCH = 10, 128
+
+
+def bare_loop(problem):
+    """The same network, batches and optimiser, with nothing around them."""
+
+    def tensor(values):
+        return torch.tensor(values, dtype=torch.float32 if values.dtype.kind == "f" else None)
+
+    weights = {name: tensor(values).requires_grad_() for name, values in problem.start.items()}
+    arrays = {name: tensor(values) for name, values in problem.constants.items()} | weights
+    inputs, targets = tensor(problem.rows.inputs), tensor(problem.rows.targets)
+    optimizer = torch.optim.AdamW(weights.values(), 0.01, fused=True)
+    for _ in range(EPOCHS):
+        order, n_batches = torch.randperm(len(inputs)), -(-len(inputs) // BATCH)
+        for rows, wanted in zip(
+            inputs[order].tensor_split(n_batches), targets[order].tensor_split(n_batches), strict=True
+        ):
+            optimizer.zero_grad()
+            functional.cross_entropy(problem.network(arrays, rows, torch), wanted).backward()
+            optimizer.step()
+
+
+def step_and_phases(folder, track):
+    X, _, y, _ = track.draw(folder, 0)
+    with mock.patch.object(Lightning, "solve", autospec=True, side_effect=Lightning.solve) as solve:
+        phases = track.model("wbsnn", 0).fit(X, y).report_["phase_seconds"]
+    problem, solver = solve.call_args.args[1], Lightning(epochs=EPOCHS, batch=BATCH)
+    times = median_seconds(
+        partial(solver.solve, problem, Context(load_backend("numpy"))), partial(bare_loop, problem)
+    )
+    ours, bare = 1000 * times / (EPOCHS * -(-len(X) // BATCH))
+    share = sum(phases[:2]) / sum(phases)
+    return [
+        track.title,
+        *(f"{figure:.2f}" for figure in (ours, bare)),
+        f"{ours / bare:.2f} (1.35: {verdict(ours / bare <= 1.35)})",
+        f"{share:.3f} (0.1: {verdict(share < 0.1)})",
+    ]
+
+
+def main():
+    folder = start(__doc__)
+    TRACKS[4].model("wbsnn", 0).fit(*TRACKS[4].draw(folder, 0)[::2])
+    rows = [step_and_phases(folder, track) for track in TRACKS[:4]]
+    print_table("Steps", ["data", "ms a step", "bare loop", "ratio", "share of phases 1 and 2"], rows)
+
+    fits = []
+    for n_rows in (5000, 50_000):
+        track = Track("", sampled(mnist, n_rows), [pca(15)], "")
+        fits.append(partial(track.model("wbsnn", 0).fit, *track.draw(folder, 0)[::2]))
+    few, many = median_seconds(*fits, repeats=3)
+    row = [f"{few:.1f}", f"{many:.1f}", f"{many / few:.1f} (12: {verdict(many / few <= 12)})"]
+    print_table("MNIST, d = 15", ["seconds at 5,000 rows", "at 50,000", "ratio"], [row])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""A network to train, held as arrays and one function of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from spanfuse.arrays import Array, Floats
+from spanfuse.calibration import log_probabilities
+from spanfuse.contracts.solver import Problem
+
+Network: TypeAlias = Callable[[Mapping[str, Array], Array, Any], Array]
+"""`network(arrays, inputs, xp)`: the outputs, from the parameters and constants by name, in any namespace."""
+
+Loss: TypeAlias = Literal["cross-entropy", "logistic", "squared"]
+"""The targets are class probabilities; for each output 2p - 1, or 0 to leave it out; or values."""
+
+_BATCH_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Floats
+    targets: Floats
+    weight: Floats
+    """Of mean 1."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    parameters: Mapping[str, Floats]
+    curve: Mapping[str, list[float]]
+    """The loss by epoch, under `training` and, if it was measured, `held_out`."""
+
+
+@dataclass(frozen=True)
+class Training(Problem[Trained]):
+    """Minimise the weighted mean of the rows' losses over the parameters, from their values in `start`."""
+
+    network: Network
+    start: Mapping[str, Floats]
+    constants: Mapping[str, Any]
+    loss: Loss
+    rows: Examples
+    held_out: Examples | None = None
+
+    def objective(self, point: Trained) -> float:
+        arrays, (inputs, targets) = (
+            {**self.constants, **point.parameters},
+            (self.rows.inputs, self.rows.targets),
+        )
+        outputs = np.concatenate(
+            [
+                self.network(arrays, inputs[at : at + _BATCH_ROWS], np)
+                for at in range(0, len(inputs), _BATCH_ROWS)
+            ]
+        )
+        if self.loss == "cross-entropy":
+            losses = -np.sum(targets * log_probabilities(outputs, 1.0), axis=1)
+        elif self.loss == "logistic":
+            losses = np.mean(
+                (targets != 0) * (np.logaddexp(0, outputs) - (1 + targets) / 2 * outputs), axis=1
+            )
+        else:
+            losses = np.mean((outputs - targets) ** 2, axis=1)
+        return float(np.mean(self.rows.weight * losses))

@@ -1,0 +1,72 @@
+"""Principal components."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from spanfuse.api import Backend, Context, Encoder, Forms, Map, Target, Views, require_memory
+from spanfuse_plugins.encoders.projection import Projection
+from spanfuse_plugins.encoders.tables import EachView, centred, pooled_name
+
+# A direction with a smaller share of the largest variance is rounding.
+_LEAST_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Components(Projection):
+    explained: float
+
+    def report(self) -> Mapping[str, Any]:
+        return {"n_components": self.matrix.shape[1], "explained_variance": self.explained}
+
+
+class Pca(Encoder):
+    """The leading principal components of each view, or of all of them together."""
+
+    name: ClassVar[str] = "pca"
+
+    n_components: PositiveInt | Annotated[float, Field(gt=0, lt=1)] | None = 30
+    """The most components, or the share of the variance to keep. Directions without any are left out."""
+    whiten: bool = False
+    """Whether every component gets deviation 1."""
+    pool: bool = False
+    """Whether the views become one."""
+
+    def gives(self, forms: Forms) -> Forms:
+        return {pooled_name(forms): "table"} if self.pool else super().gives(forms)
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        if self.pool or len(x.forms) == 1:
+            fitted: Map = self._fitted(x, ctx.backend)
+        else:
+            fitted = EachView({name: self._fitted(x.only([name]), ctx.backend) for name in x.forms})
+        return fitted, fitted.transform(x, ctx.backend)
+
+    def _fitted(self, x: Views, backend: Backend) -> Components:
+        n_rows, n_columns = x.shape
+        require_memory(
+            2 * n_rows * n_columns + 4 * min(x.shape) ** 2,
+            f"The principal components of {n_rows:,} rows of {n_columns:,} columns",
+            "Use fewer rows or columns.",
+            backend.free_bytes(),
+        )
+        rows, centre, unit = centred(x.table(backend).dense(), backend)
+        is_wide = n_columns > n_rows
+        values, vectors = map(backend.to_numpy, backend.eigh(backend.gram(rows if is_wide else rows.T)))
+        values = values[::-1].clip(min=0)
+        shares = np.cumsum(values) / (values.sum() or 1)
+        wanted = self.n_components or len(values)
+        most = int(wanted) if wanted >= 1 else int(np.searchsorted(shares, wanted)) + 1
+        # Constant data still gives one column, of zeros.
+        n_kept = max(1, min(most, int(np.sum(values > _LEAST_VARIANCE * values[0]))))
+        axes, lengths = vectors[:, ::-1][:, :n_kept], np.sqrt(values[:n_kept] if values[0] else np.inf)
+        if is_wide:
+            axes = backend.to_numpy(rows.T @ backend.asarray(axes)) / lengths
+        # An axis's sign is arbitrary. Fixing it makes the features agree across backends.
+        axes = axes * np.sign(np.random.default_rng(0).standard_normal(n_columns) @ axes) * bool(values[0])
+        if self.whiten:
+            axes = axes * np.sqrt(n_rows) / lengths / unit
+        return Components(pooled_name(x.forms), centre, axes, np.zeros(n_kept), float(shares[n_kept - 1]))

@@ -1,0 +1,85 @@
+"""AHSE's deep ensemble (A.12), for any member."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveInt
+
+from spanfuse.api import (
+    Context,
+    FittedSpec,
+    Forms,
+    Handover,
+    Head,
+    Reweighter,
+    Schedule,
+    Scorer,
+    Spec,
+    SpecError,
+    Target,
+    Views,
+    in_batches,
+    slot,
+)
+from spanfuse_plugins.encoders.tables import Columns
+from spanfuse_plugins.heads.fusion import Opinion, reports, weighted_mean
+from spanfuse_plugins.heads.layers import Layers
+from spanfuse_plugins.heads.rounds import planned, reweighted
+from spanfuse_plugins.heads.series import Series
+from spanfuse_plugins.heads.validation import loss
+
+
+class Boost(Head):
+    """Fit one spec round after round, on ever fewer of the leading columns and with evolving row weights.
+
+    The rounds are averaged, each weighted by the inverse of its held-out loss if there are held-out rows.
+    Put `feature-priority` before it, so that the leading columns are the best.
+    """
+
+    name: ClassVar[str] = "boost"
+
+    member: Spec = slot({"head": "mlp"})
+    """What each round fits. It sees the columns as one view, `X`."""
+    rounds: PositiveInt = 5
+    """The most rounds."""
+    schedule: Schedule = slot("auto")
+    """How many columns each round sees. `auto` rehearses with small broad networks, not the member."""
+    reweight: Reweighter | None = slot("adaboost")
+    """Changes the rows' weights after each round (SWE)."""
+
+    def needs_held_out(self) -> bool:
+        return self.rounds > 1 or self.member.needs_held_out()
+
+    def check_views(self, forms: Forms) -> None:
+        for name, form in forms.items():
+            if form != "table":
+                raise SpecError(
+                    f"The head 'boost' cannot take the view {name!r}, which is a {form}. It takes: table."
+                )
+        self.member.check_views({"X": "table"})
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        backend, member = ctx.backend, self.member.model_copy(update={"calibrate": False})
+        rehearse = partial(Series().rehearsed, Layers(x, y), ctx.child("rehearsal")) if y.held_out else None
+        plan = planned(
+            self.schedule, x.shape[1], self.rounds, x.table(backend).facts.get("importance"), rehearse
+        )
+        members, parts, trust, weight, state = {}, {}, {}, y.weight, None
+        for at, width in enumerate(plan.widths, 1):
+            name = f"round {at}"
+            layers = Layers(x, replace(y, weight=weight)).mapped(Columns("X", np.arange(width)), backend)
+            with ctx.progress.task(name):
+                members[name] = Handover(member.fit(layers.x, layers.y, ctx.child(name)), layers.x, backend)
+            # At the spread of one-hot targets: a network's own softmax would put all weight on a few rows.
+            opinion, held_out = Opinion.evened(members[name], y), layers.y.held_out
+            parts[name], trust[name] = FittedSpec(layers.maps, opinion), 1.0
+            if held_out is not None:
+                unseen = in_batches(opinion.scores, held_out.x, backend)
+                trust[name] = 1 / max(loss(unseen, held_out.y, calibrated=True), 1e-300)
+            if self.reweight is not None and at < len(plan.widths):
+                weight, state = reweighted(self.reweight, opinion.of(members[name].scores, np), y, state)
+        shares = {name: value / sum(trust.values()) for name, value in trust.items()}
+        findings = {**plan.findings, "widths": plan.widths, **reports(members), "member_weights": shares}
+        return replace(weighted_mean(parts, shares, y, findings), width=plan.widths[-1])

@@ -1,0 +1,45 @@
+"""A multilayer perceptron."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from spanfuse.api import Array, Backend, Context, Floats, Scorer, Target, Views
+from spanfuse_plugins.heads.network import drawn_layer, drawn_trunk, layer, trunk
+from spanfuse_plugins.heads.neural import NeuralHead, Scaling, on_device
+
+
+def perceptron(arrays: Mapping[str, Array], inputs: Array, xp: Any) -> Array:
+    return layer("output", arrays, trunk(arrays, inputs, xp), xp)
+
+
+@dataclass(frozen=True)
+class Perceptron(Scorer):
+    weight_fields: ClassVar[tuple[str, ...]] = ("parameters",)
+
+    scaling: Scaling
+    parameters: Mapping[str, Floats]
+    curve: Mapping[str, list[float]]
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        outputs = perceptron(on_device(self.parameters, backend), self.scaling.inputs(x, backend), backend.xp)
+        return self.scaling.scores(outputs, backend)
+
+    def report(self) -> Mapping[str, Any]:
+        return {"curve": self.curve}
+
+
+class Mlp(NeuralHead):
+    """A multilayer perceptron: the trunk of `orbit`, with a linear output."""
+
+    name: ClassVar[str] = "mlp"
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        self.check_memory(x, y.values.shape[1], "Lower `hidden`, or put `pca` before the head.")
+        x, y = self.validated(x, y, ctx)
+        scaling, rng = Scaling.of(x, y, ctx.backend), ctx.child("start").rng()
+        start = drawn_trunk([x.shape[1], *self.hidden], rng)
+        start |= drawn_layer("output", self.hidden[-1], y.values.shape[1], rng)
+        problem = self.training(perceptron, start, {}, scaling, x, y, ctx.backend)
+        trained = self.trained(problem, ctx.child("solver"))
+        return Perceptron(scaling, trained.parameters, trained.curve)

@@ -1,0 +1,146 @@
+"""What the neural heads share: scaled inputs, targets as a loss, and the training problem."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    Fitted,
+    Floats,
+    Head,
+    HeldOut,
+    OneOrMore,
+    Solver,
+    Target,
+    Views,
+    folds,
+    require_memory,
+    slot,
+)
+from spanfuse.problems import Examples, Loss, Network, Trained, Training
+from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.tables import centred
+
+# Adam moves every weight alike, so a layer's output would move in proportion to its inputs' squared length.
+_MOST_SQUARED_LENGTH = 64
+
+
+@dataclass(frozen=True)
+class Scaling(Fitted):
+    """From the views to a network's inputs, and from its outputs to the head's scores."""
+
+    centre: Floats
+    unit: float
+    constant: bool
+    """Whether a column of ones follows the inputs."""
+    target_centre: Floats
+    target_unit: Floats
+
+    @classmethod
+    def of(cls, x: Views, y: Target, backend: Backend, centring: bool = True, constant: bool = False) -> Self:
+        _, centre, unit = centred(x.table(backend).dense(), backend)
+        if not centring:
+            centre, unit = 0 * centre, float(np.hypot(unit, np.sqrt(np.mean(centre**2))))
+        unit *= max(1, x.shape[1] / _MOST_SQUARED_LENGTH) ** 0.5
+        width = y.values.shape[1]
+        return cls(
+            centre,
+            unit,
+            constant,
+            *(moments(y.values) if y.code is None else (np.zeros(width), np.ones(width))),
+        )
+
+    def inputs(self, x: Views, backend: Backend) -> Array:
+        xp = backend.xp
+        rows = (x.table(backend).dense() - backend.asarray(self.centre)) / self.unit
+        return xp.concat([rows, xp.ones_like(rows[:, :1])], axis=1) if self.constant else rows
+
+    def targets(self, y: Target) -> Floats:
+        return (y.values - self.target_centre) / np.where(self.target_unit > 0, self.target_unit, np.inf)
+
+    def scores(self, outputs: Array, backend: Backend) -> Array:
+        return outputs * backend.asarray(self.target_unit) + backend.asarray(self.target_centre)
+
+
+class NeuralHead(Head):
+    hidden: OneOrMore[PositiveInt] = Field(default=[128, 64])
+    """The widths of the trunk's layers."""
+    smoothing: float = Field(default=0.1, ge=0, lt=1)
+    """Label smoothing. It makes the raw scores too modest, which calibration undoes."""
+    solver: Solver = slot("lightning")
+    """Trains the network, and has the settings for that."""
+
+    def problems(self) -> Mapping[str, type]:
+        return {"solver": Training}
+
+    def validated(self, x: Views, y: Target, ctx: Context) -> tuple[Views, Target]:
+        """With held-out rows if the solver wants them, even where the spec thought the rows too few."""
+        if y.held_out is not None or not self.solver.needs_held_out():
+            return x, y
+        for training, unseen in folds(y, 10, ctx.child("folds"))[-1:]:
+            x, y = (
+                x.take(training),
+                replace(y.take(training), held_out=HeldOut(x.take(unseen), y.take(unseen))),
+            )
+        return x, y
+
+    def check_memory(self, x: Views, n_last: int, advice: str) -> None:
+        n_weights = sum(n_in * n_out for n_in, n_out in pairwise([x.shape[1], *self.hidden, n_last]))
+        require_memory(
+            4 * x.shape[0] * x.shape[1] + 5 * n_weights,
+            f"A network of {n_weights:,} weights on {x.shape[0]:,} rows of {x.shape[1]:,} columns",
+            advice,
+        )
+
+    def training(
+        self,
+        network: Network,
+        start: Mapping[str, Floats],
+        constants: Mapping[str, Any],
+        scaling: Scaling,
+        x: Views,
+        y: Target,
+        backend: Backend,
+    ) -> Training:
+        loss: Loss = (
+            "squared" if y.code is None else "cross-entropy" if y.code.decoder == "dot" else "logistic"
+        )
+
+        def examples(x: Views, y: Target) -> Examples:
+            targets = scaling.targets(y)
+            if y.code is not None and loss == "logistic":
+                targets = (1 - self.smoothing) * y.code.signs[y.labels]
+            elif y.code is not None:
+                n_classes = len(y.code.matrix)
+                targets = (1 - self.smoothing) * np.eye(n_classes)[y.labels] + self.smoothing / n_classes
+            return Examples(backend.to_numpy(scaling.inputs(x, backend)), targets, y.weight / y.weight.mean())
+
+        if y.code is not None and loss == "cross-entropy":
+            code = y.code.matrix
+            if not np.array_equal(code, np.eye(len(code))):
+                network = partial(_decoding, network)
+                constants = {**constants, "code": code.T / np.sqrt(np.sum(code**2) / len(code))}
+        held_out = (
+            examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
+        )
+        return Training(network, start, constants, loss, examples(x, y), held_out)
+
+    def trained(self, problem: Training, ctx: Context) -> Trained:
+        point: Trained = self.solver.solve(problem, ctx).point
+        return point
+
+
+def _decoding(network: Network, arrays: Mapping[str, Array], inputs: Array, xp: Any) -> Array:
+    return network(arrays, inputs, xp) @ arrays["code"]
+
+
+def on_device(arrays: Mapping[str, Any], backend: Backend) -> dict[str, Array]:
+    return {name: backend.asarray(array) for name, array in arrays.items()}

@@ -1,0 +1,1 @@
+"""The parts that the `orbit` head is made of."""

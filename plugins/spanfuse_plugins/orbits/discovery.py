@@ -1,0 +1,75 @@
+"""WBSNN's phase 1: the shift's weights, each anchor's depth, and subsets of independent orbit points."""
+
+import numpy as np
+
+from spanfuse.api import Floats, Ints, Target
+from spanfuse_plugins.orbits.powers import Powers
+
+# tanh is flat long before a sum is this large, and its square is still finite.
+_MOST_LOG_GAIN = 150.0
+# Candidates tested against a subset's span at once.
+_BLOCK = 32
+
+
+def aims_of(y: Target) -> Floats:
+    """What a tanh is compared with: the class's index, or the first target, stretched to [-1, 1]."""
+    values = y.values[:, 0] if y.labels is None else y.labels.astype(np.float64)
+    low, high = values.min() / 2, values.max() / 2
+    aims: Floats = 2 * (values / 2 - low) / ((high - low) or 1) - 1
+    return aims
+
+
+def mismatch(powers: Powers, log_weights: Floats, rows: Floats, aims: Floats) -> tuple[float, Floats, Ints]:
+    """Algorithm 1's delta, its gradient in the log weights, and the best depth of each row."""
+    gains = np.exp(powers.log_gains(log_weights).clip(max=_MOST_LOG_GAIN))
+    guesses, everyone = np.tanh(rows @ powers.summing(gains)), np.arange(len(rows))
+    misses = np.abs(guesses - aims[:, None])
+    if (powers.sources < 0).any():
+        # A short sequence has been shifted out at the greater depths, and a zero vector anchors nothing.
+        misses[(rows != 0) @ powers.summing((powers.sources >= 0).astype(np.float64)) == 0] = np.inf
+    depths = misses.argmin(axis=1)
+    best, by_sum = guesses[everyone, depths], np.zeros_like(guesses)
+    by_sum[everyone, depths] = 2 * (best - aims) * (1 - best**2) / len(rows)
+    slopes = np.take_along_axis(by_sum.T @ rows, powers.sources, axis=1) * gains
+    return float(np.mean((best - aims) ** 2)), powers.pulled_back(slopes), depths
+
+
+def descended(
+    powers: Powers, log_weights: Floats, rows: Floats, aims: Floats, steps: int, rate: float
+) -> Floats:
+    """The log weights after full-batch Adam on delta."""
+    mean, mean_square = np.zeros((2, len(log_weights)))
+    for step in range(1, steps + 1):
+        slope = mismatch(powers, log_weights, rows, aims)[1]
+        mean, mean_square = 0.9 * mean + 0.1 * slope, 0.999 * mean_square + 0.001 * slope**2
+        size = np.sqrt(mean_square / (1 - 0.999**step)) + 1e-8
+        log_weights = log_weights - rate * mean / (1 - 0.9**step) / size
+    return log_weights
+
+
+def partition(points: Floats, cap: int, most: int, tolerance: float) -> list[Ints]:
+    """Up to `most` subsets. Each takes, in order, the first `cap` points left that lie outside its span."""
+    lengths = np.linalg.norm(points, axis=1)
+    left, subsets = np.flatnonzero(lengths), list[Ints]()
+    while len(left) and len(subsets) < most:
+        taken = _independent(points, lengths, left, min(cap, points.shape[1]), tolerance)
+        subsets.append(left[taken])
+        left = np.delete(left, taken)
+    return subsets
+
+
+def _independent(points: Floats, lengths: Floats, candidates: Ints, cap: int, tolerance: float) -> list[int]:
+    basis, taken, start = np.empty((cap, points.shape[1])), list[int](), 0
+    while len(taken) < cap and start < len(candidates):
+        block, span = candidates[start : start + _BLOCK], basis[: len(taken)]
+        rests = points[block] / lengths[block, None]
+        # Twice, since one pass of Gram-Schmidt leaves rounding errors in the span.
+        for _ in range(2):
+            rests -= (rests @ span.T) @ span
+        sizes = np.sqrt(np.einsum("ij,ij->i", rests, rests))
+        first = int(np.argmax(sizes > tolerance))
+        if sizes[first] > tolerance:
+            basis[len(taken)] = rests[first] / sizes[first]
+            taken.append(start + first)
+        start += first + 1 if sizes[first] > tolerance else _BLOCK
+    return taken

@@ -1,0 +1,115 @@
+"""The solver of every neural head. torch and Lightning are imported on first use."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+
+from spanfuse.api import Context, OneOrMore, Solution, Solver
+from spanfuse.problems import Trained, Training
+from spanfuse_plugins.solvers.lightning_guard import contained
+
+_FEWEST_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 1000, 200
+_BASES = {"callbacks": "Callback", "loggers": "Logger"}
+
+
+class Lightning(Solver):
+    """AdamW under PyTorch Lightning, in single precision, with a warm-up and then a cosine decay.
+
+    It prints nothing and writes nothing, unless a logger or callback does.
+    """
+
+    name: ClassVar[str] = "lightning"
+    solves: ClassVar[tuple[type, ...]] = (Training,)
+
+    epochs: PositiveInt | Literal["auto"] = "auto"
+    """The passes over the rows. `auto` is enough for 1,000 steps, from 30 to 200."""
+    batch: PositiveInt = 128
+    """The most rows in a step."""
+    rate: PositiveFloat = 0.01
+    """The learning rate at its peak."""
+    warmup: float = Field(default=0.1, ge=0, le=1)
+    """The share of the steps over which the rate rises."""
+    decay: NonNegativeFloat | Literal["auto"] = "auto"
+    """AdamW's weight decay. `auto` is 0.01 with many rows, and rises to 4 with few for each column."""
+    patience: PositiveInt | None = None
+    """Stop after this many epochs without a lower held-out loss, and keep the best epoch's weights."""
+    validation: bool = False
+    """Whether to hold rows out and log their `val_loss` each epoch, even without `patience`."""
+    callbacks: OneOrMore[Any] | None = None
+    """Lightning's own, each as {use: class name, argument: value}, or in Python any callback objects."""
+    loggers: OneOrMore[Any] | None = None
+    """Likewise, as in {use: CSVLogger, save_dir: logs}. They get `train_loss` and `val_loss` each epoch."""
+
+    @field_validator("callbacks", "loggers")
+    @classmethod
+    def _can_be_made(cls, wanted: list[Any] | None, info: ValidationInfo) -> list[Any] | None:
+        if wanted:
+            with contained():
+                _made(info.field_name or "", wanted)
+        return wanted
+
+    def needs_held_out(self) -> bool:
+        return self.validation or self.patience is not None
+
+    def settings(self) -> dict[str, Any]:
+        """Less any Python objects, which neither a report nor a model file can hold."""
+        settings = super().settings()
+        return settings | {
+            key: [one for one in settings[key] or () if _is_data(one)] or None for key in _BASES
+        }
+
+    def solve(self, problem: Training, ctx: Context, start: Solution[Any] | None = None) -> Solution[Trained]:
+        n_batches = math.ceil(len(problem.rows.inputs) / self.batch)
+        usual = int(np.clip(math.ceil(_FEWEST_STEPS / n_batches), _FEWEST_EPOCHS, _MOST_EPOCHS))
+        n_epochs = usual if self.epochs == "auto" else self.epochs
+        decay = _usual_decay(*problem.rows.inputs.shape) if self.decay == "auto" else self.decay
+        with contained(), ctx.progress.task("epochs", n_epochs) as advance:
+            from spanfuse_plugins.solvers.lightning_loop import Learner, Regimen, train
+
+            regimen = Regimen(n_epochs, n_batches, self.rate, self.warmup, decay, self.patience)
+            learner = partial(
+                Learner,
+                problem,
+                start.point.parameters if start else problem.start,
+                regimen,
+                ctx.rng(),
+                advance,
+            )
+            extras = {key: _made(key, getattr(self, key) or []) for key in _BASES}
+            trained = train(learner, ctx.backend.accelerator, **extras)
+        return Solution(trained, len(trained.curve["training"]) * n_batches)
+
+
+def _usual_decay(n_rows: int, n_columns: int) -> float:
+    """A small table gets many epochs, in which a network would otherwise learn its noise by heart."""
+    return float(np.clip(100 * n_columns / n_rows * min(1, 500 / n_rows), 0.01, 4))
+
+
+def _is_data(wanted: object) -> bool:
+    return isinstance(wanted, str | Mapping)
+
+
+def _made(kind: str, wanted: list[Any]) -> list[Any]:
+    """Only Lightning's own classes can be named, so that a spec stays data."""
+    module, made = import_module(f"pytorch_lightning.{kind}"), []
+    for one in wanted:
+        if _is_data(one):
+            arguments = {"use": one} if isinstance(one, str) else dict(one)
+            name = arguments.pop("use", None)
+            if name not in module.__all__:
+                raise ValueError(
+                    f"should name one of Lightning's {kind}: {', '.join(sorted(module.__all__))}"
+                )
+            try:
+                one = getattr(module, name)(**arguments)
+            except Exception as error:  # they refuse arguments, or lack a package, with errors of many types
+                raise ValueError(f"cannot make a {name}: {error}") from None
+        if not isinstance(one, getattr(module, _BASES[kind])):
+            raise ValueError(f"should hold instances of pytorch_lightning.{kind}.{_BASES[kind]}")
+        made.append(one)
+    return made

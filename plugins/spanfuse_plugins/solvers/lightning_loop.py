@@ -1,0 +1,177 @@
+"""A training problem as a Lightning module, and the trainer that runs it."""
+
+import math
+import os
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from pytorch_lightning.utilities.seed import isolate_rng
+from torch.nn import functional
+
+from spanfuse.api import Floats, SolverError
+from spanfuse.problems import Examples, Trained, Training
+from spanfuse_plugins.solvers.lightning_guard import restore_handler
+
+_UNSEEN_ROWS = 512
+# Training has diverged if it ends at this many times the loss that it began with.
+_DIVERGED = 4.0
+
+
+@dataclass(frozen=True)
+class Regimen:
+    n_epochs: int
+    n_batches: int
+    rate: float
+    warmup: float
+    decay: float
+    patience: int | None
+
+    def rate_at(self, step: int) -> float:
+        done = (step + 0.5) / (self.n_epochs * self.n_batches)
+        if done <= self.warmup:
+            return self.rate * done / self.warmup
+        return self.rate * (1 + math.cos(math.pi * (done - self.warmup) / (1 - self.warmup))) / 2
+
+
+class Learner(pl.LightningModule):
+    """It holds all rows on the device and slices them itself, since a DataLoader takes longer than a step."""
+
+    def __init__(
+        self,
+        problem: Training,
+        start: Mapping[str, Floats],
+        regimen: Regimen,
+        rng: np.random.Generator,
+        advance: Callable[[], None],
+    ) -> None:
+        super().__init__()
+        self.problem, self.regimen, self.rng, self.advance = problem, regimen, rng, advance
+        self.weights = torch.nn.ParameterDict(
+            {name: _tensor(values, "cpu") for name, values in start.items()}
+        )
+        self.curve: dict[str, list[float]] = {"training": []} | ({"held_out": []} if problem.held_out else {})
+        self.best: dict[str, Floats] | None = None
+        self.is_watched = False
+        """Whether a callback or a logger wants the losses."""
+        self.on_termination = signal.getsignal(signal.SIGTERM)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        self.optimizer = torch.optim.AdamW(self.weights.values(), weight_decay=self.regimen.decay, fused=True)
+        return self.optimizer
+
+    def on_train_start(self) -> None:
+        # Lightning's own handler would end a killed job with the status of success.
+        restore_handler(signal.SIGTERM, self.on_termination)
+        constants = {name: _tensor(values, self.device) for name, values in self.problem.constants.items()}
+        self.arrays = constants | dict(self.weights.items())
+        self.rows = _tensors(self.problem.rows, self.device)
+        self.unseen = _tensors(self.problem.held_out, self.device) if self.problem.held_out else None
+        self.first_loss = self.mean_loss([part[:: 1 + len(part) // _UNSEEN_ROWS] for part in self.rows])
+
+    def on_train_epoch_start(self) -> None:
+        order = _tensor(self.rng.permutation(len(self.rows[0])), self.device)
+        self.batches = list(
+            zip(*(part[order].tensor_split(self.regimen.n_batches) for part in self.rows), strict=True)
+        )
+        self.losses: list[torch.Tensor] = []
+
+    def training_step(self, batch: int) -> torch.Tensor:
+        step = self.current_epoch * self.regimen.n_batches + batch
+        self.optimizer.param_groups[0]["lr"] = self.regimen.rate_at(step)
+        loss = self.loss(*self.batches[batch])
+        self.losses.append(loss.detach())
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        self.record("training", "train_loss", float(torch.stack(self.losses).mean()))
+        if self.unseen is not None:
+            self.record("held_out", "val_loss", self.mean_loss(self.unseen))
+        if self.unseen is not None and self.regimen.patience is not None:
+            since_best = len(self.curve["held_out"]) - 1 - int(np.argmin(self.curve["held_out"]))
+            self.best = self.best if since_best else self.values()
+            self.trainer.should_stop |= since_best >= self.regimen.patience
+        self.advance()
+
+    def record(self, curve: str, metric: str, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise _diverged(f"the {metric} is {loss} in epoch {self.current_epoch + 1}")
+        self.curve[curve].append(loss)
+        if self.is_watched:
+            self.log(metric, loss, batch_size=1)
+
+    def loss(self, inputs: torch.Tensor, targets: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        outputs = self.problem.network(self.arrays, inputs, torch)
+        if self.problem.loss == "cross-entropy":
+            return functional.cross_entropy(outputs, targets * weight)
+        if self.problem.loss == "logistic":
+            return functional.binary_cross_entropy_with_logits(
+                outputs, (1 + targets) / 2, weight * (targets != 0)
+            )
+        loss: torch.Tensor = (weight * (outputs - targets).square()).mean()
+        return loss
+
+    def mean_loss(self, rows: list[torch.Tensor]) -> float:
+        with torch.no_grad():
+            chunks = zip(*(torch.split(part, _UNSEEN_ROWS) for part in rows), strict=True)
+            return sum(float(self.loss(*chunk)) * len(chunk[0]) for chunk in chunks) / len(rows[0])
+
+    def values(self) -> dict[str, Floats]:
+        return {name: part.detach().cpu().numpy().astype(np.float64) for name, part in self.weights.items()}
+
+
+class _OneProcess(LightningEnvironment):
+    """Given outright, so that SLURM's or MPI's variables are not taken as a request for several processes."""
+
+    def teardown(self) -> None:
+        """Lightning would delete WORLD_SIZE from the environment."""
+
+
+def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], loggers: list[Any]) -> Trained:
+    # If the user has called `seed_everything`, Lightning seeds the global generators again in every fit.
+    keeping_seeds = isolate_rng() if "PL_GLOBAL_SEED" in os.environ else nullcontext()
+    with keeping_seeds, torch.inference_mode(False), torch.enable_grad():
+        # Made here, since tensors from a caller's inference mode cannot be trained.
+        learner = make()
+        learner.is_watched = bool(callbacks or loggers)
+        pl.Trainer(
+            accelerator=accelerator,
+            devices=1,
+            max_epochs=learner.regimen.n_epochs,
+            plugins=[_OneProcess()],
+            callbacks=callbacks,
+            logger=loggers or False,
+            log_every_n_steps=learner.regimen.n_batches,
+            enable_checkpointing=any(isinstance(one, pl.callbacks.Checkpoint) for one in callbacks),
+            enable_progress_bar=any(isinstance(one, pl.callbacks.ProgressBar) for one in callbacks),
+            enable_model_summary=False,
+            # Not the working folder, where under SLURM another job's checkpoint would be resumed.
+            default_root_dir="spanfuse-training",
+        ).fit(learner, range(learner.regimen.n_batches))
+    parameters, losses = learner.best or learner.values(), learner.curve["training"]
+    kept = losses[int(np.argmin(learner.curve["held_out"])) if learner.best else -1] if losses else 0.0
+    if not all(np.isfinite(values).all() for values in parameters.values()):
+        raise _diverged("the weights are no longer finite")
+    if kept > _DIVERGED * max(learner.first_loss, 1):
+        raise _diverged(f"the loss rose from {learner.first_loss:.3g} to {kept:.3g}")
+    return Trained(parameters, learner.curve)
+
+
+def _diverged(sign: str) -> SolverError:
+    return SolverError(f"The training diverged: {sign}. Lower the solver's `rate`.")
+
+
+def _tensor(values: Any, device: torch.device | str) -> torch.Tensor:
+    return torch.from_numpy(np.array(values, np.float32 if values.dtype.kind == "f" else None, order="C")).to(
+        device
+    )
+
+
+def _tensors(rows: Examples, device: torch.device) -> list[torch.Tensor]:
+    return [_tensor(part, device) for part in (rows.inputs, rows.targets, rows.weight[:, None])]

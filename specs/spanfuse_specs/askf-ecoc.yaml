@@ -1,0 +1,3 @@
+# ASKF with AHSE's error-correcting output codes.
+extends: askf
+codebook: dense

@@ -1,0 +1,4 @@
+# ASKF, AHSE and WBSNN, fused by SPOT.
+head:
+  use: spot
+  members: {askf: askf, ahse: ahse, wbsnn: wbsnn}

@@ -1,0 +1,97 @@
+"""The components are interchangeable: the specs that cross the papers, and every pairing of built-ins."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from samples import CODEBOOKS, CROSSOVERS, NEURAL_SPECS, briefly, wave, wine
+from spanfuse import Classifier, Dissimilarity, Regressor, Views, load
+from spanfuse.api import SpecError
+from spanfuse.progress import Progress
+from spanfuse.registry import installed
+
+ENCODERS, HEADS = installed().names("encoder"), installed().names("head")
+MEMBERS = {"members": {"kernel": "svc", "linear": {"head": "ridge"}}}
+# What a component has no default for, and smaller sizes.
+SETTINGS = {
+    "spot": MEMBERS,
+    "vote": MEMBERS,
+    "boost": {"rounds": 2, "member": {"head": {"use": "mlp", "hidden": 16}}},
+    "orbit": {"hidden": 16, "subsets": 6, "weight_steps": 5},
+    "mlp": {"hidden": 16},
+    "series": {"rounds": 2},
+    "parallel": {"rounds": 2},
+    "patches": {"filters": 4},
+    "feature-priority": {"ranker": {"trees": 10}},
+}
+
+
+@pytest.mark.parametrize("spec", [*NEURAL_SPECS, *CROSSOVERS])
+def test_each_spec_classifies_regresses_and_reopens(spec, tmp_path):
+    X, new, y, truth = wine()
+    model = Classifier(spec, briefly(spec, 30), random_state=0).fit(X, y)
+    assert model.score(new, truth) > 0.93
+    model.save(tmp_path / "m")
+    again = load(tmp_path / "m")
+    np.testing.assert_array_equal(again.predict_proba(new), model.predict_proba(new))
+    np.testing.assert_allclose(again.set_params(backend="torch").predict_proba(new), model.predict_proba(new))
+    rows, heights = wave(200)
+    model = Regressor(spec, briefly(spec, 80), random_state=0).fit(rows[:120], heights[:120])
+    assert model.score(rows[120:], heights[120:]) > 0.9
+
+
+def images():
+    """Three classes of 6 x 6 images: flat, striped across and striped down."""
+    labels, stripes = np.arange(75) % 3, np.tile([1.0, -1], (6, 3))
+    patterns = np.array([np.zeros(36), stripes.ravel(), stripes.T.ravel()])
+    return patterns[labels] + np.random.default_rng(0).normal(0, 0.2, (75, 36)), labels
+
+
+class Untouched(Progress):
+    def task(self, *_):
+        raise AssertionError("computing began")
+
+
+def check_pairing(encoder, codebook, head, form):
+    X, y = images()
+    X = Views(
+        given={
+            "table": X,
+            "dissimilarity": Dissimilarity(cdist(X, X)),
+            "sequence": [row[: 30 + at % 7] for at, row in enumerate(X)],
+        }[form]
+    )
+    encoder_part, head_part = ({"use": name, **SETTINGS.get(name, {})} for name in (encoder, head))
+    spec = {"encoders": [encoder_part], "codebook": codebook, "head": head_part}
+    model = Classifier(spec, briefly(spec, 20, rate=0.05), random_state=0)
+    is_read = form == "table" or (encoder, form) in [
+        ("kernel-spectrum", "dissimilarity"),
+        ("pad", "sequence"),
+    ]
+    if is_read or (head, form) == ("svm", "dissimilarity"):
+        assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= 0.85
+    else:
+        with pytest.raises(SpecError, match=f"'(given|X)'.*{form}.*'{encoder}'") as refusal:
+            model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
+        # Of a fusion, it is the member that refuses.
+        assert f"'{'ridge' if head in ('spot', 'vote') else head}'" in str(refusal.value)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_every_pair_of_built_ins_learns_or_is_refused_by_name(head):
+    turn = HEADS.index(head)
+    for encoder, codebook in zip(
+        ENCODERS, itertools.cycle(CODEBOOKS[turn:] + CODEBOOKS[:turn]), strict=False
+    ):
+        check_pairing(encoder, codebook, head, "table")
+    for encoder, form in itertools.product(ENCODERS, ["dissimilarity", "sequence"]):
+        check_pairing(encoder, "one-hot", head, form)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("encoder", "codebook", "head"), list(itertools.product(ENCODERS, CODEBOOKS, HEADS)))
+def test_every_encoder_codebook_and_head_learn_or_are_refused_by_name(encoder, codebook, head):
+    for form in ("table", "dissimilarity", "sequence"):
+        check_pairing(encoder, codebook, head, form)
