@@ -23,18 +23,14 @@ def with_value(array, place, value):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"X": with_value(X, (3, 2), np.nan)}, "NaN.*row 3, column 2"),
         (
             {"X": pd.DataFrame(with_value(X, (3, 2), np.inf), columns=list("abcd"))},
             "infinity at row 3, column 'c'",
         ),
-        ({"X": pd.DataFrame(with_value(X, (3, 2), np.nan)).astype("Float64")}, "NaN.*row 3"),
-        ({"X": Views(a=X, b=with_value(X, (0, 0), np.nan))}, "view 'b' contains NaN"),
-        ({"X": np.ma.masked_greater(X, 9)}, "missing value"),
-        ({"X": pd.DataFrame(with_value(X, (7, 1), "n/a"), columns=list("abcd"))}, "'n/a'.*row 7.*column 'b'"),
+        ({"X": Views(a=X, b=with_value(X, (0, 0), np.inf))}, "view 'b' contains infinity"),
+        ({"X": pd.DataFrame(with_value(X, (7, 1), "low"), columns=list("abcd"))}, "'low'.*row 7.*column 'b'"),
         ({"X": pd.DataFrame({"day": pd.date_range("2020", periods=90)})}, "not a number.*'day'"),
         ({"X": X[:, 0]}, "2D array"),
-        ({"X": pd.DataFrame({"a": [pd.NA, *range(89)]})}, "missing value.*row 0, column 'a'"),
         ({"X": pd.DataFrame(X, columns=["a", "b", 0, 1])}, "strings and some are not"),
         ({"X": pd.DataFrame(X, columns=list("abca"))}, "More than one column is named 'a'"),
         ({"X": Views(a=X)[:0], "y": []}, "no rows"),
@@ -74,8 +70,8 @@ def test_other_bad_input_is_named():
         Regressor().fit(X, ["a"] * 90)
     with pytest.raises(DataError, match="labels such as '"):
         Classifier().fit(X, Y).score(X, Y.astype(str))
-    with pytest.raises(DataError, match="NaN"):
-        Classifier().fit(X, Y).predict(NEW * np.nan)
+    with pytest.raises(DataError, match="infinity"):
+        Classifier().fit(X, Y).predict(NEW + np.inf)
     with pytest.raises(DataError, match="Every kernel is zero"):
         Classifier().fit(Similarity(np.zeros((90, 90))), Y)
 

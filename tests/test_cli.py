@@ -24,7 +24,8 @@ def predictions(text):
 
 def test_evaluate_prints_a_row_for_each_spec(run):
     out, err = run("evaluate askf,voaskf,svc table.csv --target kind")
-    assert [line.split()[0] for line in out.splitlines()] == ["spec", "askf", "voaskf", "svc"]
+    scores = out.partition("\n\n")[0].splitlines()
+    assert [line.split()[0] for line in scores] == ["spec", "askf", "voaskf", "svc", "majority"]
     assert "classification of 'kind', 3 classes" in err
 
 
@@ -34,7 +35,7 @@ def test_evaluate_json_equals_scikit_learn_on_the_same_folds(run):
         folds = StratifiedKFold(3, shuffle=True, random_state=4)
         scores = cross_val_score(Classifier(spec, {"head.C": 0.1}), *load_wine(return_X_y=True), cv=folds)
         assert result.pop("fit_seconds") > 0
-        assert result == {
+        assert {key: result[key] for key in ("spec", "metric", "mean", "std", "scores")} == {
             "spec": spec,
             "metric": "accuracy",
             "mean": scores.mean(),
@@ -107,16 +108,13 @@ def test_views_from_files_give_the_model_that_python_gives(run, writer):
 
 
 @pytest.mark.parametrize("option", ["view", "dissimilarity"])
-def test_files_whose_row_names_disagree_are_refused(run, option):
+def test_files_are_joined_by_their_row_names(run, option):
     TABLE[["kind"]].set_axis(NAMES).to_csv("labels.csv")
     frame = pd.DataFrame(cdist(X, X), NAMES, NAMES)
     frame.to_csv("same.csv")
     frame[::-1].to_csv("reversed.csv")
     assert "'NA' in 15 rows is read as a class" in run(f"fit svc labels.csv --{option} v=same.csv -o m").err
-    for command in ("evaluate svc", "predict m"):
-        assert (
-            "row 0 is 's0' in one and 's44'" in run(f"{command} labels.csv --{option} v=reversed.csv", 2).err
-        )
+    assert predictions(run(f"predict m labels.csv --{option} v=reversed.csv").out) == TABLE["kind"].tolist()
 
 
 def test_a_header_of_the_models_numeric_ids_is_no_row_of_data(run):
@@ -128,11 +126,9 @@ def test_a_header_of_the_models_numeric_ids_is_no_row_of_data(run):
     assert predictions(run("predict m --dissimilarity d=new.csv").out) == TABLE["kind"][:9].tolist()
 
 
-def test_doubtful_rows_and_labels_are_pointed_out(run, tmp_path):
+def test_labels_that_are_one_number_are_pointed_out(run, tmp_path):
     (tmp_path / "odd.csv").write_text("a,y\n1,1\n,\n2,1.0\n3,1\n4,1.0\n")
-    err = run("fit svc odd.csv -o m").err
-    assert "row 2 of the data is empty" in err
-    assert "separate classes: '1', '1.0'" in err
+    assert "the labels '1', '1.0' are separate classes" in run("fit svc odd.csv -o m").err
 
 
 def test_list_show_and_check(run, tmp_path):
@@ -152,7 +148,7 @@ def test_list_show_and_check(run, tmp_path):
         ("evaluate asfk wine", "", "Did you mean 'askf'"),
         ("evaluate askf wnie", "", "Did you mean 'wine'"),
         ("evaluate askf gone.csv", "", "no file gone.csv"),
-        ("evaluate askf table.csv --target Kind", "", "Did you mean 'kind'"),
+        ("evaluate askf table.csv --target kinf", "", "Did you mean 'kind'"),
         ("evaluate askf,svc wine --set head.p=3", "", "--set on svc: head.p"),
         ("evaluate askf wine --set head.C", "", "PATH=VALUE"),
         ("evaluate askf wine --cv 1", "", "--cv"),
@@ -160,18 +156,15 @@ def test_list_show_and_check(run, tmp_path):
         ("evaluate askf table.csv --view bad", "", "NAME=FILE"),
         ("evaluate askf table.csv --view v=table.csv", "", "holds the target"),
         ("evaluate askf table.csv --view v=bad", "u\n1\n2\n", "bad has 2 rows, but table.csv has 45"),
-        ("evaluate askf table.csv --similarity s=gone.csv", "", "gone.csv: No such file"),
+        ("evaluate askf table.csv --similarity s=gone.csv", "", "no file gone.csv"),
         ("evaluate askf bad", "", "is empty"),
         ("evaluate askf bad", "a,y\n", "no rows"),
-        ("evaluate askf bad", "a;y\n1;u\n", "commas"),
         ("evaluate askf bad", "a,a,y\n1,2,u\n", "more than one column named 'a'"),
-        ("evaluate askf bad", "a,y\n0,1,u\n1,2,v\n", "line 2"),
-        ("evaluate askf bad", "1.5,2,u\n2.5,3,u\n1,1,v\n", "looks like data"),
-        ("evaluate askf bad", "a,y\n1,u\n[/b],v\n", "row 2 of the data, column 'a', holds '[/b]'"),
-        ("evaluate askf bad", "a,y\n1,u\n,v\n", "row 2 of the data, column 'a', is empty"),
-        ("evaluate askf bad", "a,y\n1,0\n2,NA\n", "row 2 of the data has no value for the target"),
+        ("evaluate askf bad", "a,y\n0,u\n1,2,v\n2,u\n", "line 3 has 3"),
+        ("evaluate askf bad", "a,y\n1,u\n[/b],v\n", "row 2 (line 3), column 'a', holds '[/b]'"),
+        ("evaluate askf bad", "a,y\n1,\n2,NA\n", "no row has a value for the target"),
         ("evaluate askf bad", "a,y\n1,u\n2,v\n3,w\n", "like an id"),
-        ("evaluate askf bad", b"a,y\n1,\xf6\n", "UTF-8"),
+        ("evaluate askf bad --encoding utf-8", b"a,y\n1,\xf6\n", "--encoding"),
         ("fit askf table.csv -o table.csv", "", "over the input"),
         ("fit askf table.csv -o no/m", "", "no folder no"),
         ("predict table.csv table.csv", "", "not a spanfuse model"),

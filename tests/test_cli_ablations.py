@@ -35,7 +35,7 @@ def test_vary_gives_a_row_for_each_combination_on_the_same_folds_and_seeds(run):
 
 def test_a_value_may_hold_commas_in_brackets(run):
     lines = run("evaluate svc table.csv --vary encoders=[],[standardize,sparse-map]").out.splitlines()
-    assert len(lines) == 3
+    assert lines[3].startswith("majority")
     assert lines[0].split()[:3] == ["spec", "encoders", "accuracy"]
     assert "sparse-map" in lines[2]
 

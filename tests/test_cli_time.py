@@ -36,7 +36,7 @@ def test_the_time_column_is_no_feature(run):
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (DAYS.strftime("%d/%m/%Y"), "", "row 1 of the data, column 'day', holds '20/12/2019'"),
+        (DAYS.strftime("%d/%m/%Y"), "", "row 1 (line 2), column 'day', holds '20/12/2019'"),
         ([*range(59), ""], "", "row 60"),
         (np.arange(60) // 30, "", "2 different times"),
         (DAYS, "--in-order", "--in-order"),

@@ -75,8 +75,9 @@ def check_pairing(encoder, codebook, head, form):
     else:
         with pytest.raises(SpecError, match=f"'(given|X)'.*{form}.*'{encoder}'") as refusal:
             model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
-        # Of a fusion, it is the member that refuses.
-        assert f"'{'ridge' if head in ('spot', 'vote') else head}'" in str(refusal.value)
+        # Of a fusion, it is the first member that cannot take the view.
+        member = "svm" if form == "sequence" else "ridge"
+        assert f"'{member if head in ('spot', 'vote') else head}'" in str(refusal.value)
 
 
 @pytest.mark.parametrize("head", HEADS)

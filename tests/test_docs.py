@@ -27,6 +27,7 @@ def examples(page, language):
         "docs/robustness.md",
         "docs/wbsnn.md",
         "docs/training.md",
+        "docs/explanations.md",
     ],
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):

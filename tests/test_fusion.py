@@ -114,8 +114,8 @@ def test_any_specs_can_be_fused_under_any_code(use, settings, hold_out_from, bac
     ("spec", "message"),
     [
         (fused("spot", {}), "at least one member"),
-        (fused("spot", only="fien"), "`only` names 'fien'.*fine, coarse"),
-        (fused("vote", weights={"fien": 2}), "`weights` names 'fien'"),
+        (fused("spot", only="fien"), "head.only.*fine, coarse.*'fien'"),
+        (fused("vote", weights={"fien": 2}), "head.weights.*'fien'"),
         ("ahse", "head 'series' cannot take the view 'k', which is a similarity"),
     ],
 )

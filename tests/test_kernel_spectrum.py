@@ -17,7 +17,7 @@ SLOPE = 4 / np.ptp(GRAM)
 
 def encode(ctx, train, new, **settings):
     """The training features, the new rows' features, each column's sign, and the report."""
-    schema, x = learn_schema(train)
+    schema, x = learn_schema(train, np.ones(len(train), bool))
     fitted, encoded = KernelSpectrum(**settings).apply(on_backend(x, ctx.backend), None, ctx)
     table = encoded.table(ctx.backend)
     others = fitted.transform(on_backend(schema.read(new), ctx.backend), ctx.backend).table(ctx.backend)

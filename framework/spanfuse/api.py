@@ -22,9 +22,11 @@ from spanfuse.contracts.evolution import (
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.contracts.head import Codebook, Head, Pilot, Scorer
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
+from spanfuse.contracts.reader import File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, Table, View
+from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.views import Views
 from spanfuse.errors import (
     DataError,
@@ -56,11 +58,14 @@ __all__ = [
     "DataError",
     "Decoder",
     "DenseTable",
+    "Dissimilarity",
     "Encoder",
+    "File",
     "Fitted",
     "FittedSpec",
     "Floats",
     "Forms",
+    "Grid",
     "Handover",
     "Head",
     "HeldOut",
@@ -82,12 +87,14 @@ __all__ = [
     "Proximity",
     "Pruner",
     "Ranker",
+    "Reader",
     "Rehearsal",
     "Reweighter",
     "Sampler",
     "Schedule",
     "Scorer",
     "Shift",
+    "Similarity",
     "Solution",
     "Solver",
     "SolverError",

@@ -33,6 +33,14 @@ class ModelFileError(SpanfuseError, ValueError):
     """A model cannot be saved, or a file cannot be opened as one."""
 
 
+class MissingExtraError(SpanfuseError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class NothingToPlotError(SpanfuseError, ValueError):
+    """A plot is of a part that the model does not have."""
+
+
 class PluginWarning(UserWarning):
     """A plugin could not be loaded and is skipped."""
 
@@ -51,6 +59,10 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
 def choices(given: object, valid: Iterable[str]) -> str:
     """Sentences that offer the nearest valid name and list them all."""
     names = list(valid)
@@ -58,3 +70,15 @@ def choices(given: object, valid: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(given).lower(), by_lower_case, n=1)
     suggestion = f"Did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""
     return f"{suggestion}Valid names: {listed(names, most=40) or 'none'}."
+
+
+def difference(expected: tuple[str, ...], given: tuple[str, ...]) -> str:
+    """What is missing from the names given, or too many, or else that their order is wrong."""
+    sides = {"missing": set(expected) - set(given), "unexpected": set(given) - set(expected)}
+    found = [f"{side} {listed(sorted(names))}" for side, names in sides.items() if names]
+    return "; ".join(found) or f"the order must be {listed(expected)}"
+
+
+def printable(text: object) -> str:
+    """With line breaks, terminal codes and their like written out."""
+    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in str(text))

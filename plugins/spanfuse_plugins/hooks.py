@@ -40,6 +40,13 @@ from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.orbits.interpolators import Pseudoinverse, RankOne, Relaxed
 from spanfuse_plugins.orbits.samplers import KCentre, Stratified, Uniform
 from spanfuse_plugins.orbits.shifts import Backward, Cyclic
+from spanfuse_plugins.readers.arff import Arff
+from spanfuse_plugins.readers.delimited import Delimited
+from spanfuse_plugins.readers.excel import Excel
+from spanfuse_plugins.readers.libsvm import Libsvm
+from spanfuse_plugins.readers.matlab import Matlab
+from spanfuse_plugins.readers.numpy_files import Numpy
+from spanfuse_plugins.readers.parquet import Parquet
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.cholesky import Cholesky
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
@@ -60,5 +67,6 @@ def spanfuse_components() -> list[type[Component]]:
         *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
         *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),
         *(Smo, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning),
+        *(Delimited, Excel, Parquet, Numpy, Matlab, Arff, Libsvm),
         *(NumpyBackend, TorchBackend),
     ]

@@ -1,5 +1,6 @@
 """The `spanfuse` command. Results go to stdout, and everything else to stderr."""
 
+import io
 import sys
 import warnings
 
@@ -14,6 +15,9 @@ def main(arguments: list[str] | None = None) -> None:
     from spanfuse.cli.app import app
 
     said: set[str] = set()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label must not end a command because the terminal cannot show it.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     def say_once(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in said:

@@ -1,10 +1,11 @@
 """The commands and their options. Each imports its work when it runs, so that `--help` is quick."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from spanfuse.cli.options import Joining, Reading, Roles, grouped
 
 app = typer.Typer(
     help="Learn from small, wide or many-viewed data by building subspaces and fusing them.",
@@ -15,42 +16,22 @@ app = typer.Typer(
 )
 
 
-class Task(StrEnum):
-    classification = "classification"
-    regression = "regression"
-
-
-def _named_files(flag: str, what: str) -> object:
-    return typer.Option(
-        flag, metavar="NAME=FILE", help=f"Add {what}, its rows in the order of DATA. Repeatable."
-    )
-
-
 SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A shipped spec or a YAML file.")]
+_DATA = (
+    "FILE[:KEY], or breast-cancer, diabetes, digits, iris, wine, swiss-roll, swiss-roll-angle or "
+    "noisy-classes."
+)
 Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA",
-        help="A CSV file with a header, or breast-cancer, diabetes, digits, iris, wine, swiss-roll, "
-        "swiss-roll-angle or noisy-classes.",
-    ),
+    str | None, typer.Argument(metavar="[DATA]", help=f"{_DATA} Needless if views are all there is.")
 ]
-Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to learn; by default the last.")]
-TaskOption = Annotated[Task | None, typer.Option(help="By default, inferred from the target's values.")]
-Time = Annotated[
-    str | None,
-    typer.Option(metavar="COL", help="A column of numbers or dates. No split then trains on the future."),
-]
-InOrder = Annotated[bool, typer.Option("--in-order", help="As --time, for rows that are in order of time.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit.")]
+ClassWeight = Annotated[str | None, typer.Option(metavar="WEIGHTS", help="balanced, or as in sick=5,well=1.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Override a setting, as in head.C=10. Repeatable."),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds everything random.")]
 BackendName = Annotated[str, typer.Option(metavar="NAME", help="numpy, torch, or a plugin's.")]
-Tables = Annotated[list[str] | None, _named_files("--view", "a table")]
-Similarities = Annotated[list[str] | None, _named_files("--similarity", "a similarity matrix")]
-Dissimilarities = Annotated[list[str] | None, _named_files("--dissimilarity", "a distance matrix")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -71,21 +52,41 @@ def _options(
 
 
 @app.command()
+@grouped
 def evaluate(
     specs: Annotated[str, typer.Argument(metavar="SPEC[,SPEC...]", help="Shipped specs or YAML files.")],
-    data: Data,
-    target: Target = None,
-    task: TaskOption = None,
-    time: Time = None,
-    in_order: InOrder = False,
-    cv: Annotated[int, typer.Option(min=2, help="The number of folds.")] = 5,
+    data: Data = None,
+    *,
+    roles: Roles,
+    joining: Joining,
+    test: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A fixed split: train on DATA, and test on this.")
+    ] = None,
+    test_target: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Its target, if that is in no column of it.")
+    ] = None,
+    cv: Annotated[int, typer.Option(min=2, max=10**6, help="The number of folds.")] = 5,
     seed: Seed = 0,
     seeds: Annotated[
         str | None,
         typer.Option(
-            metavar="N", help="Repeat with N seeds from --seed up, or with those listed, as in 0,5,9."
+            "--repeats",
+            "--seeds",
+            metavar="N",
+            help="Repeat with N seeds from --seed up, or with those listed, as in 0,5,9.",
         ),
     ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae.",
+        ),
+    ] = None,
+    class_weight: ClassWeight = None,
+    by_view: Annotated[
+        bool, typer.Option("--by-view", help="Refit with each view or column alone, and left out.")
+    ] = False,
     settings: Settings = None,
     vary: Annotated[
         list[str] | None,
@@ -93,9 +94,6 @@ def evaluate(
             metavar="PATH=A,B", help="A row for each value of a setting. Repeat it for all combinations."
         ),
     ] = None,
-    view: Tables = None,
-    similarity: Similarities = None,
-    dissimilarity: Dissimilarities = None,
     backend: BackendName = "numpy",
     output: Annotated[
         Path | None,
@@ -106,86 +104,161 @@ def evaluate(
             help="Save the table, versions and data hash: .json, or else CSV.",
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the held-out predictions as CSV.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    reading: Reading,
 ) -> None:
-    """Cross-validate specs on the same folds, and compare them."""
-    from spanfuse.cli import evaluation, note, results
-    from spanfuse.cli.datasets import ViewFiles, read_dataset
-    from spanfuse.cli.output import check_output
+    """Compare specs with each other and with a baseline, on the same folds."""
+    import json
+
+    from spanfuse.cli import note
+    from spanfuse.cli.data import flags, training
+    from spanfuse.cli.evaluating import folds, metrics, records, tables
+    from spanfuse.cli.evaluating.comparison import Comparison
+    from spanfuse.cli.evaluating.scoring import Contest
+    from spanfuse.cli.output import check_outputs
     from spanfuse.cli.runs import Run, variants
 
-    names, files = (
-        [spec.strip() for spec in specs.split(",")],
-        ViewFiles.parse(view, similarity, dissimilarity),
-    )
+    names = [spec.strip() for spec in specs.split(",")]
     runs = [Run.checked(name, settings, backend, varied) for name in names for varied in variants(vary)]
-    all_seeds = evaluation.parse_seeds(seeds, seed)
+    all_seeds = folds.parse_seeds(seeds, seed)
+    check_outputs([output, predictions], flags.input_paths(joining, roles, data, test, test_target, *names))
+    library = flags.library_for(reading, [data, test])
+    dataset = training.read_dataset(library, data, joining, roles, test, test_target)
+    scored_by, weights = (
+        metrics.metric_for(metric, dataset.task),
+        flags.class_weights(class_weight, dataset.y, dataset.task),
+    )
+    comparison = Comparison.of(
+        Contest(dataset, folds.folds_of(dataset, cv, all_seeds), scored_by, weights), runs, by_view
+    )
+    print(json.dumps(comparison.records(), indent=2) if as_json else tables.as_text(comparison))
     if output is not None:
-        check_output(output, [*names, data, *files.paths])
-    dataset = read_dataset(data, target, task, files, time, in_order)
-    rows = evaluation.cross_validate(runs, dataset, cv, all_seeds)
-    print(results.as_json(rows) if as_json else results.as_table(rows))
-    if output is not None:
-        results.save(output, rows, runs, data, dataset, cv, all_seeds)
+        records.save(output, comparison, data)
         note(f"Saved {output}")
+    if predictions is not None:
+        records.save_predictions(predictions, comparison)
+        note(f"Saved {predictions}")
 
 
 @app.command()
+@grouped
 def fit(
     spec: SpecName,
-    data: Data,
+    data: Data = None,
+    *,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    target: Target = None,
-    task: TaskOption = None,
-    time: Time = None,
-    in_order: InOrder = False,
+    roles: Roles,
+    joining: Joining,
+    class_weight: ClassWeight = None,
     seed: Seed = 0,
     settings: Settings = None,
-    view: Tables = None,
-    similarity: Similarities = None,
-    dissimilarity: Dissimilarities = None,
     backend: BackendName = "numpy",
+    reading: Reading,
 ) -> None:
-    """Fit a spec on all rows, and save the model."""
+    """Fit a spec on all rows, or on the training rows of --split, and save the model."""
     from spanfuse.cli import note
-    from spanfuse.cli.datasets import ViewFiles, read_dataset
-    from spanfuse.cli.output import check_output
+    from spanfuse.cli.data import flags, training
+    from spanfuse.cli.output import check_outputs
     from spanfuse.cli.runs import Run
-    from spanfuse.progress import ShownProgress
 
-    run, files = Run.checked(spec, settings, backend), ViewFiles.parse(view, similarity, dissimilarity)
-    check_output(output, [spec, data, *files.paths])
-    dataset = read_dataset(data, target, task, files, time, in_order)
-    run.estimator(dataset.task, seed, ShownProgress()).fit(dataset.X, dataset.y, times=dataset.times).save(
-        output
-    )
+    run = Run.checked(spec, settings, backend)
+    check_outputs([output], flags.input_paths(joining, roles, data, spec))
+    library = flags.library_for(reading, [data])
+    dataset = training.read_dataset(library, data, joining, roles)
+    run.fitted(dataset, seed, flags.class_weights(class_weight, dataset.y, dataset.task)).save(output)
     note(f"Saved {output}")
 
 
 @app.command()
+@grouped
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit.")],
-    data: Annotated[
-        str | None,
-        typer.Argument(metavar="DATA", help="As for fit. Leave it out if the views are all the model needs."),
-    ] = None,
+    model: ModelFile,
+    data: Data = None,
+    *,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")
     ] = None,
-    view: Tables = None,
-    similarity: Similarities = None,
-    dissimilarity: Dissimilarities = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", "--proba", help="Add a column for each class.")
+    ] = False,
+    joining: Joining,
+    reading: Reading,
 ) -> None:
-    """Write CSV with a prediction for each row, in order."""
+    """Write CSV with each row's id and prediction, in order."""
     from spanfuse import load
-    from spanfuse.cli.datasets import ViewFiles, read_rows
-    from spanfuse.cli.output import check_output, write_predictions
+    from spanfuse.cli.data import flags, new_rows
+    from spanfuse.cli.output import check_outputs, write_csv
+    from spanfuse.cli.predictions import prediction_table
 
-    files = ViewFiles.parse(view, similarity, dissimilarity)
-    if output is not None:
-        check_output(output, [model, data or "", *files.paths])
+    check_outputs([output], flags.input_paths(joining, Roles(), data, model))
     estimator = load(model)
-    write_predictions(estimator.predict(read_rows(data, files, estimator._model.schema)), output)
+    library = flags.library_for(reading, [data], estimator._model.reading.get("missing", ()))
+    new = new_rows.read_rows(library, data, joining, estimator._model)
+    write_csv(prediction_table(estimator, new, probabilities), output)
+
+
+@app.command()
+@grouped
+def explain(
+    model: ModelFile,
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="Rows to take apart and, with their target, to score."),
+    ] = None,
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="PAGE", help="The HTML file to write.")],
+    row: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="The row to take apart, by id or number; by default the first."),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL|FILE", help="By default, the column that was learned.")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="COL|FILE", help="Use only the test rows of this split.")
+    ] = None,
+    joining: Joining,
+    reading: Reading,
+) -> None:
+    """Write one page, with plots, on what a model learned and how it predicts."""
+    from spanfuse import load
+    from spanfuse.cli import note
+    from spanfuse.cli.data import flags, new_rows
+    from spanfuse.cli.output import check_outputs
+    from spanfuse.cli.page import page
+    from spanfuse.files.atomic import write_atomically
+
+    check_outputs([output], flags.input_paths(joining, Roles(target=target, split=split), data, model))
+    estimator, new = load(model), None
+    if data or target or split or row or joining != Joining():
+        library = flags.library_for(reading, [data], estimator._model.reading.get("missing", ()))
+        new = new_rows.read_rows(library, data, joining, estimator._model, True, target, split)
+    write_atomically(output, page(estimator, model.name, new, row).encode())
+    note(f"Saved {output}")
+
+
+@app.command()
+@grouped
+def inspect(
+    data: Annotated[str, typer.Argument(metavar="DATA", help=_DATA)],
+    *,
+    roles: Roles,
+    joining: Joining,
+    reading: Reading,
+) -> None:
+    """Show how data is read: types, classes, gaps, duplicates, and what was assumed."""
+    from spanfuse.cli import inspection
+    from spanfuse.cli.data import flags
+
+    assumed: list[str] = []
+    print(
+        inspection.inspect(
+            flags.library_for(reading, [data], say=assumed.append), data, joining, roles, assumed
+        )
+    )
 
 
 @app.command("list")

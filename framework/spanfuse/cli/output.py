@@ -1,53 +1,68 @@
-"""What the commands write to files."""
+"""What the commands write: files that are safe in a spreadsheet, and tables for a terminal."""
 
 import csv
 import io
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
+from rich.cells import cell_len
 
 from spanfuse.cli import note
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError, listed, printable
 from spanfuse.files.atomic import write_atomically
 
 # Text that a spreadsheet would run. Signed numbers and bare signs are left alone.
 _FORMULA = re.compile(r"(?![+-]+$|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$)[=+\-@\t\r]")
 
 
-def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
+def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[str]) -> None:
     """Refuse before the work starts, so that none is lost."""
+    wanted = [output for output in outputs if output is not None]
+    if len({output.resolve() for output in wanted}) < len(wanted):
+        raise DataError(f"Two outputs cannot both go to {wanted[0]}.")
+    for output in wanted:
+        _check_output(output, inputs)
+
+
+def _check_output(output: Path, inputs: Sequence[str]) -> None:
     if output.is_dir():
         raise DataError(f"Cannot write {output}: it is a folder.")
     if not output.parent.is_dir():
         raise DataError(f"Cannot write {output}: there is no folder {output.parent}.")
     for path in inputs:
         if output.exists() and os.path.isfile(path) and output.samefile(path):  # noqa: PTH113
-            raise DataError(f"Refusing to write over the input {path}. Choose another -o.")
+            raise DataError(f"Refusing to write over the input {path}. Choose another name for the output.")
 
 
-def write_predictions(predictions: NDArray[Any], output: Path | None) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    if predictions.ndim == 1:
-        writer.writerow(["prediction"])
-        writer.writerows([as_text(value)] for value in predictions)
-        guarded = sorted({value for value in predictions if as_text(value) != str(value)})
-        if guarded:
-            note(f"warning: a spreadsheet would run {listed(guarded)}, so an apostrophe is put in front.")
-    else:
-        width = predictions.shape[1]
-        writer.writerow(["prediction"] if width == 1 else [f"prediction_{at}" for at in range(width)])
-        writer.writerows(predictions.tolist())
+def write_csv(rows: Iterable[Sequence[object]], output: Path | None) -> None:
+    """To stdout if there is no `output`."""
+    text, guarded = io.StringIO(), set()
+
+    def as_text(value: object) -> str:
+        if isinstance(value, str) and _FORMULA.match(value):
+            guarded.add(value)
+            return f"'{value}"
+        return str(value)
+
+    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+    if guarded:
+        note(f"warning: a spreadsheet would run {listed(sorted(guarded))}, so an apostrophe is put in front.")
     if output is None:
         sys.stdout.buffer.write(text.getvalue().encode())
     else:
         write_atomically(output, text.getvalue().encode())
 
 
-def as_text(value: object) -> str:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
+def aligned(rows: Sequence[Sequence[str]], n_left: int) -> str:
+    """In columns, the first `n_left` of them flush left."""
+    shown = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
+
+    def padded(at: int, cell: str) -> str:
+        room = " " * (widths[at] - cell_len(cell))
+        return cell + room if at < n_left else room + cell
+
+    return "\n".join("  ".join(padded(*pair) for pair in enumerate(row)).rstrip() for row in shown)

@@ -2,18 +2,21 @@
 
 import itertools
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 import spanfuse
 from spanfuse.contracts.component import plain
 from spanfuse.errors import SpecError
-from spanfuse.progress import Progress
+from spanfuse.progress import Progress, ShownProgress
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.nodes import parse_yaml
 from spanfuse.specs.spec import Spec
 
 if TYPE_CHECKING:
+    from spanfuse.cli.data.training import Dataset
     from spanfuse.estimators.base import SpecEstimator
 
 
@@ -67,6 +70,16 @@ class Run:
         return cls(
             self.spec, defaults | self.overrides, random_state=seed, backend=self.backend, verbose=progress
         )
+
+    def fitted(self, data: "Dataset", seed: int, arguments: dict[str, Any]) -> "SpecEstimator":
+        """On all the rows that are no test rows, and with a record of how they were read."""
+        rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
+        model = self.estimator(data.task, seed, ShownProgress()).set_params(**arguments)
+        model.fit(data.X if data.is_test is None else data.X[rows], data.y[rows], **data.extras(rows))
+        model._model = replace(
+            model._model, reading={**data.reading, "spec": self.title, "n_rows": len(rows)}
+        )
+        return model
 
 
 def variants(options: list[str] | None) -> list[dict[str, Any]]:

@@ -6,37 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from spanfuse.arrays import Bools
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.fitted import Fitted
+from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, Table, View
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
-from spanfuse.data.tables import as_floats, check_finite, column_names
+from spanfuse.data.tables import as_floats
 from spanfuse.data.views import GivenTable, Views, is_ragged
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError, difference, listed
 
 ONLY_VIEW = "X"
 """The name of the view when `X` is a single table or matrix."""
-
-
-@dataclass(frozen=True)
-class TableColumns(Fitted):
-    """What a model remembers of a table."""
-
-    width: int
-    names: tuple[str, ...] | None
-    form: str = "table"
-
-    def read(self, view: GivenTable | Table, what: str) -> DenseTable:
-        data = _data(view)
-        names = column_names(data)
-        if self.names and names and names != self.names:
-            raise DataError(f"{what} has other columns than at fit: {_difference(self.names, names)}.")
-        if view.shape[1] != self.width:
-            raise DataError(f"{what} has {view.shape[1]} columns, and had {self.width} at fit.")
-        values = as_floats(data, what)
-        check_finite(values, what, names)
-        return DenseTable(values)
 
 
 @dataclass(frozen=True)
@@ -60,6 +42,10 @@ class Schema(Fitted):
         first, *rest = self.views.values()
         return first if isinstance(first, TableColumns) and not rest else None
 
+    def report(self) -> Mapping[str, Any]:
+        found = {name: known.report() for name, known in self.views.items() if known.report()}
+        return {"cleaning": found} if found else {}
+
     def read(self, X: Any) -> Views:
         """Check new rows against the fit, and put the views in its order."""
         x = as_views(X)
@@ -71,9 +57,9 @@ class Schema(Fitted):
             x = Views(dict.fromkeys(self.views, x[ONLY_VIEW]))
         if set(x.keys()) != set(self.views):
             raise DataError(
-                f"The views are not those of the fit: {_difference(tuple(self.views), tuple(x.keys()))}."
+                f"The views are not those of the fit: {difference(tuple(self.views), tuple(x.keys()))}."
             )
-        _check_has_rows(x)
+        check_has_rows(x)
         x = Views({name: _as_known(x[name], known.form) for name, known in self.views.items()})
         for name, known in self.views.items():
             if x[name].form != known.form:
@@ -88,21 +74,22 @@ def as_views(X: Any) -> Views:
         raise DataError("X is a mapping. To fuse its values as views, pass Views(X).")
     if isinstance(X, View) or is_ragged(X):
         return Views({ONLY_VIEW: X})
-    is_frame = hasattr(X, "columns") and X.shape[0] and X.shape[1]
-    return Views({ONLY_VIEW: GivenTable(X if is_frame else as_floats(X, ONLY_VIEW))})
+    if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple):
+        X = np.array(X, dtype=object) if any(isinstance(cell, str) for row in X for cell in row) else X
+    may_hold_text = hasattr(X, "columns") or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT")
+    is_whole = may_hold_text and len(X.shape) == 2 and min(X.shape) > 0
+    return Views({ONLY_VIEW: GivenTable(X if is_whole else as_floats(X, ONLY_VIEW))})
 
 
-def learn_schema(x: Views) -> tuple[Schema, Views]:
-    """Check the training rows, and remember what later rows must look like."""
-    _check_has_rows(x)
+def learn_schema(x: Views, counted: Bools) -> tuple[Schema, Views]:
+    """Check the training rows, and learn from the `counted` ones what later rows must look like."""
     known: dict[str, TableColumns | TrainingColumns | AsGiven] = {}
     checked: dict[str, View] = {}
     for name, view in x.items():
         if isinstance(view, Pairwise):
             known[name], checked[name] = learn_columns(view, _title(name))
         elif isinstance(view, GivenTable | Table):
-            known[name] = columns = TableColumns(view.shape[1], column_names(_data(view)))
-            checked[name] = columns.read(view, _title(name))
+            known[name], checked[name] = TableColumns.learn(view, _title(name), counted)
         else:
             known[name], checked[name] = AsGiven(view.form), view
     return Schema(known), Views(checked)
@@ -124,20 +111,10 @@ def _as_known(view: View, form: str) -> View:
     return view
 
 
-def _data(view: GivenTable | Table) -> Any:
-    return view.data if isinstance(view, GivenTable) else view.dense()
-
-
-def _check_has_rows(x: Views) -> None:
+def check_has_rows(x: Views) -> None:
     if len(x) == 0:
         raise DataError("X has no rows.")
 
 
 def _title(name: str) -> str:
     return name if name == ONLY_VIEW else f"The view {name!r}"
-
-
-def _difference(expected: tuple[str, ...], given: tuple[str, ...]) -> str:
-    sides = {"missing": set(expected) - set(given), "unexpected": set(given) - set(expected)}
-    found = [f"{side} {listed(sorted(names))}" for side, names in sides.items() if names]
-    return "; ".join(found) or f"the order must be {listed(expected)}"

@@ -74,5 +74,5 @@ def _check_numeric(frame: Any, what: str) -> None:
             row = int(wrong.argmax())
             raise DataError(
                 f"{what} holds {column.iloc[row]!r}, which is not a number, at row {row} (counting from 0), "
-                f"column {frame.columns[at]!r}. Encode or drop that column."
+                f"column {frame.columns[at]!r}. Turn that column into numbers or text, or drop it."
             )

@@ -19,7 +19,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.data.forms import DenseTable, Proximity, Rows
-from spanfuse.data.intake import as_views, learn_schema, on_backend
+from spanfuse.data.intake import as_views, check_has_rows, learn_schema, on_backend
 from spanfuse.data.targets import as_ranks, as_weights
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, choices
@@ -101,8 +101,9 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         given = as_views(X)
         spec.check_views(given.forms)
-        schema, x = learn_schema(given)
-        target, classes, learned = self._target(y, as_weights(sample_weight, len(x)))
+        check_has_rows(given)
+        target, classes, learned = self._target(y, as_weights(sample_weight, len(given)))
+        schema, x = learn_schema(given, target.weight > 0)
         target = replace(
             target, groups=as_ranks(groups, len(x), "groups"), times=as_ranks(times, len(x), "times")
         )
@@ -176,7 +177,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
     def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any] | None, Ints | None]:
@@ -185,7 +186,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: Model, settings: dict[str, Any]) -> Self:
         """Set every fitted attribute at once, so that a failed fit leaves the last model whole."""
-        report = {"spec": settings, **model.fitted.report()}
+        report = {"spec": settings, **model.schema.report(), **model.fitted.report()}
         self.report_: dict[str, Any] = json.loads(json.dumps(report, default=lambda value: value.tolist()))
         self._model, self._settings = model, settings
         self.n_features_in_ = model.n_features

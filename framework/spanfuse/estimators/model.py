@@ -1,6 +1,7 @@
 """Everything that a fit learns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ class Model(Fitted):
     """The positions of the classes that had any weight, which are those that the spec scores."""
     flat_target: bool
     """Whether `y` had one dimension."""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """How the command line read the training files, so that it reads new ones alike."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class Explanation:
 
     scores: Floats
     terms: dict[str, Floats]
-    """Parts of the scores by name, each of the same shape. For ASKF, one for each view."""
+    """Parts of the scores by name, each of the same shape. For ASKF, one for each view; for AHSE, one
+    for each branch and round; for WBSNN, one for each subset and depth."""
     bias: Floats
     """What the terms leave over."""
     anchors: dict[str, Ints]

@@ -15,6 +15,7 @@ from spanfuse.files.state import Arrays, flatten, restore
 from spanfuse.registry import Entry, installed
 
 FORMAT = 1
+MAX_HEADER_BYTES = 100_000_000
 
 
 def write_model(path: Path, spec: Mapping[str, Any], used: list[Entry], state: object) -> None:
@@ -26,6 +27,12 @@ def write_model(path: Path, spec: Mapping[str, Any], used: list[Entry], state: o
             plugin["components"].append([entry.kind, entry.name])
     header = {"format": FORMAT, "plugins": plugins, "spec": spec, "state": flat}
     text = json.dumps(header, allow_nan=False)
+    # The header is JSON once more in the file, with room left for the arrays' own entries.
+    if len(json.dumps(text)) + 200 * len(arrays) > MAX_HEADER_BYTES:
+        raise ModelFileError(
+            f"Cannot save {path}: its labels, names and report exceed the {MAX_HEADER_BYTES / 1e6:g} "
+            "MB that a model file's header may have."
+        )
     write_atomically(path, save(arrays, {"spanfuse": text, "sha256": _checksum(text, arrays)}))
 
 
@@ -33,12 +40,16 @@ def read_model(path: Path) -> tuple[dict[str, Any], Any]:
     """The resolved spec and the state."""
     with path.open("rb") as file:
         start = file.read(10)
+    if start.endswith(b'{"') and MAX_HEADER_BYTES < int.from_bytes(start[:8], "little") < path.stat().st_size:
+        raise ModelFileError(
+            f"{path} has a header beyond the {MAX_HEADER_BYTES / 1e6:g} MB that a model file's may have."
+        )
     try:
         with safe_open(path, framework="numpy") as file:  # type: ignore[no-untyped-call, unused-ignore]
             metadata = file.metadata() or {}
             header = _header(path, metadata)
             arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
+    except (SafetensorError, TypeError) as error:
         if len(start) == 10 and not start.endswith(b'{"'):
             raise ModelFileError(f"{path} is not a spanfuse model file.") from None
         raise ModelFileError(f"{path} is truncated or damaged ({error}). Copy or save it again.") from None
@@ -46,8 +57,8 @@ def read_model(path: Path) -> tuple[dict[str, Any], Any]:
         raise ModelFileError(f"{path} is damaged: its checksum does not match. Copy or save it again.")
     try:
         return header["spec"], restore(header["state"], arrays)
-    except (ValueError, TypeError, KeyError) as error:
-        versions = ", ".join(f"{name} {plugin['version']}" for name, plugin in header["plugins"].items())
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError) as error:
+        versions = ", ".join(f"{name} {plugin.get('version')}" for name, plugin in header["plugins"].items())
         raise ModelFileError(f"Cannot open {path}: {error}. It was saved with {versions}.") from None
 
 
@@ -64,7 +75,9 @@ def _header(path: Path, metadata: Mapping[str, str]) -> Any:
             )
         for name, plugin in header["plugins"].items():
             _check_installed(path, name, plugin)
-    except (json.JSONDecodeError, TypeError, KeyError, AttributeError):
+    except ModelFileError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise ModelFileError(
             f"{path} is damaged: its header cannot be read. Copy or save it again."
         ) from None

@@ -50,13 +50,26 @@ def weight_noise(
 
 
 def input_noise(
-    model: SpecEstimator, X: Any, y: Any, levels: Levels, *, repeats: int = 3, random_state: Any = 0
+    model: SpecEstimator,
+    X: Any,
+    y: Any,
+    levels: Levels,
+    *,
+    relative: bool = False,
+    repeats: int = 3,
+    random_state: Any = 0,
 ) -> Floats:
-    """The mean score at each level, with normal noise of that deviation, in X's units, on every table."""
+    """The mean score at each level, with normal noise of that deviation, in X's units, on every table.
+
+    If `relative`, a level is a share of each column's own deviation in X.
+    """
     trial = Trial.of(model, X, y)
+    units = {name: values.std(axis=0) if relative else 1 for name, values in trial.tables.items()}
 
     def score(level: float, rng: np.random.Generator) -> float:
-        return trial.score({name: rng.normal(values, level) for name, values in trial.tables.items()})
+        return trial.score(
+            {name: rng.normal(values, level * units[name]) for name, values in trial.tables.items()}
+        )
 
     return trial.curve(checked_levels(levels, "levels"), repeats, random_state, score)
 

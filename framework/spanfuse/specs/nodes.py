@@ -14,6 +14,7 @@ from spanfuse.errors import SpecError
 # A few lines of YAML aliases can expand to billions of values, or to a loop.
 MAX_VALUES = 100_000
 MAX_DEPTH = 60
+MAX_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,14 @@ def from_data(data: object, origin: Origin) -> Node:
 
 def from_file(path: Path) -> Node:
     try:
-        text = path.read_bytes()
+        with path.open("rb") as file:
+            text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise SpecError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    if len(text) > MAX_BYTES:
+        raise SpecError(
+            f"{path}: a spec file may have {MAX_BYTES / 1e6:g} MB, and this has more. Is it a spec?"
+        )
     origin = Origin(str(path), 1, path.resolve())
     data = parse_yaml(text, origin.source)
     return _located(data, _safe_yaml().compose(text), origin, count(), 0)
@@ -68,7 +74,13 @@ def from_file(path: Path) -> Node:
 def parse_yaml(text: str | bytes, source: str) -> Any:
     """Plain data only: a tag that names Python code is an error."""
     try:
+        # Before loading, which already expands the aliases behind a merge key.
+        _check_expansion(_safe_yaml().compose(text), Origin(source), count(), 0)
         return _safe_yaml().load(text)
+    except SpecError:
+        raise
+    except RecursionError:
+        raise _too_large(Origin(source)) from None
     except Exception as error:  # the parser lets assertion, index and recursion errors through
         mark = getattr(error, "problem_mark", None)
         problem = ", ".join(filter(None, (getattr(error, part, None) for part in ("context", "problem"))))
@@ -80,12 +92,25 @@ def _safe_yaml() -> YAML:
     return YAML(typ="safe", pure=True)
 
 
+def _too_large(origin: Origin) -> SpecError:
+    return SpecError(
+        f"{origin}: a spec may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep, and no more."
+    )
+
+
+def _check_expansion(syntax: Any, origin: Origin, counter: Iterator[int], depth: int) -> None:
+    if next(counter) > MAX_VALUES or depth > MAX_DEPTH:
+        raise _too_large(origin)
+    if isinstance(syntax, MappingNode | SequenceNode):
+        for item in syntax.value:
+            for child in item if isinstance(item, tuple) else [item]:
+                _check_expansion(child, origin, counter, depth + 1)
+
+
 def _located(data: Any, syntax: Any, origin: Origin, counter: Iterator[int], depth: int) -> Node:
     """`syntax` is the YAML node that `data` came from, if any; it knows the lines."""
     if next(counter) > MAX_VALUES or depth > MAX_DEPTH:
-        raise SpecError(
-            f"{origin}: a spec may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep, and no more."
-        )
+        raise _too_large(origin)
     if isinstance(data, Component):
         data = data.settings()
     elif hasattr(data, "tolist"):

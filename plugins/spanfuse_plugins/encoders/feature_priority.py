@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from spanfuse.api import Context, Encoder, Floats, Forms, Map, PluginError, Ranker, Target, Views, slot
+from spanfuse.api import Context, Encoder, Floats, Forms, Ints, Map, PluginError, Ranker, Target, Views, slot
 from spanfuse_plugins.encoders.spearman import forward_order, redundancy, unit_ranks
 from spanfuse_plugins.encoders.tables import Columns, drawn_rows, pooled_name
 
@@ -18,9 +18,11 @@ _MOST_CORRELATION_ROWS = 2000
 @dataclass(frozen=True)
 class Ranking(Columns):
     importance: Floats
+    names: tuple[str, ...] = ()
 
     def report(self) -> Mapping[str, Any]:
-        return {"priority": {"columns": self.columns.tolist(), "importance": self.importance.tolist()}}
+        found = {"columns": self.columns.tolist(), "importance": self.importance.tolist()}
+        return {"priority": found | ({"names": list(self.names)} if self.names else {})}
 
 
 class FeaturePriority(Encoder):
@@ -42,7 +44,8 @@ class FeaturePriority(Encoder):
         return {pooled_name(forms): "table"}
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        values, rng = ctx.backend.to_numpy(x.table(ctx.backend).dense()), ctx.rng()
+        pooled, rng = x.table(ctx.backend), ctx.rng()
+        values = ctx.backend.to_numpy(pooled.dense())
         varying = np.flatnonzero(values.max(axis=0) > values.min(axis=0))
         # With nothing to tell the rows apart, one column stays, and the head learns its bias.
         varying = varying if len(varying) else np.arange(1)
@@ -68,7 +71,18 @@ class FeaturePriority(Encoder):
                 else np.arange(len(varying))
             )
         name = pooled_name(x.forms)
-        fitted = Ranking(name, varying[order], importance[order])
+        fitted = Ranking(name, varying[order], importance[order], _names(pooled.facts, varying[order]))
         table = fitted.transform(x, ctx.backend)[name]
         facts = {**table.facts, "importance": importance[order], "redundancy": overlap[order]}
         return fitted, Views({name: replace(table, facts=facts)})
+
+
+def _names(facts: Mapping[str, Any], columns: Ints) -> tuple[str, ...]:
+    """Those of the user's table, if the encoders before have kept its columns."""
+    if "name" not in facts:
+        return ()
+    views, names = facts["view"], facts["name"]
+    has_views = bool((views != views[0]).any())
+    return tuple(
+        (f"{views[at]}: " if has_views else "") + (str(names[at]) or f"column {at}") for at in columns
+    )

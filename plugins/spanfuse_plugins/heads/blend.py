@@ -16,11 +16,13 @@ class Blend(Scorer):
     width: int | None = None
 
     def scores(self, x: Views, backend: Backend) -> Array:
-        return sum(self.terms(x, backend).values())
+        return sum(self.mixed(name, part.scores(x, backend), backend) for name, part in self.parts.items())
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
-        scores = {name: part.scores(x, backend) for name, part in self.parts.items()}
-        return scores | {name: scores[name] @ backend.asarray(mixer) for name, mixer in self.mixers.items()}
+        return {name: self.mixed(name, part.scores(x, backend), backend) for name, part in self.parts.items()}
+
+    def mixed(self, name: str, scores: Array, backend: Backend) -> Array:
+        return scores @ backend.asarray(self.mixers[name]) if name in self.mixers else scores
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         bounds = [

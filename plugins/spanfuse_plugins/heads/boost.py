@@ -24,7 +24,8 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse_plugins.encoders.tables import Columns
-from spanfuse_plugins.heads.fusion import Opinion, reports, weighted_mean
+from spanfuse_plugins.heads.blend import Blend
+from spanfuse_plugins.heads.fusion import Opinion, mixers, reports
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.rounds import planned, reweighted
 from spanfuse_plugins.heads.series import Series
@@ -82,4 +83,4 @@ class Boost(Head):
                 weight, state = reweighted(self.reweight, opinion.of(members[name].scores, np), y, state)
         shares = {name: value / sum(trust.values()) for name, value in trust.items()}
         findings = {**plan.findings, "widths": plan.widths, **reports(members), "member_weights": shares}
-        return replace(weighted_mean(parts, shares, y, findings), width=plan.widths[-1])
+        return Blend(parts, mixers(shares, y), findings, plan.widths[-1])

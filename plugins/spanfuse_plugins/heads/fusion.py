@@ -17,6 +17,7 @@ from spanfuse.api import (
     Forms,
     Handover,
     Head,
+    Ints,
     OneOrMore,
     Scorer,
     Spec,
@@ -61,16 +62,52 @@ class Opinion(Scorer):
             scaled - xp.mean(scaled, axis=1, keepdims=True) + 1 / scaled.shape[1] if self.levelled else scaled
         )
 
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        member, code = self.member, self.member.code or self.member.outer
+        if not self._is_linear():
+            return super().terms(x, backend)
+        terms = member.scorer.terms(member.encode(x, backend), backend)
+        # The level that `of` adds is a constant, and belongs to the bias.
+        return {
+            name: self.of(term if code is None else code.decode(term, backend), backend.xp)
+            - (1 / len(code.matrix) if code and self.levelled else 0)
+            for name, term in terms.items()
+        }
+
+    def anchors(self) -> Mapping[str, Ints]:
+        return self.member.scorer.anchors() if self._is_linear() else {}
+
     def bound(self, x: Views, backend: Backend) -> Bound:
         return chained(self.member.decoded_bound(x, backend), scaled_bound(self.factor))
 
+    def _is_linear(self) -> bool:
+        code = self.member.code or self.member.outer
+        return code is None or code.decoder == "dot"
 
-def weighted_mean(
-    parts: Mapping[str, Scorer], shares: Mapping[str, float], y: Target, findings: Mapping[str, Any]
-) -> Blend:
-    """Of class scores or predictions, put into the code of `y`."""
+
+@dataclass(frozen=True)
+class Fusion(Blend):
+    """A blend of whole members, whose own terms show through."""
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        return {
+            name if inner == "score" else f"{name}, {inner}": self.mixed(name, term, backend)
+            for name, part in self.parts.items()
+            for inner, term in part.terms(x, backend).items()
+        }
+
+    def anchors(self) -> Mapping[str, Ints]:
+        return {
+            f"{name}, {inner}": rows
+            for name, part in self.parts.items()
+            for inner, rows in part.anchors().items()
+        }
+
+
+def mixers(shares: Mapping[str, float], y: Target) -> dict[str, Floats]:
+    """For a weighted mean of class scores or predictions, put into the code of `y`."""
     outer: Floats = np.eye(y.values.shape[1]) if y.code is None else y.code.matrix
-    return Blend(parts, {name: shares[name] * outer for name in parts}, findings)
+    return {name: share * outer for name, share in shares.items()}
 
 
 class FusionHead(Head):

@@ -214,6 +214,7 @@ class Parallel(RidgeReadout):
             class_scores = outputs @ (unit * burnt).T
             findings |= {
                 "burnt": int(np.sum(~burnt.any(axis=0))),
+                "burnt_columns": np.flatnonzero(~burnt.any(axis=0)).tolist(),
                 "ltsc_before": compatibility(outputs, code.matrix, pilot.labels),
                 "ltsc": compatibility(outputs, burnt, pilot.labels),
             }

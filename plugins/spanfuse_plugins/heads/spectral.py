@@ -60,4 +60,10 @@ class Eigenpairs:
             f"{fact}_weights": {name: float(shares[self.facts[fact] == name].sum()) for name in names[fact]}
             for fact in names
         }
-        return LinearScorer(dict(zip(self.widths, by_view, strict=True)), bias, {**findings, **weights_by})
+        given, spectra = self.facts["sign"] * self.sizes / self.sizes.sum(), {}
+        for name in self.widths:
+            own = np.flatnonzero(self.facts["view"] == name)
+            own = own[np.argsort(-self.sizes[own], kind="stable")]
+            spectra[name] = {"before": given[own], "after": shares[own]}
+        findings = {**findings, **weights_by, "spectrum": spectra}
+        return LinearScorer(dict(zip(self.widths, by_view, strict=True)), bias, findings)

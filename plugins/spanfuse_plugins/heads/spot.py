@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from spanfuse.api import (
+    Array,
     Backend,
     Bound,
     Context,
@@ -15,6 +16,7 @@ from spanfuse.api import (
     FittedSpec,
     Floats,
     HeldOut,
+    Ints,
     Map,
     Scorer,
     Spec,
@@ -24,8 +26,7 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse_plugins.encoders.tables import drawn_rows
-from spanfuse_plugins.heads.blend import Blend
-from spanfuse_plugins.heads.fusion import FusionHead, Opinion, reports, weighted_mean
+from spanfuse_plugins.heads.fusion import Fusion, FusionHead, Opinion, mixers, reports
 from spanfuse_plugins.heads.validation import loss, merit
 
 _CIRCUIT = {"encoders": [{"use": "enhance", "width": 200, "precision": "double"}], "head": "ridge"}
@@ -58,6 +59,36 @@ class Outputs(Map):
         )
 
 
+@dataclass(frozen=True)
+class Circuit(Scorer):
+    """It is not linear, so its terms are those of the members' mean and what it adds to that."""
+
+    network: FittedSpec
+    mixers: Mapping[str, Floats]
+    findings: Mapping[str, Any]
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        return self.network.scores(x, backend)
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        mean = self._mean()
+        return {**mean.terms(x, backend), "fusion": self.scores(x, backend) - mean.scores(x, backend)}
+
+    def anchors(self) -> Mapping[str, Ints]:
+        return self._mean().anchors()
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        return self.network.bound(x, backend)
+
+    def report(self) -> Mapping[str, Any]:
+        return self.findings
+
+    def _mean(self) -> Fusion:
+        (outputs,) = self.network.maps
+        assert isinstance(outputs, Outputs)
+        return Fusion(outputs.opinions, self.mixers, {})
+
+
 class Spot(FusionHead):
     """SPOT: a small model on the members' outputs. Without held-out rows it is their mean."""
 
@@ -81,8 +112,8 @@ class Spot(FusionHead):
         opinions = {name: Opinion.evened(member, y) for name, member in members.items()}
         shares = dict.fromkeys(members, 1 / len(members))
         if held_out is None or len(members) == 1:
-            return weighted_mean(
-                opinions, shares, y, {**reports(members), "member_weights": shares, "fusion": "mean"}
+            return Fusion(
+                opinions, mixers(shares, y), {**reports(members), "member_weights": shares, "fusion": "mean"}
             )
         unseen = {
             name: in_batches(member.fitted.decoded, held_out.x, backend) for name, member in members.items()
@@ -113,7 +144,7 @@ class Spot(FusionHead):
                 in_batches(circuit.decoded, outputs.of(unseen, backend), backend), held_out.y
             )
             if merits["circuit"] > merits["mean"] or not self.compare:
-                return Blend(
-                    {"circuit": FittedSpec((outputs,), circuit)}, {}, findings | {"fusion": "circuit"}
+                return Circuit(
+                    FittedSpec((outputs,), circuit), mixers(shares, y), findings | {"fusion": "circuit"}
                 )
-        return weighted_mean(opinions, shares, y, findings | {"fusion": "mean"})
+        return Fusion(opinions, mixers(shares, y), findings | {"fusion": "mean"})

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import PositiveFloat
 
 from spanfuse.api import Array, Backend, Bound, Context, FittedSpec, Scorer, SpecError, Target, Views
-from spanfuse_plugins.heads.fusion import FusionHead, Opinion, reports, weighted_mean
+from spanfuse_plugins.heads.fusion import Fusion, FusionHead, Opinion, mixers, reports
 
 # Far below any one vote, so that it decides only a tie.
 _TIE_BREAK = 1e-6
@@ -53,4 +53,4 @@ class Vote(FusionHead):
         }
         weights = {name: (self.weights or {}).get(name, 1.0) for name in members}
         shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-        return weighted_mean(parts, shares, y, {**reports(members), "member_weights": shares})
+        return Fusion(parts, mixers(shares, y), {**reports(members), "member_weights": shares})

@@ -1,0 +1,81 @@
+"""Reading a CSV file: beside pandas, and with ten times the rows. Needs Linux."""
+
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from common import print_table, start, verdict
+from spanfuse.cli.data import flags, training
+from spanfuse.cli.options import Joining, Reading, Roles
+
+SHAPES = {"tall": (50_000, 20), "wide": (100, 10_000)}
+
+
+def write(path, n_rows, n_columns):
+    rng = np.random.default_rng(0)
+    values = np.where(
+        rng.random((n_rows, n_columns)) < 0.01, np.nan, rng.normal(size=(n_rows, n_columns)).round(4)
+    )
+    frame = (
+        pd.DataFrame(values)
+        .add_prefix("x")
+        .assign(site=rng.choice(list("abc"), n_rows), y=rng.integers(3, size=n_rows))
+    )
+    frame.to_csv(path, index=False)
+
+
+def as_evaluate_reads(path):
+    library = flags.library_for(Reading(), [path])
+    return training.read_dataset(library, path, Joining(), Roles())
+
+
+def measured(read, path, tiny):
+    """The seconds, and the MB by which the process's peak rose."""
+    read(tiny)
+    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    read(path)
+    return time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
+
+
+def main():
+    start(__doc__, needs_data=False)
+    rows = []
+    # A process for each job, so that each has its own peak.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        path, tiny = str(Path(folder, "table.csv")), str(Path(folder, "tiny.csv"))
+        write(tiny, 50, 3)
+        for title, (n_rows, n_columns) in SHAPES.items():
+            costs = []
+            for factor in (1, 10):
+                pool.submit(write, path, factor * n_rows, n_columns).result()
+                costs.append(
+                    np.median(
+                        [pool.submit(measured, as_evaluate_reads, path, tiny).result() for _ in range(3)],
+                        axis=0,
+                    )
+                )
+            peer = pool.submit(measured, pd.read_csv, path, tiny).result()[0]
+            growth = [f"{ratio:.1f} (12: {verdict(ratio <= 12)})" for ratio in costs[1] / costs[0]]
+            rows.append(
+                [
+                    f"{title}, {10 * n_rows:,} x {n_columns:,}",
+                    f"{costs[1][0]:.1f}",
+                    f"{costs[1][1]:.0f}",
+                    *growth,
+                    f"{costs[1][0] / peer:.1f}",
+                ]
+            )
+    print_table(
+        "Reading",
+        ["table", "seconds", "MB", "time over a tenth's", "memory over a tenth's", "time over pandas'"],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""Signs that the data is not what the user takes it for. Each function gives warnings, or none."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spanfuse.arrays import Ints, Texts
+from spanfuse.data.cleaning import MOST_CATEGORIES
+from spanfuse.data.pairwise import Pairwise, is_symmetric
+from spanfuse.data.views import Views
+from spanfuse.data.words import are_dates
+from spanfuse.errors import listed
+from spanfuse.sources.sheet import Sheet
+
+_ID_NAME = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|key)\.?", re.IGNORECASE)
+_FEWEST_ROWS = 10
+# The correlation of neighbouring rows' targets from which they are taken to be a series.
+_PERSISTENCE = 0.6
+
+
+def about_columns(sheet: Sheet, categorical: Collection[str]) -> Iterator[str]:
+    numbers = sheet.cells.numbers
+    for name in categorical:
+        column, title = sheet.only([name]).cells, f"{sheet.title}: the column {name!r}"
+        texts = column.column(0)[~column.gaps[:, 0]]
+        distinct = set(texts)
+        if are_dates(texts):
+            yield f"{title} holds dates, which as a feature are mere categories. Give it to --time or --drop."
+        elif len(distinct) > max(0.9 * len(texts), _FEWEST_ROWS):
+            yield f"{title} looks like an id, and is used as a feature. Give it to --id or --drop."
+        elif len(distinct) > MOST_CATEGORIES:
+            yield (
+                f"{title} has {len(distinct)} categories, of which the {MOST_CATEGORIES} commonest are used."
+            )
+        else:
+            yield from (f"{title} has separate categories {listed(same)}." for same in _alike(distinct))
+    for at in (
+        np.flatnonzero(np.all(numbers[:200] % 1 == 0, axis=0)).tolist() if len(sheet) > _FEWEST_ROWS else ()
+    ):
+        values, name = numbers[:, at], sheet.names[at]
+        is_distinct = (
+            name not in categorical
+            and len(pd.unique(values[:200])) == len(values[:200])
+            and pd.Series(values).is_unique
+        )
+        if is_distinct and (
+            np.ptp(values) < 1.5 * len(values) or np.all(np.diff(values) > 0) or _ID_NAME.fullmatch(name)
+        ):
+            yield (
+                f"{sheet.title}: the column {name!r} looks like an id, and is used as a feature. Give it to "
+                "--id or --drop."
+            )
+
+
+def about_shape(sheet: Sheet) -> Iterator[str]:
+    numbers = sheet.cells.numbers[
+        :, int(len(sheet.names) == len(sheet) + 1 and sheet.cells.words[:, 0].all()) :
+    ]
+    has_own_names = (
+        sheet.ids is not None and len(sheet) == len(sheet.names) and set(sheet.ids) == set(sheet.names)
+    )
+    if len(sheet) > 2 and (has_own_names or is_symmetric(numbers)):
+        yield (
+            f"{sheet.title} is a square matrix of its rows against themselves, and is read as a table. "
+            "Give it to --similarity or --dissimilarity."
+        )
+
+
+def about_labels(title: str, labels: Texts) -> Iterator[str]:
+    for same in _alike(set(labels)):
+        merge = " ".join(f"--relabel {f'{other}={same[0]}'!r}" for other in same[1:])
+        yield f"{title}: the labels {listed(same)} are separate classes. To merge them: {merge}"
+
+
+def about_duplicates(X: Views, splits: Sequence[tuple[Ints, Ints]]) -> Iterator[str]:
+    kinds = row_kinds(X)
+    twins = {row for training, test in splits for row in test[np.isin(kinds[test], kinds[training])].tolist()}
+    if twins:
+        yield (
+            f"{len(twins)} of the {len(X)} rows are tested while a duplicate is among the training "
+            "rows, which flatters the scores. Remove the duplicates, or keep them together with --groups."
+        )
+
+
+def about_order(y: NDArray[Any], task: str, dates: Mapping[str, Ints]) -> Iterator[str]:
+    """For shuffled folds. `dates` has the order of the rows by each column of dates."""
+    orders = {f"--time {name!r}": order for name, order in dates.items()}
+    for flag, order in (orders | {"--time or --in-order": np.arange(len(y))}).items():
+        if len(y) > 3 * _FEWEST_ROWS and _persistence(y[order], task) > _PERSISTENCE:
+            yield (
+                "the target seems to run in time: neighbouring rows have like values. Shuffled folds "
+                f"then train on the future, which flatters the scores. If it does, give {flag}."
+            )
+            return
+
+
+def row_kinds(X: Views) -> Ints:
+    """Equal numbers for rows that are equal in every view."""
+    hashes = [
+        pd.util.hash_array(np.array([hash(row.tobytes()) for row in _numbers(view)])) for _, view in X.items()
+    ]
+    kinds: Ints = np.unique(np.column_stack(hashes), axis=0, return_inverse=True)[1]
+    return kinds
+
+
+def _numbers(view: Any) -> NDArray[Any]:
+    if isinstance(view, Pairwise):
+        return view.matrix.values[view.positions]
+    codes = [column.cat.codes for _, column in view.data.select_dtypes("category").items()]
+    return np.column_stack([view.data.select_dtypes("number").to_numpy(), *codes])
+
+
+def _persistence(y: NDArray[Any], task: str) -> float:
+    if task == "regression":
+        ranks = pd.Series(y).rank()
+        return float(ranks.autocorr()) if min(ranks[1:].nunique(), ranks[:-1].nunique()) > 1 else 0.0
+    shares, n_changes = pd.Series(y).value_counts(normalize=True), int(np.sum(y[1:] != y[:-1]))
+    # A file that is merely sorted by class, or made of a few such, changes its label too rarely.
+    return 1 - n_changes / len(y) / (1 - float(np.sum(shares**2))) if n_changes > 5 * len(shares) else 0.0
+
+
+def _alike(labels: Collection[str]) -> list[list[str]]:
+    """The sets that differ only in case, spaces, underscores or the way of writing a number."""
+    by_key = defaultdict(list)
+    for label in sorted(labels):
+        key = re.sub(r"[\s_]+|\.0*$", "", label.casefold())
+        by_key[key].append(label)
+    return [same for same in by_key.values() if len(same) > 1]

@@ -1,0 +1,117 @@
+"""DATA, its views and its special columns, read and brought into one order of rows."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from spanfuse.arrays import Ints, Texts
+from spanfuse.cli.data.flags import ViewFlag
+from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.views import Views
+from spanfuse.errors import DataError
+from spanfuse.sources.ids import identified
+from spanfuse.sources.joining import Piece, is_numbering, joined
+from spanfuse.sources.library import Library
+from spanfuse.sources.matrices import MatrixFile
+from spanfuse.sources.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Gathered:
+    main: Sheet | None
+    """DATA's table, less its ids and special columns."""
+    columns: Mapping[str, Sheet]
+    """The special columns by role, such as `target`."""
+    tables: Mapping[str, Sheet]
+    matrices: Mapping[str, Pairwise]
+    ids: Texts | None
+    id_name: str | None
+    rows: Ints
+    """Each row's position in the first file."""
+
+    def take(self, rows: Ints) -> "Gathered":
+        return Gathered(
+            None if self.main is None else self.main.take(rows),
+            {role: sheet.take(rows) for role, sheet in self.columns.items()},
+            {name: sheet.take(rows) for name, sheet in self.tables.items()},
+            {name: view.take(rows) for name, view in self.matrices.items()},
+            None if self.ids is None else self.ids[rows],
+            self.id_name,
+            self.rows[rows],
+        )
+
+    def views(self, frames: Mapping[str, Any]) -> Views:
+        """The rows are joined already, so the tables take whatever labels the matrices have."""
+        labels = next((found for view in self.matrices.values() if (found := view.row_labels())), None)
+        if taken := frames.keys() & self.matrices.keys():
+            raise DataError(
+                f"The view name {min(taken)!r} is taken, by DATA's own columns or by another view."
+            )
+        tables = {name: frame.set_axis(labels) if labels else frame for name, frame in frames.items()}
+        return Views({**tables, **self.matrices})
+
+
+def gather(
+    library: Library,
+    main: Sheet | None,
+    special: Mapping[str, Sheet | str],
+    flags: list[ViewFlag],
+    id_name: str | None,
+    keeps_common: bool,
+    labels: Mapping[str, Collection[str]],
+) -> Gathered:
+    """`labels` has, by view, those of the columns that a fitted model needs."""
+    outside = {role: found for role, found in special.items() if isinstance(found, Sheet)}
+    inside = {role: found for role, found in special.items() if isinstance(found, str)}
+    tables: dict[str, Sheet] = {}
+    matrices: dict[str, tuple[str, MatrixFile]] = {}
+    n_rows = next((len(sheet) for sheet in (main, *outside.values()) if sheet is not None), None)
+    for flag in flags:
+        for suffix, source in (library.members(flag.source) if flag.source else {}).items():
+            name = flag.name + suffix
+            if flag.form == "table":
+                tables[name] = library.table(source)
+            else:
+                found = library.matrices(source, n_rows, labels.get(name, ()))
+                matrices |= {name + layer: (flag.form, matrix) for layer, matrix in found.items()}
+    files = [matrix for _, matrix in matrices.values()]
+    taken = [*inside.values(), *(sheet.names[0] for sheet in outside.values() if sheet.has_header)]
+    sheets = identified(
+        [*([] if main is None else [main]), *outside.values(), *tables.values()],
+        id_name,
+        [matrix.ids for matrix in files if matrix.ids is not None],
+        taken,
+        library.assume,
+    )
+    pieces: list[Piece] = [*sheets, *files]
+    if not pieces:
+        raise DataError("Give DATA, or views.")
+    rows = joined(pieces, keeps_common, library.assume)
+    # Names before mere numbering.
+    lead = min(
+        range(len(pieces)),
+        key=lambda at: (
+            pieces[at].ids is None,
+            is_numbering(pieces[at].ids) and not getattr(pieces[at], "id_name", None),
+        ),
+    )
+    ids, ordered = pieces[lead].ids, (sheet.take(own) for sheet, own in zip(sheets, rows, strict=False))
+    main = None if main is None else next(ordered)
+    columns = {role: next(ordered) for role in outside}
+    if main is not None:
+        if main.id_name in inside.values():
+            raise DataError(f"The column {main.id_name!r} holds the ids, and can have no other role.")
+        columns |= {role: main.only([name]) for role, name in inside.items()}
+        main = main.without(list(inside.values()))
+    return Gathered(
+        main,
+        columns,
+        {name: next(ordered) for name in tables},
+        {
+            name: matrix.as_view(form).take(own)
+            for (name, (form, matrix)), own in zip(matrices.items(), rows[len(sheets) :], strict=True)
+        },
+        None if ids is None else ids[rows[lead]],
+        getattr(pieces[lead], "id_name", None),
+        rows[0],
+    )

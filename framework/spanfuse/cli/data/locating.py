@@ -1,0 +1,85 @@
+"""Which part of a file is DATA's table, and where a special column such as the target is."""
+
+from spanfuse.cli.data.flags import ViewFlag
+from spanfuse.data.intake import ONLY_VIEW
+from spanfuse.data.pairwise import Pairwise
+from spanfuse.errors import DataError, choices
+from spanfuse.sources.ids import by_name
+from spanfuse.sources.library import Library, Source, shape_of
+from spanfuse.sources.sheet import Sheet
+
+_TARGET_KEYS = ("y", "label", "target", "class", "gnd", "truth")
+
+
+def main_table(
+    library: Library, data: str | None, flags: list[ViewFlag]
+) -> tuple[Sheet | None, list[ViewFlag]]:
+    """DATA's table, unless the views use up its parts. A pairwise part joins the views."""
+    if data is None:
+        return None, flags
+    source = Source.of(data)
+    if source.key is None:
+        used = {
+            library.key_of(member) or ""
+            for flag in flags
+            if flag.source and flag.source.path == source.path
+            for member in library.members(flag.source).values()
+        }
+        keys = [key for key in library.candidates(source.path) if not key or key not in used]
+        if used and not keys:
+            return None, flags
+        source = library.chosen(source.path, keys)
+    part = library.parts(source.path).get(library.key_of(source) or "")
+    if isinstance(part, Pairwise):
+        return None, [ViewFlag(ONLY_VIEW, part.form, str(source)), *flags]
+    return library.table(source), flags
+
+
+def vector_beside(library: Library, data: str | None, main: Sheet | None) -> str | None:
+    """The source of the target, if DATA is one of a file's arrays and another has a value for each row."""
+    if data is None or (main is not None and main.has_header):
+        return None
+    path = Source.of(data).path
+    shapes = {key: shape_of(part) for key, part in library.parts(path).items() if f"{path}:{key}" != data}
+    lengths = [len(main)] if main else [shape[0] for shape in shapes.values() if len(shape) > 1]
+    keys = [
+        key
+        for key, shape in shapes.items()
+        if key and shape[1:] in ((), (1,)) and shape[:1] in [(n,) for n in lengths]
+    ]
+    named = [key for key in keys if key.rpartition(".")[2].lower().startswith(_TARGET_KEYS)]
+    if len(named or keys) > 1:
+        raise DataError(f"Say with --target which of these to learn:{library.listing(path, keys)}")
+    if keys:
+        library.assume(path, f"the target is {(named or keys)[0]!r} (--target)")
+    return f"{path}:{(named or keys)[0]}" if keys else None
+
+
+def special_column(
+    library: Library, data: str | None, main: Sheet | None, text: str, id_name: str | None
+) -> Sheet | str:
+    """A column of DATA by its name, or one from elsewhere: another part of DATA's file, or another file."""
+    if main is not None and (name := main.find(text)):
+        return name
+    beside = data and Source(Source.of(data).path, text)
+    source = beside if beside and library.key_of(beside) else Source.find(text)
+    if source is None:
+        if main is None or (beside and not main.has_header and len(library.parts(beside.path)) > 1):
+            holds = f" {beside.path} holds:{library.listing(beside.path)}" if beside else ""
+            raise DataError(f"There is no file, column or part {text!r}.{holds}")
+        raise DataError(
+            f"{main.title} has no column {text!r}, nor is that a file. {choices(text, main.names)}"
+        )
+    sheet = library.table(source)
+    if main is not None and sheet.whole is not None and sheet.whole.title == (main.whole or main).title:
+        return sheet.names[0] if sheet.names[0] in main.names else sheet
+    sheet = by_name(sheet, id_name)
+    if len(sheet.names) == 2 and len(set(sheet.cells.column(0))) > 0.9 * len(sheet):
+        library.assume(sheet.title, f"{sheet.names[0]!r} holds the rows' ids")
+        sheet = sheet.identified_by(sheet.names[0])
+    if len(sheet.names) != 1:
+        raise DataError(
+            f"{source} has {len(sheet.names)} columns. Name one, as in {source}:COLUMN. "
+            f"{choices('', sheet.names)}"
+        )
+    return sheet

@@ -1,0 +1,145 @@
+"""Sort the columns of the training files into the target, the other special columns, and views."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from spanfuse.cli.data import doubts
+from spanfuse.cli.data.features import text_columns
+from spanfuse.cli.data.flags import ViewFlag, view_flags
+from spanfuse.cli.data.gathering import Gathered, gather
+from spanfuse.cli.data.locating import main_table, special_column, vector_beside
+from spanfuse.cli.options import Joining, Roles
+from spanfuse.data.intake import ONLY_VIEW
+from spanfuse.errors import DataError, choices
+from spanfuse.sources.library import Library
+from spanfuse.sources.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Found:
+    """The files' content by role, before anything in it is refused."""
+
+    gathered: Gathered
+    tables: Mapping[str, Sheet]
+    categorical: Mapping[str, list[str]]
+    """By view."""
+    all_names: list[str]
+    """Of DATA, with its ids and special columns."""
+    n_training: int | None
+    """The number of DATA's rows, where those of a test file follow."""
+
+
+def find(
+    library: Library,
+    data: str | None,
+    joining: Joining,
+    roles: Roles,
+    test: str | None = None,
+    test_target: str | None = None,
+) -> Found:
+    if roles.time and roles.in_order:
+        raise DataError("--time cannot go with --in-order.")
+    if (test and roles.split) or (test_target and not test):
+        raise DataError("--test cannot go with --split, and --test-target needs --test.")
+    main, flags = main_table(library, data, view_flags(joining))
+    id_name = joining.id and ((main is not None and main.find(joining.id)) or joining.id)
+    wanted = {role: getattr(roles, role) for role in ("target", "groups", "time", "split")}
+    wanted["target"] = roles.target or vector_beside(library, data, main)
+    special = {
+        role: special_column(library, data, main, text, id_name) for role, text in wanted.items() if text
+    }
+    if "target" not in special:
+        special["target"] = _usual_target(main, [id_name, *special.values()], roles.drop or [])
+    if [found for found in special.values() if isinstance(found, str)].count(str(special["target"])) > 1:
+        raise DataError("--time, --groups and --split must name a column other than the target.")
+    n_training = None
+    if test is not None:
+        if main is None:
+            raise DataError("--test needs a table as DATA. For views alone, use --split.")
+        n_training, more = len(main), main_table(library, test, [])[0]
+        if more is None:
+            raise DataError(f"--test takes a table, and {test} is a matrix.")
+        if isinstance(first := special["target"], Sheet) and (
+            text := test_target or vector_beside(library, test, more)
+        ):
+            second = special_column(library, test, more, text, id_name)
+            second = more.only([second]) if isinstance(second, str) else second
+            special["target"] = first.above(replace(second, names=first.names))
+        main = main.above(more)
+    gathered = gather(library, main, special, flags, id_name, joining.common_rows, {})
+    for sheet in (main, gathered.main, *gathered.tables.values()):
+        for doubt in () if sheet is None else doubts.about_shape(sheet):
+            library.assume("warning", doubt)
+    tables, declared = _feature_tables(gathered, main, flags, roles)
+    categorical = {}
+    for name, sheet in tables.items():
+        texts = set(text_columns(sheet)) | declared
+        categorical[name] = [column for column in sheet.names if column in texts]
+    return Found(gathered, tables, categorical, [] if main is None else list(main.names), n_training)
+
+
+def _usual_target(main: Sheet | None, taken: list[Any], drop: list[str]) -> str:
+    if main is None:
+        raise DataError("Say what to learn with --target.")
+    if main.has_header and main.names[0] == "column 1" and main.cells.words[:, 0].all():
+        return main.names[0]  # a header that names only the features
+    used = [name for name in taken if isinstance(name, str)]
+    dropped = {name for name in main.names[-1:] for patterns in drop if name in patterns.split(",")}
+    return next((name for name in reversed(main.names) if name not in (*used, *dropped)), main.names[-1])
+
+
+def _feature_tables(
+    gathered: Gathered, whole: Sheet | None, flags: list[ViewFlag], roles: Roles
+) -> tuple[dict[str, Sheet], set[str]]:
+    """By view, and the columns that the user calls categorical. Their numbers count in the `whole` DATA."""
+    sheets = [sheet for sheet in (whole, *gathered.tables.values()) if sheet is not None]
+    dropped, declared = (_selected(sheets, patterns or []) for patterns in (roles.drop, roles.categorical))
+    target, tables = gathered.columns["target"], {}
+    for flag in flags:
+        if flag.form == "table" and flag.source is None:
+            if whole is None or gathered.main is None:
+                raise DataError(f"There is no file {flag.text}.")
+            try:
+                wanted = set(whole.select(flag.text))
+            except DataError as error:
+                raise DataError(f"--view {flag.name}: there is no file {flag.text}, and {error}") from None
+            tables[flag.name] = gathered.main.only([name for name in gathered.main.names if name in wanted])
+            if not tables[flag.name].names:
+                raise DataError(f"--view {flag.name}: {flag.text!r} matches no column that is a feature.")
+    for sheet in filter(None, (gathered.main, *gathered.tables.values())):
+        if target.has_header and target.names[0] in set(sheet.names) - dropped:
+            raise DataError(
+                f"{sheet.title} holds the target column {target.names[0]!r}, which must not be a feature. "
+                "Leave it out with --drop."
+            )
+    tables |= gathered.tables
+    if gathered.main is not None:
+        rest = gathered.main.without(
+            [name for view, sheet in tables.items() if view not in gathered.tables for name in sheet.names]
+        )
+        if ONLY_VIEW in tables and set(rest.names) - dropped:
+            raise DataError(f"The view name {ONLY_VIEW!r} stands for the columns of DATA; choose another.")
+        tables = {ONLY_VIEW: rest} | tables
+    kept = {name: sheet.without(list(dropped)) for name, sheet in tables.items()}
+    return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
+
+
+def _selected(sheets: list[Sheet], values: list[str]) -> set[str]:
+    """In whichever table has them. A number counts in the first."""
+    found: set[str] = set()
+    for value in values:
+        for pattern in [value] if any(value in sheet.names for sheet in sheets) else value.split(","):
+            matching: list[str] = []
+            for sheet in sheets if "*" in pattern or not pattern[:1].isdigit() else sheets[:1]:
+                try:
+                    matching += sheet.select(pattern)
+                except DataError:
+                    continue
+            if not matching:
+                raise DataError(
+                    f"There is no column {pattern!r}. "
+                    f"{choices(pattern, [name for sheet in sheets for name in sheet.names])}"
+                )
+            found.update(matching)
+    return found

@@ -1,0 +1,143 @@
+"""The special columns: the target and its task, times, groups and a fixed split."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spanfuse.arrays import Bools, Ints, Texts
+from spanfuse.cli import note
+from spanfuse.errors import DataError, choices, listed
+from spanfuse.sources.sheet import Sheet
+
+# A numeric target is taken for classes if it has at most this many values, and they repeat.
+_MOST_WHOLE_CLASSES, _MOST_FRACTIONAL_CLASSES = 30, 10
+_TRAINING, _TEST = (
+    {"train", "training", "tr"},
+    {"test", "testing", "te", "val", "valid", "validation", "holdout"},
+)
+
+
+def title_of(column: Sheet) -> str:
+    return column.title if ":" in column.title and not column.has_header else repr(column.names[0])
+
+
+def labels_of(column: Sheet, relabel: Mapping[str, str], missing: Collection[str]) -> Texts:
+    """The target as typed and relabelled, with "" for a gap."""
+    typed, gaps = column.cells.column(0), column.cells.gaps[:, 0]
+    labels: Texts = np.where(gaps, "", typed)
+    sizes = Counter(labels[~gaps])
+    n_na = int(np.sum(typed == "NA"))
+    # NA is also North America. It is taken for a class if it is about as large as the others.
+    if n_na and "NA" not in (*missing, *relabel) and column.cells.words.any():
+        if n_na >= max(3, np.median(list(sizes.values())) / 2):
+            note(f"warning: {column.title}: 'NA' in {n_na} rows is read as a class. For a gap: --missing NA")
+            labels[typed == "NA"] = "NA"
+        else:
+            note(f"{column.title}: 'NA' in {n_na} row(s) is read as a gap. For a class: --relabel NA=NA")
+    for old, new in relabel.items():
+        labels[typed == old] = new
+    return labels
+
+
+def check_relabelling(column: Sheet, relabel: Mapping[str, str]) -> None:
+    present = sorted(set(column.cells.column(0))) if relabel else []
+    for old in relabel.keys() - present:
+        raise DataError(f"--relabel: the target has no label {old!r}. {choices(old, present)}")
+
+
+def inferred_task(column: Sheet, labels: Texts) -> str:
+    """From the distinct values, whatever type the file gives them."""
+    numbers = _as_numbers(column, labels)
+    is_number = ~np.isnan(numbers)
+    n_values = len(set(numbers[is_number])) + len(set(labels[~is_number]))
+    repeats = n_values <= max(2, len(labels) / 2)
+    if is_number.all():
+        most = _MOST_FRACTIONAL_CLASSES if np.any(numbers % 1) else _MOST_WHOLE_CLASSES
+        is_coded = any(len(label) > 1 and label[0] == "0" and label.isdigit() for label in set(labels))
+        return "classification" if (n_values <= most or is_coded) and repeats else "regression"
+    if (n_values > _MOST_WHOLE_CLASSES or not repeats) and is_number.mean() > 0.5:
+        return "regression"  # with a stray word, which reading it as numbers then points out
+    if not repeats:
+        raise DataError(
+            f"{column.title}: the target {column.names[0]!r} has {n_values} distinct values in "
+            f"{len(labels)} rows, like an id. Name another with --target, or insist with --task "
+            "classification."
+        )
+    return "classification"
+
+
+def as_target(column: Sheet, labels: Texts, task: str) -> NDArray[Any]:
+    if task == "classification":
+        # Labels become integers only if that changes none of them.
+        is_whole = pd.Series(list(set(labels))).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
+        return labels.astype(np.int64 if is_whole else object)
+    numbers = _as_numbers(column, labels)
+    _refuse(
+        column,
+        np.isnan(numbers),
+        "The target of a regression must be numbers; --missing reads a word as a gap.",
+    )
+    return numbers
+
+
+def as_times(column: Sheet) -> Ints:
+    """Ranks. Only year-first dates are read, since 01/02/2020 has two meanings."""
+    moments = moments_of(column)
+    _refuse(
+        column,
+        moments.isna().to_numpy(),
+        "Times must all be numbers, or all be dates like 2020-02-01 or 2020-02-01 13:30.",
+    )
+    ranks: Ints = moments.rank(method="dense").to_numpy(np.intp) - 1
+    return ranks
+
+
+def moments_of(column: Sheet) -> pd.Series:
+    if column.cells.words.mean() < 0.5:
+        return pd.Series(column.cells.numbers[:, 0])
+    return pd.to_datetime(pd.Series(column.cells.column(0)), format="ISO8601", errors="coerce", utc=True)
+
+
+def as_groups(column: Sheet) -> Ints:
+    _refuse(column, np.isin(column.cells.column(0), ["", "?"]), "Every row needs a group.")
+    groups: Ints = pd.factorize(column.cells.column(0))[0]
+    return groups
+
+
+def as_test_rows(column: Sheet) -> Bools:
+    """From train and test, or from 1 and 0, where 1 is training unless the column's name speaks of a test."""
+    words = pd.Series(column.cells.column(0)).str.lower()
+    name = column.names[0] if column.has_header else column.title.rpartition(":")[2]
+    yes, no = {"1", "1.0", "true", "yes"}, {"0", "0.0", "false", "no"}
+    if any(word in name.lower() for word in ("test", "hold", "valid")) and "train" not in name.lower():
+        yes, no = no, yes
+    is_test: Bools = words.isin(_TEST | no).to_numpy()
+    _refuse(
+        column,
+        ~is_test & ~words.isin(_TRAINING | yes).to_numpy(),
+        "--split takes train and test, or 1 and 0.",
+    )
+    if is_test.all() or not is_test.any():
+        raise DataError(
+            f"--split: {name!r} holds only {listed(set(words))}, so one side of the split is empty."
+        )
+    return is_test
+
+
+def _as_numbers(column: Sheet, labels: Texts) -> NDArray[np.float64]:
+    numbers, is_changed = column.cells.numbers[:, 0].copy(), labels != column.cells.column(0)
+    numbers[is_changed] = pd.to_numeric(labels[is_changed], errors="coerce")
+    return numbers
+
+
+def _refuse(column: Sheet, is_wrong: Bools, advice: str) -> None:
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        raise DataError(
+            f"{column.where(row)}, column {column.names[0]!r}, holds {column.cells.row(row)[0][:80]!r}. "
+            f"{advice}"
+        )

@@ -1,0 +1,154 @@
+"""The rows that `fit` and `evaluate` learn from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.arrays import Bools, Ints, Texts
+from spanfuse.cli import note
+from spanfuse.cli.data import doubts, targets
+from spanfuse.cli.data.features import as_frame
+from spanfuse.cli.data.flags import relabelling
+from spanfuse.cli.data.roles import find
+from spanfuse.cli.options import Joining, Roles
+from spanfuse.data.views import Views
+from spanfuse.data.words import are_dates
+from spanfuse.errors import DataError, counted, listed
+from spanfuse.sources.library import Library
+from spanfuse.sources.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: Views
+    y: NDArray[Any]
+    task: str
+    ids: Texts
+    """The rows' own, or else their numbers."""
+    id_name: str
+    times: Ints | None
+    """The rank of each row's time."""
+    groups: Ints | None
+    is_test: Bools | None
+    """Under a fixed split."""
+    dates: Mapping[str, Ints]
+    """The order of the rows by each feature that holds dates."""
+    reading: Mapping[str, Any]
+    """What a saved model needs in order to read new files alike."""
+
+    def extras(self, rows: Ints) -> dict[str, Ints]:
+        """The further arguments of a fit on these rows."""
+        return {
+            name: values[rows]
+            for name, values in (("groups", self.groups), ("times", self.times))
+            if values is not None
+        }
+
+
+def read_dataset(
+    library: Library,
+    data: str | None,
+    joining: Joining,
+    roles: Roles,
+    test: str | None = None,
+    test_target: str | None = None,
+) -> Dataset:
+    found = find(library, data, joining, roles, test, test_target)
+    gathered, relabel = found.gathered, relabelling(roles.relabel or ())
+    column = gathered.columns["target"]
+    targets.check_relabelling(column, relabel)
+    labels = targets.labels_of(column, relabel, library.dialect.missing)
+    kept = np.flatnonzero(labels != "")
+    if not len(kept):
+        raise DataError(f"{column.title}: no row has a value for the target {column.names[0]!r}.")
+    if len(kept) < len(labels):
+        note(
+            f"{len(labels) - len(kept)} of {len(labels)} rows have no target and are dropped, the first "
+            f"being {column.where(int(np.argmax(labels == '')))}"
+        )
+    gathered, labels = gathered.take(kept), labels[kept]
+    column, tables = (
+        gathered.columns["target"],
+        {name: sheet.take(kept) for name, sheet in found.tables.items()},
+    )
+    task = str(roles.task or targets.inferred_task(column, labels))
+    y = targets.as_target(column, labels, task)
+    if not (tables or gathered.matrices):
+        raise DataError(
+            f"{column.title} has no column but the target {column.names[0]!r}, and no view is given."
+        )
+    frames = {name: as_frame(sheet, set(found.categorical[name])) for name, sheet in tables.items()}
+    X = gathered.views(
+        {
+            name: frame.set_axis(tables[name].names, axis=1) if tables[name].has_header else frame
+            for name, frame in frames.items()
+        }
+    )
+    _describe(X, column, labels, task, bool(roles.task), tables, found.categorical)
+    special = gathered.columns
+    is_test = targets.as_test_rows(special["split"]) if "split" in special else None
+    reading = {
+        "columns": found.all_names,
+        "has_header": gathered.main is not None and gathered.main.has_header,
+        "views": {name: list(sheet.names) for name, sheet in tables.items()},
+        "id": gathered.id_name,
+        "target": column.names[0]
+        if gathered.main is not None and column.title == gathered.main.title
+        else None,
+        "relabel": relabel | ({"NA": "NA"} if "NA" in labels else {}),
+        "missing": list(library.dialect.missing),
+    }
+    return Dataset(
+        X,
+        y,
+        task,
+        (gathered.rows + 1).astype(object) if gathered.ids is None else gathered.ids,
+        gathered.id_name or ("row" if gathered.ids is None else "id"),
+        np.arange(len(y))
+        if roles.in_order
+        else targets.as_times(special["time"])
+        if "time" in special
+        else None,
+        targets.as_groups(special["groups"]) if "groups" in special else None,
+        is_test if found.n_training is None else gathered.rows >= found.n_training,
+        {
+            name: np.argsort(targets.moments_of(sheet.only([name])).rank().to_numpy(), kind="stable")
+            for view, sheet in tables.items()
+            for name in found.categorical[view]
+            if are_dates(sheet.column(name))
+        },
+        reading,
+    )
+
+
+def _describe(
+    X: Views,
+    column: Sheet,
+    labels: Texts,
+    task: str,
+    is_told: bool,
+    tables: Mapping[str, Sheet],
+    categorical: Mapping[str, list[str]],
+) -> None:
+    values = counted(len(set(labels)), "class" if task == "classification" else "distinct value")
+    note(
+        f"{counted(len(X), 'row')}, {counted(X.shape[1], 'column')}; {task} of "
+        f"{targets.title_of(column)}, {values}{'' if is_told else ' (--task)'}"
+    )
+    for name, sheet in tables.items():
+        if categorical[name]:
+            note(f"{sheet.title}: the columns of categories are {listed(categorical[name])}")
+        if (n_gaps := sheet.cells.gaps.sum(axis=0)).any():
+            where = listed(sheet.names_where(n_gaps > 0))
+            note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} from the training rows, in {where}")
+        _warn(doubts.about_columns(sheet, categorical[name]))
+    if task == "classification":
+        _warn(doubts.about_labels(column.title, labels))
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        note(f"warning: {message}")

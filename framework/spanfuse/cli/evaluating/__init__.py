@@ -1,0 +1,1 @@
+"""What `evaluate` does: folds, metrics, intervals, and their presentation."""

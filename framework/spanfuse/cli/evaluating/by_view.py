@@ -1,0 +1,73 @@
+"""What each view adds: the score with it alone, and what is lost without it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from spanfuse.cli import note
+from spanfuse.cli.evaluating.intervals import Estimate
+from spanfuse.cli.evaluating.scoring import Contest, Outcome
+from spanfuse.cli.runs import Run
+from spanfuse.data.views import Views
+from spanfuse.errors import DataError, SpecError
+
+MOST_COLUMNS = 200
+
+Parts = dict[str, Callable[[bool], Views]]
+"""By name, what gives a part alone (True) or all the others (False)."""
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """None where the spec could not be fitted."""
+
+    alone: Estimate | None
+    without: Estimate | None
+    gain: Estimate | None
+    """By how much the whole is better than the rest."""
+
+
+def parts_of(X: Views, names: list[str] | None) -> Parts:
+    """The views or, of a single table, the columns, which have these `names`."""
+    first, *others = X.keys()
+    if others:
+        return {name: partial(_views, X, name) for name in X.forms}
+    if names is None or not 1 < len(names) <= MOST_COLUMNS:
+        raise DataError(
+            f"--by-view needs several views, or one table of 2 to {MOST_COLUMNS} columns. "
+            "Group a wider table's columns with --view NAME=COLS."
+        )
+    return {name: partial(_columns, X, first, at) for at, name in enumerate(names)}
+
+
+def contributions(contest: Contest, run: Run, whole: Outcome, parts: Parts) -> dict[str, Contribution]:
+    def tried(X: Views, title: str) -> Outcome | None:
+        try:
+            return contest.outcome(run, X, title)
+        except (DataError, SpecError) as error:
+            note(f"warning: {title} cannot be fitted. {error}")
+            return None
+
+    found = {}
+    for name, part in parts.items():
+        alone, without = (
+            tried(part(True), f"{run.title}, {name!r} alone"),
+            tried(part(False), f"{run.title} without {name!r}"),
+        )
+        gain = contest.difference(whole, without) if without else None
+        found[name] = Contribution(
+            contest.estimate(alone) if alone else None,
+            contest.estimate(without) if without else None,
+            -gain if gain and contest.metric.is_loss else gain,
+        )
+    return found
+
+
+def _views(X: Views, name: str, alone: bool) -> Views:
+    return X.only([other for other in X.forms if (other == name) == alone])
+
+
+def _columns(X: Views, view: str, at: int, alone: bool) -> Views:
+    return Views(
+        {view: X[view].data.iloc[:, [other for other in range(X.shape[1]) if (other == at) == alone]]}
+    )

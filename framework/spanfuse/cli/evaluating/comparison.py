@@ -1,0 +1,65 @@
+"""The whole of an evaluation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from spanfuse.cli.evaluating.by_view import Contribution, contributions, parts_of
+from spanfuse.cli.evaluating.scoring import Contest, Outcome
+from spanfuse.cli.runs import Run
+
+
+@dataclass(frozen=True)
+class Entry:
+    run: Run
+    outcome: Outcome
+    by_view: dict[str, Contribution]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    contest: Contest
+    entries: list[Entry]
+    baseline: Outcome
+
+    @classmethod
+    def of(cls, contest: Contest, runs: list[Run], by_view: bool) -> "Comparison":
+        data = contest.data
+        for run in runs:
+            run.built.check_task(data.task)
+            run.built.check_views(data.X.forms)
+        parts = parts_of(data.X, next(iter(data.reading["views"].values()), None)) if by_view else {}
+        baseline, entries = contest.baseline(), []
+        for run in runs:
+            outcome = contest.outcome(run, data.X, run.title)
+            entries.append(Entry(run, outcome, contributions(contest, run, outcome, parts)))
+        return cls(contest, entries, baseline)
+
+    def records(self) -> list[dict[str, Any]]:
+        """One for each spec, in JSON's types."""
+        return [self._record(entry) for entry in self.entries]
+
+    def _record(self, entry: Entry) -> dict[str, Any]:
+        contest, outcome = self.contest, entry.outcome
+        others = [*(other.outcome for other in self.entries if other is not entry), self.baseline]
+        by_view = {
+            name: {key: figure and figure.record() for key, figure in vars(found).items()}
+            for name, found in entry.by_view.items()
+        }
+        optional = {"vary": entry.run.varied, "recall": contest.recall(outcome), "by_view": by_view}
+        return {
+            "spec": entry.run.spec,
+            "metric": contest.metric.name,
+            **self._figures(outcome),
+            "fit_seconds": outcome.fit_seconds,
+            "baseline": {"spec": self.baseline.title, **self._figures(self.baseline)},
+            "differences": {other.title: contest.difference(outcome, other).record() for other in others},
+            **{key: value for key, value in optional.items() if value},
+        }
+
+    def _figures(self, outcome: Outcome) -> dict[str, Any]:
+        scores = outcome.scores.by_fold
+        return {
+            **self.contest.estimate(outcome).record(),
+            "std": float(scores.std()),
+            "scores": scores.tolist(),
+        }

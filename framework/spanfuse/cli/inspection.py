@@ -1,0 +1,160 @@
+"""What `inspect` prints: the data as the other commands would read it, with nothing refused."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.cli.data import doubts, targets
+from spanfuse.cli.data.features import as_frame, stray_word
+from spanfuse.cli.data.flags import relabelling
+from spanfuse.cli.data.roles import Found, find
+from spanfuse.cli.options import Joining, Roles
+from spanfuse.cli.output import aligned
+from spanfuse.data.pairwise import Pairwise, is_symmetric
+from spanfuse.errors import DataError, listed
+from spanfuse.sources.library import Library, Source, shape_of
+from spanfuse.sources.sheet import Sheet
+
+_MOST_COLUMNS, _MOST_CLASSES = 60, 50
+
+
+def inspect(library: Library, data: str, joining: Joining, roles: Roles, assumed: list[str]) -> str:
+    """`assumed` is where the library's notes go."""
+    source, sections = Source.of(data), []
+    if source.key is None and len(library.parts(source.path)) > 1:
+        sections.append(f"{source.path} holds:{library.listing(source.path)}")
+    is_open = source.key is None and len(library.candidates(source.path)) != 1 and joining == Joining()
+    if is_open:
+        sections.append("Inspect one of them as FILE:KEY." if sections else f"{source.path} holds no table.")
+    elif joining == Joining() and roles == Roles() and (matrix := _as_matrix(library, source)):
+        sections.append(matrix)
+    else:
+        sections += _about(find(library, data, joining, roles), roles, library)
+    warnings = [line for line in assumed if line.startswith("warning: ")]
+    lists = {
+        "Assumed": [line for line in assumed if line not in warnings],
+        "Warnings": [line[9:] for line in warnings],
+    }
+    return "\n\n".join(
+        [*sections, *("\n  ".join([f"{title}:", *lines]) for title, lines in lists.items() if lines)]
+    )
+
+
+def _as_matrix(library: Library, source: Source) -> str | None:
+    """A description, if the source is a pairwise matrix with no labels to learn."""
+    if len(library.parts(source.path)) > 1 and source.key is None:
+        return None
+    shape = shape_of(library.parts(source.path).get(library.key_of(source) or ""))
+    if len(shape) != 2 or abs(shape[0] - shape[1]) > 1 or shape[0] < 3:
+        return None
+    try:
+        (matrix,) = library.matrices(source, None, ()).values()
+    except DataError:
+        return None
+    if not is_symmetric(matrix.values):
+        return None
+    form = "similarity" if matrix.values.diagonal().mean() > matrix.values.mean() else "dissimilarity"
+    advice = f"It has no target. Give it to a command as --{form} NAME={source}"
+    return f"{source}: {_described(matrix.as_view(form))}.\n{advice}"
+
+
+def _about(found: Found, roles: Roles, library: Library) -> Iterator[str]:
+    gathered, warnings = found.gathered, []
+    ids = (
+        ""
+        if gathered.ids is None
+        else f", named by {repr(gathered.id_name) if gathered.id_name else 'their labels'}"
+    )
+    repeats = 0 if gathered.ids is None else len(gathered.ids) - len(set(gathered.ids))
+    yield f"{len(gathered.rows)} rows{ids}" + (f", of which {repeats} repeat an id" if repeats else "")
+    frames = {}
+    for name, sheet in found.tables.items():
+        yield _columns(
+            sheet, found.categorical[name], f"view {name}" if len(found.tables) > 1 else "features"
+        )
+        warnings += [
+            *doubts.about_columns(sheet, found.categorical[name]),
+            stray_word(sheet, set(found.categorical[name])),
+        ]
+        frames[name] = as_frame(sheet, set(sheet.names_where(np.any(sheet.cells.words, axis=0))))
+    for name, view in gathered.matrices.items():
+        yield f"view {name}: {_described(view)}"
+    column = gathered.columns["target"]
+    labels = targets.labels_of(column, relabelling(roles.relabel or ()), library.dialect.missing)
+    present = np.flatnonzero(labels != "")
+    try:
+        task = str(roles.task or targets.inferred_task(column.take(present), labels[present]))
+        targets.as_target(column.take(present), labels[present], task)
+    except DataError as error:
+        task, warnings = "unclear", [*warnings, str(error)]
+    title = (
+        f"target {targets.title_of(column)}: {task}, {len(set(labels[present]))} distinct values, "
+        f"{len(labels) - len(present)} gap(s)"
+    )
+    if task == "classification":
+        sizes = Counter(labels[present]).most_common(_MOST_CLASSES)
+        yield "\n".join(
+            [
+                title,
+                aligned(
+                    [
+                        ["class", "rows", "share"],
+                        *([label, str(n), f"{n / len(present):.1%}"] for label, n in sizes),
+                    ],
+                    1,
+                ),
+            ]
+        )
+        warnings += doubts.about_labels(column.title, labels[present])
+    else:
+        yield f"{title}; {_values(column, 0, task == 'unclear')}"
+    if frames or gathered.matrices:
+        kinds = doubts.row_kinds(gathered.views(frames))
+        n_disputed = int((pd.Series(labels).groupby(kinds).nunique() > 1).sum())
+        yield (
+            f"duplicates: {len(kinds) - len(set(kinds))} row(s) repeat the features of another; {n_disputed} "
+            "such set(s) differ in the target"
+        )
+    for warning in filter(None, warnings):
+        library.assume("warning", warning)
+
+
+def _columns(sheet: Sheet, categorical: list[str], title: str) -> str:
+    n_gaps, texts = sheet.cells.gaps.sum(axis=0), set(categorical)
+    is_notable = (n_gaps > 0) | sheet.cells.words.any(axis=0)
+    shown = np.sort(np.argsort(~is_notable, kind="stable")[:_MOST_COLUMNS])
+    rows = [["column", "type", "gaps", "distinct", "values"]]
+    for at in shown.tolist():
+        is_text, present = sheet.names[at] in texts, ~sheet.cells.gaps[:, at]
+        values = (sheet.cells.column(at) if is_text else sheet.cells.numbers[:, at])[present]
+        kind = "categories" if is_text else "numbers" if present.any() else "empty"
+        rows.append(
+            [sheet.names[at], kind, str(n_gaps[at]), str(len(pd.unique(values))), _values(sheet, at, is_text)]
+        )
+    rest = [f"and {len(sheet.names) - len(shown)} more"] if len(shown) < len(sheet.names) else []
+    summary = (
+        f"{title}: {len(sheet.names)} columns, {len(texts)} of them categories, with {n_gaps.sum()} gap(s)"
+    )
+    return "\n".join([summary, aligned(rows, 5), *rest])
+
+
+def _values(sheet: Sheet, at: int, is_text: bool) -> str:
+    if is_text:
+        texts = sheet.cells.column(at)[~sheet.cells.gaps[:, at]]
+        return listed([text[:20] for text, _ in Counter(texts).most_common()], most=3)
+    numbers = sheet.cells.numbers[:, at]
+    return "" if np.isnan(numbers).all() else f"{np.nanmin(numbers):.6g} to {np.nanmax(numbers):.6g}"
+
+
+def _described(view: Pairwise) -> str:
+    values, matrix = view.matrix.values, view.matrix
+    shape = (
+        "symmetric" if matrix.symmetric else "asymmetric" if len(values) == values.shape[1] else "rectangular"
+    )
+    labels = "without labels" if matrix.columns is None else f"labelled {listed(matrix.columns, most=3)}"
+    return (
+        f"a {shape} {view.form} matrix of {len(values)} x {values.shape[1]}, {labels}, "
+        f"from {np.nanmin(values):.6g} to {np.nanmax(values):.6g}, with {np.isnan(values).sum()} gap(s)"
+    )

@@ -1,0 +1,74 @@
+"""Readers turn a file's bytes into grids of cells, tables and arrays."""
+
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, ClassVar
+
+from spanfuse.contracts.component import Component
+
+
+@dataclass(frozen=True)
+class File:
+    """A file's content, with what the user said about it. None leaves it to the reader."""
+
+    name: str
+    """Less the ending of any compression, which is undone already."""
+    content: bytes
+    assume: Callable[[str], None]
+    """Tells the user of a choice that the file did not settle."""
+    encoding: str | None = None
+    separator: str | None = None
+    skipped: Sequence[range] = ()
+    """The numbers of lines to leave out, from 1."""
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name).suffix.lower()
+
+    def skips(self, line: int) -> bool:
+        return any(line in lines for lines in self.skipped)
+
+    def text(self) -> str:
+        from bs4.dammit import UnicodeDammit
+
+        given = [self.encoding] if self.encoding else []
+        decoded = UnicodeDammit(self.content, given, user_encodings=["utf-8", "windows-1252"])
+        if decoded.original_encoding not in (None, "utf-8", self.encoding):
+            self.assume(f"the encoding is {decoded.original_encoding} (--encoding)")
+        # macOS stores an accent as a character of its own, which would split a label in two.
+        return unicodedata.normalize("NFC", decoded.unicode_markup or "")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells as people type them. The framework finds the header, the numbers and the gaps."""
+
+    rows: Iterable[tuple[int, Sequence[str]]]
+    """Each with the number of its line. They may differ in length, and are read once."""
+    decimal: str | None = None
+    """The decimal mark, if the format settles it."""
+    comment: Sequence[str] = ()
+    """The cells of a comment just above the first row, which may be its header."""
+
+
+class Reader(Component):
+    """One format of data file."""
+
+    kind: ClassVar[str] = "reader"
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    is_fallback: ClassVar[bool] = False
+    """Whether it gets the files that no reader recognises."""
+
+    def recognises(self, file: File) -> bool:
+        return file.suffix in self.suffixes
+
+    @abstractmethod
+    def read(self, file: File) -> Mapping[str, Any]:
+        """The file's parts by key, which is "" for an only one.
+
+        A part is a `Grid`, a DataFrame, an array, a sparse matrix, a `Similarity` or a `Dissimilarity`.
+        A DataFrame with `attrs["sparse"]` leaves out the columns that are all zero.
+        """

@@ -1,0 +1,184 @@
+"""Tables with gaps and text as finite numbers, by what the training rows showed."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.arrays import Bools, Floats, Ints, Texts
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.data.forms import DenseTable, Table
+from spanfuse.data.tables import as_floats, check_finite, column_names
+from spanfuse.data.views import GivenTable
+from spanfuse.data.words import GAPS, are_strays
+from spanfuse.errors import DataError, difference
+from spanfuse.memory import require_memory
+
+MOST_CATEGORIES = 100
+# Among more categories than this, one that occurs once is an id or a slip, and gets no column.
+_MOST_SINGLE_CATEGORIES = 20
+_WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")
+
+
+@dataclass(frozen=True)
+class TableColumns(Fitted):
+    """What a model remembers of a table."""
+
+    width: int
+    names: tuple[str, ...] | None
+    form: str = "table"
+    means: Floats | None = None
+    """What stands in for each column's gaps."""
+    categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """By position, for the columns of text. A gap is the category ""."""
+    n_gaps: Mapping[int, int] = field(default_factory=dict)
+    """By position, for the columns of numbers that had any at fit."""
+
+    @classmethod
+    def learn(cls, view: GivenTable | Table, what: str, counted: Bools) -> tuple[Self, DenseTable]:
+        """Only the `counted` rows have a say."""
+        data = _data(view)
+        texts = [at for at, column in _columns_with_text(data).items() if _is_categorical(column)]
+        categories = {at: _categories(_keys(_column(data, at))[counted]) for at in texts}
+        known = cls(view.shape[1], column_names(data), categories=categories)
+        values = known._numbers(data, what)
+        seen = values if counted.all() else values[counted]
+        # Each value is divided first, so that the sum cannot overflow.
+        with np.errstate(invalid="ignore"):
+            means, n_gaps = np.full(len(seen), 1 / len(seen)) @ seen, {}
+        for at in np.flatnonzero(np.isnan(means)).tolist():
+            present = seen[np.isfinite(seen[:, at]), at]
+            # Offsets from one value, so that a constant column stays exactly constant.
+            means[at] = present[0] + np.sum((present - present[0]) / len(present)) if len(present) else 0
+            n_gaps[at] = len(seen) - len(present)
+        known = replace(known, means=means, n_gaps=n_gaps)
+        return known, known._table(values, data, what)
+
+    def read(self, view: GivenTable | Table, what: str) -> DenseTable:
+        data = _data(view)
+        if isinstance(view, Table) and self.categories and view.shape[1] == len(self._sources()):
+            return DenseTable(data)  # as this method gave it
+        names = column_names(data)
+        if self.names and names and names != self.names:
+            raise DataError(f"{what} has other columns than at fit: {difference(self.names, names)}.")
+        if view.shape[1] != self.width:
+            raise DataError(f"{what} has {view.shape[1]} columns, and had {self.width} at fit.")
+        return self._table(self._numbers(data, what), data, what)
+
+    def report(self) -> Mapping[str, Any]:
+        found = {
+            "categories": {self._name(at): list(own) for at, own in self.categories.items()},
+            "gaps": {self._name(at): count for at, count in self.n_gaps.items()},
+        }
+        return {key: value for key, value in found.items() if value}
+
+    def _name(self, at: int) -> str:
+        return self.names[at] if self.names else f"column {at}"
+
+    def _sources(self) -> Ints:
+        """For each column that the encoders see, the one that it came from."""
+        counts = np.ones(self.width, np.intp)
+        counts[list(self.categories)] = [len(own) for own in self.categories.values()]
+        return np.repeat(np.arange(self.width), counts)
+
+    def _numbers(self, data: Any, what: str) -> Floats:
+        """With NaN for gaps, and zeros in the columns of text."""
+        worded = {at: column for at, column in _columns_with_text(data).items() if at not in self.categories}
+        if not (worded or self.categories):
+            return as_floats(data, what)
+        values = np.zeros(data.shape)
+        plain = np.setdiff1d(np.arange(self.width), [*worded, *self.categories])
+        if len(plain):
+            values[:, plain] = as_floats(
+                data.iloc[:, plain] if hasattr(data, "iloc") else data[:, plain], what
+            )
+        for at, column in worded.items():
+            values[:, at], is_word = _parsed(column)
+            if is_word.any():
+                row, name = int(is_word.argmax()), repr(self.names[at]) if self.names else at
+                raise DataError(
+                    f"{what} holds {column.iloc[row]!r} at row {row} (counting from 0), column {name}, which "
+                    "otherwise holds numbers. Mend it, replace it by NaN or, if the column is one of "
+                    "categories, give it the dtype 'category'."
+                )
+        return values
+
+    def _table(self, values: Floats, data: Any, what: str) -> DenseTable:
+        if not np.isfinite(values).all():
+            values = values if self.means is None else np.where(np.isnan(values), self.means, values)
+            check_finite(values, what, self.names)
+        if not self.categories:
+            return DenseTable(values, {"name": np.array(self.names)} if self.names else {})
+        sources = self._sources()
+        require_memory(
+            len(values) * len(sources), f"{what}, with its categories,", "Drop some columns of text."
+        )
+        values, names = values[:, sources], [self._name(at) for at in sources]
+        for at, own in self.categories.items():
+            start, codes = (
+                int(np.searchsorted(sources, at)),
+                pd.Index(own).get_indexer(_keys(_column(data, at))),
+            )
+            values[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
+            names[start : start + len(own)] = [f"{self._name(at)} = {one or '(gap)'}" for one in own]
+        return DenseTable(values, {"name": np.array(names)})
+
+
+def _data(view: GivenTable | Table) -> Any:
+    return view.data if isinstance(view, GivenTable) else view.dense()
+
+
+def _column(data: Any, at: int) -> pd.Series:
+    if hasattr(data, "iloc"):
+        return data.iloc[:, at]
+    return pd.Series(data[:, [at]].toarray()[:, 0] if hasattr(data, "toarray") else np.asarray(data[:, at]))
+
+
+def _columns_with_text(data: Any) -> dict[int, pd.Series]:
+    if hasattr(data, "iloc"):
+        kinds = [dtype.kind for dtype in data.dtypes]
+    else:
+        kinds = [data.dtype.kind] * data.shape[1] if isinstance(data, np.ndarray) else []
+    columns = {at: _column(data, at) for at, kind in enumerate(kinds) if kind in "OUT"}
+    return {
+        at: column
+        for at, column in columns.items()
+        if column.dtype == "category" or any(isinstance(cell, str) for cell in column)
+    }
+
+
+def _parsed(column: pd.Series) -> tuple[Floats, Bools]:
+    """The column's numbers, and where it has words."""
+    cells = column.astype(object)
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    return numbers, np.isnan(numbers) & (_keys(cells) != "")
+
+
+def _is_categorical(column: pd.Series) -> bool:
+    if column.dtype == "category":
+        return True
+    numbers, is_word = _parsed(column)
+    numbers = numbers[~np.isnan(numbers)]
+    return bool(is_word.any()) and not are_strays(
+        _keys(column)[is_word], len(numbers), len(np.unique(numbers))
+    )
+
+
+def _keys(column: pd.Series) -> Texts:
+    """As text, so that the code 3 is one category whether it comes as 3, 3.0 or "3"."""
+    cells = column.astype(object)
+    codes, distinct = pd.factorize(cells.astype(str).where(cells.notna(), ""))
+    keys = (_WHOLE_NUMBER.sub("", text.strip()) for text in distinct)
+    texts: Texts = np.array(["" if key in GAPS else key for key in keys], dtype=object)[codes]
+    return texts
+
+
+def _categories(keys: Texts) -> tuple[str, ...]:
+    counts = Counter(keys)
+    commonest = sorted(counts, key=lambda key: (-counts[key], key))[:MOST_CATEGORIES]
+    kept = [key for key in commonest if counts[key] > 1 or len(counts) <= _MOST_SINGLE_CATEGORIES]
+    return tuple(sorted(kept or [""]))

@@ -1,0 +1,24 @@
+"""Which cells are gaps, and when a column with words in it is still one of numbers."""
+
+import re
+
+from spanfuse.arrays import Texts
+
+GAPS = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "<NA>")
+
+# Amounts, shares and accountants' negatives: meant as numbers, though they cannot be read as such.
+_DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]{0,2} ?\d[\d.,' ]*[)%€-]?")
+_DATE = re.compile(r"\d{1,4}([./-])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2} [A-Z][a-z]{2,8} \d{4}")
+_SAMPLE = 200
+
+
+def are_dates(words: Texts) -> bool:
+    return sum(bool(_DATE.fullmatch(str(word))) for word in words[:_SAMPLE]) > len(words[:_SAMPLE]) / 2
+
+
+def are_strays(words: Texts, n_numbers: int, n_distinct_numbers: int) -> bool:
+    """Whether the words are slips in a column of numbers, and not its categories."""
+    dressed = [bool(_DRESSED_NUMBER.fullmatch(str(word))) for word in words[:_SAMPLE]]
+    # Many different numbers beside "<0.01" or "none" are measurements, however few their rows.
+    is_measured = n_distinct_numbers > max(5, len(set(words)))
+    return n_numbers >= len(words) or is_measured or (all(dressed) and not are_dates(words))

@@ -1,0 +1,23 @@
+"""The plots of `spanfuse explain`. Each takes a fitted model, and returns a Matplotlib figure."""
+
+from spanfuse.plots.learned import (
+    anchors,
+    burnt_columns,
+    priorities,
+    rounds,
+    spectrum,
+    training_curve,
+)
+from spanfuse.plots.tested import confusion, robustness, terms
+
+__all__ = [
+    "anchors",
+    "burnt_columns",
+    "confusion",
+    "priorities",
+    "robustness",
+    "rounds",
+    "spectrum",
+    "terms",
+    "training_curve",
+]

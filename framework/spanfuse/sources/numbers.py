@@ -1,0 +1,66 @@
+"""Numbers from their text, under one decimal mark for a whole file."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spanfuse.arrays import Bools, Floats
+from spanfuse.errors import DataError
+
+_SIGN, _EXPONENT = r"[+\x{2212}-]?", r"([eE][+-]?\d+)?$"
+_PLAIN = r"^-?(\d+\.?\d*|\.\d+)" + _EXPONENT
+_SPACES = r" '\x{a0}\x{202f}"
+_GROUPERS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
+_WRITTEN = {
+    mark: rf"^{_SIGN}(\d+[{mark}]?\d*|[{mark}]\d+|[1-9]\d?\d?({group}\d\d\d)+([{mark}]\d*)?){_EXPONENT}"
+    for mark, group in _GROUPERS.items()
+}
+
+
+def as_numbers(
+    texts: Any, certain: str | None, preferred: str | None, assume: Callable[[str], None]
+) -> Floats:
+    """From an Arrow array of trimmed texts. NaN where a text is no finite number."""
+    numbers, is_plain = np.full(len(texts), np.nan), _matching(texts, _PLAIN)
+    mark = certain or _decimal_mark(texts, is_plain, preferred, assume)
+    if mark == ".":
+        numbers[is_plain] = pc.cast(texts.filter(is_plain), "float64").to_numpy()
+    rest = np.flatnonzero(~is_plain) if mark == "." else np.arange(len(texts))
+    rest = rest[_matching(texts.take(rest), _WRITTEN[mark])]
+    written = texts.take(rest)
+    if (grouped := _matching(written, _GROUPERS[mark])).any():
+        assume(f"{written[int(grouped.argmax())].as_py()!r} and its like have marks between thousands")
+    bare = pc.replace_substring_regex(written, rf"^\+|{_GROUPERS[mark]}", "")
+    numbers[rest] = pc.cast(
+        pc.replace_substring(pc.replace_substring(bare, ",", "."), "\u2212", "-"), "float64"
+    ).to_numpy()
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers
+
+
+def _decimal_mark(texts: Any, is_plain: Bools, preferred: str | None, assume: Callable[[str], None]) -> str:
+    others = texts.filter(~is_plain)
+    with_commas = others.filter(_matching(others, r"^[^,]*(,\d+)+(\.\d*)?" + _EXPONENT))
+    if not len(with_commas) and preferred != ",":
+        return "."
+    fits = {mark: _matching(texts, pattern) for mark, pattern in _WRITTEN.items()}
+    only = {".": int(np.sum(fits["."] & ~fits[","])), ",": int(np.sum(fits[","] & ~fits["."]))}
+    if preferred and bool(only["."]) == bool(only[","]):
+        return preferred
+    doubtful = with_commas.filter(_matching(with_commas, _WRITTEN[","]))
+    if not any(only.values()) and len(doubtful):
+        raise DataError(
+            f"the comma in {doubtful[0].as_py()!r} may be a decimal mark or separate thousands. "
+            "Give the decimal mark: --decimal , or --decimal ."
+        )
+    if only[","] > only["."]:
+        assume("the decimal mark is a comma (--decimal)")
+        return ","
+    return "."
+
+
+def _matching(texts: Any, pattern: str) -> Bools:
+    found: Bools = pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+    return found

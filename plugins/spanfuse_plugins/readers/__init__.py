@@ -1,0 +1,1 @@
+"""Readers of data files. Each imports its library on first use."""
