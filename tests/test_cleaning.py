@@ -94,3 +94,11 @@ def test_the_robustness_trials_take_such_tables():
     model = Classifier("bls", random_state=0).fit(FRAME, Y)
     clean, noisy = robustness.input_noise(model, FRAME, Y, [0, 3], relative=True)
     assert clean == model.score(FRAME, Y) > noisy
+
+
+def test_masked_values_and_pandas_own_gaps_are_gaps_like_nan():
+    rows = np.random.default_rng(0).standard_normal((30, 3))
+    holed, y = np.where(rows > 1, np.nan, rows), rows[:, 0]
+    expected = Regressor("svc").fit(holed, y).predict(holed)
+    for same in (np.ma.masked_greater(rows, 1), pd.DataFrame(holed).astype("Float64")):
+        np.testing.assert_allclose(Regressor("svc").fit(same, y).predict(same), expected)

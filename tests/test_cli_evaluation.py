@@ -130,3 +130,10 @@ def test_by_view_gives_noise_no_gain(run, options):
 def test_a_bad_request_is_named(run, options, message):
     FRAME.to_csv("t.csv", index=False)
     assert message in run(f"evaluate svc t.csv {options}", 2).err
+
+
+def test_a_spec_that_fails_is_named_and_costs_the_others_nothing(run):
+    settings = "--set head.solver.epochs=3 --set head.solver.callbacks=TQDMProgressBar"
+    out, err = run(f"evaluate mlp table.csv --cv 2 {settings} --vary head.solver.rate=1e9,0.01 --json", 2)
+    assert [result["vary"] for result in json.loads(out)] == [{"head.solver.rate": 0.01}]
+    assert "training rows of fold 1: The training diverged" in err

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
 
 from samples import blobs
-from spanfuse import Regressor, Views
+from spanfuse import Regressor, Views, load
 from spanfuse.api import DataError, TooLargeError
 
 
@@ -79,3 +79,11 @@ def test_sequences_of_one_length_at_fit_may_be_ragged_later():
         {"use": "pad", "recent": "last"}, Views(X=np.fromiter([[1, 2], [3, 4]], object)), [[5], [6, 7, 8]]
     )
     assert found.tolist() == [[5, 0], [8, 7]]
+
+
+@pytest.mark.parametrize(("wanted", "n_kept"), [(1, 1), (1.0, 4), (None, 4), (3.0, 3)])
+def test_pca_tells_one_component_from_all_the_variance(wanted, n_kept, tmp_path):
+    rows = np.random.default_rng(0).standard_normal((30, 4))
+    spec = {"encoders": [{"use": "pca", "n_components": wanted}], "head": "ridge"}
+    Regressor(spec).fit(rows, rows[:, 0]).save(tmp_path / "m")
+    assert load(tmp_path / "m").fit(rows, rows[:, 0]).report_["n_components"] == n_kept

@@ -15,6 +15,7 @@ import pytest
 import pytorch_lightning as pl
 import torch
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from samples import blobs, component
@@ -209,6 +210,23 @@ def test_loggers_and_callbacks_are_there_for_those_who_ask(tmp_path, monkeypatch
     np.testing.assert_array_equal(load("m").predict(X), model.predict(X))
 
 
+def test_a_callback_object_starts_afresh_in_every_training():
+    stopping = pl.callbacks.EarlyStopping("val_loss", min_delta=9, patience=3)
+    model = mlp(epochs=50, callbacks=[stopping])
+    for fitted in (model.fit(X, Y), model.fit(X, Y), clone(model).fit(X, Y)):
+        assert len(fitted.report_["curve"]["training"]) == 4
+
+
+def test_a_named_callback_that_cannot_run_is_a_solver_error():
+    with pytest.raises(SolverError, match=r"callbacks and loggers.*no logger"):
+        mlp(callbacks="LearningRateMonitor").fit(X, Y)
+
+
+def test_a_loss_that_blows_up_and_never_recovers_raises():
+    with pytest.raises(SolverError, match="ended at"):
+        mlp(spec="wbsnn", rate=1, epochs=10).fit(*load_wine(return_X_y=True))
+
+
 @pytest.mark.parametrize(
     ("solver", "message"),
     [
@@ -221,3 +239,8 @@ def test_loggers_and_callbacks_are_there_for_those_who_ask(tmp_path, monkeypatch
 def test_bad_settings_are_refused(solver, message):
     with pytest.raises(SpecError, match=message):
         Classifier("mlp", {"head.solver": solver}).fit(X, Y)
+
+
+def test_a_solvers_setting_given_to_the_head_is_pointed_to_its_place():
+    with pytest.raises(SpecError, match=r"Did you mean 'solver\.epochs'"):
+        Classifier("mlp", {"head.epochs": 3}).fit(X, Y)

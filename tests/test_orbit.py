@@ -225,3 +225,10 @@ def test_a_plugin_that_breaks_its_contract_is_named(install_plugin, setting):
     install_plugin("wrong", source)
     with pytest.raises(PluginError, match="'wrong' must give"):
         orbit(**{setting: "wrong"}).fit(X, Y)
+
+
+def test_sequences_that_happen_to_have_one_length_admit_others_later():
+    waves, following = make_ragged_waves(60, random_state=0)
+    model = Regressor("wbsnn-sequence", {"head.solver.epochs": 2}, random_state=0)
+    model.fit([list(wave[:8]) for wave in waves], following)
+    np.testing.assert_array_equal(model.predict(waves), model.predict([wave[:8] for wave in waves]))

@@ -141,6 +141,7 @@ def evaluate(
     if predictions is not None:
         records.save_predictions(predictions, comparison)
         note(f"Saved {predictions}")
+    comparison.raise_failures()
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Check a user's `X`, and turn it into the views that components see."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.tables import as_floats
 from spanfuse.data.views import GivenTable, Views, is_ragged
-from spanfuse.errors import DataError, difference, listed
+from spanfuse.errors import DataError, SpecError, difference, listed
 
 ONLY_VIEW = "X"
 """The name of the view when `X` is a single table or matrix."""
@@ -79,6 +80,17 @@ def as_views(X: Any) -> Views:
     may_hold_text = hasattr(X, "columns") or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT")
     is_whole = may_hold_text and len(X.shape) == 2 and min(X.shape) > 0
     return Views({ONLY_VIEW: GivenTable(X if is_whole else as_floats(X, ONLY_VIEW))})
+
+
+def as_training_views(X: Any, check_views: Callable[[Mapping[str, str]], None]) -> Views:
+    """A list of rows is one of sequences if the spec takes those, though they happen to be of one length."""
+    given = as_views(X)
+    if isinstance(X, list | tuple):
+        with suppress(SpecError):
+            check_views({ONLY_VIEW: "sequence"})
+            return Views({ONLY_VIEW: _as_known(given[ONLY_VIEW], "sequence")})
+    check_views(given.forms)
+    return given
 
 
 def learn_schema(x: Views, counted: Bools) -> tuple[Schema, Views]:

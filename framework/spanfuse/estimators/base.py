@@ -19,7 +19,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.data.forms import DenseTable, Proximity, Rows
-from spanfuse.data.intake import as_views, check_has_rows, learn_schema, on_backend
+from spanfuse.data.intake import as_training_views, as_views, check_has_rows, learn_schema, on_backend
 from spanfuse.data.targets import as_ranks, as_weights
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, choices
@@ -99,8 +99,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         spec.check_task(self._task)
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        given = as_views(X)
-        spec.check_views(given.forms)
+        given = as_training_views(X, spec.check_views)
         check_has_rows(given)
         target, classes, learned = self._target(y, as_weights(sample_weight, len(given)))
         schema, x = learn_schema(given, target.weight > 0)

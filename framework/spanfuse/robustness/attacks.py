@@ -52,7 +52,7 @@ def pgd(
     levels : number or list
         The radii: how far a row's tables may move, in X's units.
     steps, step_size
-        By default the steps add up to 2.5 times the radius.
+        By default the steps add up to 2.5 times the radius. FGSM's point is tried too.
     norm : "max" or "euclidean"
         The radius limits the change of each value, or of the row as a whole.
     clip : (low, high), optional
@@ -87,22 +87,34 @@ def attacked(
     tables, aims = trial.tables, _aims(trial)
     edges = np.cumsum([values.shape[1] for values in tables.values()])[:-1]
     found = np.concatenate(list(tables.values()), axis=1)
+    record = np.full(len(found), -np.inf)
+
+    def tried(rows: slice, moved: Floats, wants_slope: bool = False) -> Any:
+        parts = dict(zip(tables, np.split(moved, edges, axis=1), strict=True))
+        harm, slope = _harm_and_slope(trial.model, trial.x[rows], parts, aims[rows], wants_slope)
+        is_worst = harm > record[rows]
+        found[rows][is_worst], record[rows][is_worst] = moved[is_worst], harm[is_worst]
+        return slope
+
+    def stepped(clean: Floats, moved: Floats, slope: Floats, length: float) -> Floats:
+        if norm == "max":
+            change = (moved - clean + length * np.sign(slope)).clip(-radius, radius)
+        else:
+            change = moved - clean + length * slope / _lengths(slope)
+            change *= np.minimum(1, radius / _lengths(change))
+        reached: Floats = clean + change
+        return reached if clip is None else reached.clip(*clip)
+
     for start in range(0, len(found), _BATCH_ROWS):
         rows = slice(start, start + _BATCH_ROWS)
         clean = moved = found[rows].copy()
-        record = np.full(len(clean), -np.inf)
-        for step in range(steps + 1):
-            parts = dict(zip(tables, np.split(moved, edges, axis=1), strict=True))
-            harm, slope = _harm_and_slope(trial.model, trial.x[rows], parts, aims[rows], step < steps)
-            found[rows][harm > record], record = moved[harm > record], np.maximum(record, harm)
-            if slope is None:
-                break
-            if norm == "max":
-                change = (moved - clean + step_size * np.sign(slope)).clip(-radius, radius)
-            else:
-                change = moved - clean + step_size * slope / _lengths(slope)
-                change *= np.minimum(1, radius / _lengths(change))
-            moved = clean + change if clip is None else (clean + change).clip(*clip)
+        for step in range(steps):
+            slope = tried(rows, moved, wants_slope=True)
+            if step == 0 and steps > 1:
+                # Small steps can end at a lower peak than FGSM's one leap.
+                tried(rows, stepped(clean, clean, slope, radius))
+            moved = stepped(clean, moved, slope, step_size)
+        tried(rows, moved)
     return dict(zip(tables, np.split(found, edges, axis=1), strict=True))
 
 

@@ -69,9 +69,12 @@ def unknown_setting(node: Node, cls: type[Component], setting: str, path: str) -
     owner, keyword = ("a spec", "extends") if cls is Spec else (f"the {cls.kind} {cls.name!r}", "use")
     if cls is Spec and setting == "use":
         return node.error(path, "a spec goes here, and builds on another with `extends`, not `use`.")
-    return node.error(
-        path, f"{owner} has no setting {setting!r}. {choices(setting, [*cls.model_fields, keyword])}"
-    )
+    valid = choices(setting, [*cls.model_fields, keyword])
+    for name, slot in slots_of(cls).items():
+        usual = installed().entries.get((slot.base.kind, str(slot.default)))
+        if usual is not None and setting in usual.item.model_fields:
+            valid = f"Did you mean '{name}.{setting}'? {choices('', [*cls.model_fields, keyword])}"
+    return node.error(path, f"{owner} has no setting {setting!r}. {valid}")
 
 
 def merged(node: Node, inherited: Node | None) -> Node:

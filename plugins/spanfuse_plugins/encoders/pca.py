@@ -28,8 +28,8 @@ class Pca(Encoder):
 
     name: ClassVar[str] = "pca"
 
-    n_components: PositiveInt | Annotated[float, Field(gt=0, lt=1)] | None = 30
-    """The most components, or the share of the variance to keep. Directions without any are left out."""
+    n_components: PositiveInt | Annotated[float, Field(gt=0, le=1)] | None = 30
+    """The most components or, as a fraction up to 1.0, the share of the variance to keep. None keeps all."""
     whiten: bool = False
     """Whether every component gets deviation 1."""
     pool: bool = False
@@ -59,7 +59,7 @@ class Pca(Encoder):
         values = values[::-1].clip(min=0)
         shares = np.cumsum(values) / (values.sum() or 1)
         wanted = self.n_components or len(values)
-        most = int(wanted) if wanted >= 1 else int(np.searchsorted(shares, wanted)) + 1
+        most = wanted if isinstance(wanted, int) else int(np.searchsorted(shares, wanted)) + 1
         # Constant data still gives one column, of zeros.
         n_kept = max(1, min(most, int(np.sum(values > _LEAST_VARIANCE * values[0]))))
         axes, lengths = vectors[:, ::-1][:, :n_kept], np.sqrt(values[:n_kept] if values[0] else np.inf)

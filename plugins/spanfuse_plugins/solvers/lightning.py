@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
-from spanfuse.api import Context, OneOrMore, Solution, Solver
+from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError
 from spanfuse.problems import Trained, Training
 from spanfuse_plugins.solvers.lightning_guard import contained
 
@@ -39,7 +39,7 @@ class Lightning(Solver):
     patience: PositiveInt | None = None
     """Stop after this many epochs without a lower held-out loss, and keep the best epoch's weights."""
     validation: bool = False
-    """Whether to hold rows out and log their `val_loss` each epoch, even without `patience`."""
+    """Whether to hold rows out and log their `val_loss` each epoch, even if nothing else asks for it."""
     callbacks: OneOrMore[Any] | None = None
     """Lightning's own, each as {use: class name, argument: value}, or in Python any callback objects."""
     loggers: OneOrMore[Any] | None = None
@@ -54,7 +54,11 @@ class Lightning(Solver):
         return wanted
 
     def needs_held_out(self) -> bool:
-        return self.validation or self.patience is not None
+        monitored = [
+            one.get("monitor") if isinstance(one, Mapping) else getattr(one, "monitor", None)
+            for one in self.callbacks or ()
+        ]
+        return self.validation or self.patience is not None or "val_loss" in monitored
 
     def settings(self) -> dict[str, Any]:
         """Less any Python objects, which neither a report nor a model file can hold."""
@@ -81,7 +85,15 @@ class Lightning(Solver):
                 advance,
             )
             extras = {key: _made(key, getattr(self, key) or []) for key in _BASES}
-            trained = train(learner, ctx.backend.accelerator, **extras)
+            try:
+                trained = train(learner, ctx.backend.accelerator, **extras)
+            except Exception as error:
+                # Whoever passes objects writes Python, and is best served by their own error.
+                given = [*(self.callbacks or ()), *(self.loggers or ())]
+                is_ours = isinstance(error, SolverError) or isinstance(error.__context__, KeyboardInterrupt)
+                if is_ours or not (given and all(map(_is_data, given))):
+                    raise
+                raise SolverError(f"The training failed under its callbacks and loggers: {error}") from error
         return Solution(trained, len(trained.curve["training"]) * n_batches)
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from spanfuse.problems import Examples, Trained, Training
 from spanfuse_plugins.solvers.lightning_guard import restore_handler
 
 _UNSEEN_ROWS = 512
-# Training has diverged if it ends at this many times the loss that it began with.
+# Training has diverged if it reaches this many times the loss that it began with, and ends above that loss.
 _DIVERGED = 4.0
 
 
@@ -58,6 +59,7 @@ class Learner(pl.LightningModule):
         )
         self.curve: dict[str, list[float]] = {"training": []} | ({"held_out": []} if problem.held_out else {})
         self.best: dict[str, Floats] | None = None
+        self.first_loss = math.inf
         self.is_watched = False
         """Whether a callback or a logger wants the losses."""
         self.on_termination = signal.getsignal(signal.SIGTERM)
@@ -140,6 +142,8 @@ def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], l
         # Made here, since tensors from a caller's inference mode cannot be trained.
         learner = make()
         learner.is_watched = bool(callbacks or loggers)
+        for callback in callbacks:
+            _rewind(callback)
         pl.Trainer(
             accelerator=accelerator,
             devices=1,
@@ -158,9 +162,20 @@ def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], l
     kept = losses[int(np.argmin(learner.curve["held_out"])) if learner.best else -1] if losses else 0.0
     if not all(np.isfinite(values).all() for values in parameters.values()):
         raise _diverged("the weights are no longer finite")
-    if kept > _DIVERGED * max(learner.first_loss, 1):
-        raise _diverged(f"the loss rose from {learner.first_loss:.3g} to {kept:.3g}")
+    if kept > learner.first_loss and max(losses) > _DIVERGED * max(learner.first_loss, 1):
+        raise _diverged(
+            f"the loss rose from {learner.first_loss:.3g} to {max(losses):.3g}, and ended at {kept:.3g}"
+        )
     return Trained(parameters, learner.curve)
+
+
+def _rewind(callback: pl.Callback) -> None:
+    """One fit trains several networks, and an EarlyStopping that remembers the last would stop the next.
+
+    The first state is kept on the callback, so that scikit-learn's clones of it have it too.
+    """
+    first = vars(callback).setdefault("_state_before_spanfuse", deepcopy(callback.state_dict()))
+    callback.load_state_dict(deepcopy(first))
 
 
 def _diverged(sign: str) -> SolverError:

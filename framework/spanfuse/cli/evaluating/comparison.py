@@ -1,11 +1,14 @@
 """The whole of an evaluation."""
 
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
 from spanfuse.cli.evaluating.by_view import Contribution, contributions, parts_of
 from spanfuse.cli.evaluating.scoring import Contest, Outcome
 from spanfuse.cli.runs import Run
+from spanfuse.errors import SpanfuseError
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Comparison:
     contest: Contest
     entries: list[Entry]
     baseline: Outcome
+    failures: list[str]
+    """Of the specs that could not be fitted. They do not cost the others their results."""
 
     @classmethod
     def of(cls, contest: Contest, runs: list[Run], by_view: bool) -> "Comparison":
@@ -28,11 +33,23 @@ class Comparison:
             run.built.check_task(data.task)
             run.built.check_views(data.X.forms)
         parts = parts_of(data.X, next(iter(data.reading["views"].values()), None)) if by_view else {}
-        baseline, entries = contest.baseline(), []
+        baseline, entries, failures = contest.baseline(), [], []
         for run in runs:
-            outcome = contest.outcome(run, data.X, run.title)
-            entries.append(Entry(run, outcome, contributions(contest, run, outcome, parts)))
-        return cls(contest, entries, baseline)
+            try:
+                # A progress bar or a plugin that prints must not get among the results.
+                with redirect_stdout(sys.stderr):
+                    outcome = contest.outcome(run, data.X, run.title)
+                    entries.append(Entry(run, outcome, contributions(contest, run, outcome, parts)))
+            except SpanfuseError as error:
+                failures.append(str(error))
+        comparison = cls(contest, entries, baseline, failures)
+        if not entries:
+            comparison.raise_failures()
+        return comparison
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            raise SpanfuseError("\n".join(self.failures))
 
     def records(self) -> list[dict[str, Any]]:
         """One for each spec, in JSON's types."""

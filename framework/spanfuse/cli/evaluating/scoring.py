@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from spanfuse.cli.evaluating.intervals import Estimate, Scores, resampled
 from spanfuse.cli.evaluating.metrics import Metric, recalls
 from spanfuse.cli.runs import Run
 from spanfuse.data.views import Views
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.progress import Progress, ShownProgress
 
 
@@ -28,7 +29,7 @@ class Outcome:
     """For each fold's test rows. A class is its position in `Contest.classes`."""
     scores: Scores
     fit_seconds: float
-    """The median over the folds."""
+    """The lower median over the folds, since the first pays for imports."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,14 @@ class Contest:
         advance: Callable[[], None],
     ) -> Outcome:
         predictions, outputs, seconds, metric = [], [], [], self.metric
-        for fold in self.folds:
+        for at, fold in enumerate(self.folds, 1):
             model, started = estimator(fold.seed), time.perf_counter()
-            model.fit(X[fold.training], self.data.y[fold.training], **extras(fold.training))
+            try:
+                model.fit(X[fold.training], self.data.y[fold.training], **extras(fold.training))
+            except SpanfuseError as error:
+                raise SpanfuseError(
+                    f"{title}, on the {len(fold.training)} training rows of fold {at}: {error}"
+                ) from error
             seconds.append(time.perf_counter() - started)
             predictions.append(self._coded(model.predict(X[fold.test])))
             outputs.append(predictions[-1])
@@ -121,4 +127,4 @@ class Contest:
             if self.data.is_test is None
             else resampled(metric, self.truth[test], outputs, None if groups is None else groups[test])
         )
-        return Outcome(title, predictions, Scores(scores, draws), float(np.median(seconds)))
+        return Outcome(title, predictions, Scores(scores, draws), median_low(seconds))
