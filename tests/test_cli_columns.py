@@ -202,3 +202,11 @@ def test_inspect_shows_types_classes_gaps_duplicates_and_assumptions(run):
     assert (rows["low"], rows["other"]) == (["15", "31.9%"], ["2", "4.3%"])
     assert "2 row(s) repeat the features of another; 2 such set(s) differ" in out
     assert ("semicolons" in out, "decimal mark is a comma" in out, "\x1b" in out) == (True, True, False)
+
+
+def test_a_gap_in_a_matrix_is_placed_in_its_file(run):
+    matrix = 1 - np.eye(45)
+    matrix[30, 17] = np.nan
+    np.savetxt("d.csv", matrix, delimiter=",")
+    err = run("evaluate svc table.csv --dissimilarity d=d.csv", 2).err
+    assert "d.csv, row 31 (line 31), column 'column 18', is the first of 1 gap" in err

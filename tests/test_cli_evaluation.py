@@ -137,3 +137,9 @@ def test_a_spec_that_fails_is_named_and_costs_the_others_nothing(run):
     out, err = run(f"evaluate mlp table.csv --cv 2 {settings} --vary head.solver.rate=1e9,0.01 --json", 2)
     assert [result["vary"] for result in json.loads(out)] == [{"head.solver.rate": 0.01}]
     assert "training rows of fold 1: The training diverged" in err
+
+
+def test_a_perfect_score_on_few_rows_is_not_certain(run):
+    (result,) = json.loads(run("evaluate svc table.csv --json").out)
+    assert result["scores"] == [1] * 5
+    assert result["interval"] == pytest.approx([45 / (45 + 1.96**2), 1], abs=1e-4)

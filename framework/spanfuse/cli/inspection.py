@@ -13,7 +13,7 @@ from spanfuse.cli.data.roles import Found, find
 from spanfuse.cli.options import Joining, Roles
 from spanfuse.cli.output import aligned
 from spanfuse.data.pairwise import Pairwise, is_symmetric
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError, counted, listed
 from spanfuse.sources.library import Library, Source, shape_of
 from spanfuse.sources.sheet import Sheet
 
@@ -90,8 +90,8 @@ def _about(found: Found, roles: Roles, library: Library) -> Iterator[str]:
     except DataError as error:
         task, warnings = "unclear", [*warnings, str(error)]
     title = (
-        f"target {targets.title_of(column)}: {task}, {len(set(labels[present]))} distinct values, "
-        f"{len(labels) - len(present)} gap(s)"
+        f"target {targets.title_of(column)}: {task}, {counted(len(set(labels[present])), 'distinct value')}, "
+        f"{counted(len(labels) - len(present), 'gap')}"
     )
     if task == "classification":
         sizes = Counter(labels[present]).most_common(_MOST_CLASSES)
@@ -135,7 +135,8 @@ def _columns(sheet: Sheet, categorical: list[str], title: str) -> str:
         )
     rest = [f"and {len(sheet.names) - len(shown)} more"] if len(shown) < len(sheet.names) else []
     summary = (
-        f"{title}: {len(sheet.names)} columns, {len(texts)} of them categories, with {n_gaps.sum()} gap(s)"
+        f"{title}: {counted(len(sheet.names), 'column')}, {len(texts)} of categories, "
+        f"with {counted(n_gaps.sum(), 'gap')}"
     )
     return "\n".join([summary, aligned(rows, 5), *rest])
 
@@ -156,5 +157,6 @@ def _described(view: Pairwise) -> str:
     labels = "without labels" if matrix.columns is None else f"labelled {listed(matrix.columns, most=3)}"
     return (
         f"a {shape} {view.form} matrix of {len(values)} x {values.shape[1]}, {labels}, "
-        f"from {np.nanmin(values):.6g} to {np.nanmax(values):.6g}, with {np.isnan(values).sum()} gap(s)"
+        f"from {np.nanmin(values):.6g} to {np.nanmax(values):.6g}, "
+        f"with {counted(np.isnan(values).sum(), 'gap')}"
     )

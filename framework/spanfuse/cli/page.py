@@ -17,6 +17,7 @@ from spanfuse.cli.data.new_rows import NewRows
 from spanfuse.errors import DataError, NothingToPlotError, choices, listed, printable
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.plots.canvas import Plot
+from spanfuse.plots.prediction import breakdown
 from spanfuse.specs.build import load_spec
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -135,28 +136,29 @@ def _position(new: NewRows, row: str | None) -> int:
 
 def _on_rows(model: SpecEstimator, new: NewRows, row: int) -> Iterator[str]:
     if new.y is not None:
-        classifies, score = hasattr(model, "classes_"), model.score(new.X, new.y)
+        known, score = model._model.classes, model.score(new.X, new.y)
+        classifies = known is not None
         caption = (
             f"{'Accuracy' if classifies else 'R²'} is {score:.3f} on these {len(new.y)} rows. If the "
             "model was trained on them, that flatters it: spanfuse evaluate gives a fair figure."
         )
         title = "The confusion matrix" if classifies else "Predictions against the truth"
         yield _section(title, caption, partial(plots.confusion, model, new.X, new.y))
-        if classifies:
-            is_right, classes = model.predict(new.X) == new.y, sorted(set(new.y), key=str)[:_MOST_CLASSES]
+        if known is not None:
+            is_right, present = model.predict(new.X) == new.y, set(new.y)
+            in_order = dict.fromkeys([*known.tolist(), *new.y])
+            classes = [one for one in in_order if one in present][:_MOST_CLASSES]
             recalls = [(one, np.sum(new.y == one), f"{is_right[new.y == one].mean():.3f}") for one in classes]
             yield _table([("Class", "Rows", "Recall"), *recalls])
     name = f"Row {row + 1}" if new.ids is None else f"The row {new.ids[row]}"
     truth = "" if new.y is None else f" Its true value is {new.y[row]}."
     caption = f"{name}, as a sum of terms. Blue raises it, and red lowers it.{truth} --row picks another."
     yield _section("One prediction, taken apart", caption, partial(plots.terms, model, new.X, row))
-    explained = model.explain(new.X[row : row + 1])
-    largest = sorted(explained.anchors, key=lambda term: -np.abs(explained.terms[term]).max())[
-        :_MOST_ANCHORED_TERMS
-    ]
+    found = breakdown(model, new.X, row)
+    largest = [part for part in found.parts if part in found.anchors][:_MOST_ANCHORED_TERMS]
     if largest:
-        rows = [(term, listed(explained.anchors[term].tolist(), 20)) for term in largest]
-        yield _table([("Largest orbit terms", "Their anchors, as training rows from 0"), *rows])
+        rows = [(part, listed(found.anchors[part].tolist(), 20)) for part in largest]
+        yield _table([("Largest subsets", "Their anchors, as training rows from 0"), *rows])
     if new.y is not None:
         caption = (
             "The score as the inputs, or the model's own weights, are disturbed. A masked input is its "

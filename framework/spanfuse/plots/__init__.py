@@ -8,7 +8,8 @@ from spanfuse.plots.learned import (
     spectrum,
     training_curve,
 )
-from spanfuse.plots.tested import confusion, robustness, terms
+from spanfuse.plots.prediction import terms
+from spanfuse.plots.tested import confusion, robustness
 
 __all__ = [
     "anchors",

@@ -1,6 +1,5 @@
 """How a model does on given rows."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,11 @@ import pandas as pd
 from spanfuse import robustness as trials
 from spanfuse.data.intake import as_views
 from spanfuse.data.targets import as_labels, check_length
-from spanfuse.errors import DataError, NothingToPlotError, SpecError
-from spanfuse.plots.canvas import BLUE, GREY, ORANGE, Plot, entitle, literal, panels, whole_ticks
+from spanfuse.errors import NothingToPlotError, SpecError
+from spanfuse.plots.canvas import BLUE, GREY, Plot, literal, panels
 from spanfuse.robustness.trial import Trial, checked_model
 
 _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES, _MOST_POINTS, _MOST_DISTURBED_ROWS = 40, 20, 2000, 500
-_ORBIT_TERM = re.compile(r"subset (\d+), depth (\d+)$")
 
 
 def confusion(model: Any, X: Any, y: Any) -> Plot:
@@ -97,64 +95,3 @@ def robustness(model: Any, X: Any, y: Any, random_state: Any = 0) -> Plot:
         axes.set(xlabel=label, ylim=(lowest - 0.03, 1.03))
     all_axes[0].set_ylabel("accuracy" if hasattr(model, "classes_") else "R²")
     return figure
-
-
-def terms(model: Any, X: Any, row: int = 0, most: int = 12) -> Plot:
-    """One row's prediction as a sum: its largest terms and, for WBSNN, all of them by subset and depth.
-
-    In classification the sum is the lead of the predicted class's raw score over the runner-up's.
-    """
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    if not isinstance(row, int | np.integer) or not 0 <= row < n_rows:
-        raise DataError(f"row must be a position from 0 to {n_rows - 1}; got {row!r}.")
-    one = X.iloc[row : row + 1] if hasattr(X, "iloc") else X[row : row + 1]
-    explained, (direction, title) = checked_model(model).explain(one), _direction(model, one)
-    parts = {name: float(term[0] @ direction) for name, term in explained.terms.items()}
-    orbit = {
-        tuple(map(int, found.groups())): value
-        for name, value in parts.items()
-        if (found := _ORBIT_TERM.search(name))
-    }
-    largest = sorted(parts, key=lambda name: -abs(parts[name]))[:most]
-    bars = [(name, parts[name]) for name in largest]
-    if len(parts) > most:
-        bars.append(
-            (f"{len(parts) - most} smaller terms", sum(parts.values()) - sum(value for _, value in bars))
-        )
-    bars.append(("bias", float(explained.bias[0] @ direction)))
-    figure, all_axes = panels(2 if orbit else 1, 1.2 + 0.26 * len(bars), 2)
-    axes, values = all_axes[0], [value for _, value in bars]
-    axes.barh(range(len(bars)), values, color=[BLUE if value > 0 else ORANGE for value in values])
-    axes.set_yticks(range(len(bars)), [literal(name) for name, _ in bars])
-    axes.axvline(0, color=GREY, lw=1)
-    axes.set(ylim=(len(bars) - 0.4, -0.6), xlabel=f"term (the sum is {sum(values):.4g})")
-    figure.suptitle(title, fontsize=11)
-    if orbit:
-        grid = np.zeros(np.max(list(orbit), axis=0) + 1)
-        grid[tuple(np.array(list(orbit)).T)] = list(orbit.values())
-        reach = np.abs(grid).max() or 1
-        figure.colorbar(
-            all_axes[1].imshow(
-                grid, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto", interpolation="none"
-            )
-        )
-        whole_ticks(all_axes[1].xaxis)
-        all_axes[1].set(xlabel="depth", ylabel="subset")
-        entitle(all_axes[1], "every orbit term")
-    return figure
-
-
-def _direction(model: Any, one: Any) -> tuple[Any, str]:
-    """What takes the head's raw scores to the one number shown, and that number's meaning."""
-    state = model._model
-    if state.classes is None:
-        predicted = np.ravel(model.predict(one))
-        return np.eye(len(predicted))[0], f"Predicted: {predicted[0]:.6g}"
-    best, second = np.argsort(-model._decoded(one)[0, state.learned], kind="stable")[:2]
-    code, (first, other) = (
-        state.fitted.code or state.fitted.outer,
-        state.classes[state.learned[[best, second]]],
-    )
-    return code.matrix[best] - code.matrix[
-        second
-    ], f"For {literal(first)} (predicted) against {literal(other)}"

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -129,7 +130,7 @@ class Library:
             stack = {str(at): layer for at, layer in enumerate(layers, 1)}
         with _reading(whole):
             sheets = {suffix: self._sheet(whole, one, (n_rows, known)) for suffix, one in stack.items()}
-        return {suffix: as_matrix(sheet) for suffix, sheet in sheets.items()}
+        return {suffix: as_matrix(sheet, partial(self.assume, "warning")) for suffix, sheet in sheets.items()}
 
     def _read(self, path: str) -> dict[str, Any]:
         dialect, is_main = self.dialect, path in self._main

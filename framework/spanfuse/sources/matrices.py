@@ -1,6 +1,6 @@
 """Pairwise matrices from files: bare numbers, under a header, or with labels on both sides."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from spanfuse.arrays import Floats, Texts
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity, is_symmetric
 from spanfuse.data.views import counting
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, counted
 from spanfuse.sources.cells import Lines
 from spanfuse.sources.layout import is_short_header
 from spanfuse.sources.sheet import Sheet
@@ -50,7 +50,7 @@ def has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) 
     return could_be_ids and height == width + 1 and is_symmetric(lines.cells.numbers[1:])
 
 
-def as_matrix(sheet: Sheet) -> MatrixFile:
+def as_matrix(sheet: Sheet, warn: Callable[[str], None]) -> MatrixFile:
     if sheet.ids is None and len(sheet.names) > 1:
         side, names = set(sheet.cells.column(0)), set(sheet.names[1:])
         is_corner = sheet.has_header and sheet.names[0] not in side and (names <= side or names >= side)
@@ -61,6 +61,12 @@ def as_matrix(sheet: Sheet) -> MatrixFile:
         raise DataError(
             f"{sheet.where(row)}, column {sheet.names[column]!r}, holds {sheet.cells.row(row)[column]!r}. "
             "A matrix must be numbers, with labels only above it and to its left."
+        )
+    if (gaps := sheet.cells.gaps).any():
+        row, column = np.argwhere(gaps)[0]
+        warn(
+            f"{sheet.where(row)}, column {sheet.names[column]!r}, is the first of "
+            f"{counted(gaps.sum(), 'gap')}. Gaps in a matrix are not filled in."
         )
     values, ids = sheet.cells.numbers, sheet.ids
     columns = sheet.names if sheet.has_header else None

@@ -74,6 +74,11 @@ def read_dataset(
         gathered.columns["target"],
         {name: sheet.take(kept) for name, sheet in found.tables.items()},
     )
+    if len(set(labels)) == 1:
+        raise DataError(
+            f"{column.title}: the target {column.names[0]!r} is {labels[0]!r} in every row. "
+            "Name another with --target."
+        )
     task = str(roles.task or targets.inferred_task(column, labels))
     y = targets.as_target(column, labels, task)
     if not (tables or gathered.matrices):

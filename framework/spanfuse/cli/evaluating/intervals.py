@@ -22,6 +22,11 @@ class Estimate:
     def __neg__(self) -> "Estimate":
         return Estimate(0 - self.mean, 0 - self.high, 0 - self.low)
 
+    def as_share_of(self, n_rows: int) -> "Estimate":
+        """Folds may agree by luck, so a share of rows is never surer than Wilson's interval allows."""
+        least = stats.binomtest(round(self.mean * n_rows), n_rows).proportion_ci(method="wilson")
+        return Estimate(self.mean, min(self.low, float(least.low)), max(self.high, float(least.high)))
+
     def record(self) -> dict[str, Any]:
         return {"mean": self.mean, "interval": [self.low, self.high]}
 

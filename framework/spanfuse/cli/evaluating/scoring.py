@@ -68,7 +68,10 @@ class Contest:
         )
 
     def estimate(self, outcome: Outcome) -> Estimate:
-        return outcome.scores.estimate(self.folds, self.metric.bounds)
+        found = outcome.scores.estimate(self.folds, self.metric.bounds)
+        if self.metric.name != "accuracy":
+            return found
+        return found.as_share_of(len(np.unique(np.concatenate([fold.test for fold in self.folds]))))
 
     def difference(self, one: Outcome, other: Outcome) -> Estimate:
         return (one.scores - other.scores).estimate(self.folds)

@@ -38,11 +38,11 @@ def _scores(comparison: Comparison) -> str:
         rows.append(
             [
                 *names,
-                f"{score.mean:.3f}",
-                f"{outcome.scores.by_fold.std():.3f}",
-                f"{score.low:.3f} to {score.high:.3f}",
+                f"{score.mean:z.3f}",
+                f"{outcome.scores.by_fold.std():z.3f}",
+                f"{score.low:z.3f} to {score.high:z.3f}",
                 "" if outcome is first.outcome else _signed(contest.difference(outcome, first.outcome)),
-                f"{outcome.fit_seconds:.3f}",
+                f"{outcome.fit_seconds:z.3f}",
             ]
         )
     return aligned(rows, 1 + len(first.run.varied))
@@ -54,7 +54,7 @@ def _recall(comparison: Comparison) -> str:
     tested = {row for fold in contest.folds for row in fold.test.tolist()}
     sizes = Counter(str(contest.data.y[row]) for row in tested)
     rows = [
-        [label, str(sizes[label]), *(f"{recall[label]:.3f}" for recall in recalls)] for label in recalls[0]
+        [label, str(sizes[label]), *(f"{recall[label]:z.3f}" for recall in recalls)] for label in recalls[0]
     ]
     return aligned(
         [["recall by class", "rows", *(entry.run.title for entry in comparison.entries)], *rows], 1
@@ -72,7 +72,7 @@ def _by_view(comparison: Comparison, entry: Entry) -> str:
         ]
     ]
     for name, found in entry.by_view.items():
-        scores = [f"{one.mean:.3f}" if one else "-" for one in (found.alone, found.without)]
+        scores = [f"{one.mean:z.3f}" if one else "-" for one in (found.alone, found.without)]
         gain = found.gain
         verdict = (
             "" if gain is None else "helps" if gain.low > 0 else "harms" if gain.high < 0 else "no clear gain"
@@ -82,4 +82,4 @@ def _by_view(comparison: Comparison, entry: Entry) -> str:
 
 
 def _signed(difference: Estimate) -> str:
-    return f"{difference.mean:+.3f} ({difference.low:+.3f} to {difference.high:+.3f})"
+    return f"{difference.mean:+z.3f} ({difference.low:+z.3f} to {difference.high:+z.3f})"
