@@ -36,7 +36,7 @@ def test_the_time_column_is_no_feature(run):
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (DAYS.strftime("%d/%m/%Y"), "", "row 1 (line 2), column 'day', holds '20/12/2019'"),
+        ([f"{1 + at % 10}/{1 + at // 10}/2020" for at in range(60)], "", "holds '1/1/2020'"),
         ([*range(59), ""], "", "row 60"),
         (np.arange(60) // 30, "", "2 different times"),
         (DAYS, "--in-order", "--in-order"),
@@ -51,3 +51,12 @@ def test_unusable_times_are_refused(run, times, options, message):
 def test_the_generated_sets_are_bundled(run):
     (result,) = json.loads(run("evaluate svc swiss-roll-angle --cv 2 --json").out)
     assert (result["metric"], result["mean"] > 0.95) == ("r2", True)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%d %b %Y"])
+def test_dates_that_show_their_month_order_the_rows_as_iso_dates_do(run, form):
+    scores = []
+    for days in (DAYS, DAYS.strftime(form)):
+        SERIES.assign(day=days).sample(frac=1, random_state=0).to_csv("series.csv", index=False)
+        scores.append(json.loads(run("evaluate svc series.csv --time day --json").out)[0]["scores"])
+    assert scores[0] == scores[1]

@@ -30,6 +30,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[str]) -> None
 def _check_output(output: Path, inputs: Sequence[str]) -> None:
     if output.is_dir():
         raise DataError(f"Cannot write {output}: it is a folder.")
+    if output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+        raise DataError(f"Cannot write {output}: tables are written as CSV, so end the name in .csv.")
     if not output.parent.is_dir():
         raise DataError(f"Cannot write {output}: there is no folder {output.parent}.")
     for path in inputs:

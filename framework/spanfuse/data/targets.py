@@ -1,5 +1,6 @@
 """Check `y`, and the weights, groups and times that come with it."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.utils import column_or_1d
 
 from spanfuse.arrays import Floats, Ints
 from spanfuse.data.tables import as_floats, check_finite
+from spanfuse.data.views import Views, counting
 from spanfuse.errors import DataError, listed
 
 _MOST_FRACTIONAL_CLASSES = 20
@@ -33,6 +35,22 @@ def as_labels(y: Any) -> NDArray[Any]:
             f"y contains NaN, None or infinity at row {missing.argmax()} (counting from 0). Drop such rows."
         )
     return values
+
+
+def warn_if_reordered(y: Any, x: Views) -> None:
+    """Rows are paired with y by position, which is wrong if both have the same ids in different orders."""
+    if not hasattr(y, "iloc") or y.index.equals(pd.RangeIndex(len(y))):
+        return
+    ids = [str(label) for label in y.index]
+    for _, view in x.items():
+        labels = view.row_labels()
+        if labels and labels not in (ids, counting(len(labels))) and set(labels) == set(ids):
+            warnings.warn(
+                "X and y have the same row labels in different orders, and are paired by position. "
+                "Put y in the order of X, as with y.loc[X.index].",
+                stacklevel=3,
+            )
+            return
 
 
 def encode_labels(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:

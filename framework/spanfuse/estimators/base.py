@@ -20,7 +20,7 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.data.forms import DenseTable, Proximity, Rows
 from spanfuse.data.intake import as_training_views, as_views, check_has_rows, learn_schema, on_backend
-from spanfuse.data.targets import as_ranks, as_weights
+from spanfuse.data.targets import as_ranks, as_weights, warn_if_reordered
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.model import Explanation, Model
@@ -101,6 +101,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         given = as_training_views(X, spec.check_views)
         check_has_rows(given)
+        warn_if_reordered(y, given)
         target, classes, learned = self._target(y, as_weights(sample_weight, len(given)))
         schema, x = learn_schema(given, target.weight > 0)
         target = replace(

@@ -21,11 +21,16 @@ class Piece(Protocol):
     def __len__(self) -> int: ...
 
 
-def joined(pieces: Sequence[Piece], keeps_common: bool, assume: Callable[[str, str], None]) -> list[Ints]:
-    """For each piece, its rows in the order of the first piece's."""
+def joined(
+    pieces: Sequence[Piece], keeps_common: bool, assume: Callable[[str, str], None], first_picks: bool = False
+) -> list[Ints]:
+    """For each piece, its rows in the order of the first piece's.
+
+    With `first_picks`, the others may have further rows, as a matrix of old and new samples has.
+    """
     first = pieces[0]
     named = [piece for piece in pieces if piece.ids is not None]
-    lead = next((piece for piece in named if not is_numbering(piece.ids)), named[0] if named else first)
+    lead = next((piece for piece in named if not _only_counts(piece)), named[0] if named else first)
     lead = first if first.ids is not None and not _are_unrelated(first, lead) else lead
     _check_length(lead, first)
     rows, mismatches = [], []
@@ -33,16 +38,17 @@ def joined(pieces: Sequence[Piece], keeps_common: bool, assume: Callable[[str, s
         if piece.ids is None or lead.ids is None or _are_unrelated(piece, lead):
             _check_length(piece, first)
             rows.append(np.arange(len(first)))
-            if named and piece is not lead:
+            if named and piece is not lead and not _only_counts(lead):
                 assume(
-                    piece.title,
-                    f"it has none of the ids of {lead.title}, so their rows are in the same order",
+                    "warning",
+                    f"{piece.title} has none of the ids of {lead.title}, so their rows are taken to be in "
+                    "the same order. If it has a column of ids, name that with --id.",
                 )
         elif np.array_equal(piece.ids, lead.ids):
             rows.append(np.arange(len(first)))
         else:
             rows.append(_by_id(piece, lead))
-            mismatches += _mismatches(piece, lead)
+            mismatches += _mismatches(piece, lead, first_picks and lead is first)
             if lead is not first and not mismatches:
                 raise DataError(
                     f"{lead.title} and {piece.title} have their rows in different orders, and "
@@ -72,12 +78,15 @@ def _are_unrelated(one: Piece, other: Piece) -> bool:
     """Mere numbering says nothing against names, nor against numbering that starts elsewhere."""
     if one.ids is None or other.ids is None or len(one) != len(other):
         return False
-    counts = [is_numbering(piece.ids) for piece in (one, other)]
+    counts = [_only_counts(piece) for piece in (one, other)]
     if all(counts):
-        return bool(one.ids[0] != other.ids[0]) and not any(
-            getattr(piece, "id_name", None) for piece in (one, other)
-        )
+        return bool(one.ids[0] != other.ids[0])
     return any(counts) and set(one.ids).isdisjoint(other.ids)
+
+
+def _only_counts(piece: Piece) -> bool:
+    """A column with a name holds ids even if they run 1, 2, 3: they may be what Excel left of 001, 002."""
+    return is_numbering(piece.ids) and not getattr(piece, "id_name", None)
 
 
 def _check_length(piece: Piece, first: Piece) -> None:
@@ -98,9 +107,9 @@ def _by_id(piece: Piece, lead: Piece) -> Ints:
     return rows
 
 
-def _mismatches(piece: Piece, lead: Piece) -> list[str]:
+def _mismatches(piece: Piece, lead: Piece, lead_picks: bool) -> list[str]:
     found = []
-    for has, lacks in ((lead, piece), (piece, lead)):
+    for has, lacks in [(lead, piece)] if lead_picks else [(lead, piece), (piece, lead)]:
         only = pd.Index(has.ids).difference(pd.Index(lacks.ids), sort=False)
         if len(only):
             found.append(f"{len(only)} of {has.title} not in {lacks.title}: {listed(only, most=20)}")

@@ -10,6 +10,8 @@ from spanfuse.sources.cells import Cells, Lines
 
 _MOST_TITLE_ROWS, _SAMPLE_ROWS = 100, 500
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+# These are summaries only beside one of those: SD and SE are places too.
+_SUMMARIES = _TOTALS | {"sd", "std", "stdev", "se", "sem", "median", "min", "max", "n", "count", "cv"}
 # With fewer numbers than this, a row of data may rise or count by chance.
 _FEWEST_FOR_A_PATTERN = 5
 
@@ -122,9 +124,13 @@ def _without_footer(lines: Lines, assume: Callable[[str], None]) -> Lines:
     is_note &= (lines.lengths < width) | _numeric_columns(lines.cells.take(columns=slice(1)))[0]
     while end > 2 and width > 1 and is_note[end - 1]:
         end -= 1
-    first = lines.cells.take(slice(end), slice(1))
-    if end > 2 and width > 1 and (word := first.row(end - 1)[0]).lower().rstrip(":") in _TOTALS:
-        end -= int(np.sum(first.column(0) == word) == 1)
+    first, summaries = lines.cells.take(slice(end), slice(1)), list[str]()
+    while end - len(summaries) > 2 and width > 1:
+        word = first.row(end - 1 - len(summaries))[0]
+        if word.lower().rstrip(":.") not in _SUMMARIES or np.sum(first.column(0) == word) > 1:
+            break
+        summaries.append(word.lower().rstrip(":."))
+    end -= len(summaries) if _TOTALS.intersection(summaries) else 0
     if end < len(lines.numbers):
         assume(f"the table ends before line {lines.numbers[end]}, where totals or notes begin")
     return lines.take(slice(end))

@@ -54,7 +54,8 @@ def as_matrix(sheet: Sheet, warn: Callable[[str], None]) -> MatrixFile:
     if sheet.ids is None and len(sheet.names) > 1:
         side, names = set(sheet.cells.column(0)), set(sheet.names[1:])
         is_corner = sheet.has_header and sheet.names[0] not in side and (names <= side or names >= side)
-        if is_corner or sheet.cells.words[:, 0].all():
+        is_beside_square = len(side) == len(names) and is_symmetric(sheet.cells.numbers[:, 1:])
+        if is_corner or is_beside_square or sheet.cells.words[:, 0].all():
             sheet = replace(sheet.identified_by(sheet.names[0]), id_name=None)
     if (words := sheet.cells.words).any():
         row, column = np.argwhere(words)[0]

@@ -23,6 +23,9 @@ def as_numbers(
     texts: Any, certain: str | None, preferred: str | None, assume: Callable[[str], None]
 ) -> Floats:
     """From an Arrow array of trimmed texts. NaN where a text is no finite number."""
+    is_percent = pc.ends_with(texts, "%").to_numpy(zero_copy_only=False)
+    if is_percent.any():
+        texts = pc.replace_substring_regex(texts, r"(\d)[ \x{a0}]?%$", r"\1")
     numbers, is_plain = np.full(len(texts), np.nan), _matching(texts, _PLAIN)
     mark = certain or _decimal_mark(texts, is_plain, preferred, assume)
     if mark == ".":
@@ -37,6 +40,9 @@ def as_numbers(
         pc.replace_substring(pc.replace_substring(bare, ",", "."), "\u2212", "-"), "float64"
     ).to_numpy()
     numbers[np.isinf(numbers)] = np.nan
+    if np.isfinite(numbers[is_percent]).any():
+        assume("a percentage is a fraction, so 5% is 0.05")
+        numbers[is_percent] /= 100
     return numbers
 
 

@@ -31,5 +31,5 @@ class Numpy(Reader):
             try:
                 arrays[key] = loaded[key]
             except ValueError as error:
-                file.assume(f"{key!r} is left out: {error}")
+                file.assume(f"{key!r} is left out: {error}. Save an array of text with .astype(str)")
         return arrays

@@ -82,8 +82,10 @@ def about_duplicates(X: Views, splits: Sequence[tuple[Ints, Ints]]) -> Iterator[
     twins = {row for training, test in splits for row in test[np.isin(kinds[test], kinds[training])].tolist()}
     if twins:
         yield (
-            f"{len(twins)} of the {len(X)} rows are tested while a duplicate is among the training "
-            "rows, which flatters the scores. Remove the duplicates, or keep them together with --groups."
+            f"{len(twins)} of the {sum(len(test) for _, test in splits)} rows tested have a duplicate among "
+            f"the "
+            "training rows, which flatters the scores. Remove the duplicates"
+            + (", or keep them together with --groups." if len(splits) > 1 else ".")
         )
 
 

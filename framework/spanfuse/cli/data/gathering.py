@@ -60,7 +60,7 @@ def gather(
     keeps_common: bool,
     labels: Mapping[str, Collection[str]],
 ) -> Gathered:
-    """`labels` has, by view, those of the columns that a fitted model needs."""
+    """`labels` has, by view, those of the columns that a fitted model needs. It is empty before a fit."""
     outside = {role: found for role, found in special.items() if isinstance(found, Sheet)}
     inside = {role: found for role, found in special.items() if isinstance(found, str)}
     tables: dict[str, Sheet] = {}
@@ -86,7 +86,7 @@ def gather(
     pieces: list[Piece] = [*sheets, *files]
     if not pieces:
         raise DataError("Give DATA, or views.")
-    rows = joined(pieces, keeps_common, library.assume)
+    rows = joined(pieces, keeps_common, library.assume, first_picks=bool(labels) and main is not None)
     # Names before mere numbering.
     lead = min(
         range(len(pieces)),

@@ -48,6 +48,13 @@ def vector_beside(library: Library, data: str | None, main: Sheet | None) -> str
         if key and shape[1:] in ((), (1,)) and shape[:1] in [(n,) for n in lengths]
     ]
     named = [key for key in keys if key.rpartition(".")[2].lower().startswith(_TARGET_KEYS)]
+    for key, shape in shapes.items():
+        if not named and key.rpartition(".")[2].lower() in _TARGET_KEYS and shape and lengths:
+            raise DataError(
+                f"{path}:{key} looks like the target, but is no vector of {lengths[0]} values, as the rows "
+                f"are. "
+                f"Give --target, or turn an array that lies on its side by FILE:KEY.T:{library.listing(path)}"
+            )
     if len(named or keys) > 1:
         raise DataError(f"Say with --target which of these to learn:{library.listing(path, keys)}")
     if keys:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from spanfuse.sources.sheet import Sheet
 
 # A numeric target is taken for classes if it has at most this many values, and they repeat.
 _MOST_WHOLE_CLASSES, _MOST_FRACTIONAL_CLASSES = 30, 10
+_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y")
 _TRAINING, _TEST = (
     {"train", "training", "tr"},
     {"test", "testing", "te", "val", "valid", "validation", "holdout"},
@@ -22,7 +24,8 @@ _TRAINING, _TEST = (
 
 
 def title_of(column: Sheet) -> str:
-    return column.title if ":" in column.title and not column.has_header else repr(column.names[0])
+    is_vector = ":" in column.title and not column.has_header and column.names[0] == "column 1"
+    return column.title if is_vector else repr(column.names[0])
 
 
 def labels_of(column: Sheet, relabel: Mapping[str, str], missing: Collection[str]) -> Texts:
@@ -85,12 +88,13 @@ def as_target(column: Sheet, labels: Texts, task: str) -> NDArray[Any]:
 
 
 def as_times(column: Sheet) -> Ints:
-    """Ranks. Only year-first dates are read, since 01/02/2020 has two meanings."""
+    """Ranks."""
     moments = moments_of(column)
     _refuse(
         column,
         moments.isna().to_numpy(),
-        "Times must all be numbers, or all be dates like 2020-02-01 or 2020-02-01 13:30.",
+        "Times must all be numbers, or all be dates of one form that shows which is the month, like "
+        "2020-02-01 or 2020-02-01 13:30.",
     )
     ranks: Ints = moments.rank(method="dense").to_numpy(np.intp) - 1
     return ranks
@@ -99,7 +103,21 @@ def as_times(column: Sheet) -> Ints:
 def moments_of(column: Sheet) -> pd.Series:
     if column.cells.words.mean() < 0.5:
         return pd.Series(column.cells.numbers[:, 0])
-    return pd.to_datetime(pd.Series(column.cells.column(0)), format="ISO8601", errors="coerce", utc=True)
+    texts = pd.Series(column.cells.column(0))
+    read = partial(pd.to_datetime, texts, errors="coerce", utc=True)
+    as_iso = read(format="ISO8601")
+    if as_iso.notna().any():
+        return as_iso
+    readings = [
+        read(format=day + clock)
+        for day in _DAYS
+        for clock in ("", " %H:%M", " %H:%M:%S")
+        if pd.notna(pd.to_datetime(texts[0], format=day + clock, errors="coerce"))
+    ]
+    whole = [one for one in readings if one.notna().all()]
+    if len(whole) > 1 and not whole[0].rank().equals(whole[1].rank()):
+        return as_iso  # 01/02/2020 has two meanings, and they put the rows in different orders
+    return max(readings, key=pd.Series.count, default=as_iso)
 
 
 def as_groups(column: Sheet) -> Ints:

@@ -66,8 +66,9 @@ def read_dataset(
         raise DataError(f"{column.title}: no row has a value for the target {column.names[0]!r}.")
     if len(kept) < len(labels):
         note(
-            f"{len(labels) - len(kept)} of {len(labels)} rows have no target and are dropped, the first "
-            f"being {column.where(int(np.argmax(labels == '')))}"
+            f"{len(labels) - len(kept)} of {len(labels)} rows have no "
+            f"target{' after --relabel' * ('' in relabel.values())} "
+            f"and are dropped, the first being {column.where(int(np.argmax(labels == '')))}"
         )
     gathered, labels = gathered.take(kept), labels[kept]
     column, tables = (
@@ -139,8 +140,11 @@ def _describe(
     categorical: Mapping[str, list[str]],
 ) -> None:
     values = counted(len(set(labels)), "class" if task == "classification" else "distinct value")
+    n_columns, n_matrices = sum(len(sheet.names) for sheet in tables.values()), len(X.forms) - len(tables)
+    content = [counted(len(X), "row"), *([counted(n_columns, "column")] if tables else [])]
+    content += [counted(n_matrices, "pairwise view")] if n_matrices else []
     note(
-        f"{counted(len(X), 'row')}, {counted(X.shape[1], 'column')}; {task} of "
+        f"{', '.join(content)}; {task} of "
         f"{targets.title_of(column)}, {values}{'' if is_told else ' (--task)'}"
     )
     for name, sheet in tables.items():

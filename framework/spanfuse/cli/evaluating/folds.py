@@ -9,7 +9,7 @@ from spanfuse.arrays import Ints
 from spanfuse.cli import note
 from spanfuse.cli.data import doubts
 from spanfuse.cli.data.training import Dataset
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, listed
 from spanfuse.splits import Split, time_blocks
 
 
@@ -60,6 +60,12 @@ def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
     if min(len(training), len(test)) < 2:
         raise DataError(
             f"The split has {len(training)} training rows and {len(test)} test rows, and needs two of each."
+        )
+    if data.task == "classification" and set(data.y[test]).isdisjoint(data.y[training]):
+        sides = [listed(np.unique(data.y[rows]).tolist()) for rows in (training, test)]
+        raise DataError(
+            f"The training rows have the classes {sides[0]}, and the test rows none of them, but {sides[1]}. "
+            "--relabel merges labels."
         )
     note(f"{len(training)} rows train, and {len(test)} test")
     if data.groups is not None and (shared := len(np.intersect1d(data.groups[training], data.groups[test]))):

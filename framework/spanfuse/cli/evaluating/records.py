@@ -53,17 +53,18 @@ def save(output: Path, comparison: Comparison, name: str | None) -> None:
 def save_predictions(output: Path, comparison: Comparison) -> None:
     """A row for each test row of each fold of each spec."""
     contest, data = comparison.contest, comparison.contest.data
-    rows: list[list[object]] = [[data.id_name, "spec", "seed", "fold", "truth", "prediction"]]
+    classes, header = contest.classes, [data.id_name, "spec", "seed", "fold", "truth", "prediction"]
+    if classes is not None and contest.metric.needs_probabilities:
+        header += [f"probability_{label}" for label in classes]
+    rows: list[list[object]] = [[*header]]
     for entry in comparison.entries:
-        own = [
-            (fold.seed, row, fold.number, guess if contest.classes is None else contest.classes[guess])
-            for fold, guesses in zip(contest.folds, entry.outcome.predictions, strict=True)
-            for row, guess in zip(fold.test.tolist(), guesses.tolist(), strict=True)
-        ]
-        rows += [
-            [data.ids[row], entry.run.title, seed, fold, data.y[row], guess]
-            for seed, row, fold, guess in sorted(own)
-        ]
+        outcome, own = entry.outcome, {}
+        for at, fold in enumerate(contest.folds):
+            guesses = outcome.predictions[at] if classes is None else classes[outcome.predictions[at]]
+            for place, (row, guess) in enumerate(zip(fold.test.tolist(), guesses.tolist(), strict=True)):
+                shares = outcome.probabilities[at][place].tolist() if outcome.probabilities else []
+                own[fold.seed, row] = [fold.number, data.y[row], guess, *shares]
+        rows += [[data.ids[row], entry.run.title, seed, *own[seed, row]] for seed, row in sorted(own)]
     write_csv(rows, output)
 
 

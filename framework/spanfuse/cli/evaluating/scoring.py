@@ -30,6 +30,8 @@ class Outcome:
     scores: Scores
     fit_seconds: float
     """The lower median over the folds, since the first pays for imports."""
+    probabilities: list[NDArray[Any]] | None
+    """Like `predictions`, if the metric needs them."""
 
 
 @dataclass(frozen=True)
@@ -130,4 +132,10 @@ class Contest:
             if self.data.is_test is None
             else resampled(metric, self.truth[test], outputs, None if groups is None else groups[test])
         )
-        return Outcome(title, predictions, Scores(scores, draws), median_low(seconds))
+        return Outcome(
+            title,
+            predictions,
+            Scores(scores, draws),
+            median_low(seconds),
+            outputs if metric.needs_probabilities else None,
+        )
