@@ -143,3 +143,10 @@ def test_a_perfect_score_on_few_rows_is_not_certain(run):
     (result,) = json.loads(run("evaluate svc table.csv --json").out)
     assert result["scores"] == [1] * 5
     assert result["interval"] == pytest.approx([45 / (45 + 1.96**2), 1], abs=1e-4)
+
+
+def test_a_view_that_cannot_be_fitted_alone_leaves_a_dash(run):
+    np.savetxt("zero.csv", np.zeros((45, 45)), delimiter=",")
+    out, err = run("evaluate askf table.csv --similarity zero=zero.csv --by-view --cv 2")
+    assert "'zero' alone" in err
+    assert out.splitlines()[-1].split()[:2] == ["zero", "-"]

@@ -9,7 +9,7 @@ from spanfuse.cli.evaluating.intervals import Estimate
 from spanfuse.cli.evaluating.scoring import Contest, Outcome
 from spanfuse.cli.runs import Run
 from spanfuse.data.views import Views
-from spanfuse.errors import DataError, SpecError
+from spanfuse.errors import DataError, SpanfuseError
 
 MOST_COLUMNS = 200
 
@@ -44,8 +44,8 @@ def contributions(contest: Contest, run: Run, whole: Outcome, parts: Parts) -> d
     def tried(X: Views, title: str) -> Outcome | None:
         try:
             return contest.outcome(run, X, title)
-        except (DataError, SpecError) as error:
-            note(f"warning: {title} cannot be fitted. {error}")
+        except SpanfuseError as error:
+            note(f"warning: {error}")
             return None
 
     found = {}
