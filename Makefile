@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# A process a core, each with one thread: the tests' matrices are too small to share out.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
 .PHONY: demo test test-slow lint install
 
@@ -8,10 +10,10 @@ demo: install
 	$(BIN)/spanfuse evaluate askf,voaskf,svc wine
 
 test: install
-	$(BIN)/pytest -q
+	$(PYTEST)
 
 test-slow: install
-	$(BIN)/pytest -q -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

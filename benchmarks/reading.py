@@ -1,9 +1,11 @@
 """Reading a CSV file: beside pandas, and with ten times the rows. Needs Linux."""
 
+import io
 import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +33,8 @@ def write(path, n_rows, n_columns):
 
 def as_evaluate_reads(path):
     library = flags.library_for(Reading(), [path])
-    return training.read_dataset(library, path, Joining(), Roles())
+    with redirect_stderr(io.StringIO()):
+        return training.read_dataset(library, path, Joining(), Roles())
 
 
 def measured(read, path, tiny):
@@ -55,7 +58,7 @@ def main():
                 pool.submit(write, path, factor * n_rows, n_columns).result()
                 costs.append(
                     np.median(
-                        [pool.submit(measured, as_evaluate_reads, path, tiny).result() for _ in range(3)],
+                        [pool.submit(measured, as_evaluate_reads, path, tiny).result() for _ in range(7)],
                         axis=0,
                     )
                 )

@@ -36,7 +36,7 @@ def main():
     folder, rows = start(__doc__), []
     for track in TRACKS:
         means, cells = zip(*(measured(folder, track, spec) for spec in SPECS), strict=True)
-        goal = f"{track.goal}: {verdict(means[0] >= track.goal)}" if track.goal else ""
+        goal = f"{track.goal}: {verdict(round(means[0], 9) >= track.goal)}" if track.goal else ""
         rows.append([track.title, *cells, track.paper, goal])
     print_table("Test scores", ["data", *SPECS, "paper", "goal"], rows)
     tracks = [TRACKS[0], TRACKS[4]]

@@ -63,7 +63,7 @@ def main():
     for n_rows in (5000, 50_000):
         track = Track("", sampled(mnist, n_rows), [pca(15)], "")
         fits.append(partial(track.model("wbsnn", 0).fit, *track.draw(folder, 0)[::2]))
-    few, many = median_seconds(*fits, repeats=3)
+    few, many = median_seconds(*fits)
     row = [f"{few:.1f}", f"{many:.1f}", f"{many / few:.1f} (12: {verdict(many / few <= 12)})"]
     print_table("MNIST, d = 15", ["seconds at 5,000 rows", "at 50,000", "ratio"], [row])
 

@@ -244,3 +244,8 @@ def test_bad_settings_are_refused(solver, message):
 def test_a_solvers_setting_given_to_the_head_is_pointed_to_its_place():
     with pytest.raises(SpecError, match=r"Did you mean 'solver\.epochs'"):
         Classifier("mlp", {"head.epochs": 3}).fit(X, Y)
+
+
+def test_being_watched_changes_no_weight():
+    plain, watched = (mlp(batch=16, callbacks=callbacks).fit(X, Y) for callbacks in (None, [pl.Callback()]))
+    np.testing.assert_array_equal(plain.decision_function(X), watched.decision_function(X))

@@ -36,7 +36,8 @@ class Views(Rows):
         if len({len(view) for view in self._views.values()}) > 1:
             lengths = ", ".join(f"{name!r} has {len(view)}" for name, view in self.items())
             raise DataError(f"The views differ in length, but must describe the same rows: {lengths} rows.")
-        labels = {name: found for name, view in self.items() if (found := view.row_labels()) is not None}
+        compared = self.items() if len(given) > 1 else ()
+        labels = {name: found for name, view in compared if (found := view.row_labels()) is not None}
         for name, other in combinations(labels, 2):
             # DataFrames always have an index, so two of them must agree on it in full.
             strict = (self[name].form == "table") == (self[other].form == "table")

@@ -97,11 +97,12 @@ def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Line
     del batches
     width, starts = int(lengths.max(initial=0)), np.cumsum(lengths) - lengths + 1
     require_memory(4 * len(lengths) * width, f"A table of {len(lengths):,} x {width:,}", "Use fewer rows.")
-    is_there = np.arange(width) < lengths[:, None]
 
     def padded(flat: Any, blank: object) -> Any:
-        block = np.full(is_there.shape, blank)
-        block[is_there] = flat[1:]
+        if np.all(lengths == width):
+            return flat[1:].reshape(len(lengths), width)
+        block = np.full((len(lengths), width), blank)
+        block[np.arange(width) < lengths[:, None]] = flat[1:]
         return block
 
     def typed(rows: Ints, columns: Ints) -> Texts:
@@ -109,7 +110,7 @@ def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Line
         return found
 
     numbers, gaps = _read(texts, grid.decimal, dialect, assume)
-    filled = padded(pc.binary_length(texts).to_numpy() > 0, False)
+    filled = padded(pc.not_equal(texts, "").to_numpy(zero_copy_only=False), False)
     whole = Lines(
         Cells(padded(numbers, np.nan), padded(gaps, True), typed), filled, lengths, lines, grid.comment
     )

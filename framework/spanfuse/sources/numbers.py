@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from spanfuse.arrays import Bools, Floats
 from spanfuse.errors import DataError
 
+# Copies of this size reuse their memory, where larger ones would each take fresh pages.
+_BLOCK_CELLS = 100_000
 _SIGN, _EXPONENT = r"[+\x{2212}-]?", r"([eE][+-]?\d+)?$"
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)" + _EXPONENT
 _SPACES = r" '\x{a0}\x{202f}"
@@ -28,11 +30,12 @@ def as_numbers(
         texts = pc.replace_substring_regex(texts, r"(\d)[ \x{a0}]?%$", r"\1")
     numbers, is_plain = np.full(len(texts), np.nan), _matching(texts, _PLAIN)
     mark = certain or _decimal_mark(texts, is_plain, preferred, assume)
-    if mark == ".":
-        numbers[is_plain] = pc.cast(texts.filter(is_plain), "float64").to_numpy()
-    rest = np.flatnonzero(~is_plain) if mark == "." else np.arange(len(texts))
-    rest = rest[_matching(texts.take(rest), _WRITTEN[mark])]
-    written = texts.take(rest)
+    for start in range(0, len(texts), _BLOCK_CELLS) if mark == "." else ():
+        block = slice(start, start + _BLOCK_CELLS)
+        numbers[block][is_plain[block]] = pc.cast(texts[block].filter(is_plain[block]), "float64").to_numpy()
+    rest = ~is_plain if mark == "." else np.ones(len(texts), bool)
+    rest[rest.copy()] = _matching(texts.filter(rest), _WRITTEN[mark])
+    written = texts.filter(rest)
     if (grouped := _matching(written, _GROUPERS[mark])).any():
         assume(f"{written[int(grouped.argmax())].as_py()!r} and its like have marks between thousands")
     bare = pc.replace_substring_regex(written, rf"^\+|{_GROUPERS[mark]}", "")

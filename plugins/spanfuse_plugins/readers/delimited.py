@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, ClassVar
 
 from spanfuse.api import DataError, File, Grid, Reader, require_memory
@@ -13,6 +13,7 @@ from spanfuse.api import DataError, File, Grid, Reader, require_memory
 # In the order that settles a tie. Commas come late, since they may be decimal marks.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 200, 2_000_000, 50
+_BLOCK_CHARACTERS = 100_000
 _COMMENT = re.compile(r"\s*(#+|%+|//+|```|;;+(?= [^;\d]))\s*")
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\s*$')
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)?|\.\d+)([eE][+-]?\d+)?\s*")
@@ -42,8 +43,17 @@ class Delimited(Reader):
 
 
 def _lines(file: File, text: str) -> Iterator[tuple[int, str]]:
-    numbered = enumerate(io.StringIO(text, newline=None), 1)
+    numbered = enumerate(chain.from_iterable(io.StringIO(block, newline=None) for block in _blocks(text)), 1)
     return (pair for pair in numbered if not file.skips(pair[0])) if file.skipped else numbered
+
+
+def _blocks(text: str) -> Iterator[str]:
+    """Of whole lines. A StringIO of all the text would take four bytes for each character."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def _evened(line: str, separator: str) -> str:

@@ -61,7 +61,7 @@ class Learner(pl.LightningModule):
         self.best: dict[str, Floats] | None = None
         self.first_loss = math.inf
         self.is_watched = False
-        """Whether a callback or a logger wants the losses."""
+        """Whether a callback or a logger wants the losses, and a step of Lightning's for each batch."""
         self.on_termination = signal.getsignal(signal.SIGTERM)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -84,7 +84,17 @@ class Learner(pl.LightningModule):
         )
         self.losses: list[torch.Tensor] = []
 
-    def training_step(self, batch: int) -> torch.Tensor:
+    def training_step(self, batch: int) -> torch.Tensor | None:
+        if self.automatic_optimization:
+            return self.batch_loss(batch)
+        # Lightning's hooks around a step take half as long as the step, so unwatched, a step is an epoch.
+        for at in range(self.regimen.n_batches):
+            self.optimizer.zero_grad()
+            self.batch_loss(at).backward()  # type: ignore[no-untyped-call]
+            self.optimizer.step()
+        return None
+
+    def batch_loss(self, batch: int) -> torch.Tensor:
         step = self.current_epoch * self.regimen.n_batches + batch
         self.optimizer.param_groups[0]["lr"] = self.regimen.rate_at(step)
         loss = self.loss(*self.batches[batch])
@@ -141,7 +151,7 @@ def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], l
     with keeping_seeds, torch.inference_mode(False), torch.enable_grad():
         # Made here, since tensors from a caller's inference mode cannot be trained.
         learner = make()
-        learner.is_watched = bool(callbacks or loggers)
+        learner.is_watched = learner.automatic_optimization = bool(callbacks or loggers)
         for callback in callbacks:
             _rewind(callback)
         pl.Trainer(
@@ -157,7 +167,7 @@ def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], l
             enable_model_summary=False,
             # Not the working folder, where under SLURM another job's checkpoint would be resumed.
             default_root_dir="spanfuse-training",
-        ).fit(learner, range(learner.regimen.n_batches))
+        ).fit(learner, range(learner.regimen.n_batches if learner.is_watched else 1))
     parameters, losses = learner.best or learner.values(), learner.curve["training"]
     kept = losses[int(np.argmin(learner.curve["held_out"])) if learner.best else -1] if losses else 0.0
     if not all(np.isfinite(values).all() for values in parameters.values()):
