@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import train_test_split
@@ -15,6 +16,10 @@ KERNEL_SPECS = ["askf", "askf-ovr", "svc", "voaskf"]
 BROAD_SPECS = ["bls", "seed", "path", "ahse", "ahse-paper"]
 SPECS = [*KERNEL_SPECS, *BROAD_SPECS]
 """Those for any table that fit quickly, and alike on every backend."""
+# For the costly tests that every spec must pass: the quick run has one kernel spec and one broad one.
+SWEPT_SPECS = [
+    spec if spec in ("askf", "bls") else pytest.param(spec, marks=pytest.mark.slow) for spec in SPECS
+]
 NEURAL_SPECS = ["mlp", "wbsnn", "ahse-deep"]
 CROSSOVERS = ["askf-ecoc", "bls-minimax", "wbsnn-spectrum", "trio"]
 ALL_SPECS = installed().names("spec")
