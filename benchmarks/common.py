@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import time
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
@@ -67,6 +68,19 @@ def median_seconds(*jobs, repeats=5):
             job()
             times[-1].append(time.perf_counter() - started)
     return np.median(times[1:], axis=0)
+
+
+def in_own_process(job, *arguments):
+    """The job's result, and the peak memory of its process in GB. Needs Linux."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return pool.submit(_with_peak, job, *arguments).result()
+
+
+def _with_peak(job, *arguments):
+    result = job(*arguments)
+    # Not getrusage's, which starts from the parent's.
+    peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return result, int(peak_kib) * 1024 / 1e9
 
 
 def print_table(title, header, rows):

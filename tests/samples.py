@@ -14,16 +14,17 @@ from spanfuse.specs.build import load_spec
 
 KERNEL_SPECS = ["askf", "askf-ovr", "svc", "voaskf"]
 BROAD_SPECS = ["bls", "seed", "path", "ahse", "ahse-paper"]
-SPECS = [*KERNEL_SPECS, *BROAD_SPECS]
+SPECS = [*KERNEL_SPECS, "askf-large", *BROAD_SPECS]
 """Those for any table that fit quickly, and alike on every backend."""
-# For the costly tests that every spec must pass: the quick run has one kernel spec and one broad one.
-SWEPT_SPECS = [
-    spec if spec in ("askf", "bls") else pytest.param(spec, marks=pytest.mark.slow) for spec in SPECS
-]
 NEURAL_SPECS = ["mlp", "wbsnn", "ahse-deep"]
 CROSSOVERS = ["askf-ecoc", "bls-minimax", "wbsnn-spectrum", "trio"]
 ALL_SPECS = installed().names("spec")
 CODEBOOKS = installed().names("codebook")
+
+
+def swept(names, quick=("askf", "bls")):
+    """The cases of a costly test. All but the `quick` ones run with the slow tests."""
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 def blobs(n_rows=90, n_classes=3, n_columns=4, spread=1.5, seed=0):

@@ -187,6 +187,7 @@ def test_a_file_from_a_spreadsheet_reads_like_the_clean_one(run, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.slow
 def test_a_terminal_gets_progress_bars_on_stderr_only():
     reader, terminal = os.openpty()
     command = [sys.executable, "-m", "spanfuse", "evaluate", "svc", "iris", "--json"]

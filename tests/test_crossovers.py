@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from samples import CODEBOOKS, CROSSOVERS, NEURAL_SPECS, briefly, wave, wine
+from samples import CODEBOOKS, CROSSOVERS, NEURAL_SPECS, briefly, swept, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Views, load
 from spanfuse.api import SpecError
 from spanfuse.progress import Progress
@@ -68,6 +68,7 @@ def check_pairing(encoder, codebook, head, form):
     model = Classifier(spec, briefly(spec, 20, rate=0.05), random_state=0)
     is_read = form == "table" or (encoder, form) in [
         ("kernel-spectrum", "dissimilarity"),
+        ("nystrom", "dissimilarity"),
         ("pad", "sequence"),
     ]
     if is_read or (head, form) == ("svm", "dissimilarity"):
@@ -80,7 +81,7 @@ def check_pairing(encoder, codebook, head, form):
         assert f"'{member if head in ('spot', 'vote') else head}'" in str(refusal.value)
 
 
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("head", swept(HEADS, ["minimax-svm", "ridge", "orbit"]))
 def test_every_pair_of_built_ins_learns_or_is_refused_by_name(head):
     turn = HEADS.index(head)
     for encoder, codebook in zip(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from samples import wine
+from samples import swept, wine
 from spanfuse import Classifier
 
 ROOT = Path(__file__).parents[1]
@@ -19,16 +19,20 @@ def examples(page, language):
 
 @pytest.mark.parametrize(
     "page",
-    [
-        "README.md",
-        "docs/estimators.md",
-        "docs/views.md",
-        "docs/ahse.md",
-        "docs/robustness.md",
-        "docs/wbsnn.md",
-        "docs/training.md",
-        "docs/explanations.md",
-    ],
+    swept(
+        [
+            "README.md",
+            "docs/estimators.md",
+            "docs/views.md",
+            "docs/ahse.md",
+            "docs/robustness.md",
+            "docs/wbsnn.md",
+            "docs/training.md",
+            "docs/explanations.md",
+            "docs/scale.md",
+        ],
+        ["README.md"],
+    ),
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from samples import SPECS, SWEPT_SPECS, blobs, wave, wine
+from samples import SPECS, blobs, swept, wave, wine
 from spanfuse import Classifier, Regressor, Views, load
 from spanfuse.api import DataError, SpecError
 
@@ -129,7 +129,7 @@ def test_balanced_class_weights_are_sample_weights_and_lift_the_small_class():
     )
 
 
-@pytest.mark.parametrize("spec", SWEPT_SPECS)
+@pytest.mark.parametrize("spec", swept(SPECS))
 def test_probabilities_are_calibrated_on_new_rows(spec):
     X, y = blobs(2200, 4, n_columns=6, spread=6)
     # Four training sets, since one temperature from 300 rows is itself noisy.
@@ -169,7 +169,7 @@ def test_the_random_state_decides_the_model():
     assert not np.allclose(first, other)
 
 
-@pytest.mark.parametrize("spec", SWEPT_SPECS)
+@pytest.mark.parametrize("spec", swept(SPECS))
 def test_a_row_predicts_the_same_alone_as_in_a_batch(spec, backend):
     X, y = blobs(2400, n_columns=2)
     model = Classifier(spec, backend=backend).fit(X[:250], y[:250])

@@ -82,6 +82,7 @@ def run_python(source, folder, **environment):
     )
 
 
+@pytest.mark.slow
 def test_a_first_fit_under_slurm_is_silent_and_its_model_predicts_without_torch(tmp_path):
     slurm = {
         "SLURM_NTASKS": "4",

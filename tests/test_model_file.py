@@ -32,6 +32,7 @@ def metadata_of(path):
         return file.metadata()
 
 
+@pytest.mark.slow
 def test_every_spec_gives_identical_predictions_in_a_fresh_process(tmp_path):
     (X, y), expected = blobs(250), {}
     np.save(tmp_path / "new.npy", X + 0.5)

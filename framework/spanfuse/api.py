@@ -3,6 +3,7 @@
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.batches import in_batches
 from spanfuse.calibration import cross_entropy, fit_temperature, log_probabilities
+from spanfuse.cluster import cluster_threads, spread
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code, Decoder
@@ -24,6 +25,7 @@ from spanfuse.contracts.head import Codebook, Head, Pilot, Scorer
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.reader import File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
+from spanfuse.contracts.sums import SummingHead, Sums
 from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
@@ -102,6 +104,8 @@ __all__ = [
     "SpecError",
     "Statement",
     "Stopper",
+    "SummingHead",
+    "Sums",
     "Table",
     "Target",
     "TooLargeError",
@@ -109,6 +113,7 @@ __all__ = [
     "Views",
     "affine_bound",
     "chained",
+    "cluster_threads",
     "cross_entropy",
     "fit_members",
     "fit_temperature",
@@ -120,5 +125,6 @@ __all__ = [
     "scaled_bound",
     "slot",
     "spectral_norm",
+    "spread",
     "warn_stopped_early",
 ]

@@ -7,6 +7,7 @@ from spanfuse_plugins.codebooks.random import Dense, Sparse
 from spanfuse_plugins.encoders.enhance import Enhance
 from spanfuse_plugins.encoders.feature_priority import FeaturePriority
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
+from spanfuse_plugins.encoders.nystrom import Nystrom
 from spanfuse_plugins.encoders.pad import Pad
 from spanfuse_plugins.encoders.patches import Patches
 from spanfuse_plugins.encoders.pca import Pca
@@ -21,6 +22,7 @@ from spanfuse_plugins.evolution.flame import Flame
 from spanfuse_plugins.evolution.forest import Forest
 from spanfuse_plugins.evolution.plateau import Plateau
 from spanfuse_plugins.evolution.schedules import Cosine, Exponential, Fixed, LinearDecay
+from spanfuse_plugins.hardware.cuda_backend import AutoBackend, CudaBackend
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
 from spanfuse_plugins.heads.boost import Boost
@@ -47,6 +49,7 @@ from spanfuse_plugins.readers.libsvm import Libsvm
 from spanfuse_plugins.readers.matlab import Matlab
 from spanfuse_plugins.readers.numpy_files import Numpy
 from spanfuse_plugins.readers.parquet import Parquet
+from spanfuse_plugins.solvers.admm import Admm
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.cholesky import Cholesky
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
@@ -58,7 +61,7 @@ from spanfuse_plugins.solvers.smo import Smo
 @hookimpl
 def spanfuse_components() -> list[type[Component]]:
     return [
-        *(Standardize, KernelSpectrum, FeaturePriority, SparseMap, Enhance, Patches),
+        *(Standardize, KernelSpectrum, Nystrom, FeaturePriority, SparseMap, Enhance, Patches),
         *(Pca, RandomFourier, PolynomialFeatures, Pad),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
@@ -66,7 +69,7 @@ def spanfuse_components() -> list[type[Component]]:
         *(Cyclic, Backward, Stratified, KCentre, Uniform, RankOne, Pseudoinverse, Relaxed),
         *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
         *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),
-        *(Smo, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning),
+        *(Smo, Admm, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning),
         *(Delimited, Excel, Parquet, Numpy, Matlab, Arff, Libsvm),
-        *(NumpyBackend, TorchBackend),
+        *(NumpyBackend, TorchBackend, CudaBackend, AutoBackend),
     ]

@@ -31,7 +31,10 @@ Settings = Annotated[
     typer.Option("--set", metavar="PATH=VALUE", help="Override a setting, as in head.C=10. Repeatable."),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds everything random.")]
-BackendName = Annotated[str, typer.Option(metavar="NAME", help="numpy, torch, or a plugin's.")]
+BackendName = Annotated[str, typer.Option(metavar="NAME", help="numpy, torch, cuda, auto, or a plugin's.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster there.")
+]
 
 
 def _print_version(wanted: bool) -> None:
@@ -54,6 +57,7 @@ def _options(
 @app.command()
 @grouped
 def evaluate(
+    context: typer.Context,
     specs: Annotated[str, typer.Argument(metavar="SPEC[,SPEC...]", help="Shipped specs or YAML files.")],
     data: Data = None,
     *,
@@ -95,6 +99,7 @@ def evaluate(
         ),
     ] = None,
     backend: BackendName = "numpy",
+    scheduler: Scheduler = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -120,7 +125,9 @@ def evaluate(
     from spanfuse.cli.evaluating.scoring import Contest
     from spanfuse.cli.output import check_outputs
     from spanfuse.cli.runs import Run, variants
+    from spanfuse.cli.scheduler import connected
 
+    context.with_resource(connected(scheduler))
     names = [spec.strip() for spec in specs.split(",")]
     runs = [Run.checked(name, settings, backend, varied) for name in names for varied in variants(vary)]
     all_seeds = folds.parse_seeds(seeds, seed)
@@ -147,6 +154,7 @@ def evaluate(
 @app.command()
 @grouped
 def fit(
+    context: typer.Context,
     spec: SpecName,
     data: Data = None,
     *,
@@ -157,19 +165,25 @@ def fit(
     seed: Seed = 0,
     settings: Settings = None,
     backend: BackendName = "numpy",
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Fit a spec on all rows, or on the training rows of --split, and save the model."""
-    from spanfuse.cli import note
+    from spanfuse.cli import note, streamed
     from spanfuse.cli.data import flags, training
     from spanfuse.cli.output import check_outputs
     from spanfuse.cli.runs import Run
+    from spanfuse.cli.scheduler import connected
 
-    run = Run.checked(spec, settings, backend)
+    context.with_resource(connected(scheduler))
+    run, model = Run.checked(spec, settings, backend), None
     check_outputs([output], flags.input_paths(joining, roles, data, spec))
-    library = flags.library_for(reading, [data])
-    dataset = training.read_dataset(library, data, joining, roles)
-    run.fitted(dataset, seed, flags.class_weights(class_weight, dataset.y, dataset.task)).save(output)
+    if data and streamed.is_plain_folder(data, joining, reading):
+        model = streamed.fitted(run, data, joining, roles, class_weight, seed)
+    if model is None:
+        dataset = training.read_dataset(flags.library_for(reading, [data]), data, joining, roles)
+        model = run.fitted(dataset, seed, flags.class_weights(class_weight, dataset.y, dataset.task))
+    model.save(output)
     note(f"Saved {output}")
 
 
@@ -190,15 +204,20 @@ def predict(
 ) -> None:
     """Write CSV with each row's id and prediction, in order."""
     from spanfuse import load
+    from spanfuse.cli import streamed
     from spanfuse.cli.data import flags, new_rows
     from spanfuse.cli.output import check_outputs, write_csv
     from spanfuse.cli.predictions import prediction_table
 
     check_outputs([output], flags.input_paths(joining, Roles(), data, model))
-    estimator = load(model)
-    library = flags.library_for(reading, [data], estimator._model.reading.get("missing", ()))
-    new = new_rows.read_rows(library, data, joining, estimator._model)
-    write_csv(prediction_table(estimator, new, probabilities), output)
+    estimator, table = load(model), None
+    missing = estimator._model.reading.get("missing", ())
+    if data and not missing and streamed.is_plain_folder(data, joining, reading):
+        table = streamed.predicted(estimator, data, joining.id, probabilities)
+    if table is None:
+        new = new_rows.read_rows(flags.library_for(reading, [data], missing), data, joining, estimator._model)
+        table = prediction_table(estimator, new, probabilities)
+    write_csv(table, output)
 
 
 @app.command()

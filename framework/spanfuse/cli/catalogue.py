@@ -9,10 +9,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component, slots_of
 from spanfuse.contracts.encoder import ViewReader
 from spanfuse.errors import SpecError, choices
 from spanfuse.registry import SPEC, Entry, installed
+from spanfuse.specs.build import load_backend
 from spanfuse.specs.spec import Spec
 
 _FORMS = ("table", "similarity", "dissimilarity", "sequence")
@@ -28,11 +30,23 @@ def overview(only_kind: str | None = None) -> str:
             sections.append(
                 "\n".join([f"{kind}s", *(f"  {e.name:<{width}}  {_summary(e)}" for e in entries)])
             )
+    if only_kind in (None, Backend.kind):
+        lines = (f"  {name:<{width}}  {_hardware(name)}" for name in registry.names(Backend.kind))
+        sections.append("\n".join(["hardware found", *lines]))
     if registry.broken:
         sections.append(
             "\n".join(["broken plugins", *(f"  {name}: {why}" for name, why in registry.broken.items())])
         )
     return "\n\n".join(sections)
+
+
+def _hardware(name: str) -> str:
+    try:
+        backend = load_backend(name)
+    except SpecError:
+        return "needs settings"
+    reason = backend.absence()
+    return f"absent: {reason}" if reason else backend.hardware()
 
 
 def details(name: str) -> str:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -35,7 +34,7 @@ def _check_output(output: Path, inputs: Sequence[str]) -> None:
     if not output.parent.is_dir():
         raise DataError(f"Cannot write {output}: there is no folder {output.parent}.")
     for path in inputs:
-        if output.exists() and os.path.isfile(path) and output.samefile(path):  # noqa: PTH113
+        if output.exists() and (output.samefile(path) or Path(path).resolve() in output.resolve().parents):
             raise DataError(f"Refusing to write over the input {path}. Choose another name for the output.")
 
 

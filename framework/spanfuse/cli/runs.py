@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import spanfuse
+from spanfuse.cluster import cluster_threads
 from spanfuse.contracts.component import plain
 from spanfuse.errors import SpecError
+from spanfuse.estimators.hardware import usable_backend
 from spanfuse.progress import Progress, ShownProgress
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.nodes import parse_yaml
@@ -46,7 +48,8 @@ class Run:
         varied = varied or {}
         if twice := overrides.keys() & varied.keys():
             raise SpecError(f"{min(twice)} is given to both --set and --vary.")
-        load_backend(backend)
+        # On a cluster, it is the workers that need the device.
+        (load_backend if cluster_threads() else usable_backend)(backend)
         try:
             built = load_spec(spec, overrides | varied)
         except SpecError as error:
@@ -67,9 +70,9 @@ class Run:
 
     def estimator(self, task: str, seed: int, progress: Progress, **defaults: Any) -> "SpecEstimator":
         cls = spanfuse.Classifier if task == "classification" else spanfuse.Regressor
-        return cls(
-            self.spec, defaults | self.overrides, random_state=seed, backend=self.backend, verbose=progress
-        )
+        # Resolved, since a worker may not have the YAML file.
+        spec, unset = self.built.settings(), {key: defaults[key] for key in defaults.keys() - self.overrides}
+        return cls(spec, unset, random_state=seed, backend=self.backend, verbose=progress)
 
     def fitted(self, data: "Dataset", seed: int, arguments: dict[str, Any]) -> "SpecEstimator":
         """On all the rows that are no test rows, and with a record of how they were read."""

@@ -1,5 +1,6 @@
 """The hardware interface: arrays, and the few primitives where the time goes."""
 
+import os
 from abc import abstractmethod
 from typing import Any, ClassVar
 
@@ -26,6 +27,27 @@ class Backend(Component):
     def accelerator(self) -> str:
         """The device, as Lightning names it."""
         return "cpu"
+
+    @property
+    def on_host(self) -> bool:
+        """Whether `asarray` and `to_numpy` cost nothing."""
+        return self.accelerator == "cpu"
+
+    def absence(self) -> str | None:
+        """Why this machine cannot run the backend, if it cannot."""
+        return None
+
+    def hardware(self) -> str:
+        """What it runs on, for people to read."""
+        return f"{os.cpu_count()} CPU cores, {self.free_bytes() / 1e9:.1f} GB free"
+
+    def suited(self, work: float) -> "Backend":
+        """The backend that does a job of about this many operations."""
+        return self
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        """Whether the error says that the device is full."""
+        return False
 
     @abstractmethod
     def asarray(self, values: Array) -> Array:

@@ -45,6 +45,8 @@ class Component(BaseModel):
     kind: ClassVar[str]
     name: ClassVar[str]
     tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
+    sizing: ClassVar[tuple[str, ...]] = ()
+    """The settings to lower when memory runs out."""
 
     @field_validator("*", mode="before")
     @classmethod
@@ -70,6 +72,14 @@ class Component(BaseModel):
     def needs_held_out(self) -> bool:
         """Whether `fit` wants `Target.held_out`. By default, if any nested part does."""
         return any(part.needs_held_out() for _, part in self.parts())
+
+    def work(self, n_rows: int, n_columns: int) -> float:
+        """Roughly the operations of a fit that a GPU would speed up. By default, the nested parts'."""
+        return sum(part.work(n_rows, n_columns) for _, part in self.parts())
+
+    def takes_landmarks(self) -> bool:
+        """Whether a pairwise view may have columns for only some rows. By default, if a part says so."""
+        return any(part.takes_landmarks() for _, part in self.parts())
 
     def parts(self) -> Iterator[tuple[str, "Component"]]:
         """The components in this one's slots, each with its path."""

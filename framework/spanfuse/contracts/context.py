@@ -23,6 +23,8 @@ class Context:
     """Inside a fusion head, the members fitted so far, by name."""
     inside_spec: bool = False
     """Whether a spec is being fitted around this part. Only the outermost one holds rows out."""
+    keeps_sums: bool = False
+    """Whether a `SummingHead` should leave its sums in the scorer."""
 
     def child(self, name: str) -> "Context":
         """The context of a part. Its seed follows from its name, so other parts cannot shift its draws."""

@@ -121,6 +121,10 @@ class Kernel(ViewReader):
     @abstractmethod
     def fit(self, view: View, ctx: Context) -> KernelMap: ...
 
+    def fit_landmarks(self, view: View, landmarks: View, ctx: Context) -> KernelMap:
+        """Tied to the landmarks. A kernel that learns a scale does better to learn it from `view`."""
+        return self.fit(landmarks, ctx)
+
     def n_matrices(self) -> int:
         """How many kernels `fit` will give, so that their memory can be checked first."""
         return 1

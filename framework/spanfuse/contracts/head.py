@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.contracts.backend import Backend
@@ -15,6 +15,9 @@ from spanfuse.contracts.target import Target
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
+
+if TYPE_CHECKING:
+    from spanfuse.contracts.sums import Sums
 
 
 class Scorer(Stage, ABC):
@@ -31,6 +34,10 @@ class Scorer(Stage, ABC):
     def anchors(self) -> Mapping[str, Ints]:
         """For a term that was built from particular training rows, their `Target.positions()`."""
         return {}
+
+    def sums(self) -> "Sums | None":
+        """Of a `SummingHead`, those over all its rows."""
+        return None
 
     def final_width(self) -> int | None:
         """For a head that narrows its input step by step, the columns in its last step."""

@@ -133,12 +133,12 @@ class Objects(View):
 
 @dataclass(frozen=True, eq=False)
 class Proximity(View):
-    """A similarity or a squared dissimilarity, with one column for each row given to `fit`, in order."""
+    """A similarity or a squared dissimilarity, with a column for each training row or each landmark."""
 
     values: Array
     is_similarity: bool
     own_columns: Ints | None
-    """During a fit, the column that stands for each row."""
+    """During a fit, the column that stands for each row, or -1 for a row that is no landmark."""
     diagonal: Floats | None
     """Each row against itself, where that is known."""
 

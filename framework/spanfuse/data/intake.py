@@ -12,6 +12,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, Table, View
+from spanfuse.data.landmarks import learn_landmarks
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.tables import as_floats
@@ -93,13 +94,14 @@ def as_training_views(X: Any, check_views: Callable[[Mapping[str, str]], None]) 
     return given
 
 
-def learn_schema(x: Views, counted: Bools) -> tuple[Schema, Views]:
+def learn_schema(x: Views, counted: Bools, takes_landmarks: bool = False) -> tuple[Schema, Views]:
     """Check the training rows, and learn from the `counted` ones what later rows must look like."""
     known: dict[str, TableColumns | TrainingColumns | AsGiven] = {}
     checked: dict[str, View] = {}
     for name, view in x.items():
         if isinstance(view, Pairwise):
-            known[name], checked[name] = learn_columns(view, _title(name))
+            found = learn_landmarks(view, _title(name)) if takes_landmarks else None
+            known[name], checked[name] = found or learn_columns(view, _title(name))
         elif isinstance(view, GivenTable | Table):
             known[name], checked[name] = TableColumns.learn(view, _title(name), counted)
         else:

@@ -32,6 +32,7 @@ class TrainingColumns(Fitted):
     positions: Ints
     matrix_fingerprint: str
     block_fingerprint: str
+    are_landmarks: bool = False
 
     def read(self, view: Pairwise, what: str) -> Proximity:
         if view.squared != self.squared and view.matrix.fingerprint == self.matrix_fingerprint:
@@ -50,6 +51,11 @@ class TrainingColumns(Fitted):
             return _by_label(view, self.labels, what)
         if matrix.fingerprint == self.matrix_fingerprint:
             return self.positions
+        if view.shape[1] != n_training and self.are_landmarks:
+            raise DataError(
+                f"{what} has {view.shape[1]} columns, and the fit used {n_training} landmarks: those among "
+                "its training rows. Pass the same columns= to both, so that they can be matched."
+            )
         if view.shape[1] != n_training:
             raise DataError(
                 f"{what} has {view.shape[1]} columns for {n_training} training rows. It is not the matrix of "
@@ -142,7 +148,7 @@ def _by_position(view: Pairwise, what: str) -> Ints:
         return np.arange(width)
     raise DataError(
         f"{what} has {width} unlabelled columns, and nothing shows which of them stand for the {n_rows} "
-        f"training rows. Every training row needs a column. {_HOW_TO_MATCH}"
+        f"training rows. Every training row needs a column, but under `askf-large`. {_HOW_TO_MATCH}"
     )
 
 

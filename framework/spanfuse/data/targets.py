@@ -53,11 +53,11 @@ def warn_if_reordered(y: Any, x: Views) -> None:
             return
 
 
-def encode_labels(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """The classes in order, and each row's index among them."""
+def encode_labels(values: NDArray[Any], is_whole: bool = True) -> tuple[NDArray[Any], Ints]:
+    """The classes in order, and each row's index among them. A few rows do not show a continuous `y`."""
     classes, labels = _distinct(values)
     fractional = any(isinstance(label, float) and not label.is_integer() for label in classes.tolist())
-    if fractional and len(classes) > min(len(values) / 2, _MOST_FRACTIONAL_CLASSES):
+    if is_whole and fractional and len(classes) > min(len(values) / 2, _MOST_FRACTIONAL_CLASSES):
         raise DataError(
             f"y looks continuous, with {len(classes)} distinct values in {len(values)} rows. "
             "A Classifier needs classes; for a quantity use a Regressor."

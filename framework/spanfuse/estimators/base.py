@@ -4,26 +4,29 @@ import json
 import numbers
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.batches import batches
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.data.forms import DenseTable, Proximity, Rows
-from spanfuse.data.intake import as_training_views, as_views, check_has_rows, learn_schema, on_backend
-from spanfuse.data.targets import as_ranks, as_weights, warn_if_reordered
+from spanfuse.data.intake import as_views, on_backend
+from spanfuse.data.streams import as_stream, is_stream, slices
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.estimators.fitting import Fit
+from spanfuse.estimators.hardware import usable_backend, within_memory
+from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.model import Explanation, Model
+from spanfuse.estimators.passes import counting_from
 from spanfuse.files.model_file import write_model
 from spanfuse.progress import Progress, ShownProgress
 from spanfuse.registry import installed
@@ -86,8 +89,10 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array, DataFrame, Views, Similarity or Dissimilarity
+            Or a memory map, the path of Parquet files, or a Dask array or frame, which `bls` streams.
         y : array
-            Labels for a `Classifier`; one or several columns of numbers for a `Regressor`.
+            Labels for a `Classifier`; one or several columns of numbers for a `Regressor`. For Parquet files
+            or a Dask frame, it may be a column's name.
         sample_weight : array, optional
             A row of weight zero is left out altogether.
         groups : array, optional
@@ -95,28 +100,33 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         times : array, optional
             No inner split trains on rows later than those it validates on.
         """
-        spec, backend = load_spec(self.spec, self.overrides), load_backend(self.backend)
-        spec.check_task(self._task)
-        if y is None:
-            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        given = as_training_views(X, spec.check_views)
-        check_has_rows(given)
-        warn_if_reordered(y, given)
-        target, classes, learned = self._target(y, as_weights(sample_weight, len(given)))
-        schema, x = learn_schema(given, target.weight > 0)
-        target = replace(
-            target, groups=as_ranks(groups, len(x), "groups"), times=as_ranks(times, len(x), "times")
+        return self._adopt(*Fit.of(self, y).anew(X, y, sample_weight, groups, times))
+
+    def _can_resume(self) -> bool:
+        try:
+            spec = load_spec(self.spec, self.overrides)
+        except SpecError as error:
+            raise AttributeError(str(error)) from error
+        head = summing_head(spec, self._task)
+        if head is None or not head.resumable:
+            raise AttributeError(
+                "partial_fit needs a resumable head, such as `ridge` in `bls`, and no codebook."
+            )
+        return True
+
+    @available_if(_can_resume)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, which may be of new classes. The result is that of one solve on all rows so far.
+
+        The first call, or `fit`, fixes the encoders and the calibration, so it should have many typical rows.
+        `classes` is needed only if those are all of one class.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._adopt(*Fit.of(self, y).begun(X, y, sample_weight, classes))
+        self._check_columns(X)
+        return self._adopt(
+            *Fit.of(self, y).resumed((self._model, self._settings), X, y, sample_weight, classes)
         )
-        if not target.weight.all():
-            kept = np.flatnonzero(target.weight)
-            x, target = x.take(kept), target.take(kept)
-        if len(x) < 2:
-            raise DataError("A fit needs at least two rows, and got 1 sample.")
-        fitted = spec.fit(on_backend(x, backend), target, Context(backend, self._seed(), self._progress()))
-        if classes is None:
-            spec = spec.model_copy(update={"codebook": None})
-        model = Model(schema, fitted, given.shape[1], classes, learned, np.asarray(y, dtype=object).ndim == 1)
-        return self._adopt(model, spec.settings())
 
     def transform(self, X: Any) -> Floats:
         """The features that the head sees: the rows after all encoders, the views side by side."""
@@ -180,13 +190,22 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any] | None, Ints | None]:
-        """The checked target and, in classification, the classes and which of them have weight."""
+    def _classes(self, *labels: Any) -> NDArray[Any] | None:
+        return None
+
+    def _target(
+        self, y: Any, weight: Floats, known: NDArray[Any] | None = None
+    ) -> tuple[Target, NDArray[Any] | None, Ints | None]:
+        """The checked target and, in classification, the classes and which of them have weight.
+
+        With the `known` classes, `y` is only some of the rows.
+        """
         raise NotImplementedError
 
     def _adopt(self, model: Model, settings: dict[str, Any]) -> Self:
         """Set every fitted attribute at once, so that a failed fit leaves the last model whole."""
         report = {"spec": settings, **model.schema.report(), **model.fitted.report()}
+        report |= {"backend": model.backend} if model.backend else {}
         self.report_: dict[str, Any] = json.loads(json.dumps(report, default=lambda value: value.tolist()))
         self._model, self._settings = model, settings
         self.n_features_in_ = model.n_features
@@ -214,24 +233,39 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return self.verbose
         return ShownProgress() if self.verbose else Progress()
 
-    def _batches(self, X: Any) -> Iterator[tuple[Views, Backend]]:
-        check_is_fitted(self)
-        schema = self._model.schema
-        if schema.only_table is not None and not isinstance(X, Rows):
-            as_views(X)
-            # For scikit-learn's own messages and warnings about a table's columns.
+    def _check_columns(self, X: Any) -> None:
+        """For scikit-learn's own messages and warnings about a table's columns."""
+        if self._model.schema.only_table is not None and not isinstance(X, Rows) and not is_stream(X):
+            as_views(X[:1] if isinstance(X, np.ndarray) and X.ndim == 2 else X)
             try:
                 validate_data(self, X, reset=False, skip_check_array=True)
             except ValueError as error:
                 raise DataError(str(error)) from None
-        x, backend = schema.read(X), load_backend(self.backend)
-        for rows in batches(x):
-            yield on_backend(rows, backend), backend
+
+    def _batches(self, X: Any) -> Iterator[tuple[Views, Backend]]:
+        """Nothing is converted or read whole."""
+        check_is_fitted(self)
+        model, start = self._model, 0
+        stream = as_stream(X, columns=getattr(model.schema.only_table, "names", None))
+        for chunk in slices(X) if stream is None else (rows for rows, _, _ in stream.chunks()):
+            with counting_from(start):
+                self._check_columns(chunk)
+                x = model.schema.read(chunk)
+            if not start:
+                n_rows = len(stream) if stream else getattr(X, "shape", x.shape)[0]
+                backend = usable_backend(
+                    self.backend, 2 * n_rows * x.shape[1] * sum(model.fitted.widths.values())
+                )
+            start += len(x)
+            for rows in batches(x):
+                yield on_backend(rows, backend), backend
 
     def _rowwise(self, X: Any, compute: Callable[[Views, Backend], Array]) -> Floats:
-        return np.concatenate(
-            [backend.to_numpy(compute(x, backend)) for x, backend in self._batches(X)], dtype=np.float64
-        )
+        parts = []
+        for x, backend in self._batches(X):
+            with within_memory(backend, self._settings):
+                parts.append(backend.to_numpy(compute(x, backend)))
+        return np.concatenate(parts, dtype=np.float64)
 
     def _decoded(self, X: Any) -> Floats:
         check_is_fitted(self)

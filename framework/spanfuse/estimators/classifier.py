@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
@@ -12,8 +13,9 @@ from spanfuse.arrays import Floats, Ints
 from spanfuse.calibration import log_probabilities
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.target import Target
+from spanfuse.data.streams import whole_target
 from spanfuse.data.targets import as_labels, as_weights, check_length, class_weights, encode_labels
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator, SpecSource
 from spanfuse.memory import require_memory
 from spanfuse.progress import Progress
@@ -33,7 +35,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     random_state : int or NumPy generator, optional
         The same integer gives the same model.
     backend : str or dict
-        `"numpy"`, `"torch"`, or one from a plugin.
+        `"numpy"`, `"torch"`, `"cuda"`, `"auto"`, or one from a plugin.
     verbose : bool
         Whether to show progress on stderr.
 
@@ -88,7 +90,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. Unlike `accuracy_score`, it takes every type of label that `fit` takes."""
-        predicted, truth = self.predict(X), as_labels(y)
+        predicted, truth = self.predict(X), as_labels(whole_target(X, y))
         check_length(truth, len(predicted), "y")
         is_text = [isinstance(labels[0], str) for labels in (predicted, truth)]
         if is_text[0] != is_text[1] and not np.isin(truth.astype(object), self.classes_.astype(object)).any():
@@ -105,17 +107,34 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         scores[:, self._model.learned] = learned
         return scores
 
-    def _target(self, y: Any, weight: Floats) -> tuple[Target, NDArray[Any], Ints]:
+    def _classes(self, *labels: Any) -> NDArray[Any]:
+        """Those among several sets of labels."""
+        parts = [as_labels(part) for part in labels if part is not None]
+        is_text = [
+            part.dtype.kind in "SU" or all(isinstance(one, str) for one in part[:100]) for part in parts
+        ]
+        if len(set(is_text)) > 1:
+            examples = listed(part[:1].tolist()[0] for part in parts)
+            raise DataError(f"Some labels are text and the earlier or later ones are not: {examples}.")
+        return encode_labels(np.concatenate(parts), is_whole=len(parts[-1]) > 100)[0]
+
+    def _target(
+        self, y: Any, weight: Floats, known: NDArray[Any] | None = None
+    ) -> tuple[Target, NDArray[Any], Ints]:
         values = as_labels(y)
         check_length(values, len(weight), "y")
-        classes, labels = encode_labels(values)
+        if known is None:
+            classes, labels = encode_labels(values)
+        else:
+            classes, labels = known, pd.Index(known).get_indexer(values)
         weight = weight * class_weights(self.class_weight, classes, labels, weight)[labels]
         present = np.unique(labels[weight > 0])
-        if len(present) < 2:
+        if len(present if known is None else classes) < 2:
             which = "y has" if len(classes) == 1 else "The rows with weight have"
             raise DataError(
                 f"{which} only one class, {classes[present].tolist()}; a Classifier needs two or more."
             )
+        present = present if len(present) else labels[:1]
         # Rows of a class without weight get some other label here, and are then left out.
         labels = np.searchsorted(present, labels).clip(max=len(present) - 1)
         require_memory(

@@ -3,17 +3,26 @@
 import os
 from pathlib import Path
 
-from spanfuse.errors import ModelFileError
+from spanfuse.errors import ModelFileError, SpecError
 from spanfuse.estimators.classifier import Classifier
+from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.regressor import Regressor
 from spanfuse.files.model_file import read_model
 
 
 def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
-    """Open a file written by `save`. No code is read from it, and its `spec` is the resolved one."""
+    """Open a file written by `save`. No code is read from it, and its `spec` is the resolved one.
+
+    It keeps its backend if this machine has that, and otherwise gets `numpy`.
+    """
     settings, state = read_model(Path(path))
     try:
         cls = Regressor if state["model"].classes is None else Classifier
-        return cls(settings, **state["params"])._adopt(state["model"], settings)
+        params = state["params"]
+        try:
+            usable_backend(params["backend"])
+        except SpecError:
+            params["backend"] = "numpy"
+        return cls(settings, **params)._adopt(state["model"], settings)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} does not hold a whole model ({error}). Save it again.") from error

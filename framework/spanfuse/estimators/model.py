@@ -25,6 +25,8 @@ class Model(Fitted):
     """Whether `y` had one dimension."""
     reading: Mapping[str, Any] = field(default_factory=dict)
     """How the command line read the training files, so that it reads new ones alike."""
+    backend: str | None = None
+    """The one that it was fitted on."""
 
 
 @dataclass(frozen=True)

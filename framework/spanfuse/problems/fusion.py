@@ -16,6 +16,8 @@ class Fusion:
     coefficients: Floats
     weights: Floats
     """theta, one for each group."""
+    primal: Floats | None = None
+    """The model, with a row for each column of Z, if a solver has a better one than theta Z' B."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class SpectralFusion(ConvexProblem[Fusion]):
     """
 
     factor: Floats
+    """Z. A large one may be in single precision."""
     groups: Ints
     """For each column, its group among 0, 1, ... No group may be all zero."""
     p: float
@@ -36,7 +39,7 @@ class SpectralFusion(ConvexProblem[Fusion]):
 
     @cached_property
     def shares(self) -> Floats:
-        mass = np.bincount(self.groups, np.einsum("ij,ij->j", self.factor, self.factor))
+        mass = np.bincount(self.groups, np.einsum("ij,ij->j", self.factor, self.factor, dtype=np.float64))
         shares: Floats = mass / mass.sum()
         return shares
 
@@ -62,18 +65,36 @@ class SpectralFusion(ConvexProblem[Fusion]):
         size = self.mean(weights, self.p)
         return weights / size if size else np.ones_like(weights)
 
+    def projections(self, coefficients: Floats) -> Floats:
+        """Z' B."""
+        return (coefficients.astype(self.factor.dtype).T @ self.factor).T.astype(np.float64)
+
+    def primal(self, point: Fusion) -> Floats:
+        if point.primal is not None:
+            return point.primal
+        return point.weights[self.groups, None] * self.projections(point.coefficients)
+
+    def outputs(self, primal: Floats) -> Floats:
+        return (self.factor @ primal.astype(self.factor.dtype)).astype(np.float64)
+
     def objective(self, point: Fusion) -> float:
         """An upper bound on the optimum."""
-        usage = self.usage(self.factor.T @ point.coefficients)
-        return self.mean(usage, self.q) / 2 - self.margins.gain(point.coefficients)
+        return self.dual_value(point.coefficients, self.projections(point.coefficients))
 
     def lower_bound(self, point: Fusion) -> float:
         """Minus the primal objective of the model at this point."""
-        projections = self.factor.T @ point.coefficients
-        primal = point.weights[self.groups, None] * projections
-        outputs = self.factor @ primal
-        loss = self.margins.loss(outputs + self.margins.best_bias(outputs))
-        return float(-np.sum(primal * projections) / 2 - loss)
+        primal = self.primal(point)
+        outputs = self.outputs(primal)
+        return -self.primal_value(primal, point.weights, outputs + self.margins.best_bias(outputs))
+
+    def dual_value(self, coefficients: Floats, projections: Floats) -> float:
+        """`objective`, for a solver that has made the product on its own device."""
+        return self.mean(self.usage(projections), self.q) / 2 - self.margins.gain(coefficients)
+
+    def primal_value(self, primal: Floats, weights: Floats, outputs: Floats) -> float:
+        """The outputs have their bias."""
+        theta = np.maximum(weights[self.groups, None], np.finfo(np.float64).tiny)
+        return float(np.sum(primal**2 / theta) / 2 + self.margins.loss(outputs))
 
     def state(self) -> Statement[Fusion]:
         import cvxpy as cp

@@ -39,6 +39,10 @@ class Margins(ABC):
     def clipped(self, coefficients: Floats) -> Floats:
         """The nearest coefficients inside the box, which general solvers overstep by their tolerance."""
 
+    @abstractmethod
+    def balanced(self, coefficients: Floats) -> Floats:
+        """Coefficients inside the box, shrunk until their columns sum to zero as well."""
+
 
 @dataclass(frozen=True)
 class SeparateMargins(Margins):
@@ -90,6 +94,12 @@ class SeparateMargins(Margins):
 
     def clipped(self, coefficients: Floats) -> Floats:
         return np.clip(coefficients, self.lower, self.upper)
+
+    def balanced(self, coefficients: Floats) -> Floats:
+        sides = np.array([np.maximum(coefficients, 0), np.minimum(coefficients, 0)])
+        totals = np.abs(sides.sum(axis=1, keepdims=True))
+        balanced: Floats = np.sum(sides * (totals.min(axis=0) / np.where(totals > 0, totals, 1)), axis=0)
+        return balanced
 
 
 @dataclass(frozen=True)
@@ -156,6 +166,12 @@ class CoupledMargins(Margins):
 
     def clipped(self, coefficients: Floats) -> Floats:
         return np.clip(self.duals(coefficients), 0, self.cost)[:, None] * self.targets
+
+    def balanced(self, coefficients: Floats) -> Floats:
+        classes = np.unique(self.labels, return_inverse=True)[1]
+        totals = np.bincount(classes, self.duals(coefficients))
+        balanced: Floats = coefficients * (totals.min() / np.where(totals > 0, totals, 1))[classes, None]
+        return balanced
 
 
 def _quantile(values: Floats, weights: Floats, level: float) -> float:

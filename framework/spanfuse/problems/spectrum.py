@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Floats
+from spanfuse.arrays import Array, Floats
+from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem, Statement
 from spanfuse.errors import TooLargeError
 
@@ -20,12 +21,25 @@ class Eigenvectors:
     """Q, with what is costly to derive from it. Its columns have unit length, but need not be orthogonal."""
 
     columns: Floats
+    backend: Backend | None = None
+    """Where the large products are made. By default, in NumPy."""
 
-    @cached_property
+    @property
     def overlaps(self) -> Floats:
         """F, such that the squared Frobenius norm of Q diag(d) Q' is d' F d."""
-        products = self.columns.T @ self.columns
-        return np.square(products, out=products)
+        return self.backend.to_numpy(self._overlaps) if self.backend else np.asarray(self._overlaps)
+
+    def overlaps_times(self, vector: Floats) -> Floats:
+        if self.backend is None:
+            return self.overlaps @ vector
+        return self.backend.to_numpy(self._overlaps @ self.backend.asarray(vector))
+
+    @cached_property
+    def _overlaps(self) -> Array:
+        columns = self.backend.asarray(self.columns) if self.backend else self.columns
+        products = columns.T @ columns
+        products *= products
+        return products
 
     @cached_property
     def compact(self) -> Floats:
@@ -91,7 +105,7 @@ class SpectrumStep(ConvexProblem[Floats]):
 
 class FrobeniusStep(SpectrumStep):
     def distance(self, change: Floats) -> float:
-        return float(np.sqrt(abs(change @ self.vectors.overlaps @ change)))
+        return float(np.sqrt(abs(change @ self.vectors.overlaps_times(change))))
 
     def _state_distance(self, change: Any) -> tuple[Any, list[Any]]:
         import cvxpy as cp

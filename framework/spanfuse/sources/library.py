@@ -13,6 +13,7 @@ import pandas as pd
 
 from spanfuse.contracts.reader import File, Grid
 from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.streams import as_stream
 from spanfuse.errors import DataError, SpanfuseError, TooLargeError, choices
 from spanfuse.memory import require_memory
 from spanfuse.sources.bundled import BUNDLED, bundled
@@ -134,6 +135,10 @@ class Library:
 
     def _read(self, path: str) -> dict[str, Any]:
         dialect, is_main = self.dialect, path in self._main
+        if Path(path).is_dir() and (stream := as_stream(path)):
+            advice = "Only `fit` with a spec like `bls`, and `predict`, stream a folder."
+            require_memory(5 * len(stream) * stream.n_columns, f"A table of {len(stream):,} rows", advice)
+            return {"": stream.whole()[0]}
         file = File(
             *unpacked(Path(path)),
             lambda assumption: self.assume(path, assumption),

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from spanfuse.arrays import Array, Ints
+from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.batches import in_batches
 from spanfuse.calibration import fit_temperature
+from spanfuse.cluster import cluster_threads, spread
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code
@@ -25,9 +26,12 @@ from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import PluginError, SpecError
+from spanfuse.progress import Progress
 from spanfuse.splits import folds, hold_out
 
 _CALIBRATION_FOLDS = 3
+# One fold then has thousands of rows, and more would hardly move a temperature.
+_ONE_FOLD_FROM = 9000
 _BEFORE = " The encoders before it: "
 
 
@@ -189,23 +193,16 @@ class Spec(Head):
         The encoders are refitted with the head. They encode their own training rows too well for those
         to stand in for new ones.
         """
-        scores, truths = [], []
-
-        def score(fitted: FittedSpec, rows: Views, truth: Target) -> None:
-            scores.append(in_batches(fitted.decoded, rows, ctx.backend))
-            truths.append(truth)
-
+        ctx = replace(ctx, keeps_sums=False)
         if y.held_out is not None:
-            score(fitted or self._fit_parts(x, y, code, ctx, {}), y.held_out.x, y.held_out.y)
+            fitted = fitted or self._fit_parts(x, y, code, ctx, {})
+            scores, truths = [in_batches(fitted.decoded, y.held_out.x, ctx.backend)], [y.held_out.y]
         elif splits := folds(y, _CALIBRATION_FOLDS, ctx.child("folds")):
+            splits = splits[-1:] if len(y) >= _ONE_FOLD_FROM else splits
+            inner = replace(ctx, progress=Progress()) if cluster_threads() else ctx
             with ctx.progress.task("folds", len(splits)) as advance:
-                for training, unseen in splits:
-                    score(
-                        self._fit_parts(x.take(training), y.take(training), code, ctx, {}),
-                        x.take(unseen),
-                        y.take(unseen),
-                    )
-                    advance()
+                scores = spread(partial(self._fold_scores, x, y, code, inner), splits, advance)
+            truths = [y.take(unseen) for _, unseen in splits]
         else:
             return None
         return Pilot(
@@ -213,6 +210,12 @@ class Spec(Head):
             np.concatenate([truth.labels for truth in truths if truth.labels is not None]),
             np.concatenate([truth.weight for truth in truths]),
         )
+
+    def _fold_scores(
+        self, x: Views, y: Target, code: Code | None, ctx: Context, training: Ints, unseen: Ints
+    ) -> Floats:
+        fitted = self._fit_parts(x.take(training), y.take(training), code, ctx, {})
+        return in_batches(fitted.decoded, x.take(unseen), ctx.backend)
 
 
 @contextmanager

@@ -69,6 +69,7 @@ class Enhance(Encoder):
     """Enhancement nodes (EP): a nonlinearity on random orthogonal mixtures of the views, computed lazily."""
 
     name: ClassVar[str] = "enhance"
+    sizing: ClassVar[tuple[str, ...]] = ("width",)
 
     width: PositiveInt | Literal["auto"] = "auto"
     """`auto` is 35 times the root of the rows, from 1,000 to 10,000, times `share`."""
@@ -85,6 +86,10 @@ class Enhance(Encoder):
 
     def gives(self, forms: Forms) -> Forms:
         return {**(forms if self.keep else {}), _nodes_name(forms): "table"}
+
+    def work(self, n_rows: int, n_columns: int) -> float:
+        """With the Gram matrix that follows."""
+        return n_rows * self._width(n_rows) * min(n_rows, self._width(n_rows))
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, rng, (n_rows, n_columns) = ctx.backend, ctx.rng(), x.shape

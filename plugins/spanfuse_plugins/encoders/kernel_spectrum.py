@@ -16,14 +16,14 @@ from spanfuse.api import (
     Encoder,
     Floats,
     Forms,
+    Ints,
     Kernel,
     Map,
     Target,
     Views,
-    require_memory,
     slot,
 )
-from spanfuse_plugins.kernels.bank import KernelBank, assign
+from spanfuse_plugins.kernels.bank import KernelBank, assign, require_square
 from spanfuse_plugins.kernels.precomputed import Precomputed
 
 
@@ -77,21 +77,15 @@ class Spectrum(Map):
         )
 
 
-class KernelSpectrum(Encoder):
-    """Decompose each kernel, pool the eigenpairs, and emit eigenvector * sqrt(|eigenvalue|) for each."""
-
-    name: ClassVar[str] = "kernel-spectrum"
+class OfKernels(Encoder):
+    """An encoder that pools the eigenpairs of several kernels."""
 
     kernels: list[Kernel] = slot(["rbf"])
     """Each is applied to every view that it takes. Pairwise views are used as they are."""
-    normalize: Literal["trace", "cosine", "none"] = "trace"
-    """`trace` scales a kernel to a mean absolute eigenvalue of 1; `cosine` is K_ij / sqrt(K_ii K_jj)."""
     rank: PositiveInt | Literal["rows", "all"] = "all"
     """How many eigenpairs to keep, the largest in size first. `rows` is one for each training row."""
     cutoff: float = Field(default=1e-8, ge=1e-14, lt=1)
     """Eigenvalues smaller than this share of the largest are dropped."""
-    extension: Literal["per-kernel", "summed"] = "per-kernel"
-    """New rows are projected through each kernel, or through the pseudoinverse of the kernels' sum."""
 
     def takes(self, form: str) -> bool:
         return form in Precomputed.accepts or any(kernel.takes(form) for kernel in self.kernels)
@@ -99,14 +93,48 @@ class KernelSpectrum(Encoder):
     def select(self, forms: Forms) -> list[str]:
         return list(assign(self.kernels, {name: forms[name] for name in super().select(forms)}))
 
+    def n_kernels(self, forms: Forms) -> int:
+        return sum(kernel.n_matrices() for own in assign(self.kernels, forms).values() for kernel in own)
+
+    def most_kept(self, n_rows: int, n_kernels: int) -> int:
+        return self.rank if isinstance(self.rank, int) else n_rows * (1 if self.rank == "rows" else n_kernels)
+
+    def kept(self, spectra: list[Floats], n_rows: int) -> list[Ints]:
+        """For each spectrum, the positions of its values among the largest of all, in falling size."""
+        sizes = np.abs(np.concatenate(spectra))
+        if not sizes.any():
+            raise DataError("Every kernel is zero on the training rows, so nothing tells them apart.")
+        order = np.argsort(-sizes, kind="stable")[: self.most_kept(n_rows, len(spectra))]
+        order = order[sizes[order] >= self.cutoff * sizes.max()]
+        ends = np.cumsum([len(values) for values in spectra])
+        return [
+            order[(order >= end - len(values)) & (order < end)] - (end - len(values))
+            for values, end in zip(spectra, ends, strict=True)
+        ]
+
+
+class KernelSpectrum(OfKernels):
+    """Decompose each kernel, pool the eigenpairs, and emit eigenvector * sqrt(|eigenvalue|) for each."""
+
+    name: ClassVar[str] = "kernel-spectrum"
+    sizing: ClassVar[tuple[str, ...]] = ("rank", "kernels")
+
+    normalize: Literal["trace", "cosine", "none"] = "trace"
+    """`trace` scales a kernel to a mean absolute eigenvalue of 1; `cosine` is K_ij / sqrt(K_ii K_jj)."""
+    extension: Literal["per-kernel", "summed"] = "per-kernel"
+    """New rows are projected through each kernel, or through the pseudoinverse of the kernels' sum."""
+
+    def work(self, n_rows: int, n_columns: int) -> float:
+        return (
+            max(1, sum(kernel.n_matrices() for kernel in self.kernels))
+            * n_rows**2
+            * (2 * n_columns + 20 * n_rows)
+        )
+
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, n_rows = ctx.backend, len(x)
-        n_kernels = sum(
-            kernel.n_matrices() for own in assign(self.kernels, x.forms).values() for kernel in own
-        )
-        self._check_memory(n_rows, n_kernels, backend)
+        self._check_memory(n_rows, self.n_kernels(x.forms), backend)
         bank = KernelBank.fit(self.kernels, x, ctx)
-        rank = self._rank(n_rows, len(bank.names))
         spectra, factors, lengths, total = [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
             for name, matrix in zip(bank.names, bank.training_matrices(x, backend), strict=True):
@@ -122,11 +150,8 @@ class KernelSpectrum(Encoder):
                 if self.extension == "summed":
                     total += matrix * factors[-1]
                 advance()
-        pooled = np.concatenate([values for values, _ in spectra])
-        if not pooled.any():
-            raise DataError("Every kernel is zero on the training rows, so nothing tells them apart.")
-        eigenvalues, features = [], []
-        for kept in _largest([values for values, _ in spectra], rank, self.cutoff):
+        pooled, eigenvalues, features = [values for values, _ in spectra], [], []
+        for kept in self.kept(pooled, n_rows):
             values, vectors = spectra.pop(0)
             eigenvalues.append(values[kept])
             features.append(
@@ -149,40 +174,28 @@ class KernelSpectrum(Encoder):
             tuple(eigenvalues),
             tuple(np.ascontiguousarray(backend.to_numpy(projection)) for projection in projections),
             self.extension == "summed",
-            float(np.abs(pooled[pooled < 0]).sum() / np.abs(pooled).sum()),
+            indefiniteness(pooled),
         )
         return fitted, fitted.as_views(features, backend)
 
-    def _rank(self, n_rows: int, n_kernels: int) -> int:
-        return self.rank if isinstance(self.rank, int) else n_rows * (1 if self.rank == "rows" else n_kernels)
-
     def _check_memory(self, n_rows: int, n_kernels: int, backend: Backend) -> None:
         # The eigenvectors and LAPACK's workspace; later the features, their projections and a head's copies.
-        squares = max(n_kernels + 6, 5 * min(self._rank(n_rows, n_kernels) / n_rows, n_kernels) + 3)
-        require_memory(
-            squares * n_rows**2,
-            f"The spectrum of {n_kernels} kernel(s) on {n_rows:,} rows",
-            "It grows with the square of the rows: use fewer rows or fewer kernels.",
-            backend.free_bytes(),
-        )
+        squares = max(n_kernels + 6, 5 * min(self.most_kept(n_rows, n_kernels) / n_rows, n_kernels) + 3)
+        require_square(n_rows, squares, f"The spectrum of {n_kernels} kernel(s)", backend.free_bytes())
 
 
-def _largest(spectra: list[Floats], rank: int, cutoff: float) -> list[Any]:
-    """For each spectrum, the positions of its values among the `rank` largest of all, in falling size."""
-    sizes = np.abs(np.concatenate(spectra))
-    order = np.argsort(-sizes, kind="stable")[:rank]
-    order = order[sizes[order] >= cutoff * sizes.max()]
-    ends = np.cumsum([len(values) for values in spectra])
-    return [
-        order[(order >= end - len(values)) & (order < end)] - (end - len(values))
-        for values, end in zip(spectra, ends, strict=True)
-    ]
+def indefiniteness(spectra: list[Floats]) -> float:
+    pooled = np.concatenate(spectra)
+    return float(np.abs(pooled[pooled < 0]).sum() / np.abs(pooled).sum())
+
+
+def probe(n_rows: int, backend: Backend) -> Array:
+    """Eigenvectors are turned towards this, so that their arbitrary signs agree across backends."""
+    return backend.asarray(np.random.default_rng(0).standard_normal(n_rows))
 
 
 def _features(values: Floats, vectors: Array, backend: Backend) -> Array:
-    # An eigenvector's sign is arbitrary. Fixing it makes the features agree across backends.
-    probe = backend.asarray(np.random.default_rng(0).standard_normal(vectors.shape[0]))
-    signs = np.where(backend.to_numpy(probe @ vectors) < 0, -1.0, 1.0)
+    signs = np.where(backend.to_numpy(probe(len(vectors), backend) @ vectors) < 0, -1.0, 1.0)
     return vectors * backend.asarray(signs * np.sqrt(np.abs(values)))
 
 

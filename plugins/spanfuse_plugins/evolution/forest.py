@@ -40,7 +40,7 @@ class Forest(Ranker):
         # Tree by tree: scikit-learn's forest spends longer on set-up than small trees take to grow.
         rng, n_jobs = ctx.rng(), -1 if len(y) >= _THREADED_FROM else 1
         total: Floats = np.zeros(columns.shape[1]) + sum(
-            Parallel(n_jobs, backend="threading", return_as="generator")(
+            Parallel(n_jobs, require="sharedmem", return_as="generator")(
                 delayed(grown)(rng.integers(len(y), size=len(y)), rng.integers(2**31))
                 for _ in range(self.trees)
             )

@@ -14,6 +14,11 @@ class TorchBackend(Backend):
     name: ClassVar[str] = "torch"
 
     @property
+    def device(self) -> str:
+        """As torch names it."""
+        return "cpu"
+
+    @property
     def xp(self) -> Any:
         import array_api_compat.torch
 
@@ -22,10 +27,10 @@ class TorchBackend(Backend):
     def asarray(self, values: Array) -> Array:
         import torch
 
-        if isinstance(values, torch.Tensor):
-            return values
-        # torch has neither read-only tensors nor negative strides.
-        return torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        if not isinstance(values, torch.Tensor):
+            # torch has neither read-only tensors nor negative strides.
+            values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        return values.to(self.device)
 
     def to_numpy(self, values: Array) -> NDArray[Any]:
         return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)

@@ -31,6 +31,7 @@ from spanfuse.problems import (
 )
 from spanfuse_plugins.heads.margin import Bias, MarginHead, support_rows
 from spanfuse_plugins.heads.spectral import Eigenpairs
+from spanfuse_plugins.kernels.bank import require_square
 
 # A Newton step on the nuclear norm costs the square of this times the square of the eigenpairs.
 MAX_NUCLEAR_SIZE = 300
@@ -79,6 +80,7 @@ class JointSvm(MarginHead):
         return {"solver": MarginDual, "frobenius_solver": FrobeniusStep, "nuclear_solver": NuclearStep}
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        require_square(len(y), 3 + 3 * x.shape[1] / len(y))
         pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)
         vectors, parts = pairs.features / np.sqrt(pairs.sizes), [task.margins]
         if self.spectrum == "fixed":
@@ -114,7 +116,7 @@ class JointSvm(MarginHead):
             if self.norm == "frobenius"
             else (NuclearStep, self.nuclear_solver)
         )
-        shared, budget = Eigenvectors(vectors), self.delta * float(np.abs(original).sum())
+        shared, budget = Eigenvectors(vectors, ctx.backend), self.delta * float(np.abs(original).sum())
 
         def step_at(usage: Floats) -> SpectrumStep:
             return problem(shared, original, usage / 2 - self.beta, self.gamma, budget)

@@ -40,11 +40,12 @@ class MinimaxSvm(MarginHead):
             groups = np.unique(pairs.facts[self.weights], return_inverse=True)[1]
         # A mean self-similarity of 1, so that C means the same behind any encoder.
         scale = np.sqrt(len(y) / pairs.sizes.sum())
-        problem = SpectralFusion(pairs.features * scale, groups, self.p, task.margins)
+        factor = np.multiply(pairs.features, float(scale), out=pairs.features)
+        problem = SpectralFusion(factor, groups, self.p, task.margins)
         solution = self.solver.solve(problem, ctx.child("solver"))
         coefficients, theta = solution.point.coefficients, solution.point.weights[groups]
-        primal = theta[:, None] * (problem.factor.T @ coefficients)
-        bias = self.find_bias(task.margins, coefficients, problem.factor @ primal)
+        primal = problem.primal(solution.point)
+        bias = self.find_bias(task.margins, coefficients, problem.outputs(primal))
         objective = problem.objective(solution.point)
         findings = {
             "objective": objective,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -31,6 +31,7 @@ from spanfuse_plugins.encoders.tables import centred
 
 # Adam moves every weight alike, so a layer's output would move in proportion to its inputs' squared length.
 _MOST_SQUARED_LENGTH = 64
+_FEWEST_WEIGHTS_FOR_A_GPU = 500_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Scaling(Fitted):
 
 
 class NeuralHead(Head):
+    sizing: ClassVar[tuple[str, ...]] = ("hidden",)
+
     hidden: OneOrMore[PositiveInt] = Field(default=[128, 64])
     """The widths of the trunk's layers."""
     smoothing: float = Field(default=0.1, ge=0, lt=1)
@@ -80,6 +83,11 @@ class NeuralHead(Head):
 
     def problems(self) -> Mapping[str, type]:
         return {"solver": Training}
+
+    def work(self, n_rows: int, n_columns: int) -> float:
+        """For some thirty epochs. A step of a small network is all overhead, which a GPU only raises."""
+        n_weights = sum(n_in * n_out for n_in, n_out in pairwise([n_columns, *self.hidden]))
+        return 200 * n_rows * n_weights if n_weights >= _FEWEST_WEIGHTS_FOR_A_GPU else 0
 
     def validated(self, x: Views, y: Target, ctx: Context) -> tuple[Views, Target]:
         """With held-out rows if the solver wants them, even where the spec thought the rows too few."""

@@ -25,15 +25,17 @@ from spanfuse.api import (
     Stopper,
     Target,
     Views,
+    cluster_threads,
     in_batches,
     log_probabilities,
     slot,
+    spread,
 )
 from spanfuse_plugins.evolution.flame import compatibility
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.ridge import RidgeReadout, block_of
+from spanfuse_plugins.heads.readout import RidgeReadout, block_of
 from spanfuse_plugins.heads.subspaces import fused_subspaces, global_scores
 
 # Ridge scores for one-hot targets lie within this. Another kind of guide must not make one row outweigh all.
@@ -99,7 +101,7 @@ class Parallel(RidgeReadout):
     stop: Stopper | None = slot("plateau")
     """Ends the rounds early, and keeps the best."""
     n_jobs: int | None = None
-    """How many members joblib trains at once; -1 is one for each core. The model does not depend on it."""
+    """How many members train at once without a cluster; -1 is all cores. The model does not depend on it."""
 
     @field_validator("n_jobs")
     @classmethod
@@ -168,15 +170,14 @@ class Parallel(RidgeReadout):
         scores = global_scores(table.x.table(ctx.backend).facts, self.sampling or "uniform")
         # Workers may be other processes, which can take neither a terminal nor every earlier member.
         quiet = replace(ctx, progress=Progress(), earlier={})
-        jobs = [
-            joblib.delayed(self._wood)(table, scores, size, quiet.child(f"member {at + 1}"))
-            for at in range(self.rounds)
-        ]
+        train, n_remote = partial(self._wood, table, scores, size), cluster_threads()
+        jobs = [(quiet.child(f"member {at + 1}"),) for at in range(self.rounds)]
         with joblib.parallel_config(prefer="threads"):
-            wave, run = joblib.effective_n_jobs(self.n_jobs), joblib.Parallel(self.n_jobs)
+            wave, run = n_remote or joblib.effective_n_jobs(self.n_jobs), joblib.Parallel(self.n_jobs)
         for start in range(0, self.rounds, wave):
             with ctx.progress.task(f"member {start + 1}"):
-                woods = run(jobs[start : start + wave])
+                own = jobs[start : start + wave]
+                woods = spread(train, own) if n_remote else run(joblib.delayed(train)(*job) for job in own)
             yield from woods
 
     def _wood(self, table: Layers, scores: Floats, size: int, ctx: Context) -> Wood:

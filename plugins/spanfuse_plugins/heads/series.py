@@ -32,7 +32,7 @@ from spanfuse_plugins.encoders.tables import Columns, centred, drawn_rows, space
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.ridge import RidgeReadout, block_of
+from spanfuse_plugins.heads.readout import RidgeReadout, block_of
 from spanfuse_plugins.heads.rounds import planned, reweighted
 from spanfuse_plugins.heads.validation import decoded, merit
 

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from spanfuse.api import Backend, DataError, Floats, Views, require_memory
 from spanfuse_plugins.heads.linear import LinearScorer
 
+_CHUNK_ROWS = 2048
+
 
 @dataclass(frozen=True)
 class Eigenpairs:
     """Each column that is not zero, read as eigenvector * sqrt(|eigenvalue|). Any features can be read so."""
 
     features: Floats
+    """A copy, which a head may overwrite. It is in single precision if all the views are."""
     sizes: Floats
     """|eigenvalue|: the columns' squared lengths."""
     facts: Mapping[str, NDArray[Any]]
@@ -25,14 +28,18 @@ class Eigenpairs:
     @classmethod
     def of(cls, x: Views, backend: Backend) -> "Eigenpairs":
         n_rows, width = x.shape
+        table = x[:1].table(backend)
+        dtype = backend.to_numpy(table.dense()).dtype
         require_memory(
-            3 * n_rows * (n_rows + width),
-            f"A kernel on {n_rows:,} rows of {width:,} features",
-            "It grows with the square of the rows: use fewer.",
+            n_rows * width * dtype.itemsize / 8,
+            f"A table of {n_rows:,} rows of {width:,} features",
+            "Use fewer rows, landmarks or nodes.",
         )
-        table = x.table(backend)
-        features = np.asarray(backend.to_numpy(table.dense()), dtype=np.float64)
-        sizes = np.einsum("ij,ij->j", features, features)
+        features = np.empty((n_rows, width), dtype)
+        for start in range(0, n_rows, _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            features[rows] = backend.to_numpy(x[rows].table(backend).dense())
+        sizes = np.einsum("ij,ij->j", features, features, dtype=np.float64)
         if not np.isfinite(sizes.sum()):
             raise DataError("The squares of the features overflow. Standardise them first.")
         used = sizes > 1e-30 * sizes.max()

@@ -19,12 +19,14 @@ from spanfuse.api import (
     SpecError,
     Target,
     Views,
-    require_memory,
     slot,
 )
 from spanfuse.problems import MarginDual
 from spanfuse_plugins.heads.margin import MarginHead, support_rows
-from spanfuse_plugins.kernels.bank import KernelBank, assign
+from spanfuse_plugins.kernels.bank import KernelBank, assign, require_square
+
+# An exponential, and the solver's visits to it.
+_WORK_PER_ENTRY = 500
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class Svm(MarginHead):
     def problems(self) -> Mapping[str, type]:
         return {"solver": MarginDual}
 
+    def work(self, n_rows: int, n_columns: int) -> float:
+        return n_rows**2 * (2 * n_columns + _WORK_PER_ENTRY)
+
     def check_views(self, forms: Forms) -> None:
         for name in forms.keys() - assign([self.kernel], forms).keys():
             if self.kernel.views is None:
@@ -76,16 +81,11 @@ class Svm(MarginHead):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         backend, task = ctx.backend, self.task(y)
-        require_memory(
-            4 * len(y) ** 2,
-            f"A kernel on {len(y):,} rows",
-            "It grows with the square of the rows: use fewer.",
-            backend.free_bytes(),
-        )
+        require_square(len(y), 4, free=backend.free_bytes())
         bank = KernelBank.fit([self.kernel], x, ctx)
         factors, mean = [], 0
         for view, matrix in zip(bank.views, bank.training_matrices(x, backend), strict=True):
-            size = _unit(backend.to_numpy(matrix)) if isinstance(x[view], Proximity) else 1.0
+            size = _unit(matrix, backend.xp) if isinstance(x[view], Proximity) else 1.0
             factors.append(1 / size / len(bank.views))
             mean += matrix * factors[-1]
         problem = MarginDual(backend.to_numpy(mean), task.margins)
@@ -100,9 +100,10 @@ class Svm(MarginHead):
         return KernelScorer(bank, np.array(factors), np.ascontiguousarray(coefficients), bias, findings)
 
 
-def _unit(matrix: Floats) -> float:
+def _unit(matrix: Array, xp: Any) -> float:
     """The mean self-similarity, less any offset that all entries share, which an SVM ignores."""
-    if np.allclose(matrix.diagonal(), 1):
+    diagonal = xp.linalg.diagonal(matrix)
+    if xp.max(xp.abs(diagonal - 1)) <= 1e-5:
         return 1.0
-    offset = np.clip(0, matrix.min(), matrix.max())
-    return float(np.abs(matrix.diagonal() - offset).mean() or 1)
+    offset = float(np.clip(0, float(xp.min(matrix)), float(xp.max(matrix))))
+    return float(xp.mean(xp.abs(diagonal - offset))) or 1.0

@@ -3,8 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from spanfuse.api import Array, Backend, Context, DataError, Fitted, Forms, Kernel, KernelMap, Views
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    DataError,
+    Fitted,
+    Forms,
+    Kernel,
+    KernelMap,
+    Views,
+    require_memory,
+)
 from spanfuse_plugins.kernels.precomputed import Precomputed
+
+
+def require_square(n_rows: int, n_squares: float, what: str = "A kernel", free: int | None = None) -> None:
+    require_memory(
+        n_squares * n_rows**2,
+        f"{what} on {n_rows:,} rows",
+        "It grows with the square of the rows: use fewer, or the spec `askf-large`, which has landmarks.",
+        free,
+    )
 
 
 def assign(kernels: Sequence[Kernel], forms: Forms) -> dict[str, list[Kernel]]:
@@ -23,10 +43,20 @@ class KernelBank(Fitted):
     maps: tuple[tuple[str, KernelMap], ...]
 
     @classmethod
-    def fit(cls, kernels: Sequence[Kernel], x: Views, ctx: Context) -> "KernelBank":
+    def fit(
+        cls, kernels: Sequence[Kernel], x: Views, ctx: Context, landmarks: Views | None = None
+    ) -> "KernelBank":
+        """Tied to the `landmarks` if there are any, and otherwise to the rows of `x`."""
+
+        def fitted(name: str, kernel: Kernel) -> KernelMap:
+            own = ctx.child(f"{name}/{kernel.name}")
+            if landmarks is None:
+                return kernel.fit(x[name], own)
+            return kernel.fit_landmarks(x[name], landmarks[name], own)
+
         return cls(
             tuple(
-                (name, kernel.fit(x[name], ctx.child(f"{name}/{kernel.name}")))
+                (name, fitted(name, kernel))
                 for name, listed in assign(kernels, x.forms).items()
                 for kernel in listed
             )

@@ -1,7 +1,7 @@
 """Kernels that fall off with a distance."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,8 +9,8 @@ from pydantic import PositiveFloat
 
 from spanfuse.api import Array, Backend, Context, Floats, Kernel, KernelMap, OneOrMore, Table, View
 
-# The most differences held at once, so that they stay in the cache.
-_CHUNK = 2**18
+# The most differences held at once, so that they stay in the cache or keep a GPU busy.
+_CHUNK, _DEVICE_CHUNK = 2**18, 2**25
 
 
 def rows_of(view: View, backend: Backend) -> Floats:
@@ -42,7 +42,7 @@ class DistanceKernels(KernelMap):
         xp = backend.xp
         new, rows = values_of(view) - backend.asarray(self.centre), backend.asarray(self.rows)
         if self.manhattan:
-            step = max(1, _CHUNK // max(1, self.rows.size))
+            step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, self.rows.size))
             blocks = (new[start : start + step, None, :] - rows for start in range(0, len(view), step))
             distances = xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])
         else:
@@ -68,7 +68,11 @@ class DistanceKernel(Kernel):
     def n_matrices(self) -> int:
         return len(self.scale)
 
-    def fit(self, view: View, ctx: Context) -> KernelMap:
+    def fit_landmarks(self, view: View, landmarks: View, ctx: Context) -> KernelMap:
+        fitted = self.fit(view, ctx)
+        return replace(fitted, rows=rows_of(landmarks, ctx.backend) - fitted.centre)
+
+    def fit(self, view: View, ctx: Context) -> DistanceKernels:
         rows = rows_of(view, ctx.backend)
         centre = rows[0] + (rows - rows[0]).mean(axis=0)
         rows -= centre

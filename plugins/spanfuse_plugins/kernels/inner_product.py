@@ -1,7 +1,8 @@
 """Kernels that are a function of the inner product."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -35,16 +36,24 @@ class InnerProductKernel(KernelMap):
         return backend.xp.tanh(affine) if self.degree is None else affine**self.degree
 
 
-class Linear(Kernel):
+class OfInnerProducts(Kernel):
+    @abstractmethod
+    def fit(self, view: View, ctx: Context) -> InnerProductKernel: ...
+
+    def fit_landmarks(self, view: View, landmarks: View, ctx: Context) -> KernelMap:
+        return replace(self.fit(view, ctx), rows=rows_of(landmarks, ctx.backend))
+
+
+class Linear(OfInnerProducts):
     """The inner product."""
 
     name: ClassVar[str] = "linear"
 
-    def fit(self, view: View, ctx: Context) -> KernelMap:
+    def fit(self, view: View, ctx: Context) -> InnerProductKernel:
         return InnerProductKernel(self.name, rows_of(view, ctx.backend), 1.0, 0.0, 1)
 
 
-class Polynomial(Kernel):
+class Polynomial(OfInnerProducts):
     """(gamma * <x, z> + offset) ^ degree."""
 
     name: ClassVar[str] = "polynomial"
@@ -56,13 +65,13 @@ class Polynomial(Kernel):
     offset: float = 1.0
     """The weight of the lower powers."""
 
-    def fit(self, view: View, ctx: Context) -> KernelMap:
+    def fit(self, view: View, ctx: Context) -> InnerProductKernel:
         rows = rows_of(view, ctx.backend)
         gamma = self.gamma or len(rows) / float(np.sum(rows**2) or 1)
         return InnerProductKernel(f"{self.name}({self.degree})", rows, gamma, self.offset, self.degree)
 
 
-class Tanh(Kernel):
+class Tanh(OfInnerProducts):
     """tanh(slope * <x, z> + offset), which is usually indefinite."""
 
     name: ClassVar[str] = "tanh"
@@ -72,14 +81,13 @@ class Tanh(Kernel):
     offset: float | None = None
     """By default, the one that takes the largest of them to 2."""
 
-    def fit(self, view: View, ctx: Context) -> KernelMap:
+    def fit(self, view: View, ctx: Context) -> InnerProductKernel:
         rows = rows_of(view, ctx.backend)
         highest = float(np.einsum("ij,ij->i", rows, rows).max())
         slope = self.slope
         if slope is None:
-            lowest = min(
-                float((rows[start : start + 512] @ rows.T).min()) for start in range(0, len(rows), 512)
-            )
+            values, starts = values_of(view), range(0, len(rows), 512)
+            lowest = min(float(ctx.backend.xp.min(values[at : at + 512] @ values.T)) for at in starts)
             slope = 4 / (highest - lowest if highest > lowest else 1)
         offset = 2 - slope * highest if self.offset is None else self.offset
         return InnerProductKernel(self.name, rows, slope, offset, None)

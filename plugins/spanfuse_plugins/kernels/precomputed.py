@@ -51,10 +51,12 @@ class Precomputed(Kernel):
     def fit(self, view: View, ctx: Context) -> KernelMap:
         assert isinstance(view, Proximity)
         assert view.own_columns is not None
+        if view.own_columns.min() < 0:
+            raise DataError("A matrix against landmarks can go only to the encoder 'nystrom'.")
         if view.is_similarity:
             return PrecomputedKernel(view.own_columns, None)
-        block = ctx.backend.to_numpy(_block(view, view.own_columns, ctx.backend))
-        return PrecomputedKernel(view.own_columns, block.mean(axis=0))
+        means = ctx.backend.xp.mean(_block(view, view.own_columns, ctx.backend), axis=0)
+        return PrecomputedKernel(view.own_columns, ctx.backend.to_numpy(means))
 
 
 def _block(view: View, columns: Ints, backend: Backend) -> Array:

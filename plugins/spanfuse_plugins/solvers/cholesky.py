@@ -1,11 +1,12 @@
 """Ridge regression by Cholesky factors, in whichever of its two forms is smaller."""
 
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveInt
 
-from spanfuse.api import Context, DataError, Solution, Solver, SolverError
+from spanfuse.api import Backend, Context, DataError, Floats, Solution, Solver, SolverError
 from spanfuse.problems import Coefficients, Ridge
 from spanfuse_plugins.solvers.ridge_dual import DualSystem
 from spanfuse_plugins.solvers.ridge_primal import PrimalSystem
@@ -23,6 +24,7 @@ class Cholesky(Solver):
 
     name: ClassVar[str] = "cholesky"
     solves: ClassVar[tuple[type, ...]] = (Ridge,)
+    sizing: ClassVar[tuple[str, ...]] = ("chunk",)
 
     chunk: PositiveInt = 4096
     """The rows whose features are in memory at once."""
@@ -38,17 +40,19 @@ class Cholesky(Solver):
             system = start.memo if shared else system
         with np.errstate(over="ignore", invalid="ignore"):
             system = system.extended(problem, self.chunk, ctx)
-            if not np.isfinite(system.rounding):
-                raise DataError("The squares of the features overflow. Standardise them first.")
-            penalty = problem.penalty
-            for retries in range(_MOST_RETRIES):
-                try:
-                    solved, weights, bias = system.solved(penalty, ctx.backend)
-                    if np.isfinite(weights).all() and np.isfinite(bias).all():
-                        return Solution(
-                            Coefficients(weights, bias + problem.centre, penalty), retries, solved
-                        )
-                except np.linalg.LinAlgError:
-                    pass
-                penalty = max(10 * penalty, system.rounding)
-        raise SolverError("The ridge regression has no finite solution. Scale the features and the target.")
+        if not np.isfinite(system.rounding):
+            raise DataError("The squares of the features overflow. Standardise them first.")
+        return recovering(system, problem.penalty, problem.centre, ctx.backend)
+
+
+def recovering(
+    system: DualSystem | PrimalSystem, penalty: float, centre: Floats, backend: Backend
+) -> Solution[Coefficients]:
+    """The solution at the least penalty, from this one up, that can be factored."""
+    for retries in range(_MOST_RETRIES):
+        with np.errstate(over="ignore", invalid="ignore"), suppress(np.linalg.LinAlgError):
+            solved, weights, bias = system.solved(penalty, backend)
+            if np.isfinite(weights).all() and np.isfinite(bias).all():
+                return Solution(Coefficients(weights, bias + centre, penalty), retries, solved)
+        penalty = max(10 * penalty, system.rounding)
+    raise SolverError("The ridge regression has no finite solution. Scale the features and the target.")

@@ -5,6 +5,7 @@ kernels agree, which can be the optimum, so it is smoothed around the last W fou
 Lagrangian). Every W also gives a lower bound, and so a duality gap to stop on.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def solve_spectrum(
         return Solution(problem.without_distance())
     original, price, budget = problem.original, problem.price, problem.budget
     smoothing = _SMOOTHING * np.linalg.norm(original) / problem.gamma
-    stiffness = _largest_eigenvalue(problem.vectors.overlaps)
+    stiffness = _largest_eigenvalue(problem.vectors.overlaps_times, len(original))
     sizes = np.abs(original)
     point = start.point if start else _project(sizes + max(budget - sizes.sum(), 0) / len(sizes), budget)
     centre = start.memo if start and isinstance(start.memo, np.ndarray) else np.zeros(len(sizes))
@@ -61,26 +62,27 @@ def _balance_at_original(problem: FrobeniusStep, stiffness: float) -> Floats | N
 
     Gradient steps find that optimum at once, but take thousands more to prove it.
     """
-    original, price, overlaps = problem.original, problem.price, problem.vectors.overlaps
+    original, price = problem.original, problem.price
     if original.min() < 0 or original.sum() > problem.budget or price @ price > stiffness * problem.gamma**2:
         return None
-    centre = np.asarray(np.linalg.solve(overlaps + 1e-12 * np.eye(len(price)), -price), dtype=np.float64)
+    overlaps = problem.vectors.overlaps + 1e-12 * np.eye(len(price))
+    centre = np.asarray(np.linalg.solve(overlaps, -price), dtype=np.float64)
     return centre if -price @ centre <= problem.gamma**2 else None
 
 
 def _onto_ball(problem: FrobeniusStep, weights: Floats) -> tuple[Floats, Floats, float]:
     """For W = Q diag(weights) Q': the nearest weights in the ball, their diag(Q' W Q), and the factor."""
-    slope = problem.vectors.overlaps @ weights
+    slope = problem.vectors.overlaps_times(weights)
     shrink = problem.gamma / max(abs(float(weights @ slope)) ** 0.5, problem.gamma)
     return weights * shrink, slope * shrink, shrink
 
 
-def _largest_eigenvalue(positive: Floats) -> float:
+def _largest_eigenvalue(times: Callable[[Floats], Floats], size: int) -> float:
     """An upper bound, for a matrix with no negative entry (Collatz and Wielandt)."""
-    vector = np.ones(len(positive))
+    vector = np.ones(size)
     for _ in range(6):
-        vector = positive @ vector
-    return float((positive @ vector / vector).max())
+        vector = times(vector)
+    return float((times(vector) / vector).max())
 
 
 def _project(values: Floats, budget: float) -> Floats:

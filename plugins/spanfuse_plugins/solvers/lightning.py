@@ -25,6 +25,7 @@ class Lightning(Solver):
 
     name: ClassVar[str] = "lightning"
     solves: ClassVar[tuple[type, ...]] = (Training,)
+    sizing: ClassVar[tuple[str, ...]] = ("batch",)
 
     epochs: PositiveInt | Literal["auto"] = "auto"
     """The passes over the rows. `auto` is enough for 1,000 steps, from 30 to 200."""

@@ -1,20 +1,23 @@
 """Sequential minimal optimisation, alone or alternating with the weights of a spectrum."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_stopped_early
 from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
+from spanfuse_plugins.kernels.bank import require_square
+from spanfuse_plugins.solvers.admm import Admm, IndefiniteError
+from spanfuse_plugins.solvers.weight_ascent import WeightAscent
 
 # Compiled code cannot be interrupted, so it hands back control this often.
 _STEPS_PER_CALL = 100_000
 _COARSEST_TOL, _FINEST_TOL = 0.1, 1e-10
-# The updates are multiplicative, so a weight that reached zero could never return.
-_LEAST_WEIGHT = 1e-12
 
 # Loops that take a tolerance and a number of steps, and how to read the coefficients after them.
 _Loops = tuple[Sequence[Callable[..., tuple[int, float]]], Callable[[], Floats]]
@@ -29,15 +32,27 @@ class Smo(Solver):
     tol: PositiveFloat = 1e-3
     """At a fixed kernel, the violation of the optimality conditions that may remain, as in libsvm."""
     gap: PositiveFloat = 1e-4
-    """In fusion, the duality gap that may remain, relative to the objective."""
+    """In fusion or on a GPU, the duality gap that may remain, relative to the objective."""
     max_iter: PositiveInt = 10_000_000
     """The most steps on one dual."""
     max_rounds: PositiveInt = 500
     """In fusion, the most updates of the weights."""
+    on_gpu: Literal["admm", "smo"] = "admm"
+    """One pair at a time cannot use a GPU, so there `admm` takes over fusion, and any definite kernel with
+    several duals."""
 
     def solve(
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
+        margins = problem.margins
+        is_batch = isinstance(margins, SeparateMargins) and margins.targets.shape[1] > 1
+        if (
+            self.on_gpu == "admm"
+            and not ctx.backend.on_host
+            and (is_batch or isinstance(problem, SpectralFusion))
+        ):
+            with suppress(IndefiniteError):
+                return Admm(gap=self.gap).solve(problem, ctx, start)
         point = None if start is None else start.point
         if isinstance(problem, SpectralFusion):
             return self._fuse(problem, ctx, point)
@@ -47,9 +62,11 @@ class Smo(Solver):
         return Solution(coefficients, steps)
 
     def _fuse(self, problem: SpectralFusion, ctx: Context, start: Fusion | None) -> Solution[Fusion]:
-        backend = ctx.backend
+        backend, (n_rows, width) = ctx.backend, problem.factor.shape
+        require_square(n_rows, 3 + 2 * width / n_rows)
+        problem = replace(problem, factor=np.asarray(problem.factor, np.float64))
         factor = backend.asarray(problem.factor)
-        ascent = _WeightAscent(problem, start.weights if start else np.ones(len(problem.shares)))
+        ascent = WeightAscent(problem, start.weights if start else np.ones(len(problem.shares)))
         coefficients = start.coefficients if start else None
         tol, dual = _COARSEST_TOL, None
         for rounds in range(1, self.max_rounds + 1):  # noqa: B007
@@ -68,7 +85,7 @@ class Smo(Solver):
             if dual_gap > wanted / 2:
                 tol = max(tol * max(wanted / dual_gap / 4, 0.01), _FINEST_TOL)
             if weights_gap > allowed / 4:
-                ascent.step(coefficients)
+                ascent.step(problem.projections(coefficients))
                 dual = None
         if upper - lower > allowed:
             warn_stopped_early(
@@ -95,30 +112,6 @@ class Smo(Solver):
                 steps += taken
             total, converged = total + steps, converged and violation <= tol
         return read(), total, converged
-
-
-class _WeightAscent:
-    """The update theta ~ (theta^2 u)^(1/(p+1)), with momentum on log theta, restarted when it overshoots."""
-
-    def __init__(self, problem: SpectralFusion, weights: Floats) -> None:
-        self.problem, self.weights = problem, weights
-        self._last, self._run = np.log(weights.clip(min=_LEAST_WEIGHT)), 0
-        # The plain update shrinks an error by at least the factor 2 / (p + 1), which bounds useful momentum.
-        root = np.sqrt(1 - 2 / (problem.p + 1))
-        self._most_momentum = (1 - root) / (1 + root)
-
-    def step(self, coefficients: Floats) -> None:
-        problem = self.problem
-        usage = problem.usage(problem.factor.T @ coefficients)
-        updated = problem.onto_ball((self.weights**2 * usage) ** (1 / (problem.p + 1))).clip(
-            min=_LEAST_WEIGHT
-        )
-        plain = np.log(updated)
-        move = plain - self._last
-        uphill = (problem.shares * (updated - self.weights)) @ move >= 0
-        momentum = min(self._run / (self._run + 3), self._most_momentum) if uphill else 0
-        self._last, self._run = plain, self._run + 1 if uphill else 0
-        self.weights = problem.onto_ball(np.exp(plain + momentum * move)).clip(min=_LEAST_WEIGHT)
 
 
 def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _Loops:

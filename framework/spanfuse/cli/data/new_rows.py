@@ -18,7 +18,6 @@ from spanfuse.cli.data.locating import main_table, special_column, vector_beside
 from spanfuse.cli.options import Joining
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.intake import ONLY_VIEW
-from spanfuse.data.views import Views
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.estimators.model import Model
 from spanfuse.sources.library import Library
@@ -27,7 +26,7 @@ from spanfuse.sources.sheet import Sheet
 
 @dataclass(frozen=True)
 class NewRows:
-    X: Views
+    X: Any
     ids: Texts | None
     id_name: str
     y: NDArray[Any] | None

@@ -6,7 +6,7 @@ from functools import partial
 
 from spanfuse.cli import note
 from spanfuse.cli.evaluating.intervals import Estimate
-from spanfuse.cli.evaluating.scoring import Contest, Outcome
+from spanfuse.cli.evaluating.scoring import Attempt, Contest, Outcome
 from spanfuse.cli.runs import Run
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpanfuseError
@@ -41,19 +41,21 @@ def parts_of(X: Views, names: list[str] | None) -> Parts:
 
 
 def contributions(contest: Contest, run: Run, whole: Outcome, parts: Parts) -> dict[str, Contribution]:
-    def tried(X: Views, title: str) -> Outcome | None:
-        try:
-            return contest.outcome(run, X, title)
-        except SpanfuseError as error:
-            note(f"warning: {error}")
-            return None
-
-    found = {}
-    for name, part in parts.items():
-        alone, without = (
-            tried(part(True), f"{run.title}, {name!r} alone"),
-            tried(part(False), f"{run.title} without {name!r}"),
+    attempts = [
+        Attempt(run, partial(part, is_alone), title)
+        for name, part in parts.items()
+        for is_alone, title in (
+            (True, f"{run.title}, {name!r} alone"),
+            (False, f"{run.title} without {name!r}"),
         )
+    ]
+    tried: list[Outcome | None] = []
+    for outcome in contest.outcomes(attempts) if attempts else ():
+        if isinstance(outcome, SpanfuseError):
+            note(f"warning: {outcome}")
+        tried.append(outcome if isinstance(outcome, Outcome) else None)
+    found = {}
+    for name, alone, without in zip(parts, tried[::2], tried[1::2], strict=True):
         gain = contest.difference(whole, without) if without else None
         found[name] = Contribution(
             contest.estimate(alone) if alone else None,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spanfuse.cli.evaluating.by_view import Contribution, contributions, parts_of
-from spanfuse.cli.evaluating.scoring import Contest, Outcome
+from spanfuse.cli.evaluating.scoring import Attempt, Contest, Outcome
 from spanfuse.cli.runs import Run
 from spanfuse.errors import SpanfuseError
 
@@ -34,14 +34,14 @@ class Comparison:
             run.built.check_views(data.X.forms)
         parts = parts_of(data.X, next(iter(data.reading["views"].values()), None)) if by_view else {}
         baseline, entries, failures = contest.baseline(), [], []
-        for run in runs:
-            try:
-                # A progress bar or a plugin that prints must not get among the results.
-                with redirect_stdout(sys.stderr):
-                    outcome = contest.outcome(run, data.X, run.title)
+        # A progress bar or a plugin that prints must not get among the results.
+        with redirect_stdout(sys.stderr):
+            outcomes = contest.outcomes([Attempt(run, lambda: data.X, run.title) for run in runs])
+            for run, outcome in zip(runs, outcomes, strict=True):
+                if isinstance(outcome, SpanfuseError):
+                    failures.append(str(outcome))
+                else:
                     entries.append(Entry(run, outcome, contributions(contest, run, outcome, parts)))
-            except SpanfuseError as error:
-                failures.append(str(error))
         comparison = cls(contest, entries, baseline, failures)
         if not entries:
             comparison.raise_failures()

@@ -1,9 +1,10 @@
 """Fit and score specs, and the baseline, on the same folds."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import product
 from statistics import median_low
 from typing import Any
 
@@ -17,9 +18,20 @@ from spanfuse.cli.evaluating.folds import Fold
 from spanfuse.cli.evaluating.intervals import Estimate, Scores, resampled
 from spanfuse.cli.evaluating.metrics import Metric, recalls
 from spanfuse.cli.runs import Run
+from spanfuse.cluster import cluster_threads, spread
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.progress import Progress, ShownProgress
+
+_Tested = tuple[NDArray[Any], NDArray[Any], float]
+"""A fold's predictions, what the metric takes, and the seconds of the fit."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    run: Run
+    views: Callable[[], Views]
+    title: str
 
 
 @dataclass(frozen=True)
@@ -51,23 +63,25 @@ class Contest:
     def truth(self) -> NDArray[Any]:
         return self._coded(self.data.y)
 
-    def outcome(self, run: Run, X: Views, title: str) -> Outcome:
-        def estimator(seed: int) -> Any:
-            # Calibration changes no prediction.
-            made = run.estimator(
-                self.data.task, seed, self.progress, calibrate=self.metric.needs_probabilities
-            )
-            return made.set_params(**self.arguments)
-
-        with self.progress.task(title, len(self.folds)) as advance:
-            return self._outcome(title, estimator, X, self.data.extras, advance)
+    def outcomes(self, attempts: list[Attempt]) -> list[Outcome | SpanfuseError]:
+        """On a cluster, all folds of all attempts run at once."""
+        if not cluster_threads():
+            return [self._tried_here(attempt) for attempt in attempts]
+        test = partial(replace(self, progress=Progress())._tested_remotely, attempts)
+        jobs, count = list(product(range(len(attempts)), range(len(self.folds)))), len(self.folds)
+        with self.progress.task("folds", len(jobs)) as advance:
+            tested = spread(test, jobs, advance)
+        return [
+            self._outcome(one.title, tested[at * count : (at + 1) * count]) for at, one in enumerate(attempts)
+        ]
 
     def baseline(self) -> Outcome:
         """The training rows' commonest class, or their mean."""
         title, made = ("mean", DummyRegressor) if self.classes is None else ("majority", DummyClassifier)
-        return self._outcome(
-            title, lambda _: made(), np.zeros((len(self.truth), 1)), lambda _: {}, lambda: None
-        )
+        blank = np.zeros((len(self.truth), 1))
+        outcome = self._outcome(title, [self._tested(made(), blank, fold, {}) for fold in self.folds])
+        assert isinstance(outcome, Outcome)
+        return outcome
 
     def estimate(self, outcome: Outcome) -> Estimate:
         found = outcome.scores.estimate(self.folds, self.metric.bounds)
@@ -91,30 +105,47 @@ class Contest:
     def _coded(self, y: NDArray[Any]) -> NDArray[Any]:
         return y if self.classes is None else pd.Index(self.classes).get_indexer(y)
 
-    def _outcome(
-        self,
-        title: str,
-        estimator: Callable[[int], Any],
-        X: Any,
-        extras: Callable[[Any], Mapping[str, Any]],
-        advance: Callable[[], None],
-    ) -> Outcome:
-        predictions, outputs, seconds, metric = [], [], [], self.metric
-        for at, fold in enumerate(self.folds, 1):
-            model, started = estimator(fold.seed), time.perf_counter()
-            try:
-                model.fit(X[fold.training], self.data.y[fold.training], **extras(fold.training))
-            except SpanfuseError as error:
-                raise SpanfuseError(
-                    f"{title}, on the {len(fold.training)} training rows of fold {at}: {error}"
-                ) from error
-            seconds.append(time.perf_counter() - started)
-            predictions.append(self._coded(model.predict(X[fold.test])))
-            outputs.append(predictions[-1])
-            if metric.needs_probabilities and self.classes is not None:
-                outputs[-1] = np.zeros((len(fold.test), len(self.classes)))
-                outputs[-1][:, self._coded(model.classes_)] = model.predict_proba(X[fold.test])
-            advance()
+    def _tried_here(self, attempt: Attempt) -> Outcome | SpanfuseError:
+        X, tested = attempt.views(), []
+        with self.progress.task(attempt.title, len(self.folds)) as advance:
+            for fold in self.folds:
+                tested.append(self._attempted(attempt, X, fold))
+                if isinstance(tested[-1], SpanfuseError):
+                    break
+                advance()
+        return self._outcome(attempt.title, tested)
+
+    def _tested_remotely(self, attempts: list[Attempt], attempt: int, fold: int) -> _Tested | SpanfuseError:
+        return self._attempted(attempts[attempt], attempts[attempt].views(), self.folds[fold])
+
+    def _attempted(self, attempt: Attempt, X: Views, fold: Fold) -> _Tested | SpanfuseError:
+        # Calibration changes no prediction.
+        model = attempt.run.estimator(
+            self.data.task, fold.seed, self.progress, calibrate=self.metric.needs_probabilities
+        )
+        try:
+            return self._tested(model.set_params(**self.arguments), X, fold, self.data.extras(fold.training))
+        except SpanfuseError as error:
+            return SpanfuseError(
+                f"{attempt.title}, on the {len(fold.training)} training rows of fold {fold.number}: {error}"
+            )
+
+    def _tested(self, model: Any, X: Any, fold: Fold, extras: Mapping[str, Any]) -> _Tested:
+        started = time.perf_counter()
+        model.fit(X[fold.training], self.data.y[fold.training], **extras)
+        seconds = time.perf_counter() - started
+        prediction = output = self._coded(model.predict(X[fold.test]))
+        if self.metric.needs_probabilities and self.classes is not None:
+            output = np.zeros((len(fold.test), len(self.classes)))
+            output[:, self._coded(model.classes_)] = model.predict_proba(X[fold.test])
+        return prediction, output, seconds
+
+    def _outcome(self, title: str, tested: Sequence[_Tested | SpanfuseError]) -> Outcome | SpanfuseError:
+        for one in tested:
+            if isinstance(one, SpanfuseError):
+                return one
+        predictions, outputs, seconds = map(list, zip(*tested, strict=True))
+        metric = self.metric
         scores = np.array(
             [
                 metric.score(self.truth[fold.test], output)

@@ -1,0 +1,104 @@
+"""`fit` and `predict` on a folder of Parquet files that is never in memory whole."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.cli import note
+from spanfuse.cli.data import doubts, flags, targets
+from spanfuse.cli.data.new_rows import NewRows
+from spanfuse.cli.options import Joining, Reading, Roles
+from spanfuse.cli.predictions import prediction_table
+from spanfuse.cli.runs import Run
+from spanfuse.data.intake import ONLY_VIEW
+from spanfuse.data.streams import as_stream
+from spanfuse.errors import DataError, counted
+from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.fitting import Fit
+from spanfuse.estimators.increments import summing_head
+from spanfuse.progress import ShownProgress
+from spanfuse.sources.bundled import BUNDLED
+from spanfuse.sources.dialect import Dialect
+from spanfuse.sources.sheet import from_frame
+
+_TASK_ROWS = 20_000
+
+
+def is_plain_folder(data: str, joining: Joining, reading: Reading) -> bool:
+    is_folder = os.path.isdir(data) and data.replace("_", "-") not in BUNDLED  # noqa: PTH112 (Path raises on odd names)
+    return is_folder and joining == Joining(id=joining.id) and reading == Reading()
+
+
+def fitted(
+    run: Run, folder: str, joining: Joining, roles: Roles, class_weight: str | None, seed: int
+) -> SpecEstimator | None:
+    """None if the spec, the options or the few rows call for reading the folder whole."""
+    stream = as_stream(folder)
+    if stream is None or roles != Roles(target=roles.target, task=roles.task, drop=roles.drop):
+        return None
+    first = next(stream.chunks())[0]
+    top = from_frame(folder, first, Dialect())
+    id_name = joining.id and top.select(joining.id)[0]
+    left_out = [name for patterns in roles.drop or () for name in top.select(patterns)]
+    names = top.without([*left_out, id_name or ""]).names
+    target = top.select(roles.target)[0] if roles.target else names[-1]
+    column = from_frame(
+        folder,
+        pd.concat(_column(folder, target, len(stream) // _TASK_ROWS + 1), ignore_index=True).to_frame(),
+        Dialect(),
+    )
+    task = str(roles.task or targets.inferred_task(column, column.column(target)))
+    head, names = summing_head(run.built, task), [name for name in names if name != target]
+    if head is None or len(stream) <= head.sample:
+        return None
+    if not names:
+        raise DataError(f"{folder} has no column but the target {target!r}.")
+    note(f"Streaming {len(stream)} rows, {counted(len(names), 'column')}; {task} of {target!r} (--task)")
+    model = run.estimator(task, seed, ShownProgress())
+    features = top.only(names)
+    for doubt in doubts.about_columns(
+        features, [name for name in names if first[name].dtype.kind not in "biuf"]
+    ):
+        note(f"warning: in the first {len(first)} rows, {doubt}")
+    if class_weight:
+        labels = np.array(list({label for part in _column(folder, target) for label in part.unique()}))
+        model.set_params(**flags.class_weights(class_weight, labels, task))
+    state, settings = Fit.of(model, target).anew(folder, target, None, None, None, names)
+    reading = {
+        "columns": list(top.names),
+        "has_header": True,
+        "views": {ONLY_VIEW: names},
+        "id": id_name or top.id_name,
+        "target": target,
+        "spec": run.title,
+        "n_rows": len(stream),
+    }
+    return model._adopt(replace(state, reading=reading), settings)
+
+
+def _column(folder: str, name: str, step: int = 1) -> Iterator[pd.Series]:
+    stream = as_stream(folder, columns=[name])
+    assert stream is not None
+    return (frame[name].iloc[::step].copy() for frame, _, _ in stream.chunks())
+
+
+def predicted(
+    model: Any, folder: str, id_name: str | None, probabilities: bool
+) -> list[tuple[Any, ...]] | None:
+    """None unless the model takes one table by its columns' names."""
+    names, stream = getattr(model._model.schema.only_table, "names", None), as_stream(folder)
+    if not (names and stream):
+        return None
+    first = next(stream.chunks())[0]
+    id_name = id_name or next((name for name in first if name == model._model.reading.get("id")), None)
+    id_name = None if id_name == first.index.name else id_name
+    table: list[tuple[Any, ...]] = []
+    for frame, _, _ in (as_stream(folder, columns=[*names, *filter(None, [id_name])]) or stream).chunks():
+        ids = frame[id_name] if id_name else frame.index
+        new = NewRows(frame[list(names)], ids.to_numpy(object) if ids.name else None, ids.name or "id", None)
+        table += prediction_table(model, new, probabilities)[bool(table) :]
+    return table

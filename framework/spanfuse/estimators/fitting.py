@@ -1,0 +1,163 @@
+"""The ways to a fitted model: from rows in memory, from a stream, and from an earlier model and more rows."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.contracts.context import Context
+from spanfuse.contracts.sums import SummingHead
+from spanfuse.data.intake import as_training_views, check_has_rows, learn_schema, on_backend
+from spanfuse.data.streams import Stream, as_stream
+from spanfuse.data.targets import as_ranks, as_weights, warn_if_reordered
+from spanfuse.errors import DataError
+from spanfuse.estimators import passes
+from spanfuse.estimators.hardware import usable_backend, within_memory
+from spanfuse.estimators.increments import Summer, merged, solved, summing_head, tally_of
+from spanfuse.estimators.model import Model
+from spanfuse.memory import require_memory
+from spanfuse.specs.build import load_spec
+from spanfuse.specs.spec import Spec
+
+if TYPE_CHECKING:
+    from spanfuse.estimators.base import SpecEstimator
+
+Outcome = tuple[Model, dict[str, Any]]
+"""With the spec's settings."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    estimator: "SpecEstimator"
+    """It has only its parameters, and is left unchanged."""
+    spec: Spec
+    seed: int
+
+    @classmethod
+    def of(cls, estimator: "SpecEstimator", y: Any) -> "Fit":
+        spec = load_spec(estimator.spec, estimator.overrides)
+        spec.check_task(estimator._task)
+        usable_backend(estimator.backend)
+        if y is None:
+            raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+        if estimator._task == "regression":
+            spec = spec.model_copy(update={"codebook": None})
+        return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed())
+
+    @property
+    def head(self) -> SummingHead | None:
+        return summing_head(self.spec, self.estimator._task)
+
+    def anew(self, X: Any, y: Any, weight: Any, groups: Any, times: Any, columns: Any = None) -> Outcome:
+        stream, head = as_stream(X, y, weight, columns), self.head
+        if stream is not None:
+            if head is not None and len(stream) > head.sample and groups is None and times is None:
+                return self._streamed(stream, head, None), self.spec.settings()
+            require_memory(
+                3 * len(stream) * stream.n_columns,
+                f"X, at {len(stream):,} x {stream.n_columns:,},",
+                "Only specs like `bls` stream their rows, and only without groups and times.",
+            )
+            X, y, weight = stream.whole()
+        ctx = partial(self._context, keeps_sums=bool(head and head.resumable))
+        return self._in_memory(X, y, weight, groups, times, None, ctx), self.spec.settings()
+
+    def begun(self, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
+        """Unlike `anew`, it ends with a solve on all the rows, the held-out ones too."""
+        head, stream = self._resumable_head(), as_stream(X, y, weight)
+        if stream is not None and len(stream) > head.sample:
+            return self._streamed(stream, head, classes), self.spec.settings()
+        X, y, weight = (X, y, weight) if stream is None else stream.whole()
+        known = None if classes is None else self.estimator._classes(classes, y)
+        model = self._in_memory(X, y, weight, None, None, known, self._context)
+        ctx = self._context(len(np.asarray(y, dtype=object)), model.n_features)
+        return solved(model, tally_of(model, model.classes), model.classes, head, ctx), self.spec.settings()
+
+    def resumed(self, earlier_fit: Outcome, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
+        (model, settings), head = earlier_fit, self._resumable_head()
+        before, now = load_spec(settings).settings(), self.spec.settings()
+        if before["encoders"] != now["encoders"] or before["head"]["use"] != head.name:
+            raise DataError("partial_fit keeps the encoders and the kind of head, which have changed.")
+        stream = as_stream(X, y, weight, getattr(model.schema.only_table, "names", None))
+        labels = y
+        if stream is not None and model.classes is not None:
+            labels = list(passes.survey(stream, 0, True, np.random.default_rng(0)).totals)
+        classes = self.estimator._classes(model.classes, classes, labels)
+        ctx = self._context(len(stream or np.asarray(y, dtype=object)), model.n_features)
+        summer, earlier = self._summer(model, head, classes, ctx), tally_of(model, classes)
+        with within_memory(ctx.backend, self.spec.settings()):
+            more = summer.tally(X, y, weight) if stream is None else passes.summed(stream, summer)
+            total = merged(earlier, more, ctx) or earlier
+            return solved(model, total, classes, head, ctx), self.spec.settings()
+
+    def _resumable_head(self) -> SummingHead:
+        if self.head is None:
+            raise DataError("This model was fitted under a spec that takes no further rows. Fit it anew.")
+        if isinstance(getattr(self.estimator, "class_weight", None), str):
+            raise DataError(
+                "partial_fit cannot balance classes that it has yet to see. Give class_weight a dict."
+            )
+        return self.head
+
+    def _context(self, n_rows: int, n_columns: int, keeps_sums: bool = True) -> Context:
+        backend = usable_backend(self.estimator.backend, self.spec.work(n_rows, n_columns))
+        return Context(backend, self.seed, self.estimator._progress(), keeps_sums=keeps_sums)
+
+    def _in_memory(
+        self, X: Any, y: Any, weight: Any, groups: Any, times: Any, known: NDArray[Any] | None, context: Any
+    ) -> Model:
+        if isinstance(y, str):
+            raise DataError(
+                "y may name a column only of Parquet files or a Dask frame. "
+                f"Pass X[{y!r}] as y, and the rest as X."
+            )
+        given = as_training_views(X, self.spec.check_views)
+        check_has_rows(given)
+        warn_if_reordered(y, given)
+        target, classes, learned = self.estimator._target(y, as_weights(weight, len(given)), known)
+        if not target.weight.any():
+            raise DataError("Every weight is zero.")
+        schema, x = learn_schema(given, target.weight > 0, self.spec.takes_landmarks())
+        target = replace(
+            target, groups=as_ranks(groups, len(x), "groups"), times=as_ranks(times, len(x), "times")
+        )
+        if not target.weight.all():
+            kept = np.flatnonzero(target.weight)
+            x, target = x.take(kept), target.take(kept)
+        if len(x) < 2:
+            raise DataError("A fit needs at least two rows, and got 1 sample.")
+        ctx = context(*x.shape)
+        with within_memory(ctx.backend, self.spec.settings()):
+            fitted = self.spec.fit(on_backend(x, ctx.backend), target, ctx)
+        is_flat = np.ndim(y[:1] if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)) == 1
+        return Model(schema, fitted, given.shape[1], classes, learned, is_flat, backend=ctx.backend.name)
+
+    def _streamed(self, stream: Stream, head: SummingHead, classes: Any) -> Model:
+        """The whole spec is fitted to a sample, and then its head to the sums over all rows."""
+        ctx, has_labels = (
+            self._context(len(stream), stream.n_columns),
+            self.estimator._task == "classification",
+        )
+        with ctx.progress.task("sample"):
+            found = passes.survey(stream, head.sample, has_labels, ctx.child("sample").rng())
+        classes, fit = self.estimator._classes(classes, list(found.totals)), self
+        if str(getattr(self.estimator, "class_weight", None)) == "balanced":
+            mean = np.mean([total for total in found.totals.values() if total])
+            factors = {label: total and mean / total for label, total in found.totals.items()}
+            fit = replace(self, estimator=copy.copy(self.estimator).set_params(class_weight=factors))
+        try:
+            model = fit._in_memory(*found.sample, None, None, classes, lambda *_: ctx)
+        except DataError as error:
+            raise DataError(f"In a sample of {head.sample:,} rows: {error}") from None
+        del found
+        with within_memory(ctx.backend, self.spec.settings()):
+            total = passes.summed(stream, fit._summer(model, head, classes, ctx))
+            assert total is not None
+            return solved(model, total, classes, head, replace(ctx, keeps_sums=head.resumable))
+
+    def _summer(self, model: Model, head: SummingHead, classes: NDArray[Any] | None, ctx: Context) -> Summer:
+        quiet = copy.copy(self.estimator).set_params(verbose=False)
+        return Summer(model.schema, model.fitted.maps, head, partial(quiet._target, known=classes), ctx)

@@ -1,0 +1,92 @@
+"""Add rows to a model whose head needs only sums. Its encoders stay as they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.arrays import Floats, Ints
+from spanfuse.contracts.code import Code
+from spanfuse.contracts.context import Context
+from spanfuse.contracts.encoder import Map
+from spanfuse.contracts.sums import SummingHead, Sums
+from spanfuse.contracts.target import Target
+from spanfuse.data.intake import Schema, on_backend
+from spanfuse.data.targets import as_weights
+from spanfuse.errors import DataError
+from spanfuse.estimators.model import Model
+from spanfuse.specs.spec import Spec
+
+Targets = Callable[[Any, Floats], tuple[Target, NDArray[Any] | None, Ints | None]]
+
+
+def summing_head(spec: Spec, task: str) -> SummingHead | None:
+    """A code is designed for the classes of one fit, so a spec with a codebook takes no further rows."""
+    is_plain = spec.codebook is None or task == "regression"
+    return spec.head if isinstance(spec.head, SummingHead) and spec.head.can_sum() and is_plain else None
+
+
+@dataclass(frozen=True)
+class Tally:
+    sums: Sums
+    learned: Ints | None
+    """The positions of the classes that the sums have columns for."""
+
+    def merged(self, other: "Tally", ctx: Context) -> "Tally":
+        if self.learned is None or other.learned is None:
+            return Tally(self.sums.merged(other.sums, ctx), None)
+        both = np.union1d(self.learned, other.learned)
+        first = self.sums.recoded(np.equal.outer(self.learned, both) * 1.0)
+        second = other.sums.recoded(np.equal.outer(other.learned, both) * 1.0)
+        return Tally(first.merged(second, ctx), both)
+
+
+def merged(first: Tally | None, second: Tally | None, ctx: Context) -> Tally | None:
+    return first.merged(second, ctx) if first and second else first or second
+
+
+@dataclass(frozen=True)
+class Summer:
+    """What it takes to sum further rows, which is all that a worker is sent."""
+
+    schema: Schema
+    maps: tuple[Map, ...]
+    head: SummingHead
+    targets: Targets
+    ctx: Context
+
+    def tally(self, X: Any, y: Any, sample_weight: Any) -> Tally | None:
+        """None if no row has weight."""
+        x, backend = self.schema.read(X), self.ctx.backend
+        if sample_weight is not None and not np.any(sample_weight):
+            return None
+        target, _, learned = self.targets(y, as_weights(sample_weight, len(x)))
+        kept = np.flatnonzero(target.weight)
+        if not len(kept):
+            return None
+        x = on_backend(x if len(kept) == len(x) else x.take(kept), backend)
+        for fitted in self.maps:
+            x = fitted.transform(x, backend)
+        return Tally(self.head.summed(x, target.take(kept), self.ctx), learned)
+
+
+def tally_of(model: Model, classes: NDArray[Any] | None) -> Tally:
+    """The model's own, among `classes`, which include its own."""
+    sums = model.fitted.scorer.sums()
+    if sums is None:
+        raise DataError("This model kept no sums to go on from. Fit it anew, with `head.resumable: true`.")
+    if classes is None or model.classes is None:
+        return Tally(sums, None)
+    position = {label: at for at, label in enumerate(classes.tolist())}
+    return Tally(sums, np.array([position[label] for label in model.classes[model.learned].tolist()]))
+
+
+def solved(
+    model: Model, tally: Tally, classes: NDArray[Any] | None, head: SummingHead, ctx: Context
+) -> Model:
+    scorer = head.solved(tally.sums, model.fitted.scorer, ctx)
+    outer = None if tally.learned is None else Code(np.eye(len(tally.learned)))
+    fitted = replace(model.fitted, scorer=scorer, outer=outer)
+    return replace(model, fitted=fitted, classes=classes, learned=tally.learned)

@@ -1,0 +1,120 @@
+"""The steps of ADMM on a margin dual, for all columns at once and on the backend's device.
+
+It splits the coefficients into a free copy, whose columns sum to zero and which bears the quadratic term, and
+a boxed copy. A step is one solve with K + rho I, which all columns share, and one clip.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spanfuse.api import Array, Backend, Floats
+from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
+from spanfuse_plugins.solvers.ridge_primal import with_ridge
+
+_RELAXATION = 1.7
+# rho is moved when the copies' distance and the boxed copy's step are this far out of balance.
+_IMBALANCE, _MOST_RHO_FACTOR, _RHO_RANGE = 1.5, 5.0, 1e3
+_GRAM_ROWS = 4096
+
+Resolvent = Callable[[Array], Array]
+"""Multiplies by the inverse of K + rho I."""
+
+
+def of_kernel(kernel: Array, rho: float, backend: Backend) -> Resolvent:
+    root = _inverse_root(kernel, rho, backend)
+    return lambda right: root.T @ (root @ right)
+
+
+class Factor:
+    """Z, for the kernels Z diag(theta) Z'. With more rows than columns, these are never formed."""
+
+    def __init__(self, values: Floats, backend: Backend) -> None:
+        self.values, self.backend, self.gram = backend.asarray(values), backend, None
+        if values.shape[0] > values.shape[1]:
+            starts = range(0, len(values), _GRAM_ROWS)
+            self.gram = sum(self._double(backend.gram(self.values[at : at + _GRAM_ROWS].T)) for at in starts)
+
+    def project(self, coefficients: Array) -> Array:
+        """Z' B."""
+        return self._double(self._narrowed(coefficients).T @ self.values).T
+
+    def expand(self, primal: Array) -> Array:
+        """Z W."""
+        return self._double(self.values @ self._narrowed(primal))
+
+    def resolvent(self, theta: Floats, rho: float) -> Resolvent:
+        backend, scale = self.backend, self.backend.asarray(np.sqrt(theta))
+        if self.gram is None:
+            return of_kernel(backend.gram(self.values * scale), rho, backend)
+        # Woodbury's identity.
+        root = _inverse_root(self.gram * scale * scale[:, None], rho, backend) * scale
+        return lambda right: (right - self.expand(root.T @ (root @ self.project(right)))) / rho
+
+    def _double(self, values: Array) -> Array:
+        return self.backend.xp.astype(values, self.backend.xp.float64, copy=False)
+
+    def _narrowed(self, values: Array) -> Array:
+        return self.backend.xp.astype(values, self.values.dtype, copy=False)
+
+
+def _inverse_root(matrix: Array, rho: float, backend: Backend) -> Array:
+    """Products with it run in parallel, where a triangular solve goes row by row."""
+    identity = backend.xp.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)
+    return backend.solve_triangular(backend.cholesky(with_ridge(matrix, rho, backend)), identity)
+
+
+class Splitting:
+    def __init__(self, margins: Margins, start: Floats | None, rho: float, backend: Backend) -> None:
+        self.backend, self.rho, self.targets = backend, rho, backend.asarray(margins.targets)
+        self._margins, self._into_box, self._first_rho = margins, _box(margins, backend), rho
+        self.boxed = self.free = 0 * self.targets if start is None else backend.asarray(start)
+        self.pull, self.bias = 0 * self.targets, 0 * self.targets[0]
+        """The multiplier between the copies, and that of the zero sums."""
+
+    def use(self, resolvent: Resolvent) -> None:
+        self._resolvent, self._level = resolvent, resolvent(self.backend.xp.ones_like(self.targets[:, :1]))
+
+    def step(self) -> None:
+        xp, rho = self.backend.xp, self.rho
+        free = self._resolvent(self.targets + rho * self.boxed - self.pull)
+        self.bias = xp.sum(free, axis=0) / xp.sum(self._level)
+        self.free, self._before = free - self._level * self.bias, self.boxed
+        aim = self.boxed + _RELAXATION * (self.free - self.boxed) + self.pull / rho
+        self.boxed = self._into_box(aim, rho)
+        self.pull = rho * (aim - self.boxed)
+
+    def feasible(self) -> Floats:
+        return self._margins.balanced(self.backend.to_numpy(self.boxed))
+
+    def adapt(self) -> bool:
+        """Whether rho has changed, and so needs a new resolvent."""
+        apart, size, moved, pull = (
+            float(self.backend.xp.linalg.vector_norm(part))
+            for part in (self.free - self.boxed, self.boxed, self.boxed - self._before, self.pull)
+        )
+        if not (apart and size and moved and pull):
+            return False
+        factor, before = (2 * apart * pull / (size * self.rho * moved)) ** 0.5, self.rho
+        if not 1 / _IMBALANCE < factor < _IMBALANCE:
+            wanted = self.rho * np.clip(factor, 1 / _MOST_RHO_FACTOR, _MOST_RHO_FACTOR)
+            self.rho = float(np.clip(wanted, self._first_rho / _RHO_RANGE, self._first_rho * _RHO_RANGE))
+        return self.rho != before
+
+
+def _box(margins: Margins, backend: Backend) -> Callable[[Array, float], Array]:
+    """The proximal map of the box and of the epsilon term."""
+    xp = backend.xp
+    if isinstance(margins, CoupledMargins):
+        vertices, cost = backend.asarray(margins.targets), backend.asarray(margins.cost[:, None])
+        return lambda aim, _: (
+            vertices * xp.minimum(xp.clip(xp.sum(aim * vertices, axis=1, keepdims=True), min=0), cost)
+        )
+    assert isinstance(margins, SeparateMargins)
+    lower, upper, epsilon = backend.asarray(margins.lower), backend.asarray(margins.upper), margins.epsilon
+
+    def clipped(aim: Array, rho: float) -> Array:
+        shrunk = aim - xp.clip(aim, -epsilon / rho, epsilon / rho) if epsilon else aim
+        return xp.minimum(xp.maximum(shrunk, lower), upper)
+
+    return clipped

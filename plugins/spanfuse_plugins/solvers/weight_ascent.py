@@ -1,0 +1,34 @@
+"""The spectrum's side of the convex fusion, which the solvers alternate with the margins' side."""
+
+import numpy as np
+
+from spanfuse.api import Floats
+from spanfuse.problems import SpectralFusion
+
+# The updates are multiplicative, so a weight that reached zero could never return.
+_LEAST_WEIGHT = 1e-12
+
+
+class WeightAscent:
+    """The update theta ~ (theta^2 u)^(1/(p+1)), with momentum on log theta, restarted when it overshoots."""
+
+    def __init__(self, problem: SpectralFusion, weights: Floats) -> None:
+        self.problem, self.weights = problem, weights
+        self._last, self._run = np.log(weights.clip(min=_LEAST_WEIGHT)), 0
+        # The plain update shrinks an error by at least the factor 2 / (p + 1), which bounds useful momentum.
+        root = np.sqrt(1 - 2 / (problem.p + 1))
+        self._most_momentum = (1 - root) / (1 + root)
+
+    def step(self, projections: Floats) -> None:
+        """From Z' B."""
+        problem = self.problem
+        usage = problem.usage(projections)
+        updated = problem.onto_ball((self.weights**2 * usage) ** (1 / (problem.p + 1))).clip(
+            min=_LEAST_WEIGHT
+        )
+        plain = np.log(updated)
+        move = plain - self._last
+        uphill = (problem.shares * (updated - self.weights)) @ move >= 0
+        momentum = min(self._run / (self._run + 3), self._most_momentum) if uphill else 0
+        self._last, self._run = plain, self._run + 1 if uphill else 0
+        self.weights = problem.onto_ball(np.exp(plain + momentum * move)).clip(min=_LEAST_WEIGHT)

@@ -1,0 +1,177 @@
+"""The cuda backend. The tests run on a pretended GPU, and on a real one too if there is one."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import cdist
+
+import pretend_gpu
+from samples import CROSSOVERS, NEURAL_SPECS, SPECS, blobs, briefly, digits, swept, wave, wine
+from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load
+from spanfuse.api import SpecError, TooLargeError
+from spanfuse.specs.build import load_backend, load_spec
+from spanfuse_plugins.hardware.cuda_backend import CudaBackend
+
+has_gpu = torch.cuda.is_available()
+without_gpu = pytest.mark.skipif(has_gpu, reason="needs a machine without a GPU")
+
+
+@pytest.fixture
+def pretend(install_plugin):
+    pretend_gpu.TRANSFERS.clear()
+    return install_plugin("pretend", "from pretend_gpu import spanfuse_components")
+
+
+@pytest.fixture(
+    params=["pretend", pytest.param("cuda", marks=pytest.mark.skipif(not has_gpu, reason="no GPU"))]
+)
+def device(request, pretend):
+    return request.param
+
+
+@pytest.mark.parametrize("slip", [np.asarray, lambda a: a + np.ones(3), lambda a: a @ torch.ones(3).double()])
+def test_the_pretend_gpu_catches_stray_transfers(slip):
+    with pytest.raises(pretend_gpu.StrayTransferError):
+        slip(pretend_gpu.PretendGpu().asarray(np.ones(3)) * 2)
+
+
+@pytest.mark.parametrize("spec", swept([*SPECS, *NEURAL_SPECS, *CROSSOVERS], ["askf", "ahse", "wbsnn"]))
+def test_every_spec_gives_the_cpus_model_on_a_device(spec, device):
+    X, new, y, _ = wine()
+    overrides = briefly(spec, 5) | {"hold_out_from": 0, "calibrate": True}
+    ours, cpus = (
+        Classifier(spec, overrides, backend=one, random_state=0).fit(X, y) for one in (device, "numpy")
+    )
+    np.testing.assert_allclose(ours.predict_proba(new), cpus.predict_proba(new), atol=0.03)
+    np.testing.assert_allclose(ours.explain(new).scores, cpus.explain(new).scores, atol=0.03)
+    rows, heights = wave(60)
+    ours, cpus = (
+        Regressor(spec, briefly(spec, 5), backend=one, random_state=0).fit(rows, heights)
+        for one in (device, "numpy")
+    )
+    np.testing.assert_allclose(ours.predict(rows), cpus.predict(rows), rtol=0.01)
+
+
+KERNELS = ["tanh", "laplacian", "polynomial", "linear"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "overrides"),
+    [
+        ("askf", {"encoders.1.kernels": KERNELS}),
+        ("askf", {"encoders.1.normalize": "cosine"}),
+        ("askf-large", {"encoders.1.kernels": KERNELS, "encoders.1.landmarks": 20}),
+        ("svc", {"head.kernel": "tanh"}),
+    ],
+)
+def test_every_kernel_and_form_runs_on_a_device(spec, overrides, device):
+    X, y = blobs(spread=1)
+    views = Views(table=X, far=Dissimilarity(cdist(X, X, "cityblock")), near=Similarity(X @ X.T))
+    model = Classifier(spec, overrides | {"calibrate": False}, backend=device).fit(views[:60], y[:60])
+    assert model.score(views[60:], y[60:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("spec", "overrides"),
+    [
+        ("ahse-image", {"encoders.patches.filters": 8}),
+        ("askf-large", {"encoders.1.landmarks": 60, "encoders.1.precision": "single"}),
+        ("bls", {"encoders": ["pad", "pca", "polynomial", "random-fourier"]}),
+        (
+            "bls",
+            {
+                "encoders.enhance.width": 50,
+                "encoders.sparse-map.width": 10,
+                "encoders.enhance.precision": "single",
+            },
+        ),
+    ],
+)
+def test_the_other_encoders_run_on_a_device(spec, overrides, device):
+    X, new, y, _ = digits(150)
+    ours, cpus = (
+        Classifier(spec, overrides | {"calibrate": False}, backend=one, random_state=0).fit(X, y)
+        for one in (device, "numpy")
+    )
+    assert np.mean(ours.predict(new) == cpus.predict(new)) > 0.95
+
+
+def test_partial_fit_runs_on_a_device(device):
+    X, y = blobs(200)
+    small = {"encoders.enhance.width": 30}
+    ours, cpus = (Classifier("bls", small, backend=one, random_state=0) for one in (device, "numpy"))
+    for rows in np.split(np.arange(200), [40, 50, 190]):
+        ours.partial_fit(X[rows], y[rows])
+        cpus.partial_fit(X[rows], y[rows])
+    np.testing.assert_allclose(ours.decision_function(X), cpus.decision_function(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(("spec", "most"), [("askf", 3), ("svc", 2), ("askf-large", 3)])
+def test_no_solver_moves_a_kernel_in_its_loop(spec, most, pretend):
+    X, _, y, _ = digits(300)
+    model = Classifier(spec, {"calibrate": False, "codebook": "one-vs-rest"}, backend="pretend").fit(X, y)
+    assert model.report_["iterations"] >= 50
+    assert sum(size for size in pretend_gpu.TRANSFERS if size > 30_000) <= most * 300**2
+
+
+def test_the_nodes_never_leave_the_device(pretend):
+    X, y = blobs(6000)
+    overrides = {"encoders.enhance.width": 300, "head.ridge": 0.01, "calibrate": False}
+    Classifier("bls", overrides, backend="pretend").fit(X, y)
+    assert sum(pretend_gpu.TRANSFERS) < 6000 * 300 / 3
+
+
+def test_a_full_device_names_the_settings_to_lower(pretend):
+    model = Classifier("bls", backend={"use": "pretend", "most_values": 10_000})
+    with pytest.raises(
+        TooLargeError, match=r"out of device memory.*`encoders\.2\.width`.*`head\.solver\.chunk`"
+    ):
+        model.fit(*blobs())
+    with pytest.raises(TooLargeError, match="out of device memory"):
+        Classifier("bls").fit(*blobs()).set_params(backend=model.backend).predict(blobs()[0])
+
+
+@without_gpu
+def test_an_absent_device_is_a_clear_error(run):
+    with pytest.raises(SpecError, match=r"'cuda' cannot run here: PyTorch.*'auto'"):
+        Classifier(backend="cuda").fit(*blobs())
+    assert "'cuda' cannot run here" in run("evaluate svc iris --backend cuda", 2).err
+    found = dict(
+        line.split(maxsplit=1) for line in run("list").out.partition("hardware found\n")[2].splitlines()
+    )
+    assert found["cuda"].startswith("absent")
+    assert "CPU cores" in found["numpy"]
+
+
+@without_gpu
+def test_a_model_from_a_gpu_opens_on_a_cpu(pretend, tmp_path):
+    X, y = blobs()
+    model = Classifier(backend="pretend").fit(X, y)
+    expected = model.decision_function(X)
+    model.set_params(backend="cuda").save(tmp_path / "m")
+    assert load(tmp_path / "m").backend == "numpy"
+    np.testing.assert_allclose(load(tmp_path / "m").decision_function(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("spec", "shape", "gains"),
+    [
+        ("askf", (500, 20), False),
+        ("askf", (5000, 20), True),
+        ("askf-large", (100_000, 20), True),
+        ("ahse", (171, 5748), False),
+        ("ahse", (60_000, 784), True),
+        ("wbsnn", (60_000, 30), False),
+    ],
+)
+def test_auto_takes_a_gpu_only_if_it_is_there_and_gains(spec, shape, gains, monkeypatch):
+    work = load_spec(spec).work(*shape)
+    monkeypatch.setattr(CudaBackend, "absence", lambda _: None)
+    assert load_backend("auto").suited(work).name == ("cuda" if gains else "numpy")
+    monkeypatch.setattr(CudaBackend, "absence", lambda _: "none")
+    assert load_backend("auto").suited(work).name == "numpy"
+
+
+def test_the_report_names_the_backend_that_auto_took():
+    eager = Classifier(backend={"use": "auto", "gpu_from": 1}).fit(*blobs())
+    assert eager.report_["backend"] == ("cuda" if has_gpu else "numpy")
