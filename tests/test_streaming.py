@@ -211,6 +211,8 @@ def test_the_command_line_streams_a_folder(run, tmp_path):
     frame.to_csv("all.csv", index=False)
     assert run("predict m rows").out == run("predict m all.csv").out
     assert "900 rows" in run("evaluate svc rows --target kind --id name --cv 2").err
+    frame[["kind"]].to_csv("kinds.csv", index=False)
+    assert "900 rows" in run("fit svc rows --target kinds.csv --drop kind,name -o other").err
     assert "over the input" in run("fit bls rows -o rows/_SUCCESS", 2).err
 
 

@@ -37,8 +37,12 @@ def fitted(
     run: Run, folder: str, joining: Joining, roles: Roles, class_weight: str | None, seed: int
 ) -> SpecEstimator | None:
     """None if the spec, the options or the few rows call for reading the folder whole."""
+    # Before any row is read. A spec that streams at all does so in regression, which has no codebook.
+    head = summing_head(run.built, "regression")
+    if head is None or roles != Roles(target=roles.target, task=roles.task, drop=roles.drop):
+        return None
     stream = as_stream(folder)
-    if stream is None or roles != Roles(target=roles.target, task=roles.task, drop=roles.drop):
+    if stream is None or len(stream) <= head.sample:
         return None
     first = next(stream.chunks())[0]
     top = from_frame(folder, first, Dialect())
@@ -52,9 +56,9 @@ def fitted(
         Dialect(),
     )
     task = str(roles.task or targets.inferred_task(column, column.column(target)))
-    head, names = summing_head(run.built, task), [name for name in names if name != target]
-    if head is None or len(stream) <= head.sample:
+    if summing_head(run.built, task) is None:
         return None
+    names = [name for name in names if name != target]
     if not names:
         raise DataError(f"{folder} has no column but the target {target!r}.")
     note(f"Streaming {len(stream)} rows, {counted(len(names), 'column')}; {task} of {target!r} (--task)")
