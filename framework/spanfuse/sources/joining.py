@@ -30,7 +30,7 @@ def joined(
     """
     first = pieces[0]
     named = [piece for piece in pieces if piece.ids is not None]
-    lead = next((piece for piece in named if not _only_counts(piece)), named[0] if named else first)
+    lead = next((piece for piece in named if not only_counts(piece)), named[0] if named else first)
     lead = first if first.ids is not None and not _are_unrelated(first, lead) else lead
     _check_length(lead, first)
     rows, mismatches = [], []
@@ -38,7 +38,7 @@ def joined(
         if piece.ids is None or lead.ids is None or _are_unrelated(piece, lead):
             _check_length(piece, first)
             rows.append(np.arange(len(first)))
-            if named and piece is not lead and not _only_counts(lead):
+            if named and piece is not lead and not only_counts(lead):
                 assume(
                     "warning",
                     f"{piece.title} has none of the ids of {lead.title}, so their rows are taken to be in "
@@ -78,13 +78,13 @@ def _are_unrelated(one: Piece, other: Piece) -> bool:
     """Mere numbering says nothing against names, nor against numbering that starts elsewhere."""
     if one.ids is None or other.ids is None or len(one) != len(other):
         return False
-    counts = [_only_counts(piece) for piece in (one, other)]
+    counts = [only_counts(piece) for piece in (one, other)]
     if all(counts):
         return bool(one.ids[0] != other.ids[0])
     return any(counts) and set(one.ids).isdisjoint(other.ids)
 
 
-def _only_counts(piece: Piece) -> bool:
+def only_counts(piece: Piece) -> bool:
     """A column with a name holds ids even if they run 1, 2, 3: they may be what Excel left of 001, 002."""
     return is_numbering(piece.ids) and not getattr(piece, "id_name", None)
 

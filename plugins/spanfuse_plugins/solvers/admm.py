@@ -41,9 +41,8 @@ class Admm(Solver):
     def solve(
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
-        point, usual = start.point if start else None, _FINE_GAP
-        if len(problem.margins.targets) >= _COARSE_FROM:
-            usual = _COARSE_GAP
+        point = start.point if start else None
+        usual = _COARSE_GAP if len(problem.margins.targets) >= _COARSE_FROM else _FINE_GAP
         allowed = usual if self.gap == "auto" else self.gap
         run = (
             _Fusing(problem, point, ctx)

@@ -32,7 +32,7 @@ def about_columns(sheet: Sheet, categorical: Collection[str]) -> Iterator[str]:
         if are_dates(texts):
             yield f"{title} holds dates, which as a feature are mere categories. Give it to --time or --drop."
         elif len(distinct) > max(0.9 * len(texts), _FEWEST_ROWS):
-            yield f"{title} looks like an id, and is used as a feature. Give it to --id or --drop."
+            yield _like_an_id(sheet, name)
         elif len(distinct) > MOST_CATEGORIES:
             yield (
                 f"{title} has {len(distinct)} categories, of which the {MOST_CATEGORIES} commonest are used."
@@ -51,10 +51,7 @@ def about_columns(sheet: Sheet, categorical: Collection[str]) -> Iterator[str]:
         if is_distinct and (
             np.ptp(values) < 1.5 * len(values) or np.all(np.diff(values) > 0) or _ID_NAME.fullmatch(name)
         ):
-            yield (
-                f"{sheet.title}: the column {name!r} looks like an id, and is used as a feature. Give it to "
-                "--id or --drop."
-            )
+            yield _like_an_id(sheet, name)
 
 
 def about_shape(sheet: Sheet) -> Iterator[str]:
@@ -108,6 +105,13 @@ def row_kinds(X: Views) -> Ints:
     ]
     kinds: Ints = np.unique(np.column_stack(hashes), axis=0, return_inverse=True)[1]
     return kinds
+
+
+def _like_an_id(sheet: Sheet, name: str) -> str:
+    return (
+        f"{sheet.title}: the column {name!r} looks like an id, and is used as a feature. "
+        "Give it to --id or --drop."
+    )
 
 
 def _numbers(view: Any) -> NDArray[Any]:

@@ -5,8 +5,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from spanfuse.cli import note
 from spanfuse.data.words import are_strays
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, counted, listed
 from spanfuse.sources.sheet import Sheet
 
 
@@ -34,6 +35,12 @@ def stray_word(sheet: Sheet, categorical: Collection[str], may_be_text: bool = T
         "or leave the line out with --skip-lines."
         + (" For the whole column, there are --categorical and --drop." if may_be_text else "")
     )
+
+
+def note_gaps(sheet: Sheet) -> None:
+    if (n_gaps := sheet.cells.gaps.sum(axis=0)).any():
+        where = listed(sheet.names_where(n_gaps > 0))
+        note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} from the training rows, in {where}")
 
 
 def as_frame(sheet: Sheet, categorical: Collection[str], may_be_text: bool = True) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
 from spanfuse.sources.ids import identified
-from spanfuse.sources.joining import Piece, is_numbering, joined
+from spanfuse.sources.joining import Piece, joined, only_counts
 from spanfuse.sources.library import Library
 from spanfuse.sources.matrices import MatrixFile
 from spanfuse.sources.sheet import Sheet
@@ -88,13 +88,7 @@ def gather(
         raise DataError("Give DATA, or views.")
     rows = joined(pieces, keeps_common, library.assume, first_picks=bool(labels) and main is not None)
     # Names before mere numbering.
-    lead = min(
-        range(len(pieces)),
-        key=lambda at: (
-            pieces[at].ids is None,
-            is_numbering(pieces[at].ids) and not getattr(pieces[at], "id_name", None),
-        ),
-    )
+    lead = min(range(len(pieces)), key=lambda at: (pieces[at].ids is None, only_counts(pieces[at])))
     ids, ordered = pieces[lead].ids, (sheet.take(own) for sheet, own in zip(sheets, rows, strict=False))
     main = None if main is None else next(ordered)
     columns = {role: next(ordered) for role in outside}

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from spanfuse.arrays import Texts
 from spanfuse.cli import note
 from spanfuse.cli.data import targets
-from spanfuse.cli.data.features import as_frame
+from spanfuse.cli.data.features import as_frame, note_gaps
 from spanfuse.cli.data.flags import view_flags
 from spanfuse.cli.data.gathering import Gathered, gather
 from spanfuse.cli.data.locating import main_table, special_column, vector_beside
 from spanfuse.cli.options import Joining
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.intake import ONLY_VIEW
-from spanfuse.errors import DataError, counted, listed
+from spanfuse.errors import DataError, listed
 from spanfuse.estimators.model import Model
 from spanfuse.sources.library import Library
 from spanfuse.sources.sheet import Sheet
@@ -152,9 +152,7 @@ def _as_known(sheet: Sheet, known: TableColumns, names: Sequence[str] | None) ->
             if one not in categories and one.removesuffix(".0") not in categories
         ]:
             note(f"{sheet.title}: in {sheet.names[at]!r}, the model does not know {listed(unseen)}")
-    if (n_gaps := sheet.cells.gaps.sum(axis=0)).any():
-        where = listed(sheet.names_where(n_gaps > 0))
-        note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} from the training rows, in {where}")
+    note_gaps(sheet)
     return frame.set_axis(known.names, axis=1) if known.names else frame
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spanfuse.arrays import Bools, Ints, Texts
 from spanfuse.cli import note
 from spanfuse.cli.data import doubts, targets
-from spanfuse.cli.data.features import as_frame
+from spanfuse.cli.data.features import as_frame, note_gaps
 from spanfuse.cli.data.flags import relabelling
 from spanfuse.cli.data.roles import find
 from spanfuse.cli.options import Joining, Roles
@@ -150,9 +150,7 @@ def _describe(
     for name, sheet in tables.items():
         if categorical[name]:
             note(f"{sheet.title}: the columns of categories are {listed(categorical[name])}")
-        if (n_gaps := sheet.cells.gaps.sum(axis=0)).any():
-            where = listed(sheet.names_where(n_gaps > 0))
-            note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} from the training rows, in {where}")
+        note_gaps(sheet)
         _warn(doubts.about_columns(sheet, categorical[name]))
     if task == "classification":
         _warn(doubts.about_labels(column.title, labels))
