@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import dask.array as da
@@ -31,6 +32,7 @@ X, Y = blobs(3000, spread=4)
 SMALL = {"encoders.enhance.width": 80, "head.sample": 500}
 
 
+@contextmanager
 def started(n_workers, threads):
     import dask
 
@@ -40,11 +42,13 @@ def started(n_workers, threads):
         dask.config.set({"distributed.nanny.pre-spawn-environ": variables}),
         pytest.MonkeyPatch.context() as patch,
     ):
+        # For the cluster's whole life: Dask writes them into this process whenever it restarts a worker.
         for name in variables:
             patch.setenv(name, "2")
-        return LocalCluster(
+        with LocalCluster(
             n_workers=n_workers, threads_per_worker=threads, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        )
+        ) as cluster:
+            yield cluster
 
 
 @pytest.fixture(scope="module", params=[(2, 1), (1, 3)], ids=["two workers", "three threads"])
