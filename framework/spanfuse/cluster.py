@@ -7,8 +7,8 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
 from spanfuse.errors import SolverError
@@ -34,6 +34,19 @@ def spread(
     if _client() is None:
         return list(_here(function, jobs, advance))
     return _computed(_tasks(function, jobs), advance)
+
+
+def spread_as_finished(
+    function: Callable[..., Result], jobs: Sequence[Job]
+) -> Generator[tuple[int, Result], None, None]:
+    """Each job's position and result, as soon as it is there. Closing this cancels the other jobs."""
+    if _client() is None:
+        yield from enumerate(function(*job) for job in jobs)
+        return
+    with closing(_finished(_tasks(function, jobs))) as finished:
+        for position, (result, warned) in finished:
+            _warn_again(warned)
+            yield position, result
 
 
 def spread_and_combine(
@@ -83,25 +96,35 @@ def _tasks(function: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
 
 
 def _computed(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
+    outcomes: list[Any] = [None] * len(tasks)
+    with closing(_finished(tasks)) as finished:
+        for position, outcome in finished:
+            outcomes[position] = outcome
+            advance()
+    _warn_again(one for _, warned in outcomes for one in warned)
+    return [result for result, _ in outcomes]
+
+
+def _finished(tasks: list[Any]) -> Generator[tuple[int, Any], None, None]:
     from distributed import KilledWorker, as_completed
 
     client = _client()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         futures = client.compute(tasks)
+    positions = {future.key: position for position, future in enumerate(futures)}
     try:
         for future in as_completed(futures, loop=client.loop):
-            if future.status != "finished":
-                future.result()
-            advance()
-        outcomes = client.gather(futures)
+            yield positions[future.key], future.result()
     except KilledWorker as error:
         raise SolverError("A job kept killing its Dask worker. Give the workers more memory.") from error
     finally:
         client.cancel(futures)
-    for message, category in dict.fromkeys(one for _, warned in outcomes for one in warned):
-        warnings.warn(message, category, stacklevel=3)
-    return [result for result, _ in outcomes]
+
+
+def _warn_again(warned: Iterable[Any]) -> None:
+    for message, category in dict.fromkeys(warned):
+        warnings.warn(message, category, stacklevel=4)
 
 
 def _run(held: _Held, *job: Any) -> tuple[Any, list[Any]]:
