@@ -47,6 +47,8 @@ class Component(BaseModel):
     tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
     sizing: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
+    search_space: ClassVar[Mapping[str, Any]] = {}
+    """What `tune` searches by default, written as a spec's `search`, with paths from this component."""
 
     @field_validator("*", mode="before")
     @classmethod

@@ -13,12 +13,20 @@ from spanfuse.registry import installed
 from spanfuse.specs.nodes import Node, Origin, from_data, join
 from spanfuse.specs.overrides import apply_overrides
 from spanfuse.specs.resolve import class_of, resolve_slot, resolve_spec
+from spanfuse.specs.search import declared_search
 from spanfuse.specs.spec import Spec
 
 
 def load_spec(source: object, overrides: Mapping[str, Any] | None = None) -> Spec:
     """Build a spec from a name, a YAML path or a dict. Raises `SpecError` with the place of any fault."""
-    spec: Spec = _build_slot(apply_overrides(resolve_spec(source), overrides), Slot(Spec), "")
+    written = resolve_spec(source)
+    spec = build_spec(apply_overrides(written, overrides))
+    declared_search(written, build_spec)
+    return spec
+
+
+def build_spec(tree: Node) -> Spec:
+    spec: Spec = _build_slot(tree, Slot(Spec), "")
     spec.check_earlier(())
     return spec
 
@@ -57,11 +65,15 @@ def _build_slot(node: Node, slot: Slot, path: str) -> Any:
 def _build_part(node: Node, base: type[Component], path: str) -> Component:
     cls = class_of(node, base, path)
     slots = slots_of(cls)
+    if cls is Spec and path and "search" in node.value:
+        raise node.value["search"].error(
+            join(path, "search"), f"only the outermost spec has one. Start its paths with {path!r}."
+        )
     settings = {}
     for setting, child in node.value.items():
         if setting in slots:
             settings[setting] = _build_slot(child, slots[setting], join(path, setting))
-        elif setting != "use":
+        elif setting in cls.model_fields:
             settings[setting] = child.plain()
     try:
         part = cls(**settings)

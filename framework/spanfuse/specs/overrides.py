@@ -1,6 +1,7 @@
 """Change one setting of a resolved spec by its dotted path."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from spanfuse.contracts.component import Slot, slots_of
 from spanfuse.errors import SpecError, choices
@@ -16,7 +17,8 @@ def apply_overrides(tree: Node, overrides: object) -> Node:
         raise SpecError(f"overrides must be a dict such as {{'head.C': 10}}, not {overrides!r}.")
     # A part is swapped before its settings are changed, whatever order they were given in.
     for path in sorted(overrides, key=lambda path: path.removesuffix(".use").count(".")):
-        value = from_data(overrides[path], Origin("overrides"))
+        given = overrides[path]
+        value = given if isinstance(given, Node) else from_data(given, Origin("overrides"))
         if "__" in path.partition(".")[0]:
             raise value.error(path, f"paths have dots here. Did you mean {path.replace('__', '.')!r}?")
         tree = _written(tree, Slot(Spec), path.split("."), value, "")
@@ -32,6 +34,19 @@ def without_superseded(earlier: Mapping[str, object], later: Mapping[str, object
         elif not isinstance(value, str):
             kept = {old: item for old, item in kept.items() if not old.startswith(f"{path}.")}
     return kept
+
+
+def followed(tree: Node, path: str) -> tuple[tuple[str, ...], Node | None]:
+    """The steps to what a path sets, spelled one way only, and what is written there, if anything."""
+    steps = []
+    node: Node | None = tree
+    for step in path.split("."):
+        if node is not None and isinstance(node.value, list):
+            with suppress(SpecError):
+                step = str(_position(node.value, step, node, path))
+        steps.append(step)
+        node = node and {str(key): child for key, child in node.children()}.get(step)
+    return tuple(steps[:-1] if steps[-1] in ("use", "extends") else steps), node
 
 
 def _written(node: Node | None, slot: Slot | None, steps: list[str], value: Node, path: str) -> Node:

@@ -1,6 +1,7 @@
 """Resolve names and `extends` into one tree, in which every component is a mapping with its slots filled.
 
-Mappings merge, lists replace, and another `use` starts afresh.
+Mappings merge, lists replace, and another `use` starts afresh. Beside its settings, a resolved spec keeps
+the spec that it was written over under `extends`, and its own `search` as it was written.
 """
 
 import os
@@ -69,12 +70,24 @@ def unknown_setting(node: Node, cls: type[Component], setting: str, path: str) -
     owner, keyword = ("a spec", "extends") if cls is Spec else (f"the {cls.kind} {cls.name!r}", "use")
     if cls is Spec and setting == "use":
         return node.error(path, "a spec goes here, and builds on another with `extends`, not `use`.")
-    valid = choices(setting, [*cls.model_fields, keyword])
+    if cls is Spec and setting == "search":
+        return node.error(path, "the search space is written in the spec, and cannot be overridden.")
+    valid = choices(setting, [*cls.model_fields, keyword, *(["search"] if cls is Spec else [])])
     for name, slot in slots_of(cls).items():
         usual = installed().entries.get((slot.base.kind, str(slot.default)))
         if usual is not None and setting in usual.item.model_fields:
             valid = f"Did you mean '{name}.{setting}'? {choices('', [*cls.model_fields, keyword])}"
     return node.error(path, f"{owner} has no setting {setting!r}. {valid}")
+
+
+def files_of(tree: Node) -> set[Path]:
+    """Every file that a resolved spec was read from."""
+    seen, waiting = {}, [tree]
+    while waiting:
+        node = waiting.pop()
+        seen[id(node)] = node.origin.file
+        waiting += [child for _, child in node.children() if id(child) not in seen]
+    return set(filter(None, seen.values()))
 
 
 def merged(node: Node, inherited: Node | None) -> Node:
@@ -100,7 +113,12 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
         if "extends" in written:
             inherited = _extended(written.pop("extends"), path, chain)
             origin = origin if origin.file else inherited.origin
-        settings = {} if inherited is None or "use" in inherited.value else dict(inherited.value)
+        settings = {}
+        if inherited is not None and "use" not in inherited.value:
+            settings = inherited.value | {"extends": inherited}
+            settings.pop("search", None)
+        if "search" in written:
+            settings["search"] = written.pop("search")
     else:
         cls, settings = _used(node, written.pop("use", None), base, inherited, path)
     slots = slots_of(cls)

@@ -1,0 +1,155 @@
+"""Read and check the `search` of a spec, and of those that it extends."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from spanfuse.errors import SpecError
+from spanfuse.specs.nodes import Node, Origin, join
+from spanfuse.specs.overrides import apply_overrides, followed
+from spanfuse.specs.ranges import Choices, Range, values_of
+
+Point = dict[str, Any]
+"""A value for each path."""
+Build = Callable[[Node], object]
+"""Raises a `SpecError` if a resolved spec is invalid."""
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """A setting to search."""
+
+    path: str
+    values: Range | Choices
+    origin: Origin
+    is_default: bool = False
+
+    def applied(self, tree: Node, value: Any) -> Node:
+        if isinstance(self.values, Choices):
+            return apply_overrides(tree, {self.path: self.values.nodes[self.values.position(value)]})
+        return apply_overrides(tree, {self.path: Node(value, self.origin)})
+
+
+@dataclass(frozen=True)
+class Search:
+    dimensions: tuple[Dimension, ...] = ()
+    """Each after those that swap the part it is in."""
+    excluded: tuple[str, ...] = ()
+    """The paths that are switched off, with everything under them."""
+    defaults: bool | None = None
+
+    def extended(self, tree: Node, own: Iterable[Dimension], build: Build) -> "Search":
+        """On another spec, with its `own` dimensions. Inherited ones that do not fit it any more are left."""
+        strict = {followed(tree, one.path)[0]: one for one in own}
+        every = {followed(tree, one.path)[0]: one for one in self.dimensions} | strict
+        kept: list[Dimension] = []
+        for steps in sorted(every, key=len):
+            try:
+                kept.append(_checked(every[steps], tree, kept, build))
+            except SpecError:
+                if steps in strict:
+                    raise
+        return replace(self, dimensions=tuple(kept))
+
+
+def declared_search(tree: Node, build: Build) -> Search:
+    search = declared_search(tree.value["extends"], build) if "extends" in tree.value else Search()
+    node = tree.value.get("search", Node({}, tree.origin))
+    if node.value is None:
+        return Search()
+    if not isinstance(node.value, dict):
+        raise node.error("search", "expected a mapping from paths to values, as in {head.C: [1, 10]}.")
+    entries = dict(node.value)
+    defaults = entries.pop("defaults", Node(search.defaults, node.origin))
+    if not isinstance(defaults.value, bool | None):
+        raise defaults.error("search.defaults", f"should be true or false; got {defaults.plain()!r}.")
+    own, excluded = read_entries(entries, "")
+    inherited = tuple(one for one in search.dimensions if not is_under(tree, one.path, excluded))
+    for path in excluded:
+        if not any(is_under(tree, one.path, [path]) for one in search.dimensions):
+            _reach(tree, path, entries[path].origin)
+    return Search(inherited, (*search.excluded, *excluded), defaults.value).extended(tree, own, build)
+
+
+def read_entries(entries: dict[str, Node], owner: str) -> tuple[list[Dimension], list[str]]:
+    """The dimensions and the paths that are switched off. `owner` is the path that they start from."""
+    nodes = {join(owner, path): node for path, node in entries.items()}
+    dimensions = [
+        Dimension(path, values_of(node, path), node.origin)
+        for path, node in nodes.items()
+        if node.value is not None
+    ]
+    return dimensions, [path for path, node in nodes.items() if node.value is None]
+
+
+def is_under(tree: Node, path: str, others: Iterable[str]) -> bool:
+    """Whether a path is one of the others, or leads into one."""
+    steps = followed(tree, path)[0]
+    return any(steps[: len(start)] == start for start, _ in (followed(tree, other) for other in others))
+
+
+def points(
+    tree: Node, dimensions: Sequence[Dimension], options: Callable[[Dimension], Iterable[Any]]
+) -> Iterator[tuple[Point, Node]]:
+    """Each combination of the `options`, with its spec. A setting that the chosen part lacks is left out."""
+    if not dimensions:
+        yield {}, tree
+        return
+    first, *others = dimensions
+    if not has_path(tree, first.path):
+        yield from points(tree, others, options)
+        return
+    for value in options(first):
+        for rest, changed in points(first.applied(tree, value), others, options):
+            yield {first.path: value, **rest}, changed
+
+
+def _checked(dimension: Dimension, tree: Node, before: list[Dimension], build: Build) -> Dimension:
+    """Its values must be valid in every part that may be chosen and has the setting, and one must have it."""
+    swaps = [one for one in before if isinstance(one.values, Choices) and _may_hold(tree, one, dimension)]
+    trees = [changed for _, changed in points(tree, swaps, lambda one: one.values.written())]
+    values = dimension.values
+    for host in [one for one in trees if has_path(one, dimension.path)] or trees:
+        for value in values.written() if isinstance(values, Choices) else (values.low, values.high):
+            _build_at(dimension, host, value, build)
+        if isinstance(values, Range) and not values.integer:
+            try:
+                _build_at(dimension, host, values.low + min(values.high - values.low, 1) / 2, build)
+            except SpecError:
+                if values.integer is False or not values.has_whole_ends:
+                    raise
+                values = replace(values, integer=True)
+    return replace(dimension, values=values)
+
+
+def _build_at(dimension: Dimension, tree: Node, value: Any, build: Build) -> None:
+    try:
+        build(dimension.applied(tree, value))
+    except SpecError as error:
+        if str(error).startswith(f"{dimension.origin}:"):
+            raise
+        # The fault shows elsewhere, such as in a solver that the chosen head cannot use.
+        raise SpecError(f"{dimension.origin}: {dimension.path}: with {value!r}: {error}") from None
+
+
+def _may_hold(tree: Node, outer: Dimension, inner: Dimension) -> bool:
+    start, steps = followed(tree, outer.path)[0], followed(tree, inner.path)[0]
+    # A list entry that is swapped by its position may then go by its new name.
+    shared = start[:-1] if start and start[-1].isdecimal() else start
+    return len(start) < len(steps) and steps[: len(shared)] == shared
+
+
+def _reach(tree: Node, path: str, origin: Origin) -> None:
+    """Raises if the spec has no such path."""
+    owner, _, last = path.rpartition(".")
+    setting = owner if last in ("use", "extends") else path
+    if setting:
+        apply_overrides(tree, {setting: Node(None, origin)})
+
+
+def has_path(tree: Node, path: str) -> bool:
+    try:
+        _reach(tree, path, tree.origin)
+    except SpecError:
+        return False
+    return True
