@@ -35,6 +35,21 @@ BackendName = Annotated[str, typer.Option(metavar="NAME", help="numpy, torch, cu
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster there.")
 ]
+TestFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A fixed split: train on DATA, and test on this.")
+]
+TestTarget = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Its target, if that is in no column of it.")
+]
+Folds = Annotated[int, typer.Option(min=2, max=10**6, help="The number of folds.")]
+MetricName = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -63,13 +78,9 @@ def evaluate(
     *,
     roles: Roles,
     joining: Joining,
-    test: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A fixed split: train on DATA, and test on this.")
-    ] = None,
-    test_target: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Its target, if that is in no column of it.")
-    ] = None,
-    cv: Annotated[int, typer.Option(min=2, max=10**6, help="The number of folds.")] = 5,
+    test: TestFile = None,
+    test_target: TestTarget = None,
+    cv: Folds = 5,
     seed: Seed = 0,
     seeds: Annotated[
         str | None,
@@ -80,13 +91,7 @@ def evaluate(
             help="Repeat with N seeds from --seed up, or with those listed, as in 0,5,9.",
         ),
     ] = None,
-    metric: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae.",
-        ),
-    ] = None,
+    metric: MetricName = None,
     class_weight: ClassWeight = None,
     by_view: Annotated[
         bool, typer.Option("--by-view", help="Refit with each view or column alone, and left out.")
@@ -112,7 +117,7 @@ def evaluate(
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the held-out predictions as CSV.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    as_json: AsJson = False,
     reading: Reading,
 ) -> None:
     """Compare specs with each other and with a baseline, on the same folds."""
@@ -149,6 +154,90 @@ def evaluate(
         records.save_predictions(predictions, comparison)
         note(f"Saved {predictions}")
     comparison.raise_failures()
+
+
+@app.command()
+@grouped
+def tune(
+    context: typer.Context,
+    spec: SpecName,
+    data: Data = None,
+    *,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The winning spec; by default SPEC-tuned.yaml."),
+    ] = None,
+    study: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keeps the trials; by default the output's name with .study.json."),
+    ] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="How many in all. By default 30, unless there is a time limit.")
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(
+            "--time-limit", "--timeout", min=0, metavar="SECONDS", help="End with the trial that passes this."
+        ),
+    ] = None,
+    show_space: Annotated[
+        bool, typer.Option("--show-space", help="Only print what would be searched. Needs no DATA.")
+    ] = False,
+    roles: Roles,
+    joining: Joining,
+    hold_out: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01, max=0.5, metavar="SHARE", help="Of the rows, to score the winner; by default 0.2."
+        ),
+    ] = None,
+    test: TestFile = None,
+    test_target: TestTarget = None,
+    cv: Folds = 5,
+    seed: Seed = 0,
+    metric: MetricName = None,
+    class_weight: ClassWeight = None,
+    settings: Settings = None,
+    backend: BackendName = "numpy",
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+    reading: Reading,
+) -> None:
+    """Search a spec's settings, save the best as a spec, and score it on unseen rows. Repeat it to resume."""
+    import json
+    import math
+
+    from spanfuse.cli.catalogue import space_as_yaml
+    from spanfuse.cli.data import flags, training
+    from spanfuse.cli.evaluating.metrics import metric_for
+    from spanfuse.cli.output import check_outputs
+    from spanfuse.cli.runs import Run
+    from spanfuse.cli.scheduler import connected
+
+    if not all(math.isfinite(number or 0) for number in (time_limit, hold_out)):
+        raise typer.BadParameter("--time-limit and --hold-out take finite numbers.")
+    context.with_resource(connected(scheduler))
+    run = Run.checked(spec, settings, backend)
+    space = run.space()
+    if show_space:
+        print(json.dumps(space.written(), indent=2) if as_json else space_as_yaml(space.written()))
+        return
+
+    from spanfuse.cli.tuning.whole import Tuning
+
+    output = output or Path(f"{Path(spec).stem}-tuned.yaml")
+    study = study or output.parent / f"{output.stem}.study.json"
+    check_outputs([output, study], flags.input_paths(joining, roles, data, test, test_target) + space.files())
+    library = flags.library_for(reading, [data, test])
+    dataset = training.read_dataset(library, data, joining, roles, test, test_target)
+    run.built.check_task(dataset.task)
+    run.built.check_views(dataset.X.forms)
+    space = space.for_views(dataset.X.forms)
+    verdict = Tuning(run, space, cv, hold_out, seed, trials, time_limit, study, output).verdict(
+        dataset, metric_for(metric, dataset.task), flags.class_weights(class_weight, dataset.y, dataset.task)
+    )
+    files = {"output": str(output), "study": str(study)}
+    print(json.dumps(verdict.record() | files, indent=2) if as_json else verdict.as_text())
 
 
 @app.command()

@@ -3,14 +3,14 @@
 import inspect
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.component import Component, slots_of
+from spanfuse.contracts.component import Component, plain, slots_of
 from spanfuse.contracts.encoder import ViewReader
 from spanfuse.errors import SpecError, choices
 from spanfuse.registry import SPEC, Entry, installed
@@ -67,6 +67,16 @@ def as_yaml(spec: Spec) -> str:
     return text.getvalue()
 
 
+def space_as_yaml(space: Mapping[str, Any], title: str = "search") -> str:
+    """With a line for each path."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.width = True, 10_000
+    yaml.representer.sort_base_mapping_type_on_output = False
+    for path, values in space.items():
+        yaml.dump({path: plain(values)}, text)
+    return "\n".join([f"{title}:", *(f"  {line[1:-1]}" for line in text.getvalue().splitlines())])
+
+
 def abilities(spec: Spec) -> str:
     """What a spec can be fitted on. One that fits nothing is an error."""
     tasks = _passing({task: partial(spec.check_task, task) for task in sorted(Component.tasks)})
@@ -115,6 +125,8 @@ def _described(entry: Entry) -> str:
         options = _parts_for(cls, setting) if setting in slots else _literals(field.annotation)
         lines += ["", f"  {setting}: {default}" + (f"  ({' | '.join(options)})" if options else "")]
         lines += [f"      {line}" for line in (field.description or "").splitlines()]
+    if cls.search_space:
+        lines += ["", space_as_yaml(cls.search_space, "tune searches by default")]
     return "\n".join(lines)
 
 

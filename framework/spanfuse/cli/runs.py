@@ -15,6 +15,7 @@ from spanfuse.estimators.hardware import usable_backend
 from spanfuse.progress import Progress, ShownProgress
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.nodes import parse_yaml
+from spanfuse.specs.space import Space
 from spanfuse.specs.spec import Spec
 
 if TYPE_CHECKING:
@@ -67,6 +68,15 @@ class Run:
     @property
     def title(self) -> str:
         return " ".join([self.spec, *(f"{path}={written(value)}" for path, value in self.varied.items())])
+
+    def space(self) -> Space:
+        space = Space.of(self.spec, self.overrides)
+        if not space.dimensions:
+            raise SpecError(
+                f"{self.spec} has nothing to search{' that --set leaves free' if self.overrides else ''}. "
+                "Declare a space in a spec file, as in `search: {head.C: {low: 0.1, high: 100, log: true}}`."
+            )
+        return space
 
     def estimator(self, task: str, seed: int, progress: Progress, **defaults: Any) -> "SpecEstimator":
         cls = spanfuse.Classifier if task == "classification" else spanfuse.Regressor

@@ -32,7 +32,7 @@ def save(output: Path, comparison: Comparison, name: str | None) -> None:
     }
     method = {
         "data": name,
-        "data_sha256": _digest(contest.data),
+        "data_sha256": digest(contest.data),
         "cv": contest.folds[-1].number,
         "folds": kind_of(contest.data),
         "seeds": list(dict.fromkeys(fold.seed for fold in contest.folds)),
@@ -81,7 +81,7 @@ def _flat(record: dict[str, Any], run: Run) -> dict[str, Any]:
     }
 
 
-def _digest(data: Dataset) -> str:
+def digest(data: Dataset) -> str:
     """Of the values as they were read, so that saving the file another way does not change it."""
     views: dict[str, Any] = {}
     for name, view in data.X.items():

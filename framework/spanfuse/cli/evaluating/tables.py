@@ -41,7 +41,7 @@ def _scores(comparison: Comparison) -> str:
                 f"{score.mean:z.3f}",
                 f"{outcome.scores.by_fold.std():z.3f}",
                 f"{score.low:z.3f} to {score.high:z.3f}",
-                "" if outcome is first.outcome else _signed(contest.difference(outcome, first.outcome)),
+                "" if outcome is first.outcome else signed(contest.difference(outcome, first.outcome)),
                 f"{outcome.fit_seconds:z.3f}",
             ]
         )
@@ -77,9 +77,9 @@ def _by_view(comparison: Comparison, entry: Entry) -> str:
         verdict = (
             "" if gain is None else "helps" if gain.low > 0 else "harms" if gain.high < 0 else "no clear gain"
         )
-        rows.append([name, *scores, _signed(gain) if gain else "-", verdict])
+        rows.append([name, *scores, signed(gain) if gain else "-", verdict])
     return aligned(rows, 1)
 
 
-def _signed(difference: Estimate) -> str:
+def signed(difference: Estimate) -> str:
     return f"{difference.mean:+z.3f} ({difference.low:+z.3f} to {difference.high:+z.3f})"

@@ -1,0 +1,1 @@
+"""What `tune` does: hold rows out, search the rest, keep the trials, and judge the winner."""
