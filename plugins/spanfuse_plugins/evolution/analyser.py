@@ -46,6 +46,7 @@ class Analyser(Schedule):
     """
 
     name: ClassVar[str] = "auto"
+    search_space: ClassVar = {"nodes": None}
 
     family: Literal["search", "rules", "exponential", "cosine", "linear"] = "search"
     """Rehearse all three families, the one that the paper's thresholds point to, or the one named."""

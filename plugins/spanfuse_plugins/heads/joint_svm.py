@@ -49,6 +49,11 @@ class JointSvm(MarginHead):
     """Minimise the published objective over the dual variables and the eigenvalues, by alternation."""
 
     name: ClassVar[str] = "joint-svm"
+    search_space: ClassVar = {
+        "C": {"low": 0.001, "high": 10, "log": True},
+        "beta": {"low": 0.1, "high": 10, "log": True},
+        "gamma": {"low": 0.1, "high": 10, "log": True},
+    }
 
     C: PositiveFloat = 0.1
     """The cost of a margin violation. Larger fits the training rows more closely."""

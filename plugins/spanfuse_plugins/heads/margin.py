@@ -1,7 +1,7 @@
 """What the support vector heads share: targets as margins, the bias, and the support."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -32,6 +32,8 @@ class MarginTask:
 
 
 class MarginHead(Head):
+    search_space: ClassVar = {"C": {"low": 0.1, "high": 1000, "log": True}}
+
     C: PositiveFloat = 10.0
     """The cost of a margin violation. Larger fits the training rows more closely."""
     epsilon: NonNegativeFloat = 0.1

@@ -73,6 +73,7 @@ class Scaling(Fitted):
 
 class NeuralHead(Head):
     sizing: ClassVar[tuple[str, ...]] = ("hidden",)
+    search_space: ClassVar = {"hidden": [[64], [128, 64], [256, 128]], "smoothing": {"low": 0, "high": 0.2}}
 
     hidden: OneOrMore[PositiveInt] = Field(default=[128, 64])
     """The widths of the trunk's layers."""

@@ -71,6 +71,7 @@ class Parallel(RidgeReadout):
     """
 
     name: ClassVar[str] = "parallel"
+    search_space: ClassVar = {"rounds": {"low": 1, "high": 4}}
 
     rounds: PositiveInt = 2
     """The most members."""

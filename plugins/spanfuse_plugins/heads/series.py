@@ -78,6 +78,7 @@ class Series(RidgeReadout):
     """
 
     name: ClassVar[str] = "series"
+    search_space: ClassVar = {"rounds": {"low": 1, "high": 5}}
 
     rounds: PositiveInt = 3
     """The most rounds."""

@@ -93,6 +93,7 @@ class Spot(FusionHead):
     """SPOT: a small model on the members' outputs. Without held-out rows it is their mean."""
 
     name: ClassVar[str] = "spot"
+    search_space: ClassVar = {"circuit": None}
 
     weighting: Literal["deviation", "loss"] = "deviation"
     """Bring the class scores to one spread or, as in the paper, divide raw ones by their held-out loss."""

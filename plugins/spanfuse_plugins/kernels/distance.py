@@ -59,6 +59,7 @@ class DistanceKernels(KernelMap):
 
 class DistanceKernel(Kernel):
     manhattan: ClassVar[bool]
+    search_space: ClassVar = {"scale": {"low": 0.01, "high": 10, "log": True}}
 
     scale: OneOrMore[PositiveFloat] = [1.0]  # noqa: RUF012
     """Factors on gamma; each gives one kernel."""
