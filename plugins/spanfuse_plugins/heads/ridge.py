@@ -25,7 +25,7 @@ class RidgeHead(RidgeReadout, SummingHead):
     """Weighted ridge regression on the code or the targets, with a bias that is not penalised."""
 
     name: ClassVar[str] = "ridge"
-    search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 1, "log": True}}
+    search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 10, "log": True}}
 
     def can_sum(self) -> bool:
         return isinstance(self.solver, Cholesky)
