@@ -93,6 +93,17 @@ def test_evaluate_gives_the_local_table(cluster, run):
     assert [one | {"fit_seconds": 0} for one in there] == [one | {"fit_seconds": 0} for one in here]
 
 
+def test_tune_gives_the_local_trials(cluster, run):
+    Path("mine.yaml").write_text("extends: svc\nhead: {C: 0.1}")
+    command = "tune mine.yaml wine --cv 2 --trials 17 --json --study"
+    here = json.loads(run(f"{command} here").out)
+    run(f"{command} there --trials 7 --scheduler {cluster.scheduler_address}")
+    with Client(cluster) as client:
+        before = counted_tasks(client)
+        assert json.loads(run(f"{command} there").out) == here | {"study": "there"}
+        assert counted_tasks(client) - before >= 20
+
+
 def test_gram_blocks_are_summed_over_arrays_frames_and_folders(cluster, tmp_path, run):
     np.save(tmp_path / "x.npy", X)
     model, frame = Classifier("bls", SMALL, random_state=0), pd.DataFrame(X, columns=list("abcd")).assign(y=Y)

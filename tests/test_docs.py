@@ -45,6 +45,7 @@ def test_the_example_spec_and_plugin_learn(install_plugin, tmp_path):
     (tmp_path / "my.yaml").write_text(examples("docs/specs.md", "yaml"))
     X, new, y, truth = wine()
     (tmp_path / "fused.yaml").write_text(examples("docs/ahse.md", "yaml"))
+    (tmp_path / "searched.yaml").write_text(examples("docs/tuning.md", "yaml"))
     own = {"encoders": ["standardize", "squash"], "head": "least-squares"}
-    for spec in (tmp_path / "my.yaml", tmp_path / "fused.yaml", own):
+    for spec in (tmp_path / "my.yaml", tmp_path / "fused.yaml", tmp_path / "searched.yaml", own):
         assert Classifier(spec).fit(X, y).score(new, truth) > 0.9
