@@ -26,6 +26,7 @@ class SparseMap(Encoder):
     """
 
     name: ClassVar[str] = "sparse-map"
+    search_space: ClassVar = {"penalty": {"low": 0.01, "high": 1, "log": True}}
 
     width: PositiveInt | Literal["auto"] = "auto"
     """The nodes in a window.

@@ -26,6 +26,7 @@ class Lightning(Solver):
     name: ClassVar[str] = "lightning"
     solves: ClassVar[tuple[type, ...]] = (Training,)
     sizing: ClassVar[tuple[str, ...]] = ("batch",)
+    search_space: ClassVar = {"rate": {"low": 0.001, "high": 0.03, "log": True}}
 
     epochs: PositiveInt | Literal["auto"] = "auto"
     """The passes over the rows. `auto` is enough for 1,000 steps, from 30 to 200."""
