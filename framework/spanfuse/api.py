@@ -21,7 +21,7 @@ from spanfuse.contracts.evolution import (
     Stopper,
 )
 from spanfuse.contracts.fitted import Fitted
-from spanfuse.contracts.head import Codebook, Head, Pilot, Scorer
+from spanfuse.contracts.head import Codebook, Fold, Head, Pilot, Scorer
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.reader import File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
@@ -43,6 +43,7 @@ from spanfuse.errors import (
 from spanfuse.hooks import hookimpl
 from spanfuse.memory import require_memory
 from spanfuse.progress import Progress
+from spanfuse.specs.cross_validation import CrossValidation
 from spanfuse.specs.members import Handover, fit_members
 from spanfuse.specs.spec import FittedSpec, Spec
 from spanfuse.splits import folds
@@ -57,6 +58,7 @@ __all__ = [
     "Component",
     "Context",
     "ConvexProblem",
+    "CrossValidation",
     "DataError",
     "Decoder",
     "DenseTable",
@@ -66,6 +68,7 @@ __all__ = [
     "Fitted",
     "FittedSpec",
     "Floats",
+    "Fold",
     "Forms",
     "Grid",
     "Handover",

@@ -7,12 +7,16 @@ from spanfuse_plugins.codebooks.random import Dense, Sparse
 from spanfuse_plugins.encoders.enhance import Enhance
 from spanfuse_plugins.encoders.feature_priority import FeaturePriority
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
+from spanfuse_plugins.encoders.metric import Metric
 from spanfuse_plugins.encoders.nystrom import Nystrom
 from spanfuse_plugins.encoders.pad import Pad
 from spanfuse_plugins.encoders.patches import Patches
 from spanfuse_plugins.encoders.pca import Pca
+from spanfuse_plugins.encoders.pick import Pick
 from spanfuse_plugins.encoders.polynomial import PolynomialFeatures
+from spanfuse_plugins.encoders.quantiles import Quantiles
 from spanfuse_plugins.encoders.random_fourier import RandomFourier
+from spanfuse_plugins.encoders.screen import Screen
 from spanfuse_plugins.encoders.sparse_map import SparseMap
 from spanfuse_plugins.encoders.standardize import Standardize
 from spanfuse_plugins.evolution.adaboost import AdaBoost
@@ -27,14 +31,17 @@ from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
 from spanfuse_plugins.heads.boost import Boost
 from spanfuse_plugins.heads.joint_svm import JointSvm
+from spanfuse_plugins.heads.kernel_ridge import KernelRidgeHead
 from spanfuse_plugins.heads.minimax_svm import MinimaxSvm
 from spanfuse_plugins.heads.mlp import Mlp
 from spanfuse_plugins.heads.orbit import Orbit
 from spanfuse_plugins.heads.parallel import Parallel
 from spanfuse_plugins.heads.ridge import RidgeHead
+from spanfuse_plugins.heads.select import Select
 from spanfuse_plugins.heads.series import Series
 from spanfuse_plugins.heads.spot import Spot
 from spanfuse_plugins.heads.svm import Svm
+from spanfuse_plugins.heads.trees import Trees
 from spanfuse_plugins.heads.vote import Vote
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
@@ -62,10 +69,11 @@ from spanfuse_plugins.solvers.smo import Smo
 def spanfuse_components() -> list[type[Component]]:
     return [
         *(Standardize, KernelSpectrum, Nystrom, FeaturePriority, SparseMap, Enhance, Patches),
-        *(Pca, RandomFourier, PolynomialFeatures, Pad),
+        *(Pca, RandomFourier, PolynomialFeatures, Pad, Metric, Screen, Quantiles, Pick),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
         *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),
+        *(KernelRidgeHead, Trees, Select),
         *(Cyclic, Backward, Stratified, KCentre, Uniform, RankOne, Pseudoinverse, Relaxed),
         *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
         *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),

@@ -132,7 +132,7 @@ def _described(entry: Entry) -> str:
 
 def _parts_for(cls: type[Component], setting: str) -> list[str]:
     registry, base = installed(), slots_of(cls)[setting].base
-    names = registry.names(SPEC if base is Spec else base.kind)
+    names = registry.names(SPEC if issubclass(base, Spec) else base.kind)
     problem = cls.model_construct().problems().get(setting)
     return [
         name

@@ -57,6 +57,9 @@ class Encoder(ViewReader):
     """Views to views. `fit` and `transform` see only the selected views; the rest pass through."""
 
     kind: ClassVar[str] = "encoder"
+    only_rescales: ClassVar[bool] = False
+    """Whether it ignores the targets and encodes training rows just like new ones. A search then fits it
+    once for all its folds."""
 
     @abstractmethod
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from spanfuse.arrays import Array, Floats, Ints
+from spanfuse.batches import in_batches
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Stage
 from spanfuse.contracts.code import Code
@@ -43,6 +44,21 @@ class Scorer(Stage, ABC):
         """For a head that narrows its input step by step, the columns in its last step."""
         return None
 
+    def is_calibrated(self) -> bool:
+        """Whether the softmax of the scores already gives the classes' probabilities."""
+        return False
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows to fit on, and rows to score."""
+
+    x: Views
+    y: Target
+    unseen: Views
+    cut: tuple[Views, Ints, Ints] | None = None
+    """All the rows, and the positions of both sides, unless an encoder was fitted to this fold."""
+
 
 class Head(Component):
     """Views and targets to scores."""
@@ -52,6 +68,17 @@ class Head(Component):
 
     @abstractmethod
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer: ...
+
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
+        """For each variant of the settings, the scores of each fold's unseen rows.
+
+        A head overrides this to share work among them, such as a kernel or a warm start.
+        """
+        return [
+            [in_batches(head.fit(fold.x, fold.y, ctx).scores, fold.unseen, ctx.backend) for fold in folds]
+            for head in variants
+        ]
 
     def check_views(self, forms: Forms) -> None:
         """Refuse views that this head cannot use. A fusion head asks its members."""

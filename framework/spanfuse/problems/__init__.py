@@ -1,6 +1,7 @@
 """The problems that heads state and solvers solve."""
 
 from spanfuse.problems.fusion import Fusion, SpectralFusion
+from spanfuse.problems.kernel_ridge import KernelRidge
 from spanfuse.problems.lasso import Lasso
 from spanfuse.problems.margin_dual import MarginDual
 from spanfuse.problems.margins import CoupledMargins, Margins, SeparateMargins
@@ -16,6 +17,7 @@ __all__ = [
     "Examples",
     "FrobeniusStep",
     "Fusion",
+    "KernelRidge",
     "Lasso",
     "Loss",
     "MarginDual",

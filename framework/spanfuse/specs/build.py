@@ -65,7 +65,7 @@ def _build_slot(node: Node, slot: Slot, path: str) -> Any:
 def _build_part(node: Node, base: type[Component], path: str) -> Component:
     cls = class_of(node, base, path)
     slots = slots_of(cls)
-    if cls is Spec and path and "search" in node.value:
+    if issubclass(cls, Spec) and path and "search" in node.value:
         raise node.value["search"].error(
             join(path, "search"), f"only the outermost spec has one. Start its paths with {path!r}."
         )

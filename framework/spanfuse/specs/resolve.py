@@ -52,7 +52,7 @@ def resolve_slot(node: Node, slot: Slot, inherited: Node | None, path: str, chai
 def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
     """The class of a resolved part."""
     if "use" not in node.value:
-        return Spec
+        return base if issubclass(base, Spec) else Spec
     use = node.value["use"]
     registry = installed()
     entry = registry.find(base.kind, use.value) if isinstance(use.value, str) else None
@@ -67,8 +67,9 @@ def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
 
 
 def unknown_setting(node: Node, cls: type[Component], setting: str, path: str) -> Exception:
-    owner, keyword = ("a spec", "extends") if cls is Spec else (f"the {cls.kind} {cls.name!r}", "use")
-    if cls is Spec and setting == "use":
+    is_spec = issubclass(cls, Spec)
+    owner, keyword = ("a spec", "extends") if is_spec else (f"the {cls.kind} {cls.name!r}", "use")
+    if is_spec and setting == "use":
         return node.error(path, "a spec goes here, and builds on another with `extends`, not `use`.")
     if cls is Spec and setting == "search":
         return node.error(path, "the search space is written in the spec, and cannot be overridden.")
@@ -100,16 +101,16 @@ def merged(node: Node, inherited: Node | None) -> Node:
 
 def _resolve_part(node: Node, base: type[Component], inherited: Node | None, path: str, chain: Chain) -> Node:
     if isinstance(node.value, str):
-        node = Node({"extends" if base is Spec else "use": node}, node.origin)
+        node = Node({"extends" if issubclass(base, Spec) else "use": node}, node.origin)
     if not isinstance(node.value, dict):
         hint = " To switch a part off, write null." if node.value is False else ""
         raise node.error(path, f"expected a name or a mapping of settings, not {node.plain()!r}.{hint}")
     written, origin = dict(node.value), node.origin
     # A spec is itself a head, and is told from the others by having no `use`.
-    if base is Spec or (
+    if issubclass(base, Spec) or (
         issubclass(Spec, base) and "use" not in written and written.keys() & {"extends", "head"}
     ):
-        cls: type[Component] = Spec
+        cls: type[Component] = base if issubclass(base, Spec) else Spec
         if "extends" in written:
             inherited = _extended(written.pop("extends"), path, chain)
             origin = origin if origin.file else inherited.origin

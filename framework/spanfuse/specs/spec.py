@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -136,17 +136,28 @@ class Spec(Head):
             message, _, inner = str(error).partition(_BEFORE)
             raise SpecError(f"{message}{_BEFORE}{before}{f', {inner}' if inner else '.'}") from None
 
+    def holds_out(self, n_rows: int) -> bool:
+        return n_rows >= self.hold_out_from and self.needs_held_out()
+
+    def variants(self, changes: Iterable[Mapping[str, Any]]) -> list["Spec"]:
+        """A plain spec for each set of overrides."""
+        from spanfuse.specs.build import build_spec
+        from spanfuse.specs.overrides import apply_overrides
+        from spanfuse.specs.resolve import resolve_spec
+
+        tree = resolve_spec({name: getattr(self, name) for name in Spec.model_fields})
+        return [build_spec(apply_overrides(tree, overrides)) for overrides in changes]
+
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
-        if not ctx.inside_spec and len(y) >= self.hold_out_from and self.needs_held_out():
+        if not ctx.inside_spec and self.holds_out(len(y)):
             x, y = _with_held_out(x, y, self.hold_out, ctx.child("held-out"))
         ctx = replace(ctx, inside_spec=True)
         seconds: dict[str, float] = {}
-        code, temperature = None, None
-        if y.code is not None and self.codebook is not None:
-            with _stage("codebook", ctx, seconds) as inner:
-                code = self._designed(self.codebook, x, y, len(y.code.matrix), inner)
+        code, temperature = self.designed(x, y, ctx, seconds), None
         fitted = self._fit_parts(x, y, code, ctx, seconds)
-        if y.code is not None and self.calibrate:
+        if y.code is not None and fitted.scorer.is_calibrated():
+            temperature = 1.0
+        elif y.code is not None and self.calibrate:
             with _stage("calibration", ctx, seconds) as inner:
                 pilot = self._pilot(x, y, code, inner, fitted)
                 temperature = None if pilot is None else fit_temperature(pilot)
@@ -156,7 +167,7 @@ class Spec(Head):
         self, x: Views, y: Target, code: Code | None, ctx: Context, seconds: dict[str, float]
     ) -> FittedSpec:
         maps = []
-        for name, encoder in self._named_encoders():
+        for name, encoder in self.named_encoders():
             with _stage(name, ctx, seconds) as inner:
                 fitted, x = encoder.apply(x, y, inner)
                 if y.held_out is not None:
@@ -169,16 +180,21 @@ class Spec(Head):
         widths = {name: view.shape[1] for name, view in x.items()}
         return FittedSpec(tuple(maps), scorer, code, y.code, None, seconds, widths)
 
-    def _named_encoders(self) -> Iterator[tuple[str, Encoder]]:
+    def named_encoders(self) -> Iterator[tuple[str, Encoder]]:
         """By name and not by position, so that removing one encoder leaves the others' seeds alone."""
         seen: Counter[str] = Counter()
         for encoder in self.encoders:
             seen[encoder.name] += 1
             yield encoder.name + (f" {seen[encoder.name]}" if seen[encoder.name] > 1 else ""), encoder
 
-    def _designed(self, codebook: Codebook, x: Views, y: Target, n_classes: int, ctx: Context) -> Code:
-        pilot = cache(lambda: self._pilot(x, y, Code(np.eye(n_classes)), ctx.child("pilot")))
-        code = codebook.design(n_classes, ctx, pilot)
+    def designed(self, x: Views, y: Target, ctx: Context, seconds: dict[str, float]) -> Code | None:
+        """This spec's own code, if it has a codebook and the target has classes."""
+        if y.code is None or self.codebook is None:
+            return None
+        codebook, n_classes = self.codebook, len(y.code.matrix)
+        with _stage("codebook", ctx, seconds) as inner:
+            pilot = cache(lambda: self._pilot(x, y, Code(np.eye(n_classes)), inner.child("pilot")))
+            code = codebook.design(n_classes, inner, pilot)
         if len(code.matrix) != n_classes:
             raise PluginError(
                 f"The codebook {codebook.name!r} gave {len(code.matrix)} rows for {n_classes} classes."

@@ -91,6 +91,7 @@ class Standardize(Encoder):
     """Give every column mean 0 and deviation 1. A constant column becomes 0, in new rows too."""
 
     name: ClassVar[str] = "standardize"
+    only_rescales: ClassVar[bool] = True
 
     scale: Literal["columns", "shared", "image", "auto"] = "columns"
     """A deviation for each column; one for them all; or that after standardising each row.

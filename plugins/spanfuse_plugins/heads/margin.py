@@ -42,6 +42,10 @@ class MarginHead(Head):
     """`optimal` minimises the training loss, and `support` is the mean residual of the support vectors.
     `auto` is `support`, unless a coupled code has a class of one row or under 1/20 of the largest."""
 
+    def follows(self, other: "MarginHead") -> bool:
+        """Whether the other's solution is a feasible start here: only C differs, and it has not fallen."""
+        return other.C <= self.C and dict(other) | {"C": 0} == dict(self) | {"C": 0}
+
     def cost(self, y: Target) -> Floats:
         return self.C * y.weight
 

@@ -1,12 +1,12 @@
 """The convex form of ASKF."""
 
-from collections.abc import Mapping
-from typing import ClassVar, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from spanfuse.api import Context, Floats, Scorer, Solver, Target, Views, slot
+from spanfuse.api import Context, Floats, Fold, Scorer, Solution, Solver, Target, Views, in_batches, slot
 from spanfuse.problems import SpectralFusion
 from spanfuse_plugins.heads.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.spectral import Eigenpairs
@@ -33,6 +33,23 @@ class MinimaxSvm(MarginHead):
         return super().cost(y) * (self.regression_factor if y.labels is None else 1)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        return self._fitted(x, y, ctx, None)[0]
+
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
+        """Along a rising C, each solve starts from the one before."""
+        scores: list[list[Floats]] = [[] for _ in variants]
+        for fold in folds:
+            solution: Solution[Any] | None = None
+            for at, head in enumerate(variants):
+                start = solution if head.follows(variants[at - 1]) else None
+                scorer, solution = head._fitted(fold.x, fold.y, ctx, start)
+                scores[at].append(in_batches(scorer.scores, fold.unseen, ctx.backend))
+        return scores
+
+    def _fitted(
+        self, x: Views, y: Target, ctx: Context, start: Solution[Any] | None
+    ) -> tuple[Scorer, Solution[Any]]:
         pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)
         if self.weights == "eigenpair":
             groups = np.arange(len(pairs.sizes))
@@ -42,7 +59,7 @@ class MinimaxSvm(MarginHead):
         scale = np.sqrt(len(y) / pairs.sizes.sum())
         factor = np.multiply(pairs.features, float(scale), out=pairs.features)
         problem = SpectralFusion(factor, groups, self.p, task.margins)
-        solution = self.solver.solve(problem, ctx.child("solver"))
+        solution = self.solver.solve(problem, ctx.child("solver"), start)
         coefficients, theta = solution.point.coefficients, solution.point.weights[groups]
         primal = problem.primal(solution.point)
         bias = self.find_bias(task.margins, coefficients, problem.outputs(primal))
@@ -53,4 +70,4 @@ class MinimaxSvm(MarginHead):
             "iterations": solution.iterations,
             "n_support": int(support_rows(coefficients).sum()),
         }
-        return pairs.scorer(*task.to_scores(primal * scale, bias), theta * pairs.sizes, findings)
+        return pairs.scorer(*task.to_scores(primal * scale, bias), theta * pairs.sizes, findings), solution

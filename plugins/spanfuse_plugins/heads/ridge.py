@@ -1,11 +1,13 @@
 """Ridge regression on the targets, from all rows at once or from sums over them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
-from spanfuse.api import Context, Scorer, SummingHead, Sums, Target, Views
+from spanfuse.api import Context, Floats, Fold, Scorer, Solution, SummingHead, Sums, Target, Views, in_batches
+from spanfuse.problems import Coefficients, Ridge
 from spanfuse_plugins.heads.linear import LinearScorer
 from spanfuse_plugins.heads.readout import RidgeReadout, block_of, warn_if_raised
 from spanfuse_plugins.heads.ridge_sums import Moments, RidgeSums, sums_of
@@ -45,6 +47,24 @@ class RidgeHead(RidgeReadout, SummingHead):
         if y.held_out is not None:
             sums = sums.merged(self.summed(y.held_out.x, y.held_out.y, ctx), ctx)
         return SummedScorer(scorer.weights, scorer.bias, scorer.findings, sums)
+
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
+        """Along a path of penalties, each solve starts from the one before, and so has its Gram matrix."""
+        scores: list[list[Floats]] = [[] for _ in variants]
+        for fold in folds:
+            block, solver = block_of(fold.x, fold.y.weight), None
+            solution: Solution[Coefficients] | None = None
+            for own, head in zip(scores, variants, strict=True):
+                if head.ridge == "auto":
+                    solution = head.regress(fold.x, block, fold.y, ctx)
+                else:
+                    problem = Ridge((block,), fold.y.values, head.ridge)
+                    solution = head.solve(problem, ctx, solution if head.solver == solver else None)
+                point, solver = solution.point, head.solver
+                scorer = LinearScorer.over(fold.x, point.weights, point.bias, ctx.backend)
+                own.append(in_batches(scorer.scores, fold.unseen, ctx.backend))
+        return scores
 
     def summed(self, x: Views, y: Target, ctx: Context) -> Sums:
         assert isinstance(self.solver, Cholesky)

@@ -41,7 +41,11 @@ class DistanceKernels(KernelMap):
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         xp = backend.xp
         new, rows = values_of(view) - backend.asarray(self.centre), backend.asarray(self.rows)
-        if self.manhattan:
+        if self.manhattan and isinstance(new, np.ndarray):
+            from scipy.spatial.distance import cdist
+
+            distances = cdist(new, rows, "cityblock")
+        elif self.manhattan:
             step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, self.rows.size))
             blocks = (new[start : start + step, None, :] - rows for start in range(0, len(view), step))
             distances = xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])

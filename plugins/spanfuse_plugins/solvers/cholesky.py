@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.api import Backend, Context, DataError, Floats, Solution, Solver, SolverError
-from spanfuse.problems import Coefficients, Ridge
+from spanfuse.problems import Coefficients, KernelRidge, Ridge
 from spanfuse_plugins.solvers.ridge_dual import DualSystem
+from spanfuse_plugins.solvers.ridge_kernel import KernelSystem
 from spanfuse_plugins.solvers.ridge_primal import PrimalSystem
 
 # Each multiplies the penalty by ten, from the rounding level up, so the last ones dwarf the Gram matrix.
@@ -23,15 +24,17 @@ class Cholesky(Solver):
     """
 
     name: ClassVar[str] = "cholesky"
-    solves: ClassVar[tuple[type, ...]] = (Ridge,)
+    solves: ClassVar[tuple[type, ...]] = (Ridge, KernelRidge)
     sizing: ClassVar[tuple[str, ...]] = ("chunk",)
 
     chunk: PositiveInt = 4096
     """The rows whose features are in memory at once."""
 
     def solve(
-        self, problem: Ridge, ctx: Context, start: Solution[Any] | None = None
+        self, problem: Ridge | KernelRidge, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Coefficients]:
+        if isinstance(problem, KernelRidge):
+            return recovering(KernelSystem(problem), problem.penalty, problem.centre, ctx.backend)
         is_wide = len(problem.targets) < sum(block.width for block in problem.blocks)
         form = DualSystem if is_wide else PrimalSystem
         system: DualSystem | PrimalSystem = form(problem.targets)
@@ -46,7 +49,7 @@ class Cholesky(Solver):
 
 
 def recovering(
-    system: DualSystem | PrimalSystem, penalty: float, centre: Floats, backend: Backend
+    system: DualSystem | KernelSystem | PrimalSystem, penalty: float, centre: Floats, backend: Backend
 ) -> Solution[Coefficients]:
     """The solution at the least penalty, from this one up, that can be factored."""
     for retries in range(_MOST_RETRIES):

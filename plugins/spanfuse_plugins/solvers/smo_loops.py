@@ -4,15 +4,10 @@ Both loops change their variables and gradient in place, take at most `max_steps
 they took and the violation of the optimality conditions that is left.
 """
 
-from collections.abc import Callable
-from typing import TypeVar
-
-import numba
 import numpy as np
 
 from spanfuse.api import Floats, Ints
-
-Function = TypeVar("Function", bound=Callable[..., object])
+from spanfuse_plugins.compiling import compiled
 
 # Stands in for the curvature along a flat or concave direction, so that the step runs to a bound.
 _FLAT = 1e-12
@@ -21,15 +16,7 @@ _FLAT = 1e-12
 _TIE = 1e-6
 
 
-def _compiled(function: Function) -> Function:
-    try:
-        compiled: Function = numba.njit(cache=True, nogil=True)(function)
-    except RuntimeError:  # there is no writable folder for the cache
-        compiled = numba.njit(nogil=True)(function)
-    return compiled
-
-
-@_compiled
+@compiled
 def _offsets(value: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
     """What to add to a gradient for the slope upwards and downwards; infinite where that way is blocked."""
     rising = np.inf if value >= upper else epsilon if value >= 0 else -epsilon
@@ -37,13 +24,13 @@ def _offsets(value: float, lower: float, upper: float, epsilon: float) -> tuple[
     return rising, falling
 
 
-@_compiled
+@compiled
 def _towards(value: float, step: float, bound: float) -> float:
     """`value + step`, or exactly `bound` if only rounding keeps it from there."""
     return bound if abs(step) >= abs(bound - value) * (1 - 1e-12) else value + step
 
 
-@_compiled
+@compiled
 def separate(
     kernel: Floats,
     values: Floats,
@@ -101,13 +88,13 @@ def separate(
                 values[row] = own[k]
 
 
-@_compiled
+@compiled
 def _add(gradient: Floats, step: float, row: Floats) -> None:
     for k in range(len(gradient)):
         gradient[k] += step * row[k]
 
 
-@_compiled
+@compiled
 def _extremes(
     duals: Floats, gradient: Floats, cost: Floats, start: int, stop: int, tie: float
 ) -> tuple[int, float, int, float]:
@@ -121,13 +108,13 @@ def _extremes(
     return low, lowest, high, highest
 
 
-@_compiled
+@compiled
 def _move(hessian: Floats, duals: Floats, gradient: Floats, cost: Floats, row: int, step: float) -> None:
     duals[row] = _towards(duals[row], step, cost[row] if step > 0 else 0.0)
     _add(gradient, step, hessian[row])
 
 
-@_compiled
+@compiled
 def _survey(
     duals: Floats, gradient: Floats, cost: Floats, starts: Ints, ends: Ints, tie: float
 ) -> tuple[float, float, float]:
@@ -144,7 +131,7 @@ def _survey(
     return max(within, 2 * max(rise, fall) / n_classes), rise, fall
 
 
-@_compiled
+@compiled
 def _sweep(
     hessian: Floats, duals: Floats, gradient: Floats, cost: Floats, starts: Ints, tol: float, max_steps: int
 ) -> int:
@@ -184,7 +171,7 @@ def _sweep(
     return steps
 
 
-@_compiled
+@compiled
 def coupled(
     kernel: Floats,
     angles: Floats,

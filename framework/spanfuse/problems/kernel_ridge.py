@@ -1,0 +1,46 @@
+"""Weighted ridge regression on a kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanfuse.arrays import Floats
+from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.problems.margin_dual import definite_factor
+from spanfuse.problems.ridge import Coefficients
+
+
+@dataclass(frozen=True)
+class KernelRidge(ConvexProblem[Coefficients]):
+    """Minimise sum_i weight_i |K_i B + b - y_i|^2 + penalty trace(B' K B). The bias is not penalised."""
+
+    kernel: Floats
+    targets: Floats
+    weight: Floats
+    penalty: float
+
+    @property
+    def centre(self) -> Floats:
+        return self.weight @ self.targets / float(self.weight.sum())
+
+    def objective(self, point: Coefficients) -> float:
+        outputs = self.kernel @ point.weights
+        errors = np.sum((outputs + point.bias - self.targets) ** 2, axis=1)
+        return float(self.weight @ errors + self.penalty * np.sum(point.weights * outputs))
+
+    def state(self) -> Statement[Coefficients]:
+        import cvxpy as cp
+
+        # The dual, in which B is unique even where K is singular.
+        duals, slack = cp.Variable(self.targets.shape), (self.penalty / self.weight)[:, None]
+        squares = cp.sum_squares(definite_factor(self.kernel).T @ duals)
+        squares += cp.sum_squares(cp.multiply(np.sqrt(slack), duals))
+        program = cp.Problem(
+            cp.Minimize(squares - 2 * cp.sum(cp.multiply(self.targets, duals))), [cp.sum(duals, axis=0) == 0]
+        )
+
+        def read() -> Coefficients:
+            bias = self.weight @ (self.targets - self.kernel @ duals.value) / self.weight.sum()
+            return Coefficients(duals.value, bias, self.penalty)
+
+        return Statement(program, read)

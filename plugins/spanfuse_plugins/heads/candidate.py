@@ -1,0 +1,90 @@
+"""A member of `select`: a spec, with the settings to try and the data to try them on."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from spanfuse.api import Forms, OneOrMore, Spec, SpecError, Table, Views
+from spanfuse_plugins.encoders.pick import Pick
+
+Limit = Literal[
+    "min_rows",
+    "max_rows",
+    "min_columns",
+    "max_columns",
+    "min_views",
+    "max_views",
+    "min_pairwise",
+    "max_pairwise",
+]
+_NOUNS = {"rows": "rows", "columns": "table columns", "views": "views", "pairwise": "pairwise views"}
+
+
+class Candidate(Spec):
+    """A spec among which `select` chooses."""
+
+    grid: dict[str, OneOrMore[Any] | None] = Field(default_factory=dict)
+    """The values to try for each path. Every combination is tried, the last path changing fastest."""
+    when: dict[Limit, NonNegativeInt | None] = Field(default_factory=dict)
+    """Limits on the data's rows, table columns, views and pairwise views, outside which it is left out."""
+    task: Literal["classification", "regression"] | None = None
+    """The only task that it is tried on."""
+    each_view: bool = False
+    """Whether it is tried on each view alone, and not on all together."""
+
+    @model_validator(mode="after")
+    def _grid_fits(self) -> Self:
+        axes = {path: values for path, values in self.grid.items() if values}
+        first = {path: values[0] for path, values in axes.items()}
+        try:
+            self.variants(first | {path: value} for path, values in axes.items() for value in values)
+        except SpecError as error:
+            raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
+        return self
+
+    def excuse(self, x: Views, task: str) -> str | None:
+        """Why it is not tried on this data, if it is not."""
+        if self.task not in (None, task):
+            return f"it is for {self.task}"
+        sizes = _sizes(x)
+        for limit, bound in self.when.items():
+            side, _, what = limit.partition("_")
+            if bound is not None and (sizes[what] < bound if side == "min" else sizes[what] > bound):
+                return f"it is for at {'least' if side == 'min' else 'most'} {bound:,} {_NOUNS[what]}"
+        return None
+
+    def points(self, forms: Forms) -> list[tuple[dict[str, Any], Spec]]:
+        """Each combination of settings that can take these views, with its spec. Raises if none can."""
+        axes = {path: values for path, values in self.grid.items() if values}
+        grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        points = list(zip(grid, self.variants(grid), strict=True))
+        if self.each_view:
+            points = [({"view": view} | point, _on(view, spec)) for view in forms for point, spec in points]
+        able, refusals = [], []
+        for point, spec in points:
+            try:
+                spec.check_views(forms)
+                able.append((point, spec))
+            except SpecError as error:
+                refusals.append(error)
+        if not able:
+            raise refusals[0]
+        return able
+
+    def check_views(self, forms: Forms) -> None:
+        self.points(forms)
+
+
+def _on(view: str, spec: Spec) -> Spec:
+    return spec.model_copy(update={"encoders": [Pick(views=[view]), *spec.encoders]})
+
+
+def _sizes(x: Views) -> Mapping[str, int]:
+    return {
+        "rows": len(x),
+        "columns": sum(view.shape[1] for _, view in x.items() if isinstance(view, Table)),
+        "views": len(x.forms),
+        "pairwise": sum(form.endswith("similarity") for form in x.forms.values()),
+    }

@@ -1,0 +1,235 @@
+"""Choose among member specs and their grids by cross-validation inside the training rows."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+
+from spanfuse.api import (
+    Context,
+    CrossValidation,
+    DataError,
+    Floats,
+    Forms,
+    Head,
+    Ints,
+    Scorer,
+    SolverError,
+    Spec,
+    SpecError,
+    Target,
+    TooLargeError,
+    Views,
+    cluster_threads,
+    folds,
+    spread,
+)
+from spanfuse_plugins.heads.candidate import Candidate
+from spanfuse_plugins.heads.fusion import Fusion, Opinion, mixers
+from spanfuse_plugins.heads.stacking import Marks, blend_weights, pruned
+
+# What leaves one member out without ending the search.
+_MEMBER_ERRORS = (DataError, SolverError, SpecError, TooLargeError)
+
+
+@dataclass(frozen=True)
+class Selection(Fusion):
+    calibrated: bool = False
+
+    def is_calibrated(self) -> bool:
+        return self.calibrated
+
+
+@dataclass(frozen=True)
+class _Finalist:
+    """The best of a member's grid."""
+
+    settings: Mapping[str, Any]
+    spec: Spec
+    marks: Marks
+    n_tried: int
+    seconds: float
+
+
+class Select(Head):
+    """Cross-validate the members over their grids, and keep the best or a blend of each one's best."""
+
+    name: ClassVar[str] = "select"
+    search_space: ClassVar = {"members": None}
+
+    members: dict[str, Candidate]
+    """Specs by name, tried in order. Each may also have a `grid`, `when`, `task` and `each_view`."""
+    keep: Literal["blend", "best"] = "blend"
+    """The weighted blend with the least out-of-fold loss, or the one best member."""
+    folds: int = Field(default=5, ge=2)
+    """Of the training rows."""
+    enough_rows: PositiveInt = 2000
+    """No further folds are scored once they hold this many rows."""
+    shrinkage: NonNegativeFloat = 30.0
+    """The pull towards equal weights, in rows. It keeps a few rows from deciding the blend."""
+    budget: PositiveFloat | None = None
+    """Seconds after which no further member is started. The refit comes on top."""
+
+    @field_validator("members")
+    @classmethod
+    def _not_empty(cls, members: dict[str, Candidate]) -> dict[str, Candidate]:
+        if not members:
+            raise ValueError("needs at least one member")
+        return members
+
+    def needs_held_out(self) -> bool:
+        """A member that wants validation rows draws its own, so that the others lose none."""
+        return False
+
+    def work(self, n_rows: int, n_columns: int) -> float:
+        return max(member.work(n_rows, n_columns) for member in self.members.values())
+
+    def takes_landmarks(self) -> bool:
+        return all(member.takes_landmarks() for member in self.members.values())
+
+    def check_views(self, forms: Forms) -> None:
+        refusals = []
+        for member in self.members.values():
+            try:
+                return member.check_views(forms)
+            except SpecError as error:
+                refusals.append(error)
+        raise refusals[0]
+
+    def check_earlier(self, earlier: Sequence[str]) -> None:
+        """The members are fitted apart, so none can guide another."""
+        for member in self.members.values():
+            member.check_earlier(())
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        # So that the members' grids mean the same at any scale of the weights.
+        y = replace(y, weight=y.weight / y.weight.mean())
+        excuses = {name: why for name, one in self.members.items() if (why := one.excuse(x, y.task))}
+        members = {name: member for name, member in self.members.items() if name not in excuses}
+        if not members:
+            reasons = "; ".join(f"{name}: {why}" for name, why in excuses.items())
+            raise SpecError(f"No member of the head 'select' is for this data. {reasons}.")
+        splits = self._splits(y, ctx)
+        trials = CrossValidation(x, y, splits, ctx)
+        if not splits:
+            return _unchosen(members, trials, x, y, excuses)
+        outcomes = self._outcomes(members, trials, x.forms, ctx)
+        finalists = {name: one for name, one in outcomes.items() if isinstance(one, _Finalist)}
+        errors = {name: one for name, one in outcomes.items() if isinstance(one, Exception)}
+        if not finalists:
+            raise next(iter(errors.values()))
+        excuses |= {name: f"it failed: {error}" for name, error in errors.items()}
+        excuses |= {name: "the budget was spent" for name in members if name not in outcomes}
+        weights = dict(
+            zip(finalists, self._weights(list(finalists.values()), len(trials.truth)), strict=True)
+        )
+        shares = {name: float(weight) for name, weight in weights.items() if weight}
+        blend = Marks.of(
+            np.sum([w * finalists[name].marks.scores for name, w in shares.items()], 0), trials.truth
+        )
+        with ctx.progress.task("refit", len(shares)) as advance:
+            refits = spread(
+                lambda name: trials.refitted(finalists[name].spec), [(name,) for name in shares], advance
+            )
+        fitted = dict(zip(shares, refits, strict=True))
+        opinions = {
+            name: Opinion(
+                member, 1 / finalists[name].marks.temperature / blend.temperature, y.code is not None
+            )
+            for name, member in fitted.items()
+        }
+        findings = {
+            "leaderboard": _leaderboard(finalists, shares),
+            "left_out": excuses,
+            "member_weights": shares,
+            "members": {name: dict(member.report()) for name, member in fitted.items()},
+        }
+        is_one_hot = y.code is not None and np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
+        return Selection(opinions, mixers(shares, y), findings, calibrated=is_one_hot)
+
+    def _splits(self, y: Target, ctx: Context) -> list[tuple[Ints, Ints]]:
+        """The last ones, which under `times` have the most rows to learn from."""
+        splits = folds(y, self.folds, ctx.child("folds"))[::-1]
+        scored = np.cumsum([len(unseen) for _, unseen in splits])
+        return splits[: np.searchsorted(scored, self.enough_rows) + 1]
+
+    def _outcomes(
+        self, members: Mapping[str, Candidate], trials: CrossValidation, forms: Forms, ctx: Context
+    ) -> dict[str, _Finalist | Exception]:
+        """Under a budget, in batches that just fill the cluster, if there is one."""
+        names, started = list(members), time.perf_counter()
+        outcomes: dict[str, _Finalist | Exception] = {}
+        step = len(names) if self.budget is None else max(1, cluster_threads())
+        with ctx.progress.task("members", len(names)) as advance:
+            for batch in (names[start : start + step] for start in range(0, len(names), step)):
+                has_finalist = any(isinstance(one, _Finalist) for one in outcomes.values())
+                if has_finalist and time.perf_counter() - started > (self.budget or np.inf):
+                    break
+                found = spread(partial(_tried, members, trials, forms), [(name,) for name in batch], advance)
+                outcomes |= zip(batch, found, strict=True)
+        return outcomes
+
+    def _weights(self, finalists: Sequence[_Finalist], n_rows: int) -> Floats:
+        if self.keep == "best":
+            return np.eye(1, len(finalists), int(np.argmin([one.marks.loss for one in finalists]))).ravel()
+        errors = np.array([one.marks.errors for one in finalists])
+        return pruned(blend_weights(errors, self.shrinkage / n_rows))
+
+
+def _tried(
+    members: Mapping[str, Candidate], trials: CrossValidation, forms: Forms, name: str
+) -> _Finalist | Exception:
+    started, truth = time.perf_counter(), trials.truth
+    try:
+        points = members[name].points(forms)
+        scores = trials.scores([spec for _, spec in points])
+    except _MEMBER_ERRORS as error:
+        return error
+    marks = {at: Marks.of(found, truth) for at, found in enumerate(scores) if np.isfinite(found).all()}
+    if not marks:
+        return SolverError(f"The member {name!r} gave scores that are not finite.")
+    # Rounded, so that the first of equals wins on every machine.
+    best = min(marks, key=lambda at: round(marks[at].loss, 10))
+    return _Finalist(*points[best], marks[best], len(points), time.perf_counter() - started)
+
+
+def _leaderboard(finalists: Mapping[str, _Finalist], shares: Mapping[str, float]) -> list[dict[str, Any]]:
+    return [
+        {
+            "member": name,
+            "loss": one.marks.loss,
+            "score": one.marks.score,
+            "weight": shares.get(name, 0.0),
+            "settings": dict(one.settings),
+            "tried": one.n_tried,
+            "seconds": one.seconds,
+        }
+        for name, one in sorted(finalists.items(), key=lambda pair: pair[1].marks.loss)
+    ]
+
+
+def _unchosen(
+    members: Mapping[str, Candidate], trials: CrossValidation, x: Views, y: Target, excuses: Mapping[str, str]
+) -> Scorer:
+    """With no row to spare for a fold, the first member that takes the views, at the middle of its grid."""
+    refusals = []
+    for name, member in members.items():
+        try:
+            points = member.points(x.forms)
+        except SpecError as error:
+            refusals.append(error)
+            continue
+        fitted = trials.refitted(points[len(points) // 2][1])
+        findings = {
+            "leaderboard": [],
+            "left_out": {other: "no row can be spared for a fold" for other in members if other != name}
+            | dict(excuses),
+            "member_weights": {name: 1.0},
+            "members": {name: dict(fitted.report())},
+        }
+        return Selection({name: Opinion(fitted)}, mixers({name: 1.0}, y), findings)
+    raise refusals[0]

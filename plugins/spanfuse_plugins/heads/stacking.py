@@ -1,0 +1,62 @@
+"""Judge out-of-fold scores, and weigh several of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanfuse.api import Floats, Pilot, Target, fit_temperature, log_probabilities
+from spanfuse_plugins.encoders.standardize import moments
+
+# A member with less weight is not worth its refit and its time in every prediction.
+_LEAST_WEIGHT = 0.03
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How out-of-fold class scores or predictions compare with the truth."""
+
+    scores: Floats
+    """Class scores are divided by `temperature`."""
+    temperature: float
+    errors: Floats
+    """Of the probabilities, or of the predictions in deviations of the target; weighted, and flat."""
+    score: float
+    """Accuracy or R2."""
+
+    @classmethod
+    def of(cls, scores: Floats, truth: Target) -> Self:
+        roots = np.sqrt(truth.weight / truth.weight.sum())[:, None]
+        if truth.labels is None:
+            deviation = moments(truth.values)[1]
+            errors = roots * (scores - truth.values) / np.where(deviation > 0, deviation, 1)
+            errors /= np.sqrt(len(deviation))
+            return cls(scores, 1.0, errors.ravel(), 1 - float(np.sum(errors**2)))
+        temperature = fit_temperature(Pilot(scores, truth.labels, truth.weight))
+        errors = np.exp(log_probabilities(scores, temperature))
+        errors[np.arange(len(errors)), truth.labels] -= 1
+        accuracy = float(np.average(scores.argmax(axis=1) == truth.labels, weights=truth.weight))
+        return cls(scores / temperature, temperature, (roots * errors).ravel(), accuracy)
+
+    @property
+    def loss(self) -> float:
+        """The Brier score, or 1 - R2."""
+        return float(self.errors @ self.errors)
+
+
+def blend_weights(errors: Floats, shrinkage: float) -> Floats:
+    """On the simplex, the w with the least |w errors|^2 + shrinkage * (the best row's loss) * |w|^2."""
+    from scipy.optimize import nnls
+
+    gram = errors @ errors.T
+    gram /= max(gram.diagonal().min(), 1e-12 * gram.diagonal().max()) or 1
+    # The simplex's minimiser is, rescaled, that of w' G w - 2 sum(w) over all w >= 0.
+    ridge = shrinkage + 1e-10 * gram.diagonal() + 1e-12
+    lower = np.linalg.cholesky(gram + np.diag(ridge))
+    weights: Floats = nnls(lower.T, np.linalg.solve(lower, np.ones(len(gram))))[0]
+    return weights / float(weights.sum())
+
+
+def pruned(weights: Floats) -> Floats:
+    kept = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights, 0)
+    return kept / float(kept.sum())

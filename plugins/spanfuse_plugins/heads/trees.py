@@ -1,0 +1,88 @@
+"""Extremely randomised trees, for what no smooth kernel follows: steps, thresholds and rules."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from spanfuse.api import Array, Backend, Context, Floats, Head, Ints, Scorer, Target, Views, require_memory
+from spanfuse_plugins.encoders.standardize import moments
+
+# With `leaf: auto`, a tree has at most about this many leaves, which bounds the model's size.
+_MOST_LEAVES = 5000
+_THREADED_FROM = 1000
+
+
+@dataclass(frozen=True)
+class TreeScorer(Scorer):
+    """The nodes of all trees in one numbering. A leaf is its own child."""
+
+    roots: Ints
+    columns: Ints
+    thresholds: Floats
+    children: Ints
+    """The left and then the right one of each node."""
+    values: Floats
+    depth: int
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        xp, (n_rows, width) = backend.xp, x.shape
+        cells = xp.reshape(x.table(backend).dense(), (-1,))
+        columns, thresholds, children, values = map(
+            backend.asarray, (self.columns, self.thresholds, self.children, self.values)
+        )
+        starts = backend.asarray(np.arange(n_rows) * width)
+        nodes = backend.asarray(np.repeat(self.roots[:, None], n_rows, axis=1))
+        for _ in range(self.depth):
+            goes_right = cells[starts + columns[nodes]] > thresholds[nodes]
+            nodes = children[2 * nodes + xp.astype(goes_right, nodes.dtype)]
+        return sum(values[leaves] for leaves in nodes) / len(self.roots)
+
+
+class Trees(Head):
+    """The mean of extremely randomised trees, on all the views side by side."""
+
+    name: ClassVar[str] = "trees"
+    sizing: ClassVar[tuple[str, ...]] = ("trees",)
+    search_space: ClassVar = {"share": {"low": 0.1, "high": 1.0}, "leaf": ["auto", 2, 4, 8]}
+
+    trees: PositiveInt = 100
+    """The size of the forest."""
+    share: float = Field(default=0.4, gt=0, le=1)
+    """The share of the columns that each split chooses from, but at most four times their root."""
+    leaf: PositiveInt | Literal["auto"] = "auto"
+    """The fewest rows in a leaf. `auto` is one for every 5,000 training rows."""
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        from joblib import Parallel, delayed
+
+        from spanfuse_plugins.heads.tree_loops import grow
+
+        leaf = -(-len(y) // _MOST_LEAVES) if self.leaf == "auto" else self.leaf
+        n_values = 2 * self.trees * len(y) / leaf * (y.values.shape[1] + 4)
+        require_memory(n_values, f"A forest on {len(y):,} rows", "Use fewer trees or larger leaves.")
+        table = ctx.backend.to_numpy(x.table(ctx.backend).dense())
+        columns, width = np.array(table.T, np.float64, order="C"), table.shape[1]
+        n_tried = max(1, round(min(self.share * width, 4 * np.sqrt(width))))
+        if y.code is None:
+            centre, deviation = moments(y.values)
+            targets, way_back = (
+                (y.values - centre) / np.where(deviation > 0, deviation, 1),
+                np.diag(deviation),
+            )
+        else:
+            targets, way_back, centre = np.eye(len(y.code.matrix))[y.labels], y.code.matrix, np.zeros(1)
+        grown = partial(
+            grow, columns, np.ascontiguousarray(targets), y.weight / y.weight.mean(), n_tried, leaf
+        )
+        trees = Parallel(-1 if len(y) >= _THREADED_FROM else 1, require="sharedmem")(
+            delayed(grown)(rng) for rng in ctx.rng().spawn(self.trees)
+        )
+        *parts, depths = zip(*trees, strict=True)
+        sizes = [len(tree[0]) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        chosen, thresholds, children, means = map(np.concatenate, parts)
+        children += np.repeat(roots, sizes)[:, None]
+        return TreeScorer(roots, chosen, thresholds, children.ravel(), means @ way_back + centre, max(depths))

@@ -1,0 +1,106 @@
+# Try what suits the data's shape on folds of the training rows, and blend what does well.
+head:
+  use: select
+  members:
+    # Any data. Under a budget, the first ones run.
+    trees:
+      head: trees
+    svm:
+      encoders: [&standardize {use: standardize, scale: auto}]
+      codebook: one-vs-one
+      head: svm
+      grid: {head.kernel.scale: [0.02, 0.1, 0.4, 1.5, 5], head.C: &costs [0.3, 3, 30, 300]}
+      when: {max_rows: 5000}
+      task: classification
+    rbf:
+      encoders: [*standardize]
+      head: kernel-ridge
+      grid: {head.kernel.scale: [0.02, 0.1, 0.4, 1.5], head.ridge: &ridges [0.003, 0.1, 1]}
+      when: {max_rows: 5000}
+      task: regression
+    ranks:
+      encoders: [quantiles]
+      head: &laplacian {use: kernel-ridge, kernel: laplacian}
+      grid: &laplacians {head.kernel.scale: [0.15, 0.6, 2], head.ridge: *ridges}
+      when: {max_rows: 5000, min_columns: 1}
+
+    # Tables narrow enough to learn a metric on.
+    scaled:
+      encoders: [*standardize, metric]
+      head: *laplacian
+      grid: *laplacians
+      when: {max_rows: 5000, min_columns: 2, max_columns: 500}
+    mixed-svm:
+      encoders: &mixed [*standardize, metric, {use: metric, form: full}]
+      codebook: one-vs-one
+      head: svm
+      grid: {head.kernel.scale: [0.05, 0.3, 1.5], head.C: *costs}
+      when: &narrow {max_rows: 5000, min_columns: 2, max_columns: 100}
+      task: classification
+    mixed-rbf:
+      encoders: *mixed
+      head: kernel-ridge
+      grid: {head.kernel.scale: [0.05, 0.3, 1.5], head.ridge: *ridges}
+      when: *narrow
+      task: regression
+
+    # Several views, or pairwise ones.
+    mean-kernel:
+      encoders: [*standardize]
+      head: kernel-ridge
+      grid: &fused {head.kernel.scale: [0.25, 1], head.ridge: *ridges}
+      when: &views {max_rows: 5000, min_views: 2}
+    weighted-kernels:
+      encoders: [*standardize]
+      head: {use: kernel-ridge, weights: evidence}
+      grid: *fused
+      when: *views
+    one-view:
+      encoders: [*standardize]
+      head: kernel-ridge
+      grid: *fused
+      when: *views
+      each_view: true
+    askf:
+      extends: askf
+      grid: &askf-costs {head.C: [0.1, 1, 10]}
+      when: {max_rows: 2000, min_views: 2}
+    askf-pairwise:
+      extends: askf
+      grid: *askf-costs
+      when: {max_rows: 2000, max_views: 1, min_pairwise: 1}
+
+    # Wide tables.
+    linear:
+      encoders: [standardize]
+      head: &linear {use: kernel-ridge, kernel: linear}
+      grid: {encoders.standardize.scale: [columns, shared], head.ridge: &wide-ridges [0.01, 0.3, 3]}
+      when: &wide {max_rows: 5000, min_columns: 200}
+    screened:
+      encoders: [standardize, screen]
+      head: *linear
+      grid: {encoders.screen.power: [0.5, 1, 2], head.ridge: *wide-ridges}
+      when: *wide
+    screened-ranks:
+      encoders: [quantiles, screen]
+      head: *laplacian
+      grid: {encoders.screen.power: [0.5, 1], head.kernel.scale: [0.1, 0.5], head.ridge: *ridges}
+      when: *wide
+
+    # Tall tables, on which no kernel is formed whole.
+    bls:
+      extends: bls
+      when: &tall {min_rows: 5001}
+    landmarks:
+      encoders: [*standardize, {use: nystrom, kernels: [rbf]}]
+      head: ridge
+      grid: &landmark-ridges {head.ridge: [1e-7, 1e-6, 1e-5, 1e-4, 1e-3]}
+      when: *tall
+    scaled-landmarks:
+      encoders: [*standardize, metric, {use: nystrom, kernels: [{use: laplacian, scale: 0.5}]}]
+      head: ridge
+      grid: *landmark-ridges
+      when: {min_rows: 5001, min_columns: 2, max_columns: 500}
+    mlp:
+      extends: mlp
+      when: *tall
