@@ -7,6 +7,7 @@ from samples import SPECS, blobs, wine
 from spanfuse import Classifier, Views
 from spanfuse.api import DenseTable, SpecError
 from spanfuse.specs.build import load_backend
+from spanfuse_plugins.hardware import numpy_backend
 from spanfuse_plugins.hardware.low_rank import low_rank_eigh
 
 
@@ -39,6 +40,31 @@ def test_the_blocked_primitives_match_lapack_and_read_only_the_lower_triangle(ct
         solved = backend.solve_triangular(lower, backend.asarray(right.astype(dtype)), transposed)
         wanted = scipy.linalg.solve_triangular(expected, right, lower=True, trans=int(transposed))
         np.testing.assert_allclose(backend.to_numpy(solved), wanted, atol=tol)
+
+
+@pytest.mark.parametrize("total_order", "CF")
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f8", "f8"), ("f4", "f8")])
+@pytest.mark.parametrize("laid_out", [np.array, np.asfortranarray, lambda rows: rows[:, ::2]])
+def test_a_large_gram_matrix_is_added_in_place_in_any_layout(monkeypatch, laid_out, dtypes, total_order):
+    monkeypatch.setattr(numpy_backend, "_SCIPY_SIZES", range(100))
+    rng = np.random.default_rng(0)
+    total = np.array(rng.standard_normal((30, 30)), dtypes[0], order=total_order)
+    rows = laid_out(rng.standard_normal((30, 12)).astype(dtypes[1]))
+    expected = total - 2 * np.einsum("ik,jk->ij", rows, rows)
+    load_backend("numpy").add_gram(total, rows, -2.0)
+    np.testing.assert_allclose(np.tril(total), np.tril(expected), atol=100 * np.finfo(total.dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_large_factor_comes_from_the_lower_triangle_and_leaves_the_matrix_alone(monkeypatch, dtype):
+    monkeypatch.setattr(numpy_backend, "_SCIPY_SIZES", range(100))
+    expected = np.tril(np.random.default_rng(0).random((30, 30))) + 3 * np.eye(30)
+    backend, matrix = load_backend("numpy"), np.tril(expected @ expected.T).astype(dtype)
+    for lower in (backend.cholesky(matrix), backend.cholesky(matrix)):
+        assert lower.dtype == dtype
+        np.testing.assert_allclose(lower, expected, atol=100 * np.finfo(dtype).eps)
+    with pytest.raises(np.linalg.LinAlgError):
+        backend.cholesky(-matrix)
 
 
 @pytest.mark.parametrize("gamma", [1e-4, 0.01, 0.1])
