@@ -1,5 +1,6 @@
 """standardize's scales, feature-priority, sparse-map and enhance."""
 
+import statistics
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from samples import blobs, component, table, target
 from spanfuse import Classifier, Views
 from spanfuse_plugins.encoders.spearman import forward_order, redundancy, unit_ranks
+from spanfuse_plugins.encoders.standardize import moments
 
 
 def encoded(settings, X, y, ctx):
@@ -126,3 +128,24 @@ def test_standardize_tells_tables_from_shared_scales_and_images():
     np.testing.assert_allclose(answers, centred / centred.std(), atol=1e-12)
     brighter = Views(dict(views.items()) | {"image": pixels[:80] + 40})
     np.testing.assert_allclose(model.transform(brighter)[:, 600:], image, atol=1e-9)
+
+
+def test_moments_over_many_blocks_of_rows_match_exact_arithmetic():
+    rng = np.random.default_rng(0)
+    noise, drift = rng.standard_normal(20_001), np.arange(20_001.0)
+    values = np.column_stack([noise, drift, 1e12 + noise, -1e300 * drift, 1e-300 * noise, 0.1 + 0 * noise])
+    means, deviations = moments(values)
+    np.testing.assert_allclose(means, list(map(statistics.mean, values.T.tolist())), rtol=1e-11)
+    np.testing.assert_allclose(deviations, list(map(statistics.pstdev, values.T.tolist())), rtol=1e-11)
+
+
+@pytest.mark.parametrize("scale", ["columns", "shared", "image"])
+def test_standardize_encodes_its_training_rows_as_new_ones_and_leaves_them_alone(ctx, scale):
+    values = np.random.default_rng(0).random((300, 256))
+    x = table(values.copy(), ctx)
+    fitted, output = component("encoder", {"use": "standardize", "scale": scale}).fit(
+        x, target(np.arange(300) % 2), ctx
+    )
+    again = fitted.transform(x, ctx.backend)
+    np.testing.assert_allclose(output["X"].dense(), again["X"].dense(), atol=1e-13)
+    np.testing.assert_array_equal(x["X"].dense(), values)

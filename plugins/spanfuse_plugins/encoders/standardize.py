@@ -9,23 +9,37 @@ import numpy as np
 from spanfuse.api import Array, Backend, Bound, Context, DenseTable, Encoder, Floats, Map, Target, Views
 from spanfuse_plugins.encoders.tables import spaced_rows
 
-_CHUNK_VALUES = 4_000_000
+# Few enough values that a block stays in a core's cache from one operation to the next.
+_BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 32_768, 16
 _SAMPLE_ROWS = 1000
 _FEWEST_SHARING_COLUMNS, _FEWEST_PIXELS = 32, 256
 # As a share of the typical row's deviation. It keeps a blank image from being blown up.
 _ROW_FLOOR = 0.01
 
 
+def _row_blocks(values: Floats) -> list[slice]:
+    step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // values.shape[1])
+    return [slice(start, start + step) for start in range(0, len(values), step)]
+
+
 def moments(values: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and deviation. A column that varies only by rounding has deviation 0."""
     # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
-    unit = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
-    scaled = values / unit
+    unit = np.ldexp(0.5, np.frexp(np.maximum(values.max(axis=0), -values.min(axis=0)))[1])
     # Offsets from one row are exact even where the column's own offset is huge.
-    offsets = scaled - scaled[0]
-    deviation = offsets.std(axis=0)
+    first, mean, squares = values[0] / unit, np.zeros(len(unit)), np.zeros(len(unit))
+    for rows in _row_blocks(values):
+        offsets = values[rows] / unit
+        offsets -= first
+        own_mean = offsets.mean(axis=0)
+        offsets -= own_mean
+        # The squares within this block, and those between it and the rows before.
+        step, share = own_mean - mean, len(offsets) / (rows.start + len(offsets))
+        squares += np.einsum("ij,ij->j", offsets, offsets) + rows.start * share * step**2
+        mean += share * step
+    deviation = np.sqrt(squares / len(values))
     deviation[deviation <= 4 * np.finfo(np.float64).eps] = 0
-    return (scaled[0] + offsets.mean(axis=0)) * unit, deviation * unit
+    return (first + mean) * unit, deviation * unit
 
 
 def natural_scale(values: Floats) -> str:
@@ -43,7 +57,7 @@ def natural_scale(values: Floats) -> str:
 
 
 def _row_deviations(offsets: Array, floor: float, xp: Any) -> Array:
-    return xp.sqrt(xp.linalg.vector_norm(offsets, axis=1, keepdims=True) ** 2 / offsets.shape[1] + floor**2)
+    return xp.sqrt(xp.vecdot(offsets, offsets)[:, None] / offsets.shape[1] + floor**2)
 
 
 def _by_row(values: Array, floor: float, xp: Any) -> Array:
@@ -99,7 +113,7 @@ class Standardize(Encoder):
     classification `image` for 256 or more such columns whose neighbours are alike."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        means, factors, floors, scales = {}, {}, {}, {}
+        means, factors, floors, scales, scaled = {}, {}, {}, {}, {}
         for name in x.forms:
             values = ctx.backend.to_numpy(x[name].dense())
             scale = natural_scale(values) if self.scale == "auto" else self.scale
@@ -110,14 +124,16 @@ class Standardize(Encoder):
             if scales[name] == "image":
                 typical = moments(values[spaced_rows(len(values), _SAMPLE_ROWS)].T)[1].mean()
                 floors[name] = _ROW_FLOOR * float(typical) or 1.0
-                values = _by_row(values, floors[name], np)
-            step = max(1, _CHUNK_VALUES // len(values))
-            parts = [moments(values[:, start : start + step]) for start in range(0, values.shape[1], step)]
-            means[name], deviation = np.concatenate(parts, axis=1)
+                values = np.array(values, np.float64, order="C")
+                for rows in _row_blocks(values):
+                    values[rows] = _by_row(values[rows], floors[name], np)
+            means[name], deviation = moments(values)
             if scales[name] != "columns" and deviation.any():
                 shared = deviation.max() * np.sqrt(np.mean((deviation / deviation.max()) ** 2))
                 deviation = np.where(deviation > 0, shared, 0)
             factors[name] = 1 / np.where(deviation > np.finfo(np.float64).tiny, deviation, np.inf)
-            del values
-        fitted = Standardized(means, factors, floors, scales if self.scale == "auto" else {})
-        return fitted, fitted.transform(x, ctx.backend)
+            # What `transform` gives, without standardising the rows again. Only then are the values a copy.
+            values = np.subtract(values, means[name], out=values if name in floors else None)
+            values *= factors[name]
+            scaled[name] = DenseTable(ctx.backend.asarray(values), x[name].facts)
+        return Standardized(means, factors, floors, scales if self.scale == "auto" else {}), Views(scaled)
