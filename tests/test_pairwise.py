@@ -1,5 +1,7 @@
 """Which columns of a pairwise view a model picks, and what it refuses."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cros
 from samples import KERNEL_SPECS, blobs
 from spanfuse import Classifier, Dissimilarity, Similarity, Views, load
 from spanfuse.api import DataError
+from spanfuse.data.pairwise import checksum
 
 X, Y = blobs(60, spread=3)
 D = cdist(X, X)
@@ -202,3 +205,24 @@ def test_rows_without_weight_keep_their_place_in_the_fit_order():
     np.testing.assert_allclose(
         model.decision_function(Similarity(block(TEST, TRAIN))), reference.decision_function(WHOLE[TEST])
     )
+
+
+def test_a_model_file_may_know_its_matrix_by_a_plain_sha256(monkeypatch, tmp_path):
+    expected = fitted(Similarity(S)[TRAIN]).decision_function(Views(s=Similarity(S)[TEST]))
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "spanfuse.data.pairwise.checksum", lambda matrix: f"60:{hashlib.sha256(matrix).hexdigest()}"
+        )
+        fitted(Similarity(S)[TRAIN]).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    np.testing.assert_array_equal(model.decision_function(Views(s=Similarity(S)[TEST])), expected)
+    with pytest.raises(DataError, match="not the matrix of the fit"):
+        model.predict(Views(s=Similarity(S / 2)[TEST]))
+
+
+def test_the_checksum_depends_on_every_value_and_its_place_but_not_on_the_layout():
+    nudged = S.copy()
+    nudged[-1, -1] = np.nextafter(1, 0)
+    others = [S, nudged, -S, S[SHUFFLE], S[:, SHUFFLE], S[:-1], S.reshape(30, 120)]
+    assert len(set(map(checksum, others))) == len(others)
+    assert checksum(np.asfortranarray(S)) == checksum(S)

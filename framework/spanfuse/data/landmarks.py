@@ -50,7 +50,7 @@ def learn_landmarks(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximi
         labels=None if matrix.columns is None else tuple(matrix.columns[at] for at in used),
         positions=used,
         are_landmarks=True,
-        matrix_fingerprint=matrix.fingerprint,
+        matrix_fingerprint=matrix.checksum,
     )
     own = np.where(columns >= 0, np.searchsorted(used, columns), -1)
     return known, replace(known.read(view, what), own_columns=own)

@@ -9,7 +9,7 @@ import numpy as np
 from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.data.forms import Proximity
-from spanfuse.data.pairwise import Pairwise, asymmetry, fingerprint, is_symmetric
+from spanfuse.data.pairwise import Pairwise, asymmetry, checksum, is_symmetric
 from spanfuse.data.tables import check_finite
 from spanfuse.data.views import counting
 from spanfuse.errors import DataError, listed
@@ -35,7 +35,7 @@ class TrainingColumns(Fitted):
     are_landmarks: bool = False
 
     def read(self, view: Pairwise, what: str) -> Proximity:
-        if view.squared != self.squared and view.matrix.fingerprint == self.matrix_fingerprint:
+        if view.squared != self.squared and view.matrix.is_known_as(self.matrix_fingerprint):
             raise DataError(
                 f"{what} is the matrix of the fit, where it was given with squared={self.squared}."
             )
@@ -49,7 +49,7 @@ class TrainingColumns(Fitted):
         matrix, n_training = view.matrix, len(self.positions)
         if self.labels is not None and matrix.columns is not None:
             return _by_label(view, self.labels, what)
-        if matrix.fingerprint == self.matrix_fingerprint:
+        if matrix.is_known_as(self.matrix_fingerprint):
             return self.positions
         if view.shape[1] != n_training and self.are_landmarks:
             raise DataError(
@@ -61,7 +61,7 @@ class TrainingColumns(Fitted):
                 f"{what} has {view.shape[1]} columns for {n_training} training rows. It is not the matrix of "
                 f"the fit, and there are no labels on both to match by. {_HOW_TO_MATCH}"
             )
-        if matrix.symmetric and matrix.fingerprint != self.block_fingerprint:
+        if matrix.symmetric and not matrix.is_known_as(self.block_fingerprint):
             raise DataError(
                 f"{what} is square and symmetric but is not the training matrix, so it compares new rows "
                 f"with each other instead of with the training rows. {_HOW_TO_MATCH}"
@@ -75,7 +75,7 @@ class TrainingColumns(Fitted):
         reordered = _is_shuffled_count(self.labels) or (
             used_all and _is_shuffled_count(self.positions.tolist())
         )
-        if reordered and matrix.fingerprint != self.block_fingerprint:
+        if reordered and not matrix.is_known_as(self.block_fingerprint):
             warnings.warn(
                 f"{what} is read with its columns in the order of the rows given to fit, which is not "
                 "the order of the columns in the matrix of the fit. Label the rows and columns to be sure.",
@@ -110,8 +110,8 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
         view.squared,
         names or (None if labels is None else tuple(labels)),
         columns,
-        matrix.fingerprint,
-        matrix.fingerprint if block is matrix.values else fingerprint(block),
+        matrix.checksum,
+        matrix.checksum if block is matrix.values else checksum(block),
     )
     return known, _proximity(view, symmetric, np.arange(len(block)), symmetric.diagonal())
 

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from spanfuse.errors import DataError, listed
 
 # Wide enough for a matrix computed in float32 or printed to six digits.
 _ASYMMETRY_TOLERANCE = 1e-5
+_CHECKSUM_MARK = ":crc:"
 
 
 def asymmetry(square: Floats) -> float:
@@ -37,6 +39,12 @@ def fingerprint(matrix: Floats) -> str:
     return f"{matrix.shape[1]}:{hashlib.sha256(np.ascontiguousarray(matrix).data).hexdigest()}"
 
 
+def checksum(matrix: Floats) -> str:
+    """Several times quicker than `fingerprint`. A changed row goes unnoticed once in four billion times."""
+    by_row = np.array([zlib.crc32(row) for row in np.ascontiguousarray(matrix)], "<u4")
+    return f"{matrix.shape[1]}{_CHECKSUM_MARK}{hashlib.sha256(by_row.data).hexdigest()}"
+
+
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """The whole matrix, which all slices of a pairwise view share."""
@@ -49,6 +57,14 @@ class Matrix:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.values)
+
+    @cached_property
+    def checksum(self) -> str:
+        return checksum(self.values)
+
+    def is_known_as(self, digest: str) -> bool:
+        """A model file may hold either kind of digest."""
+        return digest == (self.checksum if _CHECKSUM_MARK in digest else self.fingerprint)
 
     @cached_property
     def leads_symmetric(self) -> bool:
@@ -81,7 +97,7 @@ class Pairwise(View):
         what = f"The {self.form} matrix"
         if len(getattr(matrix, "shape", ())) == 1:
             raise DataError(f"{what} has one dimension. Expand a condensed one with scipy's squareform.")
-        # A copy, so that later edits to the array cannot outdate the fingerprint.
+        # A copy, so that later edits to the array cannot outdate its digests.
         values = np.array(as_floats(matrix, what), order="C")
         values.flags.writeable = False
         if hasattr(matrix, "iloc"):
