@@ -38,6 +38,10 @@ def test_another_use_starts_afresh_and_the_same_one_merges():
     assert load_spec({"extends": "askf-ovr", "head": "joint-svm"}).head.spectrum == "separate"
 
 
+def test_a_file_that_is_edited_is_read_anew(written):
+    assert [load_spec(written(f"extends: askf\nhead: {{C: {C}}}")).head.C for C in (1, 2, 1)] == [1, 2, 1]
+
+
 def test_extends_is_relative_to_the_file(written):
     written("extends: svc\nhead: {C: 2}", "sub/base.yaml")
     assert load_spec(written("extends: base.yaml\ncalibrate: false", "sub/child.yaml")).head.C == 2

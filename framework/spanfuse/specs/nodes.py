@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -67,8 +68,13 @@ def from_file(path: Path) -> Node:
             f"{path}: a spec file may have {MAX_BYTES / 1e6:g} MB, and this has more. Is it a spec?"
         )
     origin = Origin(str(path), 1, path.resolve())
-    data = parse_yaml(text, origin.source)
-    return _located(data, _safe_yaml().compose(text), origin, count(), 0)
+    return _located(*_parsed(text, origin.source), origin, count(), 0)
+
+
+@lru_cache(maxsize=32)
+def _parsed(text: bytes, source: str) -> tuple[Any, Any]:
+    """The data and its syntax. Every fit reads its spec again, and parsing takes longer than a small fit."""
+    return parse_yaml(text, source), _safe_yaml().compose(text)
 
 
 def parse_yaml(text: str | bytes, source: str) -> Any:
