@@ -158,7 +158,9 @@ class KernelSpectrum(OfKernels):
                 _features(values[kept], backend.xp.take(vectors, backend.asarray(kept), axis=1), backend)
             )
         if self.extension == "summed":
-            values, vectors = backend.eigh(total, self.cutoff)
+            # A floor makes the backend search for a low rank, in vain if one of the terms has none.
+            is_low_rank = all(len(values) < n_rows for values in pooled)
+            values, vectors = backend.eigh(total, self.cutoff if is_low_rank else 0.0)
             sizes = backend.xp.abs(values)
             kept = sizes > self.cutoff * backend.xp.max(sizes)
             values, vectors = values[kept], vectors[:, kept]

@@ -74,8 +74,9 @@ class Smo(Solver):
                 weighted = factor * backend.asarray(np.sqrt(ascent.weights[problem.groups]))
                 dual = MarginDual(backend.to_numpy(backend.gram(weighted)), problem.margins)
             coefficients, _, converged = self._descend(dual, coefficients, tol)
-            point = Fusion(coefficients, ascent.weights)
-            upper, lower = problem.objective(point), problem.lower_bound(point)
+            projections = problem.projections(coefficients)
+            point = Fusion(coefficients, ascent.weights, ascent.weights[problem.groups, None] * projections)
+            upper, lower = problem.dual_value(coefficients, projections), problem.lower_bound(point)
             allowed = self.gap * abs(upper)
             if upper - lower <= allowed or not converged:
                 break
@@ -85,14 +86,14 @@ class Smo(Solver):
             if dual_gap > wanted / 2:
                 tol = max(tol * max(wanted / dual_gap / 4, 0.01), _FINEST_TOL)
             if weights_gap > allowed / 4:
-                ascent.step(problem.projections(coefficients))
+                ascent.step(projections)
                 dual = None
         if upper - lower > allowed:
             warn_stopped_early(
                 f"smo stopped after {rounds} rounds with a gap of {upper - lower:.3g} on an objective "
                 f"of {upper:.6g}. Raise its {'max_rounds' if converged else 'max_iter'} or its gap."
             )
-        return Solution(point, rounds)
+        return Solution(replace(point, primal=None), rounds)
 
     def _descend(self, problem: MarginDual, start: Floats | None, tol: float) -> tuple[Floats, int, bool]:
         """The coefficients, the steps taken, and whether `tol` was met."""
