@@ -57,6 +57,8 @@ class Dictionary(Fitted):
 
 def contracted(arrays: Mapping[str, Array], gates: Array, rows: Array, xp: Any) -> Array:
     """Eq. 5. The gates, by row, subset and depth, mix the orbit first, so the terms are never formed."""
-    gains = arrays["gains"]
-    orbits = xp.reshape(rows[:, arrays["sources"]], (len(rows), *gains.shape)) * gains
+    gains, sources = arrays["gains"], arrays["sources"]
+    # torch's general indexing is several times slower.
+    shifted = rows.index_select(1, sources) if hasattr(rows, "index_select") else rows[:, sources]
+    orbits = xp.reshape(shifted, (len(rows), *gains.shape)) * gains
     return xp.reshape((gates * arrays["scales"]) @ orbits, (len(rows), -1)) @ arrays["maps"]
