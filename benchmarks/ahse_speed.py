@@ -7,7 +7,7 @@ from common import median_seconds, print_table, start, verdict
 from images import load_images
 from spanfuse import Classifier
 
-N_ROWS, N_NODES, LIMIT = 54_000, 8000, 1.7
+N_ROWS, N_NODES, LIMIT = 54_000, 8000, 1.35
 
 
 def main():

@@ -32,7 +32,7 @@ def easy_mkl(n_rows):
 def main():
     start(__doc__, needs_data=False)
     races = [
-        ("voaskf, n = 2000", fitting("voaskf", 2000), "five numpy.linalg.eigh", decomposing(2000), 2),
+        ("voaskf, n = 2000", fitting("voaskf", 2000), "five numpy.linalg.eigh", decomposing(2000), 1),
         (
             "voaskf, n = 750, 30 classes",
             fitting("voaskf", 750, 30),
@@ -42,7 +42,7 @@ def main():
         ),
     ]
     try:
-        races.append(("askf, n = 1000", fitting("askf", 1000), "EasyMKL", easy_mkl(1000), 1))
+        races.append(("askf, n = 1000", fitting("askf", 1000), "EasyMKL", easy_mkl(1000), 0.5))
     except ImportError as error:
         print(f"EasyMKL is left out ({error}): pip install MKLpy\n")
     rows = []

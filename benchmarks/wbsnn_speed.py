@@ -1,4 +1,4 @@
-"""What Lightning adds to a training step, what phases 1 and 2 cost, and how a fit grows with the rows."""
+"""What Lightning adds to a step, what phases 1 and 2 cost, and a fit beside `mlp`'s and on more rows."""
 
 from functools import partial
 from unittest import mock
@@ -53,11 +53,21 @@ def step_and_phases(folder, track):
     ]
 
 
+def beside_mlp(folder, track):
+    X, _, y, _ = track.draw(folder, 0)
+    ours, peer = median_seconds(*(partial(track.model(spec, 0).fit, X, y) for spec in ("wbsnn", "mlp")))
+    return [track.title, f"{ours:.1f}", f"{peer:.1f}", f"{ours / peer:.2f} (4: {verdict(ours <= 4 * peer)})"]
+
+
 def main():
     folder = start(__doc__)
     TRACKS[4].model("wbsnn", 0).fit(*TRACKS[4].draw(folder, 0)[::2])
     rows = [step_and_phases(folder, track) for track in TRACKS[:4]]
     print_table("Steps", ["data", "ms a step", "bare loop", "ratio", "share of phases 1 and 2"], rows)
+
+    print_table(
+        "Whole fits", ["data", "wbsnn seconds", "mlp seconds", "ratio"], [beside_mlp(folder, TRACKS[1])]
+    )
 
     fits = []
     for n_rows in (5000, 50_000):
