@@ -18,6 +18,8 @@ MEMBERS = {"members": {"kernel": "svc", "linear": {"head": "ridge"}}}
 SETTINGS = {
     "spot": MEMBERS,
     "vote": MEMBERS,
+    "select": MEMBERS | {"folds": 2},
+    "trees": {"trees": 20},
     "boost": {"rounds": 2, "member": {"head": {"use": "mlp", "hidden": 16}}},
     "orbit": {"hidden": 16, "subsets": 6, "weight_steps": 5},
     "mlp": {"hidden": 16},
@@ -71,14 +73,14 @@ def check_pairing(encoder, codebook, head, form):
         ("nystrom", "dissimilarity"),
         ("pad", "sequence"),
     ]
-    if is_read or (head, form) == ("svm", "dissimilarity"):
+    if is_read or (head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"):
         assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= 0.85
     else:
         with pytest.raises(SpecError, match=f"'(given|X)'.*{form}.*'{encoder}'") as refusal:
             model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
         # Of a fusion, it is the first member that cannot take the view.
         member = "svm" if form == "sequence" else "ridge"
-        assert f"'{member if head in ('spot', 'vote') else head}'" in str(refusal.value)
+        assert f"'{member if head in ('spot', 'vote', 'select') else head}'" in str(refusal.value)
 
 
 @pytest.mark.parametrize("head", swept(HEADS, ["minimax-svm", "ridge", "orbit"]))

@@ -16,6 +16,7 @@ WAIVED = {
 }
 ESTIMATORS = [cls(spec) for spec in SPECS for cls in (Classifier, Regressor)]
 ESTIMATORS += [cls(spec, briefly(spec, 40)) for spec in ("mlp", "wbsnn") for cls in (Classifier, Regressor)]
+ESTIMATORS += [cls("auto", {"head.folds": 2}) for cls in (Classifier, Regressor)]
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda estimator: WAIVED)

@@ -260,7 +260,8 @@ def fit(
     """Fit a spec on all rows, or on the training rows of --split, and save the model."""
     from spanfuse.cli import note, streamed
     from spanfuse.cli.data import flags, training
-    from spanfuse.cli.output import check_outputs
+    from spanfuse.cli.leaderboard import CAPTION, leaderboard
+    from spanfuse.cli.output import aligned, check_outputs
     from spanfuse.cli.runs import Run
     from spanfuse.cli.scheduler import connected
 
@@ -273,6 +274,8 @@ def fit(
         dataset = training.read_dataset(flags.library_for(reading, [data]), data, joining, roles)
         model = run.fitted(dataset, seed, flags.class_weights(class_weight, dataset.y, dataset.task))
     model.save(output)
+    if board := leaderboard(model.report_, not hasattr(model, "classes_")):
+        note(f"{aligned(board, 2)}\n{CAPTION}")
     note(f"Saved {output}")
 
 

@@ -14,6 +14,7 @@ import spanfuse
 from spanfuse import plots
 from spanfuse.cli.catalogue import as_yaml
 from spanfuse.cli.data.new_rows import NewRows
+from spanfuse.cli.leaderboard import CAPTION, leaderboard
 from spanfuse.errors import DataError, NothingToPlotError, choices, listed, printable
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.plots.canvas import Plot
@@ -73,6 +74,8 @@ _MOST_ANCHORED_TERMS, _MOST_CLASSES = 5, 100
 
 def page(model: SpecEstimator, name: str, new: NewRows | None, row: str | None) -> str:
     sections = [f"<h1>{_text(name)}</h1>", _table(_facts(model), has_header=False)]
+    if board := leaderboard(model.report_, model._model.classes is None):
+        sections += [f"<h2>Leaderboard</h2><p>{CAPTION}</p>", _table(board, has_header=True)]
     if new is not None:
         sections += _on_rows(model, new, _position(new, row))
     for draw, title, caption in _LEARNED:

@@ -13,7 +13,6 @@ from spanfuse.api import (
     Context,
     CrossValidation,
     DataError,
-    Floats,
     Forms,
     Head,
     Ints,
@@ -124,32 +123,8 @@ class Select(Head):
             raise next(iter(errors.values()))
         excuses |= {name: f"it failed: {error}" for name, error in errors.items()}
         excuses |= {name: "the budget was spent" for name in members if name not in outcomes}
-        weights = dict(
-            zip(finalists, self._weights(list(finalists.values()), len(trials.truth)), strict=True)
-        )
-        shares = {name: float(weight) for name, weight in weights.items() if weight}
-        blend = Marks.of(
-            np.sum([w * finalists[name].marks.scores for name, w in shares.items()], 0), trials.truth
-        )
-        with ctx.progress.task("refit", len(shares)) as advance:
-            refits = spread(
-                lambda name: trials.refitted(finalists[name].spec), [(name,) for name in shares], advance
-            )
-        fitted = dict(zip(shares, refits, strict=True))
-        opinions = {
-            name: Opinion(
-                member, 1 / finalists[name].marks.temperature / blend.temperature, y.code is not None
-            )
-            for name, member in fitted.items()
-        }
-        findings = {
-            "leaderboard": _leaderboard(finalists, shares),
-            "left_out": excuses,
-            "member_weights": shares,
-            "members": {name: dict(member.report()) for name, member in fitted.items()},
-        }
-        is_one_hot = y.code is not None and np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
-        return Selection(opinions, mixers(shares, y), findings, calibrated=is_one_hot)
+        shares = self._shares(finalists, len(trials.truth))
+        return _refitted(finalists, shares, excuses, trials, y, ctx)
 
     def _splits(self, y: Target, ctx: Context) -> list[tuple[Ints, Ints]]:
         """The last ones, which under `times` have the most rows to learn from."""
@@ -173,11 +148,12 @@ class Select(Head):
                 outcomes |= zip(batch, found, strict=True)
         return outcomes
 
-    def _weights(self, finalists: Sequence[_Finalist], n_rows: int) -> Floats:
+    def _shares(self, finalists: Mapping[str, _Finalist], n_rows: int) -> dict[str, float]:
         if self.keep == "best":
-            return np.eye(1, len(finalists), int(np.argmin([one.marks.loss for one in finalists]))).ravel()
-        errors = np.array([one.marks.errors for one in finalists])
-        return pruned(blend_weights(errors, self.shrinkage / n_rows))
+            return {min(finalists, key=lambda name: finalists[name].marks.loss): 1.0}
+        errors = np.array([one.marks.errors for one in finalists.values()])
+        weights = pruned(blend_weights(errors, self.shrinkage / n_rows))
+        return {name: float(weight) for name, weight in zip(finalists, weights, strict=True) if weight}
 
 
 def _tried(
@@ -195,6 +171,35 @@ def _tried(
     # Rounded, so that the first of equals wins on every machine.
     best = min(marks, key=lambda at: round(marks[at].loss, 10))
     return _Finalist(*points[best], marks[best], len(points), time.perf_counter() - started)
+
+
+def _refitted(
+    finalists: Mapping[str, _Finalist],
+    shares: Mapping[str, float],
+    excuses: Mapping[str, str],
+    trials: CrossValidation,
+    y: Target,
+    ctx: Context,
+) -> Selection:
+    """The members' class scores are averaged at their own temperatures, and then get the blend's."""
+    specs, marks = zip(*((finalists[name].spec, finalists[name].marks) for name in shares), strict=True)
+    blend = Marks.of(np.tensordot(list(shares.values()), [one.scores for one in marks], 1), trials.truth)
+    with ctx.progress.task("refit", len(specs)) as advance:
+        refits = spread(lambda at: trials.refitted(specs[at]), [(at,) for at in range(len(specs))], advance)
+    opinions = {
+        name: Opinion(fitted, 1 / own.temperature / blend.temperature, levelled=y.code is not None)
+        for name, fitted, own in zip(shares, refits, marks, strict=True)
+    }
+    findings = _findings(opinions, shares, excuses) | {"leaderboard": _leaderboard(finalists, shares)}
+    is_one_hot = y.code is not None and np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
+    return Selection(opinions, mixers(shares, y), findings, calibrated=is_one_hot)
+
+
+def _findings(
+    opinions: Mapping[str, Opinion], shares: Mapping[str, float], excuses: Mapping[str, str]
+) -> dict[str, Any]:
+    members = {name: dict(opinion.member.report()) for name, opinion in opinions.items()}
+    return {"leaderboard": [], "left_out": excuses, "member_weights": shares, "members": members}
 
 
 def _leaderboard(finalists: Mapping[str, _Finalist], shares: Mapping[str, float]) -> list[dict[str, Any]]:
@@ -223,13 +228,7 @@ def _unchosen(
         except SpecError as error:
             refusals.append(error)
             continue
-        fitted = trials.refitted(points[len(points) // 2][1])
-        findings = {
-            "leaderboard": [],
-            "left_out": {other: "no row can be spared for a fold" for other in members if other != name}
-            | dict(excuses),
-            "member_weights": {name: 1.0},
-            "members": {name: dict(fitted.report())},
-        }
-        return Selection({name: Opinion(fitted)}, mixers({name: 1.0}, y), findings)
+        opinions, shares = {name: Opinion(trials.refitted(points[len(points) // 2][1]))}, {name: 1.0}
+        others = {other: "no row can be spared for a fold" for other in members if other != name}
+        return Selection(opinions, mixers(shares, y), _findings(opinions, shares, {**excuses, **others}))
     raise refusals[0]
