@@ -83,7 +83,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("spec", swept(SPECS))
+@pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
 @pytest.mark.parametrize("change", CHANGES)
 def test_columns_that_add_nothing_change_nothing(spec, change, backend):
     model = Classifier(spec, {"calibrate": False}, backend=backend, random_state=0)
@@ -102,7 +102,7 @@ def test_float32_with_an_offset_is_centred_in_float64():
     )
 
 
-@pytest.mark.parametrize("spec", swept(SPECS))
+@pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
 @pytest.mark.parametrize("case", ["duplicates", "contradictions", "a class of one row"])
 def test_awkward_rows_give_a_sound_model(spec, case, backend):
     rows, labels = {
@@ -117,7 +117,7 @@ def test_awkward_rows_give_a_sound_model(spec, case, backend):
     assert model.predict_proba(NEW)[np.arange(60), TRUTH].mean() > probability
 
 
-@pytest.mark.parametrize("spec", swept(SPECS))
+@pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
 def test_one_mislabelled_row_as_a_class_of_its_own_does_little_harm(spec):
     rows, labels = blobs(600, spread=4)
     model = Classifier(spec, {"calibrate": False}, random_state=0)

@@ -72,9 +72,10 @@ def counted_tasks(client):
         ("askf", {}, 3),
         ("path", {"calibrate": False, "head.rounds": 4, "head.stop": None}, 4),
         ("ahse", {}, 4),
+        ("auto", {}, 5),
     ],
 )
-def test_calibration_folds_and_path_members_are_spread(cluster, spec, overrides, n_jobs):
+def test_calibration_folds_and_members_are_spread(cluster, spec, overrides, n_jobs):
     rows, new, y, _ = wine()
     model = Classifier(spec, overrides, random_state=0)
     expected = model.fit(rows, y).predict_proba(new)

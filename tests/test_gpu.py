@@ -35,7 +35,9 @@ def test_the_pretend_gpu_catches_stray_transfers(slip):
         slip(pretend_gpu.PretendGpu().asarray(np.ones(3)) * 2)
 
 
-@pytest.mark.parametrize("spec", swept([*SPECS, *NEURAL_SPECS, *CROSSOVERS], ["askf", "ahse", "wbsnn"]))
+@pytest.mark.parametrize(
+    "spec", swept([*SPECS, *NEURAL_SPECS, *CROSSOVERS, "auto"], ["askf", "ahse", "wbsnn"])
+)
 def test_every_spec_gives_the_cpus_model_on_a_device(spec, device):
     X, new, y, _ = wine()
     overrides = briefly(spec, 5) | {"hold_out_from": 0, "calibrate": True}
@@ -62,6 +64,8 @@ KERNELS = ["tanh", "laplacian", "polynomial", "linear"]
         ("askf", {"encoders.1.normalize": "cosine"}),
         ("askf-large", {"encoders.1.kernels": KERNELS, "encoders.1.landmarks": 20}),
         ("svc", {"head.kernel": "tanh"}),
+        ("svc", {"head": {"use": "kernel-ridge", "weights": "evidence"}}),
+        pytest.param("auto", {}, marks=pytest.mark.slow),
     ],
 )
 def test_every_kernel_and_form_runs_on_a_device(spec, overrides, device):
@@ -77,6 +81,7 @@ def test_every_kernel_and_form_runs_on_a_device(spec, overrides, device):
         ("ahse-image", {"encoders.patches.filters": 8}),
         ("askf-large", {"encoders.1.landmarks": 60, "encoders.1.precision": "single"}),
         ("bls", {"encoders": ["pad", "pca", "polynomial", "random-fourier"]}),
+        ("bls", {"encoders": ["quantiles", "screen", "metric"], "head": "trees"}),
         (
             "bls",
             {
@@ -162,6 +167,7 @@ def test_a_model_from_a_gpu_opens_on_a_cpu(pretend, tmp_path):
         ("ahse", (171, 5748), False),
         ("ahse", (60_000, 784), True),
         ("wbsnn", (60_000, 30), False),
+        ("auto", (500, 20), False),
     ],
 )
 def test_auto_takes_a_gpu_only_if_it_is_there_and_gains(spec, shape, gains, monkeypatch):

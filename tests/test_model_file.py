@@ -36,7 +36,7 @@ def metadata_of(path):
 def test_every_spec_gives_identical_predictions_in_a_fresh_process(tmp_path):
     (X, y), expected = blobs(250), {}
     np.save(tmp_path / "new.npy", X + 0.5)
-    for spec in SPECS:
+    for spec in [*SPECS, "auto"]:
         for cls, method, truth in ((Classifier, "predict_proba", y), (Regressor, "predict", X[:, :2])):
             model = cls(spec).fit(X, truth)
             model.save(tmp_path / f"{spec}.{method}")

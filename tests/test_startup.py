@@ -29,6 +29,7 @@ X, y = load_iris(return_X_y=True)
 with install_recorder("numba:compile") as recorder:
     for model in (Classifier("svc"), Classifier("askf"), Classifier("voaskf"), Regressor("askf")):
         model.fit(X, y)
+    Classifier("auto").fit(X, y)
 print(len(recorder.buffer))
 """
 

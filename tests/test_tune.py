@@ -151,7 +151,7 @@ def test_a_setting_given_to_set_is_not_searched_even_in_a_swapped_part():
     assert [getattr(space.spec_at(point).head, "C", None) for point in points] == [2, None]
 
 
-@pytest.mark.parametrize("name", swept(ALL_SPECS))
+@pytest.mark.parametrize("name", swept([name for name in ALL_SPECS if name != "auto"]))
 def test_every_shipped_spec_has_a_space_that_starts_from_itself(name):
     space = Space.of(name, {})
     assert space.dimensions

@@ -1,7 +1,7 @@
 """Score many specs on the same folds, doing once what they have in common."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -20,25 +20,25 @@ from spanfuse.splits import Split
 Step = tuple[str, Encoder]
 
 
-@dataclass
 class _Trail:
     """The encoders last fitted to one set of rows, for the next spec that starts with the same ones."""
 
-    steps: list[Step] = field(default_factory=list)
-    results: list[tuple[Map, Views]] = field(default_factory=list)
+    def __init__(self) -> None:
+        # One attribute, which is replaced whole, since the threads of a Dask worker share it.
+        self._last: tuple[Sequence[Step], list[tuple[Map, Views]]] = (), []
 
     def encoded(
         self, steps: Sequence[Step], x: Views, y: Target, ctx: Context, done: int = 0
     ) -> tuple[list[Map], Views]:
         """`x` has been through the first `done` steps already."""
-        pairs = zip(steps, self.steps, strict=False)
-        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        results, width = self.results[: max(shared - done, 0)], x.shape[1]
+        before, results = self._last
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(steps, before, strict=False)))
+        results = results[: max(shared - done, 0)]
         for name, encoder in steps[done + len(results) :]:
             results.append(encoder.apply(results[-1][1] if results else x, y, ctx.child(name)))
         # What is wider than its input, such as a spectrum, is too large to keep for every fold.
-        self.results = list(takewhile(lambda result: result[1].shape[1] <= width, results))
-        self.steps = list(steps[: done + len(self.results)])
+        kept = list(takewhile(lambda result: result[1].shape[1] <= x.shape[1], results))
+        self._last = steps[: done + len(kept)], kept
         return [fitted for fitted, _ in results], results[-1][1] if results else x
 
 

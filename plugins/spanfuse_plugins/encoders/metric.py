@@ -23,7 +23,7 @@ from spanfuse.api import (
     scaled_bound,
     spectral_norm,
 )
-from spanfuse_plugins.encoders.tables import centred, pooled_name
+from spanfuse_plugins.encoders.tables import centred, pooled_name, varying_columns
 from spanfuse_plugins.kernels.evidence import Evidence, most_probable
 
 # The factor on the rows' root mean square length that the search starts from.
@@ -72,14 +72,21 @@ class Metric(Encoder):
         if self.form == "full":
             require_memory(60 * width**2, f"A full metric on {width:,} columns", "Use `form: diagonal`.")
         blocks = Evidence.blocks(y, self.rows, ctx.rng())
-        factors = np.ones(width) if self.form == "diagonal" else np.eye(width)
+        used = varying_columns(backend.to_numpy(x.table(backend).dense()))
+        is_diagonal = self.form == "diagonal"
+        factors = np.zeros(width if is_diagonal else (width, width))
+        learned = np.ones(len(used)) if is_diagonal else np.eye(len(used))
         if blocks:
             sample = x.take(np.concatenate([block.rows for block in blocks])).table(backend).dense()
-            values = backend.to_numpy(centred(sample, backend)[0]) * (_FIRST_SIZE / np.sqrt(width))
+            values = backend.to_numpy(centred(sample, backend)[0])[:, used] * (
+                _FIRST_SIZE / np.sqrt(len(used))
+            )
             tables = np.split(values, np.cumsum([len(block.rows) for block in blocks])[:-1])
-            learn = column_scales if self.form == "diagonal" else mixing
-            factors = learn(blocks, tables, self.steps)
-        fitted = Stretch(pooled_name(x.forms), factors * float(np.sqrt(width / np.sum(factors**2))))
+            learned = (column_scales if is_diagonal else mixing)(blocks, tables, self.steps)
+        factors[used if is_diagonal else np.ix_(used, used)] = learned * np.sqrt(
+            len(used) / np.sum(learned**2)
+        )
+        fitted = Stretch(pooled_name(x.forms), factors)
         return fitted, fitted.transform(x, backend)
 
 

@@ -24,6 +24,12 @@ def drawn_rows(n_rows: int, most: int, rng: np.random.Generator) -> Ints:
     return np.arange(n_rows) if n_rows <= most else np.sort(rng.choice(n_rows, most, replace=False))
 
 
+def varying_columns(values: Floats) -> Ints:
+    """The positions of those that are not constant, or of the first if all are."""
+    varies = (values != values[0]).any(axis=0)
+    return np.flatnonzero(varies) if varies.any() else np.zeros(1, np.int64)
+
+
 def centred(values: Array, backend: Backend) -> tuple[Array, Floats, float]:
     """The values less their column means and divided by one deviation; the means; and that deviation."""
     xp = backend.xp

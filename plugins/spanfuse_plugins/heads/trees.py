@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Head, Ints, Scorer, Target, Views, require_memory
 from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.tables import varying_columns
 
 # With `leaf: auto`, a tree has at most about this many leaves, which bounds the model's size.
 _MOST_LEAVES = 5000
@@ -64,7 +65,8 @@ class Trees(Head):
         n_values = 2 * self.trees * len(y) / leaf * (y.values.shape[1] + 4)
         require_memory(n_values, f"A forest on {len(y):,} rows", "Use fewer trees or larger leaves.")
         table = ctx.backend.to_numpy(x.table(ctx.backend).dense())
-        columns, width = np.array(table.T, np.float64, order="C"), table.shape[1]
+        used = varying_columns(table)
+        columns, width = np.array(table.T[used], np.float64, order="C"), len(used)
         n_tried = max(1, round(min(self.share * width, 4 * np.sqrt(width))))
         if y.code is None:
             centre, deviation = moments(y.values)
@@ -85,4 +87,5 @@ class Trees(Head):
         roots = np.cumsum([0, *sizes[:-1]])
         chosen, thresholds, children, means = map(np.concatenate, parts)
         children += np.repeat(roots, sizes)[:, None]
-        return TreeScorer(roots, chosen, thresholds, children.ravel(), means @ way_back + centre, max(depths))
+        values = means @ way_back + centre
+        return TreeScorer(roots, used[chosen], thresholds, children.ravel(), values, max(depths))
