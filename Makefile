@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # A process a core, each with one thread: the tests' matrices are too small to share out.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test test-slow lint install
+.PHONY: benchmarks demo test test-slow lint install
 
 demo: install
 	$(BIN)/spanfuse evaluate askf,voaskf,svc wine
@@ -14,6 +14,9 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow
+
+benchmarks: install
+	$(BIN)/python benchmarks/run.py $(DATA) $(ONLY)
 
 lint: install
 	$(BIN)/ruff check .

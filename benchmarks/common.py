@@ -3,15 +3,18 @@
 import argparse
 import os
 import platform
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import psutil
 from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold, train_test_split
+from threadpoolctl import threadpool_info
 
 from spanfuse import Classifier, Similarity, Views
 
@@ -23,9 +26,29 @@ def start(description, needs_data=True):
     folder = parser.parse_args().data
     if needs_data and not folder.is_dir():
         parser.error(f"there is no folder {folder}")
-    packages = ", ".join(f"{name} {version(name)}" for name in ("spanfuse", "numpy", "scikit-learn"))
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {packages}\n")
+    print(machine(), end="\n\n")
     return folder
+
+
+def machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    blas = {
+        f"{one['internal_api']} {one['version']} on {one['num_threads']} threads"
+        for one in threadpool_info()
+        if one["user_api"] == "blas"
+    }
+    return ", ".join(
+        [
+            named[1] if named else platform.processor(),
+            f"{os.cpu_count()} cores",
+            f"{psutil.virtual_memory().total / 1e9:.0f} GB",
+            f"{platform.system()} {platform.machine()}",
+            f"Python {platform.python_version()}",
+            *(f"{name} {version(name)}" for name in ("spanfuse", "numpy", "scikit-learn", "torch")),
+            *sorted(blas),
+        ]
+    )
 
 
 def standardised(X):

@@ -42,7 +42,7 @@ def main():
     start(__doc__, needs_data=False)
     (seconds,) = median_seconds(partial(run, "--help"))
     rows = [["--help", f"{seconds:.2f}", f"{HELP_LIMIT}: {verdict(seconds <= HELP_LIMIT)}"]]
-    for spec in ("askf", "voaskf"):
+    for spec in ("askf", "voaskf", "auto"):
         rows += first_and_later(spec)
     print_table("Start-up", ["spanfuse", "seconds", "limit"], rows)
 
