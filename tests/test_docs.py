@@ -24,6 +24,7 @@ def examples(page, language):
             "README.md",
             "docs/estimators.md",
             "docs/views.md",
+            "docs/select.md",
             "docs/ahse.md",
             "docs/robustness.md",
             "docs/wbsnn.md",
@@ -46,6 +47,7 @@ def test_the_example_spec_and_plugin_learn(install_plugin, tmp_path):
     X, new, y, truth = wine()
     (tmp_path / "fused.yaml").write_text(examples("docs/ahse.md", "yaml"))
     (tmp_path / "searched.yaml").write_text(examples("docs/tuning.md", "yaml"))
+    (tmp_path / "selected.yaml").write_text(examples("docs/select.md", "yaml"))
     own = {"encoders": ["standardize", "squash"], "head": "least-squares"}
-    for spec in (tmp_path / "my.yaml", tmp_path / "fused.yaml", tmp_path / "searched.yaml", own):
+    for spec in (*tmp_path.glob("*.yaml"), own):
         assert Classifier(spec).fit(X, y).score(new, truth) > 0.9
