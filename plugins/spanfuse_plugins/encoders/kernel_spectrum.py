@@ -148,7 +148,7 @@ class KernelSpectrum(OfKernels):
                 factors.append(n_rows / size if self.normalize == "trace" and size else 1.0)
                 spectra.append((values * factors[-1], vectors))
                 if self.extension == "summed":
-                    total += matrix * factors[-1]
+                    total += matrix if factors[-1] == 1 else matrix * factors[-1]
                 advance()
         pooled, eigenvalues, features = [values for values, _ in spectra], [], []
         for kept in self.kept(pooled, n_rows):

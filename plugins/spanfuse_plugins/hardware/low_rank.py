@@ -36,7 +36,9 @@ def _pivoted_cholesky(matrix: Floats, allowed: float, max_rank: int) -> Floats |
 
     LAPACK has this, but only through SciPy, whose BLAS threads then fight NumPy's for the cores.
     """
-    left = matrix.diagonal().copy()
+    from spanfuse_plugins.hardware.pivot_loop import eliminate
+
+    left = matrix.diagonal().astype(np.float64)
     factor = np.empty((max_rank + _BLOCK, len(matrix)))
     rank, rng = 0, np.random.default_rng(0)
     while left.sum() > allowed:
@@ -45,15 +47,5 @@ def _pivoted_cholesky(matrix: Floats, allowed: float, max_rank: int) -> Floats |
         # Candidates drawn in proportion to what is left spread out; the largest would all be neighbours.
         candidates = np.argpartition(-left / rng.exponential(size=len(left)), _BLOCK)[:_BLOCK]
         rows = matrix[candidates] - factor[:rank, candidates].T @ factor[:rank]
-        first, threshold = rank, 0.01 * left.max()
-        while rank - first < _BLOCK:
-            best = left[candidates].argmax()
-            pivot = candidates[best]
-            if left[pivot] < threshold:
-                break
-            factor[rank] = (rows[best] - factor[first:rank, pivot] @ factor[first:rank]) / np.sqrt(
-                left[pivot]
-            )
-            left -= factor[rank] ** 2
-            rank += 1
+        rank += eliminate(np.ascontiguousarray(rows, np.float64), candidates, left, factor[rank:])
     return factor[:rank]
