@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_friedman1
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import log_loss
 
 from samples import blobs, table, target, wave, wine
@@ -182,11 +183,12 @@ def test_members_follow_the_data_and_the_rest_are_accounted_for():
         "each": RBF | {"each_view": True, "when": {"min_pairwise": 1}},
     }
     x = Views(noise=np.random.default_rng(1).normal(size=(120, 2)), near=Similarity(np.exp(-cdist(X, X))))
-    report = Classifier(selecting(members), random_state=0).fit(x, y).report_
+    with pytest.warns(FitFailedWarning, match="'tables' of 'select' is left out"):
+        report = Classifier(selecting(members), random_state=0).fit(x, y).report_
     assert [(one["member"], one["settings"]["view"]) for one in report["leaderboard"]] == [("each", "near")]
     left_out = report["left_out"]
     assert "at least 1,000 rows" in left_out["tall"]
-    assert "at most 1 table columns" in left_out["narrow"]
+    assert left_out["narrow"] == "it is for at most 1 table column"
     assert "regression" in left_out["numbers"]
     assert "'trees' cannot take the view 'near'" in left_out["tables"]
     with pytest.raises(SpecError, match=r"No member .* tall: it is for at least 1,000 rows"):
@@ -197,10 +199,17 @@ def test_a_failing_member_is_reported_and_if_all_fail_the_cause_is_raised():
     X, y = rings()
     broken = {"head": {"use": "svm", "kernel": {"use": "polynomial", "degree": 500, "gamma": 100}}}
     with np.errstate(over="ignore", invalid="ignore"):
-        report = Classifier(selecting({"broken": broken, "line": LINEAR})).fit(X, y).report_
+        with pytest.warns(FitFailedWarning, match="'broken' .* overflows"):
+            report = Classifier(selecting({"broken": broken, "line": LINEAR})).fit(X, y).report_
         assert "overflows" in report["left_out"]["broken"]
         with pytest.raises(DataError, match="overflows"):
             Classifier(selecting({"broken": broken})).fit(X, y)
+
+
+def test_a_grid_point_that_cannot_take_the_views_fails_its_member():
+    member = {"encoders": ["pca"], "head": "ridge", "grid": {"encoders.pca.views": [["X"], ["typo"]]}}
+    with pytest.raises(SpecError, match="typo"):
+        Classifier(selecting({"one": member})).fit(*rings())
 
 
 def test_a_spent_budget_starts_no_further_member():
@@ -235,6 +244,37 @@ def test_with_no_row_to_spare_the_first_member_is_fitted():
     model = Classifier("auto").fit(X, y)
     assert model.predict(X).tolist() == y
     assert (model.report_["leaderboard"], model.report_["member_weights"]) == ([], {"trees": 1})
+
+
+@pytest.mark.parametrize("n_others", [2, 30])
+def test_nothing_is_chosen_on_folds_that_score_one_class_alone(n_others):
+    X = np.random.default_rng(0).normal(size=(n_others + 1, 3))
+    X[0] += 5
+    y = np.arange(len(X)) == 0
+    model = Classifier("auto", random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), y)
+    assert model.report_["leaderboard"] == []
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"svn": None}, r"none named 'svn'. Did you mean 'svm'"),
+        ({"svn": {"grid": {"head.C": [1]}}}, r"no entry 'svn' to change.*Did you mean 'svm'"),
+        ({"forest": "trees"}, r"write \{head: trees\}"),
+    ],
+)
+def test_a_misspelt_member_is_refused_in_a_spec_and_in_overrides(members, message):
+    with pytest.raises(SpecError, match=message):
+        load_spec({"extends": "auto", "head": {"members": members}})
+    with pytest.raises(SpecError, match=message):
+        load_spec("auto", {f"head.members.{name}": member for name, member in members.items()})
+
+
+def test_overrides_reach_a_grids_axis_and_lift_limits():
+    overrides = {"head.members.svm.grid.head.C": [7], "head.members.svm.when": None}
+    svm = load_spec("auto", overrides).head.members["svm"]
+    assert (svm.grid["head.C"], len(svm.grid), svm.when) == ([7], 2, {})
 
 
 @pytest.mark.parametrize(

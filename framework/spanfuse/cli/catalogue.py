@@ -53,7 +53,7 @@ def details(name: str) -> str:
     entries = installed().entries
     found = [entry for entry in entries.values() if entry.name == name]
     if found:
-        return "\n\n".join(_described(entry) for entry in found)
+        return "\n\n".join(_described(entry) for entry in sorted(found, key=lambda entry: entry.kind != SPEC))
     if any(kind == name.removesuffix("s") for kind, _ in entries):
         return overview(name.removesuffix("s"))
     valid = sorted({part for key in entries for part in key})

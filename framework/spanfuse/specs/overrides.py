@@ -6,7 +6,7 @@ from contextlib import suppress
 from spanfuse.contracts.component import Slot, slots_of
 from spanfuse.errors import SpecError, choices
 from spanfuse.specs.nodes import Node, Origin, from_data, join
-from spanfuse.specs.resolve import class_of, merged, resolve_slot, unknown_setting
+from spanfuse.specs.resolve import check_new_entry, class_of, merged, resolve_slot, unknown_setting
 from spanfuse.specs.spec import Spec
 
 
@@ -53,7 +53,9 @@ def _written(node: Node | None, slot: Slot | None, steps: list[str], value: Node
     """`node` with `value` at the end of `steps`. Without a `slot`, the node holds no components."""
     if not steps:
         return merged(value, node) if slot is None else resolve_slot(value, slot, node, path)
-    step, *rest = steps
+    # A key may itself be a path, as in a grid.
+    is_key = slot is None and node is not None and ".".join(steps) in dict(node.children())
+    step, *rest = [".".join(steps)] if is_key else steps
     at = join(path, step)
     is_part = slot is not None and slot.shape == "one"
     if is_part and step in ("use", "extends") and not rest:
@@ -75,6 +77,8 @@ def _written(node: Node | None, slot: Slot | None, steps: list[str], value: Node
         return Node(items, node.origin)
     if not is_part and rest and step not in node.value:
         raise value.error(at, f"{path} has no entry {step!r}. {choices(step, node.value)}")
+    if slot is not None and not is_part and step not in node.value:
+        check_new_entry(value, step, node.value, slot.base, at)
     return Node(node.value | {step: _written(node.value.get(step), inner, rest, value, at)}, node.origin)
 
 

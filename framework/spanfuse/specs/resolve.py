@@ -5,7 +5,7 @@ the spec that it was written over under `extends`, and its own `search` as it wa
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from spanfuse.contracts.component import Component, Slot, slots_of
@@ -16,6 +16,9 @@ from spanfuse.specs.spec import Spec
 
 Chain = tuple[Path, ...]
 """The files whose `extends` are being followed."""
+
+# `use` is wrong in a spec, and has a message of its own.
+_WHOLE_SPEC = {"extends", "head", "use"}
 
 
 def resolve_spec(source: object) -> Node:
@@ -42,11 +45,24 @@ def resolve_slot(node: Node, slot: Slot, inherited: Node | None, path: str, chai
             node.origin,
         )
     if not isinstance(node.value, dict):
-        raise node.error(path, "expected a mapping from names to parts.")
+        raise node.error(path, "expected a mapping from names to parts, as in {first: ..., second: ...}.")
     members = dict(inherited.value) if inherited else {}
     for name, member in node.value.items():
+        if name not in members:
+            check_new_entry(member, name, members, slot.base, join(path, name))
         members[name] = resolve_slot(member, one, members.get(name), join(path, name), chain)
     return Node(members, node.origin)
+
+
+def check_new_entry(node: Node, name: str, known: Collection[str], base: type[Component], path: str) -> None:
+    """An entry that could only change or drop an inherited one has a misspelt name."""
+    if node.value is None:
+        problem = f"null drops an entry, but there is none named {name!r}."
+    elif issubclass(base, Spec) and isinstance(node.value, dict) and not node.value.keys() & _WHOLE_SPEC:
+        problem = f"there is no entry {name!r} to change, and a new one needs `head` or `extends`."
+    else:
+        return
+    raise node.error(path, f"{problem} {choices(name, known)}" if known else problem)
 
 
 def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
@@ -165,9 +181,10 @@ def _extended(parent: Node, path: str, chain: Chain) -> Node:
     if not os.path.isfile(file):  # noqa: PTH113 (Path's methods raise on names that no file can have)
         if file.suffix in (".yaml", ".yml"):
             raise parent.error(at, f"there is no file {file}.")
-        raise parent.error(
-            at, f"there is no spec {parent.value!r}. {choices(parent.value, registry.names(SPEC))}"
-        )
+        is_head = registry.find(Spec.kind, parent.value) is not None
+        aside = f" For the head of that name, write {{head: {parent.value}}}." if is_head else ""
+        valid = choices(parent.value, registry.names(SPEC))
+        raise parent.error(at, f"there is no spec {parent.value!r}.{aside} {valid}")
     if file.resolve() in chain or len(chain) > MAX_DEPTH:
         steps = " -> ".join(step.name for step in (*chain, file))
         raise parent.error(at, f"`extends` goes in a circle, or more than {MAX_DEPTH} deep: {steps}.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from spanfuse.api import Forms, OneOrMore, Spec, SpecError, Table, Views
 from spanfuse_plugins.encoders.pick import Pick
@@ -19,7 +19,7 @@ Limit = Literal[
     "min_pairwise",
     "max_pairwise",
 ]
-_NOUNS = {"rows": "rows", "columns": "table columns", "views": "views", "pairwise": "pairwise views"}
+_NOUNS = {"rows": "row", "columns": "table column", "views": "view", "pairwise": "pairwise view"}
 
 
 class Candidate(Spec):
@@ -33,6 +33,11 @@ class Candidate(Spec):
     """The only task that it is tried on."""
     each_view: bool = False
     """Whether it is tried on each view alone, and not on all together."""
+
+    @field_validator("grid", "when", mode="before")
+    @classmethod
+    def _null_is_empty(cls, value: object) -> object:
+        return {} if value is None else value
 
     @model_validator(mode="after")
     def _grid_fits(self) -> Self:
@@ -52,21 +57,26 @@ class Candidate(Spec):
         for limit, bound in self.when.items():
             side, _, what = limit.partition("_")
             if bound is not None and (sizes[what] < bound if side == "min" else sizes[what] > bound):
-                return f"it is for at {'least' if side == 'min' else 'most'} {bound:,} {_NOUNS[what]}"
+                size = f"{bound:,} {_NOUNS[what]}{'' if bound == 1 else 's'}"
+                return f"it is for at {'least' if side == 'min' else 'most'} {size}"
         return None
 
     def points(self, forms: Forms) -> list[tuple[dict[str, Any], Spec]]:
-        """Each combination of settings that can take these views, with its spec. Raises if none can."""
+        """Each combination of settings, with its spec. Raises if one cannot take the views."""
         axes = {path: values for path, values in self.grid.items() if values}
         grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         points = list(zip(grid, self.variants(grid), strict=True))
-        if self.each_view:
-            points = [({"view": view} | point, _on(view, spec)) for view in forms for point, spec in points]
+        ways = (
+            [[({"view": view} | point, _on(view, spec)) for point, spec in points] for view in forms]
+            if self.each_view
+            else [points]
+        )
         able, refusals = [], []
-        for point, spec in points:
+        for way in ways:
             try:
-                spec.check_views(forms)
-                able.append((point, spec))
+                for _, spec in way:
+                    spec.check_views(forms)
+                able += way
             except SpecError as error:
                 refusals.append(error)
         if not able:

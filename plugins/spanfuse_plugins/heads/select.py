@@ -1,6 +1,7 @@
 """Choose among member specs and their grids by cross-validation inside the training rows."""
 
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -121,7 +122,9 @@ class Select(Head):
         errors = {name: one for name, one in outcomes.items() if isinstance(one, Exception)}
         if not finalists:
             raise next(iter(errors.values()))
-        excuses |= {name: f"it failed: {error}" for name, error in errors.items()}
+        for name, error in errors.items():
+            _warn_of_failure(name, error)
+            excuses[name] = f"it failed: {error}"
         excuses |= {name: "the budget was spent" for name in members if name not in outcomes}
         shares = self._shares(finalists, len(trials.truth))
         return _refitted(finalists, shares, excuses, trials, y, ctx)
@@ -130,7 +133,10 @@ class Select(Head):
         """The last ones, which under `times` have the most rows to learn from."""
         splits = folds(y, self.folds, ctx.child("folds"))[::-1]
         scored = np.cumsum([len(unseen) for _, unseen in splits])
-        return splits[: np.searchsorted(scored, self.enough_rows) + 1]
+        splits = splits[: np.searchsorted(scored, self.enough_rows) + 1]
+        # On rows of one class alone, the member that ignores the others would win.
+        is_one_class = y.labels is not None and len({at for _, new in splits for at in y.labels[new]}) < 2
+        return [] if is_one_class else splits
 
     def _outcomes(
         self, members: Mapping[str, Candidate], trials: CrossValidation, forms: Forms, ctx: Context
@@ -154,6 +160,12 @@ class Select(Head):
         errors = np.array([one.marks.errors for one in finalists.values()])
         weights = pruned(blend_weights(errors, self.shrinkage / n_rows))
         return {name: float(weight) for name, weight in zip(finalists, weights, strict=True) if weight}
+
+
+def _warn_of_failure(name: str, error: Exception) -> None:
+    from sklearn.exceptions import FitFailedWarning
+
+    warnings.warn(f"The member {name!r} of 'select' is left out. {error}", FitFailedWarning, stacklevel=2)
 
 
 def _tried(
@@ -220,7 +232,7 @@ def _leaderboard(finalists: Mapping[str, _Finalist], shares: Mapping[str, float]
 def _unchosen(
     members: Mapping[str, Candidate], trials: CrossValidation, x: Views, y: Target, excuses: Mapping[str, str]
 ) -> Scorer:
-    """With no row to spare for a fold, the first member that takes the views, at the middle of its grid."""
+    """With no folds to choose on, the first member that takes the views, at the middle of its grid."""
     refusals = []
     for name, member in members.items():
         try:
@@ -229,6 +241,6 @@ def _unchosen(
             refusals.append(error)
             continue
         opinions, shares = {name: Opinion(trials.refitted(points[len(points) // 2][1]))}, {name: 1.0}
-        others = {other: "no row can be spared for a fold" for other in members if other != name}
+        others = {other: "too few rows can be spared for folds" for other in members if other != name}
         return Selection(opinions, mixers(shares, y), _findings(opinions, shares, {**excuses, **others}))
     raise refusals[0]

@@ -81,7 +81,7 @@ def find(
 
 def _usual_target(main: Sheet | None, taken: list[Any], drop: list[str]) -> str:
     if main is None:
-        raise DataError("Say what to learn with --target.")
+        raise DataError("Give a DATA file, or say what to learn from the views with --target.")
     if main.has_header and main.names[0] == "column 1" and main.cells.words[:, 0].all():
         return main.names[0]  # a header that names only the features
     used = [name for name in taken if isinstance(name, str)]
