@@ -71,7 +71,8 @@ class Candidate(Spec):
             if self.each_view
             else [points]
         )
-        able, refusals = [], []
+        able: list[tuple[dict[str, Any], Spec]] = []
+        refusals = []
         for way in ways:
             try:
                 for _, spec in way:
