@@ -2,9 +2,10 @@
 head:
   use: select
   members:
-    # Any data. Under a budget, the first ones run.
+    # Under a budget, the first ones run.
     trees:
       head: trees
+      when: {max_pairwise: 0}
     svm:
       encoders: [&standardize {use: standardize, scale: auto}]
       codebook: one-vs-one
@@ -90,12 +91,12 @@ head:
     # Tall tables, on which no kernel is formed whole.
     bls:
       extends: bls
-      when: &tall {min_rows: 5001}
+      when: &tall-tables {min_rows: 5001, max_pairwise: 0}
     landmarks:
       encoders: [*standardize, {use: nystrom, kernels: [rbf]}]
       head: ridge
       grid: &landmark-ridges {head.ridge: [1e-7, 1e-6, 1e-5, 1e-4, 1e-3]}
-      when: *tall
+      when: {min_rows: 5001}
     scaled-landmarks:
       encoders: [*standardize, metric, {use: nystrom, kernels: [{use: laplacian, scale: 0.5}]}]
       head: ridge
@@ -103,4 +104,4 @@ head:
       when: {min_rows: 5001, min_columns: 2, max_columns: 500}
     mlp:
       extends: mlp
-      when: *tall
+      when: *tall-tables
