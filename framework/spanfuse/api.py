@@ -32,6 +32,7 @@ from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.views import Views
 from spanfuse.errors import (
     DataError,
+    MissingExtraError,
     ModelFileError,
     PluginError,
     PluginWarning,
@@ -47,6 +48,7 @@ from spanfuse.specs.cross_validation import CrossValidation
 from spanfuse.specs.members import Handover, fit_members
 from spanfuse.specs.spec import FittedSpec, Spec
 from spanfuse.splits import folds
+from spanfuse.unpackaged import register
 
 __all__ = [
     "Aligner",
@@ -80,6 +82,7 @@ __all__ = [
     "KernelMap",
     "LazyTable",
     "Map",
+    "MissingExtraError",
     "ModelFileError",
     "Objects",
     "OneOrMore",
@@ -124,6 +127,7 @@ __all__ = [
     "hookimpl",
     "in_batches",
     "log_probabilities",
+    "register",
     "require_memory",
     "scaled_bound",
     "slot",

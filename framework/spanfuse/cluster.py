@@ -11,7 +11,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
+import cloudpickle
+
 from spanfuse.errors import SolverError
+from spanfuse.unpackaged import packed, receive
 
 Result = TypeVar("Result")
 Job = tuple[Any, ...]
@@ -85,7 +88,13 @@ class _Held:
     """Keeps Dask from looking into a function, and from copying it into every task."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+        # Dask's own pickling would refer to an unpackaged component's module, which a worker lacks.
+        self._parcel = packed()
+        self._function = cloudpickle.dumps(function) if self._parcel else function
+
+    def opened(self) -> Callable[..., Any]:
+        receive(self._parcel)
+        return cloudpickle.loads(self._function) if isinstance(self._function, bytes) else self._function
 
 
 def _tasks(function: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
@@ -134,7 +143,7 @@ def _run(held: _Held, *job: Any) -> tuple[Any, list[Any]]:
     _task.warned = warned = list[Any]()
     try:
         with _WORKER.serving(), joblib.parallel_config(backend="sequential"):
-            return held.function(*job), warned
+            return held.opened()(*job), warned
     finally:
         del _task.warned
 

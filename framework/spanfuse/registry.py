@@ -15,11 +15,13 @@ from spanfuse.contracts.component import Component
 from spanfuse.errors import PluginError, PluginWarning
 
 SPEC = "spec"
+UNPACKAGED = "unpackaged"
+"""In place of a version, for what was registered from a cell, a script or a file."""
 
 
 @dataclass(frozen=True)
 class Plugin:
-    """The distribution that an entry point belongs to."""
+    """The distribution that an entry point belongs to, or the module of an unpackaged component."""
 
     name: str
     version: str
@@ -41,6 +43,8 @@ class Registry:
     def __init__(self) -> None:
         self.entries: dict[tuple[str, str], Entry] = {}
         self.broken: dict[str, str] = {}
+        self.received: dict[tuple[str, str], bytes | str] = {}
+        """The entries that another process sent, as they came."""
 
     def names(self, kind: str) -> list[str]:
         return sorted(name for entry_kind, name in self.entries if entry_kind == kind)
@@ -52,7 +56,9 @@ class Registry:
         """Add all that one entry point offers or, if it is broken, none of it."""
         plugin = Plugin(point.dist.name, point.dist.version) if point.dist else Plugin(point.name, "unknown")
         try:
-            entries = _offered(point.load(), plugin)
+            entries = offered(point.load(), plugin)
+            if not entries:
+                raise PluginError("it offers nothing through a function marked with @hookimpl")
         except (Exception, SystemExit) as error:
             reason = f"{point.value}: {type(error).__name__}: {error}"
             self.broken[plugin.name] = reason
@@ -67,31 +73,27 @@ class Registry:
                 )
 
 
-def _offered(module: object, plugin: Plugin) -> list[Entry]:
+def offered(module: object, plugin: Plugin) -> list[Entry]:
     # One manager each: a shared one would let a plugin's exception cut off those after it.
     manager = pluggy.PluginManager("spanfuse")
     manager.add_hookspecs(hooks)
     manager.register(module, plugin.name)
     manager.check_pending()
-    if not manager.get_hookcallers(module):
-        raise PluginError("it has no function marked with @hookimpl")
     entries = [
-        Entry(_checked(item).kind, item.name, item, plugin)
-        for items in manager.hook.spanfuse_components()
-        for item in items
+        component_entry(item, plugin) for items in manager.hook.spanfuse_components() for item in items
     ]
     paths = [Path(path) for paths in manager.hook.spanfuse_specs() for path in paths]
     return entries + [Entry(SPEC, path.stem, path, plugin) for path in paths]
 
 
-def _checked(item: object) -> type[Component]:
+def component_entry(item: object, plugin: Plugin) -> Entry:
     if not (isinstance(item, type) and issubclass(item, Component)):
         raise PluginError(f"{item!r} is not a subclass of Component")
     if not (hasattr(item, "kind") and hasattr(item, "name")):
         raise PluginError(f"{item.__name__} must have a `name`, and subclass a kind such as Encoder")
     if inspect.isabstract(item):
         raise PluginError(f"{item.__name__} lacks {', '.join(sorted(item.__abstractmethods__))}")
-    return item
+    return Entry(item.kind, item.name, item, plugin)
 
 
 @cache

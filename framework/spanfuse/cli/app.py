@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spanfuse.cli.options import Joining, Reading, Roles, grouped
+from spanfuse.cli.options import Joining, PluginFiles, Reading, Roles, with_shared_options
 
 app = typer.Typer(
     help="Learn from small, wide or many-viewed data by building subspaces and fusing them.",
@@ -65,12 +65,13 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    plugin: PluginFiles = None,
 ) -> None:
     pass
 
 
 @app.command()
-@grouped
+@with_shared_options
 def evaluate(
     context: typer.Context,
     specs: Annotated[str, typer.Argument(metavar="SPEC[,SPEC...]", help="Shipped specs or YAML files.")],
@@ -157,7 +158,7 @@ def evaluate(
 
 
 @app.command()
-@grouped
+@with_shared_options
 def tune(
     context: typer.Context,
     spec: SpecName,
@@ -241,7 +242,7 @@ def tune(
 
 
 @app.command()
-@grouped
+@with_shared_options
 def fit(
     context: typer.Context,
     spec: SpecName,
@@ -280,7 +281,7 @@ def fit(
 
 
 @app.command()
-@grouped
+@with_shared_options
 def predict(
     model: ModelFile,
     data: Data = None,
@@ -313,7 +314,7 @@ def predict(
 
 
 @app.command()
-@grouped
+@with_shared_options
 def explain(
     model: ModelFile,
     data: Annotated[
@@ -353,7 +354,7 @@ def explain(
 
 
 @app.command()
-@grouped
+@with_shared_options
 def inspect(
     data: Annotated[str, typer.Argument(metavar="DATA", help=_DATA)],
     *,
@@ -374,6 +375,7 @@ def inspect(
 
 
 @app.command("list")
+@with_shared_options
 def list_(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="A component, spec or kind.")] = None,
 ) -> None:
@@ -384,6 +386,7 @@ def list_(
 
 
 @app.command()
+@with_shared_options
 def show(spec: SpecName, settings: Settings = None) -> None:
     """Print a spec as YAML, with `extends` resolved and every default filled in."""
     from spanfuse.cli.catalogue import as_yaml
@@ -393,6 +396,7 @@ def show(spec: SpecName, settings: Settings = None) -> None:
 
 
 @app.command()
+@with_shared_options
 def check(spec: SpecName, settings: Settings = None) -> None:
     """Validate a spec without any data."""
     from spanfuse.cli.catalogue import abilities

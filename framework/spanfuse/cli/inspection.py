@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spanfuse.cli.data import doubts, targets
-from spanfuse.cli.data.features import as_frame, stray_word
+from spanfuse.cli.data.features import as_frame, as_texts, stray_word
 from spanfuse.cli.data.flags import relabelling
 from spanfuse.cli.data.roles import Found, find
 from spanfuse.cli.options import Joining, Roles
@@ -69,7 +70,7 @@ def _about(found: Found, roles: Roles, library: Library) -> Iterator[str]:
     )
     repeats = 0 if gathered.ids is None else len(gathered.ids) - len(set(gathered.ids))
     yield f"{len(gathered.rows)} rows{ids}" + (f", of which {repeats} repeat an id" if repeats else "")
-    frames = {}
+    frames: dict[str, Any] = {}
     for name, sheet in found.tables.items():
         yield _columns(
             sheet, found.categorical[name], f"view {name}" if len(found.tables) > 1 else "features"
@@ -79,6 +80,13 @@ def _about(found: Found, roles: Roles, library: Library) -> Iterator[str]:
             stray_word(sheet, set(found.categorical[name])),
         ]
         frames[name] = as_frame(sheet, set(sheet.names_where(np.any(sheet.cells.words, axis=0))))
+    for name, sheet in found.texts.items():
+        frames[name] = texts = as_texts(sheet)
+        lengths = [len(text) for text in texts.items]
+        yield (
+            f"view {name}: {counted(len(set(texts.items)), 'distinct text')} of {min(lengths)} to "
+            f"{max(lengths)} characters, with {lengths.count(0)} empty"
+        )
     for name, view in gathered.matrices.items():
         yield f"view {name}: {_described(view)}"
     column = gathered.columns["target"]

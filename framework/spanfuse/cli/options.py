@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -72,6 +73,9 @@ class Roles:
     task: Annotated[Task | None, typer.Option(help="By default, inferred from the target's values.")] = None
     drop: Annotated[Many, _option("COLS", "Columns to leave out: names, 3-9 or gene_*. Repeatable.")] = None
     categorical: Annotated[Many, _option("COLS", "Columns whose numbers are categories. Repeatable.")] = None
+    text: Annotated[
+        Many, _option("COLS", "Columns of raw texts or paths, each a view of its name. Repeatable.")
+    ] = None
     relabel: Annotated[
         Many, _option("OLD=NEW", "Rename or merge a label. OLD= drops its rows. Repeatable.")
     ] = None
@@ -87,15 +91,28 @@ class Roles:
     ] = None
 
 
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Let Typer see each field of a command's dataclass parameters as an option of its own."""
+def _load_plugins(files: list[Path] | None) -> None:
+    for file in dict.fromkeys(files or ()):
+        from spanfuse.unpackaged import load_plugin_file
+
+        load_plugin_file(file)
+
+
+PluginFiles = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", callback=_load_plugins, help="A Python file with components. Repeatable."),
+]
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Let Typer see each field of a command's dataclass parameters as an option of its own, and --plugin."""
     parameters = inspect.signature(command).parameters
     groups: dict[str, Any] = {
         name: one.annotation for name, one in parameters.items() if dataclasses.is_dataclass(one.annotation)
     }
 
     @wraps(command)
-    def regrouped(**given: Any) -> None:
+    def regrouped(plugin: object, **given: Any) -> None:
         made = {
             name: group(**{key: given.pop(key) for key in _fields(group)}) for name, group in groups.items()
         }
@@ -106,6 +123,9 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         for name, own in parameters.items()
         for one in (_fields(groups[name]).values() if name in groups else [own])
     ]
+    flat.append(
+        inspect.Parameter("plugin", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=PluginFiles)
+    )
     signature = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in flat])
     regrouped.__dict__["__signature__"] = signature
     regrouped.__annotations__ = {one.name: one.annotation for one in flat}

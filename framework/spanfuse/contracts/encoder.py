@@ -23,6 +23,8 @@ class ViewReader(Component):
     """A component that acts on some of the views."""
 
     accepts: ClassVar[frozenset[str]] = frozenset({"table"})
+    needs_view: ClassVar[bool] = False
+    """Whether data in which it finds nothing to act on is refused, and not just passed through."""
 
     views: OneOrMore[str] | None = None
     """The views to act on; by default, all that it accepts."""
@@ -33,13 +35,28 @@ class ViewReader(Component):
             if name not in forms:
                 raise SpecError(
                     f"The {self.kind} {self.name!r} names the view {name!r}, which the data lacks. "
-                    + choices(name, forms)
+                    f"{choices(name, forms)}{self._how_to_give(name)}"
                 )
             if not self.takes(forms[name]):
                 raise SpecError(
                     f"The {self.kind} {self.name!r} cannot take the view {name!r}, which is a {forms[name]}."
+                    + self._how_to_give(name)
                 )
-        return [name for name, form in forms.items() if name in (self.views or forms) and self.takes(form)]
+        names = [name for name, form in forms.items() if name in (self.views or forms) and self.takes(form)]
+        if self.needs_view and not names:
+            raise SpecError(
+                f"The {self.kind} {self.name!r} finds no view to act on. It takes: "
+                f"{', '.join(sorted(self.accepts))}.{self._how_to_give('NAME')}"
+            )
+        return names
+
+    def _how_to_give(self, name: str) -> str:
+        if self.takes("table") or not self.takes("sequence"):
+            return ""
+        return (
+            f" A column of texts or paths becomes such a view with Views({name}=frame[{name!r}]), "
+            f"or with --text {name}."
+        )
 
     def takes(self, form: str) -> bool:
         return form in self.accepts

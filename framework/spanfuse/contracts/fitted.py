@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from spanfuse.errors import PluginError
 
-_CLASSES: dict[str, type["Fitted"]] = {}
+_CLASSES: dict[str, list[type["Fitted"]]] = {}
+"""By tag, each definition in turn: a notebook cell may run again."""
 
 
 class Fitted:
@@ -16,13 +17,13 @@ class Fitted:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        known = _CLASSES.get(tag_of(cls))
-        if known is not None and known.__module__ != cls.__module__:
+        known = _CLASSES.setdefault(tag_of(cls), [])
+        if known and known[0].__module__ != cls.__module__:
             raise PluginError(
-                f"{known.__module__} and {cls.__module__} both define the fitted class {cls.__name__}. "
+                f"{known[0].__module__} and {cls.__module__} both define the fitted class {cls.__name__}. "
                 "Model files know it by package and class name, so rename one."
             )
-        _CLASSES[tag_of(cls)] = cls
+        known.append(cls)
 
     def report(self) -> Mapping[str, Any]:
         """JSON values that this part adds to the model's `report_`."""
@@ -36,4 +37,6 @@ def tag_of(cls: type) -> str:
 
 def fitted_class(tag: str) -> type[Fitted] | None:
     """Look among the classes already defined: a model file never causes an import."""
-    return _CLASSES.get(tag)
+    # A class that comes back from a worker leaves an empty one behind, which cloudpickle made and dropped.
+    newest_first = reversed(_CLASSES.get(tag, []))
+    return max(newest_first, key=lambda cls: "__dataclass_fields__" in vars(cls), default=None)

@@ -1,5 +1,6 @@
 """Check a user's `X`, and turn it into the views that components see."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -74,7 +75,7 @@ def as_views(X: Any) -> Views:
         return X
     if isinstance(X, Mapping) and not hasattr(X, "shape"):
         raise DataError("X is a mapping. To fuse its values as views, pass Views(X).")
-    if isinstance(X, View) or is_ragged(X):
+    if isinstance(X, View) or is_ragged(X) or _is_texts(X):
         return Views({ONLY_VIEW: X})
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple):
         X = np.array(X, dtype=object) if any(isinstance(cell, str) for row in X for cell in row) else X
@@ -116,6 +117,11 @@ def on_backend(x: Views, backend: Backend) -> Views:
         return view
 
     return Views({name: moved(view) for name, view in x.items()})
+
+
+def _is_texts(X: Any) -> bool:
+    is_flat = isinstance(X, list | tuple) or (getattr(X, "ndim", None) == 1 and X.dtype.kind in "OUT")
+    return is_flat and any(isinstance(item, str | os.PathLike) for item in X)
 
 
 def _as_known(view: View, form: str) -> View:

@@ -139,10 +139,12 @@ def _as_view(name: str, data: Any) -> View:
         return GivenTable(data if data.ndim == 2 else data.to_frame())
     if is_ragged(data):
         return Objects(np.fromiter(data, dtype=object))
-    values = np.asanyarray(data)
+    # Otherwise NumPy would pad every text to the longest, and turn a gap among them into the word "nan".
+    has_text = isinstance(data, list | tuple) and any(isinstance(item, str) for item in data)
+    values = np.asanyarray(data, dtype=object if has_text else None)
     if values.ndim not in (1, 2):
         raise DataError(f"The view {name!r} has {values.ndim} dimensions; give it one row for each sample.")
-    if values.ndim == 1 and values.dtype.kind in "OSU":
+    if values.ndim == 1 and values.dtype.kind in "OSUT":
         return Objects(values.astype(object))
     return GivenTable(values if values.ndim == 2 else values[:, None])
 

@@ -34,6 +34,7 @@ from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.overrides import apply_overrides, without_superseded
 from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.spec import Spec
+from spanfuse.unpackaged import packed, receive
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -181,6 +182,15 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(self.random_state, numbers.Integral):
             params["random_state"] = None
         write_model(Path(path), self._settings, used, {"params": params, "model": self._model})
+
+    def __getstate__(self) -> dict[str, Any]:
+        # All of them: a search names others in `set_params` only once the estimator is with its worker.
+        parcel = packed()
+        return {**super().__getstate__(), **({"_unpackaged": parcel} if parcel else {})}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        receive(state.pop("_unpackaged", {}))
+        super().__setstate__(state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 from spanfuse.errors import ModelFileError
 from spanfuse.files.atomic import write_atomically
 from spanfuse.files.state import Arrays, flatten, restore
-from spanfuse.registry import Entry, installed
+from spanfuse.registry import UNPACKAGED, Entry, installed
 
 FORMAT = 1
 MAX_HEADER_BYTES = 100_000_000
@@ -88,6 +88,12 @@ def _check_installed(path: Path, name: str, plugin: Mapping[str, Any]) -> None:
     registry = installed()
     for kind, component in plugin["components"]:
         if registry.find(kind, component) is None:
+            if plugin["version"] == UNPACKAGED:
+                source = "a notebook or script" if name == "__main__" else f"the module {name!r}"
+                raise ModelFileError(
+                    f"{path} needs the {kind} {component!r}, which was registered from {source}. A model "
+                    "file holds no code, so register it again first, or give its file to --plugin."
+                )
             state = f"failed to load ({registry.broken[name]})" if name in registry.broken else "is missing"
             raise ModelFileError(
                 f"{path} needs the {kind} {component!r} from the plugin {name!r}, which {state}. "

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from spanfuse.arrays import Ints, Texts
 from spanfuse.data.cleaning import MOST_CATEGORIES
+from spanfuse.data.forms import Objects
 from spanfuse.data.pairwise import Pairwise, is_symmetric
 from spanfuse.data.views import Views
 from spanfuse.data.words import are_dates
@@ -32,7 +33,7 @@ def about_columns(sheet: Sheet, categorical: Collection[str]) -> Iterator[str]:
         if are_dates(texts):
             yield f"{title} holds dates, which as a feature are mere categories. Give it to --time or --drop."
         elif len(distinct) > max(0.9 * len(texts), _FEWEST_ROWS):
-            yield _like_an_id(sheet, name)
+            yield f"{_like_an_id(sheet, name)} For an encoder of texts or paths, give it to --text."
         elif len(distinct) > MOST_CATEGORIES:
             yield (
                 f"{title} has {len(distinct)} categories, of which the {MOST_CATEGORIES} commonest are used."
@@ -117,6 +118,8 @@ def _like_an_id(sheet: Sheet, name: str) -> str:
 def _numbers(view: Any) -> NDArray[Any]:
     if isinstance(view, Pairwise):
         return view.matrix.values[view.positions]
+    if isinstance(view, Objects):
+        return np.array(pd.factorize(view.items)[0])[:, None]
     codes = [column.cat.codes for _, column in view.data.select_dtypes("category").items()]
     return np.column_stack([view.data.select_dtypes("number").to_numpy(), *codes])
 

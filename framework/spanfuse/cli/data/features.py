@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.cli import note
+from spanfuse.data.forms import Objects
 from spanfuse.data.words import are_strays
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.sources.sheet import Sheet
@@ -41,6 +42,11 @@ def note_gaps(sheet: Sheet) -> None:
     if (n_gaps := sheet.cells.gaps.sum(axis=0)).any():
         where = listed(sheet.names_where(n_gaps > 0))
         note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} from the training rows, in {where}")
+
+
+def as_texts(column: Sheet) -> Objects:
+    """Each cell as it was typed. A word that elsewhere stands for a gap, such as NA, is a text here."""
+    return Objects(column.cells.column(0).astype(object))
 
 
 def as_frame(sheet: Sheet, categorical: Collection[str], may_be_text: bool = True) -> pd.DataFrame:

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+
+import pandas as pd
 
 from spanfuse.arrays import Ints, Texts
 from spanfuse.cli.data.flags import ViewFlag
+from spanfuse.data.forms import Objects
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
@@ -40,14 +42,17 @@ class Gathered:
             self.rows[rows],
         )
 
-    def views(self, frames: Mapping[str, Any]) -> Views:
+    def views(self, frames: Mapping[str, pd.DataFrame | Objects]) -> Views:
         """The rows are joined already, so the tables take whatever labels the matrices have."""
         labels = next((found for view in self.matrices.values() if (found := view.row_labels())), None)
         if taken := frames.keys() & self.matrices.keys():
             raise DataError(
                 f"The view name {min(taken)!r} is taken, by DATA's own columns or by another view."
             )
-        tables = {name: frame.set_axis(labels) if labels else frame for name, frame in frames.items()}
+        tables = {
+            name: view.set_axis(labels) if labels and isinstance(view, pd.DataFrame) else view
+            for name, view in frames.items()
+        }
         return Views({**tables, **self.matrices})
 
 

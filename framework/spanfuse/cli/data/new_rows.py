@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spanfuse.arrays import Texts
 from spanfuse.cli import note
 from spanfuse.cli.data import targets
-from spanfuse.cli.data.features import as_frame, note_gaps
+from spanfuse.cli.data.features import as_frame, as_texts, note_gaps
 from spanfuse.cli.data.flags import view_flags
 from spanfuse.cli.data.gathering import Gathered, gather
 from spanfuse.cli.data.locating import main_table, special_column, vector_beside
@@ -67,9 +67,13 @@ def read_rows(
     if split:
         gathered = gathered.take(np.flatnonzero(targets.as_test_rows(gathered.columns["split"])))
     gathered, y = _with_target(gathered, model, library) if target else (gathered, None)
-    patterns, frames = {flag.name: flag.text for flag in flags if flag.source is None}, {}
+    patterns = {flag.name: flag.text for flag in flags if flag.source is None}
+    frames: dict[str, Any] = {}
     for name, columns in known.items():
         if name in gathered.matrices:
+            continue
+        if columns.form == "sequence" and name not in gathered.tables:
+            frames[name] = as_texts(_text_column(gathered.main, name, patterns.get(name, name)))
             continue
         sheet, names = (
             gathered.tables.get(name),
@@ -97,6 +101,16 @@ def read_rows(
     if unknown := gathered.tables.keys() - known.keys():
         raise DataError(f"The model has no view {listed(unknown)}. Its views are {listed(known)}.")
     return NewRows(gathered.views(frames), gathered.ids, gathered.id_name or "id", y)
+
+
+def _text_column(main: Sheet | None, view: str, name: str) -> Sheet:
+    column = None if main is None else main.find(name)
+    if main is None or column is None:
+        raise DataError(
+            f"The model needs the texts of the view {view!r}, and DATA has no column {name!r}. If theirs "
+            f"has another name, give --view {view}=COL."
+        )
+    return main.only([column])
 
 
 def _named_as_at_fit(sheet: Sheet, reading: Mapping[str, Any]) -> Sheet:

@@ -24,6 +24,8 @@ class Found:
     tables: Mapping[str, Sheet]
     categorical: Mapping[str, list[str]]
     """By view."""
+    texts: Mapping[str, Sheet]
+    """The columns of --text, by name."""
     all_names: list[str]
     """Of DATA, with its ids and special columns."""
     n_training: int | None
@@ -50,7 +52,8 @@ def find(
         role: special_column(library, data, main, text, id_name) for role, text in wanted.items() if text
     }
     if "target" not in special:
-        special["target"] = _usual_target(main, [id_name, *special.values()], roles.drop or [])
+        raw = [name for patterns in roles.text or () for name in main.select(patterns)] if main else []
+        special["target"] = _usual_target(main, [id_name, *special.values(), *raw], roles.drop or [])
     if [found for found in special.values() if isinstance(found, str)].count(str(special["target"])) > 1:
         raise DataError("--time, --groups and --split must name a column other than the target.")
     n_training = None
@@ -71,12 +74,28 @@ def find(
     for sheet in (main, gathered.main, *gathered.tables.values()):
         for doubt in () if sheet is None else doubts.about_shape(sheet):
             library.assume("warning", doubt)
-    tables, declared = _feature_tables(gathered, main, flags, roles)
+    texts = _text_columns(gathered, main, roles.text or [])
+    rest = replace(gathered, main=gathered.main.without(list(texts))) if gathered.main else gathered
+    tables, declared = _feature_tables(rest, main, flags, roles)
+    if taken := texts.keys() & {*tables, *gathered.matrices}:
+        raise DataError(f"--text {min(taken)}: another view has that name.")
     categorical = {}
     for name, sheet in tables.items():
-        texts = set(text_columns(sheet)) | declared
-        categorical[name] = [column for column in sheet.names if column in texts]
-    return Found(gathered, tables, categorical, [] if main is None else list(main.names), n_training)
+        worded = set(text_columns(sheet)) | declared
+        categorical[name] = [column for column in sheet.names if column in worded]
+    return Found(gathered, tables, categorical, texts, [] if main is None else list(main.names), n_training)
+
+
+def _text_columns(gathered: Gathered, whole: Sheet | None, patterns: list[str]) -> dict[str, Sheet]:
+    texts = {}
+    for pattern in patterns:
+        if whole is None or gathered.main is None:
+            raise DataError("--text names columns of DATA, and no table is given as DATA.")
+        for name in whole.select(pattern):
+            if name not in gathered.main.names:
+                raise DataError(f"--text: the column {name!r} is the target, the id or has another role.")
+            texts[name] = gathered.main.only([name])
+    return texts
 
 
 def _usual_target(main: Sheet | None, taken: list[Any], drop: list[str]) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spanfuse.arrays import Bools, Ints, Texts
 from spanfuse.cli import note
 from spanfuse.cli.data import doubts, targets
-from spanfuse.cli.data.features import as_frame, note_gaps
+from spanfuse.cli.data.features import as_frame, as_texts, note_gaps
 from spanfuse.cli.data.flags import relabelling
 from spanfuse.cli.data.roles import find
 from spanfuse.cli.options import Joining, Roles
@@ -82,7 +82,7 @@ def read_dataset(
         )
     task = str(roles.task or targets.inferred_task(column, labels))
     y = targets.as_target(column, labels, task)
-    if not (tables or gathered.matrices):
+    if not (tables or found.texts or gathered.matrices):
         raise DataError(
             f"{column.title} has no column but the target {column.names[0]!r}, and no view is given."
         )
@@ -92,6 +92,7 @@ def read_dataset(
             name: frame.set_axis(tables[name].names, axis=1) if tables[name].has_header else frame
             for name, frame in frames.items()
         }
+        | {name: as_texts(sheet.take(kept)) for name, sheet in found.texts.items()}
     )
     _describe(X, column, labels, task, bool(roles.task), tables, found.categorical)
     special = gathered.columns
@@ -99,7 +100,7 @@ def read_dataset(
     reading = {
         "columns": found.all_names,
         "has_header": gathered.main is not None and gathered.main.has_header,
-        "views": {name: list(sheet.names) for name, sheet in tables.items()},
+        "views": {name: list(sheet.names) for name, sheet in {**tables, **found.texts}.items()},
         "id": gathered.id_name,
         "target": column.names[0]
         if gathered.main is not None and column.title == gathered.main.title
@@ -140,9 +141,13 @@ def _describe(
     categorical: Mapping[str, list[str]],
 ) -> None:
     values = counted(len(set(labels)), "class" if task == "classification" else "distinct value")
-    n_columns, n_matrices = sum(len(sheet.names) for sheet in tables.values()), len(X.forms) - len(tables)
+    n_columns, n_texts = (
+        sum(len(sheet.names) for sheet in tables.values()),
+        [*X.forms.values()].count("sequence"),
+    )
+    n_matrices = len(X.forms) - len(tables) - n_texts
     content = [counted(len(X), "row"), *([counted(n_columns, "column")] if tables else [])]
-    content += [counted(n_matrices, "pairwise view")] if n_matrices else []
+    content += [counted(n, noun) for n, noun in ((n_texts, "text view"), (n_matrices, "pairwise view")) if n]
     note(
         f"{', '.join(content)}; {task} of "
         f"{targets.title_of(column)}, {values}{'' if is_told else ' (--task)'}"

@@ -14,6 +14,7 @@ from spanfuse.cli.evaluating.comparison import Comparison
 from spanfuse.cli.evaluating.folds import kind_of
 from spanfuse.cli.output import write_csv
 from spanfuse.cli.runs import Run, written
+from spanfuse.data.forms import Objects
 from spanfuse.data.pairwise import Pairwise, fingerprint
 from spanfuse.files.atomic import write_atomically
 from spanfuse.registry import installed
@@ -87,6 +88,8 @@ def digest(data: Dataset) -> str:
     for name, view in data.X.items():
         if isinstance(view, Pairwise):
             views[name] = [view.form, view.matrix.fingerprint, view.positions.tolist()]
+        elif isinstance(view, Objects):
+            views[name] = [view.form, view.items.tolist()]
         else:
             frame = data.X[name].data
             texts = frame.select_dtypes("category").to_csv(index=False, header=False, lineterminator="\n")
