@@ -135,7 +135,7 @@ def test_list_show_and_check(run, tmp_path):
     assert all(
         name in run("list").out for name in ("voaskf", "kernel-spectrum", "hadamard", "clarabel", "torch")
     )
-    assert 'norm: "frobenius"  (frobenius | nuclear)' in run("list joint-svm").out
+    assert "norm: frobenius  (frobenius | nuclear)" in run("list joint-svm").out
     assert "smo" in run("list solvers").out
     (tmp_path / "shown.yaml").write_text(run("show askf --set head.p=inf").out)
     assert load_spec("shown.yaml") == load_spec("askf", {"head.p": np.inf})

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spanfuse.cli.options import Joining, PluginFiles, Reading, Roles, with_shared_options
+from spanfuse.cli.options import Joining, Layout, PluginFiles, Reading, Roles, with_shared_options
 
 app = typer.Typer(
     help="Learn from small, wide or many-viewed data by building subspaces and fusing them.",
@@ -208,12 +208,12 @@ def tune(
     import json
     import math
 
-    from spanfuse.cli.catalogue import space_as_yaml
     from spanfuse.cli.data import flags, training
     from spanfuse.cli.evaluating.metrics import metric_for
     from spanfuse.cli.output import check_outputs
     from spanfuse.cli.runs import Run
     from spanfuse.cli.scheduler import connected
+    from spanfuse.cli.showing import space_as_yaml
 
     if not all(math.isfinite(number or 0) for number in (time_limit, hold_out)):
         raise typer.BadParameter("--time-limit and --hold-out take finite numbers.")
@@ -387,19 +387,72 @@ def list_(
 
 @app.command()
 @with_shared_options
-def show(spec: SpecName, settings: Settings = None) -> None:
-    """Print a spec as YAML, with `extends` resolved and every default filled in."""
-    from spanfuse.cli.catalogue import as_yaml
+def show(
+    spec: SpecName,
+    settings: Settings = None,
+    layout: Annotated[
+        Layout, typer.Option("--format", help="YAML to start from, a tree of the parts, or every path.")
+    ] = Layout.yaml,
+) -> None:
+    """Print a spec with `extends` resolved and every default filled in."""
+    from spanfuse.cli import showing
     from spanfuse.cli.runs import Run
 
-    print(as_yaml(Run.checked(spec, settings).built), end="")
+    run = Run.checked(spec, settings)
+    if layout == Layout.yaml:
+        print(showing.as_yaml(run.built) + showing.declared_space(spec, run.overrides), end="")
+    else:
+        print(showing.as_tree(run.built, spec) if layout == Layout.tree else showing.as_paths(run.built))
+
+
+@app.command()
+@with_shared_options
+def schema(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")
+    ] = None,
+) -> None:
+    """Write the JSON Schema with which an editor completes and checks specs."""
+    import json
+
+    from spanfuse.cli import note
+    from spanfuse.cli.output import check_outputs
+    from spanfuse.files.atomic import write_atomically
+    from spanfuse.specs.schema import spec_schema
+
+    check_outputs([output], [])
+    text = json.dumps(spec_schema(), indent=1)
+    if output is None:
+        print(text)
+    else:
+        write_atomically(output, f"{text}\n".encode())
+        note(f"Saved {output}. Begin a spec with this line:\n# yaml-language-server: $schema={output}")
 
 
 @app.command()
 @with_shared_options
 def check(spec: SpecName, settings: Settings = None) -> None:
     """Validate a spec without any data."""
-    from spanfuse.cli.catalogue import abilities
     from spanfuse.cli.runs import Run
+    from spanfuse.cli.showing import abilities
 
     print(f"{spec} is valid. {abilities(Run.checked(spec, settings).built)}")
+
+
+@app.command()
+@with_shared_options
+def new_plugin(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="Of the package, its folder and its component.")
+    ],
+    kind: Annotated[
+        str,
+        typer.Option("--kind", metavar="KIND", help="encoder, codebook, head, solver, or any other kind."),
+    ],
+) -> None:
+    """Write an installable package with a working component and its tests."""
+    from spanfuse.cli import note
+    from spanfuse.scaffold import next_steps, write_plugin
+
+    print(*write_plugin(name, kind, Path()), sep="\n")
+    note(next_steps(name))

@@ -1,23 +1,14 @@
-"""Describe what is installed, from the components' own declarations."""
+"""What `list` prints: all that is installed, or one entry in full."""
 
 import inspect
-import io
-import json
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any
 
-from ruamel.yaml import YAML
-
+from spanfuse.cli.describing import facts_of, settings_of
+from spanfuse.cli.showing import space_as_yaml
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.component import Component, plain, slots_of
-from spanfuse.contracts.encoder import ViewReader
+from spanfuse.contracts.component import Component
 from spanfuse.errors import SpecError, choices
 from spanfuse.registry import SPEC, Entry, installed
 from spanfuse.specs.build import load_backend
-from spanfuse.specs.spec import Spec
-
-_FORMS = ("table", "similarity", "dissimilarity", "sequence")
 
 
 def overview(only_kind: str | None = None) -> str:
@@ -28,7 +19,7 @@ def overview(only_kind: str | None = None) -> str:
         if only_kind in (None, kind):
             entries = [registry.entries[kind, name] for name in registry.names(kind)]
             sections.append(
-                "\n".join([f"{kind}s", *(f"  {e.name:<{width}}  {_summary(e)}" for e in entries)])
+                "\n".join([f"{kind}s", *(f"  {e.name:<{width}}  {summary_of(e)}" for e in entries)])
             )
     if only_kind in (None, Backend.kind):
         lines = (f"  {name:<{width}}  {_hardware(name)}" for name in registry.names(Backend.kind))
@@ -60,47 +51,7 @@ def details(name: str) -> str:
     raise SpecError(f"Nothing installed is named {name!r}. {choices(name, valid)}")
 
 
-def as_yaml(spec: Spec) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(spec.settings(), text)
-    return text.getvalue()
-
-
-def space_as_yaml(space: Mapping[str, Any], title: str = "search") -> str:
-    """With a line for each path."""
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.width = True, 10_000
-    yaml.representer.sort_base_mapping_type_on_output = False
-    for path, values in space.items():
-        yaml.dump({path: plain(values)}, text)
-    return "\n".join([f"{title}:", *(f"  {line[1:-1]}" for line in text.getvalue().splitlines())])
-
-
-def abilities(spec: Spec) -> str:
-    """What a spec can be fitted on. One that fits nothing is an error."""
-    tasks = _passing({task: partial(spec.check_task, task) for task in sorted(Component.tasks)})
-    named = {name for _, part in spec.walk() if isinstance(part, ViewReader) for name in part.views or ()}
-    if named:
-        return f"It does {' and '.join(tasks)}, and needs the views: {', '.join(sorted(named))}."
-    forms = _passing({form: partial(spec.check_views, {"X": form}) for form in _FORMS})
-    return f"It does {' and '.join(tasks)}, on views of the forms: {', '.join(forms)}."
-
-
-def _passing(checks: dict[str, Callable[[], None]]) -> list[str]:
-    passed, errors = [], []
-    for name, check in checks.items():
-        try:
-            check()
-            passed.append(name)
-        except SpecError as error:
-            errors.append(error)
-    if not passed:
-        raise errors[0]
-    return passed
-
-
-def _summary(entry: Entry) -> str:
+def summary_of(entry: Entry) -> str:
     if entry.kind == SPEC:
         first = entry.item.read_text(encoding="utf-8").partition("\n")[0]
         summary = first.lstrip("# ") if first.startswith("#") else ""
@@ -115,32 +66,10 @@ def _described(entry: Entry) -> str:
         return f"{title}\n\n{entry.item.read_text(encoding='utf-8').rstrip()}"
     cls: type[Component] = entry.item
     lines = [title, inspect.cleandoc(cls.__doc__ or "")]
-    slots = slots_of(cls)
-    for setting, field in cls.model_fields.items():
-        default = (
-            "required"
-            if field.is_required()
-            else json.dumps(field.get_default(call_default_factory=True), default=str)
-        )
-        options = _parts_for(cls, setting) if setting in slots else _literals(field.annotation)
-        lines += ["", f"  {setting}: {default}" + (f"  ({' | '.join(options)})" if options else "")]
-        lines += [f"      {line}" for line in (field.description or "").splitlines()]
+    lines += ["", *(f"{label}: {text}" for label, text in facts.items())] if (facts := facts_of(cls)) else []
+    for setting in settings_of(cls):
+        lines += ["", f"  {setting.name}: {setting.default}  ({setting.takes})"]
+        lines += [f"      {line}" for line in setting.description.splitlines()]
     if cls.search_space:
         lines += ["", space_as_yaml(cls.search_space, "tune searches by default")]
     return "\n".join(lines)
-
-
-def _parts_for(cls: type[Component], setting: str) -> list[str]:
-    registry, base = installed(), slots_of(cls)[setting].base
-    names = registry.names(SPEC if issubclass(base, Spec) else base.kind)
-    problem = cls.model_construct().problems().get(setting)
-    return [
-        name
-        for name in names
-        if not problem or issubclass(problem, registry.entries[base.kind, name].item.solves)
-    ]
-
-
-def _literals(annotation: Any) -> list[str]:
-    arguments = getattr(annotation, "__args__", ())
-    return [word for part in arguments for word in ([part] if isinstance(part, str) else _literals(part))]

@@ -17,6 +17,12 @@ class Task(StrEnum):
     regression = "regression"
 
 
+class Layout(StrEnum):
+    yaml = "yaml"
+    tree = "tree"
+    paths = "paths"
+
+
 def _option(metavar: str, text: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=text)
 

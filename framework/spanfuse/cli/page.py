@@ -12,9 +12,9 @@ import numpy as np
 
 import spanfuse
 from spanfuse import plots
-from spanfuse.cli.catalogue import as_yaml
 from spanfuse.cli.data.new_rows import NewRows
 from spanfuse.cli.leaderboard import CAPTION, leaderboard
+from spanfuse.cli.showing import as_yaml
 from spanfuse.errors import DataError, NothingToPlotError, choices, listed, printable
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.plots.canvas import Plot

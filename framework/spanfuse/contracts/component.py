@@ -5,18 +5,21 @@ import math
 import types
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache
+from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 T = TypeVar("T")
 
-OneOrMore = Annotated[
-    list[T],
-    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
-    Field(min_length=1),
-]
+
+def as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+OneOrMore = Annotated[list[T], BeforeValidator(as_list), Field(min_length=1)]
 """A list setting that may also be written as its one item."""
 
 
@@ -139,8 +142,10 @@ def plain(value: object) -> object:
     """A setting's value in strict JSON types."""
     if isinstance(value, Component):
         return value.settings()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, Mapping | BaseModel):
+        return {key: plain(item) for key, item in dict(value).items()}
+    if isinstance(value, Enum | PurePath):
+        return plain(value.value) if isinstance(value, Enum) else str(value)
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     # JSON has no infinity, and the string reads back as one.

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.errors import DataError
 
+FORMS = ("table", "similarity", "dissimilarity", "sequence")
 Forms: TypeAlias = Mapping[str, str]
-"""View name to form: table, similarity, dissimilarity or sequence."""
+"""Each view's form, by its name."""
 
 Facts: TypeAlias = Mapping[str, NDArray[Any]]
 

@@ -31,6 +31,8 @@ class Space:
     tree: Node
     """The untouched spec."""
     dimensions: tuple[Dimension, ...]
+    is_declared: bool = False
+    """Whether the spec has a say in it, or only its components."""
 
     @classmethod
     def of(cls, source: object, overrides: Mapping[str, Any]) -> "Space":
@@ -53,7 +55,7 @@ class Space:
             for path, value in fixed.items()
             if is_under(tree, path, [one.path for one in free])
         ]
-        return cls(tree, Search(tuple(free)).extended(tree, again, build_spec).dimensions)
+        return cls(tree, Search(tuple(free)).extended(tree, again, build_spec).dimensions, search != Search())
 
     def for_views(self, forms: Forms) -> "Space":
         """Without the defaults of kernels that get no view, as `rbf` gets none among pairwise ones."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from itertools import product
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from spanfuse.api import Forms, OneOrMore, Spec, SpecError, Table, Views
 from spanfuse_plugins.encoders.pick import Pick
@@ -20,24 +20,25 @@ Limit = Literal[
     "max_pairwise",
 ]
 _NOUNS = {"rows": "row", "columns": "table column", "views": "view", "pairwise": "pairwise view"}
+_Grid = dict[str, OneOrMore[Any] | None]
+_When = dict[Limit, NonNegativeInt | None]
+
+
+def _null_is_empty(value: object) -> object:
+    return {} if value is None else value
 
 
 class Candidate(Spec):
     """A spec among which `select` chooses."""
 
-    grid: dict[str, OneOrMore[Any] | None] = Field(default_factory=dict)
+    grid: Annotated[_Grid, BeforeValidator(_null_is_empty, _Grid | None)] = Field(default_factory=dict)
     """The values to try for each path. Every combination is tried, the last path changing fastest."""
-    when: dict[Limit, NonNegativeInt | None] = Field(default_factory=dict)
+    when: Annotated[_When, BeforeValidator(_null_is_empty, _When | None)] = Field(default_factory=dict)
     """Limits on the data's rows, table columns, views and pairwise views, outside which it is left out."""
     task: Literal["classification", "regression"] | None = None
     """The only task that it is tried on."""
     each_view: bool = False
     """Whether it is tried on each view alone, and not on all together."""
-
-    @field_validator("grid", "when", mode="before")
-    @classmethod
-    def _null_is_empty(cls, value: object) -> object:
-        return {} if value is None else value
 
     @model_validator(mode="after")
     def _grid_fits(self) -> Self:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from spanfuse.cli import note
-from spanfuse.cli.catalogue import as_yaml
 from spanfuse.cli.data.training import Dataset
 from spanfuse.cli.evaluating.folds import folds_of, kind_of
 from spanfuse.cli.evaluating.metrics import Metric
 from spanfuse.cli.evaluating.records import digest
 from spanfuse.cli.evaluating.scoring import Contest
 from spanfuse.cli.runs import Run, written
+from spanfuse.cli.showing import as_yaml
 from spanfuse.cli.tuning.rows import divided
 from spanfuse.cli.tuning.search import Searcher
 from spanfuse.cli.tuning.study import Study
