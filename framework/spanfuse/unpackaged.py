@@ -15,7 +15,7 @@ import cloudpickle
 
 from spanfuse.contracts.component import Component
 from spanfuse.errors import PluginError
-from spanfuse.registry import UNPACKAGED, Entry, Plugin, component_entry, installed, offered
+from spanfuse.registry import SPEC, UNPACKAGED, Entry, Plugin, component_entry, installed, offered
 
 AnyComponent = TypeVar("AnyComponent", bound=type[Component])
 Parcel = Mapping[tuple[str, str], bytes | str]
@@ -104,6 +104,9 @@ def _add(entry: Entry) -> None:
             f"The installed plugin {first.plugin.name!r} has the {entry.kind} {entry.name!r} already. "
             "Give yours another `name`."
         )
+    if entry.kind != SPEC:
+        # A class that is pickled before pydantic has built it is ruined when it comes back.
+        entry.item.model_rebuild(raise_errors=False)
     registry.entries[key] = entry
     registry.received.pop(key, None)
     if entry.plugin.name in sys.modules:

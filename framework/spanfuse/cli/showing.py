@@ -28,9 +28,9 @@ def inline(value: object) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.width = True, 10_000
     yaml.representer.sort_base_mapping_type_on_output = False
-    # In a list, since a bare scalar gets an end-of-document mark.
-    yaml.dump([plain(value)], text)
-    return text.getvalue().strip()[1:-1]
+    # Under a key, since a bare scalar gets an end-of-document mark.
+    yaml.dump({"_": plain(value)}, text)
+    return text.getvalue().strip().removeprefix("{_: ").removesuffix("}")
 
 
 def space_as_yaml(space: Mapping[str, Any], title: str = "search") -> str:
