@@ -1,0 +1,83 @@
+"""The checks of every component, whatever its kind."""
+
+import inspect
+import json
+from collections.abc import Callable
+
+import cloudpickle
+
+from spanfuse.contracts.component import Component, slots_of
+from spanfuse.errors import choices, listed
+from spanfuse.testing.verdicts import Breach, require
+
+_TASKS = ("classification", "regression")
+_FORMS = ("table", "similarity", "dissimilarity", "sequence")
+
+
+def check_declarations(component: Component) -> None:
+    cls = type(component)
+    require(hasattr(cls, "kind"), "it has no kind", "Subclass a kind such as Encoder, or set `kind`")
+    name = getattr(cls, "name", None)
+    require(isinstance(name, str) and name, "it has no name", 'Declare `name: ClassVar[str] = "my-name"`')
+    require(component.tasks, "its `tasks` is empty", f"List one or both of {listed(_TASKS)}")
+    settings = list(cls.model_fields)
+    for declaration, names, valid in (
+        ("tasks", component.tasks, _TASKS),
+        ("accepts", getattr(component, "accepts", ()), _FORMS),
+        ("sizing", component.sizing, settings),
+        ("search_space", [path.partition(".")[0] for path in component.search_space], settings),
+        ("problems()", component.problems(), slots_of(cls)),
+    ):
+        for one in names:
+            require(one in valid, f"its `{declaration}` names {one!r}", choices(one, valid).rstrip("."))
+
+
+def check_descriptions(component: Component) -> None:
+    cls = type(component)
+    require(cls.summary(), "it has no docstring", "Write one: `spanfuse list` shows its first line")
+    missing = [setting for setting, field in cls.model_fields.items() if not field.description]
+    require(
+        not (missing and _has_source(cls)),
+        f"nothing describes the settings {listed(missing)}",
+        "Put a docstring under each",
+    )
+
+
+def check_json(component: Component) -> None:
+    cls, remedy = type(component), "Give settings types that YAML can hold: numbers, text, lists and mappings"
+    try:
+        written = json.loads(json.dumps(component.settings(), allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise Breach(f"its settings are not JSON: {error}", remedy) from None
+    # Nested parts are passed as they are, since only a registered one can be found by its name.
+    parts = {setting: getattr(component, setting) for setting in slots_of(cls)}
+    read = cls(**{setting: written[setting] for setting in cls.model_fields} | parts)
+    for setting, value in component:
+        found = getattr(read, setting)
+        require(found == value, f"through JSON, `{setting}` changes from {value!r} to {found!r}", remedy)
+
+
+def check_pickle(component: Component) -> None:
+    try:
+        cloudpickle.dumps(component)
+    except Exception as error:
+        raise Breach(
+            f"it cannot be sent to a worker: {error}", "Open files, locks and connections only inside methods"
+        ) from error
+
+
+def _has_source(cls: type) -> bool:
+    """Without it, as at the prompt, the docstrings under the settings cannot be read."""
+    try:
+        inspect.getsource(cls)
+    except (OSError, TypeError):
+        return False
+    return True
+
+
+CHECKS: dict[str, Callable[[Component], None]] = {
+    "declarations": check_declarations,
+    "descriptions": check_descriptions,
+    "json": check_json,
+    "pickle": check_pickle,
+}
