@@ -99,6 +99,7 @@ class _Writer:
         self.definitions: Schema = {}
 
     def settings(self, cls: type[Component]) -> Schema:
+        properties: Schema
         properties = {"extends": _spec_name()} if issubclass(cls, Spec) else {"use": {"const": cls.name}}
         for setting, field in cls.model_fields.items():
             slot = slots_of(cls).get(setting)

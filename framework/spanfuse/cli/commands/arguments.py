@@ -1,0 +1,42 @@
+"""The single arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A shipped spec or a YAML file.")]
+DATA_HELP = (
+    "FILE[:KEY], or breast-cancer, diabetes, digits, iris, wine, swiss-roll, swiss-roll-angle or "
+    "noisy-classes."
+)
+Data = Annotated[
+    str | None, typer.Argument(metavar="[DATA]", help=f"{DATA_HELP} Needless if views are all there is.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit.")]
+ClassWeight = Annotated[str | None, typer.Option(metavar="WEIGHTS", help="balanced, or as in sick=5,well=1.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help="Override a setting, as in head.C=10. Repeatable."),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds everything random.")]
+BackendName = Annotated[str, typer.Option(metavar="NAME", help="numpy, torch, cuda, auto, or a plugin's.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster there.")
+]
+TestFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A fixed split: train on DATA, and test on this.")
+]
+TestTarget = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Its target, if that is in no column of it.")
+]
+Folds = Annotated[int, typer.Option(min=2, max=10**6, help="The number of folds.")]
+MetricName = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")]
