@@ -18,7 +18,7 @@ from scipy.io import savemat
 
 from samples import ALL_SPECS, TABLE
 from spanfuse import Classifier, SpanfuseError, load
-from spanfuse.api import ModelFileError, SpecError, TooLargeError
+from spanfuse.api import DenseTable, LazyTable, ModelFileError, SpecError, TooLargeError
 from spanfuse.cli import main
 from spanfuse.files import model_file
 from spanfuse.files.state import flatten
@@ -259,3 +259,9 @@ def test_a_header_past_the_limit_is_neither_written_nor_read(saved, tmp_path, mo
         with pytest.raises(ModelFileError, match="header"):
             use()
     assert Path(tmp_path, "m").read_bytes() == saved[1]
+
+
+def test_a_lazy_block_beyond_the_memory_is_refused_before_it_is_computed():
+    lazy = LazyTable(DenseTable(np.zeros((1000, 1))), lambda rows: np.zeros((len(rows), 1)), 10**12)
+    with pytest.raises(TooLargeError, match="1,000 rows of 1,000,000,000,000 encoded columns"):
+        lazy.dense()

@@ -1,4 +1,4 @@
-# ahse-paper at the widths of the paper's Table 5 for CIFAR10, as ResNet features.
+# ahse-paper at the widths of the paper's Tables 5 and 16 for CIFAR10, as ResNet features.
 extends: ahse-paper
 head:
   circuit:
@@ -14,3 +14,4 @@ head:
       head:
         sparsify: {width: 128, windows: 20}
         nodes: {width: 10000}
+        pool: {length: 20}

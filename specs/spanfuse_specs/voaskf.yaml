@@ -1,5 +1,5 @@
 # Vector-output ASKF as published: one dual for all the classes.
-# Eq. 3 of "Multiclass Adaptive Subspace Learning", with the kernels of its Table 4.
+# Eq. 3 of "Multiclass Adaptive Subspace Learning", with kernels that reproduce the indefiniteness in its Table 4.
 encoders:
   - standardize
   - use: kernel-spectrum

@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.errors import DataError
+from spanfuse.memory import require_memory
 
 FORMS = ("table", "similarity", "dissimilarity", "sequence")
 Forms: TypeAlias = Mapping[str, str]
 """Each view's form, by its name."""
 
 Facts: TypeAlias = Mapping[str, NDArray[Any]]
+
+# Asking for the free memory takes longer than computing a small block.
+_CHECKED_FROM = 10**7
 
 
 class Rows(ABC):
@@ -111,6 +115,9 @@ class LazyTable(Table):
         return replace(self, source=self.source.take(rows))
 
     def dense(self) -> Array:
+        if len(self) * self.width >= _CHECKED_FROM:
+            what = f"A block of {len(self):,} rows of {self.width:,} encoded columns"
+            require_memory(len(self) * self.width, what, "Lower the encoder's width.")
         return self.compute(self.source)
 
 
