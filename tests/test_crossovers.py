@@ -12,7 +12,9 @@ from spanfuse.api import SpecError
 from spanfuse.progress import Progress
 from spanfuse.registry import installed
 
-ENCODERS, HEADS = installed().names("encoder"), installed().names("head")
+# `pretrained` reads texts and files, which none of the data here is.
+ENCODERS = [name for name in installed().names("encoder") if name != "pretrained"]
+HEADS = installed().names("head")
 MEMBERS = {"members": {"kernel": "svc", "linear": {"head": "ridge"}}}
 # What a component has no default for, and smaller sizes.
 SETTINGS = {

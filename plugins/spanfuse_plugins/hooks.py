@@ -49,6 +49,7 @@ from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.orbits.interpolators import Pseudoinverse, RankOne, Relaxed
 from spanfuse_plugins.orbits.samplers import KCentre, Stratified, Uniform
 from spanfuse_plugins.orbits.shifts import Backward, Cyclic
+from spanfuse_plugins.pretrained.encoder import Pretrained
 from spanfuse_plugins.readers.arff import Arff
 from spanfuse_plugins.readers.delimited import Delimited
 from spanfuse_plugins.readers.excel import Excel
@@ -69,7 +70,7 @@ from spanfuse_plugins.solvers.smo import Smo
 def spanfuse_components() -> list[type[Component]]:
     return [
         *(Standardize, KernelSpectrum, Nystrom, FeaturePriority, SparseMap, Enhance, Patches),
-        *(Pca, RandomFourier, PolynomialFeatures, Pad, Metric, Screen, Quantiles, Pick),
+        *(Pca, RandomFourier, PolynomialFeatures, Pad, Metric, Screen, Quantiles, Pick, Pretrained),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
         *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),

@@ -1,0 +1,98 @@
+"""The fitted encoder: each item's vector from the cache or, failing that, from the model."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from spanfuse.api import Backend, DenseTable, Floats, Map, MissingExtraError, Progress, Views
+from spanfuse_plugins.pretrained.batching import unpadded_batches
+from spanfuse_plugins.pretrained.cache import Vectors, cache_file, opened
+from spanfuse_plugins.pretrained.checkpoint import Checkpoint, cause
+from spanfuse_plugins.pretrained.items import Item, as_item, refusal
+from spanfuse_plugins.pretrained.recipe import Recipe
+
+_EXTRA = ("transformers", "huggingface_hub", "PIL", "platformdirs", "soundfile")
+# The input values that wait for a batch. A minute of sound already takes a gigabyte inside a model.
+_WAITING_VALUES = {"text": 2**21, "image": 2**26, "audio": 2**20}
+# Folds on threads share the loaded model, and each should find what the one before it embedded.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def require_extra() -> None:
+    if missing := [module for module in _EXTRA if find_spec(module) is None]:
+        raise MissingExtraError(
+            f"The encoder 'pretrained' cannot import {', '.join(missing)}. Install the extra `pretrained`: "
+            'pip install "spanfuse[pretrained]".'
+        )
+
+
+@dataclass(frozen=True)
+class Embedding(Map):
+    checkpoint: Checkpoint
+    recipe: Recipe
+    views: tuple[str, ...]
+    folder: str
+    batch_size: int
+    cache: bool
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        require_extra()
+        return self.embedded(x, backend, Progress())
+
+    def embedded(self, x: Views, backend: Backend, progress: Progress) -> Views:
+        # Every cell is checked before the first is embedded.
+        columns = {
+            view: [as_item(cell, view, self.recipe.modality, self.folder) for cell in x[view].items]
+            for view in self.views
+        }
+        return Views(
+            {
+                view: DenseTable(backend.asarray(self._table(items, view, backend.accelerator, progress)))
+                for view, items in columns.items()
+            }
+        )
+
+    def report(self) -> Mapping[str, Any]:
+        used = {
+            "model": self.checkpoint.name,
+            "revision": self.checkpoint.revision,
+            "modality": self.recipe.modality,
+        }
+        # A key for each view, since the reports of a spec's encoders overwrite each other's keys.
+        return {f"pretrained:{view}": used for view in self.views}
+
+    def _table(self, items: Sequence[Item], view: str, device: str, progress: Progress) -> Floats:
+        checkpoint, distinct = self.checkpoint.verified(), {item.key: item for item in items}
+        with _ONE_AT_A_TIME, opened(cache_file(checkpoint, self.recipe) if self.cache else None) as cache:
+            vectors = dict(cache.read(distinct))
+            if new := [item for key, item in distinct.items() if key not in vectors]:
+                with progress.task(f"embedding {view}", len(new)) as advance:
+                    for batch in self._computed(checkpoint, new, view, device):
+                        cache.write(batch)
+                        vectors.update(batch)
+                        for _ in batch:
+                            advance()
+        return np.array([vectors[item.key] for item in items], dtype=np.float64)
+
+    def _computed(
+        self, checkpoint: Checkpoint, items: Sequence[Item], view: str, device: str
+    ) -> Iterator[Vectors]:
+        from spanfuse_plugins.pretrained.inputs import Inputs
+        from spanfuse_plugins.pretrained.network import load_network
+
+        network = load_network(checkpoint, self.recipe.modality, device)
+
+        def prepared(item: Item) -> tuple[bytes, Inputs]:
+            try:
+                return item.key, network.prepare(item.content(), self.recipe)
+            except Exception as error:
+                # Decoders raise anything from SyntaxError to struct.error on a damaged file.
+                raise refusal(item.cell, view, cause(error)) from error
+
+        most_values = _WAITING_VALUES[self.recipe.modality]
+        for batch in unpadded_batches(map(prepared, items), self.batch_size, most_values):
+            yield dict(zip(batch, network.vectors(list(batch.values()), self.recipe), strict=True))

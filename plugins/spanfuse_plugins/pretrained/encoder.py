@@ -1,0 +1,81 @@
+"""The settings of the encoder `pretrained`."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from spanfuse.api import Context, Encoder, Map, Target, Views
+from spanfuse_plugins.pretrained.checkpoint import Checkpoint, loading
+from spanfuse_plugins.pretrained.embedding import Embedding, require_extra
+from spanfuse_plugins.pretrained.recipe import (
+    Modality,
+    Pooling,
+    Recipe,
+    modalities,
+    sentence_modules,
+    sentence_pooling,
+)
+
+# Twice the weights of a small model, for a hundred tokens.
+_WORK_PER_ROW = 5e9
+
+
+class Pretrained(Encoder):
+    """Texts, image files or sound files to a table, by a pretrained model (the extra `pretrained`)."""
+
+    name: ClassVar[str] = "pretrained"
+    accepts: ClassVar[frozenset[str]] = frozenset({"sequence"})
+    needs_view: ClassVar[bool] = True
+    only_rescales: ClassVar[bool] = True
+    sizing: ClassVar[tuple[str, ...]] = ("batch_size",)
+
+    model: str = Field(min_length=1)
+    """The name of a transformers model on the Hugging Face Hub, or a local folder."""
+    revision: str | None = None
+    """A branch, tag or commit on the hub. By default, the newest."""
+    modality: Literal["auto", Modality] = "auto"
+    """Whether the cells are texts, paths of images or paths of sounds. `auto` asks the model's files."""
+    folder: str = "."
+    """Where relative paths start."""
+    pooling: Pooling = "auto"
+    """How the last layer becomes one vector. `auto` is what the model was trained with, or else the mean."""
+    normalize: bool | Literal["auto"] = "auto"
+    """Whether to scale each vector to length 1. `auto` does if a sentence-transformers model says so."""
+    max_tokens: int | None = Field(default=None, ge=4)
+    """Where a text is cut. By default, and at most, at the model's own limit."""
+    max_seconds: PositiveFloat = 30.0
+    """Where a sound is cut."""
+    batch_size: PositiveInt = 32
+    """The most rows that go through the model at once."""
+    cache: bool = True
+    """Whether to keep the vectors on disk, in the user's cache folder or in `SPANFUSE_CACHE`."""
+
+    def work(self, n_rows: int, n_columns: int) -> float:
+        return n_rows * _WORK_PER_ROW
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        require_extra()
+        checkpoint = Checkpoint.find(self.model, self.revision)
+        with loading(self.model):
+            recipe = self._recipe(checkpoint)
+        fitted = Embedding(checkpoint, recipe, tuple(x.forms), self.folder, self.batch_size, self.cache)
+        return fitted, fitted.embedded(x, ctx.backend, ctx.progress)
+
+    def _recipe(self, checkpoint: Checkpoint) -> Recipe:
+        modality = self._modality(checkpoint)
+        own_tokens = checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
+        return Recipe(
+            modality,
+            sentence_pooling(checkpoint) if self.pooling == "auto" else self.pooling,
+            "Normalize" in sentence_modules(checkpoint) if self.normalize == "auto" else self.normalize,
+            (self.max_tokens or own_tokens) if modality == "text" else None,
+            self.max_seconds if modality == "audio" else None,
+        )
+
+    def _modality(self, checkpoint: Checkpoint) -> Modality:
+        if self.modality != "auto":
+            return self.modality
+        found = modalities(checkpoint)
+        if len(found) > 1:
+            raise ValueError(f"it reads {' and '.join(found)}. Say which the view holds with `modality`")
+        return found[0]
