@@ -184,7 +184,7 @@ class RowTrial(Trial[C]):
         return replace(self, case=replace(self.case, held_out=held_out, holds_out=True))
 
     def check_held_out(self) -> None:
-        if self.component.needs_held_out():
+        if any(part.needs_held_out() for _, part in self.component.walk()):
             self.require_only_validation()
             return
         # Held-out rows arrive whenever any other part of the spec asks for them.
