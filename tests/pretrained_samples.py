@@ -12,6 +12,7 @@ from spanfuse.specs.build import load_backend
 from spanfuse_plugins.pretrained.encoder import Pretrained
 
 WORDS = ["good", "fine", "great", "bad", "poor", "awful", "the", "film", "was"]
+FORMANTS = [(730, 1090, 2440), (270, 2290, 3010)]
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 
 
@@ -62,14 +63,15 @@ def tone(seconds, rate=16000, pitch=440.0):
 
 
 def sounds(folder, n_rows):
-    """Hums and hisses, of three lengths."""
+    """The vowels "ah" and "ee" at any pitch, of three lengths."""
     rng, labels, names = np.random.default_rng(0), np.arange(n_rows) % 2, []
     for at, label in enumerate(labels):
-        hum = tone([0.4, 0.5, 0.7][at % 3], pitch=rng.uniform(150, 600))
+        harmonics = rng.uniform(100, 160) * np.arange(1, 30)
+        gains = sum(1 / (1 + ((harmonics - formant) / 80) ** 2) for formant in FORMANTS[label])
+        vowel = gains @ np.array([tone([0.4, 0.5, 0.7][at % 3], pitch=pitch) for pitch in harmonics])
         names.append(f"{at}.wav")
-        soundfile.write(
-            folder / names[-1], hum / 20**label + rng.normal(0, 0.01 * 10**label, len(hum)), 16000
-        )
+        samples = vowel * np.hanning(len(vowel)) / 2 + rng.normal(0, 0.002, len(vowel))
+        soundfile.write(folder / names[-1], samples, 16000)
     return names, labels
 
 

@@ -100,6 +100,19 @@ def test_a_text_is_pooled_over_its_own_tokens(bert, backend, pooling, pool):
     assert_allclose(embed(bert, pd.Series(TEXTS), backend, pooling=pooling), expected, atol=1e-5)
 
 
+def test_an_earlier_layer_can_be_pooled(bert):
+    from transformers import BertModel
+
+    tokens = made.tokenizer()("good film", return_tensors="pt")["input_ids"]
+    expected = BertModel.from_pretrained(bert).embeddings(tokens).mean(dim=1).detach().numpy()
+    assert_allclose(embed(bert, ["good film"], layer=0), expected, atol=1e-6)
+    assert not np.allclose(embed(bert, ["good film"]), expected, atol=1e-5)
+    with pytest.raises(SpecError, match="`layer` is 2, and its layers are 0 to 1"):
+        embed(bert, ["good film"], layer=2)
+    with pytest.raises(SpecError, match="goes with no `layer`"):
+        Classifier(spec(bert, layer=0, pooling="pooler")).fit(Views(text=TEXTS), [0, 1, 0, 1])
+
+
 def test_a_long_text_is_cut_at_the_setting_or_the_limit_of_the_model(bert):
     long = ["good " * 10 + "bad " * 500]
     assert_allclose(embed(bert, long), embed(bert, ["good " * 10]))
@@ -227,6 +240,11 @@ def test_a_damaged_model_is_named(own_bert, damage, message):
     damage(own_bert)
     with pytest.raises(SpecError, match=f"cannot load the model '{own_bert}': .*{message}"):
         embed(own_bert, TEXTS)
+
+
+def test_a_modality_that_the_model_lacks_is_refused(bert, tmp_path):
+    with pytest.raises(SpecError, match="it reads text, and `modality` is image"):
+        embed(bert, made.shapes(tmp_path, 1)[0], modality="image", folder=str(tmp_path))
 
 
 def test_code_that_a_model_names_is_not_run(own_bert):

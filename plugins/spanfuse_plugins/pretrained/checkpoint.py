@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from typing import Any, Self
 
 from spanfuse.api import Fitted, ModelFileError, SpecError
 
+_LONGEST_CAUSE = 500
 _SETTINGS_FILES = ["*config.json", "modules.json"]
 # Weights, settings and vocabularies, and not the notes or training logs beside them.
 _MODEL_SUFFIXES = {".bin", ".codes", ".json", ".model", ".safetensors", ".spm", ".tiktoken", ".txt"}
@@ -73,8 +75,9 @@ def loading(name: str) -> Iterator[None]:
 
 
 def cause(error: Exception) -> str:
-    """A library's message as one line."""
-    return (" ".join(str(error).split()) or type(error).__name__).rstrip(".") + "."
+    """A library's message as one line, without the hundreds of architectures that some go on to list."""
+    message = textwrap.shorten(str(error), _LONGEST_CAUSE, placeholder=" [...]") or type(error).__name__
+    return message.rstrip(".") + "."
 
 
 @cache

@@ -1,8 +1,8 @@
 """The settings of the encoder `pretrained`."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from spanfuse.api import Context, Encoder, Map, Target, Views
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint, loading
@@ -37,8 +37,10 @@ class Pretrained(Encoder):
     """Whether the cells are texts, paths of images or paths of sounds. `auto` asks the model's files."""
     folder: str = "."
     """Where relative paths start."""
+    layer: int | None = None
+    """The hidden layer to pool, with 0 for the input's embedding. By default, the model's output."""
     pooling: Pooling = "auto"
-    """How the last layer becomes one vector. `auto` is what the model was trained with, or else the mean."""
+    """How the layer becomes one vector. `auto` is what the model was trained with, or else the mean."""
     normalize: bool | Literal["auto"] = "auto"
     """Whether to scale each vector to length 1. `auto` does if a sentence-transformers model says so."""
     max_tokens: int | None = Field(default=None, ge=4)
@@ -49,6 +51,12 @@ class Pretrained(Encoder):
     """The most rows that go through the model at once."""
     cache: bool = True
     """Whether to keep the vectors on disk, in the user's cache folder or in `SPANFUSE_CACHE`."""
+
+    @model_validator(mode="after")
+    def _pooler_reads_the_output(self) -> Self:
+        if self.pooling == "pooler" and self.layer is not None:
+            raise ValueError("the model's pooler reads its output, so it goes with no `layer`")
+        return self
 
     def work(self, n_rows: int, n_columns: int) -> float:
         return n_rows * _WORK_PER_ROW
@@ -66,7 +74,8 @@ class Pretrained(Encoder):
         own_tokens = checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
         return Recipe(
             modality,
-            sentence_pooling(checkpoint) if self.pooling == "auto" else self.pooling,
+            self.layer,
+            sentence_pooling(checkpoint) if self.pooling == "auto" and self.layer is None else self.pooling,
             "Normalize" in sentence_modules(checkpoint) if self.normalize == "auto" else self.normalize,
             (self.max_tokens or own_tokens) if modality == "text" else None,
             self.max_seconds if modality == "audio" else None,

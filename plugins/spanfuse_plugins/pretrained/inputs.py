@@ -9,7 +9,7 @@ from transformers import AutoFeatureExtractor, AutoImageProcessor, AutoTokenizer
 
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint
 from spanfuse_plugins.pretrained.media import decoded_image, decoded_sound
-from spanfuse_plugins.pretrained.recipe import Recipe
+from spanfuse_plugins.pretrained.recipe import Modality, Recipe, modalities
 
 Inputs = Mapping[str, NDArray[Any]]
 """A batch of one."""
@@ -19,7 +19,17 @@ Preparer = Callable[[bytes, Recipe], Inputs]
 _NO_LIMIT, _DEFAULT_TOKENS = 10**9, 512
 
 
-def text_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
+def load_preparer(checkpoint: Checkpoint, modality: Modality, config: Any) -> Preparer:
+    preparers = {"text": _text_preparer, "image": _image_preparer, "audio": _audio_preparer}
+    try:
+        return preparers[modality](checkpoint, config)
+    except (OSError, ValueError) as error:
+        if modality in (found := modalities(checkpoint)):
+            raise
+        raise ValueError(f"it reads {' and '.join(found)}, and `modality` is {modality}") from error
+
+
+def _text_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
     tokenizer = checkpoint.load(AutoTokenizer)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError("it has neither a tokenizer's vocabulary nor a preprocessor_config.json")
@@ -37,13 +47,13 @@ def text_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
     return prepare
 
 
-def image_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
+def _image_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
     # Otherwise the pixels would depend on whether torchvision happens to be installed.
     processor = checkpoint.load(AutoImageProcessor, backend="pil")
     return lambda content, recipe: dict(processor(decoded_image(content), return_tensors="np"))
 
 
-def audio_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
+def _audio_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
     extractor = checkpoint.load(AutoFeatureExtractor)
     rate = extractor.sampling_rate
 
@@ -53,6 +63,3 @@ def audio_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
         return dict(extractor(samples, sampling_rate=rate, return_tensors="np"))
 
     return prepare
-
-
-PREPARERS = {"text": text_preparer, "image": image_preparer, "audio": audio_preparer}

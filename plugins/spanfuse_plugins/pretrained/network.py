@@ -14,7 +14,7 @@ from transformers import CONFIG_MAPPING, AutoModel, logging
 
 from spanfuse.api import SpecError
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint, cause, loading
-from spanfuse_plugins.pretrained.inputs import PREPARERS, Inputs, Preparer
+from spanfuse_plugins.pretrained.inputs import Inputs, Preparer, load_preparer
 from spanfuse_plugins.pretrained.recipe import Modality, Pooling, Recipe
 
 _KEPT_MODELS = 4
@@ -41,7 +41,8 @@ class Network:
         try:
             with torch.inference_mode():
                 tensors = {key: torch.from_numpy(array).to(self.device) for key, array in arrays.items()}
-                pooled = self._pooled(self.forward(**tensors), recipe)
+                output = self.forward(**tensors, output_hidden_states=recipe.layer is not None)
+                pooled = self._pooled(output, recipe)
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
             # The framework recognises a full device by the original error, and names `batch_size`.
             if isinstance(error, torch.cuda.OutOfMemoryError):
@@ -54,19 +55,21 @@ class Network:
         return (torch.nn.functional.normalize(pooled) if recipe.normalize else pooled).cpu().numpy()
 
     def _pooled(self, output: Any, recipe: Recipe) -> torch.Tensor:
-        pooling = self._usual_pooling(output, recipe.modality) if recipe.pooling == "auto" else recipe.pooling
+        pooling = self._usual_pooling(output, recipe) if recipe.pooling == "auto" else recipe.pooling
         if pooling == "pooler":
             if output.get("pooler_output") is None:
                 raise ValueError("it has no pooler. Choose another `pooling`")
             return torch.flatten(output.pooler_output, 1)
-        states = output.last_hidden_state
+        states = _states(output, recipe.layer)
         # A convolutional network gives channels, height and width.
         return _POOLS[pooling](states.flatten(2).mT if states.ndim == 4 else states)
 
-    def _usual_pooling(self, output: Any, modality: Modality) -> Pooling:
+    def _usual_pooling(self, output: Any, recipe: Recipe) -> Pooling:
+        if recipe.layer is not None:
+            return "mean"
         if self.is_tower:
             return "pooler"
-        if modality != "image":
+        if recipe.modality != "image":
             return "mean"
         is_trained = not any("pooler" in name for name in self.missing_weights)
         if is_trained and output.get("pooler_output") is not None:
@@ -85,7 +88,7 @@ def load_network(checkpoint: Checkpoint, modality: Modality, device: str) -> Net
         model, found = checkpoint.load(
             AutoModel, dtype=torch.float32, attn_implementation=None, output_loading_info=True
         )
-        prepare = PREPARERS[modality](checkpoint, model.config)
+        prepare = load_preparer(checkpoint, modality, model.config)
     missing = sorted(found["missing_keys"])
     for name, weights in model.named_parameters():
         # transformers draws these at random. Most are never used, and NaN gives away those that are.
@@ -97,6 +100,14 @@ def load_network(checkpoint: Checkpoint, modality: Modality, device: str) -> Net
         model = model.get_encoder()
     model.eval().to(device)
     return Network(checkpoint.name, prepare, tower or model, device, tower is not None, missing)
+
+
+def _states(output: Any, layer: int | None) -> Any:
+    if layer is None:
+        return output.last_hidden_state
+    if not -len(output.hidden_states) <= layer < len(output.hidden_states):
+        raise ValueError(f"`layer` is {layer}, and its layers are 0 to {len(output.hidden_states) - 1}")
+    return output.hidden_states[layer]
 
 
 def _refuse_own_code(checkpoint: Checkpoint) -> None:

@@ -28,6 +28,7 @@ class Recipe(Fitted):
     """Everything but the model that the features of an item depend on."""
 
     modality: Modality
+    layer: int | None
     pooling: Pooling
     normalize: bool
     max_tokens: int | None
