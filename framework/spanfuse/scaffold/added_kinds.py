@@ -4,7 +4,7 @@ import inspect
 from importlib.metadata import packages_distributions
 
 from spanfuse.contracts.component import Component, slots_of
-from spanfuse.registry import UNPACKAGED, installed
+from spanfuse.registry import SPEC, UNPACKAGED, installed
 
 _MISSING_METHOD = """
     def {method}(self, *arguments: Any, **named: Any) -> Any:
@@ -14,10 +14,10 @@ _MISSING_METHOD = """
 
 def starting_points() -> dict[str, type[Component]]:
     """For each kind, the installed class that needs least added: a component, or else the base of a slot."""
-    components = [
+    components: list[type[Component]] = [
         entry.item
         for entry in installed().entries.values()
-        if isinstance(entry.item, type) and entry.plugin.version != UNPACKAGED
+        if entry.kind != SPEC and entry.plugin.version != UNPACKAGED
     ]
     components.sort(key=lambda cls: sum(field.is_required() for field in cls.model_fields.values()))
     bases = [slot.base for cls in components for slot in slots_of(cls).values() if hasattr(slot.base, "kind")]

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from spanfuse.arrays import Floats
+from spanfuse.batches import in_batches
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import Fold, Head, Scorer
@@ -88,20 +89,18 @@ class HeadTrial(StageTrial[Head]):
     def check_sweep(self) -> None:
         ctx = context()
         x, y = replace(self.case, holds_out=False).training(ctx.backend)
-        variants, splits = _variants(self.component), folds(y, 2, ctx)
-        cut = [Fold(x.take(seen), y.take(seen), x.take(new), (x, seen, new)) for seen, new in splits]
-        expected = _by_fold(
-            [
-                [head.fit(fold.x, fold.y, ctx).scores(fold.unseen, ctx.backend) for fold in cut]
+        variants = _variants(self.component)
+        apart = [Fold(x.take(seen), y.take(seen), x.take(new)) for seen, new in folds(y, 2, ctx)]
+        for given in (apart, _cut_from_twins(x, y)):
+            expected = [
+                [in_batches(head.fit(fold.x, fold.y, ctx).scores, fold.unseen, ctx.backend) for fold in given]
                 for head in variants
             ]
-        )
-        for given in (cut, [replace(fold, cut=None) for fold in cut]):
             require_same(
-                expected,
+                _by_fold(expected),
                 _by_fold(self.component.sweep(variants, given, ctx)),
                 _WARM_START_SLACK * self.given.tolerance,
-                "from sweep instead of fit",
+                f"from sweep instead of fit, on folds {'with' if given[0].cut else 'without'} a `cut`",
                 "Give each variant the scores of its own fit to each fold's training rows",
             )
 
@@ -149,6 +148,15 @@ def _skill(scores: Floats, y: Target) -> float:
     right = y.code.decode(scores, reference_backend()).argmax(axis=1) == y.labels
     recalls = [right[y.labels == label].mean() for label in np.unique(y.labels)]
     return float((np.sum(recalls) - 1) / max(len(recalls) - 1, 1))
+
+
+def _cut_from_twins(x: Views, y: Target) -> list[Fold]:
+    """A sweep may take a kernel's width from all the rows in `cut`. Here each side has the same ones."""
+    twin, rows = np.divmod(np.random.default_rng(0).permutation(2 * len(y)), len(y))
+    x, y, sides = x.take(rows), y.take(rows), (np.flatnonzero(twin), np.flatnonzero(1 - twin))
+    return [
+        Fold(x.take(seen), y.take(seen), x.take(new), (x, seen, new)) for seen, new in (sides, sides[::-1])
+    ]
 
 
 def _by_fold(scores: Sequence[Sequence[Floats]]) -> Snapshot:

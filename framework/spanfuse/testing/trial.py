@@ -188,7 +188,7 @@ class RowTrial(Trial[C]):
             self.require_only_validation()
             return
         # Held-out rows arrive whenever any other part of the spec asks for them.
-        case, some = self.case, np.arange(0, len(self.case.y), 2)
+        case, some = self.case, np.arange(len(self.case.held_out.y) + 1) % len(self.case.y)
         require_same(
             self.holding_out(case.held_out).outcome(),
             self.holding_out(HeldOut(case.x.take(some), contradicted(case.y.take(some)))).outcome(),
