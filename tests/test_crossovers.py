@@ -1,10 +1,12 @@
 """The components are interchangeable: the specs that cross the papers, and every pairing of built-ins."""
 
 import itertools
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import FitFailedWarning
 
 from samples import CODEBOOKS, CROSSOVERS, NEURAL_SPECS, briefly, swept, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Views, load
@@ -76,7 +78,9 @@ def check_pairing(encoder, codebook, head, form):
         ("pad", "sequence"),
     ]
     if is_read or (head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"):
-        assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= 0.85
+        loses_member = head == "select" and not is_read
+        with pytest.warns(FitFailedWarning, match="'linear'") if loses_member else nullcontext():
+            assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= 0.85
     else:
         with pytest.raises(SpecError, match=f"'(given|X)'.*{form}.*'{encoder}'") as refusal:
             model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
