@@ -284,3 +284,17 @@ def test_a_plugin_adds_a_format(run, install_plugin):
     FRAME.to_json("t.jsonl.gz", orient="records", lines=True)
     check_like_clean(read("t.jsonl.gz")[0])
     assert "json-lines" in run("list readers").out
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["The lion sleeps.", "My lorry needs diesel."],
+        ["It has 4 wheels", "A cat sat down", "Rain fell, at last", "We went home early", "No"],
+        [f"the {animal} is hungry" for animal in "abcdefghijklmnop"],
+    ],
+)
+def test_one_column_of_sentences_is_not_cut_at_its_spaces(tmp_path, sentences):
+    pd.DataFrame({"text": sentences}).to_csv(tmp_path / "t.csv", index=False)
+    sheet, _ = read(tmp_path / "t.csv", header=True)
+    assert sheet.column("text").tolist() == sentences

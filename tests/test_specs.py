@@ -182,3 +182,8 @@ def test_members_extend_specs_merge_by_name_and_switch_off(written):
 
 def test_a_component_built_in_python_takes_names_and_goes_into_a_spec():
     assert load_spec({"head": MinimaxSvm(solver="scs", C=2)}).head == MinimaxSvm(solver={"use": "scs"}, C=2)
+
+
+def test_a_path_object_is_taken_as_its_text(tmp_path):
+    spec = {"encoders": [{"use": "pretrained", "model": tmp_path}], "head": "ridge"}
+    assert load_spec(spec).encoders[0].model == str(tmp_path)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, SequenceNode
@@ -119,6 +119,8 @@ def _located(data: Any, syntax: Any, origin: Origin, counter: Iterator[int], dep
         raise _too_large(origin)
     if isinstance(data, Component):
         data = data.settings()
+    elif isinstance(data, PurePath):
+        data = str(data)
     elif hasattr(data, "tolist"):
         data = data.tolist()
 

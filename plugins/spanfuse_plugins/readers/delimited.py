@@ -85,10 +85,13 @@ def _likeliest(sample: list[str]) -> str:
         rows = _rows(sample, separator)
         width = _usual_width(rows)
         alike = [row[:_SAMPLE_CELLS] for row in rows if len(row) == width]
-        # One column of labels such as "class 1" is not two.
-        if width > 1 and (separator != " " or width > 2 or len(alike) == len(rows)):
+        if width > 1:
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for row in alike for cell in row)
-            merits[separator] = len(alike) / len(rows) + numbers / len(alike) / len(alike[0])
+            # One column of labels such as "class 1", or of sentences, is not several.
+            is_even = width == len(rows[0]) and len(alike) > 0.9 * len(rows)
+            is_table = width > 2 and (is_even or numbers > len(alike) / 2)
+            if separator != " " or len(alike) == len(rows) or is_table:
+                merits[separator] = len(alike) / len(rows) + numbers / len(alike) / len(alike[0])
     # Spaces also cut at tabs, and inside cells such as "12 cm", so they must win clearly.
     return max(merits, key=lambda one: merits[one] - 0.25 * (one == " "), default=",")
 
