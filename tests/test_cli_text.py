@@ -72,6 +72,12 @@ def test_the_other_commands_take_it(run, tmp_path):
     assert "commas" in (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_the_case_of_the_header_does_not_matter(run):
+    FRAME.rename(columns=str.upper).to_csv("loud.csv", index=False)
+    run("fit my.yaml loud.csv --text note --set encoders.commas.views=note -o m")
+    assert run("predict m notes.csv").out == run("predict m loud.csv").out
+
+
 def test_a_renamed_column_is_asked_for(run):
     run("fit my.yaml notes.csv --text note -o m")
     FRAME.rename(columns={"note": "remark"}).to_csv("new.csv", index=False)

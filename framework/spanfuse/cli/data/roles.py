@@ -25,7 +25,7 @@ class Found:
     categorical: Mapping[str, list[str]]
     """By view."""
     texts: Mapping[str, Sheet]
-    """The columns of --text, by name."""
+    """The columns of --text, by view."""
     all_names: list[str]
     """Of DATA, with its ids and special columns."""
     n_training: int | None
@@ -75,7 +75,8 @@ def find(
         for doubt in () if sheet is None else doubts.about_shape(sheet):
             library.assume("warning", doubt)
     texts = _text_columns(gathered, main, roles.text or [])
-    rest = replace(gathered, main=gathered.main.without(list(texts))) if gathered.main else gathered
+    raw = [sheet.names[0] for sheet in texts.values()]
+    rest = replace(gathered, main=gathered.main.without(raw)) if gathered.main else gathered
     tables, declared = _feature_tables(rest, main, flags, roles)
     if taken := texts.keys() & {*tables, *gathered.matrices}:
         raise DataError(f"--text {min(taken)}: another view has that name.")
@@ -94,7 +95,11 @@ def _text_columns(gathered: Gathered, whole: Sheet | None, patterns: list[str]) 
         for name in whole.select(pattern):
             if name not in gathered.main.names:
                 raise DataError(f"--text: the column {name!r} is the target, the id or has another role.")
-            texts[name] = gathered.main.only([name])
+            # Spelt as the user did, and as the spec will, whatever the case of the header.
+            typed = (
+                word for word in map(str.strip, pattern.split(",")) if word.casefold() == name.casefold()
+            )
+            texts[next(typed, name)] = gathered.main.only([name])
     return texts
 
 
