@@ -89,6 +89,16 @@ def test_a_built_in_conforms_under_settings_that_change_its_path(kind, settings)
     check_component(component(kind, settings))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [("solver", "clarabel"), ("head", "minimax-svm"), ("encoder", "pca"), ("backend", "pretend")],
+)
+def test_a_built_in_conforms_where_a_device_keeps_its_arrays_apart(kind, name, install_plugin):
+    install_plugin("pretend", "from pretend_gpu import spanfuse_components")
+    check_component(component(kind, name))
+
+
 @parametrize_with_checks([component("encoder", "pad")], x=[np.arange(1.0 + at % 5) for at in range(12)])
 def test_the_decorator_makes_a_test_of_each_check(component, check):
     check(component)

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
+from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
 
@@ -33,6 +34,10 @@ class Problem(ABC, Generic[Point]):
     @abstractmethod
     def objective(self, point: Point) -> float:
         """The value at a feasible point. This scores solvers, which never score themselves."""
+
+    def on_host(self, backend: Backend) -> Self:
+        """All in NumPy, as `objective` and `state` need it. Override it to hold arrays of the backend."""
+        return self
 
 
 class ConvexProblem(Problem[Point]):

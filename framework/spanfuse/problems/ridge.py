@@ -1,12 +1,14 @@
 """Weighted ridge regression on blocks of columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from spanfuse.arrays import Floats
+from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem, Statement
-from spanfuse.data.forms import Table
+from spanfuse.data.forms import DenseTable, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,13 @@ class Ridge(ConvexProblem[Coefficients]):
     @property
     def centre(self) -> Floats:
         return self.blocks[0].weight @ self.targets
+
+    def on_host(self, backend: Backend) -> Self:
+        blocks = (
+            Block(tuple(DenseTable(backend.to_numpy(table.dense())) for table in block.tables), block.weight)
+            for block in self.blocks
+        )
+        return replace(self, blocks=tuple(blocks))
 
     def objective(self, point: Coefficients) -> float:
         design, aim, pull = self._terms()

@@ -13,6 +13,7 @@ from spanfuse.batches import in_batches
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import Fold, Head, Scorer
+from spanfuse.contracts.solver import Solver
 from spanfuse.contracts.sums import SummingHead, Sums
 from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.data.views import Views
@@ -32,8 +33,8 @@ from spanfuse.testing.verdicts import (
 _SCORES = "the array of scores"
 # On a scale from a constant's 0 to a perfect 1. Least squares reaches 0.9 on the kit's rows.
 _LEAST_SKILL = 0.3
-# Scores magnify what an iterative solver leaves of its objective, and a warm start leaves something else.
-_WARM_START_SLACK = 30
+# Scores magnify what an iterative solver leaves of its objective, and another start or device leaves another.
+_SOLVER_SLACK = 30
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class HeadTrial(StageTrial[Head]):
         require_array(self.on_new_rows(result, backend)[_SCORES], shape, _SCORES, meaning, "f")
         for name, term in result.terms(placed(self.case.new, backend), backend).items():
             require_array(backend.to_numpy(term), shape, f"the term {name!r}", meaning)
+
+    def require_alike(self, expected: Snapshot, found: Snapshot, backend: Backend) -> None:
+        has_solver = any(isinstance(part, Solver) for _, part in self.component.walk())
+        given = replace(self.given, tolerance=self.given.tolerance * (_SOLVER_SLACK if has_solver else 1))
+        StageTrial.require_alike(replace(self, given=given), expected, found, backend)
 
     def check_learning(self) -> None:
         skill = _skill(self.outcome()[_SCORES], self.case.truth)
@@ -99,7 +105,7 @@ class HeadTrial(StageTrial[Head]):
             require_same(
                 _by_fold(expected),
                 _by_fold(self.component.sweep(variants, given, ctx)),
-                _WARM_START_SLACK * self.given.tolerance,
+                _SOLVER_SLACK * self.given.tolerance,
                 f"from sweep instead of fit, on folds {'with' if given[0].cut else 'without'} a `cut`",
                 "Give each variant the scores of its own fit to each fold's training rows",
             )

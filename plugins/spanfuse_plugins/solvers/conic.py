@@ -20,7 +20,7 @@ class ConicSolver(Solver):
     ) -> Solution[Any]:
         import cvxpy as cp
 
-        statement = problem.state()
+        statement = problem.on_host(ctx.backend).state()
         program = statement.program
         try:
             with warnings.catch_warnings():
