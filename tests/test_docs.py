@@ -1,53 +1,113 @@
-"""The manual's examples run."""
+"""The manual's examples run, its links lead somewhere, and its reference is current."""
 
+import os
 import re
+import runpy
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from jsonschema import Draft7Validator
+from scipy.io import savemat
+from scipy.spatial.distance import cdist
 
-from samples import swept, wine
+from samples import blobs, swept, wine
 from spanfuse import Classifier
+from spanfuse.specs.nodes import parse_yaml
+from spanfuse.specs.schema import spec_schema
 
 ROOT = Path(__file__).parents[1]
+PAGES = sorted(
+    str(page.relative_to(ROOT))
+    for pattern in ("README.md", "docs/*.md", "tutorials/README.md", "tutorials/*/README.md")
+    for page in ROOT.glob(pattern)
+)
+# Their examples need a plugin or a pretrained model, and run with the tests of those.
+APART = ["docs/plugins.md", "docs/pretrained.md", "tutorials/edit-distance/README.md"]
 
 
 def examples(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
-    assert found
-    return "\n".join(found)
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.M)
 
 
-@pytest.mark.parametrize(
-    "page",
-    swept(
-        [
-            "README.md",
-            "docs/estimators.md",
-            "docs/views.md",
-            "docs/select.md",
-            "docs/ahse.md",
-            "docs/robustness.md",
-            "docs/wbsnn.md",
-            "docs/training.md",
-            "docs/explanations.md",
-            "docs/scale.md",
-        ],
-        ["README.md"],
-    ),
-)
+def commands(page):
+    lines = "".join(examples(page, "sh")).splitlines()
+    return [line for line in lines if not line.startswith(("make ", "pip "))]
+
+
+def pages_with(language):
+    return [page for page in PAGES if page not in APART and examples(page, language)]
+
+
+@pytest.mark.parametrize("page", swept(pages_with("python"), ["README.md"]))
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(examples(page, "python"), {})
+    exec("\n".join(examples(page, "python")), {})
     assert capsys.readouterr().out
 
 
-def test_the_example_spec_and_plugin_learn(install_plugin, tmp_path):
-    install_plugin("my-plugin", examples("docs/plugins.md", "python"))
-    (tmp_path / "my.yaml").write_text(examples("docs/specs.md", "yaml"))
+@pytest.fixture
+def users_files(tmp_path, monkeypatch):
+    """What the commands in the manual take the reader to have."""
+    monkeypatch.chdir(tmp_path)
+    X, y = blobs(60)
+    table, ids, D = pd.DataFrame(X, columns=list("abcd")), [f"s{row}" for row in range(60)], cdist(X, X)
+    table.assign(label=y).to_csv("table.csv", index=False)
+    table[:5].to_csv("new.csv", index=False)
+    table.assign(sample=ids, diagnosis=y).to_excel("study.xlsx", sheet_name="samples", index=False)
+    for name in ("bray", "unifrac"):
+        pd.DataFrame(D, ids, ids).to_csv(f"{name}.csv")
+    savemat("genes.mat", {"X": X, "Y": y[:, None]})
+    np.savez("globins.npz", D=D, y=y)
+    np.savez("fold.npz", Composition=X, y=y, SWblosum62=np.exp(-D)[:, :40], is_train=np.arange(60) < 40)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in pages_with("sh") if commands(page)])
+def test_the_commands_run(page, users_files):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    script = "\n".join(commands(page))
+    done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", pages_with("yaml"))
+def test_the_specs_learn_and_fit_the_schema(page):
     X, new, y, truth = wine()
-    (tmp_path / "fused.yaml").write_text(examples("docs/ahse.md", "yaml"))
-    (tmp_path / "searched.yaml").write_text(examples("docs/tuning.md", "yaml"))
-    (tmp_path / "selected.yaml").write_text(examples("docs/select.md", "yaml"))
-    own = {"encoders": ["standardize", "squash"], "head": "least-squares"}
-    for spec in (*tmp_path.glob("*.yaml"), own):
-        assert Classifier(spec).fit(X, y).score(new, truth) > 0.9
+    for spec in (parse_yaml(text, page) for text in examples(page, "yaml")):
+        Draft7Validator(spec_schema()).validate(spec)
+        assert Classifier(spec, random_state=0).fit(X, y).score(new, truth) > 0.9
+
+
+def test_the_example_plugin_learns(install_plugin):
+    install_plugin("my-plugin", examples("docs/plugins.md", "python")[0])
+    X, new, y, truth = wine()
+    spec = {"encoders": ["standardize", "squash"], "head": "least-squares"}
+    assert Classifier(spec).fit(X, y).score(new, truth) > 0.9
+
+
+def prose(file):
+    return re.sub(r"^```.*?^```", "", file.read_text("utf-8"), flags=re.DOTALL | re.M)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(ROOT / page)):
+        file = (ROOT / page).parent / path if path else ROOT / page
+        assert file.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(file), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], path
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page for page in PAGES if page.startswith("docs/") and f"({page})" not in readme] == []
+
+
+def test_the_reference_is_current():
+    written = runpy.run_path(str(ROOT / "docs/make_reference.py"))["reference"]()
+    assert written == (ROOT / "docs/reference.md").read_text("utf-8"), "Run python docs/make_reference.py"

@@ -54,6 +54,7 @@ def test_it_runs_in_an_empty_folder_and_plots(path, kernel, tmp_path):
 
     assert shows_a_plot(notebook)
     assert not list(folder.iterdir())
+    assert [output.text for output in outputs(notebook) if output.get("name") == "stderr"] == []
 
 
 @each_notebook

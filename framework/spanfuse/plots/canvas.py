@@ -27,8 +27,8 @@ class Plot(Figure):
 
 
 def panels(count: int, height: float = 2.8, most_abreast: int = 3) -> tuple[Plot, list[Any]]:
-    abreast = min(count, most_abreast)
-    down = math.ceil(count / abreast)
+    down = math.ceil(count / most_abreast)
+    abreast = math.ceil(count / down)
     figure = Plot(figsize=(_WIDTH, height * down), layout="constrained")
     axes = [figure.add_subplot(down, abreast, at + 1) for at in range(count)]
     for one in axes:

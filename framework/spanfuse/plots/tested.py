@@ -30,6 +30,7 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, tuple(codes[len(model.classes_) :].reshape(2, -1)), 1)
     figure, (axes,) = panels(1, min(8, 2.8 + 0.3 * len(classes)))
+    figure.set_layout_engine("compressed")
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     figure.colorbar(
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none"),

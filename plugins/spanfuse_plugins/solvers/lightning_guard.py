@@ -27,6 +27,8 @@ class _Hush:
             if self._fits == 1:
                 self._undo.enter_context(warnings.catch_warnings())
                 warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric)\b")
+                # tqdm says so in a notebook without widgets, as soon as Lightning imports it.
+                warnings.filterwarnings("ignore", "IProgress not found")
                 if _VARIABLE not in os.environ:
                     self._undo.callback(os.environ.pop, _VARIABLE, None)
 
