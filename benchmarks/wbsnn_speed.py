@@ -9,7 +9,7 @@ from torch.nn import functional
 from common import median_seconds, print_table, start, verdict
 from spanfuse.api import Context
 from spanfuse.specs.build import load_backend
-from spanfuse_plugins.solvers.lightning import Lightning
+from spanfuse_plugins.solvers.neural.lightning import Lightning
 from wbsnn_tracks import TRACKS, Track, mnist, pca, sampled
 
 EPOCHS, BATCH = 10, 128

@@ -17,9 +17,9 @@ from spanfuse.api import Context, CrossValidation, DataError, SpecError, Target,
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
 from spanfuse_plugins.encoders.metric import Metric
-from spanfuse_plugins.heads.stacking import Marks, blend_weights
+from spanfuse_plugins.heads.fusion.stacking import Marks, blend_weights
 from spanfuse_plugins.kernels.distance import DistanceKernels
-from spanfuse_plugins.solvers.smo import Smo
+from spanfuse_plugins.solvers.margins.smo import Smo
 
 LINEAR = {"head": {"use": "kernel-ridge", "kernel": "linear"}}
 RBF = {"head": "kernel-ridge", "grid": {"head.kernel.scale": [1e-6, 1, 1e6]}}

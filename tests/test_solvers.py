@@ -21,7 +21,7 @@ from spanfuse.specs.build import load_backend
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fista import Fista
-from spanfuse_plugins.solvers.smo import Smo
+from spanfuse_plugins.solvers.margins.smo import Smo
 
 CPU = Context(load_backend("numpy"))
 KINDS = ["binary", "left-out", "coupled", "regression"]

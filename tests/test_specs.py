@@ -6,7 +6,7 @@ import pytest
 from samples import ALL_SPECS
 from spanfuse.api import SpecError
 from spanfuse.specs.build import load_spec
-from spanfuse_plugins.heads.minimax_svm import MinimaxSvm
+from spanfuse_plugins.heads.kernel.minimax_svm import MinimaxSvm
 
 
 @pytest.fixture

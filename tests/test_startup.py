@@ -57,8 +57,9 @@ def test_a_second_process_compiles_nothing(tmp_path, is_read_only):
         Path(spanfuse_plugins.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
     )
     if is_read_only:
-        # A file where the cache's folder would go. Permissions would not stop root.
-        (package / "solvers" / "__pycache__").touch()
+        # A file wherever a cache's folder would go. Permissions would not stop root.
+        for module in list(package.rglob("__init__.py")):
+            module.with_name("__pycache__").touch()
     home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
     env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")} | home
     first, second = (int(output_of(COUNT_COMPILATIONS, cwd=tmp_path, env=env)) for _ in range(2))

@@ -29,7 +29,7 @@ PICKY = '''
     from typing import ClassVar
 
     from spanfuse import api
-    from spanfuse_plugins.heads.ridge import RidgeHead
+    from spanfuse_plugins.heads.broad.ridge import RidgeHead
 
     class Picky(api.Head):
         """Fails above a level."""

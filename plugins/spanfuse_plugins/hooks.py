@@ -29,20 +29,20 @@ from spanfuse_plugins.evolution.schedules import Cosine, Exponential, Fixed, Lin
 from spanfuse_plugins.hardware.cuda_backend import AutoBackend, CudaBackend
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
-from spanfuse_plugins.heads.boost import Boost
-from spanfuse_plugins.heads.joint_svm import JointSvm
-from spanfuse_plugins.heads.kernel_ridge import KernelRidgeHead
-from spanfuse_plugins.heads.minimax_svm import MinimaxSvm
-from spanfuse_plugins.heads.mlp import Mlp
-from spanfuse_plugins.heads.orbit import Orbit
-from spanfuse_plugins.heads.parallel import Parallel
-from spanfuse_plugins.heads.ridge import RidgeHead
-from spanfuse_plugins.heads.select import Select
-from spanfuse_plugins.heads.series import Series
-from spanfuse_plugins.heads.spot import Spot
-from spanfuse_plugins.heads.svm import Svm
+from spanfuse_plugins.heads.broad.parallel import Parallel
+from spanfuse_plugins.heads.broad.ridge import RidgeHead
+from spanfuse_plugins.heads.broad.series import Series
+from spanfuse_plugins.heads.fusion.boost import Boost
+from spanfuse_plugins.heads.fusion.select import Select
+from spanfuse_plugins.heads.fusion.spot import Spot
+from spanfuse_plugins.heads.fusion.vote import Vote
+from spanfuse_plugins.heads.kernel.joint_svm import JointSvm
+from spanfuse_plugins.heads.kernel.kernel_ridge import KernelRidgeHead
+from spanfuse_plugins.heads.kernel.minimax_svm import MinimaxSvm
+from spanfuse_plugins.heads.kernel.svm import Svm
+from spanfuse_plugins.heads.neural.mlp import Mlp
+from spanfuse_plugins.heads.neural.orbit import Orbit
 from spanfuse_plugins.heads.trees import Trees
-from spanfuse_plugins.heads.vote import Vote
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
 from spanfuse_plugins.kernels.precomputed import Precomputed
@@ -57,13 +57,13 @@ from spanfuse_plugins.readers.libsvm import Libsvm
 from spanfuse_plugins.readers.matlab import Matlab
 from spanfuse_plugins.readers.numpy_files import Numpy
 from spanfuse_plugins.readers.parquet import Parquet
-from spanfuse_plugins.solvers.admm import Admm
 from spanfuse_plugins.solvers.barrier import Barrier
-from spanfuse_plugins.solvers.cholesky import Cholesky
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fista import Fista
-from spanfuse_plugins.solvers.lightning import Lightning
-from spanfuse_plugins.solvers.smo import Smo
+from spanfuse_plugins.solvers.margins.admm import Admm
+from spanfuse_plugins.solvers.margins.smo import Smo
+from spanfuse_plugins.solvers.neural.lightning import Lightning
+from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 
 
 @hookimpl

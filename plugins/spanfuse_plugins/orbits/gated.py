@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from spanfuse.api import Array, Backend, Floats, Ints, Scorer, Views, require_memory
-from spanfuse_plugins.heads.network import layer, trunk
-from spanfuse_plugins.heads.neural import Scaling, on_device
+from spanfuse_plugins.heads.neural.base import Scaling, on_device
+from spanfuse_plugins.heads.neural.network import layer, trunk
 from spanfuse_plugins.orbits.dictionary import Dictionary, contracted
 
 # Few enough rows at once that their gates and orbits stay in the processor's cache.

@@ -8,9 +8,9 @@ from pydantic import PositiveInt
 
 from spanfuse.api import Backend, Context, DataError, Floats, Solution, Solver, SolverError
 from spanfuse.problems import Coefficients, KernelRidge, Ridge
-from spanfuse_plugins.solvers.ridge_dual import DualSystem
-from spanfuse_plugins.solvers.ridge_kernel import KernelSystem
-from spanfuse_plugins.solvers.ridge_primal import PrimalSystem
+from spanfuse_plugins.solvers.ridge.dual import DualSystem
+from spanfuse_plugins.solvers.ridge.kernel import KernelSystem
+from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
 
 # Each multiplies the penalty by ten, from the rounding level up, so the last ones dwarf the Gram matrix.
 _MOST_RETRIES = 24

@@ -10,7 +10,7 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Floats
 from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
-from spanfuse_plugins.solvers.ridge_primal import with_ridge
+from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 _RELAXATION = 1.7
 # rho is moved when the copies' distance and the boxed copy's step are this far out of balance.

@@ -7,9 +7,9 @@ from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_stopped_early
 from spanfuse.problems import Fusion, MarginDual, SpectralFusion
-from spanfuse_plugins.solvers.admm_steps import Factor, Splitting, of_kernel
-from spanfuse_plugins.solvers.ridge_primal import with_ridge
-from spanfuse_plugins.solvers.weight_ascent import WeightAscent
+from spanfuse_plugins.solvers.margins.admm_steps import Factor, Splitting, of_kernel
+from spanfuse_plugins.solvers.margins.weight_ascent import WeightAscent
+from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 # Between them lie a check of the gap and perhaps a factorisation, which cost about as much as a few steps.
 _STEPS_PER_ROUND = 10

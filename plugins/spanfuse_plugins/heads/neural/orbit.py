@@ -24,8 +24,8 @@ from spanfuse.api import (
     require_memory,
     slot,
 )
-from spanfuse_plugins.heads.network import drawn_layer, drawn_trunk
-from spanfuse_plugins.heads.neural import NeuralHead, Scaling
+from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling
+from spanfuse_plugins.heads.neural.network import drawn_layer, drawn_trunk
 from spanfuse_plugins.orbits.dictionary import Dictionary
 from spanfuse_plugins.orbits.discovery import aims_of, descended, mismatch, partition
 from spanfuse_plugins.orbits.gated import GatedOrbits, orbit_network

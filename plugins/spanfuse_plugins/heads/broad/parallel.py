@@ -33,10 +33,10 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.evolution.flame import compatibility
 from spanfuse_plugins.heads.blend import Blend
+from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of
+from spanfuse_plugins.heads.broad.subspaces import fused_subspaces, global_scores
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.readout import RidgeReadout, block_of
-from spanfuse_plugins.heads.subspaces import fused_subspaces, global_scores
 
 # Ridge scores for one-hot targets lie within this. Another kind of guide must not make one row outweigh all.
 _GUIDE_SCORES = (-1.0, 2.0)

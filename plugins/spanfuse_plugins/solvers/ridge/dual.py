@@ -7,7 +7,7 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Context, Floats, require_memory
 from spanfuse.problems import Block, Ridge
-from spanfuse_plugins.solvers.ridge_primal import with_ridge
+from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 
 @dataclass(frozen=True)

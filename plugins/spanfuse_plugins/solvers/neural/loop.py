@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from spanfuse.api import Floats, SolverError
 from spanfuse.problems import Examples, Trained, Training
-from spanfuse_plugins.solvers.lightning_guard import restore_handler
+from spanfuse_plugins.solvers.neural.guard import restore_handler
 
 _UNSEEN_ROWS = 512
 # Training has diverged if it reaches this many times the loss that it began with, and ends above that loss.

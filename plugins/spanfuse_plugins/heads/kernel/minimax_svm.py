@@ -8,8 +8,8 @@ from pydantic import Field, PositiveFloat
 
 from spanfuse.api import Context, Floats, Fold, Scorer, Solution, Solver, Target, Views, in_batches, slot
 from spanfuse.problems import SpectralFusion
-from spanfuse_plugins.heads.margin import MarginHead, support_rows
-from spanfuse_plugins.heads.spectral import Eigenpairs
+from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
+from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 
 
 class MinimaxSvm(MarginHead):

@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 
 from spanfuse.api import Context, Floats, Solver, Target, slot
 from spanfuse.problems import MarginDual
-from spanfuse_plugins.heads.kernel_head import Duals, KernelHead
-from spanfuse_plugins.heads.margin import MarginHead, support_rows
+from spanfuse_plugins.heads.kernel.kernel_head import Duals, KernelHead
+from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 
 
 class Svm(KernelHead, MarginHead):

@@ -7,8 +7,8 @@ from pydantic import PositiveFloat
 
 from spanfuse.api import Array, Context, Floats, Solver, Target, slot
 from spanfuse.problems import KernelRidge
-from spanfuse_plugins.heads.kernel_head import Duals, KernelHead
-from spanfuse_plugins.heads.readout import warn_if_raised
+from spanfuse_plugins.heads.broad.readout import warn_if_raised
+from spanfuse_plugins.heads.kernel.kernel_head import Duals, KernelHead
 from spanfuse_plugins.kernels.terms import unit
 
 

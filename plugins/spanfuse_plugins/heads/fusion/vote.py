@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import PositiveFloat
 
 from spanfuse.api import Array, Backend, Bound, Context, FittedSpec, Scorer, SpecError, Target, Views
-from spanfuse_plugins.heads.fusion import Fusion, FusionHead, Opinion, mixers, reports
+from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, Opinion, mixers, reports
 
 # Far below any one vote, so that it decides only a tie.
 _TIE_BREAK = 1e-6

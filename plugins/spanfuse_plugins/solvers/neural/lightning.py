@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Valida
 
 from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError
 from spanfuse.problems import Trained, Training
-from spanfuse_plugins.solvers.lightning_guard import contained
+from spanfuse_plugins.solvers.neural.guard import contained
 
 _FEWEST_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 1000, 200
 _BASES = {"callbacks": "Callback", "loggers": "Logger"}
@@ -75,7 +75,7 @@ class Lightning(Solver):
         n_epochs = usual if self.epochs == "auto" else self.epochs
         decay = _usual_decay(*problem.rows.inputs.shape) if self.decay == "auto" else self.decay
         with contained(), ctx.progress.task("epochs", n_epochs) as advance:
-            from spanfuse_plugins.solvers.lightning_loop import Learner, Regimen, train
+            from spanfuse_plugins.solvers.neural.loop import Learner, Regimen, train
 
             regimen = Regimen(n_epochs, n_batches, self.rate, self.warmup, decay, self.patience)
             learner = partial(

@@ -29,8 +29,8 @@ from spanfuse.problems import (
     SeparateMargins,
     SpectrumStep,
 )
-from spanfuse_plugins.heads.margin import Bias, MarginHead, support_rows
-from spanfuse_plugins.heads.spectral import Eigenpairs
+from spanfuse_plugins.heads.kernel.margin import Bias, MarginHead, support_rows
+from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.kernels.bank import require_square
 
 # A Newton step on the nuclear norm costs the square of this times the square of the eigenpairs.

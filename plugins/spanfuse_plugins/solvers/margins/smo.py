@@ -12,8 +12,8 @@ from pydantic import PositiveFloat, PositiveInt
 from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_stopped_early
 from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
 from spanfuse_plugins.kernels.bank import require_square
-from spanfuse_plugins.solvers.admm import Admm, IndefiniteError
-from spanfuse_plugins.solvers.weight_ascent import WeightAscent
+from spanfuse_plugins.solvers.margins.admm import Admm, IndefiniteError
+from spanfuse_plugins.solvers.margins.weight_ascent import WeightAscent
 
 # Compiled code cannot be interrupted, so it hands back control this often.
 _STEPS_PER_CALL = 100_000
@@ -116,7 +116,7 @@ class Smo(Solver):
 
 
 def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _Loops:
-    from spanfuse_plugins.solvers.smo_loops import separate
+    from spanfuse_plugins.solvers.margins.smo_loops import separate
 
     values, gradient, lower, upper = (
         np.array(array.T, dtype=np.float64, order="C")
@@ -131,7 +131,7 @@ def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _L
 
 
 def _coupled_loop(kernel: Floats, margins: CoupledMargins, start: Floats) -> _Loops:
-    from spanfuse_plugins.solvers.smo_loops import coupled
+    from spanfuse_plugins.solvers.margins.smo_loops import coupled
 
     order = np.argsort(margins.labels, kind="stable")
     _, starts, labels = np.unique(margins.labels[order], return_index=True, return_inverse=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from spanfuse.api import Context, Floats, Fold, Scorer, Solution, SummingHead, Sums, Target, Views, in_batches
 from spanfuse.problems import Coefficients, Ridge
+from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of, warn_if_raised
+from spanfuse_plugins.heads.broad.ridge_sums import Moments, RidgeSums, sums_of
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.readout import RidgeReadout, block_of, warn_if_raised
-from spanfuse_plugins.heads.ridge_sums import Moments, RidgeSums, sums_of
-from spanfuse_plugins.solvers.cholesky import Cholesky
-from spanfuse_plugins.solvers.ridge_primal import PrimalSystem
+from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
+from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from spanfuse.api import Array, Backend, Context, Floats, Scorer, Target, Views
-from spanfuse_plugins.heads.network import drawn_layer, drawn_trunk, layer, trunk
-from spanfuse_plugins.heads.neural import NeuralHead, Scaling, on_device
+from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling, on_device
+from spanfuse_plugins.heads.neural.network import drawn_layer, drawn_trunk, layer, trunk
 
 
 def perceptron(arrays: Mapping[str, Array], inputs: Array, xp: Any) -> Array:

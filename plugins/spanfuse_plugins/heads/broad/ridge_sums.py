@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from spanfuse.api import Backend, Context, DataError, DenseTable, Floats, Sums, Table
 from spanfuse.problems import Block, Coefficients, Ridge
-from spanfuse_plugins.solvers.cholesky import Cholesky, recovering
-from spanfuse_plugins.solvers.ridge_primal import PrimalSystem
+from spanfuse_plugins.solvers.ridge.cholesky import Cholesky, recovering
+from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
 
 
 def sums_of(

@@ -26,7 +26,7 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse_plugins.encoders.tables import drawn_rows
-from spanfuse_plugins.heads.fusion import Fusion, FusionHead, Opinion, mixers, reports
+from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, Opinion, mixers, reports
 from spanfuse_plugins.heads.validation import loss, merit
 
 _CIRCUIT = {"encoders": [{"use": "enhance", "width": 200, "precision": "double"}], "head": "ridge"}

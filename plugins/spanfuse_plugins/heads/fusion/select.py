@@ -28,9 +28,9 @@ from spanfuse.api import (
     folds,
     spread,
 )
-from spanfuse_plugins.heads.candidate import Candidate
-from spanfuse_plugins.heads.fusion import Fusion, Opinion, mixers
-from spanfuse_plugins.heads.stacking import Marks, blend_weights, pruned
+from spanfuse_plugins.heads.fusion.base import Fusion, Opinion, mixers
+from spanfuse_plugins.heads.fusion.candidate import Candidate
+from spanfuse_plugins.heads.fusion.stacking import Marks, blend_weights, pruned
 
 # What leaves one member out without ending the search.
 _MEMBER_ERRORS = (DataError, SolverError, SpecError, TooLargeError)

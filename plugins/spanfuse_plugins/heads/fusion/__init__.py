@@ -1,0 +1,1 @@
+"""Heads whose members are whole specs."""

@@ -1,0 +1,1 @@
+"""The heads that Lightning trains: WBSNN's, and the perceptron."""

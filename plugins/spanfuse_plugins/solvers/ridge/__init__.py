@@ -1,0 +1,1 @@
+"""The solver of ridge regression, in its three forms."""
