@@ -12,6 +12,7 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
+from safetensors.numpy import load_file
 from sklearn.model_selection import cross_val_score
 
 import pretrained_samples as made
@@ -336,7 +337,8 @@ def test_a_model_file_has_no_weights_and_notices_a_changed_model(own_bert, tmp_p
     model = Classifier(spec("bert")).fit(views[:6], labels[:6])
     model.save(tmp_path / "m")
     assert model.report_["pretrained:text"]["modality"] == "text"
-    assert (tmp_path / "m").stat().st_size < (own_bert / "model.safetensors").stat().st_size / 2
+    kept = sum(array.size for array in load_file(tmp_path / "m").values())
+    assert kept < sum(array.size for array in load_file(own_bert / "model.safetensors").values()) / 4
 
     monkeypatch.chdir(own_bert)
     (own_bert / "README.md").write_text("Notes change nothing.")

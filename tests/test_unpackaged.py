@@ -180,7 +180,9 @@ def test_a_file_reaches_dask_workers_that_do_not_have_it(tmp_path):
     from distributed import LocalCluster
 
     (tmp_path / "code").mkdir()
-    (tmp_path / "code" / "my.py").write_text(SOURCE)
+    (tmp_path / "code" / "beside.py").write_text("def one(): return 1.0")
+    source = SOURCE.replace("FACTOR = 1.0", "from beside import one").replace("FACTOR", "one()")
+    (tmp_path / "code" / "my.py").write_text(source)
     member = {"encoders": ["damp"], "head": "svm", "grid": {"encoders.damp.by": [1, 2]}}
     (tmp_path / "s.yaml").write_text(json.dumps({"head": {"use": "select", "members": {"a": member}}}))
 

@@ -45,8 +45,9 @@ from spanfuse.hooks import hookimpl
 from spanfuse.memory import require_memory
 from spanfuse.progress import Progress
 from spanfuse.specs.cross_validation import CrossValidation
+from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.members import Handover, fit_members
-from spanfuse.specs.spec import FittedSpec, Spec
+from spanfuse.specs.spec import Spec
 from spanfuse.splits import folds
 from spanfuse.unpackaged import register
 

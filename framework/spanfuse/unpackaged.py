@@ -7,7 +7,8 @@ import importlib.util
 import sys
 import threading
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,7 +50,8 @@ def load_plugin_file(path: Path) -> None:
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     before = dict(installed().entries)
     try:
-        spec.loader.exec_module(module)
+        with _importing_from(path.resolve().parent):
+            spec.loader.exec_module(module)
         entries = offered(module, Plugin(name, UNPACKAGED))
     except (Exception, SystemExit) as error:
         del sys.modules[name]
@@ -111,6 +113,20 @@ def _add(entry: Entry) -> None:
     registry.received.pop(key, None)
     if entry.plugin.name in sys.modules:
         cloudpickle.register_pickle_by_value(sys.modules[entry.plugin.name])
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """A file may import those beside it, as a script can. Workers lack them too, so they go by value."""
+    before = set(sys.modules)
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+    for name in sys.modules.keys() - before:
+        if getattr(sys.modules[name], "__file__", None) == str(folder / f"{name}.py"):
+            cloudpickle.register_pickle_by_value(sys.modules[name])
 
 
 def _module_name(path: Path) -> str:

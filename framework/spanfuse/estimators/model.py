@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.data.intake import Schema
-from spanfuse.specs.spec import FittedSpec
+from spanfuse.specs.fitted_spec import FittedSpec
 
 
 @dataclass(frozen=True)

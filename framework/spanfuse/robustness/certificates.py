@@ -14,7 +14,7 @@ from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.robustness.trial import checked_model
-from spanfuse.specs.spec import FittedSpec
+from spanfuse.specs.fitted_spec import FittedSpec
 
 # Radii are sought between 2 to the minus and plus this.
 _EXPONENT_RANGE, _BISECTIONS = 200.0, 50

@@ -13,7 +13,7 @@ from spanfuse.data.forms import DenseTable
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.specs.spec import FittedSpec
+from spanfuse.specs.fitted_spec import FittedSpec
 
 Levels: TypeAlias = float | Sequence[float] | Floats
 

@@ -14,7 +14,8 @@ from spanfuse.contracts.head import Fold
 from spanfuse.contracts.target import Target
 from spanfuse.data.views import Views
 from spanfuse.progress import Progress
-from spanfuse.specs.spec import FittedSpec, Spec
+from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.specs.spec import Spec
 from spanfuse.splits import Split
 
 Step = tuple[str, Encoder]

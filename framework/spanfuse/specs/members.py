@@ -10,7 +10,8 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.data.views import Views
-from spanfuse.specs.spec import FittedSpec, Spec
+from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.specs.spec import Spec
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import ValidationInfo, field_validator
+from pydantic import AfterValidator, ValidationInfo, field_validator
 
 from spanfuse.api import (
     Array,
@@ -110,18 +110,17 @@ def mixers(shares: Mapping[str, float], y: Target) -> dict[str, Floats]:
     return {name: share * outer for name, share in shares.items()}
 
 
+def not_empty(members: Mapping[str, Spec]) -> Mapping[str, Spec]:
+    if not members:
+        raise ValueError("needs at least one member")
+    return members
+
+
 class FusionHead(Head):
-    members: dict[str, Spec]
+    members: Annotated[dict[str, Spec], AfterValidator(not_empty)]
     """Specs by name, fitted in order."""
     only: OneOrMore[str] | None = None
     """The members to fuse; by default, all. Others that come before them are fitted just as guides."""
-
-    @field_validator("members")
-    @classmethod
-    def _not_empty(cls, members: dict[str, Spec]) -> dict[str, Spec]:
-        if not members:
-            raise ValueError("needs at least one member")
-        return members
 
     @field_validator("only", "weights", check_fields=False)
     @classmethod

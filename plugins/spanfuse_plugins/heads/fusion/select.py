@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from spanfuse.api import (
     Context,
@@ -28,7 +28,7 @@ from spanfuse.api import (
     folds,
     spread,
 )
-from spanfuse_plugins.heads.fusion.base import Fusion, Opinion, mixers
+from spanfuse_plugins.heads.fusion.base import Fusion, Opinion, mixers, not_empty
 from spanfuse_plugins.heads.fusion.candidate import Candidate
 from spanfuse_plugins.heads.fusion.stacking import Marks, blend_weights, pruned
 
@@ -61,7 +61,7 @@ class Select(Head):
     name: ClassVar[str] = "select"
     search_space: ClassVar = {"members": None}
 
-    members: dict[str, Candidate]
+    members: Annotated[dict[str, Candidate], AfterValidator(not_empty)]
     """Specs by name, tried in order. Each may also have a `grid`, `when`, `task` and `each_view`."""
     keep: Literal["blend", "best"] = "blend"
     """The weighted blend with the least out-of-fold loss, or the one best member."""
@@ -73,13 +73,6 @@ class Select(Head):
     """The pull towards equal weights, in rows. It keeps a few rows from deciding the blend."""
     budget: PositiveFloat | None = None
     """Seconds after which no further member is started. The refit comes on top."""
-
-    @field_validator("members")
-    @classmethod
-    def _not_empty(cls, members: dict[str, Candidate]) -> dict[str, Candidate]:
-        if not members:
-            raise ValueError("needs at least one member")
-        return members
 
     def needs_held_out(self) -> bool:
         """A member that wants validation rows draws its own, so that the others lose none."""

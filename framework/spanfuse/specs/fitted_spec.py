@@ -1,0 +1,79 @@
+"""What a spec learns: the encoders' maps, the head's scorer, and the way back to classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from spanfuse.arrays import Array, Ints
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
+from spanfuse.contracts.code import Code
+from spanfuse.contracts.encoder import Map
+from spanfuse.contracts.head import Scorer
+from spanfuse.data.views import Views
+
+
+@dataclass(frozen=True)
+class FittedSpec(Scorer):
+    maps: tuple[Map, ...]
+    scorer: Scorer
+    code: Code | None = None
+    """This spec's own code, if it has a codebook."""
+    outer: Code | None = None
+    """The code of the target that this spec was given."""
+    temperature: float | None = None
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    widths: Mapping[str, int] = field(default_factory=dict)
+    """The columns of each view that the head sees."""
+
+    def encode(self, x: Views, backend: Backend) -> Views:
+        for fitted in self.maps:
+            x = fitted.transform(x, backend)
+        return x
+
+    def head_scores(self, x: Views, backend: Backend) -> Array:
+        return self.scorer.scores(self.encode(x, backend), backend)
+
+    def decoded(self, x: Views, backend: Backend) -> Array:
+        """One score a class or, in regression, the predictions."""
+        scores, code = self.head_scores(x, backend), self.code or self.outer
+        return scores if code is None else code.decode(scores, backend)
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        if self.code is None or self.outer is None:
+            return self.head_scores(x, backend)
+        return self.decoded(x, backend) @ backend.asarray(self.outer.matrix)
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        if self.code is None or self.outer is None:
+            return self.scorer.terms(self.encode(x, backend), backend)
+        # A decoder need not be linear, so the terms do not carry over to another code.
+        return super().terms(x, backend)
+
+    def anchors(self) -> Mapping[str, Ints]:
+        return self.scorer.anchors() if self.code is None or self.outer is None else {}
+
+    def head_bound(self, x: Views, backend: Backend) -> Bound:
+        steps = []
+        for fitted in self.maps:
+            steps.append(fitted.bound(x, backend))
+            x = fitted.transform(x, backend)
+        return chained(*steps, self.scorer.bound(x, backend))
+
+    def decoded_bound(self, x: Views, backend: Backend) -> Bound:
+        code = self.code or self.outer
+        return chained(self.head_bound(x, backend), scaled_bound(code.gain() if code else 1))
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        if self.code is None or self.outer is None:
+            return self.head_bound(x, backend)
+        return chained(self.decoded_bound(x, backend), scaled_bound(spectral_norm(self.outer.matrix)))
+
+    def final_width(self) -> int | None:
+        return self.scorer.final_width()
+
+    def report(self) -> Mapping[str, Any]:
+        report = {key: value for part in (*self.maps, self.scorer) for key, value in part.report().items()}
+        calibration = {} if self.outer is None else {"temperature": self.temperature}
+        code = {} if self.code is None else {"code_length": self.code.matrix.shape[1]}
+        return {**report, **code, **calibration, "seconds": dict(self.seconds)}
