@@ -1,3 +1,4 @@
+import random
 import sys
 import textwrap
 
@@ -12,6 +13,12 @@ from spanfuse.specs.build import load_backend
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded_entropy(monkeypatch):
+    """Fits without a `random_state` still differ from each other, but not from one run to the next."""
+    monkeypatch.setattr("numpy.random.bit_generator.randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(params=["numpy", "torch"], scope="session")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from spanfuse import Classifier, Views, load
-from spanfuse.api import DenseTable, Encoder, Map, SpecError, register
+from spanfuse.api import DataError, DenseTable, Encoder, Map, SpecError, register
 from spanfuse.registry import installed
 
 SEEN = []
@@ -72,6 +72,29 @@ def test_the_other_commands_take_it(run, tmp_path):
     assert "commas" in (tmp_path / "page.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize("views", ["null", "note"])
+def test_by_view_leaves_an_encoder_out_with_its_view(run, views):
+    out, err = run(
+        f"evaluate my.yaml notes.csv --text note --cv 2 --by-view --set encoders.0.views={views} --json"
+    )
+    (result,) = json.loads(out)
+    assert "warning: my.yaml" not in err
+    assert result["by_view"]["note"]["alone"]["mean"] == 1 > result["by_view"]["note"]["without"]["mean"]
+
+
+def test_an_unquoted_comma_in_a_lone_column_is_refused(run, tmp_path):
+    run("fit my.yaml notes.csv --text note --drop size -o m")
+    (tmp_path / "new.csv").write_text("note\nIt broke, sadly\nLove it\n")
+    assert "line 2 has 2 cell(s)" in run("predict m new.csv", 2).err
+
+
+def test_an_empty_cell_is_pointed_out(run):
+    assert (
+        "'note' is empty in 1 row, the first being notes.csv, row 2"
+        in run("inspect notes.csv --text note").err
+    )
+
+
 def test_the_case_of_the_header_does_not_matter(run):
     FRAME.rename(columns=str.upper).to_csv("loud.csv", index=False)
     run("fit my.yaml loud.csv --text note --set encoders.commas.views=note -o m")
@@ -92,7 +115,8 @@ def test_a_renamed_column_is_asked_for(run):
         ("my.yaml notes.csv --text nose", "Did you mean 'note'"),
         ("my.yaml notes.csv --text note --target note", "is the target"),
         ("my.yaml notes.csv --text note --view note=size", "another view has that name"),
-        ("svc notes.csv --text note", "cannot take the view 'note', which is a sequence"),
+        ("svc notes.csv --text note", "'note', which is a sequence. Put an encoder before it"),
+        ("my.yaml notes.csv --text note --set encoders=[commas,commas]", "Give each its `views`"),
     ],
 )
 def test_mistakes_are_named(run, command, cause):
@@ -102,6 +126,11 @@ def test_mistakes_are_named(run, command, cause):
 @pytest.mark.parametrize("given", [list, tuple, np.array, pd.Series])
 def test_texts_alone_need_no_views(given):
     assert Classifier(SPEC).fit(given(NOTES), FRAME["kind"]).predict(given(["a, b, c"])) == ["many"]
+
+
+def test_one_string_is_not_taken_for_a_file():
+    with pytest.raises(DataError, match="Pass a list"):
+        Classifier(SPEC).fit(NOTES, FRAME["kind"]).predict("a, b, c")
 
 
 def test_a_frame_is_not_silently_read_as_categories():

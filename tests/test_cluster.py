@@ -10,11 +10,13 @@ from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
 from samples import blobs, wine
@@ -174,3 +176,12 @@ def test_an_address_without_a_scheduler_is_a_message(run):
         unused.bind(("127.0.0.1", 0))
         command = f"evaluate svc iris --scheduler tcp://127.0.0.1:{unused.getsockname()[1]}"
         assert "no Dask scheduler answers" in run(command, 2).err
+
+
+def test_a_fit_inside_joblibs_task_does_not_wait_for_jobs_of_its_own(cluster):
+    search = GridSearchCV(Classifier("svc", random_state=0), {"head__C": [1, 10]}, cv=3, error_score="raise")
+    here = search.fit(X[:90], Y[:90]).cv_results_["mean_test_score"]
+    with Client(cluster) as client, joblib.parallel_config(backend="dask"):
+        assert client.submit(cluster_threads).result() == 0
+        there = search.set_params(n_jobs=-1).fit(X[:90], Y[:90]).cv_results_["mean_test_score"]
+    np.testing.assert_array_equal(there, here)

@@ -229,6 +229,30 @@ ENCODERS = {
         "output",
         "47 rows for 48",
     ),
+    "constant column": (
+        with_mean(lambda name, rows, *_: np.where(rows.std(0) > 0, 0, np.inf)),
+        "output",
+        "NaN",
+    ),
+    "training rows as given": (
+        spoiled(Centre, "fit", lambda got, x, *_: (got[0], x)),
+        "training-rows",
+        "transform",
+    ),
+    "targets in the training rows": (
+        spoiled(
+            Centre,
+            "fit",
+            lambda got, x, y, ctx: (
+                got[0],
+                Views(
+                    {k: DenseTable(got[1][k].dense() + ctx.backend.asarray(y.values[:, :1])) for k in x.forms}
+                ),
+            ),
+        ),
+        "training-rows",
+        "their own targets",
+    ),
     "thawed": (variant(Centre, state=lambda self, means: Thawed()), "output", "not a frozen dataclass"),
     "nan": (with_mean(lambda *_: np.array(np.nan)), "output", "NaN"),
     "classes only": (
@@ -519,7 +543,17 @@ def sweeping(variants_of):
     )
 
 
+def given_other(change):
+    return variant(Squares, summed=lambda self, x, y, ctx: Squares.summed(self, x, change(y), ctx))
+
+
+def one_hot_anyway(y):
+    return replace(y, values=np.eye(3)[y.labels]) if y.values.shape[1] == 3 else y
+
+
 HEADS = {
+    "unweighted": (given_other(lambda y: replace(y, weight=np.ones(len(y)))), "weights", "y.weight"),
+    "reads the labels": (given_other(one_hot_anyway), "learning", "y.values"),
     "no scorer": (spoiled(Squares, "fit", lambda scorer, *_: scorer.weights), "output", "instance of Scorer"),
     "one column": (
         with_weights(lambda weights, *_: weights[:, 0]),

@@ -123,7 +123,7 @@ def test_without_matplotlib_the_error_says_what_to_install(run, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.delattr("spanfuse.plots")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    assert "pip install matplotlib" in run("explain m -o p.html", 2).err
+    assert "spanfuse[plots]" in run("explain m -o p.html", 2).err
 
 
 @pytest.mark.slow

@@ -369,3 +369,8 @@ def test_the_command_line_fuses_texts_images_and_a_table(bert, vit, run, tmp_pat
     run("predict m rows.csv -o predicted.csv")
     assert list(pd.read_csv("predicted.csv")["prediction"]) == ["up", "down"] * 9
     assert {"pretrained:review", "pretrained:photo"} <= set(load("m").report_)
+
+
+def test_file_names_under_a_text_model_are_warned_of(own_bert):
+    with pytest.warns(UserWarning, match="names of image or sound files"):
+        Classifier(spec(str(own_bert))).fit(["a.jpg", "b.png", "c.wav", "d.JPG"], [0, 0, 1, 1])

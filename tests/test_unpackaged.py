@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from samples import blobs
-from spanfuse import Classifier
+from spanfuse import Classifier, load
 from spanfuse.api import Code, Codebook, Encoder, PluginError, SpecError, register
 from spanfuse.registry import installed
+from spanfuse.unpackaged import load_plugin_file
 
 SOURCE = '''
 from __future__ import annotations
@@ -120,6 +121,30 @@ def test_a_file_is_used_saved_and_asked_for_again(run):
     installed.cache_clear()
     assert "from the module 'my'. A model file holds no code" in run("predict m iris", 2).err
     assert run("predict m iris --plugin my.py").out.count("\n0") == 50
+
+
+def test_a_model_opens_after_its_code_has_moved(tmp_path):
+    (tmp_path / "my.py").write_text(SOURCE)
+    fit = "from spanfuse import *\nClassifier('svc', {'encoders': 'damp'}).fit([[0], [1]], [0, 1]).save('m')"
+    output_of("-c", SOURCE + fit, cwd=tmp_path)
+    load_plugin_file(tmp_path / "my.py")
+    assert load(tmp_path / "m").predict([[0], [1]]).tolist() == [0, 1]
+
+
+def test_two_files_with_one_name_clash(run):
+    for name in ("my.py", "json.py"):
+        Path(name).write_text(SOURCE)
+    assert "both offer the encoder 'damp'" in run("list --plugin my.py --plugin json.py", 2).err
+
+
+def test_the_habits_of_scikit_learn_get_a_remedy():
+    part = repeating(1)()
+    with pytest.raises(AttributeError, match="frozen dataclass"):
+        part.code_ = 1
+    with pytest.raises(SpecError, match="one part of a spec"):
+        code_length(Classifier(part))
+    with pytest.raises(SpecError, match="needs @register"):
+        code_length(Classifier("svc", {"codebook": part}))
 
 
 def test_a_file_may_use_the_hooks_and_hides_no_module(run):

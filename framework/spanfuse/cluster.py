@@ -8,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -70,10 +70,14 @@ def spread_and_combine(
 def _client() -> Any:
     if "distributed" not in sys.modules or hasattr(_task, "warned"):
         return None
-    try:
-        return sys.modules["distributed"].default_client()
-    except ValueError:
+    distributed = sys.modules["distributed"]
+    with suppress(ValueError):
+        # Inside anyone's task, as under joblib's backend, waiting for jobs could leave no thread to run them.
+        distributed.get_worker()
         return None
+    with suppress(ValueError):
+        return distributed.default_client()
+    return None
 
 
 def _here(

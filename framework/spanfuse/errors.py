@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from typing import Self
 
 
 class SpanfuseError(Exception):
@@ -35,6 +36,10 @@ class ModelFileError(SpanfuseError, ValueError):
 
 class MissingExtraError(SpanfuseError, ImportError):
     """An optional dependency is not installed."""
+
+    @classmethod
+    def of(cls, extra: str, cause: str) -> Self:
+        return cls(f'{cause}: install the extra `{extra}`, with pip install "spanfuse[{extra}]".')
 
 
 class NothingToPlotError(SpanfuseError, ValueError):

@@ -61,10 +61,10 @@ def load_plugin_file(path: Path) -> None:
     if not entries and installed().entries == before:
         raise PluginError(f"{path} offers nothing. Put @register, from spanfuse.api, above its components.")
     for entry in entries:
-        first = before.get((entry.kind, entry.name))
-        if first is not None and first.plugin.name != name:
-            raise PluginError(f"{path} and {first.plugin.name!r} both offer the {entry.kind} {entry.name!r}.")
         _add(entry)
+    for key, first in before.items():
+        if installed().entries[key].plugin != first.plugin:
+            raise PluginError(f"{path} and {first.plugin.name!r} both offer the {first.kind} {first.name!r}.")
 
 
 def packed() -> Parcel:

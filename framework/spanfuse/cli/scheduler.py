@@ -18,7 +18,7 @@ def connected(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ModuleNotFoundError:
-        raise MissingExtraError("--scheduler needs Dask: install the extra `cluster`.") from None
+        raise MissingExtraError.of("cluster", "--scheduler needs Dask") from None
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError, TypeError) as error:

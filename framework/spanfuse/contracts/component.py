@@ -66,6 +66,14 @@ class Component(BaseModel):
             raise ValueError("expected a number")
         return value
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(
+                f"Cannot set {name!r}: a component is only its settings, which are frozen. Return what `fit` "
+                "learns in a frozen dataclass."
+            )
+        super().__setattr__(name, value)
+
     @classmethod
     def summary(cls) -> str:
         return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]

@@ -54,8 +54,8 @@ class ViewReader(Component):
         if self.takes("table") or not self.takes("sequence"):
             return ""
         return (
-            f" A column of texts or paths becomes such a view with Views({name}=frame[{name!r}]), "
-            f"or with --text {name}."
+            f" One column of texts or paths (a Series, not a DataFrame) becomes a view with "
+            f"Views({name}=frame[{name!r}]), or with --text {name}."
         )
 
     def takes(self, form: str) -> bool:

@@ -20,8 +20,6 @@ from spanfuse.errors import SpecError
 if TYPE_CHECKING:
     from spanfuse.contracts.sums import Sums
 
-_FOR_SEQUENCES = " Put an encoder before it, such as `pad` for numbers or `pretrained` for texts and paths."
-
 
 class Scorer(Stage, ABC):
     """A fitted head."""
@@ -91,7 +89,7 @@ class Head(Component):
             if not members and form not in self.accepts:
                 raise SpecError(
                     f"The head {self.name!r} cannot take the view {name!r}, which is a {form}. "
-                    f"It takes: {', '.join(sorted(self.accepts))}.{_FOR_SEQUENCES * (form == 'sequence')}"
+                    f"It takes: {', '.join(sorted(self.accepts))}."
                 )
 
     def check_earlier(self, earlier: Sequence[str]) -> None:

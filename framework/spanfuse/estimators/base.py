@@ -256,6 +256,8 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Nothing is converted or read whole."""
         check_is_fitted(self)
         model, start = self._model, 0
+        if isinstance(X, str) and any(view.form == "sequence" for view in model.schema.views.values()):
+            raise DataError("X is one string. Pass a list, with a text or path for each row.")
         stream = as_stream(X, columns=getattr(model.schema.only_table, "names", None))
         for chunk in slices(X) if stream is None else (rows for rows, _, _ in stream.chunks()):
             with counting_from(start):

@@ -56,10 +56,20 @@ def read_model(path: Path) -> tuple[dict[str, Any], Any]:
     if metadata.get("sha256") != _checksum(metadata["spanfuse"], arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match. Copy or save it again.")
     try:
-        return header["spec"], restore(header["state"], arrays)
+        return header["spec"], restore(header["state"], arrays, _moves(header["plugins"]))
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError) as error:
         versions = ", ".join(f"{name} {plugin.get('version')}" for name, plugin in header["plugins"].items())
         raise ModelFileError(f"Cannot open {path}: {error}. It was saved with {versions}.") from None
+
+
+def _moves(plugins: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Code from a notebook cell may since have gone into a file or a package."""
+    return [
+        (module.partition(".")[0], installed().entries[kind, name].item.__module__.partition(".")[0])
+        for module, plugin in plugins.items()
+        if plugin.get("version") == UNPACKAGED
+        for kind, name in plugin["components"]
+    ]
 
 
 def _header(path: Path, metadata: Mapping[str, str]) -> Any:

@@ -6,7 +6,7 @@ A JSON object is always a tagged value, so users' own dicts cannot be mistaken f
 import dataclasses
 import datetime
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,7 +77,9 @@ def flatten(state: object) -> tuple[Any, Arrays]:
     return flat(state, "the model"), arrays
 
 
-def restore(flat: Any, arrays: Arrays) -> Any:
+def restore(flat: Any, arrays: Arrays, moves: Sequence[tuple[str, str]] = ()) -> Any:
+    """`moves` pairs a package that fitted classes were saved from with one that may have them now."""
+
     def restored(value: Any) -> Any:
         match value:
             case list():
@@ -100,7 +102,9 @@ def restore(flat: Any, arrays: Arrays) -> Any:
             case {"dict": pairs}:
                 return dict(restored(pairs))
             case {"fitted": tag, "fields": fields}:
-                cls = fitted_class(tag)
+                package, _, name = str(tag).partition(".")
+                tags = [*(f"{new}.{name}" for old, new in moves if old == package), tag]
+                cls = next(filter(None, map(fitted_class, tags)), None)
                 if cls is None:
                     raise ModelFileError(f"it holds a {tag}, which no installed plugin defines")
                 return cls(**{name: restored(field) for name, field in fields.items()})

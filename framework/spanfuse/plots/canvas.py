@@ -11,7 +11,7 @@ from spanfuse.robustness.trial import checked_model
 try:
     from matplotlib.figure import Figure
 except ModuleNotFoundError:
-    raise MissingExtraError("Plots need Matplotlib: pip install matplotlib, or the extra `plots`.") from None
+    raise MissingExtraError.of("plots", "Plots need Matplotlib") from None
 
 BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#999999"
 _WIDTH, _MOST_CHARACTERS = 8.0, 40

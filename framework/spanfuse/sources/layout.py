@@ -122,7 +122,8 @@ def _without_footer(lines: Lines, assume: Callable[[str], None]) -> Lines:
     is_note = (lines.filled.sum(axis=1) == 1) & lines.filled[:, 0] & np.isnan(lines.cells.numbers[:, 0])
     # Under a column of ids, a lone word is a row whose values are all missing.
     is_note &= (lines.lengths < width) | _numeric_columns(lines.cells.take(columns=slice(1)))[0]
-    while end > 2 and width > 1 and is_note[end - 1]:
+    # Under a lone name, lone cells are the rows, and it is the longer ones that are at fault.
+    while end > 2 and width > 1 and lines.lengths[0] > 1 and is_note[end - 1]:
         end -= 1
     first, summaries = lines.cells.take(slice(end), slice(1)), list[str]()
     while end - len(summaries) > 2 and width > 1:

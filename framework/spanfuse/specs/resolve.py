@@ -24,6 +24,10 @@ _WHOLE_SPEC = {"extends", "head", "use"}
 def resolve_spec(source: object) -> Node:
     """`source` is the name of a shipped spec, the path of a YAML file, or a mapping."""
     node = from_data(os.fspath(source) if isinstance(source, os.PathLike) else source, Origin("spec"))
+    if isinstance(source, Component) and not isinstance(source, Spec):
+        raise node.error(
+            "", f"a {source.kind} is one part of a spec. Put it in a dict, as in {{'head': ...}}."
+        )
     if not isinstance(node.value, str | dict):
         raise node.error("", f"expected a name, a YAML path or a dict, not {source!r}.")
     return resolve_slot(node, Slot(Spec), None, "")
@@ -77,9 +81,12 @@ def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
         return cls
     others = [kind for kind, name in registry.entries if name == use.value]
     aside = f" (that is the name of a {others[0]})" if others else ""
+    if SPEC in others and issubclass(Spec, base):
+        aside = f" (for the spec of that name, write {{extends: {use.value}}})"
+    own = "" if others else " One of your own needs @register, --plugin or an installed package."
     broken = "".join(f" Plugin {name!r} failed to load: {why}." for name, why in registry.broken.items())
     valid = choices(use.plain(), registry.names(base.kind))
-    raise use.error(path, f"there is no {base.kind} {use.plain()!r}{aside}. {valid}{broken}")
+    raise use.error(path, f"there is no {base.kind} {use.plain()!r}{aside}. {valid}{broken or own}")
 
 
 def unknown_setting(node: Node, cls: type[Component], setting: str, path: str) -> Exception:

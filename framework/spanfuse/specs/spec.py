@@ -32,6 +32,7 @@ _CALIBRATION_FOLDS = 3
 # One fold then has thousands of rows, and more would hardly move a temperature.
 _ONE_FOLD_FROM = 9000
 _BEFORE = " The encoders before it: "
+_FOR_SEQUENCES = " Put an encoder before it, such as `pretrained` for texts and paths, or `pad` for numbers."
 
 
 class Spec(Head):
@@ -56,17 +57,26 @@ class Spec(Head):
                 raise SpecError(f"{path}: the {part.kind} {part.name!r} does not do {task}.")
 
     def check_views(self, forms: Forms) -> None:
+        given = forms
         for encoder in self.encoders:
+            had, has = (any(map(encoder.takes, own.values())) for own in (given, forms))
+            if encoder.needs_view and had and not has:
+                raise SpecError(
+                    f"The encoder {encoder.name!r} finds no view to act on, since those before it took them "
+                    "all. Give each its `views`."
+                )
             selected = {name: forms[name] for name in encoder.select(forms)}
             rest = {name: form for name, form in forms.items() if name not in selected}
             forms = {**rest, **encoder.gives(selected)} if selected else forms
         try:
             self.head.check_views(forms)
         except SpecError as error:
-            if not self.encoders:
-                raise
             before = ", ".join(repr(encoder.name) for encoder in self.encoders)
             message, _, inner = str(error).partition(_BEFORE)
+            if "which is a sequence" in message and _FOR_SEQUENCES not in message:
+                message += _FOR_SEQUENCES
+            if not self.encoders:
+                raise SpecError(f"{message}{_BEFORE * bool(inner)}{inner}") from None
             raise SpecError(f"{message}{_BEFORE}{before}{f', {inner}' if inner else '.'}") from None
 
     def holds_out(self, n_rows: int) -> bool:

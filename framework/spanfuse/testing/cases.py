@@ -119,6 +119,8 @@ def _views(
     telling: Floats, takes: Callable[[str], bool], names: Sequence[str] | None, rng: np.random.Generator
 ) -> Views:
     table = np.hstack([telling, 0.5 * rng.standard_normal((len(telling), 12))])
+    # Real tables have constant columns, which must not be divided by their spread.
+    table[:, -1] = 1
     distances = np.linalg.norm(telling[:, None] - telling, axis=2)
     offered = Views(
         first=table,

@@ -37,7 +37,7 @@ class EncoderTrial(StageTrial[Encoder]):
 
     @classmethod
     def checks_of(cls, component: Encoder, given: Given) -> tuple[str, ...]:
-        return (*cls.checks, "only-rescales") if component.only_rescales else cls.checks
+        return (*cls.checks, "only-rescales") if component.only_rescales else (*cls.checks, "training-rows")
 
     def fitted(self, result: Any) -> Any:
         return result[0]
@@ -80,10 +80,9 @@ class EncoderTrial(StageTrial[Encoder]):
         super().require_alike(products(expected), products(found), backend)
 
     def check_only_rescales(self) -> None:
-        ctx, case, remedy = context(), self.case, "Set only_rescales = False, or a search leaks between folds"
-        fitted, training = self.run(ctx)
+        case, remedy = self.case, "Set only_rescales = False, or a search leaks between folds"
         require_same(
-            self.on_new_rows(fitted, ctx.backend),
+            self.outcome(),
             replace(
                 self, case=replace(case, y=contradicted(case.y).take(np.arange(len(case.y))[::-1]))
             ).outcome(),
@@ -91,10 +90,22 @@ class EncoderTrial(StageTrial[Encoder]):
             "with other targets",
             remedy,
         )
+        self._require_training_rows_alike(REORDERED, remedy)
+
+    def check_training_rows(self) -> None:
+        self._require_training_rows_alike(
+            self.given.tolerance,
+            "Return them in order, encoded as transform would and with nothing of their own targets. If they "
+            "differ on purpose, as out-of-fold encodings do, skip this check",
+        )
+
+    def _require_training_rows_alike(self, tolerance: float, remedy: str) -> None:
+        ctx, case = context(), self.case
+        fitted, training = self.run(ctx)
         require_same(
             _values(training, len(case.x), ctx.backend, "fit"),
             self.outputs(fitted, placed(case.x, ctx.backend), ctx.backend),
-            REORDERED,
+            tolerance,
             "when the training rows go through transform",
             remedy,
         )

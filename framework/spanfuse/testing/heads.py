@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from spanfuse.arrays import Floats
 from spanfuse.batches import in_batches
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.code import Code
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import Fold, Head, Scorer
 from spanfuse.contracts.solver import Solver
@@ -22,7 +23,9 @@ from spanfuse.testing.cases import Given, cases, contradicted, placed, reference
 from spanfuse.testing.stages import StageTrial
 from spanfuse.testing.trial import context, reloaded
 from spanfuse.testing.verdicts import (
+    REPEATED,
     Snapshot,
+    difference,
     from_backend,
     require,
     require_array,
@@ -49,6 +52,7 @@ class HeadTrial(StageTrial[Head]):
     def checks_of(cls, component: Head, given: Given) -> tuple[str, ...]:
         applies = {
             "learning": given.x is None,
+            "weights": given.x is None,
             "sweep": any("sweep" in vars(base) for base in type(component).__mro__ if base is not Head),
             "sums": isinstance(component, SummingHead) and component.can_sum(),
         }
@@ -71,11 +75,34 @@ class HeadTrial(StageTrial[Head]):
         StageTrial.require_alike(replace(self, given=given), expected, found, backend)
 
     def check_learning(self) -> None:
-        skill = _skill(self.outcome()[_SCORES], self.case.truth)
+        case = self.case
+        if case.y.code is not None:
+            # So that a head which reads y.labels, and not the code, shows.
+            code, held_out = Code(np.roll(case.y.code.matrix, 1, axis=0)), case.held_out
+            held_out = HeldOut(held_out.x, held_out.y.recoded(code))
+            case = replace(case, y=case.y.recoded(code), held_out=held_out, truth=case.truth.recoded(code))
+        skill = _skill(replace(self, case=case).outcome()[_SCORES], case.truth)
         require(
             skill >= _LEAST_SKILL,
             f"on easy new rows its skill is {skill:.2f}, where a constant has 0 and a perfect head 1",
             "Make the scores approach y.values, column for column",
+        )
+
+    def check_weights(self) -> None:
+        """Each row comes twice, with two targets, since weights cannot move a head that fits every row."""
+        case, twice = self.case, np.tile(np.arange(len(self.case.y)), 2)
+        is_first = np.arange(len(twice)) < len(case.y)
+        y, lie = case.y.take(twice), contradicted(case.y).take(twice)
+        labels = None if y.labels is None else np.where(is_first, y.labels, np.asarray(lie.labels))
+        y = replace(y, values=np.where(is_first[:, None], y.values, lie.values), labels=labels)
+        one, other = (
+            replace(self, case=replace(case, x=case.x.take(twice), y=replace(y, weight=weight))).outcome()
+            for weight in (np.where(is_first, 1, 0.1), np.where(is_first, 0.1, 1))
+        )
+        require(
+            difference(one, other, REPEATED),
+            "its scores stay the same when the weight moves to rows with other targets",
+            "Weigh each row by y.weight, which holds the sample and class weights",
         )
 
     def require_only_validation(self) -> None:

@@ -24,9 +24,8 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def require_extra() -> None:
     if missing := [module for module in _EXTRA if find_spec(module) is None]:
-        raise MissingExtraError(
-            f"The encoder 'pretrained' cannot import {', '.join(missing)}. Install the extra `pretrained`: "
-            'pip install "spanfuse[pretrained]".'
+        raise MissingExtraError.of(
+            "pretrained", f"The encoder 'pretrained' cannot import {', '.join(missing)}"
         )
 
 

@@ -1,10 +1,13 @@
 """The settings of the encoder `pretrained`."""
 
+import mimetypes
+import warnings
+from pathlib import PurePath
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from spanfuse.api import Context, Encoder, Map, Target, Views
+from spanfuse.api import Context, Encoder, Map, Objects, Target, Views
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint, loading
 from spanfuse_plugins.pretrained.embedding import Embedding, require_extra
 from spanfuse_plugins.pretrained.recipe import (
@@ -66,6 +69,13 @@ class Pretrained(Encoder):
         checkpoint = Checkpoint.find(self.model, self.revision)
         with loading(self.model):
             recipe = self._recipe(checkpoint)
+        for name, view in x.items():
+            if recipe.modality == "text" and isinstance(view, Objects) and all(map(_is_media, view.items)):
+                warnings.warn(
+                    f"The view {name!r} holds names of image or sound files, which {self.model!r} reads as "
+                    "texts. Give each `pretrained` encoder its `views`.",
+                    stacklevel=2,
+                )
         fitted = Embedding(checkpoint, recipe, tuple(x.forms), self.folder, self.batch_size, self.cache)
         return fitted, fitted.embedded(x, ctx.backend, ctx.progress)
 
@@ -88,3 +98,7 @@ class Pretrained(Encoder):
         if len(found) > 1:
             raise ValueError(f"it reads {' and '.join(found)}. Say which the view holds with `modality`")
         return found[0]
+
+
+def _is_media(cell: object) -> bool:
+    return (mimetypes.guess_type(f"file{PurePath(str(cell)).suffix}")[0] or "").startswith(("image", "audio"))

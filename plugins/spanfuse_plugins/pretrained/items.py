@@ -13,6 +13,7 @@ from spanfuse_plugins.pretrained.recipe import Modality
 
 _WANTED = {"text": "a text", "image": "the path of an image", "audio": "the path of a sound file"}
 _SHOWN_CHARACTERS = 120
+_RELATIVE = " A relative path starts at the fit's setting `folder`. For files elsewhere, give absolute paths."
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def as_item(cell: object, view: str, modality: Modality, folder: str) -> Item:
     try:
         return Item(cell, source, hashlib.sha256(_content(source)).digest())
     except FileNotFoundError:
-        hint = "" if Path(source).is_absolute() else " A relative path starts at the setting `folder`."
+        hint = "" if Path(source).is_absolute() else _RELATIVE
         raise refusal(cell, view, f"there is no {modality} file {Path(source).absolute()}.{hint}") from None
     except OSError as error:
         raise refusal(cell, view, f"it cannot be read as {_WANTED[modality]}: {error.strerror}.") from None

@@ -46,7 +46,11 @@ def note_gaps(sheet: Sheet) -> None:
 
 def as_texts(column: Sheet) -> Objects:
     """Each cell as it was typed. A word that elsewhere stands for a gap, such as NA, is a text here."""
-    return Objects(column.cells.column(0).astype(object))
+    texts = column.cells.column(0).astype(object)
+    if len(empty := np.flatnonzero(texts == "")):
+        first = column.where(int(empty[0]))
+        note(f"{column.names[0]!r} is empty in {counted(len(empty), 'row')}, the first being {first}")
+    return Objects(texts)
 
 
 def as_frame(sheet: Sheet, categorical: Collection[str], may_be_text: bool = True) -> pd.DataFrame:

@@ -1,15 +1,18 @@
 """What each view adds: the score with it alone, and what is lost without it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from spanfuse.cli import note
 from spanfuse.cli.evaluating.intervals import Estimate
 from spanfuse.cli.evaluating.scoring import Attempt, Contest, Outcome
 from spanfuse.cli.runs import Run
+from spanfuse.contracts.encoder import ViewReader
+from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpanfuseError
+from spanfuse.specs.build import load_spec
 
 MOST_COLUMNS = 200
 
@@ -42,7 +45,7 @@ def parts_of(X: Views, names: list[str] | None) -> Parts:
 
 def contributions(contest: Contest, run: Run, whole: Outcome, parts: Parts) -> dict[str, Contribution]:
     attempts = [
-        Attempt(run, partial(part, is_alone), title)
+        Attempt(_narrowed(run, contest.data.X.forms, name, is_alone), partial(part, is_alone), title)
         for name, part in parts.items()
         for is_alone, title in (
             (True, f"{run.title}, {name!r} alone"),
@@ -63,6 +66,24 @@ def contributions(contest: Contest, run: Run, whole: Outcome, parts: Parts) -> d
             -gain if gain and contest.metric.is_loss else gain,
         )
     return found
+
+
+def _narrowed(run: Run, forms: Forms, name: str, alone: bool) -> Run:
+    """An encoder or kernel whose views are all left out is left out with them."""
+    if len(forms) == 1:
+        return run
+    gone = {other for other in forms if (other == name) != alone}
+    changes: dict[str, list[str] | None] = {}
+    for path, part in run.built.walk():
+        if not isinstance(part, ViewReader) or any(path.startswith(f"{other}.") for other in changes):
+            continue
+        wanted = part.views or [view for view, form in forms.items() if part.needs_view and part.takes(form)]
+        kept = [view for view in wanted if view not in gone]
+        if kept and part.views:
+            changes[f"{path}.views"] = kept
+        elif wanted and not kept and path.rpartition(".")[2].isdecimal():
+            changes[path] = None
+    return replace(run, built=load_spec(run.built.settings(), changes))
 
 
 def _views(X: Views, name: str, alone: bool) -> Views:

@@ -8,7 +8,7 @@ from typing import Any
 from spanfuse.cli.evaluating.by_view import Contribution, contributions, parts_of
 from spanfuse.cli.evaluating.scoring import Attempt, Contest, Outcome
 from spanfuse.cli.runs import Run
-from spanfuse.errors import SpanfuseError
+from spanfuse.errors import SpanfuseError, SpecError
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,11 @@ class Comparison:
     def of(cls, contest: Contest, runs: list[Run], by_view: bool) -> "Comparison":
         data = contest.data
         for run in runs:
-            run.built.check_task(data.task)
-            run.built.check_views(data.X.forms)
+            try:
+                run.built.check_task(data.task)
+                run.built.check_views(data.X.forms)
+            except SpecError as error:
+                raise SpecError(f"{run.title}: {error}") from None
         parts = parts_of(data.X, next(iter(data.reading["views"].values()), None)) if by_view else {}
         baseline, entries, failures = contest.baseline(), [], []
         # A progress bar or a plugin that prints must not get among the results.

@@ -90,7 +90,8 @@ class Contest:
         return found.as_share_of(len(np.unique(np.concatenate([fold.test for fold in self.folds]))))
 
     def difference(self, one: Outcome, other: Outcome) -> Estimate:
-        return (one.scores - other.scores).estimate(self.folds)
+        low, high = self.metric.bounds
+        return (one.scores - other.scores).estimate(self.folds, (low - high, high - low))
 
     def recall(self, outcome: Outcome) -> dict[str, float]:
         """By class, over the test rows of all folds."""

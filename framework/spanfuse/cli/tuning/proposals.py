@@ -16,9 +16,7 @@ try:
     import optuna
     from optuna import distributions
 except ModuleNotFoundError:
-    raise MissingExtraError(
-        '`tune` needs Optuna: install the extra `tune`, or run `pip install "optuna>=4"`.'
-    ) from None
+    raise MissingExtraError.of("tune", "`tune` needs Optuna") from None
 
 _DIGITS = 4
 _MOST_DRAWS = 10_000
