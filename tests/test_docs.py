@@ -5,6 +5,7 @@ import re
 import runpy
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,9 @@ def test_the_specs_learn_and_fit_the_schema(page):
 
 
 def test_the_example_plugin_learns(install_plugin):
-    install_plugin("my-plugin", examples("docs/plugins.md", "python")[0])
+    *source, checking = examples("docs/plugins.md", "python")
+    install_plugin("my-plugin", "\n".join(source))
+    exec(checking, dict(vars(import_module("my_plugin"))))
     X, new, y, truth = wine()
     spec = {"encoders": ["standardize", "squash"], "head": "least-squares"}
     assert Classifier(spec).fit(X, y).score(new, truth) > 0.9
