@@ -135,6 +135,18 @@ def test_the_python_example_in_the_manual_runs(capsys):
     assert capsys.readouterr().out.strip() == "['food' 'sport']"
 
 
+def test_the_spec_and_command_in_the_manual_fuse_all_three(run, tmp_path):
+    page = MANUAL.read_text("utf-8")
+    (tmp_path / "shop.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    for folder in ("photos", "calls"):
+        (tmp_path / folder).mkdir()
+    (photos, labels), (calls, _) = made.shapes(tmp_path / "photos", 15), made.sounds(tmp_path / "calls", 15)
+    columns = {"review": made.reviews(15)[0], "photo": photos, "call": calls, "returned": labels}
+    pd.DataFrame(columns).to_csv("shop.csv", index=False)
+    (result,) = json.loads(run(re.search(r"spanfuse (evaluate .*)", page)[1] + " --json").out)
+    assert result["mean"] > result["baseline"]["mean"] + 0.2
+
+
 def test_processes_share_the_cache_and_survive_a_kill(tmp_path):
     model = made.text_model(tmp_path / "bert")
 
