@@ -36,7 +36,7 @@ def examples(page, language):
 
 def commands(page):
     lines = "".join(examples(page, "sh")).splitlines()
-    return [line for line in lines if not line.startswith(("make ", "pip "))]
+    return [line for line in lines if not line.startswith(("make ", "pip ", "jupyter "))]
 
 
 def pages_with(language):
