@@ -68,11 +68,11 @@ def spread_and_combine(
 
 
 def _client() -> Any:
-    if "distributed" not in sys.modules or hasattr(_task, "warned"):
+    if "distributed" not in sys.modules:
         return None
     distributed = sys.modules["distributed"]
     with suppress(ValueError):
-        # Inside anyone's task, as under joblib's backend, waiting for jobs could leave no thread to run them.
+        # Inside a task, ours or joblib's, waiting for jobs could leave no thread to run them.
         distributed.get_worker()
         return None
     with suppress(ValueError):

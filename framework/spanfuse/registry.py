@@ -12,6 +12,7 @@ import pluggy
 
 from spanfuse import hooks
 from spanfuse.contracts.component import Component
+from spanfuse.contracts.solver import Solver
 from spanfuse.errors import PluginError, PluginWarning
 
 SPEC = "spec"
@@ -48,6 +49,10 @@ class Registry:
 
     def names(self, kind: str) -> list[str]:
         return sorted(name for entry_kind, name in self.entries if entry_kind == kind)
+
+    def solvers_of(self, problem: type) -> list[str]:
+        names = self.names(Solver.kind)
+        return [name for name in names if issubclass(problem, self.entries[Solver.kind, name].item.solves)]
 
     def find(self, kind: str, name: str) -> Entry | None:
         return self.entries.get((kind, name))

@@ -83,7 +83,8 @@ def receive(parcel: Parcel) -> None:
     with _RECEIVING:
         for key, content in parcel.items():
             registry = installed()
-            if registry.received.get(key, content if key in registry.entries else None) == content:
+            is_own = key in registry.entries and key not in registry.received
+            if is_own or registry.received.get(key) == content:
                 continue
             registry.entries.pop(key, None)
             registry.broken.pop(key[1], None)

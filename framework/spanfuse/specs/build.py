@@ -87,12 +87,10 @@ def _check_solvers(part: Component, node: Node, path: str) -> None:
     for setting, problem in part.problems().items():
         solver = getattr(part, setting)
         if not issubclass(problem, solver.solves):
-            solvers = (entry for entry in installed().entries.values() if entry.kind == solver.kind)
-            able = [entry.name for entry in solvers if issubclass(problem, entry.item.solves)]
             raise node.value[setting].error(
                 join(path, setting),
                 f"the solver {solver.name!r} cannot solve the {problem.__name__} problem of the {part.kind} "
-                f"{part.name!r}. {choices('', sorted(able))}",
+                f"{part.name!r}. {choices('', installed().solvers_of(problem))}",
             )
 
 

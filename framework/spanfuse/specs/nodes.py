@@ -1,10 +1,11 @@
 """Plain data in which every value remembers where it was written."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, SequenceNode
@@ -119,8 +120,8 @@ def _located(data: Any, syntax: Any, origin: Origin, counter: Iterator[int], dep
         raise _too_large(origin)
     if isinstance(data, Component):
         data = data.settings()
-    elif isinstance(data, PurePath):
-        data = str(data)
+    elif isinstance(data, os.PathLike):
+        data = os.fspath(data)
     elif hasattr(data, "tolist"):
         data = data.tolist()
 

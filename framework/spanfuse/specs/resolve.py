@@ -23,7 +23,7 @@ _WHOLE_SPEC = {"extends", "head", "use"}
 
 def resolve_spec(source: object) -> Node:
     """`source` is the name of a shipped spec, the path of a YAML file, or a mapping."""
-    node = from_data(os.fspath(source) if isinstance(source, os.PathLike) else source, Origin("spec"))
+    node = from_data(source, Origin("spec"))
     if isinstance(source, Component) and not isinstance(source, Spec):
         raise node.error(
             "", f"a {source.kind} is one part of a spec. Put it in a dict, as in {{'head': ...}}."

@@ -4,6 +4,7 @@ It sees one file and not what that extends, so it never refuses what something i
 """
 
 import json
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, TypeAdapter
@@ -69,8 +70,7 @@ def names_for(cls: type[Component], setting: str) -> list[str]:
     if issubclass(base, Spec):
         return registry.names(SPEC)
     problem = cls.model_construct().problems().get(setting)
-    classes = {name: registry.entries[base.kind, name].item for name in registry.names(base.kind)}
-    return [name for name, own in classes.items() if not problem or issubclass(problem, own.solves)]
+    return registry.solvers_of(problem) if problem else registry.names(base.kind)
 
 
 def default_of(field: FieldInfo) -> object:
@@ -115,13 +115,16 @@ class _Writer:
             "additionalProperties": False,
         }
 
-    def _reference(self, cls: type[Component]) -> Schema:
-        key = f"{SPEC}.{cls.__name__}" if issubclass(cls, Spec) else f"{cls.kind}.{cls.name}"
+    def _defined(self, key: str, write: Callable[[], Schema]) -> Schema:
         if key not in self.definitions:
             # Taken first, since a component may hold others of its own class.
             self.definitions[key] = {}
-            self.definitions[key] = self.settings(cls)
+            self.definitions[key] = write()
         return {"$ref": f"#/definitions/{key}"}
+
+    def _reference(self, cls: type[Component]) -> Schema:
+        key = f"{SPEC}.{cls.__name__}" if issubclass(cls, Spec) else f"{cls.kind}.{cls.name}"
+        return self._defined(key, lambda: self.settings(cls))
 
     def _slot(self, slot: Slot, names: list[str]) -> Schema:
         part = self._part(slot.base, names, may_inherit=slot.shape != "list")
@@ -137,10 +140,7 @@ class _Writer:
             return {"anyOf": [_spec_name(), self._reference(base)]}
         is_any = names == installed().names(base.kind)
         key = f"{base.kind}s" + ("" if is_any else f".{'.'.join(names)}") + ("" if may_inherit else ".named")
-        if key not in self.definitions:
-            self.definitions[key] = {}
-            self.definitions[key] = self._choice(base, names, may_inherit)
-        return {"$ref": f"#/definitions/{key}"}
+        return self._defined(key, lambda: self._choice(base, names, may_inherit))
 
     def _choice(self, base: type[Component], names: list[str], may_inherit: bool) -> Schema:
         classes = [installed().entries[base.kind, name].item for name in names]

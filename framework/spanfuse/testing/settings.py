@@ -7,11 +7,11 @@ from collections.abc import Callable
 import cloudpickle
 
 from spanfuse.contracts.component import Component, slots_of
+from spanfuse.data.forms import FORMS
 from spanfuse.errors import choices, listed
 from spanfuse.testing.verdicts import Breach, require
 
-_TASKS = ("classification", "regression")
-_FORMS = ("table", "similarity", "dissimilarity", "sequence")
+_TASKS = sorted(Component.tasks)
 
 
 def check_declarations(component: Component) -> None:
@@ -23,7 +23,7 @@ def check_declarations(component: Component) -> None:
     settings = list(cls.model_fields)
     for declaration, names, valid in (
         ("tasks", component.tasks, _TASKS),
-        ("accepts", getattr(component, "accepts", ()), _FORMS),
+        ("accepts", getattr(component, "accepts", ()), FORMS),
         ("sizing", component.sizing, settings),
         ("search_space", [path.partition(".")[0] for path in component.search_space], settings),
         ("problems()", component.problems(), slots_of(cls)),

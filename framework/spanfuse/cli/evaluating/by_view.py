@@ -12,7 +12,6 @@ from spanfuse.contracts.encoder import ViewReader
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpanfuseError
-from spanfuse.specs.build import load_spec
 
 MOST_COLUMNS = 200
 
@@ -83,7 +82,7 @@ def _narrowed(run: Run, forms: Forms, name: str, alone: bool) -> Run:
             changes[f"{path}.views"] = kept
         elif wanted and not kept and path.rpartition(".")[2].isdecimal():
             changes[path] = None
-    return replace(run, built=load_spec(run.built.settings(), changes))
+    return replace(run, built=run.built.variants([changes])[0]) if changes else run
 
 
 def _views(X: Views, name: str, alone: bool) -> Views:
