@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 from samples import blobs, component, digits, table, target, wave
 from spanfuse import Classifier, Regressor, Similarity, Views
-from spanfuse.api import SpecError, Target
+from spanfuse.api import DenseTable, SpecError, Target
 from spanfuse.problems import KernelRidge as KernelRidgeProblem
 from spanfuse_plugins.encoders.metric import rbf_surprise
 from spanfuse_plugins.encoders.screen import explained
@@ -129,7 +129,7 @@ def test_screening_ranks_by_the_f_statistic(ctx):
         (target(labels), f_classif(X, labels)),
         (numbers(labels), f_regression(X, labels)),
     ):
-        share = explained(X, y)
+        share = explained(DenseTable(X), y, ctx.backend)
         np.testing.assert_allclose(share / (1 - share) / statistic, (share / (1 - share) / statistic)[0])
         factors = encoded({"use": "screen", "power": 2, "keep": 3}, X, y, ctx)[0] / X[0]
         expected = np.where(statistic >= np.sort(statistic)[-3], statistic**2, 0)

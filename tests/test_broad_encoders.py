@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from samples import blobs, component, table, target
 from spanfuse import Classifier, Views
 from spanfuse_plugins.encoders.spearman import forward_order, redundancy, unit_ranks
-from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.statistics import moments
 
 
 def encoded(settings, X, y, ctx):

@@ -24,9 +24,9 @@ def test_entries_of_one_name_go_by_position(run):
 def test_the_tree_has_the_parts_and_what_is_not_a_default(run):
     assert run("show askf --format tree --set head.C=3 --set head.solver=scs").out.splitlines() == [
         "askf",
-        "├─ encoders.standardize",
+        "├─ encoders.standardize  scale=tuned",
         "├─ encoders.kernel-spectrum",
-        "│  └─ kernels.rbf",
+        "│  └─ kernels.rbf  scale=auto",
         "├─ codebook: one-vs-rest",
         "└─ head: minimax-svm  C=3.0",
         "   └─ solver: scs",
@@ -50,10 +50,10 @@ def test_the_yaml_keeps_a_declared_search(run, tmp_path):
         ("pad", "accepts: table, sequence"),
         ("svm", "  C: 10.0  (number > 0)"),
         ("svm", "  solver: smo  (admm | clarabel | scs | smo)"),
-        ("rbf", "  scale: [1.0]  (number > 0 | list of them)"),
+        ("rbf", "  scale: [1.0]  (number > 0 | list of them | auto)"),
         ("smo", "solves: MarginDual, SpectralFusion"),
         ("flame", "goes in: parallel.prune"),
-        ("select", "  members.NAME.each_view: false  (true | false)"),
+        ("select", "  members.NAME.each_view: false  (true | false | blend)"),
     ],
 )
 def test_list_says_what_a_component_accepts(run, name, line):

@@ -30,6 +30,9 @@ SETTINGS = {
     "series": {"rounds": 2},
     "parallel": {"rounds": 2},
     "patches": {"filters": 4},
+    "boosted-trees": {"rounds": 10},
+    "savgol": {"window": 5, "degree": 4, "derivative": 2},
+    **{name: {"negative": "zero"} for name in ("log", "clr", "tf-idf")},
     "feature-priority": {"ranker": {"trees": 10}},
 }
 

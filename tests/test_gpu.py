@@ -114,7 +114,9 @@ def test_partial_fit_runs_on_a_device(device):
 @pytest.mark.parametrize(("spec", "most"), [("askf", 3), ("svc", 2), ("askf-large", 3)])
 def test_no_solver_moves_a_kernel_in_its_loop(spec, most, pretend):
     X, _, y, _ = digits(300)
-    model = Classifier(spec, {"calibrate": False, "codebook": "one-vs-rest"}, backend="pretend").fit(X, y)
+    model = Classifier(
+        spec, {"calibrate": False, "codebook": "one-vs-rest", "head.C": 10}, backend="pretend"
+    ).fit(X, y)
     assert model.report_["iterations"] >= 50
     assert sum(size for size in pretend_gpu.TRANSFERS if size > 30_000) <= most * 300**2
 

@@ -105,7 +105,7 @@ def test_an_infinite_p_is_an_svm_on_the_flipped_kernel(backend):
     indefinite = np.tanh(X @ X.T / 80)
     values, vectors = np.linalg.eigh(indefinite)
     flipped = (vectors * abs(values)) @ vectors.T / abs(values).mean()
-    model = Classifier("askf", {"head.p": "inf", "head.solver.gap": 1e-9}, backend=backend).fit(
+    model = Classifier("askf", {"head.C": 10, "head.p": "inf", "head.solver.gap": 1e-9}, backend=backend).fit(
         Similarity(indefinite), y
     )
     reference = SVC(kernel="precomputed", C=10, tol=1e-8).fit(flipped, y)
@@ -122,7 +122,9 @@ def test_weights_by_view_give_an_svm_on_the_weighted_kernels(weights, backend):
         "noise": rbf_kernel(np.random.default_rng(0).random((60, 2))),
     }
     x = Views({name: Similarity(kernel) for name, kernel in kernels.items()})
-    model = Classifier("askf", {"head.weights": weights, "head.solver.gap": 1e-9}, backend=backend).fit(x, y)
+    model = Classifier(
+        "askf", {"head.C": 10, "head.weights": weights, "head.solver.gap": 1e-9}, backend=backend
+    ).fit(x, y)
     shares = np.array(list(model.report_["view_weights"].values()))
     fused = np.tensordot(shares / np.sqrt(np.mean(shares**2)) / 2, list(kernels.values()), 1)
     reference = SVC(kernel="precomputed", C=10, tol=1e-8).fit(fused, y)
@@ -161,7 +163,18 @@ def test_svc_on_views_takes_the_mean_kernel(backend):
 
 @pytest.mark.parametrize(
     ("spec", "overrides"),
-    [("svc", EXACT), ("askf", {"head.C": 100, "head.p": "inf", "head.solver.gap": 1e-9})],
+    [
+        ("svc", EXACT),
+        (
+            "askf",
+            {
+                "encoders": ["standardize", "kernel-spectrum"],
+                "head.C": 100,
+                "head.p": "inf",
+                "head.solver.gap": 1e-9,
+            },
+        ),
+    ],
 )
 def test_regression_at_a_fixed_kernel_is_scikit_learns_svr_on_the_scaled_target(spec, overrides, backend):
     X, y = wave()

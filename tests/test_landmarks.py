@@ -56,7 +56,10 @@ def test_with_every_row_a_landmark_the_features_are_the_exact_ones(ctx, settings
 
 def test_on_a_small_table_askf_large_is_askf():
     rows, new, y, _ = wine()
-    large, exact = (Classifier(spec, random_state=0).fit(rows, y) for spec in ("askf-large", "askf"))
+    large, exact = (
+        Classifier(spec, {"head.C": 10, "head.solver.gap": 1e-5}, random_state=0).fit(rows, y)
+        for spec in ("askf-large", "askf")
+    )
     assert large.report_["objective"] == pytest.approx(exact.report_["objective"], rel=2e-4)
     np.testing.assert_allclose(large.decision_function(new), exact.decision_function(new), atol=0.01)
 

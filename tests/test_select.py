@@ -17,6 +17,7 @@ from spanfuse.api import Context, CrossValidation, DataError, SpecError, Target,
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
 from spanfuse_plugins.encoders.metric import Metric
+from spanfuse_plugins.heads.fusion.selection import Restraint
 from spanfuse_plugins.heads.fusion.stacking import Marks, blend_weights
 from spanfuse_plugins.kernels.distance import DistanceKernels
 from spanfuse_plugins.solvers.margins.smo import Smo
@@ -48,7 +49,9 @@ def test_the_best_member_and_the_best_of_its_grid_are_kept():
     assert (first["weight"], second["weight"]) == (1, 0)
     assert first["score"] > 0.9 > 0.7 > second["score"]
     alone = Classifier({"head": "kernel-ridge"}).fit(X, y)
-    np.testing.assert_array_equal(model.predict(new), alone.predict(new))
+    # The same scores, but for a temperature and an offset.
+    unlimited = np.abs(alone.decision_function(new)) < 0.2
+    assert np.corrcoef([one.decision_function(new)[unlimited] for one in (model, alone)])[0, 1] > 1 - 1e-9
     assert model.score(new, truth) > 0.9
 
 
@@ -88,10 +91,9 @@ def test_marks_of_predictions_are_r2():
 
     rng = np.random.default_rng(0)
     truth = rng.normal(size=(50, 2)) * [1, 1000]
-    guess = truth + rng.normal(size=(50, 2)) * [1, 100]
-    assert Marks.of(guess, Target(truth, None, None, np.ones(50))).score == pytest.approx(
-        r2_score(truth, guess)
-    )
+    guess = truth + rng.normal(size=(50, 2)) * [0.3, 100]
+    y = Target(truth, None, None, np.ones(50))
+    assert Marks.of(guess, y, Restraint.of(y)).score == pytest.approx(r2_score(truth, guess))
 
 
 SWEEPS = {

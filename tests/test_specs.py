@@ -29,7 +29,7 @@ def test_mappings_merge_and_lists_replace(written):
         )
     )
     assert [kernel.name for kernel in spec.encoders[0].kernels] == ["rbf", "tanh"]
-    assert (spec.head.name, spec.head.C, spec.head.p) == ("minimax-svm", 10, 3)
+    assert (spec.head.name, spec.head.C, spec.head.p) == ("minimax-svm", "auto", 3)
     assert (spec.head.solver.name, spec.head.solver.gap) == ("smo", 0.001)
 
 

@@ -2,7 +2,7 @@
 
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.batches import in_batches
-from spanfuse.calibration import cross_entropy, fit_temperature, log_probabilities
+from spanfuse.calibration import cross_entropy, fit_offsets, fit_temperature, log_probabilities
 from spanfuse.cluster import cluster_threads, spread
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound, spectral_norm
@@ -27,7 +27,7 @@ from spanfuse.contracts.reader import File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.contracts.sums import SummingHead, Sums
 from spanfuse.contracts.target import HeldOut, Target
-from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, Table, View
+from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.views import Views
 from spanfuse.errors import (
@@ -39,6 +39,7 @@ from spanfuse.errors import (
     SolverError,
     SpecError,
     TooLargeError,
+    UnfamiliarRowsWarning,
     warn_stopped_early,
 )
 from spanfuse.hooks import hookimpl
@@ -107,6 +108,7 @@ __all__ = [
     "Solution",
     "Solver",
     "SolverError",
+    "SparseTable",
     "Spec",
     "SpecError",
     "Statement",
@@ -116,6 +118,7 @@ __all__ = [
     "Table",
     "Target",
     "TooLargeError",
+    "UnfamiliarRowsWarning",
     "View",
     "Views",
     "affine_bound",
@@ -123,6 +126,7 @@ __all__ = [
     "cluster_threads",
     "cross_entropy",
     "fit_members",
+    "fit_offsets",
     "fit_temperature",
     "folds",
     "hookimpl",

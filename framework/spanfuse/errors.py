@@ -50,6 +50,10 @@ class PluginWarning(UserWarning):
     """A plugin could not be loaded and is skipped."""
 
 
+class UnfamiliarRowsWarning(UserWarning):
+    """The rows to predict are unlike the training rows."""
+
+
 def warn_stopped_early(message: str) -> None:
     """Warn that an iteration ended at its limit, in the category scikit-learn users filter on."""
     from sklearn.exceptions import ConvergenceWarning

@@ -4,18 +4,22 @@ from spanfuse.api import Component, hookimpl
 from spanfuse_plugins.codebooks.adaptive import Adaptive
 from spanfuse_plugins.codebooks.fixed import Hadamard, OneHot, OneVsOne, OneVsRest, Simplex
 from spanfuse_plugins.codebooks.random import Dense, Sparse
+from spanfuse_plugins.encoders.amounts import Clr, Log, TfIdf
 from spanfuse_plugins.encoders.enhance import Enhance
 from spanfuse_plugins.encoders.feature_priority import FeaturePriority
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
+from spanfuse_plugins.encoders.lengths import Snv, UnitRows
 from spanfuse_plugins.encoders.metric import Metric
 from spanfuse_plugins.encoders.nystrom import Nystrom
 from spanfuse_plugins.encoders.pad import Pad
 from spanfuse_plugins.encoders.patches import Patches
 from spanfuse_plugins.encoders.pca import Pca
 from spanfuse_plugins.encoders.pick import Pick
+from spanfuse_plugins.encoders.pls import Pls
 from spanfuse_plugins.encoders.polynomial import PolynomialFeatures
 from spanfuse_plugins.encoders.quantiles import Quantiles
 from spanfuse_plugins.encoders.random_fourier import RandomFourier
+from spanfuse_plugins.encoders.savgol import Savgol
 from spanfuse_plugins.encoders.screen import Screen
 from spanfuse_plugins.encoders.sparse_map import SparseMap
 from spanfuse_plugins.encoders.standardize import Standardize
@@ -29,6 +33,7 @@ from spanfuse_plugins.evolution.schedules import Cosine, Exponential, Fixed, Lin
 from spanfuse_plugins.hardware.cuda_backend import AutoBackend, CudaBackend
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
+from spanfuse_plugins.heads.boosted_trees import BoostedTrees
 from spanfuse_plugins.heads.broad.parallel import Parallel
 from spanfuse_plugins.heads.broad.ridge import RidgeHead
 from spanfuse_plugins.heads.broad.series import Series
@@ -71,10 +76,11 @@ def spanfuse_components() -> list[type[Component]]:
     return [
         *(Standardize, KernelSpectrum, Nystrom, FeaturePriority, SparseMap, Enhance, Patches),
         *(Pca, RandomFourier, PolynomialFeatures, Pad, Metric, Screen, Quantiles, Pick, Pretrained),
+        *(Log, Clr, TfIdf, UnitRows, Snv, Savgol, Pls),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
         *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),
-        *(KernelRidgeHead, Trees, Select),
+        *(KernelRidgeHead, Trees, BoostedTrees, Select),
         *(Cyclic, Backward, Stratified, KCentre, Uniform, RankOne, Pseudoinverse, Relaxed),
         *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
         *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),

@@ -2,6 +2,9 @@
 # Algorithms 1 to 8 of "Adaptive High-Dimensional Subspace Evolution Based on Broad Learning System and
 # Error-Correcting Output Codes".
 extends: ahse
+encoders:
+  - {use: standardize, scale: auto, robust: false}
+  - feature-priority
 hold_out_from: 0
 head:
   weighting: loss

@@ -1,6 +1,6 @@
 # askf for hundreds of thousands of rows: the spectrum from landmarks, and a solver that forms no kernel.
 extends: askf
 encoders:
-  - {use: standardize, scale: auto}
-  - {use: nystrom, kernels: [rbf]}
-head: {solver: admm}
+  - {use: standardize, scale: tuned}
+  - {use: nystrom, kernels: [{use: rbf, scale: auto}]}
+head: {solver: admm, C: 10}

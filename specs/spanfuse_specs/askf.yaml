@@ -1,10 +1,10 @@
 # Adaptive subspace kernel fusion in its convex form, with a certified gap.
 encoders:
-  - standardize
+  - {use: standardize, scale: tuned}
   - use: kernel-spectrum
-    kernels: [rbf]
+    kernels: [{use: rbf, scale: auto}]
     normalize: trace
     rank: all
     extension: per-kernel
 codebook: one-vs-rest
-head: {use: minimax-svm, C: 10, p: 2}
+head: {use: minimax-svm, C: auto, p: 2}

@@ -4,6 +4,7 @@ head:
   members:
     # Under a budget, the first ones run.
     trees:
+      encoders: [&quantiles {use: quantiles, robust: true}, {use: screen, power: 0, keep: 500}]
       head: trees
       when: {max_pairwise: 0}
     svm:
@@ -20,7 +21,7 @@ head:
       when: {max_rows: 5000}
       task: regression
     ranks:
-      encoders: [quantiles]
+      encoders: [*quantiles]
       head: &laplacian {use: kernel-ridge, kernel: laplacian}
       grid: &laplacians {head.kernel.scale: [0.15, 0.6, 2], head.ridge: *ridges}
       when: {max_rows: 5000, min_columns: 1}
@@ -62,33 +63,67 @@ head:
       grid: *fused
       when: *views
       each_view: true
+    late:
+      encoders: [standardize]
+      head: &smooth {use: kernel-ridge, kernel: {use: rbf, scale: 0.1}}
+      grid: {encoders.standardize.scale: [columns, shared, unit-ranks], head.ridge: &smooth-ridges [0.003, 0.03, 0.3]}
+      when: *views
+      each_view: blend
     askf:
       extends: askf
-      grid: &askf-costs {head.C: [0.1, 1, 10]}
+      grid: {head.C: [0.3, 3]}
       when: {max_rows: 2000, min_views: 2}
     askf-pairwise:
       extends: askf
-      grid: *askf-costs
+      grid: {head.C: [0.1, 1, 10]}
       when: {max_rows: 2000, max_views: 1, min_pairwise: 1}
 
     # Wide tables.
     linear:
       encoders: [standardize]
       head: &linear {use: kernel-ridge, kernel: linear}
-      grid: {encoders.standardize.scale: [columns, shared], head.ridge: &wide-ridges [0.01, 0.3, 3]}
+      grid: {encoders.standardize.scale: [columns, shared], head.ridge: [1e-6, 1e-4, 0.01, 0.3, 3]}
       when: &wide {max_rows: 5000, min_columns: 200}
     screened:
       encoders: [standardize, screen]
       head: *linear
-      grid: {encoders.screen.power: [0.5, 1, 2], head.ridge: *wide-ridges}
+      grid: {encoders.screen.power: [0.5, 1, 2], head.ridge: [0.01, 0.3, 3]}
       when: *wide
     screened-ranks:
-      encoders: [quantiles, screen]
-      head: *laplacian
-      grid: {encoders.screen.power: [0.5, 1], head.kernel.scale: [0.1, 0.5], head.ridge: *ridges}
+      encoders: [*quantiles, screen]
+      head: kernel-ridge
+      grid: {encoders.screen.power: [0.5, 1], head.kernel.scale: [0.05, 0.4], head.ridge: *ridges}
       when: *wide
+    pls:
+      encoders: [standardize, pls]
+      head: {use: ridge, ridge: 1e-9}
+      grid: {encoders.pls.n_components: [1, 2, 4, 7, 11]}
+      when: {max_rows: 1000, min_columns: 100, max_columns: 5000}
+
+    # Tables of one field's kind.
+    amounts:
+      encoders: [{use: log, negative: zero}, {use: standardize, scale: shared}]
+      head: *smooth
+      grid:
+        encoders.0: [{use: log, negative: zero}, {use: clr, negative: zero}, {use: tf-idf, negative: zero}]
+        head.ridge: *smooth-ridges
+      when: {max_rows: 5000, min_columns: 100}
+      only_on: amounts
+    spectra:
+      encoders: [savgol, standardize]
+      head: *linear
+      grid:
+        encoders.0: [{use: savgol, derivative: 0}, {use: savgol, derivative: 1}, {use: savgol, derivative: 2}, snv]
+        encoders.standardize.scale: [columns, shared]
+        head.ridge: [1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 1]
+      when: {max_rows: 2000}
+      only_on: spectra
 
     # Tall tables, on which no kernel is formed whole.
+    boosted-trees:
+      encoders: [standardize]
+      head: boosted-trees
+      when: {min_rows: 5001, max_columns: 500, max_pairwise: 0}
     bls:
       extends: bls
       when: &tall-tables {min_rows: 5001, max_pairwise: 0}

@@ -1,7 +1,7 @@
 # Vector-output ASKF as published: one dual for all the classes.
 # Eq. 3 of "Multiclass Adaptive Subspace Learning", with kernels that reproduce the indefiniteness in its Table 4.
 encoders:
-  - standardize
+  - {use: standardize, robust: false}
   - use: kernel-spectrum
     kernels:
       - {use: rbf, scale: [10, 1, 0.1, 0.01]}

@@ -25,6 +25,8 @@ class Context:
     """Whether a spec is being fitted around this part. Only the outermost one holds rows out."""
     keeps_sums: bool = False
     """Whether a `SummingHead` should leave its sums in the scorer."""
+    rough: bool = False
+    """Whether the fit only serves to compare settings, so that a solver may stop at a coarser tolerance."""
 
     def child(self, name: str) -> "Context":
         """The context of a part. Its seed follows from its name, so other parts cannot shift its draws."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -85,6 +85,10 @@ class Encoder(ViewReader):
     def gives(self, forms: Forms) -> Forms:
         """The views that come out, given the selected ones. An encoder that pools views says so here."""
         return dict.fromkeys(forms, "table")
+
+    def pinned(self, fitted: Map) -> Self:
+        """This encoder with the settings that `fit` chose written out, so that folds do not search again."""
+        return self
 
     def apply(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         """Fit on the selected views of `x`, and put the result in their place."""

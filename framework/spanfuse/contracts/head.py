@@ -69,6 +69,13 @@ class Head(Component):
     @abstractmethod
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer: ...
 
+    def candidates(self) -> Sequence[Self]:
+        """The settings among which the spec chooses on its calibration folds, in the order for `sweep`.
+
+        Without folds it takes the middle one.
+        """
+        return [self]
+
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """For each variant of the settings, the scores of each fold's unseen rows.

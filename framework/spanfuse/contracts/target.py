@@ -33,6 +33,19 @@ class Target:
     def task(self) -> str:
         return "regression" if self.labels is None else "classification"
 
+    @property
+    def weighs_classes(self) -> bool:
+        """Whether one class weighs a tenth more than another, and more so than chance would make it."""
+        if self.labels is None:
+            return False
+        labels, logs = np.unique(self.labels, return_inverse=True)[1], np.log(self.weight)
+        means = np.bincount(labels, logs) / np.bincount(labels)
+        between, within = (
+            np.var(means[labels]) / max(len(means) - 1, 1),
+            np.var(logs - means[labels]) / len(self),
+        )
+        return bool(np.ptp(means) > np.log(1.1) and between > 10 * within)
+
     def positions(self) -> Ints:
         """Where each row stood among those that the user gave to `fit`."""
         return np.arange(len(self)) if self.taken_from is None else self.taken_from

@@ -11,8 +11,9 @@ import pandas as pd
 
 from spanfuse.arrays import Bools, Floats, Ints, Texts
 from spanfuse.contracts.fitted import Fitted
-from spanfuse.data.forms import DenseTable, Table
-from spanfuse.data.tables import as_floats, check_finite, column_names
+from spanfuse.data.forms import DenseTable, SparseTable, Table
+from spanfuse.data.ranges import Ranges
+from spanfuse.data.tables import as_floats, as_sparse, check_finite, column_names
 from spanfuse.data.views import GivenTable
 from spanfuse.data.words import GAPS, are_strays
 from spanfuse.errors import DataError, difference
@@ -21,6 +22,7 @@ from spanfuse.memory import require_memory
 MOST_CATEGORIES = 100
 # Among more categories than this, one that occurs once is an id or a slip, and gets no column.
 _MOST_SINGLE_CATEGORIES = 20
+_CLOSED = 0.9
 _WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")
 
 
@@ -37,11 +39,19 @@ class TableColumns(Fitted):
     """By position, for the columns of text. A gap is the category ""."""
     n_gaps: Mapping[int, int] = field(default_factory=dict)
     """By position, for the columns of numbers that had any at fit."""
+    is_sparse: bool = False
+    """Whether the training rows were kept sparse, as new ones then are."""
+    ranges: Ranges | None = None
+    closed: tuple[int, ...] = ()
+    """The columns of text whose categories covered nearly all the training rows, unlike those of ids."""
 
     @classmethod
-    def learn(cls, view: GivenTable | Table, what: str, counted: Bools) -> tuple[Self, DenseTable]:
+    def learn(cls, view: GivenTable | Table, what: str, counted: Bools) -> tuple[Self, Table]:
         """Only the `counted` rows have a say."""
         data = _data(view)
+        if (sparse := as_sparse(data)) is not None:
+            means = (counted / counted.sum()) @ sparse.values
+            return cls(view.shape[1], None, means=means, is_sparse=True)._watching(sparse, counted)
         texts = [at for at, column in _columns_with_text(data).items() if _is_categorical(column)]
         categories = {at: _categories(_keys(_column(data, at))[counted]) for at in texts}
         known = cls(view.shape[1], column_names(data), categories=categories)
@@ -56,18 +66,19 @@ class TableColumns(Fitted):
             means[at] = present[0] + np.sum((present - present[0]) / len(present)) if len(present) else 0
             n_gaps[at] = len(seen) - len(present)
         known = replace(known, means=means, n_gaps=n_gaps)
-        return known, known._table(values, data, what)
+        return known._watching(known._table(values, data, what), counted)
 
-    def read(self, view: GivenTable | Table, what: str) -> DenseTable:
+    def read(self, view: GivenTable | Table, what: str) -> Table:
         data = _data(view)
-        if isinstance(view, Table) and self.categories and view.shape[1] == len(self._sources()):
+        if isinstance(view, Table) and self.categories and view.shape[1] == len(self.sources()):
             return DenseTable(data)  # as this method gave it
         names = column_names(data)
         if self.names and names and names != self.names:
             raise DataError(f"{what} has other columns than at fit: {difference(self.names, names)}.")
         if view.shape[1] != self.width:
             raise DataError(f"{what} has {view.shape[1]} columns, and had {self.width} at fit.")
-        return self._table(self._numbers(data, what), data, what)
+        sparse = as_sparse(data) if self.is_sparse else None
+        return self._table(self._numbers(data, what), data, what) if sparse is None else sparse
 
     def report(self) -> Mapping[str, Any]:
         found = {
@@ -76,10 +87,17 @@ class TableColumns(Fitted):
         }
         return {key: value for key, value in found.items() if value}
 
+    def _watching(self, table: Table, counted: Bools) -> tuple[Self, Table]:
+        """With what it takes to tell new rows that are unlike these."""
+        seen, sources = table if counted.all() else table.take(np.flatnonzero(counted)), self.sources()
+        closed = [at for at in self.categories if seen.dense()[:, sources == at].sum() >= _CLOSED * len(seen)]
+        ranges = Ranges.learn(seen, ~np.isin(sources, list(self.categories)))
+        return replace(self, ranges=ranges, closed=tuple(closed)), table
+
     def _name(self, at: int) -> str:
         return self.names[at] if self.names else f"column {at}"
 
-    def _sources(self) -> Ints:
+    def sources(self) -> Ints:
         """For each column that the encoders see, the one that it came from."""
         counts = np.ones(self.width, np.intp)
         counts[list(self.categories)] = [len(own) for own in self.categories.values()]
@@ -113,7 +131,7 @@ class TableColumns(Fitted):
             check_finite(values, what, self.names)
         if not self.categories:
             return DenseTable(values, {"name": np.array(self.names)} if self.names else {})
-        sources = self._sources()
+        sources = self.sources()
         require_memory(
             len(values) * len(sources), f"{what}, with its categories,", "Drop some columns of text."
         )
@@ -129,6 +147,8 @@ class TableColumns(Fitted):
 
 
 def _data(view: GivenTable | Table) -> Any:
+    if isinstance(view, SparseTable) and not view.offset.any():
+        return view.values
     return view.data if isinstance(view, GivenTable) else view.dense()
 
 

@@ -99,6 +99,39 @@ class DenseTable(Table):
 
 
 @dataclass(frozen=True, eq=False)
+class SparseTable(Table):
+    """`values + levels[:, None] * offset`, so that centring the columns fills in no zero."""
+
+    values: Any
+    """A SciPy CSR array of doubles, on the host."""
+    offset: Floats
+    levels: Floats | None = None
+    """None stands for ones."""
+    facts: Facts = field(default_factory=dict)
+    to_device: Callable[[Floats], Array] = np.asarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    def take(self, rows: Ints) -> Self:
+        levels = None if self.levels is None else self.levels[rows]
+        return replace(self, values=self.values[rows], levels=levels)
+
+    def dense(self) -> Array:
+        n_rows, width = self.shape
+        if n_rows * width >= _CHECKED_FROM:
+            require_memory(
+                2 * n_rows * width,
+                f"A sparse table of {n_rows:,} x {width:,}, with its zeros written out,",
+                "Use a spec that keeps it sparse, such as `askf` or `svc`.",
+            )
+        values = self.values.toarray()
+        values += self.offset if self.levels is None else np.outer(self.levels, self.offset)
+        return self.to_device(values)
+
+
+@dataclass(frozen=True, eq=False)
 class LazyTable(Table):
     """`compute(source)`, worked out only for the rows that are read."""
 

@@ -12,7 +12,7 @@ from spanfuse.arrays import Bools
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.fitted import Fitted
 from spanfuse.data.cleaning import TableColumns
-from spanfuse.data.forms import DenseTable, Objects, Proximity, Table, View
+from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.landmarks import learn_landmarks
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
@@ -79,6 +79,8 @@ def as_views(X: Any) -> Views:
         return Views({ONLY_VIEW: X})
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple):
         X = np.array(X, dtype=object) if any(isinstance(cell, str) for row in X for cell in row) else X
+    if hasattr(X, "tocsr") and len(X.shape) == 2 and min(X.shape) > 0:
+        return Views({ONLY_VIEW: X})
     may_hold_text = hasattr(X, "columns") or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT")
     is_whole = may_hold_text and len(X.shape) == 2 and min(X.shape) > 0
     return Views({ONLY_VIEW: GivenTable(X if is_whole else as_floats(X, ONLY_VIEW))})
@@ -114,7 +116,7 @@ def on_backend(x: Views, backend: Backend) -> Views:
     def moved(view: View) -> View:
         if isinstance(view, DenseTable | Proximity):
             return replace(view, values=backend.asarray(view.values))
-        return view
+        return replace(view, to_device=backend.asarray) if isinstance(view, SparseTable) else view
 
     return Views({name: moved(view) for name, view in x.items()})
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.arrays import Floats
+from spanfuse.data.forms import SparseTable
 from spanfuse.errors import DataError, listed
 from spanfuse.memory import require_memory
 
@@ -50,6 +51,18 @@ def as_floats(data: Any, what: str) -> Floats:
     except ValueError as error:
         raise DataError(f"{what}: {error}") from None
     return values
+
+
+def as_sparse(data: Any) -> SparseTable | None:
+    """A copy of a sparse matrix of finite real numbers. Anything else, gaps included, takes the dense way."""
+    if not hasattr(data, "tocsr") or data.dtype.kind not in "biuf":
+        return None
+    from scipy.sparse import csr_array
+
+    values = csr_array(data, dtype=np.float64, copy=True)
+    values.sum_duplicates()
+    values.eliminate_zeros()
+    return SparseTable(values, np.zeros(values.shape[1])) if np.isfinite(values.data).all() else None
 
 
 def check_finite(values: Floats, what: str, names: tuple[str, ...] | None = None) -> None:

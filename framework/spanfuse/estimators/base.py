@@ -19,6 +19,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.target import Target
 from spanfuse.data.forms import DenseTable, Proximity, Rows
 from spanfuse.data.intake import as_views, on_backend
+from spanfuse.data.novelty import Novelty
 from spanfuse.data.streams import as_stream, is_stream, slices
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, choices
@@ -252,7 +253,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             except ValueError as error:
                 raise DataError(str(error)) from None
 
-    def _batches(self, X: Any) -> Iterator[tuple[Views, Backend]]:
+    def _batches(self, X: Any, novelty: Novelty | None = None) -> Iterator[tuple[Views, Backend]]:
         """Nothing is converted or read whole."""
         check_is_fitted(self)
         model, start = self._model, 0
@@ -263,6 +264,8 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             with counting_from(start):
                 self._check_columns(chunk)
                 x = model.schema.read(chunk)
+            if novelty is not None:
+                novelty.add(x)
             if not start:
                 n_rows = len(stream) if stream else getattr(X, "shape", x.shape)[0]
                 backend = usable_backend(
@@ -272,21 +275,26 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             for rows in batches(x):
                 yield on_backend(rows, backend), backend
 
-    def _rowwise(self, X: Any, compute: Callable[[Views, Backend], Array]) -> Floats:
+    def _rowwise(
+        self, X: Any, compute: Callable[[Views, Backend], Array], novelty: Novelty | None = None
+    ) -> Floats:
         parts = []
-        for x, backend in self._batches(X):
+        for x, backend in self._batches(X, novelty):
             with within_memory(backend, self._settings):
                 parts.append(backend.to_numpy(compute(x, backend)))
         return np.concatenate(parts, dtype=np.float64)
 
-    def _decoded(self, X: Any) -> Floats:
+    def _decoded(self, X: Any, damped: bool = False) -> Floats:
+        """If `damped`, the scores of rows far from the training rows shrink towards zero."""
         check_is_fitted(self)
+        novelty = Novelty(self._model.schema)
         # Overflow is reported below, by row, instead of as NumPy's warning.
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = self._rowwise(X, self._model.fitted.decoded)
+            scores = self._rowwise(X, self._model.fitted.decoded, novelty)
         if not np.isfinite(scores).all():
             row = np.argwhere(~np.isfinite(scores))[0, 0]
             raise DataError(
                 f"The scores overflow at row {row}: its values are far beyond those of the training rows."
             )
-        return scores
+        novelty.warn(stacklevel=3 + (self._task == "classification"))
+        return scores * novelty.trust()[:, None] if damped else scores

@@ -75,7 +75,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         return labels
 
     def predict_log_proba(self, X: Any) -> Floats:
-        scores, temperature = self._decoded(X), self._model.fitted.temperature
+        scores, temperature = self._decoded(X, damped=True), self._model.fitted.temperature
         if temperature is None and self._settings["calibrate"]:
             warnings.warn(
                 "These probabilities are not calibrated: no training row could be set aside without losing "
@@ -99,8 +99,8 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             )
         return float(np.average(predicted == truth, weights=as_weights(sample_weight, len(truth))))
 
-    def _decoded(self, X: Any) -> Floats:
-        learned = super()._decoded(X)
+    def _decoded(self, X: Any, damped: bool = False) -> Floats:
+        learned = super()._decoded(X, damped)
         # A class without weight keeps its column, with a finite score so low that its probability is 0.
         never = learned.min(axis=1, keepdims=True) - 1000 * (self._model.fitted.temperature or 1)
         scores: Floats = np.repeat(never, len(self.classes_), axis=1)

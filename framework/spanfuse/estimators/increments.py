@@ -88,5 +88,6 @@ def solved(
 ) -> Model:
     scorer = head.solved(tally.sums, model.fitted.scorer, ctx)
     outer = None if tally.learned is None else Code(np.eye(len(tally.learned)))
-    fitted = replace(model.fitted, scorer=scorer, outer=outer)
+    # Offsets were fitted to the scores of the first rows' model, and to its classes.
+    fitted = replace(model.fitted, scorer=scorer, outer=outer, offsets=None)
     return replace(model, fitted=fitted, classes=classes, learned=tally.learned)

@@ -55,7 +55,7 @@ def certify(model: SpecEstimator, X: Any) -> Certificate:
 
 def _certified(fitted: FittedSpec, code: Code, x: Views, backend: Backend) -> Floats:
     bound, outputs = fitted.head_bound(x, backend), fitted.head_scores(x, backend)
-    decoded = backend.to_numpy(code.decode(outputs, backend))
+    decoded = backend.to_numpy(fitted.decode(outputs, backend))
     slack, best, still = code.slack(decoded), decoded.argmax(axis=1), np.zeros(len(x))
     uncertainty = np.sqrt(np.mean((backend.to_numpy(outputs) - code.matrix[best]) ** 2, axis=1))
     input_radius = _largest(lambda radius: bound(radius, still), slack)

@@ -1,6 +1,7 @@
 """A model with rows to test it on, checked once for all the ways of disturbing them."""
 
 import copy
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -9,9 +10,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.arrays import Floats
-from spanfuse.data.forms import DenseTable
+from spanfuse.data.forms import DenseTable, Table
 from spanfuse.data.views import Views
-from spanfuse.errors import DataError, SpecError
+from spanfuse.errors import DataError, SpecError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.specs.fitted_spec import FittedSpec
 
@@ -59,7 +60,7 @@ class Trial:
 
     @property
     def tables(self) -> dict[str, Floats]:
-        tables = {name: view.dense() for name, view in self.x.items() if isinstance(view, DenseTable)}
+        tables = {name: view.dense() for name, view in self.x.items() if isinstance(view, Table)}
         if not tables:
             raise DataError("Only tables can be disturbed, and none of this model's views is one.")
         return tables
@@ -71,9 +72,9 @@ class Trial:
         if tables is None:
             return float(model.score(self.X, self.y))
         others = dict(self.X.items()) if isinstance(self.X, Views) else {}
-        return float(
-            model.score(Views(others | {name: DenseTable(values) for name, values in tables.items()}), self.y)
-        )
+        disturbed = Views(others | {name: DenseTable(values) for name, values in tables.items()})
+        with warnings.catch_warnings(action="ignore", category=UnfamiliarRowsWarning):
+            return float(model.score(disturbed, self.y))
 
     def curve(
         self,

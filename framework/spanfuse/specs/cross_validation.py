@@ -75,7 +75,9 @@ class CrossValidation:
         return replace(fitted, maps=tuple(maps))
 
     def _validates(self, spec: Spec) -> bool:
-        """Whether it has validation rows of its own, which its encoders must not see."""
+        """Whether it has validation rows or folds of its own, which its encoders must not see."""
+        if len(spec.head.candidates()) > 1:
+            return True
         return spec.needs_held_out() if self._y.held_out else spec.holds_out(len(self._y))
 
     def _fitted(self, spec: Spec, x: Views, y: Target) -> FittedSpec:
@@ -124,7 +126,10 @@ class CrossValidation:
 
 def _alike(specs: Sequence[Spec]) -> list[list[int]]:
     """The positions of the specs that differ only in their head's settings."""
-    keys = [(type(one.head), one.needs_held_out(), dict(one) | {"head": None}) for one in specs]
+    keys = [
+        (type(one.head), one.needs_held_out(), len(one.head.candidates()), dict(one) | {"head": None})
+        for one in specs
+    ]
     groups: dict[int, list[int]] = {}
     for at, key in enumerate(keys):
         groups.setdefault(keys.index(key), []).append(at)

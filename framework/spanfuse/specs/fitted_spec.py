@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from spanfuse.arrays import Array, Ints
+from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code
@@ -25,6 +25,10 @@ class FittedSpec(Scorer):
     seconds: Mapping[str, float] = field(default_factory=dict)
     widths: Mapping[str, int] = field(default_factory=dict)
     """The columns of each view that the head sees."""
+    offsets: Floats | None = None
+    """Added to the class scores, where class weights did too little in the fit itself."""
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+    """What the fit chose, as overrides."""
 
     def encode(self, x: Views, backend: Backend) -> Views:
         for fitted in self.maps:
@@ -36,8 +40,13 @@ class FittedSpec(Scorer):
 
     def decoded(self, x: Views, backend: Backend) -> Array:
         """One score a class or, in regression, the predictions."""
-        scores, code = self.head_scores(x, backend), self.code or self.outer
-        return scores if code is None else code.decode(scores, backend)
+        return self.decode(self.head_scores(x, backend), backend)
+
+    def decode(self, scores: Array, backend: Backend) -> Array:
+        """`decoded`, from the head's scores."""
+        code = self.code or self.outer
+        scores = scores if code is None else code.decode(scores, backend)
+        return scores if self.offsets is None else scores + backend.asarray(self.offsets)
 
     def scores(self, x: Views, backend: Backend) -> Array:
         if self.code is None or self.outer is None:
@@ -76,4 +85,6 @@ class FittedSpec(Scorer):
         report = {key: value for part in (*self.maps, self.scorer) for key, value in part.report().items()}
         calibration = {} if self.outer is None else {"temperature": self.temperature}
         code = {} if self.code is None else {"code_length": self.code.matrix.shape[1]}
-        return {**report, **code, **calibration, "seconds": dict(self.seconds)}
+        offsets = {} if self.offsets is None else {"class_offsets": self.offsets}
+        chosen = {"chosen": dict(self.chosen)} if self.chosen else {}
+        return {**report, **code, **calibration, **offsets, **chosen, "seconds": dict(self.seconds)}

@@ -1,20 +1,14 @@
 """The one shape of every model: encoders, a codebook and a head. A spec is itself a head."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from spanfuse.arrays import Floats, Ints
-from spanfuse.batches import in_batches
-from spanfuse.calibration import fit_temperature
-from spanfuse.cluster import cluster_threads, spread
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import slot
 from spanfuse.contracts.context import Context
@@ -24,13 +18,10 @@ from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import PluginError, SpecError
-from spanfuse.progress import Progress
 from spanfuse.specs.fitted_spec import FittedSpec
-from spanfuse.splits import folds, hold_out
+from spanfuse.specs.fitting import SpecFit, stage
+from spanfuse.splits import hold_out
 
-_CALIBRATION_FOLDS = 3
-# One fold then has thousands of rows, and more would hardly move a temperature.
-_ONE_FOLD_FROM = 9000
 _BEFORE = " The encoders before it: "
 _FOR_SEQUENCES = " Put an encoder before it, such as `pretrained` for texts and paths, or `pad` for numbers."
 
@@ -92,36 +83,12 @@ class Spec(Head):
         return [build_spec(apply_overrides(tree, overrides)) for overrides in changes]
 
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
-        if not ctx.inside_spec and self.holds_out(len(y)):
+        is_outermost = not ctx.inside_spec
+        if is_outermost and self.holds_out(len(y)):
             x, y = _with_held_out(x, y, self.hold_out, ctx.child("held-out"))
         ctx = replace(ctx, inside_spec=True)
         seconds: dict[str, float] = {}
-        code, temperature = self.designed(x, y, ctx, seconds), None
-        fitted = self._fit_parts(x, y, code, ctx, seconds)
-        if y.code is not None and fitted.scorer.is_calibrated():
-            temperature = 1.0
-        elif y.code is not None and self.calibrate:
-            with _stage("calibration", ctx, seconds) as inner:
-                pilot = self._pilot(x, y, code, inner, fitted)
-                temperature = None if pilot is None else fit_temperature(pilot)
-        return replace(fitted, temperature=temperature, seconds=seconds)
-
-    def _fit_parts(
-        self, x: Views, y: Target, code: Code | None, ctx: Context, seconds: dict[str, float]
-    ) -> FittedSpec:
-        maps = []
-        for name, encoder in self.named_encoders():
-            with _stage(name, ctx, seconds) as inner:
-                fitted, x = encoder.apply(x, y, inner)
-                if y.held_out is not None:
-                    y = replace(
-                        y, held_out=HeldOut(fitted.transform(y.held_out.x, ctx.backend), y.held_out.y)
-                    )
-            maps.append(fitted)
-        with _stage("head", ctx, seconds) as inner:
-            scorer = self.head.fit(x, y if code is None else y.recoded(code), inner)
-        widths = {name: view.shape[1] for name, view in x.items()}
-        return FittedSpec(tuple(maps), scorer, code, y.code, None, seconds, widths)
+        return SpecFit(self, self.designed(x, y, ctx, seconds), seconds).run(x, y, ctx, is_outermost)
 
     def named_encoders(self) -> Iterator[tuple[str, Encoder]]:
         """By name and not by position, so that removing one encoder leaves the others' seeds alone."""
@@ -135,7 +102,7 @@ class Spec(Head):
         if y.code is None or self.codebook is None:
             return None
         codebook, n_classes = self.codebook, len(y.code.matrix)
-        with _stage("codebook", ctx, seconds) as inner:
+        with stage("codebook", ctx, seconds) as inner:
             pilot = cache(lambda: self._pilot(x, y, Code(np.eye(n_classes)), inner.child("pilot")))
             code = codebook.design(n_classes, inner, pilot)
         if len(code.matrix) != n_classes:
@@ -144,45 +111,9 @@ class Spec(Head):
             )
         return code
 
-    def _pilot(
-        self, x: Views, y: Target, code: Code | None, ctx: Context, fitted: FittedSpec | None = None
-    ) -> Pilot | None:
-        """Class scores of rows that the fit has not seen: the held-out ones, or else each fold's.
-
-        The encoders are refitted with the head. They encode their own training rows too well for those
-        to stand in for new ones.
-        """
-        ctx = replace(ctx, keeps_sums=False)
-        if y.held_out is not None:
-            fitted = fitted or self._fit_parts(x, y, code, ctx, {})
-            scores, truths = [in_batches(fitted.decoded, y.held_out.x, ctx.backend)], [y.held_out.y]
-        elif splits := folds(y, _CALIBRATION_FOLDS, ctx.child("folds")):
-            splits = splits[-1:] if len(y) >= _ONE_FOLD_FROM else splits
-            inner = replace(ctx, progress=Progress()) if cluster_threads() else ctx
-            with ctx.progress.task("folds", len(splits)) as advance:
-                scores = spread(partial(self._fold_scores, x, y, code, inner), splits, advance)
-            truths = [y.take(unseen) for _, unseen in splits]
-        else:
-            return None
-        return Pilot(
-            np.concatenate(scores),
-            np.concatenate([truth.labels for truth in truths if truth.labels is not None]),
-            np.concatenate([truth.weight for truth in truths]),
-        )
-
-    def _fold_scores(
-        self, x: Views, y: Target, code: Code | None, ctx: Context, training: Ints, unseen: Ints
-    ) -> Floats:
-        fitted = self._fit_parts(x.take(training), y.take(training), code, ctx, {})
-        return in_batches(fitted.decoded, x.take(unseen), ctx.backend)
-
-
-@contextmanager
-def _stage(name: str, ctx: Context, seconds: dict[str, float]) -> Iterator[Context]:
-    started = time.perf_counter()
-    with ctx.progress.task(name):
-        yield ctx.child(name)
-    seconds[name] = time.perf_counter() - started
+    def _pilot(self, x: Views, y: Target, code: Code, ctx: Context) -> Pilot | None:
+        found = SpecFit(self, code).unseen_scores([self.head], x, y, ctx)
+        return found[0].pilot if found else None
 
 
 def _with_held_out(x: Views, y: Target, share: float, ctx: Context) -> tuple[Views, Target]:

@@ -1,8 +1,8 @@
 """ASKF's representation: the pooled eigenpairs of several kernels, definite or not."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -25,6 +25,7 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.kernels.bank import KernelBank, assign, require_square
 from spanfuse_plugins.kernels.precomputed import Precomputed
+from spanfuse_plugins.kernels.scales import with_chosen_scales
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Spectrum(Map):
     """For each kernel, what takes a row of it (or of the sum of all) to its features."""
     summed: bool
     indefiniteness: float
+    chosen: Sequence[Mapping[str, Any]] = field(default=(), kw_only=True)
+    """The kernels as in a spec, if any of their scales were chosen."""
 
     def transform(self, x: Views, backend: Backend) -> Views:
         matrices = self._normalised(x, backend)
@@ -93,6 +96,10 @@ class OfKernels(Encoder):
     def select(self, forms: Forms) -> list[str]:
         return list(assign(self.kernels, {name: forms[name] for name in super().select(forms)}))
 
+    def pinned(self, fitted: Map) -> Self:
+        assert isinstance(fitted, Spectrum)
+        return self.model_validate(dict(self) | {"kernels": list(fitted.chosen)}) if fitted.chosen else self
+
     def n_kernels(self, forms: Forms) -> int:
         return sum(kernel.n_matrices() for own in assign(self.kernels, forms).values() for kernel in own)
 
@@ -134,7 +141,8 @@ class KernelSpectrum(OfKernels):
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, n_rows = ctx.backend, len(x)
         self._check_memory(n_rows, self.n_kernels(x.forms), backend)
-        bank = KernelBank.fit(self.kernels, x, ctx)
+        kernels = with_chosen_scales(self.kernels, x, y, ctx)
+        bank = KernelBank.fit(kernels or self.kernels, x, ctx)
         spectra, factors, lengths, total = [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
             for name, matrix in zip(bank.names, bank.training_matrices(x, backend), strict=True):
@@ -177,6 +185,7 @@ class KernelSpectrum(OfKernels):
             tuple(np.ascontiguousarray(backend.to_numpy(projection)) for projection in projections),
             self.extension == "summed",
             indefiniteness(pooled),
+            chosen=[kernel.settings() for kernel in kernels],
         )
         return fitted, fitted.as_views(features, backend)
 

@@ -23,6 +23,7 @@ from spanfuse.api import (
     scaled_bound,
     spectral_norm,
 )
+from spanfuse_plugins.encoders.entries import columns_scaled, side_by_side
 from spanfuse_plugins.encoders.tables import centred, pooled_name, varying_columns
 from spanfuse_plugins.kernels.evidence import Evidence, most_probable
 
@@ -38,11 +39,11 @@ class Stretch(Map):
     factors: Floats
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        table, factors = x.table(backend), backend.asarray(self.factors)
-        values = backend.xp.astype(table.dense(), backend.xp.float64, copy=False)
+        table = side_by_side(x, backend)
         if self.factors.ndim == 1:
-            return Views({self.name: DenseTable(values * factors, table.facts)})
-        return Views({self.name: DenseTable(values @ factors)})
+            return Views({self.name: columns_scaled(table, self.factors, backend)})
+        values = backend.xp.astype(table.dense(), backend.xp.float64, copy=False)
+        return Views({self.name: DenseTable(values @ backend.asarray(self.factors))})
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return scaled_bound(self.factors.max() if self.factors.ndim == 1 else spectral_norm(self.factors))

@@ -17,6 +17,7 @@ from spanfuse_plugins.encoders import landmarks
 from spanfuse_plugins.encoders.kernel_spectrum import OfKernels, Spectrum, indefiniteness, probe
 from spanfuse_plugins.encoders.tables import drawn_rows
 from spanfuse_plugins.kernels.bank import KernelBank
+from spanfuse_plugins.kernels.scales import with_chosen_scales
 
 _FEWEST_LANDMARKS, _MOST_LANDMARKS, _USUAL_FEATURES = 300, 2000, 3000
 _SCALE_ROWS, _CHUNK_ROWS = 5000, 1024
@@ -70,7 +71,8 @@ class Nystrom(OfKernels):
         pick = landmarks.k_means if self.sampling == "k-means" else landmarks.uniform
         marks = pick(x, count, ctx.child("landmarks"))
         sample = x.take(drawn_rows(n_rows, max(count, _SCALE_ROWS), ctx.child("rows").rng()))
-        bank = KernelBank.fit(self.kernels, sample, ctx, marks)
+        kernels = with_chosen_scales(self.kernels, x, y, ctx)
+        bank = KernelBank.fit(kernels or self.kernels, sample, ctx, marks)
         dtype = xp.float32 if is_single else xp.float64
         parts = [
             _Approximation(matrix, n_rows, self.cutoff, dtype, backend)
@@ -105,6 +107,7 @@ class Nystrom(OfKernels):
             False,
             indefiniteness(scaled),
             len(marks),
+            chosen=[kernel.settings() for kernel in kernels],
         )
         return fitted, fitted.as_views(features, backend)
 

@@ -5,7 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, DenseTable, Floats, Map, Views, affine_bound
+from spanfuse.api import Array, Backend, Bound, DenseTable, Floats, Map, SparseTable, Views, affine_bound
+from spanfuse_plugins.encoders.entries import side_by_side, times
 
 _CHUNK_VALUES = 2_000_000
 
@@ -39,6 +40,9 @@ class Projection(Map):
 
     def transform(self, x: Views, backend: Backend) -> Views:
         centre, matrix, bias = map(backend.asarray, (self.centre, self.matrix, self.bias))
+        if any(isinstance(view, SparseTable) for _, view in x.items()):
+            found = times(side_by_side(x, backend), self.matrix) + (bias - centre @ matrix)
+            return Views({self.name: DenseTable(found)})
         n_rows = max(256, _CHUNK_VALUES // x.shape[1])
         chunks = [
             (x[start : start + n_rows].table(backend).dense() - centre) @ matrix + bias

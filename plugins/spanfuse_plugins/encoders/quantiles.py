@@ -1,14 +1,18 @@
 """Columns as their ranks, which outliers and skew cannot distort."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
-from spanfuse.api import Backend, Context, DenseTable, Encoder, Floats, Map, Target, Views
+from spanfuse.api import Array, Backend, Context, Encoder, Floats, Map, Table, Target, Views
+from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host, placed_like
+from spanfuse_plugins.encoders.limits import Bulk, Limits
+from spanfuse_plugins.encoders.statistics import SortedColumns
 from spanfuse_plugins.encoders.tables import EachView, spaced_rows
 
+USUAL_KNOTS = 21
 _MOST_ROWS = 10_000
 
 
@@ -21,14 +25,46 @@ class Ranks(Map):
     slopes: Floats
     """From each knot to the next."""
     lowest: Floats
+    limits: Limits | None = None
+
+    @classmethod
+    def of(cls, table: Table, n_knots: int, limits: Limits | None, backend: Backend) -> Self:
+        sample = compacted(table.take(spaced_rows(len(table), _MOST_ROWS)))
+        columns, last = (
+            SortedColumns.of(mapped(sample, limits, backend) if limits else sample),
+            len(sample) - 1,
+        )
+        positions = np.linspace(0, last, min(n_knots, last + 1)).round().astype(np.intp)[:, None]
+        runs = columns.runs_at(positions)
+        first, final = columns.span(runs)
+        # The rank jumps at a tie, so knots near its ends go to the values next to it.
+        margin = (final - first) // 4
+        runs += (positions > final - margin) & (final < last)
+        runs -= (positions < first + margin) & (first > 0)
+        runs.sort(axis=0)
+        knots, levels = columns.values[runs], (np.add(*columns.span(runs)) - last) / (2 * len(sample))
+        knots, levels = np.ascontiguousarray(knots), np.ascontiguousarray(levels)
+        widths = np.diff(knots, axis=0)
+        return cls(
+            knots, np.diff(levels, axis=0) / np.where(widths > 1e-300, widths, np.inf), levels[0], limits
+        )
+
+    def __call__(self, values: Array, own: ByColumn, xp: Any) -> Array:
+        values = self.limits(values, own, xp) if self.limits else values
+        if isinstance(values, np.ndarray) and values.ndim == 2:
+            from spanfuse_plugins.encoders.rank_loop import broken_lines
+
+            return broken_lines(*map(np.ascontiguousarray, (values, self.knots, self.slopes, self.lowest)))
+        ranks, start = own(self.lowest), own(self.knots[0])
+        for knot, slope in zip(self.knots[1:], self.slopes, strict=True):
+            end = own(knot)
+            ranks = ranks + (xp.minimum(xp.maximum(values, start), end) - start) * own(slope)
+            start = end
+        return ranks
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        (name,), xp = x.forms, backend.xp
-        values, knots = xp.astype(x[name].dense(), xp.float64, copy=False), backend.asarray(self.knots)
-        ranks = backend.asarray(self.lowest)
-        for at, slope in enumerate(backend.asarray(self.slopes)):
-            ranks = ranks + (xp.minimum(xp.maximum(values, knots[at]), knots[at + 1]) - knots[at]) * slope
-        return Views({name: DenseTable(ranks, x[name].facts)})
+        (name,) = x.forms
+        return Views({name: placed_like(mapped(compacted(x[name]), self, backend), x[name], backend)})
 
 
 class Quantiles(Encoder):
@@ -37,18 +73,16 @@ class Quantiles(Encoder):
     name: ClassVar[str] = "quantiles"
     only_rescales: ClassVar[bool] = True
 
-    knots: int = Field(default=21, ge=2)
+    knots: int = Field(default=USUAL_KNOTS, ge=2)
     """The ranks are exact at this many quantiles, and interpolated between them."""
+    robust: bool = False
+    """Whether values are limited first, as by `standardize`, so that rounding noise and values far outside
+    the training range count for nothing."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        sample = x.take(spaced_rows(len(x), _MOST_ROWS))
-        fitted = EachView({name: self._ranks(ctx.backend.to_numpy(sample[name].dense())) for name in x.forms})
-        return fitted, fitted.transform(x, ctx.backend)
+        def ranks(table: Table) -> Ranks:
+            limits = Bulk.of(table, ctx.backend).limits() if self.robust else None
+            return Ranks.of(table, self.knots, limits, ctx.backend)
 
-    def _ranks(self, values: Floats) -> Ranks:
-        ordered = np.sort(values.astype(np.float64), axis=0)
-        knots = ordered[np.linspace(0, len(values) - 1, min(self.knots, len(values))).round().astype(int)]
-        counts = np.array([np.sum(ordered < knot, axis=0) - np.sum(ordered > knot, axis=0) for knot in knots])
-        levels, widths = counts / (2 * len(values)), np.diff(knots, axis=0)
-        slopes = np.diff(levels, axis=0) / np.where(widths > 1e-300, widths, np.inf)
-        return Ranks(knots, slopes, levels[0])
+        fitted = EachView({name: ranks(compacted(on_host(x[name], ctx.backend))) for name in x.forms})
+        return fitted, fitted.transform(x, ctx.backend)

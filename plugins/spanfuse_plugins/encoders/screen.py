@@ -5,9 +5,10 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from spanfuse.api import Context, Encoder, Floats, Forms, Map, Target, Views
+from spanfuse.api import Backend, Context, Encoder, Floats, Forms, Map, Table, Target, Views
+from spanfuse_plugins.encoders.entries import mapped, on_host, side_by_side, summed_rows
 from spanfuse_plugins.encoders.metric import Stretch
-from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.statistics import plain_targets, table_moments
 from spanfuse_plugins.encoders.tables import pooled_name
 
 # Keeps a column that happens to explain everything from silencing the rest.
@@ -29,7 +30,7 @@ class Screen(Encoder):
         return {pooled_name(forms): "table"}
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        share = explained(ctx.backend.to_numpy(x.table(ctx.backend).dense()), y)
+        share = explained(on_host(side_by_side(x, ctx.backend), ctx.backend), y, ctx.backend)
         odds = share / np.maximum(1 - share, _LEAST_UNEXPLAINED)
         factors = (odds / odds.max()) ** self.power if odds.any() else np.ones(len(odds))
         factors[np.argsort(-share, kind="stable")[self.keep or len(odds) :]] = 0
@@ -37,17 +38,14 @@ class Screen(Encoder):
         return fitted, fitted.transform(x, ctx.backend)
 
 
-def explained(values: Floats, y: Target) -> Floats:
+def explained(table: Table, y: Target, backend: Backend) -> Floats:
     """The share of each column's weighted variance that the classes, or a line in the targets, explain."""
-    weight = y.weight / y.weight.sum()
-
-    def weighted(table: Floats) -> Floats:
-        mean, deviation = moments(table)
-        scaled = (table - mean) / np.where(deviation > 0, deviation, np.inf)
-        return np.asarray((scaled - weight @ scaled) * np.sqrt(weight)[:, None])
-
-    columns = weighted(values.astype(np.float64, copy=False))
-    targets = weighted(y.values if y.labels is None else np.eye(y.labels.max() + 1)[y.labels])
-    basis, sizes, _ = np.linalg.svd(targets, full_matrices=False)
-    along = np.sum((basis[:, sizes > 1e-9].T @ columns) ** 2, axis=0)
-    return np.asarray(along / np.maximum(np.sum(columns**2, axis=0), 1e-300))
+    weight, targets, (mean, deviation) = y.weight / y.weight.sum(), plain_targets(y), table_moments(table)
+    factors = 1 / np.where(deviation > 0, deviation, np.inf)
+    columns = mapped(table, lambda values, own, xp: (values - own(mean)) * own(factors), backend)
+    basis, sizes, _ = np.linalg.svd(
+        (targets - weight @ targets) * np.sqrt(weight)[:, None], full_matrices=False
+    )
+    along = np.sum(summed_rows(columns, basis[:, sizes > 1e-9].T * np.sqrt(weight)) ** 2, axis=0)
+    squares = summed_rows(mapped(columns, lambda values, own, xp: values * values, backend), weight)
+    return np.asarray(along / np.maximum(squares - summed_rows(columns, weight) ** 2, 1e-300))

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Head, Ints, Scorer, Target, Views, require_memory
-from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.entries import extremes, on_host, side_by_side, some_columns
+from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import varying_columns
 
 # With `leaf: auto`, a tree has at most about this many leaves, which bounds the model's size.
@@ -29,17 +30,21 @@ class TreeScorer(Scorer):
     depth: int
 
     def scores(self, x: Views, backend: Backend) -> Array:
-        xp, (n_rows, width) = backend.xp, x.shape
-        cells = xp.reshape(x.table(backend).dense(), (-1,))
-        columns, thresholds, children, values = map(
-            backend.asarray, (self.columns, self.thresholds, self.children, self.values)
-        )
+        values = backend.asarray(self.values)
+        return sum(values[leaves] for leaves in self.leaves(x, backend)) / len(self.roots)
+
+    def leaves(self, x: Views, backend: Backend) -> Array:
+        """For each tree, the leaf of each row."""
+        used, positions = np.unique(self.columns, return_inverse=True)
+        xp, n_rows, width = backend.xp, len(x), len(used)
+        cells = xp.reshape(some_columns(side_by_side(x, backend), used), (-1,))
+        columns, thresholds, children = map(backend.asarray, (positions, self.thresholds, self.children))
         starts = backend.asarray(np.arange(n_rows) * width)
         nodes = backend.asarray(np.repeat(self.roots[:, None], n_rows, axis=1))
         for _ in range(self.depth):
             goes_right = cells[starts + columns[nodes]] > thresholds[nodes]
             nodes = children[2 * nodes + xp.astype(goes_right, nodes.dtype)]
-        return sum(values[leaves] for leaves in nodes) / len(self.roots)
+        return nodes
 
 
 class Trees(Head):
@@ -64,9 +69,9 @@ class Trees(Head):
         leaf = -(-len(y) // _MOST_LEAVES) if self.leaf == "auto" else self.leaf
         n_values = 2 * self.trees * len(y) / leaf * (y.values.shape[1] + 4)
         require_memory(n_values, f"A forest on {len(y):,} rows", "Use fewer trees or larger leaves.")
-        table = ctx.backend.to_numpy(x.table(ctx.backend).dense())
-        used = varying_columns(table)
-        columns, width = np.array(table.T[used], np.float64, order="C"), len(used)
+        table = on_host(side_by_side(x, ctx.backend), ctx.backend)
+        used = varying_columns(np.array(extremes(table)))
+        columns, width = np.array(some_columns(table, used).T, np.float64, order="C"), len(used)
         n_tried = max(1, round(min(self.share * width, 4 * np.sqrt(width))))
         if y.code is None:
             centre, deviation = moments(y.values)

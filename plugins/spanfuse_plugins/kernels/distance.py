@@ -2,35 +2,40 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from spanfuse.api import Array, Backend, Context, Floats, Kernel, KernelMap, OneOrMore, Table, View
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    DenseTable,
+    Floats,
+    Kernel,
+    KernelMap,
+    OneOrMore,
+    SparseTable,
+    Table,
+    View,
+)
+from spanfuse_plugins.encoders.entries import products, squared_lengths
+from spanfuse_plugins.encoders.statistics import table_moments
+from spanfuse_plugins.kernels.rows import SparseRows, rows_of, table_of
 
 # The most differences held at once, so that they stay in the cache or keep a GPU busy.
 _CHUNK, _DEVICE_CHUNK = 2**18, 2**25
-
-
-def rows_of(view: View, backend: Backend) -> Floats:
-    """A table's values as fitted state: in NumPy, and apart from the user's array."""
-    assert isinstance(view, Table)
-    return np.array(backend.to_numpy(view.dense()), dtype=np.float64, order="C")
-
-
-def values_of(view: View) -> Array:
-    assert isinstance(view, Table)
-    return view.dense()
 
 
 @dataclass(frozen=True)
 class DistanceKernels(KernelMap):
     """exp(-gamma * distance) for each gamma, from one matrix of distances."""
 
-    rows: Floats
+    rows: Floats | SparseRows
     """Less `centre`: squared distances from inner products cancel badly under a large offset."""
     centre: Floats
+    """Zero, if the rows are sparse."""
     gammas: tuple[float, ...]
     names: tuple[str, ...]
     manhattan: bool
@@ -39,53 +44,74 @@ class DistanceKernels(KernelMap):
         return list(self.names)
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
-        xp = backend.xp
-        new, rows = values_of(view) - backend.asarray(self.centre), backend.asarray(self.rows)
-        if self.manhattan and isinstance(new, np.ndarray):
-            from scipy.spatial.distance import cdist
-
-            distances = cdist(new, rows, "cityblock")
-        elif self.manhattan:
-            step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, self.rows.size))
-            blocks = (new[start : start + step, None, :] - rows for start in range(0, len(view), step))
-            distances = xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])
+        assert isinstance(view, Table)
+        rows = table_of(self.rows, backend)
+        if self.centre.any() or not isinstance(view, SparseTable):
+            view = DenseTable(view.dense() - backend.asarray(self.centre))
+        if self.manhattan:
+            distances = _manhattan(view, rows, backend)
         else:
-            distances = (-2 * new) @ rows.T
-            distances += xp.sum(new * new, axis=1)[:, None]
-            distances += xp.sum(rows * rows, axis=1)
-            distances = xp.abs(distances)
+            distances = products(view, rows)
+            distances *= -2
+            distances += squared_lengths(view)[:, None]
+            distances += squared_lengths(rows)
+            distances = backend.xp.abs(distances)
         for gamma in self.gammas:
-            yield xp.exp(-gamma * distances)
+            yield backend.xp.exp(-gamma * distances)
 
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
+
+
+def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
+    if isinstance(new, SparseTable) and isinstance(rows, SparseTable) and new.levels is rows.levels is None:
+        from sklearn.metrics.pairwise import manhattan_distances
+
+        return backend.asarray(manhattan_distances(new.values, rows.values))
+    left, right, xp = new.dense(), rows.dense(), backend.xp
+    if isinstance(left, np.ndarray):
+        from scipy.spatial.distance import cdist
+
+        return cdist(left, right, "cityblock")
+    step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, len(rows) * rows.shape[1]))
+    blocks = (left[start : start + step, None, :] - right for start in range(0, len(new), step))
+    return xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])
 
 
 class DistanceKernel(Kernel):
     manhattan: ClassVar[bool]
     search_space: ClassVar = {"scale": {"low": 0.01, "high": 10, "log": True}}
 
-    scale: OneOrMore[PositiveFloat] = [1.0]  # noqa: RUF012
-    """Factors on gamma; each gives one kernel."""
+    scale: OneOrMore[PositiveFloat] | Literal["auto"] = [1.0]  # noqa: RUF012
+    """Factors on gamma; each gives one kernel. Under `auto`, the encoders `kernel-spectrum` and `nystrom`
+    choose one for each view. Elsewhere, and beside a `gamma`, that is 1."""
     gamma: PositiveFloat | None = None
     """By default, one over the summed spread of the columns: 1 / columns once they are standardised."""
 
+    @property
+    def factors(self) -> list[float]:
+        return [1.0] if self.scale == "auto" else self.scale
+
     def n_matrices(self) -> int:
-        return len(self.scale)
+        return len(self.factors)
 
     def fit_landmarks(self, view: View, landmarks: View, ctx: Context) -> KernelMap:
-        fitted = self.fit(view, ctx)
-        return replace(fitted, rows=rows_of(landmarks, ctx.backend) - fitted.centre)
+        fitted, rows = self.fit(view, ctx), rows_of(landmarks, ctx.backend)
+        return replace(fitted, rows=table_of(rows).dense() - fitted.centre if fitted.centre.any() else rows)
 
     def fit(self, view: View, ctx: Context) -> DistanceKernels:
         rows = rows_of(view, ctx.backend)
-        centre = rows[0] + (rows - rows[0]).mean(axis=0)
-        rows -= centre
-        spread = (rows.std(axis=0) if self.manhattan else rows.var(axis=0)).sum()
+        if isinstance(rows, SparseRows):
+            centre, variances = np.zeros(view.shape[1]), table_moments(table_of(rows))[1] ** 2
+        else:
+            centre = rows[0] + (rows - rows[0]).mean(axis=0)
+            rows -= centre
+            variances = np.einsum("ij,ij->j", rows, rows) / len(rows)
+        spread = (np.sqrt(variances) if self.manhattan else variances).sum()
         gamma = self.gamma or 1 / float(spread or 1)
-        names = tuple(f"{self.name}({scale:g})" for scale in self.scale)
+        names = tuple(f"{self.name}({scale:g})" for scale in self.factors)
         return DistanceKernels(
-            rows, centre, tuple(gamma * scale for scale in self.scale), names, self.manhattan
+            rows, centre, tuple(gamma * scale for scale in self.factors), names, self.manhattan
         )
 
 

@@ -1,7 +1,8 @@
 """The marginal likelihood of a Gaussian process, by which kernels are fitted to the targets."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from spanfuse.api import Floats, Ints, SolverError, Target
-from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.statistics import moments
 
 # The log of the noise's variance beside a kernel's unit diagonal: where it starts, and its limits.
 _FIRST_NOISE, _NOISE_RANGE = -1.5, (-7.0, 3.0)
@@ -51,7 +52,7 @@ class Evidence:
         noise, n_values = np.exp(log_noise) * self.spread, len(kernel) * self.rank
         covariance = kernel.copy()
         covariance.flat[:: len(kernel) + 1] += noise
-        inverse, log_determinant = _inverted(covariance)
+        inverse, log_determinant = inverted(covariance)
         duals = inverse @ self.targets
         fit = float(np.vdot(duals, self.targets))
         inverse *= self.rank / 2
@@ -71,8 +72,7 @@ def most_probable(
         pull = precision * point[1:]
         return value + float(pull @ point[1:]) / 2, np.append(noise_slope, slopes + pull)
 
-    # Blocks this small gain nothing from threads, and SciPy's would fight NumPy's.
-    with _LIMITING, _thread_pools().limit(limits=1):
+    with one_thread():
         found: Floats = minimize(
             objective,
             np.append(_FIRST_NOISE, np.zeros(len(precision))),
@@ -110,7 +110,7 @@ def kernel_weights(blocks: Sequence[Evidence], kernels: Sequence[Floats], steps:
     return factors * float(variances.sum())
 
 
-def _inverted(matrix: Floats) -> tuple[Floats, float]:
+def inverted(matrix: Floats) -> tuple[Floats, float]:
     """The inverse of a definite matrix, which is overwritten, and its log determinant."""
     from scipy.linalg import lapack
 
@@ -124,8 +124,16 @@ def _inverted(matrix: Floats) -> tuple[Floats, float]:
     return inverse, log_determinant
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Matrices of a few hundred rows gain nothing from threads, and SciPy's would fight NumPy's."""
+    with _LIMITING, _thread_pools().limit(limits=1):
+        yield
+
+
 @cache
 def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (so that its BLAS is among those found)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Kernel, KernelMap, View
-from spanfuse_plugins.kernels.distance import rows_of, values_of
+from spanfuse_plugins.encoders.entries import products, squared_lengths
+from spanfuse_plugins.kernels.rows import SparseRows, in_double, rows_of, table_of
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class InnerProductKernel(KernelMap):
     """slope * <x, z> + offset, raised to `degree` or, without one, passed through tanh."""
 
     label: str
-    rows: Floats
+    rows: Floats | SparseRows
     slope: float
     offset: float
     degree: int | None
@@ -26,13 +26,13 @@ class InnerProductKernel(KernelMap):
         return [self.label]
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
-        yield self._of(values_of(view) @ backend.asarray(self.rows).T, backend)
+        yield self._of(products(in_double(view, backend), table_of(self.rows, backend)), backend)
 
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
-        yield self._of(backend.xp.sum(values_of(view) ** 2, axis=1), backend)
+        yield self._of(squared_lengths(in_double(view, backend)), backend)
 
-    def _of(self, products: Array, backend: Backend) -> Array:
-        affine = self.slope * products + self.offset
+    def _of(self, inner: Array, backend: Backend) -> Array:
+        affine = self.slope * inner + self.offset
         return backend.xp.tanh(affine) if self.degree is None else affine**self.degree
 
 
@@ -67,7 +67,7 @@ class Polynomial(OfInnerProducts):
 
     def fit(self, view: View, ctx: Context) -> InnerProductKernel:
         rows = rows_of(view, ctx.backend)
-        gamma = self.gamma or len(rows) / float(np.sum(rows**2) or 1)
+        gamma = self.gamma or len(view) / float(squared_lengths(table_of(rows)).sum() or 1)
         return InnerProductKernel(f"{self.name}({self.degree})", rows, gamma, self.offset, self.degree)
 
 
@@ -83,11 +83,11 @@ class Tanh(OfInnerProducts):
 
     def fit(self, view: View, ctx: Context) -> InnerProductKernel:
         rows = rows_of(view, ctx.backend)
-        highest = float(np.einsum("ij,ij->i", rows, rows).max())
+        highest = float(squared_lengths(table_of(rows)).max())
         slope = self.slope
         if slope is None:
-            values, starts = values_of(view), range(0, len(rows), 512)
-            lowest = min(float(ctx.backend.xp.min(values[at : at + 512] @ values.T)) for at in starts)
+            table, starts = in_double(view, ctx.backend), range(0, len(view), 512)
+            lowest = min(float(ctx.backend.xp.min(products(table[at : at + 512], table))) for at in starts)
             slope = 4 / (highest - lowest if highest > lowest else 1)
         offset = 2 - slope * highest if self.offset is None else self.offset
         return InnerProductKernel(self.name, rows, slope, offset, None)

@@ -1,11 +1,43 @@
-"""The matrices of several kernel settings, with distances computed once for those that differ in scale."""
+"""Kernels at several scales, from distances that are computed once."""
 
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 
-from spanfuse.api import Array, Backend, Context, Kernel, Views
+from spanfuse.api import Array, Backend, Context, Kernel, Target, View, Views
+from spanfuse_plugins.kernels.audition import USUAL_SCALE, Audition
 from spanfuse_plugins.kernels.bank import KernelBank, require_square
 from spanfuse_plugins.kernels.distance import DistanceKernel
+
+# Sharper kernels are tried on narrow views alone: among many columns, all rows are about as far apart.
+_SHARPER, _MOST_COLUMNS = (1, 5, 20), 31
+# The standard errors by which a sharper kernel must win.
+_MARGIN = 2.0
+# Beyond this many rows the usual scale grows with their root, up to 1.
+_FEW_ROWS = 400
+
+
+def with_chosen_scales(kernels: Sequence[Kernel], x: Views, y: Target, ctx: Context) -> list[Kernel]:
+    """The kernels, with one for each view in the place of any whose scale is `auto`. Empty if none is."""
+    chosen: list[Kernel] = []
+    for kernel in kernels:
+        if isinstance(kernel, DistanceKernel) and kernel.scale == "auto" and kernel.gamma is None:
+            audition = Audition.of(y, ctx)
+            chosen += [
+                kernel.model_copy(update={"views": [name], "scale": [_scale(kernel, x[name], audition, ctx)]})
+                for name in kernel.select(x.forms)
+            ]
+        else:
+            chosen.append(kernel)
+    return [] if chosen == list(kernels) else chosen
+
+
+def _scale(kernel: Kernel, view: View, audition: Audition | None, ctx: Context) -> float:
+    usual = round(min(USUAL_SCALE * max(1, len(view) / _FEW_ROWS) ** 0.5, 1), 1)
+    if audition is None or view.shape[1] > _MOST_COLUMNS:
+        return float(usual)
+    scales, view = [round(usual * factor, 1) for factor in _SHARPER], view.take(audition.rows)
+    matrices = kernel.model_copy(update={"scale": scales}).fit(view, ctx).matrices(view, ctx.backend)
+    return float(audition.best(dict(zip(scales, map(ctx.backend.to_numpy, matrices), strict=True)), _MARGIN))
 
 
 def each_setting(
@@ -18,7 +50,9 @@ def each_setting(
         distinct = [kernel for kernel in distinct if kernel not in family]
         joined = family[0]
         if len(family) > 1:
-            joined = joined.model_copy(update={"scale": [dict(kernel)["scale"][0] for kernel in family]})
+            joined = joined.model_copy(
+                update={"scale": [one.factors[0] for one in family if isinstance(one, DistanceKernel)]}
+            )
         bank, backend = KernelBank.fit([joined], sides[0], ctx), ctx.backend
         views = bank.views if len(family) == 1 else [name for name, _ in bank.maps]
         require_square(len(sides[0]), 4 + len(bank.maps) + 2 * len(views), free=backend.free_bytes())
@@ -28,7 +62,7 @@ def each_setting(
 
 
 def _unscaled(kernel: Kernel) -> Kernel:
-    has_one_scale = isinstance(kernel, DistanceKernel) and len(kernel.scale) == 1
+    has_one_scale = isinstance(kernel, DistanceKernel) and len(kernel.factors) == 1
     return kernel.model_copy(update={"scale": []}) if has_one_scale else kernel
 
 

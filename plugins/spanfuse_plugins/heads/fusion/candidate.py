@@ -1,13 +1,14 @@
 """A member of `select`: a spec, with the settings to try and the data to try them on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from spanfuse.api import Forms, OneOrMore, Spec, SpecError, Table, Views
+from spanfuse.api import Backend, Forms, OneOrMore, Spec, SpecError, Table, Views
 from spanfuse_plugins.encoders.pick import Pick
+from spanfuse_plugins.heads.fusion.view_kinds import ViewKind, views_of_kind
 
 Limit = Literal[
     "min_rows",
@@ -37,8 +38,11 @@ class Candidate(Spec):
     """Limits on the data's rows, table columns, views and pairwise views, outside which it is left out."""
     task: Literal["classification", "regression"] | None = None
     """The only task that it is tried on."""
-    each_view: bool = False
-    """Whether it is tried on each view alone, and not on all together."""
+    each_view: bool | Literal["blend"] = False
+    """`true` tries it on each view alone and keeps the best. `blend` blends each view's best: late fusion."""
+    only_on: ViewKind | None = None
+    """It sees only the tables of 32 or more columns that are `spectra`, whose neighbouring columns correlate
+    above 0.9, or `amounts`, the others that have no negative value."""
 
     @model_validator(mode="after")
     def _grid_fits(self) -> Self:
@@ -50,7 +54,7 @@ class Candidate(Spec):
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
         return self
 
-    def excuse(self, x: Views, task: str) -> str | None:
+    def excuse(self, x: Views, task: str, backend: Backend) -> str | None:
         """Why it is not tried on this data, if it is not."""
         if self.task not in (None, task):
             return f"it is for {self.task}"
@@ -60,17 +64,21 @@ class Candidate(Spec):
             if bound is not None and (sizes[what] < bound if side == "min" else sizes[what] > bound):
                 size = f"{bound:,} {_NOUNS[what]}{'' if bound == 1 else 's'}"
                 return f"it is for at {'least' if side == 'min' else 'most'} {size}"
-        return None
+        return None if self.seen_views(x, backend) else f"it is for {self.only_on}"
 
-    def points(self, forms: Forms) -> list[tuple[dict[str, Any], Spec]]:
-        """Each combination of settings, with its spec. Raises if one cannot take the views."""
+    def seen_views(self, x: Views, backend: Backend) -> list[str]:
+        return views_of_kind(x, self.only_on, backend) if self.only_on else x.keys()
+
+    def points(self, forms: Forms, seen: Sequence[str] = ()) -> list[tuple[dict[str, Any], Spec]]:
+        """Each combination of settings, with its spec. Raises if one cannot take the `seen` views."""
+        seen = seen or list(forms)
         axes = {path: values for path, values in self.grid.items() if values}
         grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         points = list(zip(grid, self.variants(grid), strict=True))
         ways = (
-            [[({"view": view} | point, _on(view, spec)) for point, spec in points] for view in forms]
+            [[({"view": view} | point, _on([view], spec)) for point, spec in points] for view in seen]
             if self.each_view
-            else [points]
+            else [[(point, _on(seen, spec) if len(seen) < len(forms) else spec) for point, spec in points]]
         )
         able: list[tuple[dict[str, Any], Spec]] = []
         refusals = []
@@ -89,8 +97,8 @@ class Candidate(Spec):
         self.points(forms)
 
 
-def _on(view: str, spec: Spec) -> Spec:
-    return spec.model_copy(update={"encoders": [Pick(views=[view]), *spec.encoders]})
+def _on(views: Sequence[str], spec: Spec) -> Spec:
+    return spec.model_copy(update={"encoders": [Pick(views=list(views)), *spec.encoders]})
 
 
 def _sizes(x: Views) -> Mapping[str, int]:

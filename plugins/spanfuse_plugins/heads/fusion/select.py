@@ -2,8 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -19,7 +19,6 @@ from spanfuse.api import (
     Ints,
     Scorer,
     SolverError,
-    Spec,
     SpecError,
     Target,
     TooLargeError,
@@ -28,31 +27,13 @@ from spanfuse.api import (
     folds,
     spread,
 )
-from spanfuse_plugins.heads.fusion.base import Fusion, Opinion, mixers, not_empty
+from spanfuse_plugins.heads.fusion.base import Opinion, mixers, not_empty
 from spanfuse_plugins.heads.fusion.candidate import Candidate
-from spanfuse_plugins.heads.fusion.stacking import Marks, blend_weights, pruned
+from spanfuse_plugins.heads.fusion.finalists import Finalist, Judge
+from spanfuse_plugins.heads.fusion.selection import Restraint, Selection
 
 # What leaves one member out without ending the search.
 _MEMBER_ERRORS = (DataError, SolverError, SpecError, TooLargeError)
-
-
-@dataclass(frozen=True)
-class Selection(Fusion):
-    calibrated: bool = False
-
-    def is_calibrated(self) -> bool:
-        return self.calibrated
-
-
-@dataclass(frozen=True)
-class _Finalist:
-    """The best of a member's grid."""
-
-    settings: Mapping[str, Any]
-    spec: Spec
-    marks: Marks
-    n_tried: int
-    seconds: float
 
 
 class Select(Head):
@@ -62,7 +43,7 @@ class Select(Head):
     search_space: ClassVar = {"members": None}
 
     members: Annotated[dict[str, Candidate], AfterValidator(not_empty)]
-    """Specs by name, tried in order. Each may also have a `grid`, `when`, `task` and `each_view`."""
+    """Specs by name, tried in order. Each may have a `grid`, `when`, `task`, `each_view` and `only_on`."""
     keep: Literal["blend", "best"] = "blend"
     """The weighted blend with the least out-of-fold loss, or the one best member."""
     folds: int = Field(default=5, ge=2)
@@ -101,17 +82,21 @@ class Select(Head):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         # So that the members' grids mean the same at any scale of the weights.
         y = replace(y, weight=y.weight / y.weight.mean())
-        excuses = {name: why for name, one in self.members.items() if (why := one.excuse(x, y.task))}
+        excuses = {
+            name: why for name, one in self.members.items() if (why := one.excuse(x, y.task, ctx.backend))
+        }
         members = {name: member for name, member in self.members.items() if name not in excuses}
         if not members:
             reasons = "; ".join(f"{name}: {why}" for name, why in excuses.items())
             raise SpecError(f"No member of the head 'select' is for this data. {reasons}.")
         splits = self._splits(y, ctx)
         trials = CrossValidation(x, y, splits, ctx)
+        seen = {name: member.seen_views(x, ctx.backend) for name, member in members.items()}
         if not splits:
-            return _unchosen(members, trials, x, y, excuses)
-        outcomes = self._outcomes(members, trials, x.forms, ctx)
-        finalists = {name: one for name, one in outcomes.items() if isinstance(one, _Finalist)}
+            return _unchosen(members, trials, x.forms, seen, y, excuses)
+        judge = Judge(trials, Restraint.of(y), self.shrinkage)
+        outcomes = self._outcomes(list(members), partial(_tried, members, judge, x.forms, seen), ctx)
+        finalists = {name: one for name, one in outcomes.items() if isinstance(one, Finalist)}
         errors = {name: one for name, one in outcomes.items() if isinstance(one, Exception)}
         if not finalists:
             raise next(iter(errors.values()))
@@ -119,8 +104,9 @@ class Select(Head):
             _warn_of_failure(name, error)
             excuses[name] = f"it failed: {error}"
         excuses |= {name: "the budget was spent" for name in members if name not in outcomes}
-        shares = self._shares(finalists, len(trials.truth))
-        return _refitted(finalists, shares, excuses, trials, y, ctx)
+        best = min(finalists, key=lambda name: finalists[name].marks.loss)
+        shares = {best: 1.0} if self.keep == "best" else judge.shares(finalists)
+        return _refitted(finalists, shares, excuses, judge, y, ctx)
 
     def _splits(self, y: Target, ctx: Context) -> list[tuple[Ints, Ints]]:
         """The last ones, which under `times` have the most rows to learn from."""
@@ -132,27 +118,20 @@ class Select(Head):
         return [] if is_one_class else splits
 
     def _outcomes(
-        self, members: Mapping[str, Candidate], trials: CrossValidation, forms: Forms, ctx: Context
-    ) -> dict[str, _Finalist | Exception]:
+        self, names: list[str], tried: Callable[[str], Finalist | Exception], ctx: Context
+    ) -> dict[str, Finalist | Exception]:
         """Under a budget, in batches that just fill the cluster, if there is one."""
-        names, started = list(members), time.perf_counter()
-        outcomes: dict[str, _Finalist | Exception] = {}
+        started = time.perf_counter()
+        outcomes: dict[str, Finalist | Exception] = {}
         step = len(names) if self.budget is None else max(1, cluster_threads())
         with ctx.progress.task("members", len(names)) as advance:
             for batch in (names[start : start + step] for start in range(0, len(names), step)):
-                has_finalist = any(isinstance(one, _Finalist) for one in outcomes.values())
+                has_finalist = any(isinstance(one, Finalist) for one in outcomes.values())
                 if has_finalist and time.perf_counter() - started > (self.budget or np.inf):
                     break
-                found = spread(partial(_tried, members, trials, forms), [(name,) for name in batch], advance)
+                found = spread(tried, [(name,) for name in batch], advance)
                 outcomes |= zip(batch, found, strict=True)
         return outcomes
-
-    def _shares(self, finalists: Mapping[str, _Finalist], n_rows: int) -> dict[str, float]:
-        if self.keep == "best":
-            return {min(finalists, key=lambda name: finalists[name].marks.loss): 1.0}
-        errors = np.array([one.marks.errors for one in finalists.values()])
-        weights = pruned(blend_weights(errors, self.shrinkage / n_rows))
-        return {name: float(weight) for name, weight in zip(finalists, weights, strict=True) if weight}
 
 
 def _warn_of_failure(name: str, error: Exception) -> None:
@@ -162,42 +141,39 @@ def _warn_of_failure(name: str, error: Exception) -> None:
 
 
 def _tried(
-    members: Mapping[str, Candidate], trials: CrossValidation, forms: Forms, name: str
-) -> _Finalist | Exception:
-    started, truth = time.perf_counter(), trials.truth
+    members: Mapping[str, Candidate], judge: Judge, forms: Forms, seen: Mapping[str, list[str]], name: str
+) -> Finalist | Exception:
     try:
-        points = members[name].points(forms)
-        scores = trials.scores([spec for _, spec in points])
+        return judge.finalist(name, members[name], forms, seen[name])
     except _MEMBER_ERRORS as error:
         return error
-    marks = {at: Marks.of(found, truth) for at, found in enumerate(scores) if np.isfinite(found).all()}
-    if not marks:
-        return SolverError(f"The member {name!r} gave scores that are not finite.")
-    # Rounded, so that the first of equals wins on every machine.
-    best = min(marks, key=lambda at: round(marks[at].loss, 10))
-    return _Finalist(*points[best], marks[best], len(points), time.perf_counter() - started)
 
 
 def _refitted(
-    finalists: Mapping[str, _Finalist],
+    finalists: Mapping[str, Finalist],
     shares: Mapping[str, float],
     excuses: Mapping[str, str],
-    trials: CrossValidation,
+    judge: Judge,
     y: Target,
     ctx: Context,
 ) -> Selection:
     """The members' class scores are averaged at their own temperatures, and then get the blend's."""
-    specs, marks = zip(*((finalists[name].spec, finalists[name].marks) for name in shares), strict=True)
-    blend = Marks.of(np.tensordot(list(shares.values()), [one.scores for one in marks], 1), trials.truth)
-    with ctx.progress.task("refit", len(specs)) as advance:
-        refits = spread(lambda at: trials.refitted(specs[at]), [(at,) for at in range(len(specs))], advance)
-    opinions = {
-        name: Opinion(fitted, 1 / own.temperature / blend.temperature, levelled=y.code is not None)
-        for name, fitted, own in zip(shares, refits, marks, strict=True)
-    }
+    with ctx.progress.task("refit", len(shares)) as advance:
+        refits = spread(
+            lambda name: judge.refitted(finalists[name], y), [(name,) for name in shares], advance
+        )
+    opinions, (temperature, offsets) = (
+        dict(zip(shares, refits, strict=True)),
+        judge.calibration(finalists, shares),
+    )
     findings = _findings(opinions, shares, excuses) | {"leaderboard": _leaderboard(finalists, shares)}
-    is_one_hot = y.code is not None and np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
-    return Selection(opinions, mixers(shares, y), findings, calibrated=is_one_hot)
+    mixed = mixers({name: share / temperature for name, share in shares.items()}, y)
+    if y.code is None or offsets is None:
+        return Selection(opinions, mixed, findings)
+    is_one_hot = np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
+    return Selection(
+        opinions, mixed, findings, calibrated=is_one_hot, bias=offsets / temperature @ y.code.matrix
+    )
 
 
 def _findings(
@@ -207,7 +183,7 @@ def _findings(
     return {"leaderboard": [], "left_out": excuses, "member_weights": shares, "members": members}
 
 
-def _leaderboard(finalists: Mapping[str, _Finalist], shares: Mapping[str, float]) -> list[dict[str, Any]]:
+def _leaderboard(finalists: Mapping[str, Finalist], shares: Mapping[str, float]) -> list[dict[str, Any]]:
     return [
         {
             "member": name,
@@ -223,13 +199,18 @@ def _leaderboard(finalists: Mapping[str, _Finalist], shares: Mapping[str, float]
 
 
 def _unchosen(
-    members: Mapping[str, Candidate], trials: CrossValidation, x: Views, y: Target, excuses: Mapping[str, str]
+    members: Mapping[str, Candidate],
+    trials: CrossValidation,
+    forms: Forms,
+    seen: Mapping[str, list[str]],
+    y: Target,
+    excuses: Mapping[str, str],
 ) -> Scorer:
     """With no folds to choose on, the first member that takes the views, at the middle of its grid."""
     refusals = []
     for name, member in members.items():
         try:
-            points = member.points(x.forms)
+            points = member.points(forms, seen[name])
         except SpecError as error:
             refusals.append(error)
             continue

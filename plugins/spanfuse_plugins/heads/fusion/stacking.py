@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from spanfuse.api import Floats, Pilot, Target, fit_temperature, log_probabilities
-from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.statistics import moments
+from spanfuse_plugins.heads.fusion.selection import Restraint
 
 # A member with less weight is not worth its refit and its time in every prediction.
 _LEAST_WEIGHT = 0.03
@@ -17,7 +18,7 @@ class Marks:
     """How out-of-fold class scores or predictions compare with the truth."""
 
     scores: Floats
-    """Class scores are divided by `temperature`."""
+    """Class scores are divided by `temperature`. Both kinds are restrained."""
     temperature: float
     errors: Floats
     """Of the probabilities, or of the predictions in deviations of the target; weighted, and flat."""
@@ -25,18 +26,19 @@ class Marks:
     """Accuracy or R2."""
 
     @classmethod
-    def of(cls, scores: Floats, truth: Target) -> Self:
+    def of(cls, scores: Floats, truth: Target, restraint: Restraint) -> Self:
         roots = np.sqrt(truth.weight / truth.weight.sum())[:, None]
         if truth.labels is None:
-            deviation = moments(truth.values)[1]
+            scores, deviation = restraint(scores), moments(truth.values)[1]
             errors = roots * (scores - truth.values) / np.where(deviation > 0, deviation, 1)
             errors /= np.sqrt(len(deviation))
             return cls(scores, 1.0, errors.ravel(), 1 - float(np.sum(errors**2)))
         temperature = fit_temperature(Pilot(scores, truth.labels, truth.weight))
-        errors = np.exp(log_probabilities(scores, temperature))
+        scores = restraint(scores / temperature)
+        errors = np.exp(log_probabilities(scores, 1.0))
         errors[np.arange(len(errors)), truth.labels] -= 1
         accuracy = float(np.average(scores.argmax(axis=1) == truth.labels, weights=truth.weight))
-        return cls(scores / temperature, temperature, (roots * errors).ravel(), accuracy)
+        return cls(scores, temperature, (roots * errors).ravel(), accuracy)
 
     @property
     def loss(self) -> float:

@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from spanfuse.api import Floats, Head, SpecError, Target
 from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
-from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.statistics import moments
 
 Bias = Literal["optimal", "support", "auto"]
 

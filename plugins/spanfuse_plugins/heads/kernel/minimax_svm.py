@@ -1,6 +1,7 @@
 """The convex form of ASKF."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -11,12 +12,17 @@ from spanfuse.problems import SpectralFusion
 from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 
+_COSTS = (0.3, 1.0, 3.0, 10.0, 30.0)
+
 
 class MinimaxSvm(MarginHead):
     """Learn the spectrum that gives the widest margin. Convex, so every fit has a certified gap."""
 
     name: ClassVar[str] = "minimax-svm"
 
+    C: PositiveFloat | Literal["auto"] = 10.0  # type: ignore[assignment]
+    """The cost of a margin violation. Larger fits the training rows more closely. `auto` is the best of
+    0.3, 1, 3, 10 and 30 on the calibration folds."""
     p: float = Field(default=2.0, ge=1, allow_inf_nan=True)
     """The norm that bounds the weights. 1 picks few eigenpairs, and `inf` leaves them all as they are."""
     weights: Literal["eigenpair", "kernel", "view"] = "eigenpair"
@@ -32,8 +38,12 @@ class MinimaxSvm(MarginHead):
     def cost(self, y: Target) -> Floats:
         return super().cost(y) * (self.regression_factor if y.labels is None else 1)
 
+    def candidates(self) -> Sequence[Self]:
+        return [self.model_copy(update={"C": C}) for C in _COSTS] if self.C == "auto" else [self]
+
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        return self._fitted(x, y, ctx, None)[0]
+        heads = self.candidates()
+        return heads[len(heads) // 2]._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
 
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
@@ -41,16 +51,22 @@ class MinimaxSvm(MarginHead):
         scores: list[list[Floats]] = [[] for _ in variants]
         for fold in folds:
             solution: Solution[Any] | None = None
+            pairs, is_coupled = Eigenpairs.of(fold.x, ctx.backend), bool(fold.y.code and fold.y.code.coupled)
             for at, head in enumerate(variants):
                 start = solution if head.follows(variants[at - 1]) else None
-                scorer, solution = head._fitted(fold.x, fold.y, ctx, start)
+                if start and _is_unbounded(start, variants[at - 1].cost(fold.y), is_coupled):
+                    scores[at].append(scores[at - 1][-1])
+                    continue
+                scorer, solution = head._fitted(
+                    replace(pairs, features=pairs.features.copy()), fold.y, ctx, start
+                )
                 scores[at].append(in_batches(scorer.scores, fold.unseen, ctx.backend))
         return scores
 
     def _fitted(
-        self, x: Views, y: Target, ctx: Context, start: Solution[Any] | None
+        self, pairs: Eigenpairs, y: Target, ctx: Context, start: Solution[Any] | None
     ) -> tuple[Scorer, Solution[Any]]:
-        pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)
+        task = self.task(y)
         if self.weights == "eigenpair":
             groups = np.arange(len(pairs.sizes))
         else:
@@ -65,9 +81,16 @@ class MinimaxSvm(MarginHead):
         bias = self.find_bias(task.margins, coefficients, problem.outputs(primal))
         objective = problem.objective(solution.point)
         findings = {
+            "C": self.C,
             "objective": objective,
             "gap": max(objective - problem.lower_bound(solution.point), 0.0),
             "iterations": solution.iterations,
             "n_support": int(support_rows(coefficients).sum()),
         }
         return pairs.scorer(*task.to_scores(primal * scale, bias), theta * pairs.sizes, findings), solution
+
+
+def _is_unbounded(solution: Solution[Any], cost: Floats, is_coupled: bool) -> bool:
+    """Whether no row has reached its cost, so that a higher C has the same solution."""
+    lengths = np.linalg.norm(solution.point.coefficients, 2 if is_coupled else np.inf, axis=1)
+    return bool((lengths < 0.99 * cost).all())

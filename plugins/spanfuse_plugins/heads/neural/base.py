@@ -26,7 +26,7 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse.problems import Examples, Loss, Network, Trained, Training
-from spanfuse_plugins.encoders.standardize import moments
+from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import centred
 
 # Adam moves every weight alike, so a layer's output would move in proportion to its inputs' squared length.

@@ -13,7 +13,7 @@ from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 # Between them lie a check of the gap and perhaps a factorisation, which cost about as much as a few steps.
 _STEPS_PER_ROUND = 10
-_FINE_GAP, _COARSE_GAP, _COARSE_FROM = 1e-4, 1e-2, 10_000
+_FINE_GAP, COARSE_GAP, _COARSE_FROM = 1e-4, 1e-2, 10_000
 # Relative to the trace. A definite kernel that was computed in single precision stays within it.
 _DEFINITE_TOLERANCE = 1e-7
 
@@ -42,8 +42,8 @@ class Admm(Solver):
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
         point = start.point if start else None
-        usual = _COARSE_GAP if len(problem.margins.targets) >= _COARSE_FROM else _FINE_GAP
-        allowed = usual if self.gap == "auto" else self.gap
+        usual = COARSE_GAP if len(problem.margins.targets) >= _COARSE_FROM else _FINE_GAP
+        allowed = max(usual if self.gap == "auto" else self.gap, COARSE_GAP * ctx.rough)
         run = (
             _Fusing(problem, point, ctx)
             if isinstance(problem, SpectralFusion)

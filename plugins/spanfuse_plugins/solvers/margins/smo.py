@@ -12,7 +12,7 @@ from pydantic import PositiveFloat, PositiveInt
 from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_stopped_early
 from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
 from spanfuse_plugins.kernels.bank import require_square
-from spanfuse_plugins.solvers.margins.admm import Admm, IndefiniteError
+from spanfuse_plugins.solvers.margins.admm import COARSE_GAP, Admm, IndefiniteError
 from spanfuse_plugins.solvers.margins.weight_ascent import WeightAscent
 
 # Compiled code cannot be interrupted, so it hands back control this often.
@@ -77,7 +77,7 @@ class Smo(Solver):
             projections = problem.projections(coefficients)
             point = Fusion(coefficients, ascent.weights, ascent.weights[problem.groups, None] * projections)
             upper, lower = problem.dual_value(coefficients, projections), problem.lower_bound(point)
-            allowed = self.gap * abs(upper)
+            allowed = max(self.gap, COARSE_GAP * ctx.rough) * abs(upper)
             if upper - lower <= allowed or not converged:
                 break
             # The gap is the weights' part plus the dual's, which is solved only as finely as that calls for.

@@ -1,0 +1,56 @@
+"""What a user of scikit-learn would write for a study. Each gives probabilities or values."""
+
+import numpy as np
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+
+def standardised(model):
+    return make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), model)
+
+
+def columns(study):
+    return np.hstack(list(study.views.values()), dtype=np.float64)
+
+
+def searched_logistic():
+    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": np.logspace(-4, 2, 7)}, cv=3)
+    return standardised(search)
+
+
+def forest(study, train, test):
+    model, X = standardised(RandomForestClassifier(300, random_state=0)), columns(study)
+    return model.fit(X[train], study.y[train]).predict_proba(X[test])
+
+
+def logistic(study, train, test):
+    X = columns(study)
+    return searched_logistic().fit(X[train], study.y[train]).predict_proba(X[test])
+
+
+def late(study, train, test):
+    """The mean probability of a logistic model for each view that the row has."""
+    total = 0
+    for X in study.views.values():
+        has_view = ~np.isnan(X).all(axis=1)
+        seen = train[has_view[train]]
+        model = searched_logistic().fit(X[seen].astype(np.float64), study.y[seen])
+        total += model.predict_proba(X[test].astype(np.float64)) * has_view[test, None]
+    return total / total.sum(axis=1, keepdims=True)
+
+
+def pls(study, train, test):
+    X, groups = columns(study), None if study.groups is None else study.groups[train]
+    splitter = KFold(5, shuffle=True, random_state=0) if groups is None else GroupKFold(5)
+    search = GridSearchCV(
+        standardised(PLSRegression(scale=False)),
+        {"plsregression__n_components": range(1, 13)},
+        cv=splitter,
+        scoring="neg_mean_squared_error",
+    )
+    return search.fit(X[train], study.y[train], groups=groups).predict(X[test]).ravel()

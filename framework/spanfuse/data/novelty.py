@@ -1,0 +1,77 @@
+"""Note how new rows differ from the training rows, a chunk at a time, and say so once."""
+
+import warnings
+from collections import defaultdict
+
+import numpy as np
+
+from spanfuse.arrays import Floats
+from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.forms import Table
+from spanfuse.data.intake import Schema
+from spanfuse.data.ranges import some_columns
+from spanfuse.data.views import Views
+from spanfuse.errors import UnfamiliarRowsWarning
+
+_MOST_NAMED = 5
+# A row keeps its confidence with up to the first share of its values far out, and has none at the second.
+_HARMLESS, _HOPELESS = 0.05, 0.5
+# Not zero, so that the likeliest class stays the predicted one.
+_LEAST_TRUST = 1e-3
+
+
+class Novelty:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._found: dict[str, dict[str, str]] = defaultdict(dict)
+        self._shares: list[Floats] = []
+
+    def add(self, x: Views) -> None:
+        """Rows as the schema has read them."""
+        n_far, n_watched = np.zeros(len(x)), 0
+        for name, known in self._schema.views.items():
+            if isinstance(known, TableColumns) and known.ranges is not None:
+                n_far += self._add_view(name, known, x[name])
+                n_watched += len(known.ranges.columns)
+        self._shares.append(n_far / max(n_watched, 1))
+
+    def trust(self) -> Floats:
+        """For each row, a factor on its log odds."""
+        return np.clip((_HOPELESS - np.concatenate(self._shares)) / (_HOPELESS - _HARMLESS), _LEAST_TRUST, 1)
+
+    def warn(self, stacklevel: int) -> None:
+        sentences = []
+        for how, columns in self._found.items():
+            named = [f"{column}{detail}" for column, detail in list(columns.items())[:_MOST_NAMED]]
+            rest = f" and {len(columns) - _MOST_NAMED} more" * (len(columns) > _MOST_NAMED)
+            sentences.append(f"{how.capitalize()}: {', '.join(named)}{rest}.")
+        if sentences:
+            message = "New rows are unlike the training rows, so their predictions may be wrong. "
+            warnings.warn(message + " ".join(sentences), UnfamiliarRowsWarning, stacklevel=stacklevel + 1)
+
+    def _add_view(self, view: str, known: TableColumns, table: Table) -> Floats:
+        """Returns how many of each row's values are more than a range outside their training range."""
+        ranges, sources = known.ranges, known.sources()
+        assert ranges is not None
+        assert known.means is not None
+
+        def title(at: int) -> str:
+            column = repr(known.names[at]) if known.names else f"column {at}"
+            return column + f" of the view {view!r}" * (len(self._schema.views) > 1)
+
+        values = some_columns(table, ranges.columns)
+        excess, are_gaps = ranges.excess(values), values == known.means[sources[ranges.columns]]
+        for how, which in ranges.departures(values, excess, are_gaps):
+            for at in np.flatnonzero(which).tolist():
+                now, before = _span(values[:, at]), _span(np.array([ranges.low[at], ranges.high[at]]))
+                self._found[how].setdefault(title(sources[ranges.columns[at]]), f" ({now}; at fit {before})")
+        for at in known.closed:
+            if not table.dense()[:, sources == at].any():
+                self._found["with none of the categories seen at fit"][title(at)] = ""
+        if len(self._schema.views) > 1 and are_gaps.size > 1 and are_gaps.all() and not known.n_gaps:
+            self._found["missing in every row, and filled with the training means"][f"the view {view!r}"] = ""
+        return np.asarray(np.count_nonzero(excess > 1, axis=1), np.float64)
+
+
+def _span(values: Floats) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (values.min(), values.max())))

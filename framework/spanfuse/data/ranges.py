@@ -1,0 +1,89 @@
+"""Where the training rows' values lay, and in which columns new rows depart from that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanfuse.arrays import Bools, Floats, Ints
+from spanfuse.contracts.fitted import Fitted
+from spanfuse.data.forms import SparseTable, Table
+
+_MOST_ROWS, _MOST_SPARSE_COLUMNS = 1000, 2000
+# A column with fewer values off either end of its range has not shown what its values are like.
+_FEWEST_VALUES = 5
+# A single value is far out at this many ranges, or at so many times what a training row did to the others.
+_FAR, _TAIL_FACTOR = 3.0, 20.0
+# The values that it takes to judge a column as a whole, in the new rows and in the training rows.
+_FEWEST_NEW, _FEWEST_KNOWN = 10, 20
+
+
+@dataclass(frozen=True)
+class Ranges(Fitted):
+    columns: Ints
+    """Those that are watched, in the cleaned table."""
+    low: Floats
+    high: Floats
+    sizes: Floats
+    """A row for each of the 10th, 50th and 90th percentile of |value|, zeros aside. NaN if those are few."""
+    far: float
+    """In ranges. Where the training values have long tails, new ones may have too."""
+
+    @classmethod
+    def learn(cls, table: Table, are_numbers: Bools) -> Self:
+        columns = np.flatnonzero(are_numbers)
+        if isinstance(table, SparseTable):
+            counts = np.bincount(table.values.indices, minlength=table.shape[1])
+            columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS])
+        values = some_columns(table, columns)
+        low, high, sample = values.min(axis=0), values.max(axis=0), values[:: -(-len(values) // _MOST_ROWS)]
+        kept = np.minimum((sample > low).sum(axis=0), (sample < high).sum(axis=0)) >= _FEWEST_VALUES
+        ordered = np.sort(sample.T[kept], axis=1)
+        magnitudes, n_sized = np.sort(np.abs(ordered), axis=1), np.count_nonzero(ordered, axis=1)
+        places = len(sample) - 1 - (np.array([[0.9], [0.5], [0.1]]) * (n_sized - 1)).astype(np.intp)
+        sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)
+        return cls(
+            columns[kept], low[kept], high[kept], sizes, max(_FAR, _TAIL_FACTOR * _longest_tail(ordered))
+        )
+
+    def excess(self, values: Floats) -> Floats:
+        """How far each value of the watched columns lies outside their range, in ranges."""
+        with np.errstate(over="ignore"):
+            return np.maximum(values - self.high, self.low - values) / 2 / (self.high / 2 - self.low / 2)
+
+    def departures(self, values: Floats, excess: Floats, are_gaps: Bools) -> Iterator[tuple[str, Bools]]:
+        """Each way in which the watched columns are unlike those of the fit, and which ones are."""
+        sizes = np.where(are_gaps | (values == 0), np.nan, np.abs(values))
+        counts, (small, usual, large) = np.count_nonzero(sizes > 0, axis=0), self.sizes
+        can_tell = (counts >= _FEWEST_NEW) & np.isfinite(usual)
+
+        def most(which: Bools, share: float) -> Bools:
+            return np.asarray(can_tell & (np.count_nonzero(which, axis=0) >= share * counts))
+
+        is_rescaled = most(sizes < small, 0.75) & most(sizes < usual / 10, 0.5)
+        is_rescaled |= most(sizes > large, 0.75) & most(sizes / 10 > usual, 0.5)
+        is_moved = is_rescaled | most((excess > 0.1) & (sizes > 0), 0.9)
+        yield "on another scale, perhaps in other units", is_moved
+        is_strange_row = np.mean(excess > 1, axis=1) > 0.5 if len(self.columns) >= _FEWEST_NEW else False
+        is_far = excess > np.where(is_strange_row, 1, self.far)[..., None]
+        yield "far outside the training range", is_far.any(axis=0) & ~is_moved
+
+
+def some_columns(table: Table, columns: Ints) -> Floats:
+    """Of a table as it was cleaned."""
+    if isinstance(table, SparseTable):
+        return np.asarray(table.values[:, columns].toarray())
+    return np.asarray(table.dense() if len(columns) == table.shape[1] else table.dense()[:, columns])
+
+
+def _longest_tail(ordered: Floats) -> float:
+    """The furthest that a value lies outside the range of the others in its row, in such ranges."""
+    if not len(ordered):
+        return 0.0
+    least, second, penultimate, greatest = ordered[:, [0, 1, -2, -1]].T / 2
+    gaps, rests = (
+        np.array([greatest - penultimate, second - least]),
+        np.array([penultimate - least, greatest - second]),
+    )
+    return float(np.max(gaps / np.where(rests > 0, rests, np.inf)))

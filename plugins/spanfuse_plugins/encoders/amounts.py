@@ -1,0 +1,157 @@
+"""Encoders for counts, abundances and other amounts, which are never negative."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from spanfuse.api import Backend, DataError, Floats, SparseTable, Table
+from spanfuse_plugins.encoders.entries import columns_scaled, mapped, on_host, rows_centred, summed_rows
+from spanfuse_plugins.encoders.lengths import to_unit_length
+from spanfuse_plugins.encoders.per_view import PerView, TableMap
+
+# A value under this share of the view's largest is a zero that was rounded, on either side.
+_DUST = 1e-14
+
+
+@dataclass(frozen=True)
+class OfAmounts(TableMap):
+    encoder: ClassVar[str]
+
+    dust: float
+    is_strict: bool
+
+    def encode(self, name: str, table: Table, backend: Backend) -> Table:
+        if self.is_strict:
+            _refuse_negative(self.encoder, name, table, self.dust, backend)
+        return self.of_amounts(_amounts(table, self.dust, backend), backend)
+
+    @abstractmethod
+    def of_amounts(self, table: Table, backend: Backend) -> Table: ...
+
+
+class AmountsEncoder(PerView):
+    negative: Literal["refuse", "zero"] = "refuse"
+    """Whether a negative value is an error, or counts as 0."""
+
+    def learn(self, name: str, table: Table, backend: Backend) -> OfAmounts:
+        dust = _DUST * float(_positive(on_host(table, backend)).max(initial=0))
+        return self.learned(_amounts(table, dust, backend), (dust, self.negative == "refuse"), backend)
+
+    @abstractmethod
+    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> OfAmounts:
+        """`shared` has the fields of `OfAmounts`."""
+
+
+@dataclass(frozen=True)
+class Logarithms(OfAmounts):
+    encoder: ClassVar[str] = "log"
+
+    offset: float
+
+    def of_amounts(self, table: Table, backend: Backend) -> Table:
+        return mapped(table, lambda values, own, xp: xp.log(values + self.offset), backend)
+
+    def report(self) -> dict[str, float]:
+        return {"log_offset": self.offset}
+
+
+class Log(AmountsEncoder):
+    """log(x + offset), for counts, intensities and concentrations."""
+
+    name: ClassVar[str] = "log"
+
+    offset: PositiveFloat | Literal["auto"] = "auto"
+    """`auto` is 1 for whole numbers, and otherwise half the view's least positive training value."""
+
+    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> Logarithms:
+        if self.offset != "auto":
+            return Logarithms(*shared, self.offset)
+        values = _positive(on_host(table, backend))
+        # Most and not all, since a gap is filled with its column's mean.
+        are_counts = 2 * np.count_nonzero(values == values.round()) >= len(values)
+        return Logarithms(*shared, 1.0 if are_counts else float(values.min()) / 2)
+
+
+@dataclass(frozen=True)
+class LogRatios(OfAmounts):
+    encoder: ClassVar[str] = "clr"
+
+    pseudocount: float | None
+    zero_share: float
+
+    def of_amounts(self, table: Table, backend: Backend) -> Table:
+        if self.pseudocount is None:
+            table = to_unit_length(table, "l1", backend)
+        added, zero = self.pseudocount or 0.0, self.pseudocount or self.zero_share
+        logs = mapped(
+            table, lambda values, own, xp: xp.log(xp.where(values > 0, values + added, zero)), backend
+        )
+        return rows_centred(logs, backend)
+
+
+class Clr(AmountsEncoder):
+    """The centred log-ratio, for compositions such as a microbiome: each row's logs, less their mean."""
+
+    name: ClassVar[str] = "clr"
+
+    pseudocount: PositiveFloat | None = None
+    """What is added to every value first. Without one, a zero counts as half the least share that any value
+    has of its training row, so that a row's total does not matter."""
+
+    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> LogRatios:
+        shares = _positive(on_host(to_unit_length(table, "l1", backend), backend))
+        return LogRatios(*shared, self.pseudocount, float(shares.min(initial=1)) / 2)
+
+
+@dataclass(frozen=True)
+class WeightedCounts(OfAmounts):
+    encoder: ClassVar[str] = "tf-idf"
+
+    idf: Floats
+    sublinear: bool
+
+    def of_amounts(self, table: Table, backend: Backend) -> Table:
+        if self.sublinear:
+            table = mapped(
+                table,
+                lambda values, own, xp: xp.clip(values, max=1.0) + xp.log(xp.clip(values, min=1.0)),
+                backend,
+            )
+        return to_unit_length(columns_scaled(table, self.idf, backend), "l2", backend)
+
+
+class TfIdf(AmountsEncoder):
+    """Word counts times 1 + log((1 + rows) / (1 + rows that have the word)), in rows of length 1."""
+
+    name: ClassVar[str] = "tf-idf"
+
+    sublinear: bool = False
+    """Whether a count above 1 becomes 1 + log(count) first."""
+
+    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> WeightedCounts:
+        occurs = on_host(mapped(table, lambda values, own, xp: xp.sign(values), backend), backend)
+        n_rows_with = summed_rows(occurs, np.ones(len(table)))
+        return WeightedCounts(*shared, 1 + np.log((1 + len(table)) / (1 + n_rows_with)), self.sublinear)
+
+
+def _refuse_negative(encoder: str, view: str, table: Table, dust: float, backend: Backend) -> None:
+    is_negative = mapped(table, lambda values, own, xp: xp.astype(values < -dust, xp.float64), backend)
+    if len(columns := np.flatnonzero(summed_rows(on_host(is_negative, backend), np.ones(len(table))))):
+        column = repr(str(table.facts["name"][columns[0]])) if "name" in table.facts else columns[0]
+        raise DataError(
+            f"The encoder {encoder!r} takes no negative values, and the view {view!r} has some in column "
+            f"{column}. Put it before any encoder that centres, and name the views of amounts in its `views`."
+        )
+
+
+def _amounts(table: Table, dust: float, backend: Backend) -> Table:
+    return mapped(table, lambda values, own, xp: xp.where(values > dust, values, 0.0), backend)
+
+
+def _positive(table: Table) -> Floats:
+    is_plain = isinstance(table, SparseTable) and not table.offset.any()
+    values: Floats = table.values.data if isinstance(table, SparseTable) and is_plain else table.dense()
+    return values[values > 0]

@@ -1,0 +1,158 @@
+"""Arithmetic on a table that reads the same whether it is dense or sparse, and keeps a sparse one so."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spanfuse.api import Array, Backend, DenseTable, Floats, Ints, SparseTable, Table, Views
+
+ByColumn = Callable[[Floats], Array]
+"""Lines up one number a column with the values at hand."""
+Formula = Callable[[Array, ByColumn, Any], Array]
+"""Of some values, a `ByColumn` for them, and their array namespace. It treats each value on its own."""
+
+# Few enough values that a block stays in a core's cache from one operation to the next.
+_BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 32_768, 16
+# Under this share of values that are not zero, and from this many values, the sparse form is quicker.
+_SPARSE_SHARE, _SPARSE_FROM = 0.15, 100_000
+
+
+def row_blocks(values: Floats) -> list[slice]:
+    step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // values.shape[1])
+    return [slice(start, start + step) for start in range(0, len(values), step)]
+
+
+def on_host(table: Table, backend: Backend) -> Table:
+    """In NumPy and double precision. If it is sparse, all the zeros of a column stand for one value."""
+    if isinstance(table, SparseTable) and table.levels is None:
+        return replace(table, to_device=np.asarray)
+    return DenseTable(backend.to_numpy(table.dense()).astype(np.float64, copy=False), table.facts)
+
+
+def placed_like(table: Table, given: Table, backend: Backend) -> Table:
+    """Back from the host, and sparse only if the `given` one is."""
+    if isinstance(table, SparseTable) and isinstance(given, SparseTable):
+        return replace(table, to_device=given.to_device)
+    return DenseTable(backend.asarray(table.dense()), table.facts)
+
+
+def compacted(table: Table) -> Table:
+    """The sparse form of a NumPy table that is mostly zeros. Any other stays as it is."""
+    if not (isinstance(table, DenseTable) and isinstance(table.values, np.ndarray)):
+        return table
+    values = table.values
+    if values.size < _SPARSE_FROM or np.count_nonzero(values) > _SPARSE_SHARE * values.size:
+        return table
+    from scipy.sparse import csr_array
+
+    return SparseTable(csr_array(values, dtype=np.float64), np.zeros(values.shape[1]), facts=table.facts)
+
+
+def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
+    if isinstance(table, SparseTable) and table.levels is None:
+        values, columns = table.values.copy(), table.values.indices
+        offset = formula(table.offset, np.asarray, np)
+        values.data = formula(values.data + table.offset[columns], lambda own: own[columns], np)
+        values.data -= offset[columns]
+        return replace(table, values=values, offset=offset)
+    values = table.dense()
+    if not isinstance(values, np.ndarray):
+        doubles = backend.xp.astype(values, backend.xp.float64, copy=False)
+        return DenseTable(formula(doubles, backend.asarray, backend.xp), table.facts)
+    result = np.empty(values.shape)
+    for rows in row_blocks(values):
+        result[rows] = formula(values[rows].astype(np.float64, copy=False), np.asarray, np)
+    return DenseTable(result, table.facts)
+
+
+def columns_scaled(table: Table, factors: Floats, backend: Backend) -> Table:
+    if isinstance(table, SparseTable):
+        values = table.values.copy()
+        values.data *= factors[values.indices]
+        return replace(table, values=values, offset=table.offset * factors)
+    return mapped(table, lambda values, own, xp: values * own(factors), backend)
+
+
+def rows_scaled(table: Table, factors: Array, backend: Backend) -> Table:
+    if not isinstance(table, SparseTable):
+        return DenseTable(table.dense() * factors[:, None], table.facts)
+    factors, values = backend.to_numpy(factors), table.values.copy()
+    values.data *= np.repeat(factors, np.diff(values.indptr))
+    return replace(table, values=values, levels=factors * _levels(table) if table.offset.any() else None)
+
+
+def rows_centred(table: Table, backend: Backend) -> Table:
+    """Less each row's mean."""
+    if isinstance(table, SparseTable) and not np.ptp(table.offset):
+        return replace(table, offset=np.ones(table.shape[1]), levels=-table.values.mean(axis=1))
+    values = table.dense()
+    return DenseTable(values - backend.xp.mean(values, axis=1, keepdims=True), table.facts)
+
+
+def squared_lengths(table: Table) -> Array:
+    if not isinstance(table, SparseTable):
+        values = table.dense()
+        return np.einsum("ij,ij->i", values, values) if isinstance(values, np.ndarray) else (values**2).sum(1)
+    values, levels, offset = table.values, _levels(table), table.offset
+    lengths = (values * values).sum(axis=1) + levels * (2 * (values @ offset) + levels * (offset @ offset))
+    return table.to_device(np.abs(lengths))
+
+
+def products(first: Table, second: Table) -> Array:
+    """The inner products of the rows of one with those of the other."""
+    if not (isinstance(first, SparseTable) and isinstance(second, SparseTable)):
+        rows = first.dense()
+        return rows @ (rows if second is first else second.dense()).T
+    found = (first.values @ second.values.T).toarray()
+    found += np.outer(first.values @ second.offset, _levels(second))
+    found += np.outer(_levels(first), times(replace(second, to_device=np.asarray), first.offset))
+    return first.to_device(found)
+
+
+def times(table: Table, right: Floats, to_device: ByColumn = np.asarray) -> Array:
+    """`table @ right`. `to_device` is for a dense table that is not on the host."""
+    if not isinstance(table, SparseTable):
+        return table.dense() @ to_device(right)
+    return table.to_device(table.values @ right + np.multiply.outer(_levels(table), table.offset @ right))
+
+
+def summed_rows(table: Table, weights: Floats) -> Floats:
+    """`weights @ table`, for a table on the host."""
+    if not isinstance(table, SparseTable):
+        return np.asarray(weights @ table.dense())
+    return np.asarray(weights @ table.values + np.multiply.outer(weights @ _levels(table), table.offset))
+
+
+def some_columns(table: Table, columns: Ints) -> Array:
+    """These columns, dense."""
+    if isinstance(table, SparseTable):
+        return replace(table, values=table.values[:, columns], offset=table.offset[columns]).dense()
+    return table.dense()[:, columns]
+
+
+def extremes(table: Table) -> tuple[Floats, Floats]:
+    """Each column's least and greatest value, for a table from `on_host`."""
+    if not isinstance(table, SparseTable):
+        return table.dense().min(axis=0), table.dense().max(axis=0)
+    low, high = (end(axis=0).toarray().ravel() for end in (table.values.min, table.values.max))
+    return low + table.offset, high + table.offset
+
+
+def side_by_side(x: Views, backend: Backend) -> Table:
+    """`x.table`, but sparse if one of the views is."""
+    sparse = [view for _, view in x.items() if isinstance(view, SparseTable)]
+    if not sparse:
+        return x.table(backend)
+    from scipy.sparse import csr_array, hstack
+
+    parts = [on_host(x[name], backend) for name in x.forms]
+    values = [one.values if isinstance(one, SparseTable) else csr_array(one.dense()) for one in parts]
+    offsets = [one.offset if isinstance(one, SparseTable) else np.zeros(one.shape[1]) for one in parts]
+    facts = x[:1].table(backend).facts
+    return SparseTable(hstack(values, "csr"), np.concatenate(offsets), None, facts, sparse[0].to_device)
+
+
+def _levels(table: SparseTable) -> Floats:
+    return np.ones(len(table)) if table.levels is None else table.levels

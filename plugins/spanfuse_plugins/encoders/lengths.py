@@ -1,0 +1,61 @@
+"""Encoders that give every row one length."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from spanfuse.api import Backend, Table
+from spanfuse_plugins.encoders.entries import mapped, rows_centred, rows_scaled, squared_lengths, times
+from spanfuse_plugins.encoders.per_view import PerView, TableMap
+
+Norm = Literal["l2", "l1"]
+
+
+def to_unit_length(table: Table, norm: Norm, backend: Backend) -> Table:
+    """A row of zeros stays one."""
+    if norm == "l1":
+        sizes = mapped(table, lambda values, own, xp: xp.abs(values), backend)
+        lengths = times(sizes, np.ones(table.shape[1]), backend.asarray)
+    else:
+        lengths = squared_lengths(table) ** 0.5
+    return rows_scaled(table, 1 / (lengths + (lengths == 0)), backend)
+
+
+@dataclass(frozen=True)
+class UnitLengths(TableMap):
+    norm: Norm
+
+    def encode(self, name: str, table: Table, backend: Backend) -> Table:
+        return to_unit_length(table, self.norm, backend)
+
+
+class UnitRows(PerView):
+    """Divide each row by its length, so that only its direction counts."""
+
+    name: ClassVar[str] = "unit-rows"
+
+    norm: Norm = "l2"
+    """The Euclidean length, or the sum of the absolute values, which turns counts into shares."""
+
+    def learn(self, name: str, table: Table, backend: Backend) -> UnitLengths:
+        return UnitLengths(self.norm)
+
+
+@dataclass(frozen=True)
+class NormalVariates(TableMap):
+    def encode(self, name: str, table: Table, backend: Backend) -> Table:
+        centred = rows_centred(table, backend)
+        squares = squared_lengths(centred)
+        # What centring leaves of a flat row is rounding.
+        varies = squares > 1e-28 * squared_lengths(table)
+        return rows_scaled(centred, ((table.shape[1] - 1) / (squares + ~varies)) ** 0.5 * varies, backend)
+
+
+class Snv(PerView):
+    """The standard normal variate, for spectra: each row less its mean, over its sample deviation."""
+
+    name: ClassVar[str] = "snv"
+
+    def learn(self, name: str, table: Table, backend: Backend) -> NormalVariates:
+        return NormalVariates()

@@ -1,0 +1,107 @@
+"""Limits on each column's values, so that no single one can decide a prediction."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from spanfuse.api import Array, Backend, Fitted, Floats, Table
+from spanfuse_plugins.encoders.entries import ByColumn, compacted, extremes, mapped, some_columns
+from spanfuse_plugins.encoders.statistics import SortedColumns
+from spanfuse_plugins.encoders.tables import spaced_rows
+
+_MOST_ROWS = 5000
+# In reaches from the median. For normal values that is about five deviations.
+_LIMIT = 2.5
+# However rare a column is, its reach is at most this many of the deviations that it is divided by.
+_MOST_DEVIATIONS = 4
+_ROUNDING_STEPS = 16
+
+
+@dataclass(frozen=True)
+class Limits(Fitted):
+    """A value further than `radius` from the median is cut back to there.
+
+    Beyond that and the training range, it says less and less about its row, and fades to the median.
+    """
+
+    median: Floats
+    radius: Floats
+    low: Floats
+    high: Floats
+
+    def __call__(self, values: Array, own: ByColumn, xp: Any) -> Array:
+        median, radius = own(self.median), own(self.radius)
+        cut, low, high = (
+            xp.minimum(xp.maximum(values, median - radius), median + radius),
+            own(self.low),
+            own(self.high),
+        )
+        if not xp.any((values < low) | (values > high)):
+            return cut
+        beyond = xp.maximum(low - values, values - high)
+        beyond = xp.minimum(xp.clip(beyond / 2, min=0.0), radius)
+        return cut + (median - cut) * (beyond / xp.where(radius > 0, radius, 1.0))
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """Where all but the few furthest values of each column lie."""
+
+    median: Floats
+    reach: Floats
+    """Of the m values that are not the median, the greatest distance from it, leaving out sqrt(m) / 2."""
+    n_others: Floats
+    """That m."""
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, table: Table, backend: Backend) -> Self:
+        sample = table if len(table) <= _MOST_ROWS else table.take(spaced_rows(len(table), _MOST_ROWS))
+        sample, last = compacted(sample), len(sample) - 1
+        columns, (low, high) = SortedColumns.of(sample), extremes(table)
+        runs = columns.runs_at(np.array([[last // 2], [(last + 1) // 2]]))
+        below, above = columns.values[runs]
+        median = below + (above / 2 - below / 2)
+        first, final = columns.span(runs[0])
+        n_others = last + 1 - np.where(below == above, final - first + 1, 0)
+        n_left_out = np.minimum(np.ceil(np.sqrt(n_others) / 2), np.maximum(n_others - 1, 0)).astype(np.intp)
+        distances = mapped(sample, lambda values, own, xp: xp.abs(values - own(median)), backend)
+        reach = SortedColumns.of(distances).at(last - n_left_out)
+        # The sample can miss a rare column's values altogether.
+        reach = np.where(n_others > 0, reach, np.maximum(high - median, median - low))
+        reach[_varies_by_rounding(table, low, high)] = 0
+        return cls(median, reach, np.maximum(n_others * len(table) / len(sample), 1), low, high)
+
+    def limits(self, has_one_unit: bool = False) -> Limits:
+        """Among columns in one unit, a value is no outlier if it would be usual in most of the others."""
+        usual = np.median(self.reach[self.reach > 0]) if has_one_unit and self.reach.any() else 0
+        with np.errstate(over="ignore"):
+            room = np.finfo(np.float64).max - np.abs(self.median)
+            radius = np.minimum(_LIMIT * np.maximum(self.reach, usual), room)
+        low, high = np.minimum(self.low, self.median - radius), np.maximum(self.high, self.median + radius)
+        return Limits(self.median, radius, low, high)
+
+    def least_deviation(self) -> Floats:
+        """A column that stands out in one row moves a row by one deviation, in four by two, and so on."""
+        return np.asarray(self.reach / np.minimum(np.sqrt(self.n_others), _MOST_DEVIATIONS))
+
+
+def _varies_by_rounding(table: Table, low: Floats, high: Floats) -> list[int]:
+    """The columns whose few values are as close as singles of their own size, or as doubles of the usual."""
+    sizes, spans = np.maximum(high, -low), high / 2 - low / 2
+    single, double = (_ROUNDING_STEPS * float(np.finfo(kind).eps) / 2 for kind in (np.float32, np.float64))
+    is_dust = spans <= double * np.median(sizes[sizes > 0] if sizes.any() else 0)
+    suspects = np.flatnonzero((spans > 0) & (is_dust | (spans <= single * sizes)))
+    if not len(suspects):
+        return []
+    found = []
+    for at, column in zip(suspects, some_columns(table, suspects).T, strict=True):
+        distinct = np.unique(column)
+        with np.errstate(over="ignore"):
+            are_singles = len(np.unique(distinct.astype(np.float32))) == len(distinct)
+        are_counts = sizes[at] < 2**24 and np.array_equal(distinct, distinct.round())
+        if len(distinct) <= 2 * _ROUNDING_STEPS and (is_dust[at] or are_singles) and not are_counts:
+            found.append(int(at))
+    return found

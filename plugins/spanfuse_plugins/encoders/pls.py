@@ -1,0 +1,77 @@
+"""Partial least squares."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveInt
+
+from spanfuse.api import Backend, Context, DataError, Encoder, Floats, Forms, Map, Table, Target, Views
+from spanfuse_plugins.encoders.entries import mapped, on_host, side_by_side, summed_rows, times
+from spanfuse_plugins.encoders.projection import Projection
+from spanfuse_plugins.encoders.statistics import plain_targets
+from spanfuse_plugins.encoders.tables import EachView, pooled_name
+
+# A component with less of the first one's covariance with the targets is rounding.
+_LEAST_COVARIANCE = 1e-10
+
+
+class Pls(Encoder):
+    """The directions whose scores have most covariance with the targets or, for classes, their indicators.
+
+    The columns are centred and not scaled. Before a ridge regression, this is PLS regression or PLS-DA.
+    """
+
+    name: ClassVar[str] = "pls"
+    search_space: ClassVar = {"n_components": {"low": 1, "high": 20}}
+
+    n_components: PositiveInt = 5
+    """The most components."""
+    pool: bool = True
+    """Whether the views become one. Otherwise each gets components of its own."""
+
+    def gives(self, forms: Forms) -> Forms:
+        return {pooled_name(forms): "table"} if self.pool else super().gives(forms)
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        if self.pool:
+            fitted: Map = self._fitted(x, y, ctx.backend)
+        else:
+            fitted = EachView({name: self._fitted(x.only([name]), y, ctx.backend) for name in x.forms})
+        return fitted, fitted.transform(x, ctx.backend)
+
+    def _fitted(self, x: Views, y: Target, backend: Backend) -> Projection:
+        table, weight = on_host(side_by_side(x, backend), backend), y.weight / y.weight.sum()
+        first = table[:1].dense()[0]
+        # From one row, so that a constant column comes out as exactly zero.
+        centre = first + summed_rows(
+            mapped(table, lambda values, own, xp: values - own(first), backend), weight
+        )
+        table = mapped(table, lambda values, own, xp: values - own(centre), backend)
+        targets = plain_targets(y)
+        with np.errstate(over="ignore", invalid="ignore"):
+            rotations = _rotations(table, targets - weight @ targets, weight, self.n_components)
+        return Projection(pooled_name(x.forms), centre, rotations, np.zeros(rotations.shape[1]))
+
+
+def _rotations(table: Table, targets: Floats, weight: Floats, most: int) -> Floats:
+    """What takes the centred rows to their scores. The targets are deflated, so the table stays as it is."""
+    rotations, loadings, least = np.zeros((0, table.shape[1])), np.zeros((0, table.shape[1])), 0.0
+    for _ in range(min(most, len(table) - 1, table.shape[1])):
+        covariances = summed_rows(table, targets.T * weight)
+        if not np.isfinite(np.vdot(covariances, covariances)):
+            raise DataError("The squares of the features overflow. Standardise them first.")
+        direction = np.linalg.eigh(covariances @ covariances.T)[1][:, -1] @ covariances
+        if (size := float(np.linalg.norm(direction))) <= least:
+            break
+        least = least or _LEAST_COVARIANCE * size
+        direction /= size * np.sign(direction[np.abs(direction).argmax()])
+        rotation = direction - (loadings @ direction) @ rotations
+        scores = times(table, rotation)
+        regression = weight * scores / (weight @ scores**2)
+        targets = targets - np.outer(scores, regression @ targets)
+        rotations, loadings = (
+            np.vstack([rotations, rotation]),
+            np.vstack([loadings, summed_rows(table, regression)]),
+        )
+    # Data that tells nothing still gives one column, of zeros.
+    return np.ascontiguousarray(rotations.T) if len(rotations) else np.zeros((table.shape[1], 1))

@@ -1,0 +1,24 @@
+"""The compiled form of `Ranks`, for a dense table on the host. Importing this module loads numba."""
+
+import numpy as np
+
+from spanfuse.api import Floats
+from spanfuse_plugins.compiling import compiled
+
+# So that these columns' knots stay in the cache.
+_COLUMNS = 128
+
+
+@compiled
+def broken_lines(values: Floats, knots: Floats, slopes: Floats, lowest: Floats) -> Floats:
+    ranks = np.empty(values.shape)
+    for first in range(0, values.shape[1], _COLUMNS):
+        last = min(first + _COLUMNS, values.shape[1])
+        for row in range(len(values)):
+            given, found = values[row, first:last], ranks[row, first:last]
+            found[:] = lowest[first:last]
+            for at in range(len(slopes)):
+                start, end, slope = knots[at, first:last], knots[at + 1, first:last], slopes[at, first:last]
+                for k in range(len(given)):
+                    found[k] += (min(max(given[k], start[k]), end[k]) - start[k]) * slope[k]
+    return ranks

@@ -1,0 +1,111 @@
+"""Statistics of each column of a table on the host, dense or sparse."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanfuse.api import Floats, Ints, SparseTable, Table, Target
+from spanfuse_plugins.encoders.entries import row_blocks, summed_rows
+
+
+def moments(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and deviation. A column that varies only by rounding has deviation 0."""
+    unit = _unit(np.maximum(values.max(axis=0), -values.min(axis=0)))
+    # Offsets from one row are exact even where the column's own offset is huge.
+    first, mean, squares = values[0] / unit, np.zeros(len(unit)), np.zeros(len(unit))
+    for rows in row_blocks(values):
+        offsets = values[rows] / unit
+        offsets -= first
+        own_mean = offsets.mean(axis=0)
+        offsets -= own_mean
+        # The squares within this block, and those between it and the rows before.
+        step, share = own_mean - mean, len(offsets) / (rows.start + len(offsets))
+        squares += np.einsum("ij,ij->j", offsets, offsets) + rows.start * share * step**2
+        mean += share * step
+    return (first + mean) * unit, _deviation(squares / len(values)) * unit
+
+
+def table_moments(table: Table) -> tuple[Floats, Floats]:
+    """`moments`, for a table on the host."""
+    if not isinstance(table, SparseTable):
+        return moments(table.dense())
+    if table.levels is not None:
+        values, levels, share = table.values, table.levels, np.full(len(table), 1 / len(table))
+        mean, offset = summed_rows(table, share), table.offset
+        squares = share @ (values * values) + offset * (
+            2 * (share * levels) @ values + offset * (share @ levels**2)
+        )
+        return mean, np.sqrt(np.maximum(squares - mean**2, 0))
+    (n_rows, width), columns = table.shape, table.values.indices
+    unit = _unit(abs(table.values).max(axis=0).toarray().ravel())
+    values, n_zeros = table.values.data / unit[columns], n_rows - np.bincount(columns, minlength=width)
+    mean = np.bincount(columns, values, width) / n_rows
+    # A second pass takes out the rounding of the first, which would pass for a deviation.
+    mean += (np.bincount(columns, values - mean[columns], width) - n_zeros * mean) / n_rows
+    squares = np.bincount(columns, (values - mean[columns]) ** 2, width) + n_zeros * mean**2
+    return mean * unit + table.offset, _deviation(squares / n_rows) * unit
+
+
+def plain_targets(y: Target) -> Floats:
+    """An indicator for each class that has a row, or the standardised values."""
+    if y.labels is not None:
+        return np.equal.outer(y.labels, np.unique(y.labels)).astype(np.float64)
+    mean, deviation = moments(y.values)
+    return (y.values - mean) / np.where(deviation > 0, deviation, np.inf)
+
+
+def _unit(sizes: Floats) -> Floats:
+    """Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing."""
+    return np.asarray(np.ldexp(0.5, np.frexp(sizes)[1]))
+
+
+def _deviation(variance: Floats) -> Floats:
+    deviation = np.sqrt(variance)
+    return np.where(deviation > 4 * np.finfo(np.float64).eps, deviation, 0)
+
+
+@dataclass(frozen=True)
+class SortedColumns:
+    """The columns, each sorted, end to end, as runs of equal values."""
+
+    values: Floats
+    bounds: Ints
+    """Where each run starts, and where the last one ends."""
+    n_rows: int
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        n_rows, width = table.shape
+        if isinstance(table, SparseTable):
+            n_zeros = n_rows - np.bincount(table.values.indices, minlength=width)
+            with_zeros = np.flatnonzero(n_zeros)
+            columns = np.append(table.values.indices, with_zeros)
+            values = np.append(table.values.data, np.zeros(len(with_zeros))) + table.offset[columns]
+            order = np.lexsort((values, columns))
+            counts = np.append(np.ones(table.values.nnz, np.intp), n_zeros[with_zeros])[order]
+            values, starts = values[order], np.cumsum(counts) - counts
+            is_new = starts % n_rows == 0
+            is_new[1:] |= values[1:] != values[:-1]
+            return cls(values[is_new], np.append(starts[is_new], n_rows * width), n_rows)
+        ordered = np.array(table.dense().T, order="C")
+        ordered.sort(axis=1)
+        is_new = np.ones(ordered.shape, bool)
+        np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_new[:, 1:])
+        return cls(ordered[is_new], np.append(np.flatnonzero(is_new), ordered.size), n_rows)
+
+    def runs_at(self, positions: Ints | int) -> Ints:
+        """The run at a position, from 0, in each sorted column. The last axis is that of the columns."""
+        if len(self.values) == self.bounds[-1]:
+            return np.asarray(self._origins() + positions)
+        return np.searchsorted(self.bounds, (self._origins() + positions).T, side="right").T - 1
+
+    def at(self, positions: Ints | int) -> Floats:
+        return self.values[self.runs_at(positions)]
+
+    def span(self, runs: Ints) -> tuple[Ints, Ints]:
+        """The first and the last position of one run in each column."""
+        return self.bounds[runs] - self._origins(), self.bounds[runs + 1] - 1 - self._origins()
+
+    def _origins(self) -> Ints:
+        return np.arange(0, self.bounds[-1], self.n_rows)

@@ -1,0 +1,98 @@
+"""The best of each member of `select`, and blends of those."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from spanfuse.api import (
+    Code,
+    CrossValidation,
+    FittedSpec,
+    Floats,
+    Forms,
+    Pilot,
+    SolverError,
+    Spec,
+    Target,
+    fit_offsets,
+)
+from spanfuse_plugins.heads.fusion.base import mixers
+from spanfuse_plugins.heads.fusion.candidate import Candidate
+from spanfuse_plugins.heads.fusion.selection import RestrainedOpinion, Restraint, Selection
+from spanfuse_plugins.heads.fusion.stacking import Marks, blend_weights, pruned
+
+
+@dataclass(frozen=True)
+class Finalist:
+    """The best of a member's grid: one spec, or a blend of one for each view."""
+
+    settings: Mapping[str, Any]
+    marks: Marks
+    spec: Spec | None
+    views: Mapping[str, Self] = field(default_factory=dict)
+    shares: Mapping[str, float] = field(default_factory=dict)
+    n_tried: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Scores members on the folds, weighs them, and refits them."""
+
+    trials: CrossValidation
+    restraint: Restraint
+    shrinkage: float
+
+    def finalist(self, name: str, member: Candidate, forms: Forms, seen: list[str]) -> Finalist:
+        started, truth, points = time.perf_counter(), self.trials.truth, member.points(forms, seen)
+        found = [
+            Finalist(settings, Marks.of(scores, truth, self.restraint), spec)
+            for (settings, spec), scores in zip(
+                points, self.trials.scores([one for _, one in points]), strict=True
+            )
+            if np.isfinite(scores).all()
+        ]
+        if not found:
+            raise SolverError(f"The member {name!r} gave scores that are not finite.")
+        # Rounded, so that the first of equals wins on every machine.
+        best, *_ = found = sorted(found, key=lambda one: round(one.marks.loss, 10))
+        if member.each_view == "blend":
+            views = {one.settings["view"]: one for one in reversed(found)}
+            shares = self.shares({view: views[view] for view in seen if view in views})
+            marks = Marks.of(_mean_scores(views, shares), truth, self.restraint)
+            best = Finalist({"views": list(shares)}, marks, None, views, shares)
+        return replace(best, n_tried=len(points), seconds=time.perf_counter() - started)
+
+    def shares(self, finalists: Mapping[str, Finalist]) -> dict[str, float]:
+        errors = np.array([one.marks.errors for one in finalists.values()])
+        weights = pruned(blend_weights(errors, self.shrinkage / len(self.trials.truth)))
+        return {name: float(weight) for name, weight in zip(finalists, weights, strict=True) if weight}
+
+    def refitted(self, finalist: Finalist, y: Target) -> RestrainedOpinion:
+        if finalist.spec is not None:
+            fitted = self.trials.refitted(finalist.spec)
+        else:
+            opinions = {view: self.refitted(finalist.views[view], y) for view in finalist.shares}
+            plain = y if y.code is None else y.recoded(Code(np.eye(len(y.code.matrix))))
+            settings = {view: dict(finalist.views[view].settings) for view in finalist.shares}
+            findings = {"view_weights": dict(finalist.shares), "view_settings": settings}
+            fitted = FittedSpec(
+                (), Selection(opinions, mixers(finalist.shares, plain), findings), None, plain.code
+            )
+        return RestrainedOpinion(fitted, 1 / finalist.marks.temperature, y.code is not None, self.restraint)
+
+    def calibration(
+        self, finalists: Mapping[str, Finalist], shares: Mapping[str, float]
+    ) -> tuple[float, Floats | None]:
+        """The temperature and the class offsets of the blend."""
+        truth = self.trials.truth
+        if truth.labels is None:
+            return 1.0, None
+        return fit_offsets(Pilot(_mean_scores(finalists, shares), truth.labels, truth.weight))
+
+
+def _mean_scores(finalists: Mapping[str, Finalist], shares: Mapping[str, float]) -> Floats:
+    return np.tensordot(list(shares.values()), [finalists[name].marks.scores for name in shares], 1)

@@ -1,0 +1,46 @@
+"""A table's rows as a kernel's fitted state."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanfuse.api import Array, Backend, DenseTable, Fitted, Floats, Ints, SparseTable, Table, View
+
+
+@dataclass(frozen=True)
+class SparseRows(Fitted):
+    """A `SparseTable`, as arrays."""
+
+    data: Floats
+    indices: Ints
+    indptr: Ints
+    offset: Floats
+    levels: Floats | None
+
+
+def rows_of(view: View, backend: Backend) -> Floats | SparseRows:
+    """In NumPy, and apart from the user's array."""
+    assert isinstance(view, Table)
+    if isinstance(view, SparseTable):
+        return SparseRows(view.values.data, view.values.indices, view.values.indptr, view.offset, view.levels)
+    return np.array(backend.to_numpy(view.dense()), dtype=np.float64, order="C")
+
+
+def table_of(rows: Floats | SparseRows, backend: Backend | None = None) -> Table:
+    """The reverse. Without a backend, it stays on the host."""
+    to_device = np.asarray if backend is None else backend.asarray
+    if not isinstance(rows, SparseRows):
+        return DenseTable(to_device(rows))
+    from scipy.sparse import csr_array
+
+    values = csr_array((rows.data, rows.indices, rows.indptr), (len(rows.indptr) - 1, len(rows.offset)))
+    return SparseTable(values, rows.offset, rows.levels, to_device=to_device)
+
+
+def in_double(view: View, backend: Backend) -> Table:
+    """torch does not multiply singles by doubles."""
+    assert isinstance(view, Table)
+    if isinstance(view, SparseTable):
+        return view
+    values: Array = backend.xp.astype(view.dense(), backend.xp.float64, copy=False)
+    return DenseTable(values)
