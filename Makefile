@@ -6,8 +6,9 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --ma
 
 .PHONY: benchmarks demo test test-slow lint install
 
+# Two assays of the same wines, each alone and fused.
 demo: install
-	$(BIN)/spanfuse evaluate askf,voaskf,svc wine
+	$(BIN)/spanfuse evaluate askf wine --view basics=1-5 --view phenols=6-9 --drop 10-13 --by-view
 
 test: install
 	$(PYTEST)

@@ -38,7 +38,7 @@ def cases(folder):
         y, X = pd.factorize(frame.pop("label"), sort=True)[0], standardised(frame.to_numpy(float))
         splits = [train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed) for seed in SEEDS]
         yield Case(name, "UCI", X, y, splits)
-    for name, views, y, splits, _ in askf_views.cases(folder):
+    for name, views, y, splits in askf_views.cases(folder):
         if "as features" not in name:
             short = name.partition(",")[0]
             yield Case(short, short, views, y.astype(int), [list(map(positions, split)) for split in splits])

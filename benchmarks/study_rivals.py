@@ -1,8 +1,11 @@
 """What a user of scikit-learn would write for a study. Each gives probabilities or values."""
 
+import warnings
+
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
@@ -11,7 +14,10 @@ from sklearn.preprocessing import StandardScaler
 
 
 def standardised(model):
-    return make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), model)
+    # A column that is constant but for rounding would blow up in the test rows.
+    return make_pipeline(
+        SimpleImputer(keep_empty_features=True), VarianceThreshold(1e-20), StandardScaler(), model
+    )
 
 
 def columns(study):
@@ -53,4 +59,6 @@ def pls(study, train, test):
         cv=splitter,
         scoring="neg_mean_squared_error",
     )
-    return search.fit(X[train], study.y[train], groups=groups).predict(X[test]).ravel()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "y residual is constant")
+        return search.fit(X[train], study.y[train], groups=groups).predict(X[test]).ravel()

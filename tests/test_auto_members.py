@@ -5,7 +5,12 @@ import pytest
 from scipy.optimize import check_grad
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal, rankdata
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from sklearn.feature_selection import f_classif, f_regression
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
@@ -173,3 +178,34 @@ def test_pick_drops_the_other_views():
     np.testing.assert_allclose(model.fit(x, y).decision_function(x), alone.decision_function(X))
     with pytest.raises(SpecError, match="names the view 'c', which the data lacks"):
         model.set_params(encoders__pick__views="c").fit(x, y)
+
+
+BOOSTING = {"max_iter": 20, "l2_regularization": 1.0, "early_stopping": False}
+BOOSTED = {"head": {"use": "boosted-trees", "rounds": 20}, "calibrate": False}
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_boosted_trees_score_as_scikit_learns_do(n_classes, backend):
+    X, y = blobs(300, n_classes, spread=5)
+    found = Classifier(BOOSTED, backend=backend).fit(X[:200], y[:200]).predict_proba(X[200:])
+    peer = HistGradientBoostingClassifier(**BOOSTING).fit(X[:200], y[:200])
+    np.testing.assert_allclose(found, peer.predict_proba(X[200:]), atol=1e-9)
+
+
+def test_boosted_trees_regress_each_target_with_weights(backend):
+    (X, heights), weight = wave(300), np.tile([0.5, 1.5], 150)
+    y = np.c_[heights, X[:, 0] > 0]
+    found = Regressor(BOOSTED, backend=backend).fit(X, y, weight).predict(X * 0.9)
+    for own, column in zip(found.T, y.T, strict=True):
+        peer = HistGradientBoostingRegressor(**BOOSTING).fit(X, column, weight)
+        np.testing.assert_allclose(own, peer.predict(X * 0.9), atol=1e-4)
+
+
+def test_boosting_stops_when_the_validation_rows_gain_no_more():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 3))
+    spec = {"head": {"use": "boosted-trees", "leaves": 4}}
+    noise, signal = (
+        Regressor(spec, random_state=0).fit(X, y) for y in (rng.normal(size=1200), X.sum(axis=1))
+    )
+    assert noise.report_["rounds"] <= 100 < signal.report_["rounds"]

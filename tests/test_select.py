@@ -381,3 +381,54 @@ def test_auto_takes_tall_tables_without_a_whole_kernel():
     tried = {one["member"] for one in model.report_["leaderboard"]}
     assert tried == {"trees", "bls", "landmarks", "scaled-landmarks", "mlp"}
     assert model.score(X[5100:], y[5100:]) > 0.98
+
+
+def spectra(n_rows, seed):
+    """Large baselines, and a faint band that carries the target."""
+    rng, axis = np.random.default_rng(seed), np.linspace(0, 1, 120)
+    bands = np.exp(
+        -(((axis - np.array([[0.2], [0.45], [0.8], [0.6]])) / [[0.3], [0.2], [0.15], [0.04]]) ** 2)
+    )
+    amounts = rng.normal(size=(n_rows, 4))
+    return 1 + (amounts * [0.1, 0.03, 0.01, 2e-4]) @ bands + rng.normal(0, 1e-5, (n_rows, 120)), amounts[:, 3]
+
+
+def test_auto_finds_a_faint_band_in_spectra_and_keeps_each_front_to_its_kind_of_view():
+    (X, y), (new, truth) = spectra(40, 0), spectra(100, 1)
+    ages = np.random.default_rng(0).normal(size=(140, 2))
+    model = Regressor("auto", random_state=0).fit(Views(nir=X, age=ages[:40]), y)
+    assert model.score(Views(nir=new, age=ages[40:]), truth) > 0.95
+    assert model.report_["leaderboard"][0]["member"] == "spectra"
+    assert model.report_["left_out"]["amounts"] == "it is for amounts"
+
+
+def test_late_fusion_blends_a_model_for_each_view_and_drops_one_of_noise(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(600) % 2
+    x = Views(
+        {
+            name: rng.normal(size=(600, 2)) + shift * y[:, None]
+            for name, shift in {"a": 1, "b": 1, "noise": 0}.items()
+        }
+    )
+    late, best = (
+        Classifier(selecting({"one": LINEAR | {"each_view": how}}, shrinkage=0), random_state=0).fit(
+            x[:200], y[:200]
+        )
+        for how in ("blend", True)
+    )
+    weights = late.report_["members"]["one"]["view_weights"]
+    assert min(weights["a"], weights["b"]) > 0.3 > weights.get("noise", 0)
+    assert late.score(x[200:], y[200:]) > best.score(x[200:], y[200:]) + 0.04
+    late.save(tmp_path / "m")
+    np.testing.assert_array_equal(load(tmp_path / "m").predict_proba(x), late.predict_proba(x))
+
+
+@pytest.mark.filterwarnings("ignore::spanfuse.api.UnfamiliarRowsWarning")
+def test_a_member_that_runs_away_cannot_take_the_blend_with_it():
+    X = np.random.default_rng(0).normal(size=(100, 30))
+    far, spec = X[:5] + 1e9 * np.eye(30)[0], selecting({"line": LINEAR})
+    model = Regressor(spec, random_state=0).fit(X, X[:, 0])
+    np.testing.assert_allclose(model.predict(far), X[:, 0].max() + np.ptp(X[:, 0]) / 4)
+    found = model.explain(far)
+    np.testing.assert_allclose(found.bias, model.explain(X[:5]).bias, atol=1e-5)
+    assert Classifier(spec, random_state=0).fit(X, X[:, 0] > 0).predict_proba(far).max() < 0.999

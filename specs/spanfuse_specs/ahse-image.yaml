@@ -1,6 +1,6 @@
 # ahse on local patch features, for flattened square images.
 extends: ahse
-encoders: [{use: patches, filters: 96}, feature-priority]
+encoders: [{use: patches, filters: 96, robust: true}, feature-priority]
 head:
   members:
     # Patch features span many more directions than pixels do: wider feature nodes, and smoother nodes on them.

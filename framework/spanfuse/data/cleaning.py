@@ -91,7 +91,9 @@ class TableColumns(Fitted):
         """With what it takes to tell new rows that are unlike these."""
         seen, sources = table if counted.all() else table.take(np.flatnonzero(counted)), self.sources()
         closed = [at for at in self.categories if seen.dense()[:, sources == at].sum() >= _CLOSED * len(seen)]
-        ranges = Ranges.learn(seen, ~np.isin(sources, list(self.categories)))
+        assert self.means is not None
+        fills = np.where(np.isin(sources, list(self.n_gaps)), self.means[sources], np.nan)
+        ranges = Ranges.learn(seen, ~np.isin(sources, list(self.categories)), fills)
         return replace(self, ranges=ranges, closed=tuple(closed)), table
 
     def _name(self, at: int) -> str:

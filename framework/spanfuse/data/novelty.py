@@ -50,7 +50,7 @@ class Novelty:
             warnings.warn(message + " ".join(sentences), UnfamiliarRowsWarning, stacklevel=stacklevel + 1)
 
     def _add_view(self, view: str, known: TableColumns, table: Table) -> Floats:
-        """Returns how many of each row's values are more than a range outside their training range."""
+        """Returns how many of each row's values are far out. Under three ranges, one counts in part."""
         ranges, sources = known.ranges, known.sources()
         assert ranges is not None
         assert known.means is not None
@@ -70,7 +70,7 @@ class Novelty:
                 self._found["with none of the categories seen at fit"][title(at)] = ""
         if len(self._schema.views) > 1 and are_gaps.size > 1 and are_gaps.all() and not known.n_gaps:
             self._found["missing in every row, and filled with the training means"][f"the view {view!r}"] = ""
-        return np.asarray(np.count_nonzero(excess > 1, axis=1), np.float64)
+        return np.asarray(np.clip((excess - 0.5) / 2.5, 0, 1).sum(axis=1))
 
 
 def _span(values: Floats) -> str:

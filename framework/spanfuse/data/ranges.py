@@ -31,16 +31,22 @@ class Ranges(Fitted):
     """In ranges. Where the training values have long tails, new ones may have too."""
 
     @classmethod
-    def learn(cls, table: Table, are_numbers: Bools) -> Self:
+    def learn(cls, table: Table, are_numbers: Bools, fills: Floats) -> Self:
+        """`fills` has what stands in for each column's gaps, or NaN if it has none."""
         columns = np.flatnonzero(are_numbers)
         if isinstance(table, SparseTable):
             counts = np.bincount(table.values.indices, minlength=table.shape[1])
             columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS])
         values = some_columns(table, columns)
         low, high, sample = values.min(axis=0), values.max(axis=0), values[:: -(-len(values) // _MOST_ROWS)]
-        kept = np.minimum((sample > low).sum(axis=0), (sample < high).sum(axis=0)) >= _FEWEST_VALUES
-        ordered = np.sort(sample.T[kept], axis=1)
-        magnitudes, n_sized = np.sort(np.abs(ordered), axis=1), np.count_nonzero(ordered, axis=1)
+        are_gaps = sample == fills[columns]
+        above, below = (((side & ~are_gaps).sum(axis=0)) for side in (sample > low, sample < high))
+        kept = np.minimum(above, below) >= _FEWEST_VALUES
+        ordered, magnitudes = (
+            np.sort(sample.T[kept], axis=1),
+            np.sort(np.abs(sample * ~are_gaps).T[kept], axis=1),
+        )
+        n_sized = np.count_nonzero(magnitudes, axis=1)
         places = len(sample) - 1 - (np.array([[0.9], [0.5], [0.1]]) * (n_sized - 1)).astype(np.intp)
         sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)
         return cls(
@@ -65,8 +71,8 @@ class Ranges(Fitted):
         is_rescaled |= most(sizes > large, 0.75) & most(sizes / 10 > usual, 0.5)
         is_moved = is_rescaled | most((excess > 0.1) & (sizes > 0), 0.9)
         yield "on another scale, perhaps in other units", is_moved
-        is_strange_row = np.mean(excess > 1, axis=1) > 0.5 if len(self.columns) >= _FEWEST_NEW else False
-        is_far = excess > np.where(is_strange_row, 1, self.far)[..., None]
+        is_strange_row = np.mean(excess > _FAR, axis=1) > 0.5 if len(self.columns) >= _FEWEST_NEW else False
+        is_far = excess > np.where(is_strange_row, _FAR, self.far)[..., None]
         yield "far outside the training range", is_far.any(axis=0) & ~is_moved
 
 

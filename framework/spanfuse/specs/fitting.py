@@ -61,8 +61,11 @@ class UnseenScores:
         errors = (self.scores - self.truth.values) / np.where(spans > 0, spans, np.inf)
         return float(np.average(np.sum(errors**2, axis=1), weights=self.truth.weight))
 
-    def error_rate(self) -> float:
-        return float(np.mean(self.scores.argmax(axis=1) != self.truth.labels))
+    def error_rate(self, label: int | None = None) -> float:
+        """Among all the rows, or those of one class."""
+        labels = self.pilot.labels
+        are_wrong = (self.scores.argmax(axis=1) != labels)[slice(None) if label is None else labels == label]
+        return float(are_wrong.sum() / max(len(are_wrong), 1))
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class SpecFit:
                 if unseen is None and y.held_out is not None:
                     unseen = UnseenScores(in_batches(fitted.decoded, y.held_out.x, ctx.backend), y.held_out.y)
                 if unseen := unseen or next(iter(trials.unseen_scores([settled.head], *folded, inner)), None):
-                    shifts = may_shift and _has_memorised(fitted, x, y, unseen, ctx)
+                    shifts = may_shift and _ignores_weights(fitted, x, y, unseen, ctx)
                     fitted = self._calibrated(fitted, unseen, shifts)
         return replace(fitted, seconds=self.seconds, chosen=self._choices(settled))
 
@@ -191,8 +194,13 @@ class SpecFit:
         return replace(fitted, temperature=temperature if self.spec.calibrate else None, offsets=offsets)
 
 
-def _has_memorised(fitted: FittedSpec, x: Views, y: Target, unseen: UnseenScores, ctx: Context) -> bool:
-    """Weights act through the training errors, so they have had little say in a fit that makes few."""
+def _ignores_weights(fitted: FittedSpec, x: Views, y: Target, unseen: UnseenScores, ctx: Context) -> bool:
+    """Weights act through the training errors. They have had little say in a fit that makes hardly any, or
+    that learns the heaviest class by heart and still misses it more often than the others."""
     rows = np.arange(0, len(y), -(-len(y) // _MOST_RESCORED_ROWS))
     seen = UnseenScores(in_batches(fitted.decoded, x.take(rows), ctx.backend), y.take(rows))
-    return seen.error_rate() < unseen.error_rate() / 5
+    assert y.labels is not None
+    heaviest = int(np.argmax(np.bincount(y.labels, y.weight) / np.bincount(y.labels).clip(min=1)))
+    if seen.error_rate() < unseen.error_rate() / 5:
+        return True
+    return unseen.error_rate(heaviest) > max(2 * seen.error_rate(heaviest), unseen.error_rate())

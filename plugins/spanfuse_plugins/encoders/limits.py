@@ -1,18 +1,21 @@
 """Limits on each column's values, so that no single one can decide a prediction."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Fitted, Floats, Table
-from spanfuse_plugins.encoders.entries import ByColumn, compacted, extremes, mapped, some_columns
+from spanfuse.api import Array, Backend, Bound, Fitted, Floats, Map, Table, Views, scaled_bound
+from spanfuse_plugins.encoders.entries import ByColumn, compacted, extremes, mapped, on_host, some_columns
 from spanfuse_plugins.encoders.statistics import SortedColumns
 from spanfuse_plugins.encoders.tables import spaced_rows
 
 _MOST_ROWS = 5000
 # In reaches from the median. For normal values that is about five deviations.
 _LIMIT = 2.5
+# A training value further out than this is a slip, and not the tail of its column.
+_MOST_RADII = 300
 # However rare a column is, its reach is at most this many of the deviations that it is divided by.
 _MOST_DEVIATIONS = 4
 _ROUNDING_STEPS = 16
@@ -80,12 +83,32 @@ class Bulk:
         with np.errstate(over="ignore"):
             room = np.finfo(np.float64).max - np.abs(self.median)
             radius = np.minimum(_LIMIT * np.maximum(self.reach, usual), room)
-        low, high = np.minimum(self.low, self.median - radius), np.maximum(self.high, self.median + radius)
+            furthest = _MOST_RADII * radius
+            low = np.clip(self.low, self.median - furthest, self.median - radius)
+            high = np.clip(self.high, self.median + radius, self.median + furthest)
         return Limits(self.median, radius, low, high)
 
     def least_deviation(self) -> Floats:
         """A column that stands out in one row moves a row by one deviation, in four by two, and so on."""
         return np.asarray(self.reach / np.minimum(np.sqrt(self.n_others), _MOST_DEVIATIONS))
+
+
+@dataclass(frozen=True)
+class Limited(Map):
+    """Views whose columns share a unit, within their limits."""
+
+    limits: Mapping[str, Limits]
+
+    @classmethod
+    def of(cls, x: Views, backend: Backend) -> Self:
+        bulks = {name: Bulk.of(on_host(x[name], backend), backend) for name in x.forms}
+        return cls({name: bulk.limits(has_one_unit=True) for name, bulk in bulks.items()})
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        return Views({name: mapped(x[name], limits, backend) for name, limits in self.limits.items()})
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        return scaled_bound(1)
 
 
 def _varies_by_rounding(table: Table, low: Floats, high: Floats) -> list[int]:

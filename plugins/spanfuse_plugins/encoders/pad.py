@@ -21,7 +21,8 @@ from spanfuse.api import (
     Views,
     require_memory,
 )
-from spanfuse_plugins.encoders.tables import EachView
+from spanfuse_plugins.encoders.limits import Limited
+from spanfuse_plugins.encoders.tables import EachView, InTurn
 
 _LONGEST = 256
 
@@ -62,12 +63,18 @@ class Pad(Encoder):
     """Where the most recent value is in the sequences as they are given."""
     length: PositiveInt | Literal["auto"] = "auto"
     """The most recent values to keep. `auto` is the longest training sequence, up to 256."""
+    robust: bool = False
+    """Whether outliers are limited, as by `standardize`."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         fitted = EachView(
             {name: Padding(name, self._length(name, view), self.recent == "last") for name, view in x.items()}
         )
-        return fitted, fitted.transform(x, ctx.backend)
+        padded = fitted.transform(x, ctx.backend)
+        if not self.robust:
+            return fitted, padded
+        limited = Limited.of(padded, ctx.backend)
+        return InTurn(fitted, limited), limited.transform(padded, ctx.backend)
 
     def _length(self, name: str, view: View) -> int:
         is_ragged = isinstance(view, Objects)

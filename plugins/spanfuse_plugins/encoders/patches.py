@@ -26,7 +26,8 @@ from spanfuse.api import (
     scaled_bound,
     spectral_norm,
 )
-from spanfuse_plugins.encoders.tables import EachView, drawn_rows
+from spanfuse_plugins.encoders.limits import Limited
+from spanfuse_plugins.encoders.tables import EachView, InTurn, drawn_rows
 
 # The responses of one batch of images stay in the processor's cache.
 _BATCH_VALUES = 1_000_000
@@ -121,10 +122,14 @@ class Patches(Encoder):
     """The cells along each side. There are 2 x filters x grid^2 features, or fewer for a small image."""
     contrast: PositiveFloat = 0.02
     """The deviation, as a share of the pixels' range, below which a patch is not amplified further."""
+    robust: bool = False
+    """Whether outlying pixels are limited first, as by `standardize`."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        limited = Limited.of(x, ctx.backend) if self.robust else None
+        x = limited.transform(x, ctx.backend) if limited else x
         fitted = EachView({name: self._fitted(name, x[name].dense(), ctx.child(name)) for name in x.forms})
-        return fitted, fitted.transform(x, ctx.backend)
+        return InTurn(limited, fitted) if limited else fitted, fitted.transform(x, ctx.backend)
 
     def _fitted(self, name: str, images: Array, ctx: Context) -> PatchFeatures:
         backend, rng = ctx.backend, ctx.rng()

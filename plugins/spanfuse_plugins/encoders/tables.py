@@ -6,7 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, DataError, DenseTable, Floats, Ints, Map, Views, scaled_bound
+from spanfuse.api import (
+    Array,
+    Backend,
+    Bound,
+    DataError,
+    DenseTable,
+    Floats,
+    Ints,
+    Map,
+    Views,
+    chained,
+    scaled_bound,
+)
 
 
 def pooled_name(names: Iterable[str]) -> str:
@@ -84,3 +96,20 @@ class EachView(Map):
     def bound(self, x: Views, backend: Backend) -> Bound:
         bounds = [fitted.bound(x.only([name]), backend) for name, fitted in self.maps.items()]
         return lambda shift, noise: np.linalg.norm([bound(shift, noise) for bound in bounds], axis=0)
+
+
+@dataclass(frozen=True)
+class InTurn(Map):
+    first: Map
+    second: Map
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        return self.second.transform(self.first.transform(x, backend), backend)
+
+    def report(self) -> Mapping[str, Any]:
+        return {**self.first.report(), **self.second.report()}
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        return chained(
+            self.first.bound(x, backend), self.second.bound(self.first.transform(x, backend), backend)
+        )
