@@ -6,10 +6,10 @@ from sklearn.svm import SVC
 from common import as_views, blob_kernels, median_seconds, print_table, start, uncalibrated, verdict
 
 
-def fitting(spec, n_rows, n_classes=10):
+def fitting(spec, n_rows, n_classes=10, **head):
     kernels, _, y, _ = blob_kernels(n_rows, n_classes)
     # Wrapping is timed too: it copies the kernels, and the fit then checks and hashes them.
-    return lambda: uncalibrated(spec).fit(as_views(kernels), y)
+    return lambda: uncalibrated(spec, **head).fit(as_views(kernels), y)
 
 
 def decomposing(n_rows):
@@ -42,7 +42,7 @@ def main():
         ),
     ]
     try:
-        races.append(("askf, n = 1000", fitting("askf", 1000), "EasyMKL", easy_mkl(1000), 0.5))
+        races.append(("askf, n = 1000", fitting("askf", 1000, C=10), "EasyMKL", easy_mkl(1000), 0.5))
     except ImportError as error:
         print(f"EasyMKL is left out ({error}): pip install MKLpy\n")
     rows = []

@@ -98,7 +98,7 @@ head:
       encoders: [standardize, pls]
       head: {use: ridge, ridge: 1e-9}
       grid: {encoders.pls.n_components: [1, 2, 4, 7, 11]}
-      when: {max_rows: 1000, min_columns: 100, max_columns: 5000}
+      when: {max_rows: 1000, min_columns: 100, max_columns: 5000, max_pairwise: 0}
 
     # Tables of one field's kind.
     amounts:

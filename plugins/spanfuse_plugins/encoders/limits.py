@@ -55,7 +55,7 @@ class Bulk:
     reach: Floats
     """Of the m values that are not the median, the greatest distance from it, leaving out sqrt(m) / 2."""
     n_others: Floats
-    """That m."""
+    """That m, and at least 1."""
     low: Floats
     high: Floats
 
@@ -75,14 +75,19 @@ class Bulk:
         # The sample can miss a rare column's values altogether.
         reach = np.where(n_others > 0, reach, np.maximum(high - median, median - low))
         reach[_varies_by_rounding(table, low, high)] = 0
-        return cls(median, reach, np.maximum(n_others * len(table) / len(sample), 1), low, high)
+        return cls(median, reach, np.maximum(n_others, 1), low, high)
 
     def limits(self, has_one_unit: bool = False) -> Limits:
-        """Among columns in one unit, a value is no outlier if it would be usual in most of the others."""
-        usual = np.median(self.reach[self.reach > 0]) if has_one_unit and self.reach.any() else 0
+        """Among columns in one unit, a value is no outlier if it would be usual in most of the others.
+
+        There a column with one lone value has nothing else to go by.
+        """
+        reach, can_tell = self.reach, (self.reach > 0) & (self.n_others > 1)
+        if has_one_unit and can_tell.any():
+            reach = np.maximum(reach * can_tell, np.median(reach[can_tell]))
         with np.errstate(over="ignore"):
             room = np.finfo(np.float64).max - np.abs(self.median)
-            radius = np.minimum(_LIMIT * np.maximum(self.reach, usual), room)
+            radius = np.minimum(_LIMIT * reach, room)
             furthest = _MOST_RADII * radius
             low = np.clip(self.low, self.median - furthest, self.median - radius)
             high = np.clip(self.high, self.median + radius, self.median + furthest)

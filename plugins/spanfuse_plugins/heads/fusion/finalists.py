@@ -17,7 +17,9 @@ from spanfuse.api import (
     SolverError,
     Spec,
     Target,
+    cross_entropy,
     fit_offsets,
+    fit_temperature,
 )
 from spanfuse_plugins.heads.fusion.base import mixers
 from spanfuse_plugins.heads.fusion.candidate import Candidate
@@ -91,7 +93,19 @@ class Judge:
         truth = self.trials.truth
         if truth.labels is None:
             return 1.0, None
-        return fit_offsets(Pilot(_mean_scores(finalists, shares), truth.labels, truth.weight))
+        pilot = Pilot(_mean_scores(finalists, shares), truth.labels, truth.weight)
+        temperature, offsets = fit_offsets(pilot)
+        if truth.weighs_classes:
+            return temperature, offsets
+        # James and Stein's shrinkage: chance alone would gain one in deviance for each free offset.
+        shifted = replace(pilot, scores=pilot.scores + offsets)
+        gain = (
+            2
+            * len(truth)
+            * (cross_entropy(pilot, fit_temperature(pilot)) - cross_entropy(shifted, temperature))
+        )
+        offsets *= 1 - (len(offsets) - 1) / max(gain, len(offsets) - 1)
+        return fit_temperature(replace(pilot, scores=pilot.scores + offsets)), offsets
 
 
 def _mean_scores(finalists: Mapping[str, Finalist], shares: Mapping[str, float]) -> Floats:
