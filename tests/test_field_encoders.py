@@ -61,7 +61,8 @@ def test_the_log_of_small_abundances_is_offset_by_half_the_least(backend):
 
 
 def test_the_centred_log_ratio_ignores_a_rows_total(backend):
-    depths = RNG.uniform(1, 1000, (10, 1))
+    rng = np.random.default_rng(1)
+    depths = rng.uniform(1, 1000, (10, 1))
     np.testing.assert_allclose(encoded("clr", backend, new=NEW * depths), encoded("clr", backend), atol=1e-10)
 
 
@@ -90,7 +91,8 @@ def test_a_filter_that_is_not_determined_is_refused():
 
 @pytest.mark.parametrize("n_targets", [1, 3])
 def test_pls_before_a_ridge_is_pls_regression(n_targets, backend):
-    y = zscore(SEEN @ RNG.normal(size=(25, n_targets)) + RNG.normal(size=(40, n_targets)))
+    rng = np.random.default_rng(1)
+    y = zscore(SEEN @ rng.normal(size=(25, n_targets)) + rng.normal(size=(40, n_targets)))
     spec = {"encoders": [{"use": "pls", "n_components": 4}], "head": {"use": "ridge", "ridge": 1e-12}}
     model = Regressor(spec, backend=backend).fit(SEEN, y)
     reference = PLSRegression(4, scale=False, tol=1e-20, max_iter=5000).fit(SEEN, y)
@@ -99,9 +101,16 @@ def test_pls_before_a_ridge_is_pls_regression(n_targets, backend):
 
 
 def test_pls_of_classes_is_that_of_their_indicators_and_weights_repeat_rows(backend):
-    (X, y), counts = blobs(40, n_columns=8), RNG.integers(1, 4, 40)
+    rng = np.random.default_rng(1)
+    (X, y), counts = blobs(40, n_columns=8), rng.integers(1, 4, 40)
     spec = {"encoders": [{"use": "pls", "n_components": 3}], "head": "ridge", "calibrate": False}
     reference = PLSRegression(3, scale=False, tol=1e-20, max_iter=5000)
     reference.fit(X.repeat(counts, axis=0), np.eye(3)[y.repeat(counts)])
     found = Classifier(spec, backend=backend).fit(X, y, counts).transform(X)
     np.testing.assert_allclose(found, reference.transform(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["clr", "snv", "savgol"])
+def test_categories_are_not_mixed_into_a_composition_or_a_spectrum(name):
+    with pytest.raises(DataError, match="would mix the categories"):
+        encoded(name, "numpy", pd.DataFrame(SEEN).add_prefix("taxon").assign(site=list("abcd") * 10))

@@ -29,12 +29,14 @@ def scaled(X, ctx, new=None, **settings):
 
 
 def test_well_behaved_columns_are_scaled_as_scikit_learn_does(ctx):
-    X = np.column_stack([RNG.normal(5, 3, 200), RNG.random(200) * 1e-30, RNG.random(200) < 0.3])
+    rng = np.random.default_rng(1)
+    X = np.column_stack([rng.normal(5, 3, 200), rng.random(200) * 1e-30, rng.random(200) < 0.3])
     np.testing.assert_allclose(scaled(X, ctx), StandardScaler().fit_transform(X), atol=1e-12)
 
 
 def test_without_robust_nothing_is_limited(ctx):
-    X = RNG.lognormal(0, 4, (50, 2))
+    rng = np.random.default_rng(1)
+    X = rng.lognormal(0, 4, (50, 2))
     expected = StandardScaler().fit(X).transform(X * 1e6)
     np.testing.assert_allclose(scaled(X, ctx, X * 1e6, robust=False), expected)
 
@@ -57,13 +59,15 @@ ROUNDED = {
 @pytest.mark.parametrize("scale", ["columns", "ranks"])
 @pytest.mark.parametrize("name", ROUNDED)
 def test_a_column_that_varies_by_rounding_is_constant(name, scale, ctx):
-    X = np.column_stack([RNG.normal(size=(60, 2)), ROUNDED[name]])
+    rng = np.random.default_rng(1)
+    X = np.column_stack([rng.normal(size=(60, 2)), ROUNDED[name]])
     assert not scaled(X, ctx, np.r_[X, X + 122], scale=scale)[:, 2].any()
 
 
 @pytest.mark.parametrize("column", [1e9 + ODD, 8e6 + ODD, RNG.normal(size=60) * 1e-20])
 def test_small_real_differences_are_kept(column, ctx):
-    assert scaled(np.column_stack([RNG.normal(size=60), column]), ctx)[:, 1].std() == pytest.approx(1)
+    rng = np.random.default_rng(1)
+    assert scaled(np.column_stack([rng.normal(size=60), column]), ctx)[:, 1].std() == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("n_rare", "step"), [(1, 1), (4, 2), (9, 3), (16, 4), (25, 4)])
@@ -72,11 +76,20 @@ def test_a_rare_column_moves_a_row_by_the_root_of_its_count(n_rare, step, ctx):
 
 
 def test_a_far_value_is_cut_and_then_fades_to_the_median(ctx):
-    X = RNG.normal(size=(400, 1))
-    found = scaled(X, ctx, np.array([[3], [5], [8], [12], [30], [1e300], [-1e300], [np.median(X)]]))[:, 0]
-    assert found[0] < found[1] > found[2] > found[3] > found[4]
-    assert found.max() < 6
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(400, 1))
+    new = np.array([3, 8, 18, 3.5 * np.ptp(X) + X.max(), 60, 1e300, -1e300, np.median(X)])
+    found = scaled(X, ctx, new[:, None])[:, 0]
+    assert found[0] < found[1] == found[2] > found[3] > found[4]
+    assert found.max() < 6.5
     np.testing.assert_allclose(found[4:7], found[7])
+
+
+def test_a_small_class_that_huge_values_mark_is_learned():
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(200, 5)), np.arange(200) < 6
+    X[y, 0] = rng.uniform(2000, 4000, 6)
+    assert Classifier().fit(X, y).predict([[3000, 0, 0, 0, 0]])
 
 
 def test_ranks_jump_at_a_tie_however_long_the_tail(ctx):

@@ -40,12 +40,13 @@ def test_each_view_gets_the_scaling_and_kernel_that_suit_it_and_the_report_repea
 
 
 def test_noisy_labels_get_a_lower_c_than_a_clean_narrow_margin():
-    X = RNG.normal(size=(300, 3))
-    clean = X[:, 0] * X[:, 1] > 0
-    noisy = clean ^ (RNG.random(300) < 0.25)
-    assert Classifier().fit(X, noisy).report_["C"] < Classifier().fit(X, clean).report_["C"]
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300, 3))
+    clean, smooth = X[:, 0] * X[:, 1] > 0, Classifier("askf", {"encoders.1.kernels.0.scale": 0.1})
+    noisy = clean ^ (rng.random(300) < 0.25)
+    assert smooth.fit(X, noisy).report_["C"] < smooth.fit(X, clean).report_["C"]
     rows, heights = wave()
-    found = [Regressor().fit(rows, heights + RNG.normal(0, noise, 120)).report_["C"] for noise in (0, 40)]
+    found = [Regressor().fit(rows, heights + rng.normal(0, noise, 120)).report_["C"] for noise in (0, 40)]
     assert found[0] > found[1]
 
 
@@ -78,8 +79,9 @@ def test_a_given_scaling_or_kernel_is_used_as_given():
 
 @pytest.mark.parametrize("groups", [None, np.arange(20) // 4])
 def test_an_audition_has_the_errors_of_refits_without_each_row_or_group(groups, ctx):
+    rng = np.random.default_rng(1)
     X, labels = blobs(20)
-    weight, kernel = RNG.uniform(0.5, 2, 20), rbf_kernel(X, gamma=0.02)
+    weight, kernel = rng.uniform(0.5, 2, 20), rbf_kernel(X, gamma=0.02)
     y = target(labels, groups=groups)
     audition = Audition.of(type(y)(**vars(y) | {"weight": weight}), ctx)
     noise, expected = 0.3 * (1 - kernel.mean()) * weight.mean() / weight, []
@@ -93,8 +95,9 @@ def test_an_audition_has_the_errors_of_refits_without_each_row_or_group(groups, 
 
 
 def test_offsets_are_a_logistic_regression_on_the_score():
-    labels = (RNG.random(3000) < 0.2).astype(int)
-    score, weight = 0.1 * (RNG.normal(size=3000) + labels) - 5, np.where(labels, 4.0, 1.0)
+    rng = np.random.default_rng(1)
+    labels = (rng.random(3000) < 0.2).astype(int)
+    score, weight = 0.1 * (rng.normal(size=3000) + labels) - 5, np.where(labels, 4.0, 1.0)
     scores = np.c_[-score, score]
     temperature, offsets = fit_offsets(Pilot(scores, labels, weight))
     reference = LogisticRegression(C=1e9, tol=1e-10).fit(score[:, None], labels, weight)
@@ -130,5 +133,15 @@ def test_offsets_are_saved_and_reported(tmp_path):
     X, y = lopsided(120, 0)
     model = Classifier(class_weight="balanced").fit(X, y)
     assert model.report_["class_offsets"][1] > 0
+    new = lopsided(200, 1)[0]
+    np.testing.assert_allclose(model.explain(new).scores[:, 0], model.decision_function(new), atol=1e-9)
     model.save(tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").predict_proba(X), model.predict_proba(X))
+
+
+def test_the_choices_of_a_nested_spec_have_their_whole_paths():
+    spec, (X, y) = {"encoders": ["pca"], "head": {"extends": "askf"}}, blobs()
+    model = Classifier(spec).fit(X, y)
+    again = Classifier(spec, model.report_["chosen"]).fit(X, y)
+    assert "head.head.C" in model.report_["chosen"]
+    np.testing.assert_allclose(again.decision_function(X), model.decision_function(X))

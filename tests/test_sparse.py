@@ -75,7 +75,8 @@ def test_a_spec_gives_one_model_and_takes_new_rows_in_either_form(spec, form):
 
 
 def test_a_sparse_view_beside_a_dense_one_is_saved_whole(tmp_path, never_dense):
-    x = Views(words=sparse.coo_array(COUNTS.astype(int)), age=Y + RNG.normal(size=80))
+    rng = np.random.default_rng(1)
+    x = Views(words=sparse.coo_array(COUNTS.astype(int)), age=Y + rng.normal(size=80))
     model = Classifier().fit(x, Y)
     model.save(tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").predict_proba(x), model.predict_proba(x))

@@ -63,7 +63,8 @@ def test_one_row_a_saved_model_and_a_regressor_warn_too(model, tmp_path):
 
 
 def test_views_and_sparse_tables_are_named_and_so_is_an_absent_view():
-    counts = RNG.poisson(1, (120, 30)).astype(float)
+    rng = np.random.default_rng(1)
+    counts = rng.poisson(1, (120, 30)).astype(float)
     x = Views(words=sparse.csr_array(counts), labs=FRAME[["age", "change"]].to_numpy())
     model = Classifier("svc").fit(x, Y)
     counts[:, 7] *= 1000
@@ -109,3 +110,23 @@ def test_the_command_line_warns_once(run):
     NEW.assign(age=NEW.age * 365).to_csv("new.csv", index=False)
     run("fit svc seen.csv --target kind -o m")
     assert run("predict m new.csv --probabilities").err.count("other units: 'age'") == 1
+
+
+def test_no_value_of_a_normal_column_fades_without_a_warning(recwarn):
+    rng = np.random.default_rng(1)
+    X = np.c_[rng.normal(size=(200, 2)), rng.lognormal(0, 2, 200)]
+    model = Classifier({"encoders": ["standardize"], "head": "ridge"}).fit(X, X[:, 0] > 1)
+    for value in range(2, 60):
+        recwarn.clear()
+        assert model.predict([[value, 0, 1]]) or recwarn
+
+
+def test_an_empty_column_is_named(model):
+    assert "training means: 'change'." in said(model.predict, NEW.assign(change=np.nan))
+
+
+def test_a_rows_depth_is_no_news_to_an_encoder_that_ignores_it():
+    rng = np.random.default_rng(1)
+    counts = rng.poisson(20 + 8 * np.outer(Y, rng.random(40)))
+    model = Classifier({"encoders": ["clr"], "head": {"extends": "svc"}}).fit(counts, Y)
+    np.testing.assert_allclose(model.predict_proba(counts * 50), model.predict_proba(counts))

@@ -77,6 +77,8 @@ class Encoder(ViewReader):
     only_rescales: ClassVar[bool] = False
     """Whether it ignores the targets and encodes training rows just like new ones. A search then fits it
     once for all its folds."""
+    ignores_row_scale: ClassVar[bool] = False
+    """Whether a row and its multiples come out alike. `predict` then does not watch its views' ranges."""
 
     @abstractmethod
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:

@@ -145,7 +145,9 @@ class TableColumns(Fitted):
             )
             values[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
             names[start : start + len(own)] = [f"{self._name(at)} = {one or '(gap)'}" for one in own]
-        return DenseTable(values, {"name": np.array(names)})
+        return DenseTable(
+            values, {"name": np.array(names), "is_category": np.isin(sources, list(self.categories))}
+        )
 
 
 def _data(view: GivenTable | Table) -> Any:

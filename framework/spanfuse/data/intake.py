@@ -1,7 +1,7 @@
 """Check a user's `X`, and turn it into the views that components see."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,6 +48,13 @@ class Schema(Fitted):
     def report(self) -> Mapping[str, Any]:
         found = {name: known.report() for name, known in self.views.items() if known.report()}
         return {"cleaning": found} if found else {}
+
+    def unwatched(self, names: Collection[str]) -> "Schema":
+        """Without the ranges of these views."""
+        tables = {name: known for name, known in self.views.items() if isinstance(known, TableColumns)}
+        return Schema(
+            {**self.views, **{name: replace(tables[name], ranges=None) for name in tables.keys() & names}}
+        )
 
     def read(self, X: Any) -> Views:
         """Check new rows against the fit, and put the views in its order."""

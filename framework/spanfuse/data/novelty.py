@@ -9,11 +9,12 @@ from spanfuse.arrays import Floats
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import Table
 from spanfuse.data.intake import Schema
-from spanfuse.data.ranges import some_columns
+from spanfuse.data.ranges import FEWEST_NEW, some_columns
 from spanfuse.data.views import Views
 from spanfuse.errors import UnfamiliarRowsWarning
 
 _MOST_NAMED = 5
+_MISSING = "missing in every row, and filled with the training means"
 # A row keeps its confidence with up to the first share of its values far out, and has none at the second.
 _HARMLESS, _HOPELESS = 0.05, 0.5
 # Not zero, so that the likeliest class stays the predicted one.
@@ -41,7 +42,7 @@ class Novelty:
 
     def warn(self, stacklevel: int) -> None:
         sentences = []
-        for how, columns in self._found.items():
+        for how, columns in filter(lambda found: found[1], self._found.items()):
             named = [f"{column}{detail}" for column, detail in list(columns.items())[:_MOST_NAMED]]
             rest = f" and {len(columns) - _MOST_NAMED} more" * (len(columns) > _MOST_NAMED)
             sentences.append(f"{how.capitalize()}: {', '.join(named)}{rest}.")
@@ -69,7 +70,10 @@ class Novelty:
             if not table.dense()[:, sources == at].any():
                 self._found["with none of the categories seen at fit"][title(at)] = ""
         if len(self._schema.views) > 1 and are_gaps.size > 1 and are_gaps.all() and not known.n_gaps:
-            self._found["missing in every row, and filled with the training means"][f"the view {view!r}"] = ""
+            self._found[_MISSING][f"the view {view!r}"] = ""
+        elif len(values) >= FEWEST_NEW:
+            empty = set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
+            self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
         return np.asarray(np.clip((excess - 0.5) / 2.5, 0, 1).sum(axis=1))
 
 

@@ -14,9 +14,15 @@ _MOST_ROWS, _MOST_SPARSE_COLUMNS = 1000, 2000
 # A column with fewer values off either end of its range has not shown what its values are like.
 _FEWEST_VALUES = 5
 # A single value is far out at this many ranges, or at so many times what a training row did to the others.
-_FAR, _TAIL_FACTOR = 3.0, 20.0
+_FAR, _TAIL_FACTOR, _NORMAL_TAIL = 3.0, 20.0, 0.25
+# However long the tails, no ordinary row lies this far out in most of its columns.
+_FAR_ROW = 10.0
+# Fewer rows understate a range, so the least distance grows with the root of their lack.
+_ENOUGH_ROWS = 100
+# Among this many columns, one with a long tail may look harmless in the training rows by chance.
+_MANY_COLUMNS = 16
 # The values that it takes to judge a column as a whole, in the new rows and in the training rows.
-_FEWEST_NEW, _FEWEST_KNOWN = 10, 20
+FEWEST_NEW, _FEWEST_KNOWN = 10, 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Ranges(Fitted):
     high: Floats
     sizes: Floats
     """A row for each of the 10th, 50th and 90th percentile of |value|, zeros aside. NaN if those are few."""
-    far: float
+    far: Floats
     """In ranges. Where the training values have long tails, new ones may have too."""
 
     @classmethod
@@ -38,7 +44,7 @@ class Ranges(Fitted):
             counts = np.bincount(table.values.indices, minlength=table.shape[1])
             columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS])
         values = some_columns(table, columns)
-        low, high, sample = values.min(axis=0), values.max(axis=0), values[:: -(-len(values) // _MOST_ROWS)]
+        low, high, sample = values.min(axis=0), values.max(axis=0), values[_some_rows(len(values))]
         are_gaps = sample == fills[columns]
         above, below = (((side & ~are_gaps).sum(axis=0)) for side in (sample > low, sample < high))
         kept = np.minimum(above, below) >= _FEWEST_VALUES
@@ -50,29 +56,41 @@ class Ranges(Fitted):
         places = len(sample) - 1 - (np.array([[0.9], [0.5], [0.1]]) * (n_sized - 1)).astype(np.intp)
         sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)
         return cls(
-            columns[kept], low[kept], high[kept], sizes, max(_FAR, _TAIL_FACTOR * _longest_tail(ordered))
+            columns[kept],
+            low[kept],
+            high[kept],
+            sizes,
+            np.maximum(
+                _FAR * max(1, _ENOUGH_ROWS / len(table)) ** 0.5,
+                _TAIL_FACTOR * (_tails(ordered) - _NORMAL_TAIL),
+            ),
         )
 
     def excess(self, values: Floats) -> Floats:
         """How far each value of the watched columns lies outside their range, in ranges."""
         with np.errstate(over="ignore"):
-            return np.maximum(values - self.high, self.low - values) / 2 / (self.high / 2 - self.low / 2)
+            return np.maximum(values - self.high, self.low - values) / (self.high - self.low)
 
     def departures(self, values: Floats, excess: Floats, are_gaps: Bools) -> Iterator[tuple[str, Bools]]:
         """Each way in which the watched columns are unlike those of the fit, and which ones are."""
-        sizes = np.where(are_gaps | (values == 0), np.nan, np.abs(values))
+        some = _some_rows(len(values))
+        sizes = np.where(are_gaps[some] | (values[some] == 0), np.nan, np.abs(values[some]))
         counts, (small, usual, large) = np.count_nonzero(sizes > 0, axis=0), self.sizes
-        can_tell = (counts >= _FEWEST_NEW) & np.isfinite(usual)
+        can_tell = (counts >= FEWEST_NEW) & np.isfinite(usual)
 
         def most(which: Bools, share: float) -> Bools:
             return np.asarray(can_tell & (np.count_nonzero(which, axis=0) >= share * counts))
 
         is_rescaled = most(sizes < small, 0.75) & most(sizes < usual / 10, 0.5)
         is_rescaled |= most(sizes > large, 0.75) & most(sizes / 10 > usual, 0.5)
-        is_moved = is_rescaled | most((excess > 0.1) & (sizes > 0), 0.9)
+        is_moved = is_rescaled | most((excess[some] > 0.1) & (sizes > 0), 0.9)
         yield "on another scale, perhaps in other units", is_moved
-        is_strange_row = np.mean(excess > _FAR, axis=1) > 0.5 if len(self.columns) >= _FEWEST_NEW else False
-        is_far = excess > np.where(is_strange_row, _FAR, self.far)[..., None]
+        is_strange_row = (
+            np.mean(excess > _FAR_ROW, axis=1) > 0.5 if len(self.columns) >= FEWEST_NEW else False
+        )
+        is_far = excess > np.where(
+            np.asarray(is_strange_row)[..., None], np.minimum(_FAR_ROW, self.far), self.far
+        )
         yield "far outside the training range", is_far.any(axis=0) & ~is_moved
 
 
@@ -83,13 +101,23 @@ def some_columns(table: Table, columns: Ints) -> Floats:
     return np.asarray(table.dense() if len(columns) == table.shape[1] else table.dense()[:, columns])
 
 
-def _longest_tail(ordered: Floats) -> float:
-    """The furthest that a value lies outside the range of the others in its row, in such ranges."""
+def _some_rows(n_rows: int) -> slice:
+    return slice(None, None, -(-n_rows // _MOST_ROWS))
+
+
+def _tails(ordered: Floats) -> Floats:
+    """For each sorted row, how far a value may lie outside the others' range, in such ranges."""
     if not len(ordered):
-        return 0.0
-    least, second, penultimate, greatest = ordered[:, [0, 1, -2, -1]].T / 2
+        return np.zeros(0)
+    tenth = ordered.shape[1] // 10
+    least, second, low, high, penultimate, greatest = ordered[:, [0, 1, tenth, -1 - tenth, -2, -1]].T / 2
     gaps, rests = (
         np.array([greatest - penultimate, second - least]),
         np.array([penultimate - least, greatest - second]),
     )
-    return float(np.max(gaps / np.where(rests > 0, rests, np.inf)))
+    own = np.max(gaps / np.where(rests > 0, rests, np.inf), axis=0)
+    if len(ordered) >= _MANY_COLUMNS:
+        return np.full(len(own), own.max())
+    # Two outliers can hide each other. A normal column spans under three times its middle 80%.
+    spans = (greatest - least) / np.where(high > low, high - low, greatest - least)
+    return np.asarray(np.maximum(own, spans - 3))

@@ -160,7 +160,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             terms.append(
                 {name: backend.to_numpy(term) for name, term in fitted.scorer.terms(encoded, backend).items()}
             )
-        total = np.concatenate(scores)
+        total = np.concatenate(scores) + fitted.raw_offsets()
         joined = {name: np.concatenate([batch[name] for batch in terms]) for name in terms[0]}
         anchors = {name: rows.copy() for name, rows in fitted.scorer.anchors().items()}
         return Explanation(total, joined, total - sum(joined.values()), anchors)

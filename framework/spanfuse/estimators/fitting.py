@@ -132,6 +132,8 @@ class Fit:
         ctx = context(*x.shape)
         with within_memory(ctx.backend, self.spec.settings()):
             fitted = self.spec.fit(on_backend(x, ctx.backend), target, ctx)
+        for encoder in self.spec.encoders:
+            schema = schema.unwatched(encoder.views or x.keys()) if encoder.ignores_row_scale else schema
         is_flat = np.ndim(y[:1] if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)) == 1
         return Model(schema, fitted, given.shape[1], classes, learned, is_flat, backend=ctx.backend.name)
 

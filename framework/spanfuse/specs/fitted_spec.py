@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
@@ -48,6 +50,14 @@ class FittedSpec(Scorer):
         scores = scores if code is None else code.decode(scores, backend)
         return scores if self.offsets is None else scores + backend.asarray(self.offsets)
 
+    def raw_offsets(self) -> Floats | float:
+        """What, added to the head's scores, comes nearest to `offsets` in the class scores."""
+        code = self.code or self.outer
+        if self.offsets is None or code is None:
+            return 0.0
+        # Class scores count only by their differences.
+        return np.asarray(np.linalg.lstsq(code.matrix - code.matrix.mean(axis=0), self.offsets)[0])
+
     def scores(self, x: Views, backend: Backend) -> Array:
         if self.code is None or self.outer is None:
             return self.head_scores(x, backend)
@@ -86,5 +96,6 @@ class FittedSpec(Scorer):
         calibration = {} if self.outer is None else {"temperature": self.temperature}
         code = {} if self.code is None else {"code_length": self.code.matrix.shape[1]}
         offsets = {} if self.offsets is None else {"class_offsets": self.offsets}
-        chosen = {"chosen": dict(self.chosen)} if self.chosen else {}
+        inner = {f"head.{path}": value for path, value in report.get("chosen", {}).items()}
+        chosen = {"chosen": {**self.chosen, **inner}} if self.chosen or inner else {}
         return {**report, **code, **calibration, **offsets, **chosen, "seconds": dict(self.seconds)}

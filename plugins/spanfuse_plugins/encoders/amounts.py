@@ -96,6 +96,8 @@ class Clr(AmountsEncoder):
     """The centred log-ratio, for compositions such as a microbiome: each row's logs, less their mean."""
 
     name: ClassVar[str] = "clr"
+    ignores_row_scale: ClassVar[bool] = True
+    takes_categories: ClassVar[bool] = False
 
     pseudocount: PositiveFloat | None = None
     """What is added to every value first. Without one, a zero counts as half the least share that any value
@@ -127,6 +129,7 @@ class TfIdf(AmountsEncoder):
     """Word counts times 1 + log((1 + rows) / (1 + rows that have the word)), in rows of length 1."""
 
     name: ClassVar[str] = "tf-idf"
+    ignores_row_scale: ClassVar[bool] = True
 
     sublinear: bool = False
     """Whether a count above 1 becomes 1 + log(count) first."""
@@ -143,7 +146,8 @@ def _refuse_negative(encoder: str, view: str, table: Table, dust: float, backend
         column = repr(str(table.facts["name"][columns[0]])) if "name" in table.facts else columns[0]
         raise DataError(
             f"The encoder {encoder!r} takes no negative values, and the view {view!r} has some in column "
-            f"{column}. Put it before any encoder that centres, and name the views of amounts in its `views`."
+            f"{column}. Mend them, or set its `negative: zero`. If they are meant, leave the view out of its "
+            "`views`, and put it before any encoder that centres."
         )
 
 

@@ -34,6 +34,7 @@ class UnitRows(PerView):
     """Divide each row by its length, so that only its direction counts."""
 
     name: ClassVar[str] = "unit-rows"
+    ignores_row_scale: ClassVar[bool] = True
 
     norm: Norm = "l2"
     """The Euclidean length, or the sum of the absolute values, which turns counts into shares."""
@@ -56,6 +57,8 @@ class Snv(PerView):
     """The standard normal variate, for spectra: each row less its mean, over its sample deviation."""
 
     name: ClassVar[str] = "snv"
+    ignores_row_scale: ClassVar[bool] = True
+    takes_categories: ClassVar[bool] = False
 
     def learn(self, name: str, table: Table, backend: Backend) -> NormalVariates:
         return NormalVariates()

@@ -14,8 +14,8 @@ from spanfuse_plugins.encoders.tables import spaced_rows
 _MOST_ROWS = 5000
 # In reaches from the median. For normal values that is about five deviations.
 _LIMIT = 2.5
-# A training value further out than this is a slip, and not the tail of its column.
-_MOST_RADII = 300
+# In training ranges, and more under so many rows. No value fades before `predict` could warn of it.
+_FAR, _ENOUGH_ROWS = 3, 100
 # However rare a column is, its reach is at most this many of the deviations that it is divided by.
 _MOST_DEVIATIONS = 4
 _ROUNDING_STEPS = 16
@@ -25,7 +25,7 @@ _ROUNDING_STEPS = 16
 class Limits(Fitted):
     """A value further than `radius` from the median is cut back to there.
 
-    Beyond that and the training range, it says less and less about its row, and fades to the median.
+    Below `low` or above `high` it says less and less about its row, and fades to the median.
     """
 
     median: Floats
@@ -58,6 +58,7 @@ class Bulk:
     """That m, and at least 1."""
     low: Floats
     high: Floats
+    n_rows: int
 
     @classmethod
     def of(cls, table: Table, backend: Backend) -> Self:
@@ -75,7 +76,7 @@ class Bulk:
         # The sample can miss a rare column's values altogether.
         reach = np.where(n_others > 0, reach, np.maximum(high - median, median - low))
         reach[_varies_by_rounding(table, low, high)] = 0
-        return cls(median, reach, np.maximum(n_others, 1), low, high)
+        return cls(median, reach, np.maximum(n_others, 1), low, high, len(table))
 
     def limits(self, has_one_unit: bool = False) -> Limits:
         """Among columns in one unit, a value is no outlier if it would be usual in most of the others.
@@ -88,9 +89,11 @@ class Bulk:
         with np.errstate(over="ignore"):
             room = np.finfo(np.float64).max - np.abs(self.median)
             radius = np.minimum(_LIMIT * reach, room)
-            furthest = _MOST_RADII * radius
-            low = np.clip(self.low, self.median - furthest, self.median - radius)
-            high = np.clip(self.high, self.median + radius, self.median + furthest)
+            margin = _FAR * max(1, _ENOUGH_ROWS / self.n_rows) ** 0.5 * (self.high - self.low)
+            low, high = (
+                np.minimum(self.low - margin, self.median - radius),
+                np.maximum(self.high + margin, self.median + radius),
+            )
         return Limits(self.median, radius, low, high)
 
     def least_deviation(self) -> Floats:

@@ -3,8 +3,14 @@
 from abc import abstractmethod
 from typing import ClassVar
 
-from spanfuse.api import Backend, Context, Encoder, Map, Table, Target, Views
+import numpy as np
+
+from spanfuse.api import Backend, Context, DataError, Encoder, Map, Table, Target, Views
 from spanfuse_plugins.encoders.tables import EachView
+
+
+def has_categories(table: Table) -> bool:
+    return bool(np.any(table.facts.get("is_category", False)))
 
 
 class TableMap(Map):
@@ -20,10 +26,17 @@ class TableMap(Map):
 
 class PerView(Encoder):
     only_rescales: ClassVar[bool] = True
+    takes_categories: ClassVar[bool] = True
 
     @abstractmethod
     def learn(self, name: str, table: Table, backend: Backend) -> TableMap: ...
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        for name in () if self.takes_categories else x.forms:
+            if has_categories(x[name]):
+                raise DataError(
+                    f"The encoder {self.name!r} would mix the categories in the view {name!r} into its "
+                    "measurements. Give the columns of text a view of their own, and leave it out of `views`."
+                )
         fitted = EachView({name: self.learn(name, x[name], ctx.backend) for name in x.forms})
         return fitted, fitted.transform(x, ctx.backend)

@@ -33,6 +33,7 @@ class Savgol(PerView):
     """Savitzky-Golay: the derivative of a polynomial through each column's neighbours. For spectra."""
 
     name: ClassVar[str] = "savgol"
+    takes_categories: ClassVar[bool] = False
     search_space: ClassVar = {"window": [7, 11, 15, 25, 41]}
 
     window: int = Field(default=15, ge=3)

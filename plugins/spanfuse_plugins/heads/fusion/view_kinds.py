@@ -6,6 +6,7 @@ import numpy as np
 
 from spanfuse.api import Backend, Floats, Table, Views
 from spanfuse_plugins.encoders.entries import extremes, on_host
+from spanfuse_plugins.encoders.per_view import has_categories
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import spaced_rows
 
@@ -20,7 +21,9 @@ def views_of_kind(x: Views, kind: ViewKind, backend: Backend) -> list[str]:
     return [
         name
         for name, table in tables.items()
-        if table.shape[1] >= _FEWEST_COLUMNS and _kind(on_host(table, backend)) == kind
+        if table.shape[1] >= _FEWEST_COLUMNS
+        and not has_categories(table)
+        and _kind(on_host(table, backend)) == kind
     ]
 
 
