@@ -51,17 +51,18 @@ head:
       encoders: [*standardize]
       head: kernel-ridge
       grid: &fused {head.kernel.scale: [0.25, 1], head.ridge: *ridges}
-      when: &views {max_rows: 5000, min_views: 2}
+      # Among tables alone, `late` and `weighted-kernels` leave this, `one-view` and `askf` nothing to add.
+      when: &with-pairwise {max_rows: 5000, min_views: 2, min_pairwise: 1}
     weighted-kernels:
       encoders: [*standardize]
       head: {use: kernel-ridge, weights: evidence}
       grid: *fused
-      when: *views
+      when: &views {max_rows: 5000, min_views: 2}
     one-view:
       encoders: [*standardize]
       head: kernel-ridge
       grid: *fused
-      when: *views
+      when: *with-pairwise
       each_view: true
     late:
       encoders: [standardize]
@@ -72,7 +73,7 @@ head:
     askf:
       extends: askf
       grid: {head.C: [0.3, 3]}
-      when: {max_rows: 2000, min_views: 2}
+      when: {max_rows: 2000, min_views: 2, min_pairwise: 1}
     askf-pairwise:
       extends: askf
       grid: {head.C: [0.1, 1, 10]}

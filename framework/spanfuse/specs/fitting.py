@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 _CALIBRATION_FOLDS = 3
 # One fold then has thousands of rows, and more would hardly move a temperature.
 _ONE_FOLD_FROM = 9000
+# Regression has no temperature, and needs fewer rows to tell a few settings apart.
+_ONE_REGRESSION_FOLD_FROM = 900
 _MOST_RESCORED_ROWS = 2000
 
 
@@ -117,7 +119,8 @@ class SpecFit:
         splits = folds(
             y, _CALIBRATION_FOLDS, replace(ctx, seed=0) if moves_predictions else ctx.child("folds")
         )
-        if not (splits := splits[-1:] if len(y) >= _ONE_FOLD_FROM else splits):
+        enough = _ONE_REGRESSION_FOLD_FROM if y.labels is None else _ONE_FOLD_FROM
+        if not (splits := splits[-1:] if len(y) >= enough else splits):
             return []
         inner = replace(ctx, progress=Progress()) if cluster_threads() else ctx
         with ctx.progress.task("folds", len(splits)) as advance:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from spanfuse.api import Backend, Forms, OneOrMore, Spec, SpecError, Table, Views
 from spanfuse_plugins.encoders.pick import Pick
@@ -44,15 +44,14 @@ class Candidate(Spec):
     """It sees only the tables of 32 or more columns that are `spectra`, whose neighbouring columns correlate
     above 0.9, or `amounts`, the others that have no negative value."""
 
-    @model_validator(mode="after")
-    def _grid_fits(self) -> Self:
+    def model_post_init(self, context: Any) -> None:
+        """Unlike a validator, this does not run again when `select` takes the member in."""
         axes = {path: values for path, values in self.grid.items() if values}
         first = {path: values[0] for path, values in axes.items()}
         try:
             self.variants(first | {path: value} for path, values in axes.items() for value in values)
         except SpecError as error:
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
-        return self
 
     def excuse(self, x: Views, task: str, backend: Backend) -> str | None:
         """Why it is not tried on this data, if it is not."""

@@ -5,8 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from spanfuse.api import Backend, Floats
+from spanfuse.api import Array, Backend, Floats
 from spanfuse.problems import KernelRidge
+
+# Up to here a plain loop beats the blocked solves, of which a search makes hundreds.
+_FEW_VALUES = 2500
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,19 @@ class KernelSystem:
         matrix = problem.kernel.astype(np.float64)
         matrix.flat[:: len(matrix) + 1] += penalty / problem.weight
         factor = backend.cholesky(backend.asarray(matrix))
-        sides = backend.asarray(np.column_stack([np.ones(len(matrix)), problem.targets - problem.centre]))
-        solved = backend.solve_triangular(factor, backend.solve_triangular(factor, sides), transposed=True)
-        of_ones, of_targets = np.split(backend.to_numpy(solved), [1], axis=1)
+        sides = np.column_stack([np.ones(len(matrix)), problem.targets - problem.centre])
+        of_ones, of_targets = np.split(_solved(factor, sides, backend), [1], axis=1)
         # The bias that makes each column of coefficients sum to zero.
         bias = of_targets.sum(axis=0) / of_ones.sum()
         return self, of_targets - of_ones * bias, bias
+
+
+def _solved(factor: Array, sides: Floats, backend: Backend) -> Floats:
+    if isinstance(factor, np.ndarray) and sides.size <= _FEW_VALUES:
+        from spanfuse_plugins.solvers.ridge.substitution import substitute
+
+        turned = np.array(sides.T, order="C")
+        substitute(np.ascontiguousarray(factor), turned)
+        return turned.T
+    halfway = backend.solve_triangular(factor, backend.asarray(sides))
+    return backend.to_numpy(backend.solve_triangular(factor, halfway, transposed=True))
