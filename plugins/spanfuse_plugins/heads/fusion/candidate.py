@@ -47,6 +47,8 @@ class Candidate(Spec):
     def model_post_init(self, context: Any) -> None:
         """Unlike a validator, this does not run again when `select` takes the member in."""
         axes = {path: values for path, values in self.grid.items() if values}
+        if not axes:
+            return
         first = {path: values[0] for path, values in axes.items()}
         try:
             self.variants(first | {path: value} for path, values in axes.items() for value in values)
