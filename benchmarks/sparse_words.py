@@ -32,7 +32,7 @@ def measured(name):
 
 def main():
     start(__doc__, needs_data=False)
-    runs = {name: in_own_process(measured, name) for name in (PEER, "svc", "askf", "auto")}
+    runs = {name: in_own_process(measured, name) for name in (PEER, "svc", "askf")}
     rows = [
         [name, accuracy, f"{seconds:.0f}", f"{seconds / runs[PEER][0][1]:.1f}", f"{peak:.1f}"]
         for name, ((accuracy, seconds), peak) in runs.items()

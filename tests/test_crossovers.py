@@ -103,8 +103,13 @@ def test_every_pair_of_built_ins_learns_or_is_refused_by_name(head):
         check_pairing(encoder, "one-hot", head, form)
 
 
+# These give a table for a table, as `standardize` does, and the test above pairs each with every head.
+FRONTS = {"log", "clr", "tf-idf", "unit-rows", "snv", "savgol", "pls"}
+TRIPLES = list(itertools.product([name for name in ENCODERS if name not in FRONTS], CODEBOOKS, HEADS))
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("encoder", "codebook", "head"), list(itertools.product(ENCODERS, CODEBOOKS, HEADS)))
+@pytest.mark.parametrize(("encoder", "codebook", "head"), TRIPLES)
 def test_every_encoder_codebook_and_head_learn_or_are_refused_by_name(encoder, codebook, head):
     for form in ("table", "dissimilarity", "sequence"):
         check_pairing(encoder, codebook, head, form)
