@@ -21,6 +21,7 @@ from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 BRIEF = {"use": "lightning", "epochs": 15}
 MEMBERS = {"linear": {"head": "ridge"}, "curved": {"head": "kernel-ridge"}}
 SETTINGS = {
+    **{("encoder", name): {"negative": "zero"} for name in ("log", "clr", "tf-idf")},
     ("encoder", "feature-priority"): {"ranker": {"use": "forest", "trees": 3}},
     ("ranker", "forest"): {"trees": 5},
     ("head", "boost"): {

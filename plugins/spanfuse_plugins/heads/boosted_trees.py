@@ -1,7 +1,7 @@
 """Gradient-boosted trees, for tall tables. scikit-learn grows them, and the model keeps their arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -23,11 +23,17 @@ class BoostedScorer(TreeScorer):
     mixer: Floats
     """From the outputs to the scores."""
     bias: Floats
+    words: Floats | None = None
+    """A code other than one-hot. Its decoder expects the mean code word, and not log odds."""
 
     def scores(self, x: Views, backend: Backend) -> Array:
         xp, found = backend.xp, backend.asarray(self.values)[self.leaves(x, backend)]
         outputs = xp.sum(xp.reshape(found, (-1, len(self.mixer), len(x))), axis=0)
-        return outputs.T @ backend.asarray(self.mixer) + backend.asarray(self.bias)
+        scores = outputs.T @ backend.asarray(self.mixer) + backend.asarray(self.bias)
+        if self.words is None:
+            return scores
+        odds = xp.exp(scores - xp.max(scores, axis=1, keepdims=True))
+        return (odds / xp.sum(odds, axis=1, keepdims=True)) @ backend.asarray(self.words)
 
     def report(self) -> Mapping[str, Any]:
         return {"rounds": len(self.roots) // len(self.mixer)}
@@ -53,6 +59,11 @@ class BoostedTrees(Head):
         return self.rounds == "auto"
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        fitted = self._grown(x, y, ctx)
+        is_plain = y.code is None or np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
+        return fitted if y.code is None or is_plain else replace(fitted, words=y.code.matrix)
+
+    def _grown(self, x: Views, y: Target, ctx: Context) -> BoostedScorer:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         def table(rows: Views) -> Floats:
@@ -63,12 +74,16 @@ class BoostedTrees(Head):
             cls, mixer = HistGradientBoostingRegressor, np.diag(deviation)
         else:
             # Two classes have one output, their log odds.
-            cls, words = HistGradientBoostingClassifier, y.code.matrix
-            mixer, centre = words if len(words) > 2 else (words[1:] - words[:1]) / 2, 0 * centre
+            cls, n_classes = HistGradientBoostingClassifier, len(y.code.matrix)
+            mixer, centre = (
+                np.eye(n_classes) if n_classes > 2 else np.array([[-0.5, 0.5]]),
+                np.zeros(n_classes),
+            )
 
         def truths(own: Target) -> Any:
-            scaled = (own.values - centre) / np.where(deviation > 0, deviation, 1)
-            return scaled.T if own.labels is None else [own.labels]
+            if own.labels is not None:
+                return [own.labels]
+            return ((own.values - centre) / np.where(deviation > 0, deviation, 1)).T
 
         models = [cls(**self._arguments(len(y)), random_state=ctx.seed) for _ in truths(y)]
         values, held_out, best = table(x), y.held_out if self.rounds == "auto" else None, np.inf
