@@ -65,9 +65,14 @@ class DistanceKernels(KernelMap):
 
 def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
     if isinstance(new, SparseTable) and isinstance(rows, SparseTable) and new.levels is rows.levels is None:
+        from scipy.sparse import csr_matrix
         from sklearn.metrics.pairwise import manhattan_distances
 
-        return backend.asarray(manhattan_distances(new.values, rows.values))
+        # Built anew, a csr_matrix has the 32-bit indices that scikit-learn needs.
+        both = (
+            csr_matrix((one.data, one.indices, one.indptr), one.shape) for one in (new.values, rows.values)
+        )
+        return backend.asarray(manhattan_distances(*both))
     left, right, xp = new.dense(), rows.dense(), backend.xp
     if isinstance(left, np.ndarray):
         from scipy.spatial.distance import cdist
