@@ -379,7 +379,7 @@ def test_auto_takes_tall_tables_without_a_whole_kernel():
     smaller = {"head.members.mlp.head.solver.epochs": 3}
     model = Classifier("auto", smaller, random_state=0).fit(X[:5100], y[:5100])
     tried = {one["member"] for one in model.report_["leaderboard"]}
-    assert tried == {"trees", "bls", "landmarks", "scaled-landmarks", "mlp"}
+    assert tried == {"trees", "boosted-trees", "bls", "landmarks", "scaled-landmarks", "mlp"}
     assert model.score(X[5100:], y[5100:]) > 0.98
 
 
