@@ -55,7 +55,7 @@ class Candidate(Spec):
         except SpecError as error:
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
 
-    def excuse(self, x: Views, task: str, backend: Backend) -> str | None:
+    def excuse(self, x: Views, task: str) -> str | None:
         """Why it is not tried on this data, if it is not."""
         if self.task not in (None, task):
             return f"it is for {self.task}"
@@ -65,7 +65,7 @@ class Candidate(Spec):
             if bound is not None and (sizes[what] < bound if side == "min" else sizes[what] > bound):
                 size = f"{bound:,} {_NOUNS[what]}{'' if bound == 1 else 's'}"
                 return f"it is for at {'least' if side == 'min' else 'most'} {size}"
-        return None if self.seen_views(x, backend) else f"it is for {self.only_on}"
+        return None
 
     def seen_views(self, x: Views, backend: Backend) -> list[str]:
         return views_of_kind(x, self.only_on, backend) if self.only_on else x.keys()

@@ -82,16 +82,20 @@ class Select(Head):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         # So that the members' grids mean the same at any scale of the weights.
         y = replace(y, weight=y.weight / y.weight.mean())
-        excuses = {
-            name: why for name, one in self.members.items() if (why := one.excuse(x, y.task, ctx.backend))
-        }
+        excuses, seen = {}, {}
+        for name, member in self.members.items():
+            if why := member.excuse(x, y.task):
+                excuses[name] = why
+            elif views := member.seen_views(x, ctx.backend):
+                seen[name] = views
+            else:
+                excuses[name] = f"it is for {member.only_on}"
         members = {name: member for name, member in self.members.items() if name not in excuses}
         if not members:
             reasons = "; ".join(f"{name}: {why}" for name, why in excuses.items())
             raise SpecError(f"No member of the head 'select' is for this data. {reasons}.")
         splits = self._splits(y, ctx)
         trials = CrossValidation(x, y, splits, ctx)
-        seen = {name: member.seen_views(x, ctx.backend) for name, member in members.items()}
         if not splits:
             return _unchosen(members, trials, x.forms, seen, y, excuses)
         judge = Judge(trials, Restraint.of(y), self.shrinkage)
