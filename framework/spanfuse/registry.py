@@ -12,7 +12,7 @@ import pluggy
 
 from spanfuse import hooks
 from spanfuse.contracts.component import Component
-from spanfuse.contracts.solver import Solver
+from spanfuse.contracts.solver import Solver, can_solve
 from spanfuse.errors import PluginError, PluginWarning
 
 SPEC = "spec"
@@ -52,7 +52,7 @@ class Registry:
 
     def solvers_of(self, problem: type) -> list[str]:
         names = self.names(Solver.kind)
-        return [name for name in names if issubclass(problem, self.entries[Solver.kind, name].item.solves)]
+        return [name for name in names if can_solve(self.entries[Solver.kind, name].item.solves, problem)]
 
     def find(self, kind: str, name: str) -> Entry | None:
         return self.entries.get((kind, name))

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
+from spanfuse.errors import SpecError
 
 Point = TypeVar("Point")
 
@@ -51,7 +53,56 @@ class Solver(Component):
 
     kind: ClassVar[str] = "solver"
     solves: ClassVar[tuple[type, ...]]
+    """Their subclasses count only if they override nothing: the solver would not see what they change."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Here, since any component may hand a solver any problem, whatever it declares.
+        if callable(solve := vars(cls).get("solve")):
+            setattr(cls, "solve", _guarded(solve))  # noqa: B010 (mypy refuses to assign to a method)
 
     @abstractmethod
     def solve(self, problem: Any, ctx: Context, start: Solution[Any] | None = None) -> Solution[Any]:
         """`start` solved a neighbouring problem with the same constraints."""
+
+
+def can_solve(solves: tuple[type, ...], problem: type) -> bool:
+    return issubclass(problem, solves) and not unseen_change(solves, problem)
+
+
+def unseen_change(solves: tuple[type, ...], problem: type) -> str | None:
+    """How the problem differs from the one that a solver of these types would solve, if it does."""
+    changes = [_change(declared, problem) for declared in solves if issubclass(problem, declared)]
+    return changes[0] if changes and all(changes) else None
+
+
+def _change(declared: Any, problem: type) -> str | None:
+    def owner(name: str) -> type:
+        return next(base for base in problem.__mro__ if name in vars(base))
+
+    open_to_change: frozenset[str] = getattr(declared, "__abstractmethods__", frozenset())
+    if "state" in open_to_change and not issubclass(owner("state"), owner("objective")):
+        return (
+            f"{problem.__name__} overrides objective() but not state(), so the objective of "
+            f"{owner('state').__name__} would be minimised. Write the change into state() too."
+        )
+    fixed = set(dir(declared)) - open_to_change - {"on_host", "_abc_impl"}
+    for name in sorted(name for name in fixed if not name.startswith("__")):
+        is_code = callable(member := getattr(declared, name)) or hasattr(member, "__get__")
+        if is_code and not issubclass(declared, owner(name)):
+            return (
+                f"{problem.__name__} overrides {name}() of {declared.__name__}, which is the problem that "
+                f"would be solved. Use a general solver such as clarabel, or one that lists "
+                f"{problem.__name__} in `solves`."
+            )
+    return None
+
+
+def _guarded(solve: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(solve)
+    def guarded(self: Solver, problem: Any, *arguments: Any, **named: Any) -> Any:
+        if change := unseen_change(self.solves, type(problem)):
+            raise SpecError(f"The solver {self.name!r} cannot solve this problem: {change}")
+        return solve(self, problem, *arguments, **named)
+
+    return guarded

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from spanfuse.arrays import Array, Floats
 from spanfuse.calibration import log_probabilities
 from spanfuse.contracts.solver import Problem
+from spanfuse.errors import SpecError, choices
 
 Network: TypeAlias = Callable[[Mapping[str, Array], Array, Any], Array]
 """`network(arrays, inputs, xp)`: the outputs, from the parameters and constants by name, in any namespace."""
@@ -44,6 +45,11 @@ class Training(Problem[Trained]):
     loss: Loss
     rows: Examples
     held_out: Examples | None = None
+
+    def __post_init__(self) -> None:
+        # A subclass with an objective of its own may name any loss, and needs a solver of its own.
+        if self.loss not in get_args(Loss) and type(self).objective is Training.objective:
+            raise SpecError(f"Training has no loss {self.loss!r}. {choices(self.loss, get_args(Loss))}")
 
     def objective(self, point: Trained) -> float:
         arrays, (inputs, targets) = (

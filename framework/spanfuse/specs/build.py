@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component, Slot, slots_of
+from spanfuse.contracts.solver import can_solve, unseen_change
 from spanfuse.errors import choices
 from spanfuse.registry import installed
 from spanfuse.specs.nodes import Node, Origin, from_data, join
@@ -86,11 +87,13 @@ def _build_part(node: Node, base: type[Component], path: str) -> Component:
 def _check_solvers(part: Component, node: Node, path: str) -> None:
     for setting, problem in part.problems().items():
         solver = getattr(part, setting)
-        if not issubclass(problem, solver.solves):
+        if not can_solve(solver.solves, problem):
+            change = unseen_change(solver.solves, problem)
             raise node.value[setting].error(
                 join(path, setting),
                 f"the solver {solver.name!r} cannot solve the {problem.__name__} problem of the {part.kind} "
-                f"{part.name!r}. {choices('', installed().solvers_of(problem))}",
+                f"{part.name!r}. {f'{change} ' if change else ''}"
+                + choices("", installed().solvers_of(problem)),
             )
 
 

@@ -1,14 +1,28 @@
 """The optimum of a convex problem's cvxpy statement, and how far a point is from its feasible set."""
 
+import copy
+import warnings
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from spanfuse.arrays import Floats
+from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem
 from spanfuse.testing.cases import reference_backend
 from spanfuse.testing.verdicts import Snapshot, require, snapshot
+
+_DIRECTIONS, _STEPS = 4, (1, 0.3, 0.1, 0.03, 0.01, 0.003)
+# Relative to the optimum, and well above what Clarabel leaves of it.
+_NOTICEABLE = 1e-5
+
+
+def require_consistent(problem: object, backend: Backend) -> None:
+    """For a plugin's convex problem. The framework's own have their own tests."""
+    if isinstance(problem, ConvexProblem) and not type(problem).__module__.startswith("spanfuse.problems"):
+        Referee(problem.on_host(backend)).require_agreement()
 
 
 def arrays_of(point: object) -> Snapshot:
@@ -17,10 +31,15 @@ def arrays_of(point: object) -> Snapshot:
 
 class Referee:
     def __init__(self, problem: ConvexProblem[Any]) -> None:
-        statement = problem.state()
-        self._program = statement.program
+        self._problem, self._statement = problem, problem.state()
+        self._program = self._statement.program
+        require(
+            self._program.is_dcp(),
+            f"the state() of {type(problem).__name__} is not convex by cvxpy's rules",
+            "Restate it, or make it a plain Problem with a solver of its own",
+        )
         _solve(self._program)
-        self.point = statement.read()
+        self.point = copy.deepcopy(self._statement.read())
         self.optimum = problem.objective(self.point)
         # A statement only says how to read a point. To write one, find where each array was read from.
         expressions = [*self._program.variables(), *_affine_parts(self._program.objective.expr)]
@@ -29,6 +48,48 @@ class Referee:
             for path, values in arrays_of(self.point).items()
             if values.dtype.kind == "f" and (place := _place_of(values, expressions)) is not None
         }
+
+    def require_agreement(self) -> None:
+        """No feasible point near the statement's optimum may have a lower `objective`.
+
+        The two values cannot just be compared: a statement may be scaled, shifted, or the dual.
+        """
+        values = [self._problem.objective(self._statement.read()) for _ in self._moves()]
+        best = min(values, default=self.optimum)
+        require(
+            best >= self.optimum - _NOTICEABLE * abs(self.optimum) - 1e-7,
+            f"state() and objective() of {type(self._problem).__name__} disagree: objective() is "
+            f"{self.optimum:.6g} at the optimum of state(), and {best:.6g} at another feasible point",
+            "Write the same terms and weights into both",
+        )
+
+    def _moves(self) -> Iterator[None]:
+        """Set the variables to points between the optimum and other feasible points, and back."""
+        import cvxpy as cp
+
+        rng, variables = np.random.default_rng(0), self._program.variables()
+        optimum = [np.array(one.value) for one in variables]
+        sizes = [np.abs(at).max() or 1.0 for at in optimum]
+        shifts = [optimum] + [
+            [size * rng.standard_normal(at.shape) / 3 for at, size in zip(optimum, sizes, strict=True)]
+            for _ in range(_DIRECTIONS)
+        ]
+        for shift, sign in product(shifts, (1, -1)):
+            misses = [
+                cp.sum_squares((one - at - sign * by) / size)
+                for one, at, by, size in zip(variables, optimum, shift, sizes, strict=True)
+            ]
+            nearest = cp.Problem(cp.Minimize(sum(misses)), self._program.constraints)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                _solve(nearest)
+            if nearest.status != cp.OPTIMAL:
+                continue  # a point that is nearly feasible proves nothing
+            other = [np.array(one.value) for one in variables]
+            for step in _STEPS:
+                for one, at, to in zip(variables, optimum, other, strict=True):
+                    one.save_value(at + step * (to - at))
+                yield
+        _solve(self._program)
 
     def infeasibility(self, point: object) -> float:
         """The least change of any entry that makes the point feasible, relative to the optimum's largest.

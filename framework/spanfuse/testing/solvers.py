@@ -16,7 +16,7 @@ from spanfuse.errors import DataError
 from spanfuse.problems import Trained, Training
 from spanfuse.testing.cases import Given, reference_backend
 from spanfuse.testing.problems import Pair, sample_problems
-from spanfuse.testing.referee import Referee, arrays_of
+from spanfuse.testing.referee import Referee, arrays_of, require_consistent
 from spanfuse.testing.trial import Trial, context
 from spanfuse.testing.verdicts import (
     REPEATED,
@@ -127,6 +127,7 @@ class SolverTrial(Trial[Solver]):
             require_same(before, kept, 0, "after solve", "Work on a copy: others read the same arrays")
 
     def check_optimum(self) -> None:
+        require_consistent(self.problem, reference_backend())
         self.require_optimal(self.run(context()).point, "")
 
     def check_warm_start(self) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
+from spanfuse.contracts.solver import Solver
 from spanfuse.contracts.target import HeldOut
 from spanfuse.data.forms import DenseTable, Proximity, View
 from spanfuse.data.views import Views
@@ -24,6 +25,7 @@ from spanfuse.files.model_file import read_model, write_model
 from spanfuse.registry import installed
 from spanfuse.specs.build import load_backend
 from spanfuse.testing.cases import Case, Given, cases, contradicted, reference_backend
+from spanfuse.testing.referee import require_consistent
 from spanfuse.testing.verdicts import REPEATED, Breach, Snapshot, require, require_same, snapshot
 
 C = TypeVar("C", bound=Component)
@@ -117,6 +119,26 @@ class Trial(ABC, Generic[C]):
 
     def check_output(self) -> None:
         self.verify(self.run(context()), context())
+        for problem in self._posed_problems():
+            require_consistent(problem, reference_backend())
+
+    def _posed_problems(self) -> list[object]:
+        """The first of each type that the component hands to its solvers."""
+        posed: dict[type, object] = {}
+
+        def recording(solver: Any) -> Solver:
+            def solve(_: Solver, problem: object, *rest: Any, **named: Any) -> Any:
+                posed.setdefault(type(problem), problem)
+                return solver.solve(problem, *rest, **named)
+
+            recorder: Any = type("Recorder", (type(solver),), {"solve": solve, "__module__": __name__})
+            made: Solver = recorder(**dict(solver))
+            return made
+
+        solvers = {slot: recording(one) for slot, one in self.component if isinstance(one, Solver)}
+        if solvers:
+            replace(self, component=self.component.model_copy(update=solvers)).run(context())
+        return list(posed.values())
 
     def check_inputs_unchanged(self) -> None:
         ctx = context()

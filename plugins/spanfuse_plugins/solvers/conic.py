@@ -8,6 +8,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Context, ConvexProblem, Solution, Solver, SolverError, warn_stopped_early
 
+_SCS_INTERRUPTED = -5
+
 
 class ConicSolver(Solver):
     solves: ClassVar[tuple[type, ...]] = (ConvexProblem,)
@@ -15,18 +17,29 @@ class ConicSolver(Solver):
     @abstractmethod
     def options(self) -> dict[str, Any]: ...
 
+    def check_result(self, result: Any) -> None:
+        """The solver's own result, before cvxpy reads it."""
+
     def solve(
         self, problem: ConvexProblem[Any], ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
         import cvxpy as cp
 
         statement = problem.on_host(ctx.backend).state()
-        program = statement.program
+        program, options = statement.program, self.options()
+        if not program.is_dcp():
+            raise SolverError(
+                f"{self.name} takes only problems that cvxpy's rules (DCP) show to be convex, and the "
+                f"state() of {type(problem).__name__} is none. Restate it, or write a solver for it."
+            )
         try:
             with warnings.catch_warnings():
                 # cvxpy's advice is about cvxpy; an inexact result is reported below in the spec's terms.
                 warnings.simplefilter("ignore", UserWarning)
-                program.solve(solver=self.name.upper(), **self.options())
+                data, chain, inverse = program.get_problem_data(self.name.upper(), solver_opts=options)
+                result = chain.solve_via_data(program, data, solver_opts=options)
+                self.check_result(result)
+                program.unpack_results(result, chain, inverse)
         except cp.SolverError as error:
             raise SolverError(
                 f"{self.name} failed on the {type(problem).__name__} problem: {error}"
@@ -69,3 +82,8 @@ class Scs(ConicSolver):
 
     def options(self) -> dict[str, Any]:
         return {"max_iters": self.max_iter, "eps_abs": self.tol, "eps_rel": self.tol}
+
+    def check_result(self, result: Any) -> None:
+        # SCS catches Ctrl-C itself, and cvxpy would report it as a failure, which searches pass over.
+        if result["info"]["status_val"] == _SCS_INTERRUPTED:
+            raise KeyboardInterrupt

@@ -24,6 +24,8 @@ class Eigenpairs:
     facts: Mapping[str, NDArray[Any]]
     used: NDArray[np.bool_]
     widths: Mapping[str, int]
+    views: list[str]
+    """Those that the columns came from, which an encoder may since have pooled into one."""
 
     @classmethod
     def of(cls, x: Views, backend: Backend) -> "Eigenpairs":
@@ -52,7 +54,8 @@ class Eigenpairs:
             "sign": np.where(table.facts.get("sign", np.ones(width)) < 0, -1.0, 1.0)[used],
         }
         widths = {name: view.shape[1] for name, view in x.items()}
-        return cls(features if used.all() else features[:, used], sizes[used], facts, used, widths)
+        origins = list(dict.fromkeys(views.tolist()))
+        return cls(features if used.all() else features[:, used], sizes[used], facts, used, widths, origins)
 
     def scorer(
         self, weights: Floats, bias: Floats, spectrum: Floats, findings: Mapping[str, Any]
@@ -62,13 +65,13 @@ class Eigenpairs:
         everywhere[self.used] = weights
         by_view = np.split(everywhere, np.cumsum(list(self.widths.values()))[:-1])
         shares = spectrum / (spectrum.sum() or 1)
-        names = {"view": list(self.widths), "kernel": dict.fromkeys(self.facts["kernel"].tolist())}
+        names = {"view": self.views, "kernel": dict.fromkeys(self.facts["kernel"].tolist())}
         weights_by = {
             f"{fact}_weights": {name: float(shares[self.facts[fact] == name].sum()) for name in names[fact]}
             for fact in names
         }
         given, spectra = self.facts["sign"] * self.sizes / self.sizes.sum(), {}
-        for name in self.widths:
+        for name in self.views:
             own = np.flatnonzero(self.facts["view"] == name)
             own = own[np.argsort(-self.sizes[own], kind="stable")]
             spectra[name] = {"before": given[own], "after": shares[own]}

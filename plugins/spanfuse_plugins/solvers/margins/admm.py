@@ -8,6 +8,7 @@ from pydantic import PositiveFloat, PositiveInt
 from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_stopped_early
 from spanfuse.problems import Fusion, MarginDual, SpectralFusion
 from spanfuse_plugins.solvers.margins.admm_steps import Factor, Splitting, of_kernel
+from spanfuse_plugins.solvers.margins.known import require_known
 from spanfuse_plugins.solvers.margins.weight_ascent import WeightAscent
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
@@ -41,6 +42,7 @@ class Admm(Solver):
     def solve(
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
+        require_known(problem.margins, self.name)
         point = start.point if start else None
         usual = COARSE_GAP if len(problem.margins.targets) >= _COARSE_FROM else _FINE_GAP
         allowed = max(usual if self.gap == "auto" else self.gap, COARSE_GAP * ctx.rough)

@@ -13,6 +13,7 @@ from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_st
 from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
 from spanfuse_plugins.kernels.bank import require_square
 from spanfuse_plugins.solvers.margins.admm import COARSE_GAP, Admm, IndefiniteError
+from spanfuse_plugins.solvers.margins.known import require_known
 from spanfuse_plugins.solvers.margins.weight_ascent import WeightAscent
 
 # Compiled code cannot be interrupted, so it hands back control this often.
@@ -45,6 +46,7 @@ class Smo(Solver):
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
         margins = problem.margins
+        require_known(margins, self.name)
         is_batch = isinstance(margins, SeparateMargins) and margins.targets.shape[1] > 1
         if (
             self.on_gpu == "admm"
