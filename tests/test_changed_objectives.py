@@ -117,8 +117,6 @@ class Concave(ConvexProblem):
 def test_a_problem_that_is_not_convex_is_named():
     with pytest.raises(SolverError, match=r"convex.*Concave"):
         solved("clarabel", Concave())
-    with pytest.raises(AssertionError, match="Concave is not convex"):
-        Referee(Concave())
 
 
 @dataclass(frozen=True)

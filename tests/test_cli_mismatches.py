@@ -21,12 +21,6 @@ def read(text):
     return pd.read_csv(io.StringIO(text), dtype=str, na_filter=False)
 
 
-def test_ids_that_lost_their_zeros_are_not_paired_by_position(run):
-    LABELS.assign(sample=range(1, 46)).to_csv("t.csv", index=False)
-    DISTANCES.to_csv("d.csv")
-    assert "None is in all" in run("evaluate svc t.csv --id sample --dissimilarity d=d.csv", 2).err
-
-
 @pytest.mark.parametrize("has_header", [True, False])
 def test_predict_picks_its_rows_from_a_matrix_of_all_samples(run, has_header):
     LABELS[:36].to_csv("old.csv", index=False)

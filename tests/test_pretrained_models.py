@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import soundfile
@@ -213,3 +215,99 @@ def test_whisper_embeds_sounds_with_its_encoder(tmp_path):
     )
     folder = made.saved(tmp_path / "whisper", hf.WhisperModel, config, hf.WhisperFeatureExtractor())
     assert embed(folder, made.sounds(tmp_path, 2)[0], folder=str(tmp_path)).shape == (2, 16)
+
+
+def test_a_masked_autoencoder_sees_every_patch(tmp_path):
+    import torch
+    from transformers import ViTMAEConfig, ViTMAEModel
+
+    config = ViTMAEConfig(image_size=16, patch_size=4, initializer_range=0.3, **TINY)
+    model = made.saved(tmp_path / "mae", ViTMAEModel, config, made.image_processor())
+    names, _ = made.shapes(tmp_path, 3)
+    images = made.image_processor()([Image.open(tmp_path / name) for name in names], return_tensors="pt")
+    with torch.no_grad():
+        expected = ViTMAEModel.from_pretrained(model, mask_ratio=0.0)(**images).last_hidden_state[:, 0]
+    assert_allclose(embed(model, names, folder=str(tmp_path)), expected, atol=1e-4)
+
+
+def test_siglips_texts_are_filled_to_full_length(tmp_path):
+    import torch
+    from transformers import SiglipConfig, SiglipModel
+
+    text = {"vocab_size": 14, "max_position_embeddings": 12, "bos_token_id": 2, "eos_token_id": 3, **TINY}
+    config = SiglipConfig(text_config=text, vision_config={"image_size": 16, "patch_size": 4, **TINY})
+    folder = made.saved(tmp_path / "siglip", SiglipModel, config, made.tokenizer())
+    texts = ["good", "the film was bad"]
+    ids = made.tokenizer()(texts, padding="max_length", max_length=12, return_tensors="pt")["input_ids"]
+    with torch.no_grad():
+        expected = SiglipModel.from_pretrained(folder).get_text_features(ids).pooler_output
+    assert_allclose(embed(folder, texts, modality="text"), expected, atol=1e-5)
+
+
+def test_clap_hears_the_start_of_a_long_sound(tmp_path):
+    from transformers import ClapFeatureExtractor
+
+    from spanfuse_plugins.pretrained.checkpoint import Checkpoint
+    from spanfuse_plugins.pretrained.inputs import load_preparer
+    from spanfuse_plugins.pretrained.recipe import Recipe
+
+    extractor = ClapFeatureExtractor(truncation="rand_trunc", max_length_s=1)
+    extractor.save_pretrained(tmp_path)
+    sound = made.tone(2, 48_000) * np.linspace(0, 1, 96_000)
+    soundfile.write(tmp_path / "s.wav", sound, 48_000, subtype="FLOAT")
+    prepare = load_preparer(Checkpoint("clap", "", str(tmp_path)), "audio", None)
+    found = prepare((tmp_path / "s.wav").read_bytes(), Recipe("audio", None, "auto", False, None, 30.0))
+    expected = extractor(sound[:48_000].astype(np.float32), sampling_rate=48_000, return_tensors="np")
+    assert_allclose(found["input_features"], expected["input_features"], atol=1e-3)
+
+
+def test_a_model_that_draws_at_random_is_refused_and_nothing_is_cached(tmp_path, monkeypatch):
+    import torch
+    from transformers import BertModel
+
+    folder, texts = made.text_model(tmp_path / "bert"), ["good", "bad"]
+    with monkeypatch.context() as patched:
+        patched.setattr(BertModel, "eval", torch.nn.Module.train)
+        with pytest.raises(SpecError, match="draws at random"):
+            embed(folder, texts)
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    assert_allclose(embed(copy, texts), embed(copy, texts, cache=False), atol=1e-6)
+
+
+def sentence_model(folder, modules, **settings):
+    made.text_model(folder)
+    steps = [{"type": f"sentence_transformers.models.{name}", "path": name} for name in modules]
+    (folder / "Pooling").mkdir()
+    (folder / "Pooling/config.json").write_text('{"pooling_mode": "mean"}')
+    (folder / "modules.json").write_text(json.dumps(steps))
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(settings))
+    return folder
+
+
+def test_layers_after_the_pooling_are_not_skipped_unasked(tmp_path):
+    folder = sentence_model(tmp_path / "dense", ["Transformer", "Pooling", "Dense"])
+    with pytest.raises(SpecError, match="Dense layers"):
+        embed(folder, ["good"])
+    assert_allclose(
+        embed(folder, ["good"], pooling="mean"), embed(made.text_model(tmp_path / "bare"), ["good"])
+    )
+
+
+def test_a_default_prompt_is_used_and_other_prompts_are_named(tmp_path):
+    modules, prompts = ["Transformer", "Pooling"], {"query": "the film was "}
+    folder = sentence_model(tmp_path / "default", modules, prompts=prompts, default_prompt_name="query")
+    with pytest.warns(UserWarning, match="the film was"):
+        expected = embed(
+            sentence_model(tmp_path / "offered", modules, prompts=prompts), ["the film was good"]
+        )
+    assert_allclose(embed(folder, ["good"]), expected)
+
+
+def test_the_backend_auto_counts_the_embedding_of_new_rows(tmp_path, monkeypatch):
+    from spanfuse_plugins.hardware.cuda_backend import AutoBackend
+
+    (texts, labels), works = made.reviews(), []
+    model = Classifier(spec(made.text_model(tmp_path)), backend="auto").fit(texts, labels)
+    monkeypatch.setattr(AutoBackend, "suited", lambda self, work: works.append(work) or self)
+    model.predict(texts * 30)
+    assert max(works) > AutoBackend().gpu_from

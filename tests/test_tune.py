@@ -268,7 +268,7 @@ def test_a_failing_trial_is_recorded_and_if_all_fail_the_cause_is_shown(install_
 
 
 def test_an_interrupted_search_goes_on_as_if_it_never_was(run, tune, monkeypatch):
-    whole, calls, score = tune("--trials 13 -o whole.yaml"), [], search._fold_score
+    whole, calls, score = tune("--trials 13 -o whole.yaml"), [], search._tested
 
     def interrupted(contest, attempts, number, fold):
         calls.append(number)
@@ -276,7 +276,7 @@ def test_an_interrupted_search_goes_on_as_if_it_never_was(run, tune, monkeypatch
             raise KeyboardInterrupt
         return score(contest, attempts, number, fold)
 
-    monkeypatch.setattr(search, "_fold_score", interrupted)
+    monkeypatch.setattr(search, "_tested", interrupted)
     assert "Interrupted after 11 finished trials" in run(f"{QUICK} --trials 13", 130).err
     assert not Path("my-tuned.yaml").exists()
     assert tune("--trials 13")["trials"] == whole["trials"]

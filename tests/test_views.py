@@ -61,7 +61,7 @@ def test_views_are_matched_by_name_at_predict():
     )
     for wrong, message in [
         (Views(a=FRAME, c=X), "missing 'b'; unexpected 'c'"),
-        (Views(a=FRAME[list("bacd")], b=X), "view 'a' has other columns.*order"),
+        (Views(a=FRAME.rename(columns={"a": "e"}), b=X), "view 'a' has other columns.*missing 'a'"),
         (Views(a=FRAME, b=X[:, 1:]), "view 'b' has 3 columns, and had 4"),
         (X, "pass them as Views"),
         ({"a": FRAME, "b": X}, r"Views\(X\)"),

@@ -3,12 +3,23 @@
 import io
 import sys
 import warnings
+from itertools import pairwise
 
-from spanfuse.errors import SpanfuseError
+from spanfuse.errors import DataError, SpanfuseError, listed
+
+# The parser would keep the last value, and the other column would be learned from.
+_GIVEN_ONCE = ("--target", "--id", "--groups", "--time", "--split", "--test")
 
 
 def note(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def _refuse_repeats(arguments: list[str]) -> None:
+    words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    for flag in _GIVEN_ONCE:
+        if len(values := dict.fromkeys(value for word, value in pairwise(words) if word == flag)) > 1:
+            raise DataError(f"{flag} takes one value, and is given {listed(values)}.")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -27,6 +38,7 @@ def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = say_once
         try:
+            _refuse_repeats(sys.argv[1:] if arguments is None else arguments)
             app(arguments, prog_name="spanfuse")
         except (SpanfuseError, OSError) as error:
             file = getattr(error, "filename", None)

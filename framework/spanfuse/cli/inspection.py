@@ -14,6 +14,7 @@ from spanfuse.cli.data.roles import Found, find
 from spanfuse.cli.options import Joining, Roles
 from spanfuse.cli.output import aligned
 from spanfuse.data.pairwise import Pairwise, is_symmetric
+from spanfuse.data.repeats import row_kinds
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.sources.library import Library, Source, shape_of
 from spanfuse.sources.sheet import Sheet
@@ -119,7 +120,7 @@ def _about(found: Found, roles: Roles, library: Library) -> Iterator[str]:
     else:
         yield f"{title}; {_values(column, 0, task == 'unclear')}"
     if frames or gathered.matrices:
-        kinds = doubts.row_kinds(gathered.views(frames))
+        kinds = row_kinds(gathered.views(frames))
         n_disputed = int((pd.Series(labels).groupby(kinds).nunique() > 1).sum())
         yield (
             f"duplicates: {len(kinds) - len(set(kinds))} row(s) repeat the features of another; {n_disputed} "

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from rich.cells import cell_len
 
@@ -33,6 +34,11 @@ def _check_output(output: Path, inputs: Sequence[str]) -> None:
         raise DataError(f"Cannot write {output}: tables are written as CSV, so end the name in .csv.")
     if not output.parent.is_dir():
         raise DataError(f"Cannot write {output}: there is no folder {output.parent}.")
+    try:
+        if output.is_file() or not output.exists():
+            TemporaryFile(dir=output.resolve().parent).close()
+    except OSError as error:
+        raise DataError(f"Cannot write {output}: {error.strerror}.") from None
     for path in inputs:
         if output.exists() and (output.samefile(path) or Path(path).resolve() in output.resolve().parents):
             raise DataError(f"Refusing to write over the input {path}. Choose another name for the output.")

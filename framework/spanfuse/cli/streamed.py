@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.cli import note
-from spanfuse.cli.data import doubts, flags, targets
+from spanfuse.cli.data import doubts, flags, leaks, targets
 from spanfuse.cli.data.new_rows import NewRows
 from spanfuse.cli.options import Joining, Reading, Roles
 from spanfuse.cli.predictions import prediction_table
 from spanfuse.cli.runs import Run
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.streams import as_stream
-from spanfuse.errors import DataError, counted
+from spanfuse.errors import DataError, counted, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.increments import summing_head
@@ -59,6 +59,10 @@ def fitted(
     if summing_head(run.built, task) is None:
         return None
     names = [name for name in names if name != target]
+    if indexes := list(leaks.index_columns(top.only(names), column)):
+        note(f"{folder}: {listed(indexes)} only names or numbers the rows, and is no feature")
+        names = [name for name in names if name not in indexes]
+    leaks.check_target_is_absent(top.only(names), top.only([target]), lambda doubt: note(f"warning: {doubt}"))
     if not names:
         raise DataError(f"{folder} has no column but the target {target!r}.")
     note(f"Streaming {len(stream)} rows, {counted(len(names), 'column')}; {task} of {target!r} (--task)")

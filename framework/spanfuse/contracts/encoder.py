@@ -69,6 +69,10 @@ class Map(Stage, ABC):
     def transform(self, x: Views, backend: Backend) -> Views:
         """Encode each row on its own, using only `backend.xp`."""
 
+    def work(self, n_rows: int) -> float:
+        """The operations of `transform` that a GPU would speed up, if they are far more than one product."""
+        return 0.0
+
 
 class Encoder(ViewReader):
     """Views to views. `fit` and `transform` see only the selected views; the rest pass through."""
@@ -110,6 +114,9 @@ class Routed(Map):
         if self.inner is None:
             return x
         return x.replacing(self.names, self.inner.transform(x.only(self.names), backend))
+
+    def work(self, n_rows: int) -> float:
+        return len(self.names) * self.inner.work(n_rows) if self.inner else 0.0
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         if self.inner is None:

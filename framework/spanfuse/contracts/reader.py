@@ -1,6 +1,6 @@
 """Readers turn a file's bytes into grids of cells, tables and arrays."""
 
-import unicodedata
+import codecs
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any, ClassVar
 
 from spanfuse.contracts.component import Component
+from spanfuse.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,15 @@ class File:
     def text(self) -> str:
         from bs4.dammit import UnicodeDammit
 
-        given = [self.encoding] if self.encoding else []
-        decoded = UnicodeDammit(self.content, given, user_encodings=["utf-8", "windows-1252"])
-        if decoded.original_encoding not in (None, "utf-8", self.encoding):
+        if self.encoding:
+            try:
+                return self.content.removeprefix(codecs.BOM_UTF8).decode(self.encoding).removeprefix("\ufeff")
+            except (LookupError, UnicodeError) as error:
+                raise DataError(f"it is not in the --encoding given: {error}") from None
+        decoded = UnicodeDammit(self.content, user_encodings=["utf-8", "windows-1252"])
+        if decoded.original_encoding not in (None, "utf-8"):
             self.assume(f"the encoding is {decoded.original_encoding} (--encoding)")
-        # macOS stores an accent as a character of its own, which would split a label in two.
-        return unicodedata.normalize("NFC", decoded.unicode_markup or "")
+        return decoded.unicode_markup or ""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Grid:
     """The decimal mark, if the format settles it."""
     comment: Sequence[str] = ()
     """The cells of a comment just above the first row, which may be its header."""
+    separator: str | None = None
 
 
 class Reader(Component):

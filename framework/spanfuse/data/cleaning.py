@@ -1,25 +1,28 @@
 """Tables with gaps and text as finite numbers, by what the training rows showed."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from spanfuse.arrays import Bools, Floats, Ints, Texts
 from spanfuse.contracts.fitted import Fitted
-from spanfuse.data.forms import DenseTable, SparseTable, Table
+from spanfuse.data.forms import DenseTable, SparseTable, Table, View
 from spanfuse.data.ranges import Ranges
-from spanfuse.data.tables import as_floats, as_sparse, check_finite, column_names
-from spanfuse.data.views import GivenTable
+from spanfuse.data.tables import as_floats, as_sparse, check_finite, column_labels, column_names
+from spanfuse.data.views import GivenTable, counting
 from spanfuse.data.words import GAPS, are_strays
 from spanfuse.errors import DataError, difference
 from spanfuse.memory import require_memory
 
 MOST_CATEGORIES = 100
+PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 # Among more categories than this, one that occurs once is an id or a slip, and gets no column.
 _MOST_SINGLE_CATEGORIES = 20
 _CLOSED = 0.9
@@ -44,17 +47,30 @@ class TableColumns(Fitted):
     ranges: Ranges | None = None
     closed: tuple[int, ...] = ()
     """The columns of text whose categories covered nearly all the training rows, unlike those of ids."""
+    labels: tuple[str, ...] | None = None
+    """Of a frame whose columns have numbers or tuples for names. Empty if those merely count."""
+    empty: tuple[int, ...] = ()
+    """The columns that had only gaps at fit. Nothing was learned of them, so they are not read."""
 
     @classmethod
     def learn(cls, view: GivenTable | Table, what: str, counted: Bools) -> tuple[Self, Table]:
         """Only the `counted` rows have a say."""
         data = _data(view)
+        names, labels = column_names(data), column_labels(data)
+        if indexes := [name for name in names or () if PANDAS_INDEX.fullmatch(name)]:
+            warnings.warn(
+                f"{what} has the column {indexes[0]!r}, a saved index, as a feature. If the rows are sorted, "
+                "it gives the target away. Drop it, or read the file with index_col=0.",
+                stacklevel=2,
+            )
         if (sparse := as_sparse(data)) is not None:
             means = (counted / counted.sum()) @ sparse.values
-            return cls(view.shape[1], None, means=means, is_sparse=True)._watching(sparse, counted)
+            return cls(view.shape[1], names, means=means, is_sparse=True, labels=labels)._watching(
+                sparse, counted
+            )
         texts = [at for at, column in _columns_with_text(data).items() if _is_categorical(column)]
         categories = {at: _categories(_keys(_column(data, at))[counted]) for at in texts}
-        known = cls(view.shape[1], column_names(data), categories=categories)
+        known = cls(view.shape[1], names, categories=categories, labels=labels)
         values = known._numbers(data, what)
         seen = values if counted.all() else values[counted]
         # Each value is divided first, so that the sum cannot overflow.
@@ -65,7 +81,8 @@ class TableColumns(Fitted):
             # Offsets from one value, so that a constant column stays exactly constant.
             means[at] = present[0] + np.sum((present - present[0]) / len(present)) if len(present) else 0
             n_gaps[at] = len(seen) - len(present)
-        known = replace(known, means=means, n_gaps=n_gaps)
+        empty = tuple(at for at, count in n_gaps.items() if count == len(seen))
+        known = replace(known, means=means, n_gaps=n_gaps, empty=empty)
         return known._watching(known._table(values, data, what), counted)
 
     def read(self, view: GivenTable | Table, what: str) -> Table:
@@ -77,8 +94,32 @@ class TableColumns(Fitted):
             raise DataError(f"{what} has other columns than at fit: {difference(self.names, names)}.")
         if view.shape[1] != self.width:
             raise DataError(f"{what} has {view.shape[1]} columns, and had {self.width} at fit.")
+        self._check_labels(column_labels(data), what)
         sparse = as_sparse(data) if self.is_sparse else None
         return self._table(self._numbers(data, what), data, what) if sparse is None else sparse
+
+    def in_order(self, view: View) -> View:
+        """A frame that has the columns of the fit, with them in the order of the fit."""
+        if not (isinstance(view, GivenTable) and hasattr(view.data, "iloc")):
+            return view
+        known = self.names or self._numbered()
+        given = column_names(view.data) or column_labels(view.data)
+        if not known or not given or known == given or sorted(known) != sorted(given):
+            return view
+        return replace(view, data=view.data.iloc[:, pd.Index(given).get_indexer(known)])
+
+    def _numbered(self) -> tuple[str, ...] | None:
+        return tuple(counting(self.width)) if self.labels == () else self.labels
+
+    def _check_labels(self, given: tuple[str, ...] | None, what: str) -> None:
+        """scikit-learn checks only names that are strings."""
+        if not given or not (known := self._numbered()) or given == known:
+            return
+        message = f"{what} has other columns than at fit: {difference(known, given)}."
+        if set(given) == set(known) or (self.labels and _are_shifted(known, given)):
+            raise DataError(message)
+        if self.labels:
+            warnings.warn(f"{message} They are read by position.", stacklevel=2)
 
     def report(self) -> Mapping[str, Any]:
         found = {
@@ -118,7 +159,7 @@ class TableColumns(Fitted):
             )
         for at, column in worded.items():
             values[:, at], is_word = _parsed(column)
-            if is_word.any():
+            if is_word.any() and at not in self.empty:
                 row, name = int(is_word.argmax()), repr(self.names[at]) if self.names else at
                 raise DataError(
                     f"{what} holds {column.iloc[row]!r} at row {row} (counting from 0), column {name}, which "
@@ -128,6 +169,8 @@ class TableColumns(Fitted):
         return values
 
     def _table(self, values: Floats, data: Any, what: str) -> DenseTable:
+        if self.empty:
+            values = np.where(np.isin(np.arange(self.width), self.empty), np.nan, values)
         if not np.isfinite(values).all():
             values = values if self.means is None else np.where(np.isnan(values), self.means, values)
             check_finite(values, what, self.names)
@@ -139,15 +182,21 @@ class TableColumns(Fitted):
         )
         values, names = values[:, sources], [self._name(at) for at in sources]
         for at, own in self.categories.items():
-            start, codes = (
-                int(np.searchsorted(sources, at)),
-                pd.Index(own).get_indexer(_keys(_column(data, at))),
-            )
+            # A saved model may know a category with its accents apart.
+            place = pd.Series({normalize("NFC", category): to for to, category in enumerate(own)})
+            codes = place.reindex(_keys(_column(data, at)), fill_value=-1).to_numpy()
+            start = int(np.searchsorted(sources, at))
             values[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
             names[start : start + len(own)] = [f"{self._name(at)} = {one or '(gap)'}" for one in own]
         return DenseTable(
             values, {"name": np.array(names), "is_category": np.isin(sources, list(self.categories))}
         )
+
+
+def _are_shifted(known: tuple[str, ...], given: tuple[str, ...]) -> bool:
+    """Whether any label that both have stands in another place."""
+    place = {label: at for at, label in enumerate(known)}
+    return any(place.get(label, at) != at for at, label in enumerate(given))
 
 
 def _data(view: GivenTable | Table) -> Any:
@@ -196,7 +245,7 @@ def _keys(column: pd.Series) -> Texts:
     """As text, so that the code 3 is one category whether it comes as 3, 3.0 or "3"."""
     cells = column.astype(object)
     codes, distinct = pd.factorize(cells.astype(str).where(cells.notna(), ""))
-    keys = (_WHOLE_NUMBER.sub("", text.strip()) for text in distinct)
+    keys = (_WHOLE_NUMBER.sub("", normalize("NFC", text.strip())) for text in distinct)
     texts: Texts = np.array(["" if key in GAPS else key for key in keys], dtype=object)[codes]
     return texts
 

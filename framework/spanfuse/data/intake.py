@@ -17,11 +17,15 @@ from spanfuse.data.landmarks import learn_landmarks
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.tables import as_floats
-from spanfuse.data.views import GivenTable, Views, is_ragged
+from spanfuse.data.views import GivenTable, Views, is_arrow_backed, is_ragged
 from spanfuse.errors import DataError, SpecError, difference, listed
 
 ONLY_VIEW = "X"
 """The name of the view when `X` is a single table or matrix."""
+_HOW_TO_GIVE_VIEWS = (
+    "Give several views a name each, as in Views(mrna=A, protein=B), and wrap each kernel, as in "
+    "Views(k1=Similarity(K[0]), k2=Similarity(K[1]))."
+)
 
 
 @dataclass(frozen=True)
@@ -58,19 +62,20 @@ class Schema(Fitted):
 
     def read(self, X: Any) -> Views:
         """Check new rows against the fit, and put the views in its order."""
-        x = as_views(X)
-        if not isinstance(X, Views):
-            if len(self.views) > 1:
-                raise DataError(
-                    f"The model was fitted on the views {listed(self.views)}: pass them as Views."
-                )
-            x = Views(dict.fromkeys(self.views, x[ONLY_VIEW]))
+        if not isinstance(X, Views) and len(self.views) > 1:
+            raise DataError(f"The model was fitted on the views {listed(self.views)}: pass them as Views.")
+        x = X if isinstance(X, Views) else Views(dict.fromkeys(self.views, as_views(X)[ONLY_VIEW]))
         if set(x.keys()) != set(self.views):
             raise DataError(
                 f"The views are not those of the fit: {difference(tuple(self.views), tuple(x.keys()))}."
             )
         check_has_rows(x)
         x = Views({name: _as_known(x[name], known.form) for name, known in self.views.items()})
+        if isinstance(X, Views):
+            tables = {name: known for name, known in self.views.items() if isinstance(known, TableColumns)}
+            x = Views(
+                {**dict(x.items()), **{name: known.in_order(x[name]) for name, known in tables.items()}}
+            )
         for name, known in self.views.items():
             if x[name].form != known.form:
                 raise DataError(f"{_title(name)} was a {known.form} at fit, and is a {x[name].form} now.")
@@ -82,8 +87,12 @@ def as_views(X: Any) -> Views:
         return X
     if isinstance(X, Mapping) and not hasattr(X, "shape"):
         raise DataError("X is a mapping. To fuse its values as views, pass Views(X).")
-    if isinstance(X, View) or is_ragged(X) or _is_texts(X):
+    if isinstance(X, View) or is_arrow_backed(X) or is_ragged(X) or _is_texts(X):
         return Views({ONLY_VIEW: X})
+    if len(getattr(X, "shape", ())) > 2:
+        raise DataError(
+            f"X has {len(X.shape)} dimensions. Flatten images to a row each. {_HOW_TO_GIVE_VIEWS}"
+        )
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple):
         X = np.array(X, dtype=object) if any(isinstance(cell, str) for row in X for cell in row) else X
     if hasattr(X, "tocsr") and len(X.shape) == 2 and min(X.shape) > 0:
@@ -91,6 +100,13 @@ def as_views(X: Any) -> Views:
     may_hold_text = hasattr(X, "columns") or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT")
     is_whole = may_hold_text and len(X.shape) == 2 and min(X.shape) > 0
     return Views({ONLY_VIEW: GivenTable(X if is_whole else as_floats(X, ONLY_VIEW))})
+
+
+def refuse_unnamed_views(X: Any, y: Any) -> None:
+    """A list of tables is a sample for each table, as of recordings, only if it has a target for each."""
+    is_tables = isinstance(X, list | tuple) and X and all(len(getattr(one, "shape", ())) == 2 for one in X)
+    if is_tables and len(X) != len(y) == X[0].shape[0]:
+        raise DataError(f"X is a list of {len(X)} tables or matrices. {_HOW_TO_GIVE_VIEWS}")
 
 
 def as_training_views(X: Any, check_views: Callable[[Mapping[str, str]], None]) -> Views:

@@ -97,6 +97,8 @@ class Pairwise(View):
         what = f"The {self.form} matrix"
         if len(getattr(matrix, "shape", ())) == 1:
             raise DataError(f"{what} has one dimension. Expand a condensed one with scipy's squareform.")
+        if len(getattr(matrix, "shape", ())) > 2 or (isinstance(matrix, list) and np.ndim(matrix[:1]) > 2):
+            raise DataError(f"{what} is a stack of matrices. Wrap each one, and name them all in Views.")
         # A copy, so that later edits to the array cannot outdate its digests.
         values = np.array(as_floats(matrix, what), order="C")
         values.flags.writeable = False

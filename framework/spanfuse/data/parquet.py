@@ -1,11 +1,12 @@
 """A Parquet file, or a folder of them, as one table that is read a row group at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spanfuse.errors import DataError, listed
@@ -72,6 +73,28 @@ def check_alike(files: Sequence[ParquetFile], columns: Sequence[str], targets: S
                 )
 
 
+def unnested(frame: pd.DataFrame, assume: Callable[[str], None]) -> pd.DataFrame:
+    """With a column for each item of lists of one length, such as embeddings, and without other nesting."""
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        cells = frame[name].dropna()
+        if cells.ndim > 1 or not len(cells) or not isinstance(cells.iloc[0], np.ndarray | list | dict):
+            continue
+        at, items = frame.columns.get_loc(name), []
+        if all(np.ndim(cell) == 1 for cell in cells) and len(set(map(len, cells))) == 1:
+            rows = [cell if np.ndim(cell) else [np.nan] * len(cells.iloc[0]) for cell in frame[name]]
+            items = [pd.DataFrame(np.array(rows), frame.index).add_prefix(f"{name}[").add_suffix("]")]
+        is_flat = items and not isinstance(
+            items[0].iat[0, 0] if items[0].size else [], np.ndarray | list | dict
+        )
+        assume(
+            f"{name!r} holds lists, and becomes a column for each item"
+            if is_flat
+            else f"{name!r} is left out: it holds records, or lists of several lengths"
+        )
+        frame = pd.concat([frame.iloc[:, :at], *(items if is_flat else []), frame.iloc[:, at + 1 :]], axis=1)
+    return frame
+
+
 def _described(path: Path, fragment: Any, constants: dict[str, Any]) -> ParquetFile:
     import pyarrow as pa
 
@@ -104,8 +127,10 @@ def _visible_files(folder: Path) -> Iterator[Path]:
     """Less the hidden ones, and marks such as _SUCCESS."""
     for file in folder.rglob("*"):
         is_hidden = any(part[0] in "._" for part in file.relative_to(folder).parts)
-        if file.is_file() and file.suffix in (".parquet", ".pq", "") and not is_hidden:
-            yield file
+        if file.is_file() and not is_hidden:
+            with file.open("rb") as content:
+                if file.suffix in (".parquet", ".pq", "") or content.read(4) == b"PAR1":
+                    yield file
 
 
 def _natural_order(path: Path) -> list[Any]:

@@ -28,6 +28,15 @@ def column_names(data: Any) -> tuple[str, ...] | None:
     return tuple(texts) or None
 
 
+def column_labels(data: Any) -> tuple[str, ...] | None:
+    """A frame's numbers or tuples in place of names, as text. Empty if they merely count from 0."""
+    if not hasattr(data, "iloc") or column_names(data):
+        return None
+    if data.columns.equals(pd.RangeIndex(data.shape[1])):
+        return ()
+    return tuple(str(label).removesuffix(".0") for label in data.columns.tolist())
+
+
 def as_floats(data: Any, what: str) -> Floats:
     """A two-dimensional float64 array, which may share memory with `data` and may hold NaN."""
     from sklearn.utils import check_array
@@ -37,6 +46,8 @@ def as_floats(data: Any, what: str) -> Floats:
         require_memory(shape[0] * shape[1], f"{what}, at {shape[0]:,} x {shape[1]:,},", "Use fewer rows.")
     if hasattr(data, "toarray"):
         data = data.toarray()
+    elif _is_sparse_frame(data):
+        data = data.sparse.to_dense()
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(np.float64), np.nan)
     if hasattr(data, "iloc") and data.ndim == 2:
@@ -55,6 +66,8 @@ def as_floats(data: Any, what: str) -> Floats:
 
 def as_sparse(data: Any) -> SparseTable | None:
     """A copy of a sparse matrix of finite real numbers. Anything else, gaps included, takes the dense way."""
+    if _is_sparse_frame(data) and all(one.fill_value == 0 and one.kind in "biuf" for one in data.dtypes):
+        data = data.sparse.to_coo()
     if not hasattr(data, "tocsr") or data.dtype.kind not in "biuf":
         return None
     from scipy.sparse import csr_array
@@ -77,12 +90,18 @@ def check_finite(values: Floats, what: str, names: tuple[str, ...] | None = None
     )
 
 
+def _is_sparse_frame(data: Any) -> bool:
+    is_frame = isinstance(data, pd.DataFrame) and data.shape[1] > 0
+    return is_frame and all(isinstance(dtype, pd.SparseDtype) for dtype in data.dtypes)
+
+
 def _check_numeric(frame: Any, what: str) -> None:
     for at, dtype in enumerate(frame.dtypes):
         if dtype.kind in "biufc":
             continue
         column = frame.iloc[:, at].astype(object)
-        wrong = column.notna() & (dtype.kind in "mM" or pd.to_numeric(column, errors="coerce").isna())
+        numbers = pd.to_numeric(column.mask(column.map(pd.api.types.is_list_like)), errors="coerce")
+        wrong = column.notna() & (dtype.kind in "mM" or numbers.isna())
         if wrong.any():
             row = int(wrong.argmax())
             raise DataError(

@@ -1,8 +1,10 @@
 """Check `y`, and the weights, groups and times that come with it."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,10 +13,14 @@ from sklearn.utils import column_or_1d
 
 from spanfuse.arrays import Floats, Ints
 from spanfuse.data.tables import as_floats, check_finite
+from spanfuse.data.times import ADVICE, moments
 from spanfuse.data.views import Views, counting
+from spanfuse.data.words import loose
 from spanfuse.errors import DataError, listed
 
 _MOST_FRACTIONAL_CLASSES = 20
+_EVENT = re.compile("event|status|cens|dea[dt]", re.IGNORECASE)
+_TIME = re.compile("time|duration|surv|day|month|year", re.IGNORECASE)
 
 
 def as_labels(y: Any) -> NDArray[Any]:
@@ -56,6 +62,12 @@ def warn_if_reordered(y: Any, x: Views) -> None:
 def encode_labels(values: NDArray[Any], is_whole: bool = True) -> tuple[NDArray[Any], Ints]:
     """The classes in order, and each row's index among them. A few rows do not show a continuous `y`."""
     classes, labels = _distinct(values)
+    composed = pd.Series([normalize("NFC", label) for label in classes if isinstance(label, str)])
+    if composed.duplicated().any():
+        raise DataError(
+            f"y spells the label {composed[composed.duplicated()].iloc[0]!r} in two ways, with an accent as "
+            'part of its letter and apart from it. Make them one, as with y.str.normalize("NFC").'
+        )
     fractional = any(isinstance(label, float) and not label.is_integer() for label in classes.tolist())
     if is_whole and fractional and len(classes) > min(len(values) / 2, _MOST_FRACTIONAL_CLASSES):
         raise DataError(
@@ -111,15 +123,60 @@ def as_weights(weights: Any, n_rows: int, what: str = "sample_weight") -> Floats
     return values
 
 
-def as_ranks(values: Any, n_rows: int, what: str) -> Ints | None:
-    """Groups or times as 0, 1, ... in their own order."""
+def as_groups(values: Any, n_rows: int) -> Ints | None:
+    """As 0, 1, ... Names that differ only in case or spaces are one group."""
     if values is None:
         return None
-    values = np.asarray(values)
-    check_length(values, n_rows, what)
-    if pd.isna(values).any():
-        raise DataError(f"{what} has a missing value at row {pd.isna(values).argmax()} (counting from 0).")
-    return _distinct(values)[1]
+    names, groups = _distinct(_complete(values, n_rows, "groups"))
+    merged: Ints = pd.factorize(np.array(list(map(loose, names)), dtype=object))[0][groups]
+    return merged if names.dtype.kind in "OSUT" else groups
+
+
+def as_times(values: Any, n_rows: int) -> Ints | None:
+    """As 0, 1, ... in the order of time."""
+    if values is None:
+        return None
+    given = _complete(values, n_rows, "times")
+    if getattr(getattr(values, "dtype", None), "ordered", False):
+        given = pd.Categorical(values).codes
+    elif any(isinstance(time, str | bytes) for time in given):
+        texts = pd.Series(given.astype(str)).str.strip()
+        numbers = pd.to_numeric(texts, errors="coerce")
+        read = numbers if numbers.notna().all() else moments(texts)
+        if read.isna().any():
+            row = int(read.isna().argmax())
+            raise DataError(
+                f"times has {texts[row]!r} at row {row} (counting from 0). {ADVICE} Convert them with "
+                "pandas.to_datetime(times, format=...), or pass an ordered Categorical."
+            )
+        given = read.rank().to_numpy()
+    return _distinct(given)[1]
+
+
+def _complete(values: Any, n_rows: int, what: str) -> NDArray[Any]:
+    array = np.asarray(values)
+    check_length(array, n_rows, what)
+    if pd.isna(array).any():
+        raise DataError(f"{what} has a missing value at row {pd.isna(array).argmax()} (counting from 0).")
+    return array
+
+
+def refuse_survival(y: Any) -> None:
+    """Records of an event and a time would be learned as a class for each row, or as two quantities."""
+    names = getattr(getattr(y, "dtype", None), "names", None) or getattr(y, "columns", ())
+    events = [name for name in names if _EVENT.search(str(name)) and len(set(np.asarray(y[name]))) <= 2]
+    first = y[0] if isinstance(y, list) and y else None
+    is_pair = isinstance(first, tuple) and sorted(np.asarray(one).dtype.kind for one in first) == ["b", "f"]
+    if is_pair or (len(names) == 2 and events and any(_TIME.search(str(name)) for name in names)):
+        raise DataError(
+            "y looks like a survival target, an event and a time, which spanfuse does not learn. To predict "
+            "the event by a fixed date, classify the rows that were followed that long."
+        )
+    if getattr(getattr(y, "dtype", None), "names", None):
+        raise DataError(
+            f"y holds records of {listed(names)}. Pass one field, or for a Regressor a plain array. A "
+            "survival target cannot be learned."
+        )
 
 
 def check_length(values: NDArray[Any], n_rows: int, what: str) -> None:

@@ -106,6 +106,8 @@ class GivenTable(View):
     """An array, sparse matrix or DataFrame as the user gave it. It is checked when a model reads it."""
 
     data: Any
+    is_indexed: bool = True
+    """False for a DataFrame that was made of a frame without an index."""
 
     @property
     def form(self) -> str:
@@ -119,7 +121,18 @@ class GivenTable(View):
         return replace(self, data=self.data.iloc[rows] if hasattr(self.data, "iloc") else self.data[rows])
 
     def row_labels(self) -> list[str] | None:
-        return [str(label) for label in self.data.index] if hasattr(self.data, "iloc") else None
+        return (
+            [str(label) for label in self.data.index]
+            if self.is_indexed and hasattr(self.data, "iloc")
+            else None
+        )
+
+
+def is_arrow_backed(data: Any) -> bool:
+    """Whether this is a frame of polars or a table of Arrow."""
+    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
+        raise DataError("A lazy frame has no rows yet. Pass frame.collect().")
+    return not hasattr(data, "iloc") and hasattr(data, "to_pandas") and hasattr(data, "schema")
 
 
 def is_ragged(data: Any) -> bool:
@@ -133,6 +146,8 @@ def is_ragged(data: Any) -> bool:
 def _as_view(name: str, data: Any) -> View:
     if isinstance(data, View):
         return data
+    if is_arrow_backed(data):
+        return GivenTable(data.to_pandas(), is_indexed=False)
     if hasattr(data, "tocsr"):
         return GivenTable(data.tocsr())
     if hasattr(data, "iloc") and (data.ndim == 2 or data.dtype.kind in "biuf"):
@@ -143,7 +158,10 @@ def _as_view(name: str, data: Any) -> View:
     has_text = isinstance(data, list | tuple) and any(isinstance(item, str) for item in data)
     values = np.asanyarray(data, dtype=object if has_text else None)
     if values.ndim not in (1, 2):
-        raise DataError(f"The view {name!r} has {values.ndim} dimensions; give it one row for each sample.")
+        raise DataError(
+            f"The view {name!r} has {values.ndim} dimensions; give it one row for each sample. Each kernel "
+            "of a stack is a view of its own, wrapped in Similarity."
+        )
     if values.ndim == 1 and values.dtype.kind in "OSUT":
         return Objects(values.astype(object))
     return GivenTable(values if values.ndim == 2 else values[:, None])

@@ -1,6 +1,9 @@
-"""Which cells are gaps, and when a column with words in it is still one of numbers."""
+"""Which cells are gaps, which texts mean the same, and when a column with words is still one of numbers."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from unicodedata import normalize
 
 from spanfuse.arrays import Texts
 
@@ -10,6 +13,19 @@ GAPS = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", 
 _DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]{0,2} ?\d[\d.,' ]*[)%€-]?")
 _DATE = re.compile(r"\d{1,4}([./-])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2} [A-Z][a-z]{2,8} \d{4}")
 _SAMPLE = 200
+
+
+def loose(text: object) -> str:
+    """Equal for texts that differ only in case, spaces, underscores, or how an accent or 7.0 is written."""
+    return re.sub(r"[\s_]+|\.0*$", "", normalize("NFC", str(text)).casefold())
+
+
+def alike(texts: Iterable[str]) -> list[list[str]]:
+    """The sets of several texts that are loosely the same."""
+    by_key = defaultdict(list)
+    for text in sorted(texts):
+        by_key[loose(text)].append(text)
+    return [same for same in by_key.values() if len(same) > 1]
 
 
 def are_dates(words: Texts) -> bool:

@@ -21,7 +21,7 @@ from spanfuse.data.forms import DenseTable, Proximity, Rows
 from spanfuse.data.intake import as_views, on_backend
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.streams import as_stream, is_stream, slices
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.hardware import usable_backend, within_memory
@@ -98,9 +98,10 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight : array, optional
             A row of weight zero is left out altogether.
         groups : array, optional
-            No inner split puts one group on both sides.
+            No inner split puts one group on both sides. By default, copies of a row are a group.
         times : array, optional
-            No inner split trains on rows later than those it validates on.
+            Numbers, dates or an ordered Categorical. No inner split trains on rows later than those it
+            validates on.
         """
         return self._adopt(*Fit.of(self, y).anew(X, y, sample_weight, groups, times))
 
@@ -125,6 +126,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         if not self.__sklearn_is_fitted__():
             return self._adopt(*Fit.of(self, y).begun(X, y, sample_weight, classes))
+        X = X.to_pandas() if is_arrow_backed(X) else X
         self._check_columns(X)
         return self._adopt(
             *Fit.of(self, y).resumed((self._model, self._settings), X, y, sample_weight, classes)
@@ -257,6 +259,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Nothing is converted or read whole."""
         check_is_fitted(self)
         model, start = self._model, 0
+        X = X.to_pandas() if is_arrow_backed(X) else X
         if isinstance(X, str) and any(view.form == "sequence" for view in model.schema.views.values()):
             raise DataError("X is one string. Pass a list, with a text or path for each row.")
         stream = as_stream(X, columns=getattr(model.schema.only_table, "names", None))
@@ -268,8 +271,9 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 novelty.add(x)
             if not start:
                 n_rows = len(stream) if stream else getattr(X, "shape", x.shape)[0]
+                product = 2 * n_rows * x.shape[1] * sum(model.fitted.widths.values())
                 backend = usable_backend(
-                    self.backend, 2 * n_rows * x.shape[1] * sum(model.fitted.widths.values())
+                    self.backend, product + sum(one.work(n_rows) for one in model.fitted.maps)
                 )
             start += len(x)
             for rows in batches(x):

@@ -10,9 +10,16 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.sums import SummingHead
-from spanfuse.data.intake import as_training_views, check_has_rows, learn_schema, on_backend
+from spanfuse.data.intake import (
+    as_training_views,
+    check_has_rows,
+    learn_schema,
+    on_backend,
+    refuse_unnamed_views,
+)
+from spanfuse.data.repeats import copy_groups
 from spanfuse.data.streams import Stream, as_stream
-from spanfuse.data.targets import as_ranks, as_weights, warn_if_reordered
+from spanfuse.data.targets import as_groups, as_times, as_weights, refuse_survival, warn_if_reordered
 from spanfuse.errors import DataError
 from spanfuse.estimators import passes
 from spanfuse.estimators.hardware import usable_backend, within_memory
@@ -43,6 +50,7 @@ class Fit:
         usable_backend(estimator.backend)
         if y is None:
             raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+        refuse_survival(y)
         if estimator._task == "regression":
             spec = spec.model_copy(update={"codebook": None})
         return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed())
@@ -114,6 +122,7 @@ class Fit:
                 "y may name a column only of Parquet files or a Dask frame. "
                 f"Pass X[{y!r}] as y, and the rest as X."
             )
+        refuse_unnamed_views(X, y)
         given = as_training_views(X, self.spec.check_views)
         check_has_rows(given)
         warn_if_reordered(y, given)
@@ -121,14 +130,14 @@ class Fit:
         if not target.weight.any():
             raise DataError("Every weight is zero.")
         schema, x = learn_schema(given, target.weight > 0, self.spec.takes_landmarks())
-        target = replace(
-            target, groups=as_ranks(groups, len(x), "groups"), times=as_ranks(times, len(x), "times")
-        )
+        target = replace(target, groups=as_groups(groups, len(x)), times=as_times(times, len(x)))
         if not target.weight.all():
             kept = np.flatnonzero(target.weight)
             x, target = x.take(kept), target.take(kept)
         if len(x) < 2:
             raise DataError("A fit needs at least two rows, and got 1 sample.")
+        if groups is None and times is None:
+            target = replace(target, groups=copy_groups(x))
         ctx = context(*x.shape)
         with within_memory(ctx.backend, self.spec.settings()):
             fitted = self.spec.fit(on_backend(x, ctx.backend), target, ctx)

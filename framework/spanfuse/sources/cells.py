@@ -1,9 +1,10 @@
 """A block of cells, each known both as a number and as it was typed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -75,14 +76,12 @@ class Lines:
     numbers: Ints
     """Of the lines in the file."""
     comment: Sequence[str]
+    decimal: str
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Lines":
-        return Lines(
-            self.cells.take(rows, columns),
-            self.filled[rows][:, columns],
-            self.lengths[rows],
-            self.numbers[rows],
-            self.comment,
+        cells, filled = self.cells.take(rows, columns), self.filled[rows][:, columns]
+        return replace(
+            self, cells=cells, filled=filled, lengths=self.lengths[rows], numbers=self.numbers[rows]
         )
 
 
@@ -90,7 +89,7 @@ def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Line
     rows, batches, shapes = iter(grid.rows), [pa.array([""], pa.large_string())], [np.empty((0, 2), np.intp)]
     while batch := list(islice(rows, _BATCH_ROWS)):
         flat = pa.array([cells for _, cells in batch], pa.large_list(pa.large_string())).values
-        batches.append(pc.utf8_trim(flat, _PADDING))
+        batches.append(_tidied(flat))
         shapes.append(np.array([(line, len(cells)) for line, cells in batch]))
     # The empty text in front stands for every cell beyond the end of its row.
     texts, (lines, lengths) = pa.concat_arrays(batches), np.concatenate(shapes).T
@@ -109,11 +108,10 @@ def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Line
         found: Texts = texts.take((starts[rows] + columns) * (columns < lengths[rows])).to_numpy(False)
         return found
 
-    numbers, gaps = _read(texts, grid.decimal, dialect, assume)
+    numbers, gaps, mark = _read(texts, grid.decimal, dialect, assume)
     filled = padded(pc.not_equal(texts, "").to_numpy(zero_copy_only=False), False)
-    whole = Lines(
-        Cells(padded(numbers, np.nan), padded(gaps, True), typed), filled, lengths, lines, grid.comment
-    )
+    cells = Cells(padded(numbers, np.nan), padded(gaps, True), typed)
+    whole = Lines(cells, filled, lengths, lines, grid.comment, mark)
     return whole if filled.any(axis=1).all() else whole.take(filled.any(axis=1))
 
 
@@ -128,8 +126,8 @@ def of_array(values: Any, dialect: Dialect) -> Cells:
         gaps = np.isnan(numbers) | np.isin(numbers, sentinels.to_numpy(np.float64))
         numbers[gaps | np.isinf(numbers)] = np.nan
         return Cells(numbers, gaps, lambda rows, columns: _as_texts(values[rows, columns]))
-    texts = pc.utf8_trim(pa.array(_as_texts(values.ravel()), pa.large_string()), _PADDING)
-    numbers, gaps = _read(texts, ".", dialect, lambda _: None)
+    texts = _tidied(pa.array(_as_texts(values.ravel()), pa.large_string()))
+    numbers, gaps, _ = _read(texts, ".", dialect, lambda _: None)
     return Cells(
         numbers.reshape(values.shape),
         gaps.reshape(values.shape),
@@ -159,15 +157,20 @@ def of_frame(frame: pd.DataFrame, dialect: Dialect) -> Cells:
     return Cells(numbers, gaps, typed)
 
 
+def _tidied(texts: Any) -> Any:
+    """macOS stores an accent as a character of its own, which would split a category in two."""
+    if pc.all(pc.string_is_ascii(texts)).as_py() is False:
+        texts = pa.array([normalize("NFC", text) for text in texts.to_pylist()], pa.large_string())
+    return pc.utf8_trim(texts, _PADDING)
+
+
 def _read(
     texts: Any, decimal: str | None, dialect: Dialect, assume: Callable[[str], None]
-) -> tuple[Floats, Bools]:
-    numbers = as_numbers(texts, decimal, dialect.decimal, assume)
-    gaps = pc.is_in(texts, pa.array([*GAPS, *dialect.missing], pa.large_string())).to_numpy(
-        zero_copy_only=False
-    )
+) -> tuple[Floats, Bools, str]:
+    numbers, mark = as_numbers(texts, decimal, dialect.decimal, assume)
+    gaps = np.asarray(pc.is_in(texts, pa.array([*GAPS, *dialect.missing], pa.large_string())))
     numbers[gaps] = np.nan
-    return numbers, gaps
+    return numbers, gaps, mark
 
 
 def _as_texts(values: Any) -> Texts:

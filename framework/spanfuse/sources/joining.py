@@ -1,7 +1,9 @@
 """Pair the rows of several files: by id where they have ids, and otherwise by position."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from itertools import combinations
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 
 from spanfuse.arrays import Ints, Texts
 from spanfuse.errors import DataError, listed
+from spanfuse.sources.positions import check_order, naming_columns, only_counts
+from spanfuse.sources.spellings import Match, match
 
 
 class Piece(Protocol):
@@ -33,22 +37,19 @@ def joined(
     lead = next((piece for piece in named if not only_counts(piece)), named[0] if named else first)
     lead = first if first.ids is not None and not _are_unrelated(first, lead) else lead
     _check_length(lead, first)
-    rows, mismatches = [], []
-    for piece in pieces:
+    rows, mismatches, by_position = [], [], set()
+    for at, piece in enumerate(pieces):
         if piece.ids is None or lead.ids is None or _are_unrelated(piece, lead):
             _check_length(piece, first)
             rows.append(np.arange(len(first)))
-            if named and piece is not lead and not only_counts(lead):
-                assume(
-                    "warning",
-                    f"{piece.title} has none of the ids of {lead.title}, so their rows are taken to be in "
-                    "the same order. If it has a column of ids, name that with --id.",
-                )
+            by_position.add(at)
         elif np.array_equal(piece.ids, lead.ids):
             rows.append(np.arange(len(first)))
+            by_position |= {at} if only_counts(piece) else set()
         else:
-            rows.append(_by_id(piece, lead))
-            mismatches += _mismatches(piece, lead, first_picks and lead is first)
+            keys = _keys(piece, lead, assume)
+            rows.append(pd.Index(keys.ours).get_indexer(keys.theirs))
+            mismatches += _mismatches(piece, lead, keys, first_picks and lead is first)
             if lead is not first and not mismatches:
                 raise DataError(
                     f"{lead.title} and {piece.title} have their rows in different orders, and "
@@ -64,14 +65,32 @@ def joined(
         raise DataError("\n  ".join(["The files do not describe the same rows.", *mismatches, advice]))
     for mismatch in mismatches:
         assume("left out", mismatch)
-    return [own[is_common] for own in rows]
+    rows = [own[is_common] for own in rows]
+    has_ids = lead.ids is not None and not only_counts(lead)
+    for piece, other in _unconfirmed(pieces, rows, by_position, lead if has_ids else None):
+        assume(
+            "warning",
+            f"{piece.title} has none of the ids of {other.title}, so their rows are taken to be in the same "
+            "order. If it has a column of ids, name that with --id.",
+        )
+    return rows
 
 
-def is_numbering(ids: Texts | None) -> bool:
-    """Whether these merely count the rows, as pandas does from 0 and R from 1."""
-    if ids is None or ids[0] not in ("0", "1"):
-        return False
-    return all(one == str(at) for at, one in enumerate(ids, int(ids[0])))
+def _unconfirmed(
+    pieces: Sequence[Piece], rows: list[Ints], by_position: Collection[int], lead: Piece | None
+) -> list[tuple[Piece, Piece]]:
+    """The pieces that are paired by position though there are ids, each with a piece that has those."""
+    columns = cache(lambda at: naming_columns(pieces[at], rows[at]))
+    files = [(getattr(piece, "whole", None) or piece).title for piece in pieces]
+    unrelated = {
+        to: pieces[at]
+        for at, to in combinations(range(len(pieces)), 2)
+        if (at in by_position or to in by_position)
+        and files[at] != files[to]
+        and check_order(files[at], columns(at), files[to], columns(to))
+    }
+    others = unrelated if lead is None else dict.fromkeys(sorted(by_position), lead)
+    return [(pieces[at], other) for at, other in others.items()]
 
 
 def _are_unrelated(one: Piece, other: Piece) -> bool:
@@ -84,11 +103,6 @@ def _are_unrelated(one: Piece, other: Piece) -> bool:
     return any(counts) and set(one.ids).isdisjoint(other.ids)
 
 
-def only_counts(piece: Piece) -> bool:
-    """A column with a name holds ids even if they run 1, 2, 3: they may be what Excel left of 001, 002."""
-    return is_numbering(piece.ids) and not getattr(piece, "id_name", None)
-
-
 def _check_length(piece: Piece, first: Piece) -> None:
     if len(piece) != len(first):
         raise DataError(
@@ -97,20 +111,30 @@ def _check_length(piece: Piece, first: Piece) -> None:
         )
 
 
-def _by_id(piece: Piece, lead: Piece) -> Ints:
+def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None]) -> Match:
+    """What to join on: the ids as typed or, if that is all they differ in, in one spelling."""
     for one in (lead, piece):
         if repeated := [name for name, count in Counter(one.ids).items() if count > 1]:
             raise DataError(
                 f"{one.title} has the ids {listed(repeated)} more than once, so rows cannot be joined."
             )
-    rows: Ints = pd.Index(piece.ids).get_indexer(lead.ids)
-    return rows
+    ours, theirs = np.asarray(piece.ids), np.asarray(lead.ids)
+    found = match(ours, theirs) or Match(ours, theirs)
+    if found.cause:
+        example = "its {!r} and {!r} of ".format(*found.example(ours, theirs)) + lead.title
+        if not found.is_sure:
+            raise DataError(
+                f"The ids of {piece.title} differ by {found.cause} from the others, such as {example}, so "
+                "the rows cannot be joined. If they name the same samples, spell them alike."
+            )
+        assume(piece.title, f"ids that differ only in {found.cause} are joined, such as {example}")
+    return found
 
 
-def _mismatches(piece: Piece, lead: Piece, lead_picks: bool) -> list[str]:
+def _mismatches(piece: Piece, lead: Piece, keys: Match, lead_picks: bool) -> list[str]:
+    sides = [(lead, keys.theirs, piece, keys.ours), (piece, keys.ours, lead, keys.theirs)]
     found = []
-    for has, lacks in [(lead, piece)] if lead_picks else [(lead, piece), (piece, lead)]:
-        only = pd.Index(has.ids).difference(pd.Index(lacks.ids), sort=False)
-        if len(only):
+    for has, own, lacks, other in sides[: 1 if lead_picks else 2]:
+        if len(only := np.asarray(has.ids)[~pd.Index(own).isin(other)]):
             found.append(f"{len(only)} of {has.title} not in {lacks.title}: {listed(only, most=20)}")
     return found

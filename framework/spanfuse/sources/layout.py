@@ -1,12 +1,16 @@
 """Find the table in a grid: without the titles above it, the notes beside it and the totals below."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from spanfuse.arrays import Bools
-from spanfuse.errors import DataError
+from spanfuse.arrays import Bools, Floats
+from spanfuse.errors import DataError, listed
 from spanfuse.sources.cells import Cells, Lines
+from spanfuse.sources.spellings import is_numbering
 
 _MOST_TITLE_ROWS, _SAMPLE_ROWS = 100, 500
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
@@ -20,11 +24,19 @@ def trimmed(lines: Lines, keeps_top: bool, assume: Callable[[str], None]) -> Lin
     """The header, if there is one, and the rows of data."""
     if not len(lines.numbers):
         raise DataError("it is empty")
+    lines = lines if keeps_top else _without_remarks(lines, assume)
     top = 0 if keeps_top else _top(lines)
     if top:
         assume(f"the table begins on line {lines.numbers[top]}, and the {top} row(s) above are titles")
         lines = lines.take(slice(top, None))
     lines = _without_footer(_without_margins(lines, assume), assume)
+    if (
+        len(lines.numbers) > 9
+        and _is_axis(lines.cells.take(slice(1, _SAMPLE_ROWS)))
+        and begins_with_header(lines)
+    ):
+        assume(f"line {lines.numbers[1]} is a second header, such as wavelengths, and is left out")
+        lines = lines.take(np.arange(len(lines.numbers)) != 1)
     _check_lengths(lines)
     return lines
 
@@ -48,18 +60,22 @@ def begins_with_header(lines: Lines) -> bool | None:
     labels, names = labels[~np.isnan(labels)], top.row(0)
     columns = {int(at): body.column(at) for at in np.flatnonzero(~numeric)[:_SAMPLE_ROWS]}
     recurs = {at: bool(names[at]) and names[at] in column for at, column in columns.items()}
-    if n_words > len(labels) or is_short_header(lines):
+    # pandas and R leave the corner above the row names blank.
+    is_blank = not lines.filled[0, 0] and not body.gaps[:, 0].any() and not np.any(body.numbers[:, 0] % 1 > 0)
+    has_corner = is_blank and len(set(body.column(0))) == body.shape[0]
+    names_rows = has_corner and (is_numbering(body.column(0)) or body.words[:, 0].all())
+    if n_words > len(labels) or is_short_header(lines) or names_rows:
         return True
     if not len(labels):
-        return sum(recurs.values()) <= len(recurs) / 2 and not (numeric.any() and top.gaps[0, numeric].all())
+        lacks_numbers = numeric.any() and top.gaps[0, numeric].all() and not is_blank
+        return (
+            sum(recurs.values()) <= (0 if is_blank and numeric[0] else len(recurs) / 2) and not lacks_numbers
+        )
     # Headers can be numbers too: wavelengths, years, ids, or the 0, 1, 2 that pandas writes.
     values = body.numbers[:, numeric]
     stands_out = len(labels) > 1 and not np.any(labels % 1) and bool(np.mean(values % 1 > 0) > 0.6)
     is_long = len(labels) >= _FEWEST_FOR_A_PATTERN
     counts = labels[0] in (0, 1) and bool(np.all(np.diff(labels) == 1))
-    has_corner = (
-        not lines.filled[0, 0] and not body.gaps[:, 0].any() and len(set(body.column(0))) == len(values)
-    )
     if (counts and (is_long or stands_out or has_corner)) or (
         has_corner and set(names[1:]) <= set(body.column(0))
     ):
@@ -67,10 +83,43 @@ def begins_with_header(lines: Lines) -> bool | None:
     is_new_class = any(
         not recurs[at] and len(set(column)) <= len(column) / 4 for at, column in columns.items() if names[at]
     )
-    runs = abs(np.sign(np.diff(labels)).sum()) == len(labels) - 1
-    if runs and is_long and (n_words or is_new_class or stands_out):
+    if is_long and _runs(labels) and (n_words or is_new_class or stands_out or _is_axis(lines.cells, True)):
         return True
     return None if n_words or is_new_class else False
+
+
+def _runs(rows: Floats) -> Any:
+    """Whether each row rises or falls throughout."""
+    return np.abs(np.sign(np.diff(rows)).sum(axis=-1)) == rows.shape[-1] - 1
+
+
+def _is_axis(cells: Cells, may_be_near: bool = False) -> bool:
+    """Whether the first row runs as wavenumbers do: far from the others' values, or alone in even steps."""
+    row, others = np.vsplit(cells.numbers[:_SAMPLE_ROWS, ~np.isnan(cells.numbers[0])], [1])
+    if row.size < _FEWEST_FOR_A_PATTERN or len(others) < 2 or not _runs(row[0]):
+        return False
+    (low, high), steps = pd.DataFrame(others).quantile([0.1, 0.9]).to_numpy(), np.abs(np.diff(row))
+    is_even = may_be_near and row.size > 9 and steps.max() < 10 * steps.min() and not _runs(others).any()
+    return bool(is_even or np.mean(np.abs(row - (low + high) / 2) > 10 * (high - low) + np.abs(high)) > 0.5)
+
+
+def _without_remarks(lines: Lines, assume: Callable[[str], None]) -> Lines:
+    """Less the rows of full width that begin with #, above the header or right below it."""
+    top = lines.cells.take(slice(_SAMPLE_ROWS))
+    is_marked = np.array([text[:1] == "#" for text in top.column(0)]) & ~top.gaps[:, 0]
+    start = int(is_marked.argmin())
+    rest = lines.take(slice(start, _SAMPLE_ROWS))
+    # A lone one, such as #SampleID, is itself the header, unless words above numbers follow.
+    is_plain = start > 1 or rest.cells.words[0, _numeric_columns(rest.cells)].any()
+    start = start if is_plain and begins_with_header(rest) else 0
+    end, body = start + 1, top.take(np.flatnonzero(~is_marked)[1:])
+    while end < len(is_marked) and is_marked[end] and body.shape[0] and np.isnan(top.numbers[end]).all():
+        if any(text in body.column(at) for at, text in enumerate(top.row(end)[:_SAMPLE_ROWS]) if text):
+            break
+        end += 1
+    if end > 1:
+        assume(f"the line(s) {listed(np.delete(lines.numbers[:end], start).tolist())} are comments")
+    return lines.take(np.r_[start, end : len(lines.numbers)]) if end > 1 else lines
 
 
 def _numeric_columns(cells: Cells) -> Bools:
@@ -114,7 +163,7 @@ def _without_margins(lines: Lines, assume: Callable[[str], None]) -> Lines:
         return lines
     kept = lines.take(columns=used)
     lengths = np.r_[0, np.cumsum(used)][lines.lengths]
-    return Lines(kept.cells, kept.filled, lengths, kept.numbers, kept.comment).take(kept.filled.any(axis=1))
+    return replace(kept, lengths=lengths).take(kept.filled.any(axis=1))
 
 
 def _without_footer(lines: Lines, assume: Callable[[str], None]) -> Lines:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from spanfuse.contracts.reader import File, Grid
 from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.parquet import unnested
 from spanfuse.data.streams import as_stream
 from spanfuse.errors import DataError, SpanfuseError, TooLargeError, choices
 from spanfuse.memory import require_memory
@@ -60,6 +61,8 @@ class Library:
         self.dialect, self._say, self._main = dialect, say, main
         self._files: dict[str, dict[str, Any]] = {}
         self._said: set[str] = set()
+        self.decimals: dict[str, list[str | None]] = {}
+        """By path, a separator and the decimal mark that goes with it: as found, or as a model knows them."""
 
     def assume(self, title: object, assumption: str) -> None:
         if (message := f"{title}: {assumption}") not in self._said:
@@ -106,11 +109,12 @@ class Library:
             keys = [key for key in self.candidates(source.path) if "{" in key]
         return {str(at): Source(source.path, key) for at, key in enumerate(keys, 1)} or {"": source}
 
-    def table(self, source: Source) -> Sheet:
-        """A key may also pick columns, of an only table or as PART:COLUMNS."""
+    def table(self, source: Source, n_rows: int | None = None) -> Sheet:
+        """A key may also pick columns, as PART:COLUMNS. One row with the `n_rows` expected is a column."""
         whole, part, columns = self._resolved(source)
+        part = part.T if isinstance(part, np.ndarray) and part.shape == (1, n_rows) else part
         with _reading(whole):
-            sheet = self._sheet(whole, part, None)
+            sheet = replace(self._sheet(whole, part, None), assume=partial(self.assume, whole))
         return (
             sheet
             if columns is None
@@ -138,7 +142,7 @@ class Library:
         if Path(path).is_dir() and (stream := as_stream(path)):
             advice = "Only `fit` with a spec like `bls`, and `predict`, stream a folder."
             require_memory(5 * len(stream) * stream.n_columns, f"A table of {len(stream):,} rows", advice)
-            return {"": stream.whole()[0]}
+            return {"": unnested(stream.whole()[0], partial(self.assume, path))}
         file = File(
             *unpacked(Path(path)),
             lambda assumption: self.assume(path, assumption),
@@ -146,11 +150,17 @@ class Library:
             dialect.separator if is_main else None,
             [*dialect.skipped.get(path, ()), *(dialect.skipped.get("", ()) if is_main else ())],
         )
-        parts = reader_for(file, dialect.reader if is_main else None).read(file)
-        return {
-            key: of_grid(part, dialect, file.assume) if isinstance(part, Grid) else part
-            for key, part in parts.items()
-        }
+        parts = dict(reader_for(file, dialect.reader if is_main else None).read(file))
+        for key, part in parts.items():
+            if isinstance(part, Grid):
+                separator, known = self.decimals.pop(path, (None, None))
+                wanted = dialect.decimal or (known if separator == part.separator else None)
+                parts[key] = of_grid(part, replace(dialect, decimal=wanted), file.assume)
+                if wanted or parts[key].decimal == ",":
+                    self.decimals[path] = [part.separator, parts[key].decimal]
+            elif isinstance(part, pd.DataFrame):
+                parts[key] = unnested(part, file.assume)
+        return parts
 
     def _resolved(self, source: Source) -> tuple[Source, Any, str | None]:
         """The part's own source, the part, and what is left of the key."""

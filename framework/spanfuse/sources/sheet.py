@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import compress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,11 @@ class Sheet:
     is_sparse: bool = False
     whole: "Sheet | None" = None
     """The table that a key picked these columns from, which may hold their ids."""
+    has_row_names: bool = False
+    """Whether the ids stood in a first column without a name, which the columns' numbers leave out."""
+    unnamed_first: str = ""
+    """Such a column, if its values repeat. It may be ids, or the target."""
+    assume: Callable[[str], None] = lambda _: None
 
     def __len__(self) -> int:
         return self.cells.shape[0]
@@ -47,7 +53,11 @@ class Sheet:
         if len(alike) == 1:
             return alike[0]
         number = {"first": 1, "last": len(self.names)}.get(name, int(name) if name.isdecimal() else 0)
-        return self.names[number - 1] if 1 <= number <= len(self.names) else None
+        if not 1 <= number <= len(self.names):
+            return None
+        if self.has_row_names and name != "last":
+            self.assume(f"column {name} is {self.names[number - 1]!r}, since the row names are not counted")
+        return self.names[number - 1]
 
     def select(self, patterns: str) -> list[str]:
         """By names, numbers, ranges such as 3-9 and patterns such as gene_*, with commas between."""
@@ -59,7 +69,8 @@ class Sheet:
             elif ends[0] and ends[-1]:
                 matching = list(self.names[self.names.index(ends[0]) : self.names.index(ends[-1]) + 1])
             else:
-                matching = [name for name in self.names if fnmatchcase(name, pattern.strip())]
+                wanted = pattern.strip(), f"{pattern.strip()}[[]*]"  # a column of lists, by its items
+                matching = [name for name in self.names if any(fnmatchcase(name, one) for one in wanted)]
             if not matching:
                 raise DataError(f"{self.title} has no column {pattern!r}. {choices(pattern, self.names)}")
             found += matching
@@ -128,9 +139,11 @@ def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
     numbers = body.numbers
     sheet = _named(title, body.cells, header, lambda row: f"{title}, row {row + 1} (line {numbers[row]})")
     # R and pandas write row names under an empty header.
-    if has_header and header[0] in ("", "Unnamed: 0") and len(set(body.cells.column(0))) == len(sheet):
-        return replace(sheet.identified_by(sheet.names[0]), id_name=None)
-    return sheet
+    if not (has_header and header[0] in ("", "Unnamed: 0")):
+        return sheet
+    if len(set(body.cells.column(0))) < len(sheet):
+        return replace(sheet, unnamed_first=sheet.names[0])
+    return replace(sheet.identified_by(sheet.names[0]), id_name=None, has_row_names=True)
 
 
 def from_frame(title: str, frame: pd.DataFrame, dialect: Dialect) -> Sheet:
@@ -138,11 +151,15 @@ def from_frame(title: str, frame: pd.DataFrame, dialect: Dialect) -> Sheet:
         frame = frame.reset_index()
     if not frame.size:
         raise DataError("it is empty")
-    sheet = _named(title, of_frame(frame, dialect), [str(name).strip() for name in frame.columns])
+    sheet = _named(
+        title, of_frame(frame, dialect), [normalize("NFC", str(name).strip()) for name in frame.columns]
+    )
     is_named = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
     return replace(
         sheet,
-        ids=frame.index.astype(str).to_numpy(object) if is_named else None,
+        ids=of_array(frame.index.astype(str).to_numpy(object)[:, None], dialect).column(0)
+        if is_named
+        else None,
         id_name=None if frame.index.name is None else str(frame.index.name),
         nominal=frozenset(
             name for name, dtype in zip(sheet.names, frame.dtypes, strict=True) if dtype == "category"

@@ -19,7 +19,7 @@ from spanfuse_plugins.pretrained.recipe import Recipe
 Vectors = Mapping[bytes, NDArray[np.float32]]
 
 # Raise it when the same model, recipe and item come to give other features.
-_VERSION = 1
+_VERSION = 2
 _SECONDS_TO_WAIT = 120
 
 

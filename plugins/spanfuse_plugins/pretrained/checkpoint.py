@@ -13,7 +13,7 @@ from typing import Any, Self
 from spanfuse.api import Fitted, ModelFileError, SpecError
 
 _LONGEST_CAUSE = 500
-_SETTINGS_FILES = ["*config.json", "modules.json"]
+_SETTINGS_FILES = ["*config.json", "config_sentence_transformers.json", "modules.json"]
 # Weights, settings and vocabularies, and not the notes or training logs beside them.
 _MODEL_SUFFIXES = {".bin", ".codes", ".json", ".model", ".safetensors", ".spm", ".tiktoken", ".txt"}
 

@@ -15,6 +15,8 @@ from spanfuse_plugins.pretrained.checkpoint import Checkpoint, cause
 from spanfuse_plugins.pretrained.items import Item, as_item, refusal
 from spanfuse_plugins.pretrained.recipe import Recipe
 
+# Twice the weights of a small model, for a hundred tokens.
+WORK_PER_ROW = 5e9
 _EXTRA = ("transformers", "huggingface_hub", "PIL", "platformdirs", "soundfile")
 # The input values that wait for a batch. A minute of sound already takes a gigabyte inside a model.
 _WAITING_VALUES = {"text": 2**21, "image": 2**26, "audio": 2**20}
@@ -41,6 +43,9 @@ class Embedding(Map):
     def transform(self, x: Views, backend: Backend) -> Views:
         require_extra()
         return self.embedded(x, backend, Progress())
+
+    def work(self, n_rows: int) -> float:
+        return n_rows * WORK_PER_ROW
 
     def embedded(self, x: Views, backend: Backend, progress: Progress) -> Views:
         # Every cell is checked before the first is embedded.
@@ -93,5 +98,8 @@ class Embedding(Map):
                 raise refusal(item.cell, view, cause(error)) from error
 
         most_values = _WAITING_VALUES[self.recipe.modality]
+        # Before anything is cached: what draws at random would give other features at predict.
+        if not network.is_known_to_repeat:
+            network.require_repeatable([prepared(items[0])[1] for _ in range(2)], self.recipe)
         for batch in unpadded_batches(map(prepared, items), self.batch_size, most_values):
             yield dict(zip(batch, network.vectors(list(batch.values()), self.recipe), strict=True))

@@ -9,18 +9,17 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from spanfuse.api import Context, Encoder, Map, Objects, Target, Views
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint, loading
-from spanfuse_plugins.pretrained.embedding import Embedding, require_extra
+from spanfuse_plugins.pretrained.embedding import WORK_PER_ROW, Embedding, require_extra
 from spanfuse_plugins.pretrained.recipe import (
     Modality,
     Pooling,
     Recipe,
     modalities,
+    needs_padding,
     sentence_modules,
     sentence_pooling,
+    sentence_prompt,
 )
-
-# Twice the weights of a small model, for a hundred tokens.
-_WORK_PER_ROW = 5e9
 
 
 class Pretrained(Encoder):
@@ -62,7 +61,7 @@ class Pretrained(Encoder):
         return self
 
     def work(self, n_rows: int, n_columns: int) -> float:
-        return n_rows * _WORK_PER_ROW
+        return n_rows * WORK_PER_ROW
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         require_extra()
@@ -81,14 +80,19 @@ class Pretrained(Encoder):
 
     def _recipe(self, checkpoint: Checkpoint) -> Recipe:
         modality = self._modality(checkpoint)
-        own_tokens = checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
+        is_text, sentences = modality == "text", checkpoint.settings("sentence_bert_config.json")
+        prompt = sentence_prompt(checkpoint) if is_text else ""
+        is_as_trained = self.pooling == "auto" and self.layer is None
         return Recipe(
             modality,
             self.layer,
-            sentence_pooling(checkpoint) if self.pooling == "auto" and self.layer is None else self.pooling,
+            sentence_pooling(checkpoint, bool(prompt)) if is_as_trained else self.pooling,
             "Normalize" in sentence_modules(checkpoint) if self.normalize == "auto" else self.normalize,
-            (self.max_tokens or own_tokens) if modality == "text" else None,
+            (self.max_tokens or sentences.get("max_seq_length")) if is_text else None,
             self.max_seconds if modality == "audio" else None,
+            prompt,
+            bool(sentences.get("do_lower_case")),
+            is_text and needs_padding(checkpoint),
         )
 
     def _modality(self, checkpoint: Checkpoint) -> Modality:

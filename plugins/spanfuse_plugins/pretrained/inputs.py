@@ -1,4 +1,4 @@
-"""One item as the arrays that a model takes. Nothing is padded, so an item never meets another here."""
+"""One item as the arrays that a model takes. An item never meets another here."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -39,7 +39,13 @@ def _text_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
     def prepare(content: bytes, recipe: Recipe) -> Inputs:
         wanted = recipe.max_tokens or limit or _DEFAULT_TOKENS
         length = min(wanted, limit or wanted)
-        ids = tokenizer(content.decode(), truncation=True, max_length=length)["input_ids"]
+        text = recipe.prompt + content.decode()
+        ids = tokenizer(text.lower() if recipe.lower_case else text, truncation=True, max_length=length)[
+            "input_ids"
+        ]
+        if recipe.pads:
+            filling = [tokenizer.pad_token_id] * ((limit or length) - len(ids))
+            return {"input_ids": np.array([ids + filling], dtype=np.int64)}
         # A tokenizer that adds no markers leaves nothing of an empty text.
         tokens = np.array([ids or [tokenizer.eos_token_id or 0]], dtype=np.int64)
         return {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
@@ -59,7 +65,10 @@ def _audio_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
 
     def prepare(content: bytes, recipe: Recipe) -> Inputs:
         assert recipe.max_seconds is not None
-        samples = decoded_sound(content, rate, recipe.max_seconds)
+        # CLAP would crop what is longer than its window at random.
+        samples = decoded_sound(content, rate, recipe.max_seconds)[
+            : getattr(extractor, "nb_max_samples", None)
+        ]
         return dict(extractor(samples, sampling_rate=rate, return_tensors="np"))
 
     return prepare

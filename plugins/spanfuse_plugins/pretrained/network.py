@@ -18,6 +18,7 @@ from spanfuse_plugins.pretrained.inputs import Inputs, Preparer, load_preparer
 from spanfuse_plugins.pretrained.recipe import Modality, Pooling, Recipe
 
 _KEPT_MODELS = 4
+_ROUNDING = 1e-4
 _POOLS: dict[Pooling, Callable[[torch.Tensor], torch.Tensor]] = {
     "mean": lambda states: states.mean(dim=1),
     "max": lambda states: states.amax(dim=1),
@@ -26,7 +27,7 @@ _POOLS: dict[Pooling, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Network:
     name: str
     prepare: Preparer
@@ -34,10 +35,22 @@ class Network:
     device: str
     is_tower: bool
     missing_weights: list[str]
+    is_known_to_repeat: bool = False
+
+    def require_repeatable(self, twice: Sequence[Inputs], recipe: Recipe) -> None:
+        """`twice` is one item, prepared two times."""
+        first, second = (self._embedded(inputs, recipe) for inputs in twice)
+        if np.abs(first - second).max() > _ROUNDING * np.abs(first).max():
+            raise self._failure(
+                recipe, "it draws at random, and gives one item different features each time."
+            )
+        self.is_known_to_repeat = True
 
     def vectors(self, batch: Sequence[Inputs], recipe: Recipe) -> NDArray[np.float32]:
         """The inputs are all of one shape."""
-        arrays = {key: np.concatenate([inputs[key] for inputs in batch]) for key in batch[0]}
+        return self._embedded({key: np.concatenate([one[key] for one in batch]) for key in batch[0]}, recipe)
+
+    def _embedded(self, arrays: Inputs, recipe: Recipe) -> NDArray[np.float32]:
         try:
             with torch.inference_mode():
                 tensors = {key: torch.from_numpy(array).to(self.device) for key, array in arrays.items()}
@@ -89,6 +102,9 @@ def load_network(checkpoint: Checkpoint, modality: Modality, device: str) -> Net
             AutoModel, dtype=torch.float32, attn_implementation=None, output_loading_info=True
         )
         prepare = load_preparer(checkpoint, modality, model.config)
+    # A masked autoencoder hides most patches, as in its pretraining, unless it is told not to.
+    if hasattr(model.config, "mask_ratio"):
+        model.config.mask_ratio = 0.0
     missing = sorted(found["missing_keys"])
     for name, weights in model.named_parameters():
         # transformers draws these at random. Most are never used, and NaN gives away those that are.

@@ -1,5 +1,6 @@
 """How a model is run, and what its own files say about that. Reading them needs no transformers."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,6 +34,11 @@ class Recipe(Fitted):
     normalize: bool
     max_tokens: int | None
     max_seconds: float | None
+    prompt: str = ""
+    """What goes before every text."""
+    lower_case: bool = False
+    pads: bool = False
+    """Whether a text is filled to the model's full length, and the filling is not masked."""
 
 
 def modalities(checkpoint: Checkpoint) -> list[Modality]:
@@ -57,12 +63,39 @@ def sentence_modules(checkpoint: Checkpoint) -> dict[str, str]:
     return {step["type"].rpartition(".")[2]: step["path"] for step in checkpoint.settings("modules.json")}
 
 
-def sentence_pooling(checkpoint: Checkpoint) -> Pooling:
+def sentence_prompt(checkpoint: Checkpoint) -> str:
+    """The one that sentence-transformers uses unasked."""
+    config = checkpoint.settings("config_sentence_transformers.json")
+    prompts = config.get("prompts") or {}
+    default = str(prompts.get(config.get("default_prompt_name"), ""))
+    if not default and (offered := {name: prompt for name, prompt in prompts.items() if prompt}):
+        warnings.warn(
+            f"The model {checkpoint.name!r} was trained with the prompts {offered}, and names none as its "
+            "default, so none is used. If one suits your texts, put it before each of them.",
+            stacklevel=2,
+        )
+    return default
+
+
+def needs_padding(checkpoint: Checkpoint) -> bool:
+    """SigLIP's text tower reads its last position, and was trained on texts filled to full length."""
+    return str(checkpoint.settings("config.json").get("model_type")).startswith("siglip")
+
+
+def sentence_pooling(checkpoint: Checkpoint, has_prompt: bool) -> Pooling:
     """That of a sentence-transformers model, and `auto` for any other."""
-    folder = sentence_modules(checkpoint).get("Pooling")
-    if folder is None:
+    modules = sentence_modules(checkpoint)
+    if unknown := sorted(modules.keys() - {"Transformer", "Pooling", "Normalize"}):
+        raise ValueError(
+            f"its vectors come from {' and '.join(unknown)} layers, which the encoder does not run. Embed "
+            "the texts with sentence-transformers and pass the table, or set a `pooling` to take the "
+            "transformer's own output"
+        )
+    if "Pooling" not in modules:
         return "auto"
-    config = checkpoint.settings(f"{folder}/config.json")
+    config = checkpoint.settings(f"{modules['Pooling']}/config.json")
+    if has_prompt and not config.get("include_prompt", True):
+        raise ValueError("it pools without its prompt, which the encoder cannot. Choose a `pooling`")
     given = config.get("pooling_mode") or [
         flag for flag, is_on in config.items() if flag.startswith("pooling_mode_") and is_on
     ]

@@ -14,8 +14,9 @@ from spanfuse.api import DataError, File, Grid, Reader, require_memory
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 200, 2_000_000, 50
 _BLOCK_CHARACTERS = 100_000
-_COMMENT = re.compile(r"\s*(#+|%+|//+|```|;;+(?= [^;\d]))\s*")
+_COMMENT = re.compile(r"\s*(#q2:|#+|%+|//+|```|;;+(?= [^;\d]))\s*")
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\s*$')
+_BARE_QUOTE = re.compile(r'(?<![^\t])(?! *"(?:[^"\n]|"")*"(?:\t|$)) *"[^\t\n]*')
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)?|\.\d+)([eE][+-]?\d+)?\s*")
 
 
@@ -39,7 +40,7 @@ class Delimited(Reader):
         width = _usual_width(_rows(sample, separator))
         above = top[: top.index(sample[0])] if sample else []
         comment = _cells(_COMMENT.sub("", above[-1], count=1), separator) if above else []
-        return {"": Grid(_records(file, text, separator, width), comment=comment)}
+        return {"": Grid(_records(file, text, separator, width), None, comment, separator)}
 
 
 def _lines(file: File, text: str) -> Iterator[tuple[int, str]]:
@@ -98,6 +99,11 @@ def _likeliest(sample: list[str]) -> str:
 
 def _records(file: File, text: str, separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
     start, comments = 0, []
+    # Tabs seldom stand inside a cell, so where no quote leaves a line short, none spans lines.
+    is_by_line = separator == "\t" and '"' in text
+    is_by_line = is_by_line and all(
+        line.count("\t") >= width - 1 > 0 for _, line in _lines(file, text) if line.count('"') % 2
+    )
 
     def uncommented() -> Iterator[str]:
         """`start` is the line on which the record in hand began, or 0 between records."""
@@ -105,11 +111,13 @@ def _records(file: File, text: str, separator: str, width: int) -> Iterator[tupl
         for number, line in _lines(file, text):
             mark = None if start else _COMMENT.match(line)
             # "#N/A" or "%fat" may begin a whole row.
-            if mark and (mark[0][-1].isspace() or "`" in mark[0] or len(_cells(line, separator)) != width):
+            if mark and (
+                mark[0][-1].isspace() or mark[0][-1] in "`:" or len(_cells(line, separator)) != width
+            ):
                 comments.append(number)
             elif number > 1 or not _EXCELS_HINT.match(line):
                 start = start or number
-                yield _evened(line, separator)
+                yield _BARE_QUOTE.sub(_quoted, line) if is_by_line else _evened(line, separator)
 
     try:
         for cells in csv.reader(uncommented(), delimiter=separator, skipinitialspace=True, strict=True):
@@ -122,3 +130,7 @@ def _records(file: File, text: str, separator: str, width: int) -> Iterator[tupl
         ) from None
     if comments:
         file.assume(f"{len(comments)} line(s) are comments, the first being line {comments[0]}")
+
+
+def _quoted(cell: re.Match[str]) -> str:
+    return '"' + cell[0].replace('"', '""') + '"'

@@ -29,7 +29,8 @@ class Libsvm(Reader):
 
         text = "\n".join(file.text().splitlines())
         # A kernel's test rows may have "?" for their serial number.
-        rows, labels = load_svmlight_file(io.BytesIO(text.replace(" 0:?", " 0:1").encode()), zero_based=True)
+        content = io.BytesIO(text.replace(" 0:?", " 0:1").encode())
+        rows, labels, queries = load_svmlight_file(content, zero_based=True, query_id=True)
         n_rows, width = rows.shape
         require_memory(
             3 * n_rows * width, f"A table of {n_rows:,} x {width:,}", "Use fewer rows or features."
@@ -45,5 +46,8 @@ class Libsvm(Reader):
         frame = (
             pd.DataFrame(values).add_prefix("feature ").iloc[:, int(not has_zeroth) :].assign(label=labels)
         )
+        if len(queries):
+            file.assume("qid names the rows, and is no feature")
+            frame.index = pd.Index(queries, name="qid")
         frame.attrs["sparse"] = True
         return {"": frame}

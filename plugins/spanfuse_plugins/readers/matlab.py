@@ -28,9 +28,27 @@ class Matlab(Reader):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "data.mat")
             path.write_bytes(file.content)
-            variables = read_mat(path)
+            variables, shapes = read_mat(path), _shapes(path, file)
         names = sorted(name for name in variables if not name.startswith(("__", "#")))
-        return dict(pair for name in names for pair in _arrays(name, variables[name]))
+        parts = dict(pair for name in names for pair in _arrays(name, variables[name]))
+        # The library flattens a row. Beside a variable with as many rows, it is a value for each of those.
+        lengths = [length for part in parts.values() for length in part.shape[:1]]
+        rows = [
+            key
+            for key, part in parts.items()
+            if shapes.get(key) == (1, *part.shape) and part.ndim == lengths.count(part.size) == 1
+        ]
+        return parts | {key: parts[key][None] for key in rows}
+
+
+def _shapes(path: Path, file: File) -> dict[str, tuple[int, ...]]:
+    import h5py
+    from scipy.io import whosmat
+
+    if not file.content.startswith(b"MATLAB 7.3"):
+        return {name: shape for name, shape, _ in whosmat(path)}
+    with h5py.File(path) as stored:
+        return {name: getattr(one, "shape", ())[::-1] for name, one in stored.items()}
 
 
 def _arrays(key: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -30,12 +30,15 @@ TestFile = Annotated[
 TestTarget = Annotated[
     str | None, typer.Option(metavar="FILE", help="Its target, if that is in no column of it.")
 ]
-Folds = Annotated[int, typer.Option(min=2, max=10**6, help="The number of folds.")]
-MetricName = Annotated[
-    str | None,
+Folds = Annotated[
+    str, typer.Option(metavar="N", help="The number of folds, or loo or logo to leave out one row or group.")
+]
+MetricNames = Annotated[
+    list[str] | None,
     typer.Option(
         metavar="NAME",
-        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae.",
+        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae. `evaluate` "
+        "takes several.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]

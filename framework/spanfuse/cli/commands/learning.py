@@ -12,7 +12,7 @@ from spanfuse.cli.commands.arguments import (
     ClassWeight,
     Data,
     Folds,
-    MetricName,
+    MetricNames,
     Scheduler,
     Seed,
     Settings,
@@ -51,7 +51,7 @@ def evaluate(
     joining: Joining,
     test: TestFile = None,
     test_target: TestTarget = None,
-    cv: Folds = 5,
+    cv: Folds = "5",
     seed: Seed = 0,
     seeds: Annotated[
         str | None,
@@ -62,7 +62,7 @@ def evaluate(
             help="Repeat with N seeds from --seed up, or with those listed, as in 0,5,9.",
         ),
     ] = None,
-    metric: MetricName = None,
+    metric: MetricNames = None,
     class_weight: ClassWeight = None,
     by_view: Annotated[
         bool, typer.Option("--by-view", help="Refit with each view or column alone, and left out.")
@@ -111,12 +111,11 @@ def evaluate(
     library = flags.library_for(reading, [data, test])
     dataset = training.read_dataset(library, data, joining, roles, test, test_target)
     scored_by, weights = (
-        metrics.metric_for(metric, dataset.task),
+        metrics.metrics_for(metric, dataset.task),
         flags.class_weights(class_weight, dataset.y, dataset.task),
     )
-    comparison = Comparison.of(
-        Contest(dataset, folds.folds_of(dataset, cv, all_seeds), scored_by, weights), runs, by_view
-    )
+    splits = folds.folds_of(dataset, folds.parse_folds(cv, dataset), all_seeds)
+    comparison = Comparison.of(Contest(dataset, splits, scored_by, weights), runs, by_view)
     print(json.dumps(comparison.records(), indent=2) if as_json else tables.as_text(comparison))
     if output is not None:
         records.save(output, comparison, data)
@@ -162,9 +161,9 @@ def tune(
     ] = None,
     test: TestFile = None,
     test_target: TestTarget = None,
-    cv: Folds = 5,
+    cv: Folds = "5",
     seed: Seed = 0,
-    metric: MetricName = None,
+    metric: MetricNames = None,
     class_weight: ClassWeight = None,
     settings: Settings = None,
     backend: BackendName = "numpy",
@@ -177,7 +176,7 @@ def tune(
     import math
 
     from spanfuse.cli.data import flags, training
-    from spanfuse.cli.evaluating.metrics import metric_for
+    from spanfuse.cli.evaluating.metrics import metrics_for
     from spanfuse.cli.output import check_outputs
     from spanfuse.cli.runs import Run
     from spanfuse.cli.scheduler import connected
@@ -192,6 +191,7 @@ def tune(
         print(json.dumps(space.written(), indent=2) if as_json else space_as_yaml(space.written()))
         return
 
+    from spanfuse.cli.tuning.study import claimed
     from spanfuse.cli.tuning.whole import Tuning
 
     output = output or Path(f"{Path(spec).stem}-tuned.yaml")
@@ -202,9 +202,12 @@ def tune(
     run.built.check_task(dataset.task)
     run.built.check_views(dataset.X.forms)
     space = space.for_views(dataset.X.forms)
-    verdict = Tuning(run, space, cv, hold_out, seed, trials, time_limit, study, output).verdict(
-        dataset, metric_for(metric, dataset.task), flags.class_weights(class_weight, dataset.y, dataset.task)
-    )
+    aim, *others = metrics_for(metric, dataset.task)
+    if others:
+        raise typer.BadParameter("A search aims at one --metric. Score its winner by others with `evaluate`.")
+    tuning = Tuning(run, space, cv, hold_out, seed, trials, time_limit, study, output)
+    with claimed(study):
+        verdict = tuning.verdict(dataset, aim, flags.class_weights(class_weight, dataset.y, dataset.task))
     files = {"output": str(output), "study": str(study)}
     print(json.dumps(verdict.record() | files, indent=2) if as_json else verdict.as_text())
 

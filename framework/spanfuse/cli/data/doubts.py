@@ -1,7 +1,5 @@
 """Signs that the data is not what the user takes it for. Each function gives warnings, or none."""
 
-import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,17 +9,19 @@ from numpy.typing import NDArray
 
 from spanfuse.arrays import Ints, Texts
 from spanfuse.data.cleaning import MOST_CATEGORIES
-from spanfuse.data.forms import Objects
-from spanfuse.data.pairwise import Pairwise, is_symmetric
-from spanfuse.data.views import Views
-from spanfuse.data.words import are_dates
+from spanfuse.data.pairwise import is_symmetric
+from spanfuse.data.repeats import row_kinds
+from spanfuse.data.views import GivenTable, Views
+from spanfuse.data.words import alike, are_dates
 from spanfuse.errors import listed
+from spanfuse.sources.ids import ID_NAME
 from spanfuse.sources.sheet import Sheet
 
-_ID_NAME = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|key)\.?", re.IGNORECASE)
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _SAMPLE_COLUMNS = 10, 200
 # The correlation of neighbouring rows' targets from which they are taken to be a series.
 _PERSISTENCE = 0.6
+# The same for their features, within a class.
+_DRIFT = 0.25
 
 
 def about_columns(sheet: Sheet, categorical: Collection[str]) -> Iterator[str]:
@@ -39,7 +39,7 @@ def about_columns(sheet: Sheet, categorical: Collection[str]) -> Iterator[str]:
                 f"{title} has {len(distinct)} categories, of which the {MOST_CATEGORIES} commonest are used."
             )
         else:
-            yield from (f"{title} has separate categories {listed(same)}." for same in _alike(distinct))
+            yield from (f"{title} has separate categories {listed(same)}." for same in alike(distinct))
     for at in (
         np.flatnonzero(np.all(numbers[:200] % 1 == 0, axis=0)).tolist() if len(sheet) > _FEWEST_ROWS else ()
     ):
@@ -50,7 +50,7 @@ def about_columns(sheet: Sheet, categorical: Collection[str]) -> Iterator[str]:
             and pd.Series(values).is_unique
         )
         if is_distinct and (
-            np.ptp(values) < 1.5 * len(values) or np.all(np.diff(values) > 0) or _ID_NAME.fullmatch(name)
+            np.ptp(values) < 1.5 * len(values) or np.all(np.diff(values) > 0) or ID_NAME.fullmatch(name)
         ):
             yield _like_an_id(sheet, name)
 
@@ -70,7 +70,7 @@ def about_shape(sheet: Sheet) -> Iterator[str]:
 
 
 def about_labels(title: str, labels: Texts) -> Iterator[str]:
-    for same in _alike(set(labels)):
+    for same in alike(set(labels)):
         merge = " ".join(f"--relabel {f'{other}={same[0]}'!r}" for other in same[1:])
         yield f"{title}: the labels {listed(same)} are separate classes. To merge them: {merge}"
 
@@ -87,25 +87,17 @@ def about_duplicates(X: Views, splits: Sequence[tuple[Ints, Ints]]) -> Iterator[
         )
 
 
-def about_order(y: NDArray[Any], task: str, dates: Mapping[str, Ints]) -> Iterator[str]:
+def about_order(X: Views, y: NDArray[Any], task: str, dates: Mapping[str, Ints]) -> Iterator[str]:
     """For shuffled folds. `dates` has the order of the rows by each column of dates."""
     orders = {f"--time {name!r}": order for name, order in dates.items()}
     for flag, order in (orders | {"--time or --in-order": np.arange(len(y))}).items():
-        if len(y) > 3 * _FEWEST_ROWS and _persistence(y[order], task) > _PERSISTENCE:
+        persists = len(y) > 3 * _FEWEST_ROWS and _persistence(y[order], task) > _PERSISTENCE
+        if persists and (task == "regression" or _features_drift(X.take(order), y[order])):
             yield (
                 "the target seems to run in time: neighbouring rows have like values. Shuffled folds "
                 f"then train on the future, which flatters the scores. If it does, give {flag}."
             )
             return
-
-
-def row_kinds(X: Views) -> Ints:
-    """Equal numbers for rows that are equal in every view."""
-    hashes = [
-        pd.util.hash_array(np.array([hash(row.tobytes()) for row in _numbers(view)])) for _, view in X.items()
-    ]
-    kinds: Ints = np.unique(np.column_stack(hashes), axis=0, return_inverse=True)[1]
-    return kinds
 
 
 def _like_an_id(sheet: Sheet, name: str) -> str:
@@ -115,28 +107,23 @@ def _like_an_id(sheet: Sheet, name: str) -> str:
     )
 
 
-def _numbers(view: Any) -> NDArray[Any]:
-    if isinstance(view, Pairwise):
-        return view.matrix.values[view.positions]
-    if isinstance(view, Objects):
-        return np.array(pd.factorize(view.items)[0])[:, None]
-    codes = [column.cat.codes for _, column in view.data.select_dtypes("category").items()]
-    return np.column_stack([view.data.select_dtypes("number").to_numpy(), *codes])
-
-
 def _persistence(y: NDArray[Any], task: str) -> float:
+    """0 for a file that is merely sorted by its target, or made of a few such."""
     if task == "regression":
-        ranks = pd.Series(y).rank()
-        return float(ranks.autocorr()) if min(ranks[1:].nunique(), ranks[:-1].nunique()) > 1 else 0.0
+        ranks, steps = pd.Series(y).rank(), np.diff(y)
+        is_sorted = min(np.sum(steps > 0), np.sum(steps < 0)) <= len(y) / 20
+        return 0.0 if is_sorted else float(ranks.autocorr())
     shares, n_changes = pd.Series(y).value_counts(normalize=True), int(np.sum(y[1:] != y[:-1]))
-    # A file that is merely sorted by class, or made of a few such, changes its label too rarely.
     return 1 - n_changes / len(y) / (1 - float(np.sum(shares**2))) if n_changes > 5 * len(shares) else 0.0
 
 
-def _alike(labels: Collection[str]) -> list[list[str]]:
-    """The sets that differ only in case, spaces, underscores or the way of writing a number."""
-    by_key = defaultdict(list)
-    for label in sorted(labels):
-        key = re.sub(r"[\s_]+|\.0*$", "", label.casefold())
-        by_key[key].append(label)
-    return [same for same in by_key.values() if len(same) > 1]
+def _features_drift(X: Views, y: NDArray[Any]) -> bool:
+    """Whether neighbouring rows are more alike than their classes explain. Sorting alone does not do that."""
+    frames = [view.data.select_dtypes("number") for _, view in X.items() if isinstance(view, GivenTable)]
+    if not any(frame.size for frame in frames):
+        return True
+    ranks = pd.concat(
+        [frame.iloc[:, :_SAMPLE_COLUMNS].reset_index(drop=True) for frame in frames], axis=1
+    ).rank()
+    rest = (ranks - ranks.groupby(y).transform("mean")).fillna(0).to_numpy()
+    return bool(np.sum(rest[1:] * rest[:-1]) > _DRIFT * np.sum(rest**2))

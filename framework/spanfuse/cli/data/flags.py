@@ -53,6 +53,12 @@ def input_paths(joining: Joining, roles: Roles, *others: object) -> list[str]:
     return [found.path for text in texts if text and (found := Source.find(str(text)))]
 
 
+def paths_by_view(data: str | None, joining: Joining) -> dict[str, str]:
+    """The file of each view that has one, and DATA's under ""."""
+    sources = {"": Source.find(data or ""), **{flag.name: flag.source for flag in view_flags(joining)}}
+    return {name: source.path for name, source in sources.items() if source}
+
+
 def library_for(
     reading: Reading,
     main: Iterable[str | None],

@@ -12,9 +12,10 @@ from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
 from spanfuse.sources.ids import identified
-from spanfuse.sources.joining import Piece, joined, only_counts
+from spanfuse.sources.joining import Piece, joined
 from spanfuse.sources.library import Library
 from spanfuse.sources.matrices import MatrixFile
+from spanfuse.sources.positions import only_counts
 from spanfuse.sources.sheet import Sheet
 
 
@@ -64,8 +65,12 @@ def gather(
     id_name: str | None,
     keeps_common: bool,
     labels: Mapping[str, Collection[str]],
+    no_ids: Collection[str],
 ) -> Gathered:
-    """`labels` has, by view, those of the columns that a fitted model needs. It is empty before a fit."""
+    """`labels` has, by view, those of the columns that a fitted model needs. It is empty before a fit.
+
+    `no_ids` are further columns that have a role, and so are not taken for ids.
+    """
     outside = {role: found for role, found in special.items() if isinstance(found, Sheet)}
     inside = {role: found for role, found in special.items() if isinstance(found, str)}
     tables: dict[str, Sheet] = {}
@@ -75,12 +80,12 @@ def gather(
         for suffix, source in (library.members(flag.source) if flag.source else {}).items():
             name = flag.name + suffix
             if flag.form == "table":
-                tables[name] = library.table(source)
+                tables[name] = library.table(source, n_rows)
             else:
                 found = library.matrices(source, n_rows, labels.get(name, ()))
                 matrices |= {name + layer: (flag.form, matrix) for layer, matrix in found.items()}
     files = [matrix for _, matrix in matrices.values()]
-    taken = [*inside.values(), *(sheet.names[0] for sheet in outside.values() if sheet.has_header)]
+    taken = [*no_ids, *inside.values(), *(sheet.names[0] for sheet in outside.values() if sheet.has_header)]
     sheets = identified(
         [*([] if main is None else [main]), *outside.values(), *tables.values()],
         id_name,

@@ -4,11 +4,11 @@ from spanfuse.cli.data.flags import ViewFlag
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError, choices
-from spanfuse.sources.ids import by_name
+from spanfuse.sources.ids import by_name, with_row_names
 from spanfuse.sources.library import Library, Source, shape_of
 from spanfuse.sources.sheet import Sheet
 
-_TARGET_KEYS = ("y", "label", "target", "class", "gnd", "truth")
+TARGET_KEYS = ("y", "label", "target", "class", "gnd", "truth")
 
 
 def main_table(
@@ -47,9 +47,9 @@ def vector_beside(library: Library, data: str | None, main: Sheet | None) -> str
         for key, shape in shapes.items()
         if key and shape[1:] in ((), (1,)) and shape[:1] in [(n,) for n in lengths]
     ]
-    named = [key for key in keys if key.rpartition(".")[2].lower().startswith(_TARGET_KEYS)]
+    named = [key for key in keys if key.rpartition(".")[2].lower().startswith(TARGET_KEYS)]
     for key, shape in shapes.items():
-        if not named and key.rpartition(".")[2].lower() in _TARGET_KEYS and shape and lengths:
+        if not named and key.rpartition(".")[2].lower() in TARGET_KEYS and shape and lengths:
             raise DataError(
                 f"{path}:{key} looks like the target, but is no vector of {lengths[0]} values, as the rows "
                 f"are. "
@@ -78,9 +78,14 @@ def special_column(
             f"{main.title} has no column {text!r}, nor is that a file. {choices(text, main.names)}"
         )
     sheet = library.table(source)
+    sheet = (
+        library.table(source, len(sheet.names))
+        if len(sheet) == 1 and not (main and len(main) == 1)
+        else sheet
+    )
     if main is not None and sheet.whole is not None and sheet.whole.title == (main.whole or main).title:
         return sheet.names[0] if sheet.names[0] in main.names else sheet
-    sheet = by_name(sheet, id_name)
+    sheet = with_row_names(by_name(sheet, id_name))
     if len(sheet.names) == 2 and len(set(sheet.cells.column(0))) > 0.9 * len(sheet):
         library.assume(sheet.title, f"{sheet.names[0]!r} holds the rows' ids")
         sheet = sheet.identified_by(sheet.names[0])

@@ -12,7 +12,7 @@ from spanfuse.arrays import Texts
 from spanfuse.cli import note
 from spanfuse.cli.data import targets
 from spanfuse.cli.data.features import as_frame, as_texts, note_gaps
-from spanfuse.cli.data.flags import view_flags
+from spanfuse.cli.data.flags import paths_by_view, view_flags
 from spanfuse.cli.data.gathering import Gathered, gather
 from spanfuse.cli.data.locating import main_table, special_column, vector_beside
 from spanfuse.cli.options import Joining
@@ -43,6 +43,9 @@ def read_rows(
 ) -> NewRows:
     """Columns are picked by name, so others may stay. With a `split`, only the test rows are given."""
     reading, known = model.reading, model.schema.views
+    for name, path in paths_by_view(data, joining).items():
+        if name in reading.get("decimals", ()):
+            library.decimals.setdefault(path, reading["decimals"][name])
     main, flags = main_table(library, data, view_flags(joining))
     main = None if main is None else _named_as_at_fit(main, reading)
     if wants_target and target is None:
@@ -63,6 +66,7 @@ def read_rows(
         id_name if main is not None else joining.id,
         joining.common_rows,
         labels,
+        {name for names in reading.get("views", {}).values() for name in names},
     )
     if split:
         gathered = gathered.take(np.flatnonzero(targets.as_test_rows(gathered.columns["split"])))
@@ -158,7 +162,7 @@ def _as_known(sheet: Sheet, known: TableColumns, names: Sequence[str] | None) ->
             f"{sheet.title} has {len(sheet.names)} columns. The model has {known.width}, and there are no "
             "names on both sides to match them by, so the file must hold exactly those, in order."
         )
-    frame = as_frame(sheet, {sheet.names[at] for at in known.categories}, may_be_text=False)
+    frame = as_frame(sheet, {sheet.names[at] for at in (*known.categories, *known.empty)}, may_be_text=False)
     for at, categories in known.categories.items():
         if unseen := [
             one

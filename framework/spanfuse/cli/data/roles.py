@@ -1,19 +1,25 @@
 """Sort the columns of the training files into the target, the other special columns, and views."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from spanfuse.cli.data import doubts
 from spanfuse.cli.data.features import text_columns
 from spanfuse.cli.data.flags import ViewFlag, view_flags
 from spanfuse.cli.data.gathering import Gathered, gather
-from spanfuse.cli.data.locating import main_table, special_column, vector_beside
+from spanfuse.cli.data.leaks import check_target_is_absent, index_columns
+from spanfuse.cli.data.locating import TARGET_KEYS, main_table, special_column, vector_beside
 from spanfuse.cli.options import Joining, Roles
 from spanfuse.data.intake import ONLY_VIEW
-from spanfuse.errors import DataError, choices
+from spanfuse.errors import DataError, choices, listed
+from spanfuse.sources.ids import by_name
 from spanfuse.sources.library import Library
 from spanfuse.sources.sheet import Sheet
+
+_FEWEST_IN_A_CLASS = 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Found:
     """Of DATA, with its ids and special columns."""
     n_training: int | None
     """The number of DATA's rows, where those of a test file follow."""
+    groups_by_id: bool
+    """Whether --groups names the column of ids."""
 
 
 def find(
@@ -45,8 +53,10 @@ def find(
     if (test and roles.split) or (test_target and not test):
         raise DataError("--test cannot go with --split, and --test-target needs --test.")
     main, flags = main_table(library, data, view_flags(joining))
-    id_name = joining.id and ((main is not None and main.find(joining.id)) or joining.id)
+    id_name = joining.id and ((main is not None and by_name(main, joining.id).id_name) or joining.id)
     wanted = {role: getattr(roles, role) for role in ("target", "groups", "time", "split")}
+    if groups_by_id := _names_the_ids(roles.groups, main, id_name):
+        del wanted["groups"]
     wanted["target"] = roles.target or vector_beside(library, data, main)
     special = {
         role: special_column(library, data, main, text, id_name) for role, text in wanted.items() if text
@@ -70,21 +80,39 @@ def find(
             second = more.only([second]) if isinstance(second, str) else second
             special["target"] = first.above(replace(second, names=first.names))
         main = main.above(more)
-    gathered = gather(library, main, special, flags, id_name, joining.common_rows, {})
+    named = {name for patterns in (roles.drop, roles.categorical) for name in _among(main, patterns or [])}
+    no_ids = named & {main.unnamed_first} if main else set()
+    gathered = gather(library, main, special, flags, id_name, joining.common_rows, {}, no_ids)
     for sheet in (main, gathered.main, *gathered.tables.values()):
         for doubt in () if sheet is None else doubts.about_shape(sheet):
             library.assume("warning", doubt)
     texts = _text_columns(gathered, main, roles.text or [])
     raw = [sheet.names[0] for sheet in texts.values()]
     rest = replace(gathered, main=gathered.main.without(raw)) if gathered.main else gathered
-    tables, declared = _feature_tables(rest, main, flags, roles)
+    tables, declared = _feature_tables(rest, main, flags, roles, library)
     if taken := texts.keys() & {*tables, *gathered.matrices}:
         raise DataError(f"--text {min(taken)}: another view has that name.")
     categorical = {}
     for name, sheet in tables.items():
         worded = set(text_columns(sheet)) | declared
         categorical[name] = [column for column in sheet.names if column in worded]
-    return Found(gathered, tables, categorical, texts, [] if main is None else list(main.names), n_training)
+    all_names = [] if main is None else list(main.names)
+    return Found(gathered, tables, categorical, texts, all_names, n_training, groups_by_id)
+
+
+def _names_the_ids(text: str | None, main: Sheet | None, id_name: str | None) -> bool:
+    if text is None or main is None:
+        return False
+    if main.has_row_names and by_name(main, text) is main and text == "first":
+        return True
+    return (id_name or main.id_name or "") == (main.find(text) or text)
+
+
+def _among(sheet: Sheet | None, values: list[str]) -> Iterator[str]:
+    """The sheet's columns that are named. Those of other files are passed over."""
+    for pattern in (pattern for value in values for pattern in value.split(",")):
+        with suppress(DataError):
+            yield from sheet.select(pattern) if sheet else ()
 
 
 def _text_columns(gathered: Gathered, whole: Sheet | None, patterns: list[str]) -> dict[str, Sheet]:
@@ -106,15 +134,21 @@ def _text_columns(gathered: Gathered, whole: Sheet | None, patterns: list[str]) 
 def _usual_target(main: Sheet | None, taken: list[Any], drop: list[str]) -> str:
     if main is None:
         raise DataError("Give a DATA file, or say what to learn from the views with --target.")
-    if main.has_header and main.names[0] == "column 1" and main.cells.words[:, 0].all():
-        return main.names[0]  # a header that names only the features
+    first = main.unnamed_first
+    if first == "column 1" and first not in taken and main.cells.words[:, 0].all():
+        # A header that names only the features, unless these are the names of samples that were repeated.
+        n_first, n_last = (len(set(main.column(name))) for name in (first, main.names[-1]))
+        if main.names[-1].lower() not in TARGET_KEYS and n_first <= max(
+            n_last, len(main) / _FEWEST_IN_A_CLASS
+        ):
+            return first
     used = [name for name in taken if isinstance(name, str)]
     dropped = {name for name in main.names[-1:] for patterns in drop if name in patterns.split(",")}
     return next((name for name in reversed(main.names) if name not in (*used, *dropped)), main.names[-1])
 
 
 def _feature_tables(
-    gathered: Gathered, whole: Sheet | None, flags: list[ViewFlag], roles: Roles
+    gathered: Gathered, whole: Sheet | None, flags: list[ViewFlag], roles: Roles, library: Library
 ) -> tuple[dict[str, Sheet], set[str]]:
     """By view, and the columns that the user calls categorical. Their numbers count in the `whole` DATA."""
     sheets = [sheet for sheet in (whole, *gathered.tables.values()) if sheet is not None]
@@ -146,6 +180,17 @@ def _feature_tables(
             raise DataError(f"The view name {ONLY_VIEW!r} stands for the columns of DATA; choose another.")
         tables = {ONLY_VIEW: rest} | tables
     kept = {name: sheet.without(list(dropped)) for name, sheet in tables.items()}
+    picked = {flag.name for flag in flags if flag.source is None}
+    for name, sheet in kept.items():
+        indexes = (
+            [] if name in picked else [one for one in index_columns(sheet, target) if one not in declared]
+        )
+        if indexes:
+            library.assume(
+                sheet.title, f"{listed(indexes)} only names or numbers the rows, and is no feature"
+            )
+        kept[name] = sheet.without(indexes)
+        check_target_is_absent(kept[name], target, partial(library.assume, "warning"))
     return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
 
 

@@ -1,8 +1,8 @@
 """The special columns: the target and its task, times, groups and a fixed split."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,17 @@ from numpy.typing import NDArray
 
 from spanfuse.arrays import Bools, Ints, Texts
 from spanfuse.cli import note
+from spanfuse.data import times
+from spanfuse.data.words import alike, loose
 from spanfuse.errors import DataError, choices, listed
 from spanfuse.sources.sheet import Sheet
 
 # A numeric target is taken for classes if it has at most this many values, and they repeat.
 _MOST_WHOLE_CLASSES, _MOST_FRACTIONAL_CLASSES = 30, 10
-_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y")
+_NAMES_THE_TEST = re.compile(
+    r"(is|in|use|for)?(test(ing|ed)?|h[oe]ld(out)?|val(id(ation|ate)?)?)"
+    r"(set|data|rows?|samples?|split|fold|flag|mask|idx|ind(ex|icator)?|cohort|group)?"
+)
 _TRAINING, _TEST = (
     {"train", "training", "tr"},
     {"test", "testing", "te", "val", "valid", "validation", "holdout"},
@@ -90,12 +95,7 @@ def as_target(column: Sheet, labels: Texts, task: str) -> NDArray[Any]:
 def as_times(column: Sheet) -> Ints:
     """Ranks."""
     moments = moments_of(column)
-    _refuse(
-        column,
-        moments.isna().to_numpy(),
-        "Times must all be numbers, or all be dates of one form that shows which is the month, like "
-        "2020-02-01 or 2020-02-01 13:30.",
-    )
+    _refuse(column, moments.isna().to_numpy(), times.ADVICE)
     ranks: Ints = moments.rank(method="dense").to_numpy(np.intp) - 1
     return ranks
 
@@ -103,26 +103,20 @@ def as_times(column: Sheet) -> Ints:
 def moments_of(column: Sheet) -> pd.Series:
     if column.cells.words.mean() < 0.5:
         return pd.Series(column.cells.numbers[:, 0])
-    texts = pd.Series(column.cells.column(0))
-    read = partial(pd.to_datetime, texts, errors="coerce", utc=True)
-    as_iso = read(format="ISO8601")
-    if as_iso.notna().any():
-        return as_iso
-    readings = [
-        read(format=day + clock)
-        for day in _DAYS
-        for clock in ("", " %H:%M", " %H:%M:%S")
-        if pd.notna(pd.to_datetime(texts[0], format=day + clock, errors="coerce"))
-    ]
-    whole = [one for one in readings if one.notna().all()]
-    if len(whole) > 1 and not whole[0].rank().equals(whole[1].rank()):
-        return as_iso  # 01/02/2020 has two meanings, and they put the rows in different orders
-    return max(readings, key=pd.Series.count, default=as_iso)
+    return times.moments(pd.Series(column.cells.column(0)))
 
 
 def as_groups(column: Sheet) -> Ints:
     _refuse(column, np.isin(column.cells.column(0), ["", "?"]), "Every row needs a group.")
-    groups: Ints = pd.factorize(column.cells.column(0))[0]
+    return grouped(column.cells.column(0), column.title)
+
+
+def grouped(names: Texts, title: str) -> Ints:
+    """Names that differ only in case or spaces are one group."""
+    codes, distinct = pd.factorize(names)
+    if same := alike(distinct):
+        note(f"{title}: names that differ only in case or spaces are one group, such as {listed(same[0])}")
+    groups: Ints = pd.factorize(np.array(list(map(loose, distinct)), dtype=object))[0][codes]
     return groups
 
 
@@ -131,7 +125,9 @@ def as_test_rows(column: Sheet) -> Bools:
     words = pd.Series(column.cells.column(0)).str.lower()
     name = column.names[0] if column.has_header else column.title.rpartition(":")[2]
     yes, no = {"1", "1.0", "true", "yes"}, {"0", "0.0", "false", "no"}
-    if any(word in name.lower() for word in ("test", "hold", "valid")) and "train" not in name.lower():
+    parts = [part.lower() for part in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    marks_test = any(map(_NAMES_THE_TEST.fullmatch, parts)) and "train" not in name.lower()
+    if marks_test != (not {"no", "non", "not"}.isdisjoint(parts)):
         yes, no = no, yes
     is_test: Bools = words.isin(_TEST | no).to_numpy()
     _refuse(
@@ -143,6 +139,7 @@ def as_test_rows(column: Sheet) -> Bools:
         raise DataError(
             f"--split: {name!r} holds only {listed(set(words))}, so one side of the split is empty."
         )
+    note(f"--split: the rows with {listed(sorted(set(words[is_test])))} in {name!r} are the test rows")
     return is_test
 
 

@@ -5,20 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from spanfuse.arrays import Bools, Ints, Texts
 from spanfuse.cli import note
 from spanfuse.cli.data import doubts, targets
 from spanfuse.cli.data.features import as_frame, as_texts, note_gaps
-from spanfuse.cli.data.flags import relabelling
+from spanfuse.cli.data.flags import paths_by_view, relabelling
 from spanfuse.cli.data.roles import find
 from spanfuse.cli.options import Joining, Roles
+from spanfuse.data.repeats import copy_groups
 from spanfuse.data.views import Views
-from spanfuse.data.words import are_dates
+from spanfuse.data.words import are_dates, loose
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.sources.library import Library
 from spanfuse.sources.sheet import Sheet
+from spanfuse.sources.spellings import is_numbering
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,19 @@ def read_dataset(
         else None,
         "relabel": relabel | ({"NA": "NA"} if "NA" in labels else {}),
         "missing": list(library.dialect.missing),
+        "decimals": {
+            name: library.decimals[path]
+            for name, path in paths_by_view(data, joining).items()
+            if path in library.decimals
+        },
     }
+    is_test = is_test if found.n_training is None else gathered.rows >= found.n_training
+    if "groups" in special:
+        groups: Ints | None = targets.as_groups(special["groups"])
+    elif found.groups_by_id and gathered.ids is not None:
+        groups = targets.grouped(gathered.ids, "--groups")
+    else:
+        groups = None if roles.in_order or roles.time else _implied_groups(X, gathered.ids, is_test)
     return Dataset(
         X,
         y,
@@ -119,8 +134,8 @@ def read_dataset(
         else targets.as_times(special["time"])
         if "time" in special
         else None,
-        targets.as_groups(special["groups"]) if "groups" in special else None,
-        is_test if found.n_training is None else gathered.rows >= found.n_training,
+        groups,
+        is_test,
         {
             name: np.argsort(targets.moments_of(sheet.only([name])).rank().to_numpy(), kind="stable")
             for view, sheet in tables.items()
@@ -129,6 +144,25 @@ def read_dataset(
         },
         reading,
     )
+
+
+def _implied_groups(X: Views, ids: Texts | None, is_test: Bools | None) -> Ints | None:
+    """Rows that share an id, or else copies of a row. Parting them would test a model on what it has seen."""
+    sides = [] if ids is None else [ids] if is_test is None else [ids[is_test], ids[~is_test]]
+    if ids is not None and not all(map(is_numbering, sides)) and len(set(map(loose, ids))) < len(ids):
+        groups = targets.grouped(ids, "the ids")
+        note(
+            f"warning: ids repeat, such as {ids[pd.Series(groups).duplicated().argmax()]!r}, so the rows of "
+            f"each of the {groups.max() + 1} ids are kept in one fold, as with --groups."
+        )
+        return groups
+    copies = copy_groups(X) if is_test is None else None
+    if copies is not None:
+        note(
+            f"warning: {len(X) - copies.max() - 1} of the {len(X)} rows duplicate another, so the copies of "
+            "a row are kept in one fold, as with --groups."
+        )
+    return copies
 
 
 def _describe(

@@ -42,7 +42,10 @@ def parts_of(X: Views, names: list[str] | None) -> Parts:
     return {name: partial(_columns, X, first, at) for at, name in enumerate(names)}
 
 
-def contributions(contest: Contest, run: Run, whole: Outcome, parts: Parts) -> dict[str, Contribution]:
+def contributions(
+    contest: Contest, run: Run, whole: Outcome, parts: Parts
+) -> dict[str, dict[str, Contribution]]:
+    """By metric, and then by part."""
     attempts = [
         Attempt(_narrowed(run, contest.data.X.forms, name, is_alone), partial(part, is_alone), title)
         for name, part in parts.items()
@@ -56,14 +59,15 @@ def contributions(contest: Contest, run: Run, whole: Outcome, parts: Parts) -> d
         if isinstance(outcome, SpanfuseError):
             note(f"warning: {outcome}")
         tried.append(outcome if isinstance(outcome, Outcome) else None)
-    found = {}
-    for name, alone, without in zip(parts, tried[::2], tried[1::2], strict=True):
-        gain = contest.difference(whole, without) if without else None
-        found[name] = Contribution(
-            contest.estimate(alone) if alone else None,
-            contest.estimate(without) if without else None,
-            -gain if gain and contest.metric.is_loss else gain,
-        )
+    found: dict[str, dict[str, Contribution]] = {metric.name: {} for metric in contest.metrics}
+    for metric in contest.metrics:
+        for name, alone, without in zip(parts, tried[::2], tried[1::2], strict=True):
+            gain = contest.difference(whole, without, metric) if without else None
+            found[metric.name][name] = Contribution(
+                contest.estimate(alone, metric) if alone else None,
+                contest.estimate(without, metric) if without else None,
+                -gain if gain and metric.is_loss else gain,
+            )
     return found
 
 

@@ -5,7 +5,9 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
+from spanfuse.cli import note
 from spanfuse.cli.evaluating.by_view import Contribution, contributions, parts_of
+from spanfuse.cli.evaluating.metrics import Metric
 from spanfuse.cli.evaluating.scoring import Attempt, Contest, Outcome
 from spanfuse.cli.runs import Run
 from spanfuse.errors import SpanfuseError, SpecError
@@ -15,7 +17,8 @@ from spanfuse.errors import SpanfuseError, SpecError
 class Entry:
     run: Run
     outcome: Outcome
-    by_view: dict[str, Contribution]
+    by_view: dict[str, dict[str, Contribution]]
+    """By metric, and then by view."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Comparison:
             except SpecError as error:
                 raise SpecError(f"{run.title}: {error}") from None
         parts = parts_of(data.X, next(iter(data.reading["views"].values()), None)) if by_view else {}
+        for scoring in contest.scorings.values():
+            note(scoring.method)
         baseline, entries, failures = contest.baseline(), [], []
         # A progress bar or a plugin that prints must not get among the results.
         with redirect_stdout(sys.stderr):
@@ -55,31 +60,34 @@ class Comparison:
             raise SpanfuseError("\n".join(self.failures))
 
     def records(self) -> list[dict[str, Any]]:
-        """One for each spec, in JSON's types."""
-        return [self._record(entry) for entry in self.entries]
+        """One for each metric and spec, in JSON's types."""
+        return [self._record(entry, metric) for metric in self.contest.metrics for entry in self.entries]
 
-    def _record(self, entry: Entry) -> dict[str, Any]:
+    def _record(self, entry: Entry, metric: Metric) -> dict[str, Any]:
         contest, outcome = self.contest, entry.outcome
         others = [*(other.outcome for other in self.entries if other is not entry), self.baseline]
         by_view = {
             name: {key: figure and figure.record() for key, figure in vars(found).items()}
-            for name, found in entry.by_view.items()
+            for name, found in entry.by_view[metric.name].items()
         }
         optional = {"vary": entry.run.varied, "recall": contest.recall(outcome), "by_view": by_view}
         return {
             "spec": entry.run.spec,
-            "metric": contest.metric.name,
-            **self._figures(outcome),
+            "metric": metric.name,
+            "pooled": bool(contest.scorings[metric.name].pooled_because),
+            **self._figures(outcome, metric),
             "fit_seconds": outcome.fit_seconds,
-            "baseline": {"spec": self.baseline.title, **self._figures(self.baseline)},
-            "differences": {other.title: contest.difference(outcome, other).record() for other in others},
+            "baseline": {"spec": self.baseline.title, **self._figures(self.baseline, metric)},
+            "differences": {
+                other.title: contest.difference(outcome, other, metric).record() for other in others
+            },
             **{key: value for key, value in optional.items() if value},
         }
 
-    def _figures(self, outcome: Outcome) -> dict[str, Any]:
-        scores = outcome.scores.by_fold
+    def _figures(self, outcome: Outcome, metric: Metric) -> dict[str, Any]:
+        scores = outcome.scores[metric.name].values
         return {
-            **self.contest.estimate(outcome).record(),
+            **self.contest.estimate(outcome, metric).record(),
             "std": float(scores.std()),
             "scores": scores.tolist(),
         }

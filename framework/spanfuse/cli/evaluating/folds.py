@@ -1,7 +1,5 @@
 """The splits that every spec is scored on."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
@@ -9,16 +7,26 @@ from spanfuse.arrays import Ints
 from spanfuse.cli import note
 from spanfuse.cli.data import doubts
 from spanfuse.cli.data.training import Dataset
-from spanfuse.errors import DataError, listed
+from spanfuse.cli.evaluating.intervals import Fold
+from spanfuse.errors import DataError, counted, listed
 from spanfuse.splits import Split, time_blocks
 
+_LEAVE_ONE_OUT = ("loo", "leave-one-out")
+_LEAVE_ONE_GROUP_OUT = ("logo", "leave-one-group-out")
 
-@dataclass(frozen=True)
-class Fold:
-    seed: int
-    number: int
-    training: Ints
-    test: Ints
+
+def parse_folds(text: str, data: Dataset) -> int:
+    """What --cv means. As many folds as there are rows or groups leave out one at a time."""
+    word = text.strip().lower().replace("_", "-")
+    if word.isdecimal() and int(word) >= 2:
+        return int(word)
+    if word not in (*_LEAVE_ONE_OUT, *_LEAVE_ONE_GROUP_OUT):
+        raise DataError(f"--cv takes a number of folds from 2, or loo or logo, not {text!r}.")
+    if kind_of(data) in ("fixed", "chronological"):
+        raise DataError(f"--cv {text} cannot go with --time, --in-order, --split or --test.")
+    if data.groups is None and word in _LEAVE_ONE_GROUP_OUT:
+        raise DataError(f"--cv {text} needs --groups.")
+    return len(data.y) if data.groups is None else len(set(data.groups))
 
 
 def parse_seeds(text: str | None, first: int) -> list[int]:
@@ -50,7 +58,7 @@ def folds_of(data: Dataset, n_folds: int, seeds: list[int]) -> list[Fold]:
         splits = dict.fromkeys(seeds, _chronological(data.times, data.groups, n_folds))
     else:
         splits = {seed: _shuffled(data, n_folds, seed) for seed in seeds}
-    order = doubts.about_order(data.y, data.task, data.dates) if kind_of(data) == "shuffled" else ()
+    order = doubts.about_order(data.X, data.y, data.task, data.dates) if kind_of(data) == "shuffled" else ()
     for message in (*doubts.about_duplicates(data.X, splits[seeds[0]]), *order):
         note(f"warning: {message}")
     return [Fold(seed, number, *split) for seed in seeds for number, split in enumerate(splits[seed], 1)]
@@ -69,7 +77,7 @@ def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
         )
     note(f"{len(training)} rows train, and {len(test)} test")
     if data.groups is not None and (shared := len(np.intersect1d(data.groups[training], data.groups[test]))):
-        note(f"warning: {shared} group(s) are on both sides of the fixed split.")
+        note(f"warning: {shared} group(s) or id(s) are on both sides of the fixed split, which flatters it.")
     if data.times is not None and data.times[training].max() > data.times[test].min():
         note("warning: the fixed split trains on rows that are later than some of its test rows.")
     return [(training, test)]
@@ -77,22 +85,21 @@ def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
 
 def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
     classifies = data.task == "classification"
-    most = np.unique(data.y, return_counts=True)[1].max() if classifies else len(data.y) // 2
-    reason = (
-        f"the largest class has {most} rows"
-        if classifies
-        else f"R2 needs two of the {len(data.y)} rows in each"
-    )
-    if data.groups is not None and len(set(data.groups)) < most:
-        most, reason = len(set(data.groups)), f"there are {len(set(data.groups))} groups"
-    if n_folds > most:
-        raise DataError(f"{n_folds} folds are too many: {reason}. Lower --cv.")
+    units = np.arange(len(data.y)) if data.groups is None else data.groups
+    most, noun = len(set(units)), "row" if data.groups is None else "group"
+    if n_folds == most > 1:
+        return [(np.flatnonzero(units != unit), np.flatnonzero(units == unit)) for unit in np.unique(units)]
+    reason = f"the data has {counted(most, noun)}"
+    if classifies and (largest := np.unique(data.y, return_counts=True)[1].max()) < most:
+        most, reason = largest, f"the largest class has {largest} rows"
+    if n_folds > most or most < 2:
+        raise DataError(f"{n_folds} folds are too many: {reason}. Lower --cv, or give --cv loo.")
     plain, grouped = (StratifiedKFold, StratifiedGroupKFold) if classifies else (KFold, GroupKFold)
     splitter = (plain if data.groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
     splits = list(splitter.split(data.y, data.y, data.groups))
-    if min(len(test) for _, test in splits) < 1 + (not classifies):
+    if not all(len(test) for _, test in splits):
         raise DataError(
-            f"{n_folds} folds are too many: the groups leave one without enough rows. Lower --cv."
+            f"{n_folds} folds are too many: the groups leave one empty. Lower --cv, or give --cv logo."
         )
     return splits
 

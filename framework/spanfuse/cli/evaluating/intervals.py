@@ -1,16 +1,32 @@
-"""95% intervals for a mean score, and for the difference of two on the same rows."""
+"""A score from held-out predictions, with 95% intervals for it and for the difference of two."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
 from spanfuse.arrays import Floats, Ints
-from spanfuse.cli.evaluating.folds import Fold
 from spanfuse.cli.evaluating.metrics import Metric
+from spanfuse.errors import DataError, counted
 
-_RESAMPLES = 400
+Outputs = Sequence[NDArray[Any]]
+"""For each fold, the predictions or probabilities of its test rows."""
+
+# In a fold, of rows or groups. With fewer, R2 is far too low on average, and MCC is mostly -1, 0 or 1.
+_FEWEST_FOR_A_SPREAD, _FEWEST_FOR_CLASSES = 10, 5
+_MOST_BLOCKS = 100
+
+
+@dataclass(frozen=True)
+class Fold:
+    seed: int
+    number: int
+    training: Ints
+    test: Ints
 
 
 @dataclass(frozen=True)
@@ -22,53 +38,166 @@ class Estimate:
     def __neg__(self) -> "Estimate":
         return Estimate(0 - self.mean, 0 - self.high, 0 - self.low)
 
-    def as_share_of(self, n_rows: int) -> "Estimate":
-        """Folds may agree by luck, so a share of rows is never surer than Wilson's interval allows."""
-        least = stats.binomtest(round(self.mean * n_rows), n_rows).proportion_ci(method="wilson")
-        return Estimate(self.mean, min(self.low, float(least.low)), max(self.high, float(least.high)))
-
     def record(self) -> dict[str, Any]:
-        return {"mean": self.mean, "interval": [self.low, self.high]}
+        """JSON has no infinity."""
+        return {
+            "mean": self.mean,
+            "interval": [end if np.isfinite(end) else None for end in (self.low, self.high)],
+        }
 
 
 @dataclass(frozen=True)
 class Scores:
     """Two of these, from the same folds, subtract to their paired difference."""
 
-    by_fold: Floats
-    resampled: Floats | None
-    """Under a fixed split, the mean score on each resample of the test rows."""
+    values: Floats
+    """One for each fold or, if the predictions are pooled, for each seed."""
+    jackknife: Floats
+    """If they are pooled, the score without each block of rows in turn."""
 
     def __sub__(self, other: "Scores") -> "Scores":
-        both = None if self.resampled is None or other.resampled is None else self.resampled - other.resampled
-        return Scores(self.by_fold - other.by_fold, both)
+        return Scores(self.values - other.values, self.jackknife - other.jackknife)
 
-    def estimate(self, folds: list[Fold], bounds: tuple[float, float] = (-np.inf, np.inf)) -> Estimate:
-        mean = float(self.by_fold.mean())
-        if self.resampled is not None:
-            ends = np.nanquantile(self.resampled, [0.025, 0.975])
+
+@dataclass(frozen=True)
+class Scoring:
+    """The independent units are the groups if there are any, and otherwise the rows."""
+
+    metric: Metric
+    truth: NDArray[Any]
+    folds: Sequence[Fold]
+    groups: Ints | None = None
+
+    @cached_property
+    def pooled_because(self) -> str | None:
+        """Why the folds' predictions are scored as one set, if the mean of their scores would not do."""
+        if self.is_fixed:
+            return None
+        noun = "rows" if self.groups is None else "groups"
+        fewest = min(len(set(self._units[fold.test])) for fold in self.folds)
+        if self.n_units == self.folds[-1].number:
+            return f"each fold is one {noun[:-1]}"
+        if self.metric.needs_every_class:
+            n_classes = len(set(self.truth[self._tested]))
+            if any(len(set(self.truth[fold.test])) < n_classes for fold in self.folds):
+                return "a fold lacks a class"
+            if min(len(fold.test) for fold in self.folds) < _FEWEST_FOR_CLASSES:
+                return f"a fold has fewer than {_FEWEST_FOR_CLASSES} rows"
+        if self.metric.needs_many_rows and fewest < _FEWEST_FOR_A_SPREAD:
+            return f"a fold has fewer than {_FEWEST_FOR_A_SPREAD} {noun}"
+        return None
+
+    @property
+    def method(self) -> str:
+        """In a sentence, for the user."""
+        if self.pooled_because:
+            how = f"is pooled over the held-out predictions of all folds, since {self.pooled_because}"
         else:
-            ends = mean + np.array([-1, 1]) * _half_width(self.by_fold, folds)
-        return Estimate(mean, *np.clip(ends, *bounds).tolist())
+            how = "is that of the test rows" if self.is_fixed else "is the mean of the folds' scores"
+        units = "" if self.groups is None else f"; its interval counts {counted(self.n_units, 'group')}"
+        return f"{self.metric.name} {how}{units}"
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.folds[-1].number == 1
+
+    @cached_property
+    def n_units(self) -> int:
+        """Among the rows tested."""
+        return len(set(self._units[self._tested]))
+
+    def values(self, outputs: Outputs) -> Floats:
+        if self.metric.name in ("mcc", "roc_auc") and len(set(self.truth[self._tested])) < 2:
+            raise DataError(
+                f"{self.metric.name} needs two classes among the test rows. Use another --metric."
+            )
+        if self.pooled_because:
+            found = [self.metric.score(self.truth[self._tested], own) for own in self._by_seed(outputs)]
+        else:
+            pairs = zip(self.folds, outputs, strict=True)
+            found = [self.metric.score(self.truth[fold.test], own) for fold, own in pairs]
+        return np.array(found, dtype=np.float64)
+
+    def scores(self, outputs: Outputs) -> Scores:
+        values, left_out = self.values(outputs), []
+        if (self.pooled_because or self.is_fixed) and self.n_units > 2:
+            truth, pooled = self.truth[self._tested], self._by_seed(outputs)
+            units = np.unique(self._units[self._tested], return_inverse=True)[1]
+            # The blocks are always the same, so that two specs' scores are paired.
+            blocks = np.random.default_rng(0).permutation(self.n_units)[units] % _MOST_BLOCKS
+            for kept in (blocks != block for block in range(blocks.max() + 1)):
+                left_out.append(np.mean([self.metric.score(truth[kept], own[kept]) for own in pooled]))
+        return Scores(values, np.array(left_out, dtype=np.float64))
+
+    def estimate(self, scores: Scores) -> Estimate:
+        mean, (least, most) = float(scores.values.mean()), self.metric.bounds
+        half = self._half_width(scores)
+        low, high = mean - half, mean + half
+        if np.isfinite([least, most]).all():
+            # Units may agree by luck, so a share is never surer than Wilson's interval allows.
+            ends = least + (most - least) * _wilson((mean - least) / (most - least), self._n_effective)
+            low, high = min(low, ends[0]), max(high, ends[1])
+        elif len(scores.jackknife) and (error := mean if self.metric.is_loss else most - mean) > 0:
+            # Errors are skewed: a small sample mostly misses the large ones.
+            worst = error * np.exp(min(half / error, 10))
+            low, high = (low, max(high, worst)) if self.metric.is_loss else (min(low, most - worst), high)
+        return Estimate(mean, *np.clip([low, high], least, most).tolist())
+
+    def difference(self, one: Scores, other: Scores) -> Estimate:
+        gap, span = one - other, float(np.ptp(self.metric.bounds))
+        mean, half = float(gap.values.mean()), self._half_width(gap)
+        if half < 1e-12 and np.isfinite(span):
+            # All units agree. By the rule of three, 3 / n of new ones may not.
+            half = 3 / self.n_units * (span + abs(mean))
+        return Estimate(mean, *np.clip([mean - half, mean + half], -span, span).tolist())
+
+    @cached_property
+    def _units(self) -> Ints:
+        return np.arange(len(self.truth)) if self.groups is None else self.groups
+
+    @cached_property
+    def _tested(self) -> Ints:
+        return np.unique(np.concatenate([fold.test for fold in self.folds]))
+
+    @property
+    def _n_effective(self) -> float:
+        """A mean over the classes is only as sure as its small classes allow."""
+        if not self.metric.needs_every_class:
+            return self.n_units
+        truth, units = self.truth[self._tested], self._units[self._tested]
+        sizes = np.array([len(set(units[truth == label])) for label in set(truth)])
+        return float(min(self.n_units, len(sizes) ** 2 / np.sum(1 / sizes)))
+
+    def _by_seed(self, outputs: Outputs) -> list[NDArray[Any]]:
+        """Each seed's outputs, in the order of the rows."""
+        n_folds, found = self.folds[-1].number, []
+        for own in (slice(start, start + n_folds) for start in range(0, len(self.folds), n_folds)):
+            rows = np.concatenate([fold.test for fold in self.folds[own]])
+            found.append(np.concatenate(outputs[own])[np.argsort(rows)])
+        return found
+
+    def _half_width(self, scores: Scores) -> float:
+        """With Nadeau and Bengio's correction: folds share training rows, so their scores vary too little."""
+        overlap = sum(len(fold.test) for fold in self.folds) / sum(len(fold.training) for fold in self.folds)
+        if self.pooled_because or self.is_fixed:
+            n = len(scores.jackknife)
+            if not n or np.isnan(scores.jackknife).any():
+                return np.inf
+            variance = (
+                (n - 1)
+                * scores.jackknife.var()
+                * (1 if self.is_fixed else 1 + self.folds[-1].number * overlap)
+            )
+        else:
+            # Seeds that repeat the same test rows bring no new ones, so such repeats are averaged first.
+            _, kinds = np.unique([hash(fold.test.tobytes()) for fold in self.folds], return_inverse=True)
+            distinct = np.bincount(kinds, scores.values) / np.bincount(kinds)
+            n, variance = len(distinct), distinct.var(ddof=1) * (1 / len(distinct) + overlap)
+        return float(stats.t.ppf(0.975, min(n, self.n_units) - 1) * np.sqrt(variance))
 
 
-def resampled(metric: Metric, truth: Any, outputs: list[Any], groups: Ints | None) -> Floats:
-    """The bootstrap, of whole groups if there are any. Its draws are fixed, so that two specs' are paired."""
-    rng, scores = np.random.default_rng(0), []
-    units = np.arange(len(truth)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    n_units = units.max() + 1
-    for _ in range(_RESAMPLES):
-        times_drawn = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        rows = np.repeat(np.arange(len(truth)), times_drawn[units])
-        scores.append(np.mean([metric.score(truth[rows], output[rows]) for output in outputs]))
-    return np.array(scores)
-
-
-def _half_width(scores: Floats, folds: list[Fold]) -> float:
-    """Nadeau and Bengio's correction: folds share training rows, so their scores vary too little."""
-    overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.training) for fold in folds)
-    # Seeds that repeat the same test rows bring no new ones, so such repeats are averaged first.
-    _, kinds = np.unique([hash(fold.test.tobytes()) for fold in folds], return_inverse=True)
-    distinct = np.bincount(kinds, scores) / np.bincount(kinds)
-    variance = distinct.var(ddof=1) * (1 / len(distinct) + overlap)
-    return float(stats.t.ppf(0.975, len(distinct) - 1) * np.sqrt(variance))
+def _wilson(share: float, n: float) -> Floats:
+    z = stats.norm.ppf(0.975)
+    reach = z * np.sqrt(max(share * (1 - share), 0) / n + z**2 / (4 * n**2))
+    ends: Floats = (share + z**2 / (2 * n) + np.array([-reach, reach])) / (1 + z**2 / n)
+    return ends

@@ -40,7 +40,7 @@ def save(output: Path, comparison: Comparison, name: str | None) -> None:
         "backend": runs[0].backend,
         **contest.arguments,
     }
-    pairs = list(zip(comparison.records(), runs, strict=True))
+    pairs = list(zip(comparison.records(), runs * len(contest.metrics), strict=True))
     if output.suffix.lower() == ".json":
         results = [record | {"settings": run.built.settings()} for record, run in pairs]
         text = json.dumps({**method, "versions": versions, "results": results}, indent=2) + "\n"
@@ -55,7 +55,7 @@ def save_predictions(output: Path, comparison: Comparison) -> None:
     """A row for each test row of each fold of each spec."""
     contest, data = comparison.contest, comparison.contest.data
     classes, header = contest.classes, [data.id_name, "spec", "seed", "fold", "truth", "prediction"]
-    if classes is not None and contest.metric.needs_probabilities:
+    if classes is not None and contest.needs_probabilities:
         header += [f"probability_{label}" for label in classes]
     rows: list[list[object]] = [[*header]]
     for entry in comparison.entries:
@@ -79,6 +79,7 @@ def _flat(record: dict[str, Any], run: Run) -> dict[str, Any]:
         "baseline": record["baseline"]["mean"],
         **{key: written(record[key]) for key in ("differences", "recall", "by_view") if key in record},
         "set": "; ".join(fixed),
+        "pooled": record["pooled"],
     }
 
 

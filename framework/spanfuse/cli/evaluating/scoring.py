@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from spanfuse.cli.data.training import Dataset
-from spanfuse.cli.evaluating.folds import Fold
-from spanfuse.cli.evaluating.intervals import Estimate, Scores, resampled
+from spanfuse.cli.evaluating.folds import kind_of
+from spanfuse.cli.evaluating.intervals import Estimate, Fold, Scores, Scoring
 from spanfuse.cli.evaluating.metrics import Metric, recalls
 from spanfuse.cli.runs import Run
 from spanfuse.cluster import cluster_threads, spread
 from spanfuse.data.views import Views
-from spanfuse.errors import DataError, SpanfuseError
+from spanfuse.errors import SpanfuseError
 from spanfuse.progress import Progress, ShownProgress
 
-_Tested = tuple[NDArray[Any], NDArray[Any], float]
-"""A fold's predictions, what the metric takes, and the seconds of the fit."""
+Tested = tuple[NDArray[Any], NDArray[Any] | None, float]
+"""A fold's predictions, its probabilities if a metric needs them, and the seconds of the fit."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,19 @@ class Outcome:
     title: str
     predictions: list[NDArray[Any]]
     """For each fold's test rows. A class is its position in `Contest.classes`."""
-    scores: Scores
+    scores: Mapping[str, Scores]
+    """By metric."""
     fit_seconds: float
     """The lower median over the folds, since the first pays for imports."""
     probabilities: list[NDArray[Any]] | None
-    """Like `predictions`, if the metric needs them."""
+    """Like `predictions`, if a metric needs them."""
 
 
 @dataclass(frozen=True)
 class Contest:
     data: Dataset
     folds: list[Fold]
-    metric: Metric
+    metrics: Sequence[Metric]
     arguments: Mapping[str, Any]
     """For every estimator."""
     progress: Progress = field(default_factory=ShownProgress)
@@ -62,6 +63,14 @@ class Contest:
     @cached_property
     def truth(self) -> NDArray[Any]:
         return self._coded(self.data.y)
+
+    @cached_property
+    def scorings(self) -> dict[str, Scoring]:
+        return {one.name: Scoring(one, self.truth, self.folds, self.data.groups) for one in self.metrics}
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return any(metric.needs_probabilities for metric in self.metrics)
 
     def outcomes(self, attempts: list[Attempt]) -> list[Outcome | SpanfuseError]:
         """On a cluster, all folds of all attempts run at once."""
@@ -78,20 +87,27 @@ class Contest:
     def baseline(self) -> Outcome:
         """The training rows' commonest class, or their mean."""
         title, made = ("mean", DummyRegressor) if self.classes is None else ("majority", DummyClassifier)
-        blank = np.zeros((len(self.truth), 1))
-        outcome = self._outcome(title, [self._tested(made(), blank, fold, {}) for fold in self.folds])
-        assert isinstance(outcome, Outcome)
-        return outcome
+        blank, every = np.zeros((len(self.truth), 1)), np.arange(len(self.truth))
+        # Leaving a row out tilts the rest against it, so that of two equal classes the majority scores 0.
+        is_constant = kind_of(self.data) != "chronological"
+        scores = {}
+        for name, scoring in self.scorings.items():
+            pools = is_constant and scoring.pooled_because
+            folds = [replace(fold, training=every) if pools else fold for fold in self.folds]
+            tested = [self._tested(made(), blank, fold, {}) for fold in folds]
+            scores[name] = scoring.scores(outputs_for(scoring.metric, tested))
+        return Outcome(title, [one[0] for one in tested], scores, median_low(one[2] for one in tested), None)
 
-    def estimate(self, outcome: Outcome) -> Estimate:
-        found = outcome.scores.estimate(self.folds, self.metric.bounds)
-        if self.metric.name != "accuracy":
-            return found
-        return found.as_share_of(len(np.unique(np.concatenate([fold.test for fold in self.folds]))))
+    def estimate(self, outcome: Outcome, metric: Metric) -> Estimate:
+        return self.scorings[metric.name].estimate(outcome.scores[metric.name])
 
-    def difference(self, one: Outcome, other: Outcome) -> Estimate:
-        low, high = self.metric.bounds
-        return (one.scores - other.scores).estimate(self.folds, (low - high, high - low))
+    def difference(self, one: Outcome, other: Outcome, metric: Metric) -> Estimate:
+        if one is other:
+            return Estimate(0.0, 0.0, 0.0)
+        return self.scorings[metric.name].difference(one.scores[metric.name], other.scores[metric.name])
+
+    def tested(self, attempt: Attempt, fold: int) -> Tested | SpanfuseError:
+        return self._attempted(attempt, attempt.views(), self.folds[fold])
 
     def recall(self, outcome: Outcome) -> dict[str, float]:
         """By class, over the test rows of all folds."""
@@ -116,13 +132,13 @@ class Contest:
                 advance()
         return self._outcome(attempt.title, tested)
 
-    def _tested_remotely(self, attempts: list[Attempt], attempt: int, fold: int) -> _Tested | SpanfuseError:
-        return self._attempted(attempts[attempt], attempts[attempt].views(), self.folds[fold])
+    def _tested_remotely(self, attempts: list[Attempt], attempt: int, fold: int) -> Tested | SpanfuseError:
+        return self.tested(attempts[attempt], fold)
 
-    def _attempted(self, attempt: Attempt, X: Views, fold: Fold) -> _Tested | SpanfuseError:
+    def _attempted(self, attempt: Attempt, X: Views, fold: Fold) -> Tested | SpanfuseError:
         # Calibration changes no prediction.
         model = attempt.run.estimator(
-            self.data.task, fold.seed, self.progress, calibrate=self.metric.needs_probabilities
+            self.data.task, fold.seed, self.progress, calibrate=self.needs_probabilities
         )
         try:
             return self._tested(model.set_params(**self.arguments), X, fold, self.data.extras(fold.training))
@@ -131,43 +147,33 @@ class Contest:
                 f"{attempt.title}, on the {len(fold.training)} training rows of fold {fold.number}: {error}"
             )
 
-    def _tested(self, model: Any, X: Any, fold: Fold, extras: Mapping[str, Any]) -> _Tested:
+    def _tested(self, model: Any, X: Any, fold: Fold, extras: Mapping[str, Any]) -> Tested:
         started = time.perf_counter()
         model.fit(X[fold.training], self.data.y[fold.training], **extras)
         seconds = time.perf_counter() - started
-        prediction = output = self._coded(model.predict(X[fold.test]))
-        if self.metric.needs_probabilities and self.classes is not None:
-            output = np.zeros((len(fold.test), len(self.classes)))
-            output[:, self._coded(model.classes_)] = model.predict_proba(X[fold.test])
-        return prediction, output, seconds
+        prediction, probabilities = self._coded(model.predict(X[fold.test])), None
+        if self.needs_probabilities and self.classes is not None:
+            probabilities = np.zeros((len(fold.test), len(self.classes)))
+            probabilities[:, self._coded(model.classes_)] = model.predict_proba(X[fold.test])
+        return prediction, probabilities, seconds
 
-    def _outcome(self, title: str, tested: Sequence[_Tested | SpanfuseError]) -> Outcome | SpanfuseError:
+    def _outcome(self, title: str, tested: Sequence[Tested | SpanfuseError]) -> Outcome | SpanfuseError:
         for one in tested:
             if isinstance(one, SpanfuseError):
                 return one
-        predictions, outputs, seconds = map(list, zip(*tested, strict=True))
-        metric = self.metric
-        scores = np.array(
-            [
-                metric.score(self.truth[fold.test], output)
-                for fold, output in zip(self.folds, outputs, strict=True)
-            ]
-        )
-        if np.isnan(scores).any():
-            raise DataError(
-                f"{metric.name} needs two classes among the test rows of every fold. Lower --cv, or use "
-                "another --metric."
-            )
-        test, groups = self.folds[0].test, self.data.groups
-        draws = (
-            None
-            if self.data.is_test is None
-            else resampled(metric, self.truth[test], outputs, None if groups is None else groups[test])
-        )
+        predictions, probabilities, seconds = map(list, zip(*tested, strict=True))
+        scores = {name: one.scores(outputs_for(one.metric, tested)) for name, one in self.scorings.items()}
         return Outcome(
             title,
             predictions,
-            Scores(scores, draws),
+            scores,
             median_low(seconds),
-            outputs if metric.needs_probabilities else None,
+            probabilities if self.needs_probabilities else None,
         )
+
+
+def outputs_for(metric: Metric, tested: Sequence[Any]) -> list[NDArray[Any]]:
+    return [
+        probabilities if metric.needs_probabilities else predictions
+        for predictions, probabilities, _ in tested
+    ]

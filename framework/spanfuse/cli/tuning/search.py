@@ -1,6 +1,5 @@
 """Run trials until there are enough, and keep each as soon as it is finished."""
 
-import math
 import time
 from collections.abc import Generator
 from contextlib import closing
@@ -9,8 +8,11 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+
 from spanfuse.cli import note
-from spanfuse.cli.evaluating.scoring import Attempt, Contest
+from spanfuse.cli.evaluating.metrics import Metric
+from spanfuse.cli.evaluating.scoring import Attempt, Contest, Tested, outputs_for
 from spanfuse.cli.runs import Run, written
 from spanfuse.cli.tuning.proposals import proposed
 from spanfuse.cli.tuning.study import Study, Trial
@@ -32,12 +34,16 @@ class Searcher:
     """Of the rows that the search may see."""
     seed: int
 
+    @property
+    def metric(self) -> Metric:
+        return self.contest.metrics[0]
+
     def attempt(self, point: Point, X: Views, title: str) -> Attempt:
         return Attempt(replace(self.run, built=self.space.spec_at(point)), lambda: X, title)
 
     def fill(self, study: Study, path: Path, n_trials: int | None, time_limit: float | None) -> None:
         """Both limits count what the study has already."""
-        started, is_loss = time.perf_counter() - study.seconds, self.contest.metric.is_loss
+        started, is_loss = time.perf_counter() - study.seconds, self.metric.is_loss
 
         def is_late() -> bool:
             return time_limit is not None and bool(study.trials) and study.seconds >= time_limit
@@ -59,7 +65,7 @@ class Searcher:
             if not missing:
                 continue
             earlier = [trial for trial in study.trials if trial.number <= before]
-            batch = proposed(self.space, earlier, len(numbers), self.seed, self.contest.metric.is_loss)
+            batch = proposed(self.space, earlier, len(numbers), self.seed, self.metric.is_loss)
             yield from self._scored({at: one for at, one in enumerate(batch, before + 1) if at in missing})
             if len(batch) < len(numbers):
                 note(f"The space has only {counted(len(study.trials), 'point')}, and all are tried")
@@ -74,38 +80,35 @@ class Searcher:
             except SpanfuseError as error:
                 yield Trial(number=number, params=point, scores=[], error=str(error))
         jobs = [(number, fold) for number in attempts for fold in range(n_folds)]
-        results: dict[int, dict[int, float | str]] = {number: {} for number in attempts}
-        with closing(spread_as_finished(partial(_fold_score, self.contest, attempts), jobs)) as finished:
+        results: dict[int, dict[int, Tested | str]] = {number: {} for number in attempts}
+        with closing(spread_as_finished(partial(_tested, self.contest, attempts), jobs)) as finished:
             for position, result in finished:
                 number, fold = jobs[position]
                 results[number][fold] = result
                 if len(results[number]) == n_folds:
-                    yield _trial(number, batch[number], [results[number][at] for at in range(n_folds)])
+                    yield self._trial(number, batch[number], [results[number][at] for at in range(n_folds)])
+
+    def _trial(self, number: int, point: Point, results: list[Tested | str]) -> Trial:
+        if error := next((result for result in results if isinstance(result, str)), None):
+            return Trial(number=number, params=point, scores=[], error=error)
+        scores = self.contest.scorings[self.metric.name].values(outputs_for(self.metric, results))
+        if not np.isfinite(scores).all():
+            return Trial(number=number, params=point, scores=[], error=f"the score is {scores.sum()}.")
+        return Trial(number=number, params=point, scores=scores.tolist())
 
     def _line(self, trial: Trial, ranked: list[Trial], n_trials: int | None) -> str:
         title = f"trial {trial.number}{f' of {n_trials}' if n_trials else ''}"
         params = " ".join(f"{path}={written(value)}" for path, value in trial.params.items())
         if trial.error is not None:
             return f"{title} failed with {params}: {trial.error}"
-        return (
-            f"{title}: {self.contest.metric.name} {trial.score:z.3f} (best {ranked[0].score:z.3f}) {params}"
-        )
+        score, best = (self.metric.written(one.score) for one in (trial, ranked[0]))
+        return f"{title}: {self.metric.name} {score} (best {best}) {params}"
 
 
-def _fold_score(contest: Contest, attempts: dict[int, Attempt], number: int, fold: int) -> float | str:
-    """The score, or else why there is none."""
+def _tested(contest: Contest, attempts: dict[int, Attempt], number: int, fold: int) -> Tested | str:
+    """A fold's predictions, or else why there are none."""
     try:
-        (outcome,) = replace(contest, folds=[contest.folds[fold]]).outcomes([attempts[number]])
+        tested = contest.tested(attempts[number], fold)
     except Exception as error:  # a search reaches settings that no component's author has tried
         return f"{type(error).__name__}: {error}"
-    if isinstance(outcome, SpanfuseError):
-        return str(outcome)
-    score = float(outcome.scores.by_fold[0])
-    return score if math.isfinite(score) else f"the score of fold {fold + 1} is {score}."
-
-
-def _trial(number: int, point: Point, results: list[float | str]) -> Trial:
-    for result in results:
-        if isinstance(result, str):
-            return Trial(number=number, params=point, scores=[], error=result)
-    return Trial(number=number, params=point, scores=list(map(float, results)))
+    return str(tested) if isinstance(tested, SpanfuseError) else tested

@@ -1,9 +1,12 @@
 """The file of a search's finished trials. It is replaced whole after each, so a kill cannot tear it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from spanfuse.errors import DataError
@@ -15,13 +18,13 @@ class Trial(BaseModel):
     number: int
     params: dict[str, Any]
     scores: list[float]
-    """One for each fold, or none if the trial failed."""
+    """One for each fold, one in all if the folds are pooled, or none if the trial failed."""
     error: str | None = None
 
     @property
     def score(self) -> float:
         # Rounded, so that equal counts of right rows tie however they fell among the folds.
-        return round(fmean(self.scores), 12)
+        return float(f"{fmean(self.scores):.12g}")
 
 
 class Study(BaseModel):
@@ -60,3 +63,22 @@ class Study(BaseModel):
         """Those that did not fail, the best first. Of equals, the earliest wins."""
         scored = [trial for trial in self.trials if trial.error is None]
         return sorted(scored, key=lambda trial: trial.score if is_loss else -trial.score)
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Two searches would write over each other's trials. The system frees the lock of one that is killed."""
+    file = path.resolve().with_name(f".{path.resolve().name}.lock")
+    try:
+        held = FileLock(file).acquire(blocking=False)
+    except Timeout:
+        raise DataError(
+            f"Another `tune` is running on {path}. Wait for it, name another file with --study, or share one "
+            "search among workers with --scheduler."
+        ) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                file.unlink()

@@ -5,12 +5,14 @@ from typing import Any
 
 from spanfuse.cli import note
 from spanfuse.cli.evaluating.scoring import Contest, Outcome
-from spanfuse.cli.evaluating.tables import signed
+from spanfuse.cli.evaluating.tables import interval, signed
 from spanfuse.cli.output import aligned
 from spanfuse.cli.runs import written
 from spanfuse.cli.tuning.search import Searcher
 from spanfuse.cli.tuning.study import Trial
 from spanfuse.errors import SpanfuseError, counted
+
+_FEWEST_GROUPS = 5
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,17 @@ class Verdict:
 
     def record(self) -> dict[str, Any]:
         """In JSON's types."""
-        contest, untouched = self.contest, self.untouched
+        contest, untouched, metric = self.contest, self.untouched, self.searcher.metric
         return {
             "spec": self.searcher.run.spec,
-            "metric": contest.metric.name,
+            "metric": metric.name,
             "best_params": self.best.params,
             "held_out": {
                 "n_rows": len(contest.folds[0].test),
-                "tuned": contest.estimate(self.tuned).record(),
-                "untouched": untouched and contest.estimate(untouched).record(),
-                "difference": untouched and contest.difference(self.tuned, untouched).record(),
-                "baseline": contest.estimate(self.baseline).record(),
+                "tuned": contest.estimate(self.tuned, metric).record(),
+                "untouched": untouched and contest.estimate(untouched, metric).record(),
+                "difference": untouched and contest.difference(self.tuned, untouched, metric).record(),
+                "baseline": contest.estimate(self.baseline, metric).record(),
             },
             "search": {
                 "n_rows": len(contest.folds[0].training),
@@ -68,10 +70,11 @@ class Verdict:
 
     def as_text(self) -> str:
         fold, n_failed = self.contest.folds[0], sum(trial.error is not None for trial in self.trials)
+        metric = self.searcher.metric
         search = (
             f"Trial {self.best.number} is the best of {len(self.trials)}"
             f"{f', of which {n_failed} failed' if n_failed else ''}. It was picked for its "
-            f"{self.contest.metric.name} of {self.best.score:z.3f} on the search's {len(fold.training)} "
+            f"{metric.name} of {metric.written(self.best.score)} on the search's {len(fold.training)} "
             "rows, so that figure is optimistic."
         )
         return "\n\n".join([self._settings(), self._scores(), "\n".join([*self._conclusion(), search])])
@@ -87,9 +90,9 @@ class Verdict:
         return aligned([["setting", "tuned", "untouched"], *rows], 1)
 
     def _scores(self) -> str:
-        contest = self.contest
+        contest, metric = self.contest, self.searcher.metric
         title = f"on {counted(len(contest.folds[0].test), 'held-out row')}"
-        rows = [[title, contest.metric.name, "95% interval", "tuned less this (95%)"]]
+        rows = [[title, metric.name, "95% interval", "tuned less this (95%)"]]
         named = {
             "tuned": self.tuned,
             "untouched": self.untouched,
@@ -97,9 +100,11 @@ class Verdict:
         }
         for name, outcome in named.items():
             if outcome is not None:
-                score = contest.estimate(outcome)
-                gap = "" if name == "tuned" else signed(contest.difference(self.tuned, outcome))
-                rows.append([name, f"{score.mean:z.3f}", f"{score.low:z.3f} to {score.high:z.3f}", gap])
+                score = contest.estimate(outcome, metric)
+                gap = (
+                    "" if name == "tuned" else signed(contest.difference(self.tuned, outcome, metric), metric)
+                )
+                rows.append([name, metric.written(score.mean), interval(score, metric), gap])
         return aligned(rows, 1)
 
     def _conclusion(self) -> list[str]:
@@ -107,8 +112,14 @@ class Verdict:
             return []
         if self.untouched is self.tuned:
             return ["No trial beat the untouched spec."]
-        gain = self.contest.difference(self.tuned, self.untouched)
-        gain = -gain if self.contest.metric.is_loss else gain
+        gain = self.contest.difference(self.tuned, self.untouched, self.searcher.metric)
+        gain = -gain if self.searcher.metric.is_loss else gain
+        n_groups = self.contest.scorings[self.searcher.metric.name].n_units
+        if self.contest.data.groups is not None and n_groups < _FEWEST_GROUPS:
+            return [
+                f"With {counted(n_groups, 'held-out group')}, the tuned spec cannot be told from the "
+                f"untouched one. That takes {_FEWEST_GROUPS} or more, so raise --hold-out if you can."
+            ]
         if gain.low <= 0 <= gain.high:
             return ["The held-out rows do not tell the tuned spec from the untouched one."]
         return [f"On the held-out rows, the tuned spec is {'better' if gain.low > 0 else 'worse'}."]

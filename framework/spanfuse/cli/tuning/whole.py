@@ -10,7 +10,7 @@ from typing import Any
 
 from spanfuse.cli import note
 from spanfuse.cli.data.training import Dataset
-from spanfuse.cli.evaluating.folds import folds_of, kind_of
+from spanfuse.cli.evaluating.folds import folds_of, kind_of, parse_folds
 from spanfuse.cli.evaluating.metrics import Metric
 from spanfuse.cli.evaluating.records import digest
 from spanfuse.cli.evaluating.scoring import Contest
@@ -32,7 +32,7 @@ _USUAL_TRIALS = 30
 class Tuning:
     run: Run
     space: Space
-    n_folds: int
+    cv: str
     hold_out: float | None
     seed: int
     n_trials: int | None
@@ -43,16 +43,17 @@ class Tuning:
     def verdict(self, data: Dataset, metric: Metric, arguments: Mapping[str, Any]) -> Verdict:
         """Search, write the winner, and score it."""
         searched, whole = divided(data, self.hold_out, self.seed)
-        final = Contest(whole, folds_of(whole, 1, [self.seed]), metric, arguments)
-        folds = folds_of(searched, self.n_folds, [self.seed])
+        final = Contest(whole, folds_of(whole, 1, [self.seed]), [metric], arguments)
+        folds = folds_of(searched, parse_folds(self.cv, searched), [self.seed])
         searcher = Searcher(
             self.run, self.space, replace(final, data=searched, folds=folds, progress=Progress()), self.seed
         )
-        study = Study.opened(self.study_file, self._setup(data, final))
+        study = Study.opened(self.study_file, self._setup(data, searcher.contest, final))
         # Rows that the metric cannot score show here, and not after the search.
         searcher.contest.baseline()
         baseline = final.baseline()
-        note(f"The search sees the training rows only, in {self.n_folds} {kind_of(searched)} folds")
+        note(f"The search sees the training rows only, in {len(folds)} {kind_of(searched)} folds")
+        note(f"In the search, {searcher.contest.scorings[metric.name].method.partition(';')[0]}")
         # A plugin that prints must not get among the results.
         with redirect_stdout(sys.stderr):
             self._search(searcher, study)
@@ -84,15 +85,16 @@ class Tuning:
                 f"They are kept in {self.study_file}. Delete it to try them again."
             )
 
-    def _setup(self, data: Dataset, final: Contest) -> dict[str, Any]:
-        weights = final.arguments.get("class_weight")
+    def _setup(self, data: Dataset, search: Contest, final: Contest) -> dict[str, Any]:
+        weights, (scoring,) = final.arguments.get("class_weight"), search.scorings.values()
         return {
             "data": {"sha256": digest(data)},
             "spec": self.run.built.settings(),
             "search space": self.space.written(),
-            "metric": final.metric.name,
+            "metric": scoring.metric.name,
             "class weights": list(weights.values()) if isinstance(weights, dict) else weights,
-            "folds": self.n_folds,
+            "folds": len(search.folds),
+            **({"pooled scores": True} if scoring.pooled_because else {}),
             "seed": self.seed,
             "held-out rows": len(final.folds[0].test),
         }

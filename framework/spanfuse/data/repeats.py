@@ -1,0 +1,73 @@
+"""Rows that are copies of each other. A split that parts them tests a model on what it was trained on."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.arrays import Ints
+from spanfuse.data.forms import Objects, Proximity, SparseTable, Table, View
+from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.views import GivenTable, Views
+
+# A smaller share of copies cannot move a score by more than itself.
+_LEAST_SHARE = 0.02
+_FEWEST_KINDS, _SAMPLE_ROWS = 10, 2000
+
+
+def row_kinds(x: Views) -> Ints:
+    """Equal numbers for rows that are equal in every view, in the order of their first appearance."""
+    kinds = np.zeros(len(x), np.intp)
+    for _, view in x.items():
+        own = pd.factorize(np.fromiter(map(hash, _contents(view)), np.int64))[0]
+        kinds = pd.factorize(kinds * len(x) + own)[0]
+        if kinds.max() + 1 == len(x):
+            break
+    return kinds
+
+
+def copy_groups(x: Views) -> Ints | None:
+    """The rows' kinds if many rows are copies, and otherwise None.
+
+    Rows of a few coarse columns are equal by chance. New rows will be too, so those are no copies.
+    """
+    kinds = row_kinds(x)
+    if not _FEWEST_KINDS <= kinds.max() + 1 <= (1 - _LEAST_SHARE) * len(x):
+        return None
+    possible = 1
+    for _, view in x[:_SAMPLE_ROWS].items():
+        if not isinstance(view, GivenTable | Table) or isinstance(view, SparseTable):
+            return kinds
+        for column in _numbers(view).T:
+            if (possible := possible * len(pd.unique(column))) > len(x) ** 2:
+                return kinds
+    return None
+
+
+def _contents(view: View) -> Iterable[object]:
+    if isinstance(view, Objects):
+        return map(_content, view.items)
+    if isinstance(view, SparseTable):
+        values, ends = view.values, view.values.indptr[1:-1]
+        pairs = zip(np.split(values.indices, ends), np.split(values.data, ends), strict=True)
+        return (columns.tobytes() + entries.tobytes() for columns, entries in pairs)
+    if isinstance(view, Pairwise):
+        return (view.matrix.values[at].tobytes() for at in view.positions)
+    if isinstance(view, GivenTable | Table | Proximity):
+        return (row.tobytes() for row in _numbers(view))
+    return range(len(view))
+
+
+def _content(item: object) -> object:
+    if isinstance(item, np.ndarray):
+        return item.tobytes()
+    return repr(item) if isinstance(item, list | tuple | dict) or item.__hash__ is None else item
+
+
+def _numbers(view: Any) -> Any:
+    """A given table is a frame of numbers and categories."""
+    if not isinstance(view, GivenTable):
+        return np.asarray(view.values if isinstance(view, Proximity) else view.dense())
+    codes = [column.cat.codes for _, column in view.data.select_dtypes("category").items()]
+    return np.column_stack([view.data.select_dtypes("number").to_numpy(), *codes])
