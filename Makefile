@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # A process a core, each with one thread: the tests' matrices are too small to share out.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+CONSTRAINTS ?= constraints.txt
 
-.PHONY: benchmarks demo test test-slow lint install
+.PHONY: benchmarks demo test test-floors test-slow lint install
 
 # Two assays of the same wines, each alone and fused.
 demo: install
@@ -15,6 +16,12 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow
+
+# The quick tests again, on the oldest release of each dependency that pyproject.toml allows.
+test-floors:
+	mkdir -p $(VENV)-floors
+	($(PYTHON) .ci/floors.py && cat constraints.txt) > $(VENV)-floors/constraints.txt
+	$(MAKE) test VENV=$(VENV)-floors CONSTRAINTS=$(VENV)-floors/constraints.txt
 
 benchmarks: install
 	$(BIN)/python benchmarks/run.py $(DATA) $(ONLY)
@@ -29,5 +36,5 @@ install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable ".[dev]"
 	touch $@

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from spanfuse.errors import DataError, listed
 
@@ -75,23 +76,16 @@ def check_alike(files: Sequence[ParquetFile], columns: Sequence[str], targets: S
 
 def unnested(frame: pd.DataFrame, assume: Callable[[str], None]) -> pd.DataFrame:
     """With a column for each item of lists of one length, such as embeddings, and without other nesting."""
-    for name in frame.columns[frame.dtypes == np.dtype(object)]:
-        cells = frame[name].dropna()
-        if cells.ndim > 1 or not len(cells) or not isinstance(cells.iloc[0], np.ndarray | list | dict):
-            continue
-        at, items = frame.columns.get_loc(name), []
-        if all(np.ndim(cell) == 1 for cell in cells) and len(set(map(len, cells))) == 1:
-            rows = [cell if np.ndim(cell) else [np.nan] * len(cells.iloc[0]) for cell in frame[name]]
-            items = [pd.DataFrame(np.array(rows), frame.index).add_prefix(f"{name}[").add_suffix("]")]
-        is_flat = items and not isinstance(
-            items[0].iat[0, 0] if items[0].size else [], np.ndarray | list | dict
-        )
-        assume(
-            f"{name!r} holds lists, and becomes a column for each item"
-            if is_flat
-            else f"{name!r} is left out: it holds records, or lists of several lengths"
-        )
-        frame = pd.concat([frame.iloc[:, :at], *(items if is_flat else []), frame.iloc[:, at + 1 :]], axis=1)
+    for at, (name, column) in reversed(list(enumerate(frame.items()))) if (frame.dtypes == "O").any() else ():
+        if column.dtype == object and len(cells := column.dropna()) and is_list_like(cells.iloc[0]):
+            items = pd.DataFrame(
+                [dict(enumerate(cell)) if np.ndim(cell) else {} for cell in column], frame.index
+            )
+            if cells.map(len).nunique() > 1 or items.empty or items[:1].map(is_list_like).any(axis=None):
+                assume(f"{name!r} is left out: it holds records, or lists of several lengths")
+                items = items.iloc[:, :0]
+            items = items.add_prefix(f"{name}[").add_suffix("]")
+            frame = pd.concat([frame.iloc[:, :at], items, frame.iloc[:, at + 1 :]], axis=1)
     return frame
 
 

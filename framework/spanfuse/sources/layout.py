@@ -30,11 +30,8 @@ def trimmed(lines: Lines, keeps_top: bool, assume: Callable[[str], None]) -> Lin
         assume(f"the table begins on line {lines.numbers[top]}, and the {top} row(s) above are titles")
         lines = lines.take(slice(top, None))
     lines = _without_footer(_without_margins(lines, assume), assume)
-    if (
-        len(lines.numbers) > 9
-        and _is_axis(lines.cells.take(slice(1, _SAMPLE_ROWS)))
-        and begins_with_header(lines)
-    ):
+    below = lines.cells.take(slice(1, _SAMPLE_ROWS))
+    if below.shape[0] > 9 and _is_axis(below) and begins_with_header(lines):
         assume(f"line {lines.numbers[1]} is a second header, such as wavelengths, and is left out")
         lines = lines.take(np.arange(len(lines.numbers)) != 1)
     _check_lengths(lines)
@@ -64,13 +61,12 @@ def begins_with_header(lines: Lines) -> bool | None:
     is_blank = not lines.filled[0, 0] and not body.gaps[:, 0].any() and not np.any(body.numbers[:, 0] % 1 > 0)
     has_corner = is_blank and len(set(body.column(0))) == body.shape[0]
     names_rows = has_corner and (is_numbering(body.column(0)) or body.words[:, 0].all())
-    if n_words > len(labels) or is_short_header(lines) or names_rows:
+    if is_blank and not any(recurs.values()) and (names_rows or not len(labels)):
+        return True
+    if n_words > len(labels) or is_short_header(lines):
         return True
     if not len(labels):
-        lacks_numbers = numeric.any() and top.gaps[0, numeric].all() and not is_blank
-        return (
-            sum(recurs.values()) <= (0 if is_blank and numeric[0] else len(recurs) / 2) and not lacks_numbers
-        )
+        return sum(recurs.values()) <= len(recurs) / 2 and not (numeric.any() and top.gaps[0, numeric].all())
     # Headers can be numbers too: wavelengths, years, ids, or the 0, 1, 2 that pandas writes.
     values = body.numbers[:, numeric]
     stands_out = len(labels) > 1 and not np.any(labels % 1) and bool(np.mean(values % 1 > 0) > 0.6)

@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+from itertools import islice
+from statistics import multimode
 from typing import Any, ClassVar
 
 from spanfuse.api import DataError, File, Grid, Reader, require_memory
@@ -13,10 +13,8 @@ from spanfuse.api import DataError, File, Grid, Reader, require_memory
 # In the order that settles a tie. Commas come late, since they may be decimal marks.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 200, 2_000_000, 50
-_BLOCK_CHARACTERS = 100_000
 _COMMENT = re.compile(r"\s*(#q2:|#+|%+|//+|```|;;+(?= [^;\d]))\s*")
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\s*$')
-_BARE_QUOTE = re.compile(r'(?<![^\t])(?! *"(?:[^"\n]|"")*"(?:\t|$)) *"[^\t\n]*')
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)?|\.\d+)([eE][+-]?\d+)?\s*")
 
 
@@ -37,24 +35,16 @@ class Delimited(Reader):
         separator = file.separator or (hint[1] if hint else _likeliest(sample))
         if not (file.separator or hint or separator == ","):
             file.assume(f"{_SEPARATORS[separator]} separate the columns (--separator)")
-        width = _usual_width(_rows(sample, separator))
+        width = max(multimode(map(len, _rows(sample, separator))), default=1)
         above = top[: top.index(sample[0])] if sample else []
-        comment = _cells(_COMMENT.sub("", above[-1], count=1), separator) if above else []
+        comment = _rows([_COMMENT.sub("", above[-1], count=1)], separator)[0] if above else []
         return {"": Grid(_records(file, text, separator, width), None, comment, separator)}
 
 
 def _lines(file: File, text: str) -> Iterator[tuple[int, str]]:
-    numbered = enumerate(chain.from_iterable(io.StringIO(block, newline=None) for block in _blocks(text)), 1)
+    # A StringIO would take four bytes for each character.
+    numbered = enumerate(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), 1)
     return (pair for pair in numbered if not file.skips(pair[0])) if file.skipped else numbered
-
-
-def _blocks(text: str) -> Iterator[str]:
-    """Of whole lines. A StringIO of all the text would take four bytes for each character."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
-        yield text[start:end]
-        start = end
 
 
 def _evened(line: str, separator: str) -> str:
@@ -70,21 +60,12 @@ def _rows(lines: list[str], separator: str) -> list[list[str]]:
         return [[line] for line in lines]
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return _rows([line], separator)[0]
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    counts = Counter(map(len, rows))
-    return max(counts, key=lambda width: (counts[width], width), default=1)
-
-
 def _likeliest(sample: list[str]) -> str:
     """The separator that cuts the most lines alike, into the most numbers."""
     merits = {}
     for separator in _SEPARATORS:
         rows = _rows(sample, separator)
-        width = _usual_width(rows)
+        width = max(multimode(map(len, rows)), default=1)
         alike = [row[:_SAMPLE_CELLS] for row in rows if len(row) == width]
         if width > 1:
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for row in alike for cell in row)
@@ -99,11 +80,10 @@ def _likeliest(sample: list[str]) -> str:
 
 def _records(file: File, text: str, separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
     start, comments = 0, []
-    # Tabs seldom stand inside a cell, so where no quote leaves a line short, none spans lines.
-    is_by_line = separator == "\t" and '"' in text
-    is_by_line = is_by_line and all(
-        line.count("\t") >= width - 1 > 0 for _, line in _lines(file, text) if line.count('"') % 2
-    )
+    # Tabs seldom stand inside a cell, so a quote that is left open on a whole row is a mere character.
+    odd = [line for _, line in _lines(file, text) if line.count('"') % 2] if separator == "\t" else []
+    is_bare = any('\t"' in f"\t{one}" for one in odd) and all(one.count("\t") >= width - 1 for one in odd)
+    dialect: Any = {"delimiter": separator, "quoting": csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL}
 
     def uncommented() -> Iterator[str]:
         """`start` is the line on which the record in hand began, or 0 between records."""
@@ -111,16 +91,14 @@ def _records(file: File, text: str, separator: str, width: int) -> Iterator[tupl
         for number, line in _lines(file, text):
             mark = None if start else _COMMENT.match(line)
             # "#N/A" or "%fat" may begin a whole row.
-            if mark and (
-                mark[0][-1].isspace() or mark[0][-1] in "`:" or len(_cells(line, separator)) != width
-            ):
+            if mark and (mark[0][-1] not in "#%/;" or len(_rows([line], separator)[0]) != width):
                 comments.append(number)
             elif number > 1 or not _EXCELS_HINT.match(line):
                 start = start or number
-                yield _BARE_QUOTE.sub(_quoted, line) if is_by_line else _evened(line, separator)
+                yield _evened(line, separator)
 
     try:
-        for cells in csv.reader(uncommented(), delimiter=separator, skipinitialspace=True, strict=True):
+        for cells in csv.reader(uncommented(), skipinitialspace=True, strict=True, **dialect):
             yield start, cells
             start = 0
     except csv.Error as error:
@@ -130,7 +108,3 @@ def _records(file: File, text: str, separator: str, width: int) -> Iterator[tupl
         ) from None
     if comments:
         file.assume(f"{len(comments)} line(s) are comments, the first being line {comments[0]}")
-
-
-def _quoted(cell: re.Match[str]) -> str:
-    return '"' + cell[0].replace('"', '""') + '"'

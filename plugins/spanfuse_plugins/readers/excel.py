@@ -34,8 +34,6 @@ class Excel(Reader):
 
 
 def _typed(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+    if isinstance(value, bool | float):
+        return str(value).upper() if isinstance(value, bool) else repr(value).removesuffix(".0")
     return value.isoformat() if isinstance(value, datetime.date) else str(value)

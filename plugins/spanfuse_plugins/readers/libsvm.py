@@ -9,9 +9,7 @@ import pandas as pd
 
 from spanfuse.api import File, Reader, Similarity, require_memory
 
-_ROW = re.compile(
-    rb"^(\xef\xbb\xbf)? *[+-]?[\d.eE+-]+[ \t]+(qid:\d+ +)?\d+:[\d.eE+?-]+([ \t]+\d+:|\s*$)", re.MULTILINE
-)
+_ROW = re.compile(rb"(\xef\xbb\xbf)? *[+-]?[\d.eE+-]+[ \t]+(qid:\d+ +)?\d+:[\d.eE+?-]+([ \t]+\d+:|\s*$)")
 
 
 class Libsvm(Reader):
@@ -32,20 +30,14 @@ class Libsvm(Reader):
         content = io.BytesIO(text.replace(" 0:?", " 0:1").encode())
         rows, labels, queries = load_svmlight_file(content, zero_based=True, query_id=True)
         n_rows, width = rows.shape
-        require_memory(
-            3 * n_rows * width, f"A table of {n_rows:,} x {width:,}", "Use fewer rows or features."
-        )
-        has_zeroth, values = 0 in rows.indices, rows.toarray()
-        serials = values[:, 0]
+        require_memory(3 * n_rows * width, f"A table of {n_rows:,} x {width:,}", "Use fewer rows or columns.")
+        has_zeroth, serials = 0 in rows.indices, (values := rows.toarray())[:, 0]
         are_serials = len(set(serials)) == n_rows and ((serials >= 1) & (serials % 1 == 0)).all()
         if " 0:?" in text or (are_serials and serials.max() < n_rows + width):
             file.assume("it is a precomputed kernel, since feature 0 numbers the rows")
-            is_training = sorted(serials) == list(range(1, width))
-            names = serials.astype(int) if is_training else None
+            names = serials.astype(int) if sorted(serials) == list(range(1, width)) else None
             return {"kernel": Similarity(values[:, 1:], rows=names, columns=range(1, width)), "label": labels}
-        frame = (
-            pd.DataFrame(values).add_prefix("feature ").iloc[:, int(not has_zeroth) :].assign(label=labels)
-        )
+        frame = pd.DataFrame(values).add_prefix("feature ").assign(label=labels).iloc[:, 1 - has_zeroth :]
         if len(queries):
             file.assume("qid names the rows, and is no feature")
             frame.index = pd.Index(queries, name="qid")

@@ -22,38 +22,27 @@ class Matlab(Reader):
         return file.content.startswith((b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")) or is_version_4
 
     def read(self, file: File) -> Mapping[str, Any]:
+        import h5py
         from pymatreader import read_mat
+        from scipy.io import whosmat
 
         # The library takes only a path, and the content may have been unpacked.
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "data.mat")
-            path.write_bytes(file.content)
-            variables, shapes = read_mat(path), _shapes(path, file)
-        names = sorted(name for name in variables if not name.startswith(("__", "#")))
-        parts = dict(pair for name in names for pair in _arrays(name, variables[name]))
-        # The library flattens a row. Beside a variable with as many rows, it is a value for each of those.
-        lengths = [length for part in parts.values() for length in part.shape[:1]]
-        rows = [
-            key
-            for key, part in parts.items()
-            if shapes.get(key) == (1, *part.shape) and part.ndim == lengths.count(part.size) == 1
-        ]
-        return parts | {key: parts[key][None] for key in rows}
-
-
-def _shapes(path: Path, file: File) -> dict[str, tuple[int, ...]]:
-    import h5py
-    from scipy.io import whosmat
-
-    if not file.content.startswith(b"MATLAB 7.3"):
-        return {name: shape for name, shape, _ in whosmat(path)}
-    with h5py.File(path) as stored:
-        return {name: getattr(one, "shape", ())[::-1] for name, one in stored.items()}
+            (path := Path(folder, "data.mat")).write_bytes(file.content)
+            found = {name: one for name, one in read_mat(path).items() if not name.startswith(("__", "#"))}
+            if h5py.is_hdf5(path):
+                with h5py.File(path) as stored:
+                    rows = [name for name in found if getattr(stored[name], "shape", ())[1:] == (1,)]
+            else:
+                rows = [name for name, shape, _ in whosmat(path) if shape[:-1] == (1,)]
+        parts = dict(pair for name in sorted(found) for pair in _arrays(name, found[name]))
+        # It flattens a row, which is right only beside another variable with that many rows.
+        sizes = [part.shape[:1] for part in parts.values() if part.shape]
+        return parts | {key: v[None] for key, v in parts.items() if key in rows and sizes.count(v.shape) == 1}
 
 
 def _arrays(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        value = list(value.ravel(order="F"))
+    value = list(value.ravel(order="F")) if getattr(value, "dtype", None) == np.object_ else value
     if isinstance(value, dict):
         for field, inner in value.items():
             yield from _arrays(f"{key}.{field}", inner)

@@ -19,12 +19,12 @@ class Numpy(Reader):
         return file.content.startswith(b"\x93NUMPY") or super().recognises(file)
 
     def read(self, file: File) -> Mapping[str, Any]:
+        from scipy.sparse import load_npz
+
         loaded = np.load(io.BytesIO(file.content), allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {"": loaded}
         if {"format", "shape", "data"} <= set(loaded):
-            from scipy.sparse import load_npz
-
             return {"": load_npz(io.BytesIO(file.content))}
         arrays = {}
         for key in loaded:

@@ -19,7 +19,7 @@ from spanfuse.sources.sheet import Sheet
 # A numeric target is taken for classes if it has at most this many values, and they repeat.
 _MOST_WHOLE_CLASSES, _MOST_FRACTIONAL_CLASSES = 30, 10
 _NAMES_THE_TEST = re.compile(
-    r"(is|in|use|for)?(test(ing|ed)?|h[oe]ld(out)?|val(id(ation|ate)?)?)"
+    r"(?!invalid)(is|in|use|for)?(test(ing|ed)?|h[oe]ld(out)?|val(id(ation|ate)?)?)"
     r"(set|data|rows?|samples?|split|fold|flag|mask|idx|ind(ex|icator)?|cohort|group)?"
 )
 _TRAINING, _TEST = (
