@@ -124,7 +124,7 @@ def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None]) -> Matc
         example = "its {!r} and {!r} of ".format(*found.example(ours, theirs)) + lead.title
         if not found.is_sure:
             raise DataError(
-                f"The ids of {piece.title} differ by {found.cause} from the others, such as {example}, so "
+                f"The ids of {piece.title} and the others differ in {found.cause}, such as {example}, so "
                 "the rows cannot be joined. If they name the same samples, spell them alike."
             )
         assume(piece.title, f"ids that differ only in {found.cause} are joined, such as {example}")
