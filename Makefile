@@ -17,11 +17,12 @@ test: install
 test-slow: install
 	$(PYTEST) -m slow
 
-# The quick tests again, on the oldest release of each dependency that pyproject.toml allows.
+# The quick tests again, on the oldest release of each dependency that pyproject.toml allows. Their own newer
+# dependencies warn of what the old releases still use.
 test-floors:
 	mkdir -p $(VENV)-floors
 	($(PYTHON) .ci/floors.py && cat constraints.txt) > $(VENV)-floors/constraints.txt
-	$(MAKE) test VENV=$(VENV)-floors CONSTRAINTS=$(VENV)-floors/constraints.txt
+	PYTEST_ADDOPTS="-W ignore::DeprecationWarning" $(MAKE) test VENV=$(VENV)-floors CONSTRAINTS=$(VENV)-floors/constraints.txt
 
 benchmarks: install
 	$(BIN)/python benchmarks/run.py $(DATA) $(ONLY)

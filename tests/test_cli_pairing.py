@@ -58,7 +58,6 @@ def test_ids_are_joined_whatever_their_columns_are_called_and_however_they_are_s
         ("AB-{:02}_rna", "AB-{:02}_protein"),
         ("run7/AB-{}", "AB-{}"),
         ("AB{0}_S{0}_L001", "AB{}"),
-        ("sample_{}", "P{:03}"),
     ],
 )
 def test_ids_that_differ_in_a_prefix_or_suffix_are_refused_with_one_of_each(run, ours, theirs, names):
@@ -68,6 +67,34 @@ def test_ids_that_differ_in_a_prefix_or_suffix_are_refused_with_one_of_each(run,
     assert any(
         f"{one!r}" in err and f"{two!r}" in err for one, two in zip(spelt(ours), spelt(theirs), strict=True)
     )
+
+
+@pytest.mark.parametrize(("name", "status"), [("Sample ID", 2), ("file", 0)])
+def test_a_number_alone_counts_only_between_columns_that_name_samples(run, name, status):
+    save(spelt("run{}.raw"), spelt("P{:03}"), (name, "sample"))
+    assert ("prefix or suffix" if status else "same order") in run(EVALUATE, status).err
+
+
+@pytest.mark.parametrize("form", ["{}", "A{:02}"])
+def test_the_layouts_of_two_assays_are_no_ids(run, form):
+    save(np.array(spelt(form))[ORDER], spelt(form), ("injection_order", "well"), slice(None))
+    assert accuracy(run(f"{EVALUATE} --drop injection_order")) == 1
+    FEATURES.assign(well=spelt(form), sample=spelt("s{}")).iloc[ORDER].to_csv("x.csv", index=False)
+    LABELS.assign(well=np.array(spelt(form))[ORDER], sample=spelt("s{}")).to_csv("y.csv", index=False)
+    assert accuracy(run(f"{EVALUATE} --drop well,sample")) == 1
+
+
+@pytest.mark.parametrize("form", ["10317.{:09}", "9007199254740993{:03}"])
+def test_ids_may_look_like_measurements(run, form):
+    save(spelt(form), spelt(form), ("sample-id", "sample-id"))
+    assert accuracy(run(EVALUATE)) == 1
+    pd.DataFrame(cdist(FEATURES, FEATURES), spelt(form), spelt(form)).iloc[ORDER].to_csv("d.csv")
+    assert accuracy(run("evaluate svc --target y.csv:dx --dissimilarity d=d.csv --cv 2 --json")) == 1
+
+
+def test_ids_that_partly_overlap_are_not_paired_by_position(run):
+    save([f"s{at + 80}" for at in range(N)], spelt("s{}"))
+    assert "share only 41 ids" in run(EVALUATE, 2).err
 
 
 def test_a_suffix_is_no_obstacle_where_the_files_have_one_order(run):

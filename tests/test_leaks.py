@@ -46,6 +46,11 @@ def test_rows_that_share_an_id_stay_in_one_fold(run, name, options):
     assert pd.read_csv("p.csv")["fold"].groupby(PATIENT).nunique().max() == 1
 
 
+def test_groups_must_not_part_the_rows_of_an_id(run):
+    REPLICATES.assign(patient=NAMES, batch=[1, 2, 3] * 30).to_csv("t.csv", index=False)
+    assert "in several groups" in run("evaluate svc t.csv --target y --id patient --groups batch", 2).err
+
+
 def test_a_feature_that_names_the_patients_is_warned_of(run):
     REPLICATES.assign(patient=NAMES).to_csv("t.csv", index=False)
     assert "give it to --groups" in scored(run, "--target y")[1]
@@ -113,6 +118,8 @@ def test_a_quantity_in_other_units_is_refused_and_a_perfect_marker_only_named(ru
     SORTED[["a", "b"]].to_csv("t.csv", index=False)
     pd.DataFrame({"B": np.exp(SORTED["b"]), "c": RNG.normal(size=90)}).to_csv("v.csv", index=False)
     assert "as the column 'B'" in run("evaluate svc t.csv --view v=v.csv", 2).err
+    pd.DataFrame({"dose": SORTED["b"].round(2), "c": RNG.normal(size=90)}).to_csv("v.csv", index=False)
+    assert "'dose' gives the target" in scored(run, "--view v=v.csv")[1]
     SORTED.assign(a=7 * (SORTED["label"] == "yes"), Label=RNG.normal(size=90)).to_csv("t.csv", index=False)
     score, err = scored(run, "--target label")
     assert (score, "'a' gives the target exactly" in err) == (1, True)

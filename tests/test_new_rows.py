@@ -74,7 +74,13 @@ def test_times_are_in_the_order_of_time(times):
 
 @pytest.mark.parametrize(
     "times",
-    [["spring", "autumn"], ["01/02/2020", "02/01/2020"], ["12/2019", "01/2020"], ["day -3", "day -1"]],
+    [
+        ["spring", "autumn"],
+        ["01/02/2020", "02/01/2020"],
+        ["12/2019", "01/2020"],
+        ["12.2019", "01.2020"],
+        ["day -3", "day -1"],
+    ],
 )
 def test_texts_that_show_no_order_of_time_are_refused(times):
     with pytest.raises(DataError, match="ordered Categorical"):
@@ -102,6 +108,21 @@ def test_the_model_remembers_the_decimal_mark_with_its_separator(run):
     )
 
 
+def test_points_are_decimal_marks_if_the_training_file_marked_no_thousands(run):
+    Path("t.csv").write_text("u;y\n" + "".join(f"{6 - 4 * (at % 2)},{at};{at % 2}\n" for at in range(20)))
+    run("fit svc t.csv -o m")
+    for mark in ".,":
+        Path("new.csv").write_text(f"u;note\n2{mark}105;a\n6{mark}105;b\n")
+        assert run("predict m new.csv").out.split()[1:] == ["1", "0"]
+
+
+@pytest.mark.parametrize("made", [pl.from_pandas, pa.table])
+def test_a_matrix_from_polars_or_arrow_keeps_its_labels(made):
+    matrix = pd.DataFrame(X @ X.T).add_prefix("s")
+    model = Classifier("svc").fit(Similarity(made(matrix)), Y)
+    assert_array_equal(model.predict(Similarity(made(matrix.iloc[:9, ::-1]))), Y[:9])
+
+
 def test_an_accent_stored_apart_is_the_same_category(run):
     site = np.array(["Zürich", "Genève", "Bern"], dtype=object)[Y]
     mixed = [unicodedata.normalize("NFD" if at % 2 else "NFC", text) for at, text in enumerate(site)]
@@ -127,6 +148,8 @@ KERNELS = np.array([X @ X.T] * 2)
         (lambda: Similarity(KERNELS), "Wrap each"),
         (lambda: Similarity(list(KERNELS)), "Wrap each"),
         (lambda: Views(k=KERNELS), "a view of its own"),
+        (lambda: FRAME.to_records(index=False), "records"),
+        (lambda: FRAME.to_dict("records"), "records"),
         (lambda: pl.from_pandas(FRAME).lazy(), "collect"),
         (lambda: FRAME.assign(e=list(X)), "column 'e'"),
     ],
@@ -141,7 +164,13 @@ SURVIVAL = pd.DataFrame({"event": Y > 0, "time": np.abs(X[:, 0])})
 
 @pytest.mark.parametrize("estimator", [Classifier, Regressor])
 @pytest.mark.parametrize(
-    "y", [SURVIVAL, SURVIVAL.to_records(index=False), list(SURVIVAL.itertuples(index=False, name=None))]
+    "y",
+    [
+        SURVIVAL,
+        SURVIVAL.set_axis(["OS", "OS.time"], axis=1),
+        SURVIVAL.to_records(index=False),
+        list(SURVIVAL.itertuples(index=False, name=None)),
+    ],
 )
 def test_a_survival_target_is_refused(estimator, y):
     with pytest.raises(DataError, match="survival"):

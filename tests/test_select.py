@@ -169,7 +169,7 @@ def test_no_encoder_learns_from_the_rows_that_score_it():
 def test_groups_stay_on_one_side_of_the_folds():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(30), 4)
-    X, y = rng.normal(size=(30, 5))[groups], rng.integers(2, size=30)[groups]
+    X, y = rng.normal(rng.normal(size=(30, 5))[groups], 0.01), rng.integers(2, size=30)[groups]
     model = Classifier(selecting({"trees": {"head": "trees"}}), random_state=0)
     assert model.fit(X, y).report_["leaderboard"][0]["score"] > 0.95
     assert model.fit(X, y, groups=groups).report_["leaderboard"][0]["score"] < 0.75

@@ -57,8 +57,10 @@ def write_csv(rows: Iterable[Sequence[object]], output: Path | None) -> None:
     csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
     if guarded:
         note(f"warning: a spreadsheet would run {listed(sorted(guarded))}, so an apostrophe is put in front.")
-    if output is None:
+    if output is None and hasattr(sys.stdout, "buffer"):
         sys.stdout.buffer.write(text.getvalue().encode())
+    elif output is None:
+        sys.stdout.write(text.getvalue())
     else:
         write_atomically(output, text.getvalue().encode())
 

@@ -62,7 +62,7 @@ class Schema(Fitted):
 
     def read(self, X: Any) -> Views:
         """Check new rows against the fit, and put the views in its order."""
-        if not isinstance(X, Views) and len(self.views) > 1:
+        if not isinstance(X, Views | dict) and len(self.views) > 1:
             raise DataError(f"The model was fitted on the views {listed(self.views)}: pass them as Views.")
         x = X if isinstance(X, Views) else Views(dict.fromkeys(self.views, as_views(X)[ONLY_VIEW]))
         if set(x.keys()) != set(self.views):
@@ -89,6 +89,10 @@ def as_views(X: Any) -> Views:
         raise DataError("X is a mapping. To fuse its values as views, pass Views(X).")
     if isinstance(X, View) or is_arrow_backed(X) or is_ragged(X) or _is_texts(X):
         return Views({ONLY_VIEW: X})
+    if getattr(getattr(X, "dtype", None), "names", None) or (
+        isinstance(X, list) and X and isinstance(X[0], dict)
+    ):
+        raise DataError("X holds records. Make a table of them with pandas.DataFrame(X).")
     if len(getattr(X, "shape", ())) > 2:
         raise DataError(
             f"X has {len(X.shape)} dimensions. Flatten images to a row each. {_HOW_TO_GIVE_VIEWS}"

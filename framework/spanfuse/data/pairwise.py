@@ -14,6 +14,7 @@ import numpy as np
 from spanfuse.arrays import Floats, Ints
 from spanfuse.data.forms import View
 from spanfuse.data.tables import as_floats
+from spanfuse.data.views import is_arrow_backed
 from spanfuse.errors import DataError, listed
 
 # Wide enough for a matrix computed in float32 or printed to six digits.
@@ -95,6 +96,7 @@ class Pairwise(View):
         self, matrix: Any, rows: Iterable[object] | None, columns: Iterable[object] | None, diagonal: Any
     ) -> None:
         what = f"The {self.form} matrix"
+        matrix = matrix.to_pandas() if is_arrow_backed(matrix) else matrix
         if len(getattr(matrix, "shape", ())) == 1:
             raise DataError(f"{what} has one dimension. Expand a condensed one with scipy's squareform.")
         if len(getattr(matrix, "shape", ())) > 2 or (isinstance(matrix, list) and np.ndim(matrix[:1]) > 2):

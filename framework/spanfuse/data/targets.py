@@ -19,8 +19,7 @@ from spanfuse.data.words import loose
 from spanfuse.errors import DataError, listed
 
 _MOST_FRACTIONAL_CLASSES = 20
-_EVENT = re.compile("event|status|cens|dea[dt]", re.IGNORECASE)
-_TIME = re.compile("time|duration|surv|day|month|year", re.IGNORECASE)
+_TIME = re.compile("time|duration|surv|days|months|years|^t$", re.IGNORECASE)
 
 
 def as_labels(y: Any) -> NDArray[Any]:
@@ -100,6 +99,10 @@ def as_quantities(y: Any) -> Floats:
     values = np.asarray(y)
     if values.ndim not in (1, 2):
         raise DataError(f"y must have one or two dimensions, not {values.ndim}.")
+    if values.dtype.kind in "mM":
+        raise DataError(
+            "y holds dates or durations. Pass numbers in a unit of your choice, such as y.dt.days."
+        )
     if values.dtype.kind in "OSU":
         values = pd.DataFrame(values)
     columns = as_floats(values[:, None] if values.ndim == 1 else values, "y")
@@ -142,7 +145,7 @@ def as_times(values: Any, n_rows: int) -> Ints | None:
     elif any(isinstance(time, str | bytes) for time in given):
         texts = pd.Series(given.astype(str)).str.strip()
         numbers = pd.to_numeric(texts, errors="coerce")
-        read = numbers if numbers.notna().all() else moments(texts)
+        read = moments(texts, numbers if numbers.notna().all() else None)
         if read.isna().any():
             row = int(read.isna().argmax())
             raise DataError(
@@ -164,10 +167,10 @@ def _complete(values: Any, n_rows: int, what: str) -> NDArray[Any]:
 def refuse_survival(y: Any) -> None:
     """Records of an event and a time would be learned as a class for each row, or as two quantities."""
     names = getattr(getattr(y, "dtype", None), "names", None) or getattr(y, "columns", ())
-    events = [name for name in names if _EVENT.search(str(name)) and len(set(np.asarray(y[name]))) <= 2]
+    others = [name for name in names if len(set(np.asarray(y[name]).ravel())) > 2] if len(names) == 2 else []
     first = y[0] if isinstance(y, list) and y else None
     is_pair = isinstance(first, tuple) and sorted(np.asarray(one).dtype.kind for one in first) == ["b", "f"]
-    if is_pair or (len(names) == 2 and events and any(_TIME.search(str(name)) for name in names)):
+    if is_pair or (len(others) == 1 and _TIME.search(str(others[0]))):
         raise DataError(
             "y looks like a survival target, an event and a time, which spanfuse does not learn. To predict "
             "the event by a fixed date, classify the rows that were followed that long."

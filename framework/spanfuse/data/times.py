@@ -10,12 +10,16 @@ ADVICE = (
     "or 2020-02-01 13:30."
 )
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y")
+# 01.2020 and 31012020 are numbers only by their looks.
+_YEAR_LAST = re.compile(r"(\d\d?\.|\d\d?[01]\d)(19|20)\d\d")
 # Numbers that stand in falling order of weight: "week 3", "2020Q1", "13:30".
 _COUNTED = re.compile(r"[^\d-]*\d+\D*|\D*\d{4}(\D+\d{1,3})+\D*|\d+(:\d\d)+|\D*[^\W\d]-\d+")
 
 
-def moments(texts: pd.Series) -> pd.Series:
+def moments(texts: pd.Series, numbers: pd.Series | None) -> pd.Series:
     """Values that sort as the times do, and are missing where a text shows none."""
+    if numbers is not None:
+        return numbers * float("nan") if all(map(_YEAR_LAST.fullmatch, texts)) else numbers
     read = partial(pd.to_datetime, texts, errors="coerce", utc=True)
     as_iso = read(format="ISO8601")
     if as_iso.notna().all():

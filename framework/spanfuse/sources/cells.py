@@ -76,7 +76,8 @@ class Lines:
     numbers: Ints
     """Of the lines in the file."""
     comment: Sequence[str]
-    decimal: str
+    notation: str
+    """How the file writes a thousand and a half, such as "1 000,5"."""
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Lines":
         cells, filled = self.cells.take(rows, columns), self.filled[rows][:, columns]
@@ -108,10 +109,10 @@ def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Line
         found: Texts = texts.take((starts[rows] + columns) * (columns < lengths[rows])).to_numpy(False)
         return found
 
-    numbers, gaps, mark = _read(texts, grid.decimal, dialect, assume)
+    numbers, gaps, notation = _read(texts, grid.decimal, dialect, assume)
     filled = padded(pc.not_equal(texts, "").to_numpy(zero_copy_only=False), False)
     cells = Cells(padded(numbers, np.nan), padded(gaps, True), typed)
-    whole = Lines(cells, filled, lengths, lines, grid.comment, mark)
+    whole = Lines(cells, filled, lengths, lines, grid.comment, notation)
     return whole if filled.any(axis=1).all() else whole.take(filled.any(axis=1))
 
 
@@ -167,10 +168,10 @@ def _tidied(texts: Any) -> Any:
 def _read(
     texts: Any, decimal: str | None, dialect: Dialect, assume: Callable[[str], None]
 ) -> tuple[Floats, Bools, str]:
-    numbers, mark = as_numbers(texts, decimal, dialect.decimal, assume)
+    numbers, notation = as_numbers(texts, decimal, dialect.decimal, assume)
     gaps = np.asarray(pc.is_in(texts, pa.array([*GAPS, *dialect.missing], pa.large_string())))
     numbers[gaps] = np.nan
-    return numbers, gaps, mark
+    return numbers, gaps, notation
 
 
 def _as_texts(values: Any) -> Texts:

@@ -13,7 +13,11 @@ from spanfuse.sources.sheet import Sheet
 from spanfuse.sources.spellings import Match, is_numbering, match
 
 ID_NAME = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|key)\.?", re.IGNORECASE)
-SAMPLE_NAME = re.compile(r"sample|subject|patient|participant|.*id", re.IGNORECASE)
+SAMPLE_NAME = re.compile(
+    r"(?i:#?(sample|subject|patient|participant|donor|case)?[\W_]*(id|name|no|number|barcode)?|.*[\W_]id)|.*I[dD]"
+)
+# Two assays have the same wells and places in a queue, and other samples in them.
+_LAYOUT_NAME = re.compile(r"order|inject|well|pos(ition|$)|rank|lane|slot", re.IGNORECASE)
 _SAMPLE_ROWS, _LONGEST_ID = 50, 100
 # Fewer values than this are alike in two files by chance.
 _FEWEST_IDS = 5
@@ -65,7 +69,12 @@ def likely_ids(sheet: Sheet) -> Iterator[tuple[str, Texts]]:
     counted = [name for name in _candidates(sheet, ()) if name == sheet.names[0] or _is_id_name(name)]
     for name in dict.fromkeys([*sheet.names_where(top.words.mean(axis=0) > 0.5)[:_SAMPLE_ROWS], *counted]):
         column = sheet.column(name)
-        if len(set(column)) >= _FEWEST_IDS and max(map(len, column[:_SAMPLE_ROWS])) <= _LONGEST_ID:
+        is_varied = len(set(column)) >= (2 if SAMPLE_NAME.fullmatch(name) else _FEWEST_IDS)
+        if (
+            is_varied
+            and max(map(len, column[:_SAMPLE_ROWS])) <= _LONGEST_ID
+            and not _LAYOUT_NAME.search(name)
+        ):
             yield name, column
 
 
@@ -82,7 +91,7 @@ def _first_is_row_names(sheet: Sheet) -> bool:
 
 
 def _candidates(sheet: Sheet, taken: Collection[str]) -> list[str]:
-    """The columns of words or whole numbers, nearly all of them different."""
+    """The columns of words, whole numbers or an id's name that hardly repeat, the likeliest first."""
     top = sheet.cells.take(slice(_SAMPLE_ROWS))
     ordered = np.sort(top.numbers, axis=0)
     could = (
@@ -91,6 +100,8 @@ def _candidates(sheet: Sheet, taken: Collection[str]) -> list[str]:
         else []
     )
     names = [sheet.names[at] for at in np.flatnonzero(could).tolist()[:_SAMPLE_ROWS]]
+    named = [name for name in sheet.names[:_SAMPLE_ROWS] if SAMPLE_NAME.fullmatch(name) and len(sheet) > 1]
+    names = sorted(dict.fromkeys([*named, *names]), key=lambda name: bool(_LAYOUT_NAME.search(name)))
     return [name for name in names if name not in taken and len(set(sheet.column(name))) > 0.9 * len(sheet)]
 
 
@@ -137,6 +148,8 @@ def _by_content(
     for name in _candidates(whole, taken):
         # Any column of ranks would match mere numbering.
         if list(sheet.names) == [name] or (name != whole.names[0] and is_numbering(known)):
+            continue
+        if _LAYOUT_NAME.search(name) and not whole.only([name]).cells.words.any():
             continue
         is_respelt = name in likely and not is_numbering(known) and _correspond(likely[name], known)
         if is_respelt or Match(whole.column(name), known).holds_for_most:

@@ -118,6 +118,14 @@ def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None]) -> Matc
             raise DataError(
                 f"{one.title} has the ids {listed(repeated)} more than once, so rows cannot be joined."
             )
+    if only_counts(piece) != only_counts(lead) and not any(
+        getattr(one, "id_name", None) for one in (piece, lead)
+    ):
+        assume(
+            "warning",
+            f"{piece.title} and {lead.title} are joined by their row numbers. If one's were counted anew, "
+            "as by reset_index, that is wrong: save both without them.",
+        )
     ours, theirs = np.asarray(piece.ids), np.asarray(lead.ids)
     found = match(ours, theirs) or Match(ours, theirs)
     if found.cause:

@@ -61,8 +61,8 @@ class Library:
         self.dialect, self._say, self._main = dialect, say, main
         self._files: dict[str, dict[str, Any]] = {}
         self._said: set[str] = set()
-        self.decimals: dict[str, list[str | None]] = {}
-        """By path, a separator and the decimal mark that goes with it: as found, or as a model knows them."""
+        self.notations: dict[str, list[str]] = {}
+        """By path, a separator and the notation of numbers: as found, or as a model knows them."""
 
     def assume(self, title: object, assumption: str) -> None:
         if (message := f"{title}: {assumption}") not in self._said:
@@ -153,11 +153,13 @@ class Library:
         parts = dict(reader_for(file, dialect.reader if is_main else None).read(file))
         for key, part in parts.items():
             if isinstance(part, Grid):
-                separator, known = self.decimals.pop(path, (None, None))
-                wanted = dialect.decimal or (known if separator == part.separator else None)
+                separator, known = self.notations.pop(path, ("", ""))
+                # 3.678 is in the thousands only if the training file marked those.
+                applies = separator == part.separator and (" " in known or b"," in file.content)
+                wanted = dialect.decimal or (known[-2] if known and applies else None)
                 parts[key] = of_grid(part, replace(dialect, decimal=wanted), file.assume)
-                if wanted or parts[key].decimal == ",":
-                    self.decimals[path] = [part.separator, parts[key].decimal]
+                if wanted or "," in parts[key].notation:
+                    self.notations[path] = [part.separator or "", parts[key].notation]
             elif isinstance(part, pd.DataFrame):
                 parts[key] = unnested(part, file.assume)
         return parts

@@ -44,7 +44,7 @@ def has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) 
     if lines.cells.words[0, 1:].any() or is_short_header(lines) or (known and set(known) <= set(top)):
         return True
     if np.isnan(numbers[0]):
-        return could_be_ids and width != height + 1
+        return (could_be_ids and width != height + 1) or set(lines.cells.column(0)[1:]) <= set(top[1:])
     if top == counting(width):
         return n_rows in (None, height - 1)
     return could_be_ids and height == width + 1 and is_symmetric(lines.cells.numbers[1:])

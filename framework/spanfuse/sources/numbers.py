@@ -24,7 +24,7 @@ _WRITTEN = {
 def as_numbers(
     texts: Any, certain: str | None, preferred: str | None, assume: Callable[[str], None]
 ) -> tuple[Floats, str]:
-    """From an Arrow array of trimmed texts, with the decimal mark. NaN where a text is no finite number."""
+    """NaN where a trimmed text is no finite number; and how a thousand and a half is written."""
     is_percent = pc.ends_with(texts, "%").to_numpy(zero_copy_only=False)
     if is_percent.any():
         texts = pc.replace_substring_regex(texts, r"(\d)[ \x{a0}]?%$", r"\1")
@@ -46,7 +46,7 @@ def as_numbers(
     if np.isfinite(numbers[is_percent]).any():
         assume("a percentage is a fraction, so 5% is 0.05")
         numbers[is_percent] /= 100
-    return numbers, mark
+    return numbers, f"1{' ' * bool(grouped.any())}000{mark}5"
 
 
 def _decimal_mark(texts: Any, is_plain: Bools, preferred: str | None, assume: Callable[[str], None]) -> str:

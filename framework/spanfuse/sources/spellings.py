@@ -65,6 +65,10 @@ def match(ours: Texts, theirs: Texts, only_sure: bool = False) -> Match | None:
     return None
 
 
+def share_letters(one: str, other: str) -> bool:
+    return any(not part.isdigit() for part in set(_parts(one)) & set(_parts(other)))
+
+
 def is_numbering(ids: Texts | None) -> bool:
     """Whether these merely count the rows, as pandas does from 0 and R from 1."""
     if ids is None or ids[0] not in ("0", "1"):

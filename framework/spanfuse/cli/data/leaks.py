@@ -49,7 +49,8 @@ def check_target_is_absent(sheet: Sheet, target: Sheet, warn: Callable[[str], No
         own, ours = _codes(column)[known], codes[known]
         if len(set(ours)) < 2:
             continue
-        same = np.mean(_values(column)[known] == _values(truth)[known])
+        is_near = np.isclose(column.cells.numbers, truth.cells.numbers, rtol=1e-6, atol=0)[:, 0]
+        same = np.mean((is_near | (_values(column) == _values(truth)))[known])
         is_recoded = _is_recoded(own, ours, column.cells.numbers[known, 0], truth.cells.numbers[known, 0])
         is_copy = same == 1 and known.sum() >= _FEWEST_ROWS and (is_elsewhere or column.cells.words.any())
         if is_copy or (_stem(other) == stem and (is_recoded or same > 0.8)):
@@ -88,7 +89,9 @@ def _suspects(sheet: Sheet, rows: Ints, truth: Sheet, codes: Ints, stem: str) ->
         lows, highs = by_class.min(), by_class.max()
         follows = (~(highs > lows).any() & (highs.max() > lows.min())).to_numpy()
     else:
-        follows = np.mean(cells.numbers == truth.cells.numbers[sample], axis=0) > 0.5
+        offsets = np.nan_to_num(cells.numbers - cells.numbers[:1]), truth.cells.numbers[sample]
+        columns, aim = (one - one.mean(axis=0) for one in offsets)
+        follows = np.abs(aim[:, 0] @ columns) > 0.99 * np.linalg.norm(aim) * np.linalg.norm(columns, axis=0)
     follows = follows | cells.words.any(axis=0)
     return [name for name, does in zip(sheet.names, follows, strict=True) if does or _stem(name) == stem]
 
@@ -108,8 +111,7 @@ def _codes(column: Sheet) -> Ints:
 def _is_recoded(own: Ints, codes: Ints, numbers: Floats, truth: Floats) -> bool:
     """Classes under other names, or a quantity on another scale."""
     n_values = len(set(codes))
-    if not n_values == len(set(own)) == len(set(zip(own, codes, strict=True))):
-        return False
     if n_values <= len(codes) / 2:
-        return True
-    return len(set(np.sign(np.diff(numbers[np.argsort(truth)]))) - {0}) == 1
+        return n_values == len(set(own)) == len(set(zip(own, codes, strict=True)))
+    ranks = pd.DataFrame({"column": numbers, "target": truth}).rank()
+    return bool(abs(ranks.corr().iloc[0, 1]) > 0.999)

@@ -44,8 +44,8 @@ def read_rows(
     """Columns are picked by name, so others may stay. With a `split`, only the test rows are given."""
     reading, known = model.reading, model.schema.views
     for name, path in paths_by_view(data, joining).items():
-        if name in reading.get("decimals", ()):
-            library.decimals.setdefault(path, reading["decimals"][name])
+        if name in reading.get("notations", ()):
+            library.notations.setdefault(path, reading["notations"][name])
     main, flags = main_table(library, data, view_flags(joining))
     main = None if main is None else _named_as_at_fit(main, reading)
     if wants_target and target is None:

@@ -205,7 +205,7 @@ def _selected(sheets: list[Sheet], values: list[str]) -> set[str]:
                     matching += sheet.select(pattern)
                 except DataError:
                     continue
-            if not matching:
+            if not matching and pattern not in {sheet.id_name for sheet in sheets}:
                 raise DataError(
                     f"There is no column {pattern!r}. "
                     f"{choices(pattern, [name for sheet in sheets for name in sheet.names])}"

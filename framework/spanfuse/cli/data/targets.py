@@ -101,9 +101,8 @@ def as_times(column: Sheet) -> Ints:
 
 
 def moments_of(column: Sheet) -> pd.Series:
-    if column.cells.words.mean() < 0.5:
-        return pd.Series(column.cells.numbers[:, 0])
-    return times.moments(pd.Series(column.cells.column(0)))
+    numbers = pd.Series(column.cells.numbers[:, 0]) if column.cells.words.mean() < 0.5 else None
+    return times.moments(pd.Series(column.cells.column(0)), numbers)
 
 
 def as_groups(column: Sheet) -> Ints:

@@ -110,15 +110,17 @@ def read_dataset(
         else None,
         "relabel": relabel | ({"NA": "NA"} if "NA" in labels else {}),
         "missing": list(library.dialect.missing),
-        "decimals": {
-            name: library.decimals[path]
+        "notations": {
+            name: library.notations[path]
             for name, path in paths_by_view(data, joining).items()
-            if path in library.decimals
+            if path in library.notations
         },
     }
     is_test = is_test if found.n_training is None else gathered.rows >= found.n_training
     if "groups" in special:
         groups: Ints | None = targets.as_groups(special["groups"])
+        if gathered.ids is not None and not (roles.in_order or roles.time or is_test is not None):
+            _check_ids_are_nested(gathered.ids, groups)
     elif found.groups_by_id and gathered.ids is not None:
         groups = targets.grouped(gathered.ids, "--groups")
     else:
@@ -144,6 +146,19 @@ def read_dataset(
         },
         reading,
     )
+
+
+def _check_ids_are_nested(ids: Texts, groups: Ints | None) -> None:
+    spans = pd.Series(groups).groupby(ids).nunique()
+    if len(crossing := spans.index[spans > 1]):
+        message = (
+            f"the id {crossing[0]!r} is in several groups, so one sample may be both trained and tested on. "
+            "Give the ids to --groups or, if that is meant, --drop them."
+        )
+        # Each group may have numbered its own samples.
+        if not all(map(str.isdigit, crossing)):
+            raise DataError(message[0].upper() + message[1:])
+        note(f"warning: {message}")
 
 
 def _implied_groups(X: Views, ids: Texts | None, is_test: Bools | None) -> Ints | None:
