@@ -8,7 +8,7 @@ from hypothesis import settings
 from samples import TABLE
 from spanfuse.api import Context
 from spanfuse.cli import main
-from spanfuse.registry import installed
+from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_backend
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)

@@ -1,5 +1,7 @@
 """Small data sets for the tests."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,11 @@ from sklearn.model_selection import train_test_split
 
 from spanfuse import Similarity, Views
 from spanfuse.api import Code, DenseTable, Target
-from spanfuse.registry import installed
+from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_spec
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
 
 KERNEL_SPECS = ["askf", "askf-ovr", "svc", "voaskf"]
 BROAD_SPECS = ["bls", "seed", "path", "ahse", "ahse-paper"]

@@ -10,8 +10,26 @@ if TYPE_CHECKING:
     from spanfuse.estimators.classifier import Classifier
     from spanfuse.estimators.loading import load
     from spanfuse.estimators.regressor import Regressor
+    from spanfuse.evaluation.evaluating import evaluate
+    from spanfuse.experiments.running import run_experiment
+    from spanfuse.io.reading import read
+    from spanfuse.reporting.report import report
+    from spanfuse.tuning.tuning import tune
 
-__all__ = ["Classifier", "Dissimilarity", "Regressor", "Similarity", "SpanfuseError", "Views", "load"]
+__all__ = [
+    "Classifier",
+    "Dissimilarity",
+    "Regressor",
+    "Similarity",
+    "SpanfuseError",
+    "Views",
+    "evaluate",
+    "load",
+    "read",
+    "report",
+    "run_experiment",
+    "tune",
+]
 
 # Imported on first use, so that the command line starts without scikit-learn.
 _HOMES = {
@@ -22,6 +40,11 @@ _HOMES = {
     "SpanfuseError": "errors",
     "Views": "data.views",
     "load": "estimators.loading",
+    "evaluate": "evaluation.evaluating",
+    "read": "io.reading",
+    "report": "reporting.report",
+    "run_experiment": "experiments.running",
+    "tune": "tuning.tuning",
 }
 
 

@@ -1,9 +1,5 @@
 """What a plugin is written against, together with `spanfuse.problems`. The built-ins use nothing else."""
 
-from spanfuse.arrays import Array, Floats, Ints
-from spanfuse.batches import in_batches
-from spanfuse.calibration import cross_entropy, fit_offsets, fit_temperature, log_probabilities
-from spanfuse.cluster import cluster_threads, spread
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code, Decoder
@@ -20,18 +16,25 @@ from spanfuse.contracts.evolution import (
     Schedule,
     Stopper,
 )
-from spanfuse.contracts.fitted import Fitted
-from spanfuse.contracts.head import Codebook, Fold, Head, Pilot, Scorer
+from spanfuse.contracts.head import Codebook, Fold, Head, Pilot, Scorer, SummingHead, Term
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.reader import File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
-from spanfuse.contracts.sums import SummingHead, Sums
+from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import HeldOut, Target
+from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.canvas import Canvas
+from spanfuse.core.fitted import Fitted, Section
+from spanfuse.core.grids import expand_grid
+from spanfuse.core.memory import require_memory
+from spanfuse.core.progress import Progress
+from spanfuse.data.batches import in_batches
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.views import Views
 from spanfuse.errors import (
     DataError,
+    DataWarning,
     MissingExtraError,
     ModelFileError,
     PluginError,
@@ -40,23 +43,26 @@ from spanfuse.errors import (
     SpecError,
     TooLargeError,
     UnfamiliarRowsWarning,
+    ViewRefusedError,
     warn_stopped_early,
 )
-from spanfuse.hooks import hookimpl
-from spanfuse.memory import require_memory
-from spanfuse.progress import Progress
+from spanfuse.runtime.cluster import cluster_threads, spread
+from spanfuse.runtime.hooks import hookimpl
+from spanfuse.runtime.unpackaged import register
+from spanfuse.specs import build as _build  # noqa: F401 (it lets a component's slots be written by name)
 from spanfuse.specs.cross_validation import CrossValidation
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.members import Handover, fit_members
 from spanfuse.specs.spec import Spec
-from spanfuse.splits import folds
-from spanfuse.unpackaged import register
+from spanfuse.validation.calibration import cross_entropy, fit_offsets, fit_temperature, log_probabilities
+from spanfuse.validation.splits import folds
 
 __all__ = [
     "Aligner",
     "Array",
     "Backend",
     "Bound",
+    "Canvas",
     "Code",
     "Codebook",
     "Component",
@@ -64,6 +70,7 @@ __all__ = [
     "ConvexProblem",
     "CrossValidation",
     "DataError",
+    "DataWarning",
     "Decoder",
     "DenseTable",
     "Dissimilarity",
@@ -103,6 +110,7 @@ __all__ = [
     "Sampler",
     "Schedule",
     "Scorer",
+    "Section",
     "Shift",
     "Similarity",
     "Solution",
@@ -117,14 +125,17 @@ __all__ = [
     "Sums",
     "Table",
     "Target",
+    "Term",
     "TooLargeError",
     "UnfamiliarRowsWarning",
     "View",
+    "ViewRefusedError",
     "Views",
     "affine_bound",
     "chained",
     "cluster_threads",
     "cross_entropy",
+    "expand_grid",
     "fit_members",
     "fit_offsets",
     "fit_temperature",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Floats
+from spanfuse.core.arrays import Floats
 from spanfuse.errors import DataError
 
 __all__ = ["make_noisy_classes", "make_ragged_waves", "make_swiss_roll"]
@@ -29,6 +29,10 @@ def make_swiss_roll(
 
     Parameters
     ----------
+    n_samples : int
+        The number of rows.
+    random_state : int or NumPy generator, optional
+        The same integer gives the same rows.
     n_classes : int or None
         The range of t is cut into this many equal parts. With None, `y` is t over its largest value.
     noise : float
@@ -39,6 +43,10 @@ def make_swiss_roll(
         How many rolls stand side by side. They share their classes.
     n_spurious : int
         Further columns of normal noise, of deviation 0.1.
+
+    Returns
+    -------
+    X, y : array
     """
     _require(1, n_samples=n_samples, n_rolls=n_rolls)
     _require(0, noise=noise, label_noise=label_noise, n_spurious=n_spurious)
@@ -63,6 +71,17 @@ def make_noisy_classes(n_samples: int = 15_000, *, random_state: Any = None) -> 
     The class is the sign of a linear function of five hidden values, flipped most often near its zero.
     Columns 0 to 4 are those values with Student's t noise (2.5 degrees of freedom) that grows with their
     size, 5 to 48 are noisy mixtures of those columns, and 49 has a correlation of 0.6 with the function.
+
+    Parameters
+    ----------
+    n_samples : int
+        The number of rows.
+    random_state : int or NumPy generator, optional
+        The same integer gives the same rows.
+
+    Returns
+    -------
+    X, y : array
     """
     _require(1, n_samples=n_samples)
     rng = np.random.default_rng(random_state)
@@ -80,7 +99,22 @@ def make_noisy_classes(n_samples: int = 15_000, *, random_state: Any = None) -> 
 def make_ragged_waves(
     n_samples: int = 2000, *, noise: float = 0.05, random_state: Any = None
 ) -> tuple[NDArray[np.object_], Floats]:
-    """The last 8 to 32 values of a noisy sine wave, the most recent first, and its true next value."""
+    """The last 8 to 32 values of a noisy sine wave, the most recent first, and its true next value.
+
+    Parameters
+    ----------
+    n_samples : int
+        The number of rows.
+    random_state : int or NumPy generator, optional
+        The same integer gives the same rows.
+    noise : float
+        The deviation of normal noise on the values.
+
+    Returns
+    -------
+    X : array of arrays
+    y : array
+    """
     _require(1, n_samples=n_samples)
     _require(0, noise=noise)
     rng = np.random.default_rng(random_state)

@@ -14,6 +14,21 @@ class SpecError(SpanfuseError, ValueError):
     """A spec or override is invalid, or its parts do not fit each other or the data."""
 
 
+class ViewRefusedError(SpecError):
+    """A head cannot take a view. `refusal` says so, `form` is the view's, and `encoders` came before the
+    head.
+    """
+
+    def __init__(self, refusal: str, form: str = "", encoders: tuple[str, ...] = ()) -> None:
+        super().__init__(refusal, form, encoders)
+        self.refusal, self.form, self.encoders = refusal, form, encoders
+
+    def __str__(self) -> str:
+        advice = " Put an encoder before it, such as `pretrained` for texts and paths, or `pad` for numbers."
+        before = f" The encoders before it: {listed(self.encoders, 40)}." if self.encoders else ""
+        return f"{self.refusal}{advice if self.form == 'sequence' else ''}{before}"
+
+
 class DataError(SpanfuseError, ValueError):
     """The data cannot be used as given."""
 
@@ -39,6 +54,7 @@ class MissingExtraError(SpanfuseError, ImportError):
 
     @classmethod
     def of(cls, extra: str, cause: str) -> Self:
+        """The error that says what needs the extra, and how to install it."""
         return cls(f'{cause}: install the extra `{extra}`, with pip install "spanfuse[{extra}]".')
 
 
@@ -50,12 +66,22 @@ class PluginWarning(UserWarning):
     """A plugin could not be loaded and is skipped."""
 
 
+class DataWarning(UserWarning):
+    """The data may not be what it is taken for, or a score may be flattered."""
+
+
 class UnfamiliarRowsWarning(UserWarning):
     """The rows to predict are unlike the training rows."""
 
 
 def warn_stopped_early(message: str) -> None:
-    """Warn that an iteration ended at its limit, in the category scikit-learn users filter on."""
+    """Warn that an iteration ended at its limit, with scikit-learn's `ConvergenceWarning`.
+
+    Parameters
+    ----------
+    message : str
+        How far it got, and which setting to raise.
+    """
     from sklearn.exceptions import ConvergenceWarning
 
     warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -47,6 +47,7 @@ from spanfuse_plugins.heads.kernel.minimax_svm import MinimaxSvm
 from spanfuse_plugins.heads.kernel.svm import Svm
 from spanfuse_plugins.heads.neural.mlp import Mlp
 from spanfuse_plugins.heads.neural.orbit import Orbit
+from spanfuse_plugins.heads.sklearn_head import Sklearn
 from spanfuse_plugins.heads.trees import Trees
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
@@ -80,7 +81,7 @@ def spanfuse_components() -> list[type[Component]]:
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
         *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),
-        *(KernelRidgeHead, Trees, BoostedTrees, Select),
+        *(KernelRidgeHead, Trees, BoostedTrees, Select, Sklearn),
         *(Cyclic, Backward, Stratified, KCentre, Uniform, RankOne, Pseudoinverse, Relaxed),
         *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
         *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),

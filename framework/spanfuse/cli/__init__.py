@@ -1,46 +1,7 @@
-"""The `spanfuse` command. Results go to stdout, and everything else to stderr."""
-
-import io
-import sys
-import warnings
-from itertools import pairwise
-
-from spanfuse.errors import DataError, SpanfuseError, listed
-
-# The parser would keep the last value, and the other column would be learned from.
-_GIVEN_ONCE = ("--target", "--id", "--groups", "--time", "--split", "--test")
-
-
-def note(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-def _refuse_repeats(arguments: list[str]) -> None:
-    words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-    for flag in _GIVEN_ONCE:
-        if len(values := dict.fromkeys(value for word, value in pairwise(words) if word == flag)) > 1:
-            raise DataError(f"{flag} takes one value, and is given {listed(values)}.")
+"""The `spanfuse` command: options in, text out. Results go to stdout, and everything else to stderr."""
 
 
 def main(arguments: list[str] | None = None) -> None:
-    from spanfuse.cli.app import app
+    from spanfuse.cli.running import run
 
-    said: set[str] = set()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A label must not end a command because the terminal cannot show it.
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-    def say_once(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            note(f"warning: {message}")
-
-    with warnings.catch_warnings():
-        warnings.showwarning = say_once
-        try:
-            _refuse_repeats(sys.argv[1:] if arguments is None else arguments)
-            app(arguments, prog_name="spanfuse")
-        except (SpanfuseError, OSError) as error:
-            file = getattr(error, "filename", None)
-            note(f"error: {file}: {getattr(error, 'strerror', error)}" if file else f"error: {error}")
-            sys.exit(2)
+    run(arguments)

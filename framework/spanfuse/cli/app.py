@@ -18,9 +18,9 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        import spanfuse
+        from importlib.metadata import version
 
-        print(f"spanfuse {spanfuse.__version__}")
+        print(f"spanfuse {version('spanfuse')}")
         raise typer.Exit
 
 
@@ -35,7 +35,7 @@ def _options(
 
 
 for command in (
-    *(learning.inspect, learning.evaluate, learning.tune, learning.fit),
+    *(learning.inspect, learning.evaluate, learning.tune, learning.run, learning.fit),
     *(predicting.predict, predicting.explain),
     *(composing.list_, composing.show, composing.check, composing.schema, composing.new_plugin),
 ):

@@ -7,7 +7,7 @@ from spanfuse.cli.showing import space_as_yaml
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component
 from spanfuse.errors import SpecError, choices
-from spanfuse.registry import SPEC, Entry, installed
+from spanfuse.runtime.registry import SPEC, Entry, installed
 from spanfuse.specs.build import load_backend
 
 

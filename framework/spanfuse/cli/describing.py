@@ -3,16 +3,16 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from spanfuse.cli.showing import inline
 from spanfuse.contracts.component import Component, Slot, slots_of
 from spanfuse.contracts.encoder import ViewReader
 from spanfuse.contracts.head import Head
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import SpecError
-from spanfuse.registry import SPEC, installed
+from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.build import fill_slot
 from spanfuse.specs.schema import Schema, default_of, names_for, value_schema
 from spanfuse.specs.spec import Spec
+from spanfuse.specs.writing import inline
 
 _BOUNDS = {"exclusiveMinimum": ">", "minimum": ">=", "exclusiveMaximum": "<", "maximum": "<="}
 _TYPES = {"boolean": "true | false", "string": "text", "object": "mapping"}

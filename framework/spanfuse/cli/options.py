@@ -1,20 +1,14 @@
-"""The groups of options that several commands share."""
+"""Groups of options, and --plugin, for several commands to share."""
 
 import dataclasses
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
-
-
-class Task(StrEnum):
-    classification = "classification"
-    regression = "regression"
 
 
 class Layout(StrEnum):
@@ -23,83 +17,9 @@ class Layout(StrEnum):
     paths = "paths"
 
 
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text)
-
-
-Many = list[str] | None
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How the files are written."""
-
-    separator: Annotated[
-        str | None, _option("CHAR", "Between DATA's columns: a character, tab or space.")
-    ] = None
-    decimal: Annotated[
-        str | None, _option("CHAR", "The decimal mark, . or , where a file leaves it open.")
-    ] = None
-    encoding: Annotated[
-        str | None, _option("NAME", "Of text files; by default UTF-8, or else Windows-1252.")
-    ] = None
-    header: Annotated[
-        bool | None, typer.Option("--header/--no-header", help="Whether DATA's first row names the columns.")
-    ] = None
-    skip_lines: Annotated[
-        Many, _option("[FILE=]N,N-N", "Lines to leave out, of DATA or of FILE. Repeatable.")
-    ] = None
-    missing: Annotated[Many, _option("WORD", "Another word for a gap, such as -999. Repeatable.")] = None
-    reader: Annotated[str | None, _option("NAME", "The reader for DATA; see `spanfuse list readers`.")] = None
-
-
-@dataclass(frozen=True)
-class Joining:
-    """The views beside DATA, and how their rows are paired."""
-
-    view: Annotated[Many, _option("NAME=FILE|COLS", "A table, or some of DATA's columns. Repeatable.")] = None
-    similarity: Annotated[Many, _option("NAME=FILE", "A similarity matrix. Repeatable.")] = None
-    dissimilarity: Annotated[Many, _option("NAME=FILE", "A distance matrix. Repeatable.")] = None
-    id: Annotated[str | None, _option("COL", "The column that names the rows. Files are joined by it.")] = (
-        None
-    )
-    common_rows: Annotated[
-        bool, typer.Option("--common-rows", help="Keep only the ids that all files have.")
-    ] = False
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What the columns are for."""
-
-    target: Annotated[
-        str | None,
-        _option("COL|FILE", "What to learn: a name, first, last (the default), a number or FILE[:KEY]."),
-    ] = None
-    task: Annotated[Task | None, typer.Option(help="By default, inferred from the target's values.")] = None
-    drop: Annotated[Many, _option("COLS", "Columns to leave out: names, 3-9 or gene_*. Repeatable.")] = None
-    categorical: Annotated[Many, _option("COLS", "Columns whose numbers are categories. Repeatable.")] = None
-    text: Annotated[
-        Many, _option("COLS", "Columns of raw texts or paths, each a view of its name. Repeatable.")
-    ] = None
-    relabel: Annotated[
-        Many, _option("OLD=NEW", "Rename or merge a label. OLD= drops its rows. Repeatable.")
-    ] = None
-    groups: Annotated[str | None, _option("COL|FILE", "No split puts one group on both sides.")] = None
-    time: Annotated[
-        str | None, _option("COL|FILE", "Numbers or dates. No split then trains on the future.")
-    ] = None
-    in_order: Annotated[bool, typer.Option("--in-order", help="As --time, for rows in order of time.")] = (
-        False
-    )
-    split: Annotated[
-        str | None, _option("COL|FILE", "A fixed split: train and test, or 1 for training rows.")
-    ] = None
-
-
 def _load_plugins(files: list[Path] | None) -> None:
     for file in dict.fromkeys(files or ()):
-        from spanfuse.unpackaged import load_plugin_file
+        from spanfuse.runtime.unpackaged import load_plugin_file
 
         load_plugin_file(file)
 
@@ -139,4 +59,9 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _fields(group: Any) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(group).parameters)
+    def as_option(field: inspect.Parameter) -> inspect.Parameter:
+        kind, flag = get_args(field.annotation)
+        option = typer.Option(*filter(None, [flag.spelling]), metavar=flag.metavar or None, help=flag.help)
+        return field.replace(annotation=Annotated[kind, option])
+
+    return {name: as_option(field) for name, field in inspect.signature(group).parameters.items()}

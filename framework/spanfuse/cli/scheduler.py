@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from spanfuse.cli import note
-from spanfuse.cluster import cluster_threads
+from spanfuse.core.notes import note
 from spanfuse.errors import MissingExtraError, SpanfuseError, counted
+from spanfuse.runtime.cluster import cluster_threads
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 5, 60
 

@@ -1,11 +1,8 @@
 """What `show` and `check` print of a spec."""
 
-import io
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
-
-from ruamel.yaml import YAML
 
 from spanfuse.contracts.component import Component, plain, slots_of
 from spanfuse.contracts.encoder import ViewReader
@@ -14,23 +11,7 @@ from spanfuse.errors import SpecError
 from spanfuse.specs.schema import default_of
 from spanfuse.specs.space import Space
 from spanfuse.specs.spec import Spec
-
-
-def as_yaml(spec: Spec) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(spec.settings(), text)
-    return text.getvalue()
-
-
-def inline(value: object) -> str:
-    """On one line, as a spec or --set would take it."""
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.width = True, 10_000
-    yaml.representer.sort_base_mapping_type_on_output = False
-    # Under a key, since a bare scalar gets an end-of-document mark.
-    yaml.dump({"_": plain(value)}, text)
-    return text.getvalue().strip().removeprefix("{_: ").removesuffix("}")
+from spanfuse.specs.writing import inline
 
 
 def space_as_yaml(space: Mapping[str, Any], title: str = "search") -> str:

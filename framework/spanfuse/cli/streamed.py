@@ -8,22 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.cli import note
-from spanfuse.cli.data import doubts, flags, leaks, targets
-from spanfuse.cli.data.new_rows import NewRows
-from spanfuse.cli.options import Joining, Reading, Roles
+from spanfuse.cli.parsing import class_weight_of
 from spanfuse.cli.predictions import prediction_table
-from spanfuse.cli.runs import Run
+from spanfuse.contracts.task import REGRESSION, task_named
+from spanfuse.core.notes import note, warn
+from spanfuse.core.progress import ShownProgress
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.streams import as_stream
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.increments import summing_head
-from spanfuse.progress import ShownProgress
-from spanfuse.sources.bundled import BUNDLED
-from spanfuse.sources.dialect import Dialect
-from spanfuse.sources.sheet import from_frame
+from spanfuse.evaluation.models import Run
+from spanfuse.io import checks, leaks, targets
+from spanfuse.io.options import Joining, Reading, Roles
+from spanfuse.io.sources.bundled import BUNDLED
+from spanfuse.io.sources.dialect import Dialect
+from spanfuse.io.sources.sheet import from_frame
 
 _TASK_ROWS = 20_000
 
@@ -38,7 +39,7 @@ def fitted(
 ) -> SpecEstimator | None:
     """None if the spec, the options or the few rows call for reading the folder whole."""
     # Before any row is read. A spec that streams at all does so in regression, which has no codebook.
-    head = summing_head(run.built, "regression")
+    head = summing_head(run.built, REGRESSION)
     if head is None or roles != Roles(target=roles.target, task=roles.task, drop=roles.drop):
         return None
     stream = as_stream(folder)
@@ -55,26 +56,26 @@ def fitted(
         pd.concat(_column(folder, target, len(stream) // _TASK_ROWS + 1), ignore_index=True).to_frame(),
         Dialect(),
     )
-    task = str(roles.task or targets.inferred_task(column, column.column(target)))
+    task = task_named(roles.task or targets.inferred_task(column, column.column(target)))
     if summing_head(run.built, task) is None:
         return None
     names = [name for name in names if name != target]
     if indexes := list(leaks.index_columns(top.only(names), column)):
         note(f"{folder}: {listed(indexes)} only names or numbers the rows, and is no feature")
         names = [name for name in names if name not in indexes]
-    leaks.check_target_is_absent(top.only(names), top.only([target]), lambda doubt: note(f"warning: {doubt}"))
+    leaks.check_target_is_absent(top.only(names), top.only([target]), warn)
     if not names:
         raise DataError(f"{folder} has no column but the target {target!r}.")
     note(f"Streaming {len(stream)} rows, {counted(len(names), 'column')}; {task} of {target!r} (--task)")
-    model = run.estimator(task, seed, ShownProgress())
+    model: SpecEstimator = run.estimator(task, seed, ShownProgress())
     features = top.only(names)
-    for doubt in doubts.about_columns(
+    for doubt in checks.about_columns(
         features, [name for name in names if first[name].dtype.kind not in "biuf"]
     ):
-        note(f"warning: in the first {len(first)} rows, {doubt}")
+        warn(f"in the first {len(first)} rows, {doubt}")
     if class_weight:
         labels = np.array(list({label for part in _column(folder, target) for label in part.unique()}))
-        model.set_params(**flags.class_weights(class_weight, labels, task))
+        model.set_params(class_weight=class_weight_of(class_weight, labels))
     state, settings = Fit.of(model, target).anew(folder, target, None, None, None, names)
     reading = {
         "columns": list(top.names),
@@ -107,6 +108,6 @@ def predicted(
     table: list[tuple[Any, ...]] = []
     for frame, _, _ in (as_stream(folder, columns=[*names, *filter(None, [id_name])]) or stream).chunks():
         ids = frame[id_name] if id_name else frame.index
-        new = NewRows(frame[list(names)], ids.to_numpy(object) if ids.name else None, ids.name or "id", None)
-        table += prediction_table(model, new, probabilities)[bool(table) :]
+        own = ids.to_numpy(object) if ids.name else None
+        table += prediction_table(model, frame[list(names)], own, ids.name, probabilities)[bool(table) :]
     return table

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Array
 from spanfuse.contracts.component import Component
-from spanfuse.memory import free_bytes
+from spanfuse.core.arrays import Array
+from spanfuse.core.memory import free_bytes
 
 _BAND = 1024
 
@@ -93,4 +93,5 @@ class Backend(Component):
         """
 
     def free_bytes(self) -> int:
+        """The memory that is free on the device."""
         return free_bytes()

@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.arrays import Floats
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 
@@ -29,22 +29,63 @@ class Stage(Fitted):
 
 
 def spectral_norm(matrix: Floats) -> float:
+    """The largest singular value, which bounds how much a matrix can stretch a row.
+
+    Parameters
+    ----------
+    matrix : array
+
+    Returns
+    -------
+    float
+    """
     short = np.asarray(matrix.T if len(matrix) > matrix.shape[1] else matrix, dtype=np.float64)
     return float(np.sqrt(np.linalg.eigvalsh(short @ short.T)[-1]))
 
 
 def affine_bound(rows: Floats, matrix: Floats) -> Bound:
-    """For `rows @ matrix + bias`, where both the matrix and the bias are weights."""
+    """The bound of `rows @ matrix + bias`, where both the matrix and the bias are weights.
+
+    Parameters
+    ----------
+    rows, matrix : array
+
+    Returns
+    -------
+    Bound
+    """
     gain, reach = spectral_norm(matrix), np.linalg.norm(rows, axis=1) + 1
     return lambda shift, noise: (gain + noise) * shift + noise * reach
 
 
 def scaled_bound(gain: float) -> Bound:
-    """For a part without weights, whose Lipschitz constant is `gain`."""
+    """The bound of a part without weights.
+
+    Parameters
+    ----------
+    gain : float
+        The part's Lipschitz constant.
+
+    Returns
+    -------
+    Bound
+    """
     return lambda shift, noise: gain * shift
 
 
 def chained(*bounds: Bound) -> Bound:
+    """The bound of several parts that are applied one after another.
+
+    Parameters
+    ----------
+    *bounds : Bound
+        In the order of the parts.
+
+    Returns
+    -------
+    Bound
+    """
+
     def bound(shift: Floats, noise: Floats) -> Floats:
         for step in bounds:
             shift = step(shift, noise)

@@ -5,20 +5,26 @@ from typing import Literal
 
 import numpy as np
 
-from spanfuse.arrays import Array, Floats
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import spectral_norm
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.arrays import Array, Floats
+from spanfuse.core.fitted import Fitted
 from spanfuse.errors import PluginError
 
 Decoder = Literal["dot", "hinge", "weakest"]
+"""How a code's scores become class scores: by their product with each code word, by the mean hinge loss, or
+by each class's worst column.
+"""
 
 
 @dataclass(frozen=True)
 class Code(Fitted):
+    """A target vector for each class, and the rule that turns scores back into classes."""
+
     matrix: Floats
     """One row a class. In a code with negative entries, 0 leaves the class out of that column."""
     decoder: Decoder = "dot"
+    """`dot`, `hinge` or `weakest`."""
     coupled: bool = False
     """Whether margin heads solve one dual vector for all columns."""
 

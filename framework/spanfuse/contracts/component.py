@@ -3,7 +3,7 @@
 import inspect
 import math
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
@@ -24,7 +24,17 @@ OneOrMore = Annotated[list[T], BeforeValidator(as_list), Field(min_length=1)]
 
 
 def slot(default: object) -> Any:
-    """The default of a setting that holds components, as in a spec: `solver: Solver = slot("smo")`."""
+    """The default of a setting that holds components: `solver: Solver = slot("smo")`.
+
+    Parameters
+    ----------
+    default : str, dict or list
+        As it would be written in a spec.
+
+    Returns
+    -------
+    pydantic.Field
+    """
     return Field(default=default, validate_default=True)
 
 
@@ -38,6 +48,13 @@ class Slot:
     default: object = None
 
 
+class Building:
+    """How components are made from what a spec writes. `specs.build` sets both, being a layer above."""
+
+    fill_slot: ClassVar[Callable[[Slot, Any, str], Any]]
+    variants: ClassVar[Callable[[Mapping[str, Any], Iterable[Mapping[str, Any]]], list[Any]]]
+
+
 class Component(BaseModel):
     """Base of every kind. Fields are the settings, and the docstring under each describes it."""
 
@@ -46,8 +63,11 @@ class Component(BaseModel):
     )
 
     kind: ClassVar[str]
+    """The kind, such as "encoder". Each base class sets it."""
     name: ClassVar[str]
+    """What a spec writes after `use`."""
     tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
+    """The tasks that it can learn."""
     sizing: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
     search_space: ClassVar[Mapping[str, Any]] = {}
@@ -58,10 +78,7 @@ class Component(BaseModel):
     def _read_setting(cls, value: object, info: ValidationInfo) -> object:
         setting = info.field_name or ""
         if setting in slots_of(cls):
-            # Specs are made of components, so the reverse import waits until it is needed.
-            from spanfuse.specs.build import fill_slot
-
-            return fill_slot(slots_of(cls)[setting], value, setting)
+            return Building.fill_slot(slots_of(cls)[setting], value, setting)
         if isinstance(value, bool) and _is_numeric(cls.model_fields[setting].annotation):
             raise ValueError("expected a number")
         return value
@@ -76,6 +93,7 @@ class Component(BaseModel):
 
     @classmethod
     def summary(cls) -> str:
+        """The first line of the class's docstring."""
         return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
     def problems(self) -> Mapping[str, type]:

@@ -3,24 +3,26 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.progress import Progress
-
-if TYPE_CHECKING:
-    from spanfuse.specs.members import Handover
+from spanfuse.core.progress import Progress
 
 
 @dataclass(frozen=True)
 class Context:
+    """What `fit` and `solve` get besides their data: the backend, a seed and the progress display."""
+
     backend: Backend
+    """Where the arrays are held and multiplied."""
     seed: int = 0
+    """For libraries that take an integer. Otherwise use `rng`."""
     progress: Progress = field(default_factory=Progress)
-    earlier: Mapping[str, "Handover"] = field(default_factory=dict)
-    """Inside a fusion head, the members fitted so far, by name."""
+    """Takes reports on long work."""
+    earlier: Mapping[str, Any] = field(default_factory=dict)
+    """Inside a fusion head, the members fitted so far, each a `Handover`, by name."""
     inside_spec: bool = False
     """Whether a spec is being fitted around this part. Only the outermost one holds rows out."""
     keeps_sums: bool = False

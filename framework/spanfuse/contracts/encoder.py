@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spanfuse.arrays import Array
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, Stage, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.fitted import Fitted
 from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Array
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import Forms, View
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, choices
@@ -23,6 +23,7 @@ class ViewReader(Component):
     """A component that acts on some of the views."""
 
     accepts: ClassVar[frozenset[str]] = frozenset({"table"})
+    """The forms of view that it can read: table, similarity, dissimilarity or sequence."""
     needs_view: ClassVar[bool] = False
     """Whether data in which it finds nothing to act on is refused, and not just passed through."""
 
@@ -59,6 +60,7 @@ class ViewReader(Component):
         )
 
     def takes(self, form: str) -> bool:
+        """Whether it can read a view of this form."""
         return form in self.accepts
 
 
@@ -75,7 +77,26 @@ class Map(Stage, ABC):
 
 
 class Encoder(ViewReader):
-    """Views to views. `fit` and `transform` see only the selected views; the rest pass through."""
+    """Turns views into views. `fit` and `transform` see only the selected views; the rest pass through.
+
+    Examples
+    --------
+    >>> @dataclass(frozen=True)
+    ... class Centred(Map):
+    ...     mean: Floats
+    ...
+    ...     def transform(self, x, backend):
+    ...         return Views(centred=DenseTable(x.table(backend).dense() - backend.asarray(self.mean)))
+    >>> class Centre(Encoder):
+    ...     name = "centre"
+    ...
+    ...     def gives(self, forms):
+    ...         return {"centred": "table"}
+    ...
+    ...     def fit(self, x, y, ctx):
+    ...         fitted = Centred(ctx.backend.to_numpy(x.table(ctx.backend).dense()).mean(axis=0))
+    ...         return fitted, fitted.transform(x, ctx.backend)
+    """
 
     kind: ClassVar[str] = "encoder"
     only_rescales: ClassVar[bool] = False
@@ -152,7 +173,8 @@ class Kernel(ViewReader):
     kind: ClassVar[str] = "kernel"
 
     @abstractmethod
-    def fit(self, view: View, ctx: Context) -> KernelMap: ...
+    def fit(self, view: View, ctx: Context) -> KernelMap:
+        """The kernels between new rows and the rows of `view`."""
 
     def fit_landmarks(self, view: View, landmarks: View, ctx: Context) -> KernelMap:
         """Tied to the landmarks. A kernel that learns a scale does better to learn it from `view`."""

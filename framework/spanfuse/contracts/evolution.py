@@ -8,11 +8,11 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Array, Floats
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder
 from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Array, Floats
 
 
 class Ranker(Component):
@@ -27,9 +27,12 @@ class Ranker(Component):
 
 @dataclass(frozen=True)
 class Plan:
+    """The widths that a `Schedule` chose."""
+
     widths: list[int]
     """How many of the leading columns each round sees."""
     findings: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values for the model's report."""
 
 
 Rehearsal: TypeAlias = Callable[[Sequence[list[int]], int, Encoder], list[float]]
@@ -79,7 +82,8 @@ class Stopper(Component):
         """From the class scores or predictions of either set of rows. None if it cannot be judged."""
 
     @abstractmethod
-    def is_done(self, losses: Sequence[float]) -> bool: ...
+    def is_done(self, losses: Sequence[float]) -> bool:
+        """Whether to stop, given the loss after each round so far."""
 
 
 class Pruner(Component):

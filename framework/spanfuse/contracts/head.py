@@ -3,22 +3,56 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
-from spanfuse.arrays import Array, Floats, Ints
-from spanfuse.batches import in_batches
+from pydantic import PositiveInt
+
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Stage
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
+from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.data.batches import in_batches
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
-from spanfuse.errors import SpecError
+from spanfuse.errors import ViewRefusedError
 
-if TYPE_CHECKING:
-    from spanfuse.contracts.sums import Sums
+
+class Term(str):
+    """The name of a term that is one of many in a grid. Plots sum such terms by row, and draw the grid.
+
+    `Term(subset=3, depth=0)` equals "subset 3, depth 0".
+
+    Attributes
+    ----------
+    member : str
+        The name of the member that it belongs to, if any.
+    cell : dict
+        Its position by axis: first the row, and then the column.
+    """
+
+    member: str
+    cell: dict[str, int]
+
+    def __new__(cls, member: str = "", /, **cell: int) -> Self:
+        term = super().__new__(
+            cls, ", ".join(filter(None, [member, *(f"{axis} {at}" for axis, at in cell.items())]))
+        )
+        term.member, term.cell = member, cell
+        return term
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, int]]:
+        return (self.member,), self.cell
+
+    @classmethod
+    def within(cls, member: str, name: str) -> str:
+        """The name that a fusion head gives to a term of one of its members."""
+        if isinstance(name, cls):
+            return cls(", ".join(filter(None, (member, name.member))), **name.cell)
+        return f"{member}, {name}"
 
 
 class Scorer(Stage, ABC):
@@ -36,7 +70,7 @@ class Scorer(Stage, ABC):
         """For a term that was built from particular training rows, their `Target.positions()`."""
         return {}
 
-    def sums(self) -> "Sums | None":
+    def sums(self) -> Sums | None:
         """Of a `SummingHead`, those over all its rows."""
         return None
 
@@ -54,20 +88,31 @@ class Fold:
     """Rows to fit on, and rows to score."""
 
     x: Views
+    """The training rows, encoded."""
     y: Target
+    """Their targets."""
     unseen: Views
+    """The validation rows, encoded alike."""
     cut: tuple[Views, Ints, Ints] | None = None
-    """All the rows, and the positions of both sides, unless an encoder was fitted to this fold."""
+    """All the rows, then the positions of the training and of the validation rows among them. A head may
+    compute a kernel once on all the rows, and slice it. None if an encoder was fitted to this fold alone.
+    """
 
 
 class Head(Component):
-    """Views and targets to scores."""
+    """Learns scores from views and targets.
+
+    Regression targets arrive in the user's own units. A head whose settings depend on their scale must
+    standardise them itself, and give its scores in the original units.
+    """
 
     kind: ClassVar[str] = "head"
     accepts: ClassVar[frozenset[str]] = frozenset({"table"})
+    """The forms of view that it can read: table, similarity, dissimilarity or sequence."""
 
     @abstractmethod
-    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer: ...
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        """Learn `y.values` from the rows `x`, each with its `y.weight`."""
 
     def candidates(self) -> Sequence[Self]:
         """The settings among which the spec chooses on its calibration folds, in the order for `sweep`.
@@ -94,9 +139,10 @@ class Head(Component):
             member.check_views(forms)
         for name, form in forms.items():
             if not members and form not in self.accepts:
-                raise SpecError(
+                raise ViewRefusedError(
                     f"The head {self.name!r} cannot take the view {name!r}, which is a {form}. "
-                    f"It takes: {', '.join(sorted(self.accepts))}."
+                    f"It takes: {', '.join(sorted(self.accepts))}.",
+                    form,
                 )
 
     def check_earlier(self, earlier: Sequence[str]) -> None:
@@ -109,13 +155,40 @@ class Head(Component):
                 members += [name] if is_member else []
 
 
+class SummingHead(Head):
+    """A head that needs only sums over its rows, and so can stream them and learn incrementally.
+
+    With `ctx.keeps_sums`, its `fit` leaves the sums of the training and validation rows in `Scorer.sums`.
+    """
+
+    resumable: bool = True
+    """Whether the model keeps its sums over the training rows, which `partial_fit` needs."""
+    sample: PositiveInt = 20_000
+    """Of rows that stream from files or Dask, how many the encoders and the calibration are fitted on."""
+
+    def can_sum(self) -> bool:
+        """Whether these settings allow it."""
+        return True
+
+    @abstractmethod
+    def summed(self, x: Views, y: Target, ctx: Context) -> Sums:
+        """The sums over these rows."""
+
+    @abstractmethod
+    def solved(self, sums: Sums, earlier: Scorer, ctx: Context) -> Scorer:
+        """The fit to all the rows in `sums`. `earlier` was fitted to some of them, and has their sums."""
+
+
 @dataclass(frozen=True)
 class Pilot:
     """Class scores of rows that a fit did not see."""
 
     scores: Floats
+    """A row for each sample, and a column for each class."""
     labels: Ints
+    """Each row's true class, from 0."""
     weight: Floats
+    """Each row's weight."""
 
 
 class Codebook(Component):

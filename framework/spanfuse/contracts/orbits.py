@@ -5,10 +5,10 @@ from typing import ClassVar
 
 from pydantic import PositiveInt
 
-from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Floats, Ints
 
 
 class Shift(Component):

@@ -18,21 +18,27 @@ class File:
     name: str
     """Less the ending of any compression, which is undone already."""
     content: bytes
+    """The bytes, unpacked."""
     assume: Callable[[str], None]
     """Tells the user of a choice that the file did not settle."""
     encoding: str | None = None
+    """As the user gave it."""
     separator: str | None = None
+    """As the user gave it."""
     skipped: Sequence[range] = ()
     """The numbers of lines to leave out, from 1."""
 
     @property
     def suffix(self) -> str:
+        """The name's ending, in lower case and with its dot."""
         return PurePath(self.name).suffix.lower()
 
     def skips(self, line: int) -> bool:
+        """Whether the user asked to leave out the line with this number."""
         return any(line in lines for lines in self.skipped)
 
     def text(self) -> str:
+        """The content, decoded."""
         from bs4.dammit import UnicodeDammit
 
         if self.encoding:
@@ -57,6 +63,7 @@ class Grid:
     comment: Sequence[str] = ()
     """The cells of a comment just above the first row, which may be its header."""
     separator: str | None = None
+    """What parted the cells, in a text file."""
 
 
 class Reader(Component):
@@ -64,10 +71,12 @@ class Reader(Component):
 
     kind: ClassVar[str] = "reader"
     suffixes: ClassVar[tuple[str, ...]] = ()
+    """The endings of its files, such as ".arff"."""
     is_fallback: ClassVar[bool] = False
     """Whether it gets the files that no reader recognises."""
 
     def recognises(self, file: File) -> bool:
+        """Whether the file is of its format. By default, the ending decides."""
         return file.suffix in self.suffixes
 
     @abstractmethod

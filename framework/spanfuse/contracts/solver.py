@@ -16,8 +16,12 @@ Point = TypeVar("Point")
 
 @dataclass(frozen=True)
 class Solution(Generic[Point]):
+    """What a solver returns."""
+
     point: Point
+    """The minimiser, of the type that the problem's `objective` takes."""
     iterations: int = 0
+    """How many steps the solver took."""
     memo: object = None
     """Whatever else helps the same solver to start from here."""
 
@@ -27,7 +31,9 @@ class Statement(Generic[Point]):
     """A `cvxpy.Problem`, and how to read the point from it once it is solved."""
 
     program: Any
+    """The `cvxpy.Problem`."""
     read: Callable[[], Point]
+    """Gives the point, once the program is solved."""
 
 
 class Problem(ABC, Generic[Point]):
@@ -43,6 +49,8 @@ class Problem(ABC, Generic[Point]):
 
 
 class ConvexProblem(Problem[Point]):
+    """A problem that can also be stated in cvxpy, so that `clarabel` and `scs` can solve it."""
+
     @abstractmethod
     def state(self) -> Statement[Point]:
         """The same problem in cvxpy. Import cvxpy in here, not at the top of the module."""
@@ -64,6 +72,10 @@ class Solver(Component):
     @abstractmethod
     def solve(self, problem: Any, ctx: Context, start: Solution[Any] | None = None) -> Solution[Any]:
         """`start` solved a neighbouring problem with the same constraints."""
+
+    def rows_per_chunk(self) -> int | None:
+        """If it needs only sums over the rows, so that a head can stream them: how many it adds at once."""
+        return None
 
 
 def can_solve(solves: tuple[type, ...], problem: type) -> bool:

@@ -4,23 +4,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.code import Code
+from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, Task
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.memory import require_memory
 from spanfuse.data.views import Views
-from spanfuse.memory import require_memory
 
 
 @dataclass(frozen=True)
 class Target:
+    """What is to be learned, with everything else that is known of each training row."""
+
     values: Floats
-    """One row a sample: its class's code word, or its regression targets."""
+    """One row a sample: its class's code word, or its regression targets, neither centred nor scaled."""
     labels: Ints | None
     """Classes as 0, 1, ..., or None in regression."""
     code: Code | None
+    """The code that `values` are written in, or None in regression."""
     weight: Floats
     """Sample times class weight, always positive."""
     held_out: "HeldOut | None" = None
+    """Validation rows, if some part asked for them and enough rows were given."""
     groups: Ints | None = None
+    """A number for each row's group, if the rows have groups."""
     times: Ints | None = None
     """The rank of each row's time."""
     taken_from: Ints | None = None
@@ -30,8 +36,9 @@ class Target:
         return len(self.values)
 
     @property
-    def task(self) -> str:
-        return "regression" if self.labels is None else "classification"
+    def task(self) -> Task:
+        """It equals "classification" or "regression"."""
+        return REGRESSION if self.labels is None else CLASSIFICATION
 
     @property
     def weighs_classes(self) -> bool:
@@ -51,6 +58,8 @@ class Target:
         return np.arange(len(self)) if self.taken_from is None else self.taken_from
 
     def take(self, rows: Ints) -> "Target":
+        """The targets of the rows at these positions."""
+
         def taken(values: Ints | None) -> Ints | None:
             return None if values is None else values[rows]
 
@@ -83,4 +92,6 @@ class HeldOut:
     """Validation rows that nothing is fitted on. `x` has been through the same encoders as the rest."""
 
     x: Views
+    """The rows."""
     y: Target
+    """Their targets."""

@@ -11,15 +11,15 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from spanfuse.arrays import Bools, Floats, Ints, Texts
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.arrays import Bools, Floats, Ints, Texts
+from spanfuse.core.fitted import Fitted
+from spanfuse.core.memory import require_memory
 from spanfuse.data.forms import DenseTable, SparseTable, Table, View
 from spanfuse.data.ranges import Ranges
 from spanfuse.data.tables import as_floats, as_sparse, check_finite, column_labels, column_names
 from spanfuse.data.views import GivenTable, counting
 from spanfuse.data.words import GAPS, are_strays
 from spanfuse.errors import DataError, difference
-from spanfuse.memory import require_memory
 
 MOST_CATEGORIES = 100
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")

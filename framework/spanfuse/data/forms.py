@@ -8,9 +8,9 @@ from typing import Any, NoReturn, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Array, Floats, Ints
+from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.memory import require_memory
 from spanfuse.errors import DataError
-from spanfuse.memory import require_memory
 
 FORMS = ("table", "similarity", "dissimilarity", "sequence")
 Forms: TypeAlias = Mapping[str, str]
@@ -27,10 +27,12 @@ class Rows(ABC):
 
     @property
     @abstractmethod
-    def shape(self) -> tuple[int, int]: ...
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
 
     @abstractmethod
-    def take(self, rows: Ints) -> Self: ...
+    def take(self, rows: Ints) -> Self:
+        """The rows at these positions."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -58,9 +60,11 @@ class View(Rows):
 
     @property
     @abstractmethod
-    def form(self) -> str: ...
+    def form(self) -> str:
+        """ "table", "similarity", "dissimilarity" or "sequence"."""
 
     def row_labels(self) -> list[str] | None:
+        """The rows' names, if they have any."""
         return None
 
 
@@ -68,22 +72,32 @@ class Table(View):
     """Numeric columns. Read them with `dense` or, where memory matters, `chunks`."""
 
     facts: Facts
-    """One value a column under each key, such as `sign`."""
+    """What is known of the columns: under each key, an array with a value for each. Any key may be absent.
+
+    `name` is the user's name of the column, and `is_category` marks one that codes a category. `view` is the
+    view that it came from, once `Views.table` has joined them. `kernel-spectrum` and `nystrom` give the
+    `kernel` of each eigenvector and the `sign` of its eigenvalue. `feature-priority` gives each column's
+    `importance`, and its `redundancy` with the columns before it.
+    """
 
     @property
     def form(self) -> str:
         return "table"
 
     @abstractmethod
-    def dense(self) -> Array: ...
+    def dense(self) -> Array:
+        """All the values, as an array of the backend."""
 
     def chunks(self, n_rows: int) -> Iterator[Array]:
+        """The same, `n_rows` rows at a time."""
         for start in range(0, len(self), n_rows):
             yield self[start : start + n_rows].dense()
 
 
 @dataclass(frozen=True, eq=False)
 class DenseTable(Table):
+    """A table whose `values` are held in one array of the backend."""
+
     values: Array
     facts: Facts = field(default_factory=dict)
 
@@ -100,7 +114,7 @@ class DenseTable(Table):
 
 @dataclass(frozen=True, eq=False)
 class SparseTable(Table):
-    """`values + levels[:, None] * offset`, so that centring the columns fills in no zero."""
+    """A sparse table that stands for `values + levels[:, None] * offset`, so centring fills in no zero."""
 
     values: Any
     """A SciPy CSR array of doubles, on the host."""
@@ -109,6 +123,7 @@ class SparseTable(Table):
     """None stands for ones."""
     facts: Facts = field(default_factory=dict)
     to_device: Callable[[Floats], Array] = np.asarray
+    """Moves the result of `dense` to the backend."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -138,6 +153,7 @@ class LazyTable(Table):
     source: Rows
     compute: Callable[[Any], Array]
     width: int
+    """The number of columns that `compute` gives."""
     facts: Facts = field(default_factory=dict)
 
     @property
@@ -159,6 +175,7 @@ class Objects(View):
     """A sequence with one object a row, such as a string, a path or a ragged array."""
 
     items: NDArray[np.object_]
+    """The objects."""
 
     @property
     def form(self) -> str:
@@ -177,7 +194,9 @@ class Proximity(View):
     """A similarity or a squared dissimilarity, with a column for each training row or each landmark."""
 
     values: Array
+    """The matrix, as an array of the backend."""
     is_similarity: bool
+    """Whether larger values are more alike."""
     own_columns: Ints | None
     """During a fit, the column that stands for each row, or -1 for a row that is no landmark."""
     diagonal: Floats | None

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Bools
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.arrays import Bools, Device
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.landmarks import learn_landmarks
@@ -139,7 +138,17 @@ def learn_schema(x: Views, counted: Bools, takes_landmarks: bool = False) -> tup
     return Schema(known), Views(checked)
 
 
-def on_backend(x: Views, backend: Backend) -> Views:
+def users_names(x: Views) -> tuple[str, ...]:
+    """`view:column` for each column that is still the user's, and "" for the rest. Empty if none is."""
+    names: list[str] = []
+    for name, view in x.items():
+        facts, width = getattr(view, "facts", {}), view.shape[1]
+        pairs = zip(facts.get("view", [name] * width), facts.get("name", [""] * width), strict=True)
+        names += [str(own if not own or source == ONLY_VIEW else f"{source}:{own}") for source, own in pairs]
+    return tuple(names) if any(names) else ()
+
+
+def on_backend(x: Views, backend: Device) -> Views:
     def moved(view: View) -> View:
         if isinstance(view, DenseTable | Proximity):
             return replace(view, values=backend.asarray(view.values))

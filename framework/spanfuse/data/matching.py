@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import Proximity
 from spanfuse.data.pairwise import Pairwise, asymmetry, checksum, is_symmetric
 from spanfuse.data.tables import check_finite

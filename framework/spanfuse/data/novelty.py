@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from spanfuse.arrays import Floats
+from spanfuse.core.arrays import Floats
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import Table
 from spanfuse.data.intake import Schema

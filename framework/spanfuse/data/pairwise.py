@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.forms import View
 from spanfuse.data.tables import as_floats
 from spanfuse.data.views import is_arrow_backed

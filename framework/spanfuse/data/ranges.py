@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from spanfuse.arrays import Bools, Floats, Ints
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import SparseTable, Table
 
 _MOST_ROWS, _MOST_SPARSE_COLUMNS = 1000, 2000

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.arrays import Ints
+from spanfuse.core.arrays import Ints
 from spanfuse.data.forms import Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import GivenTable, Views
@@ -37,7 +37,7 @@ def copy_groups(x: Views) -> Ints | None:
         return None
     possible = 1
     for _, view in x[:_SAMPLE_ROWS].items():
-        if not isinstance(view, GivenTable | Table) or isinstance(view, SparseTable):
+        if not isinstance(view, GivenTable | Table) or _sparse_rows(view) is not None:
             return kinds
         for column in _numbers(view).T:
             if (possible := possible * len(pd.unique(column))) > len(x) ** 2:
@@ -48,8 +48,8 @@ def copy_groups(x: Views) -> Ints | None:
 def _contents(view: View) -> Iterable[object]:
     if isinstance(view, Objects):
         return map(_content, view.items)
-    if isinstance(view, SparseTable):
-        values, ends = view.values, view.values.indptr[1:-1]
+    if (values := _sparse_rows(view)) is not None:
+        ends = values.indptr[1:-1]
         pairs = zip(np.split(values.indices, ends), np.split(values.data, ends), strict=True)
         return (columns.tobytes() + entries.tobytes() for columns, entries in pairs)
     if isinstance(view, Pairwise):
@@ -66,8 +66,17 @@ def _content(item: object) -> object:
 
 
 def _numbers(view: Any) -> Any:
-    """A given table is a frame of numbers and categories."""
     if not isinstance(view, GivenTable):
         return np.asarray(view.values if isinstance(view, Proximity) else view.dense())
-    codes = [column.cat.codes for _, column in view.data.select_dtypes("category").items()]
-    return np.column_stack([view.data.select_dtypes("number").to_numpy(), *codes])
+    if isinstance(view.data, np.ndarray) and view.data.dtype.kind in "biuf":
+        return view.data
+    frame = pd.DataFrame(view.data)
+    codes = [
+        pd.factorize(column.astype(str))[0] for _, column in frame.select_dtypes(exclude="number").items()
+    ]
+    return np.column_stack([frame.select_dtypes("number").to_numpy(np.float64, na_value=np.nan), *codes])
+
+
+def _sparse_rows(view: View) -> Any:
+    values = view.values if isinstance(view, SparseTable) else getattr(view, "data", None)
+    return values if hasattr(values, "indptr") else None

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.arrays import Floats
+from spanfuse.core.arrays import Floats
+from spanfuse.core.memory import require_memory
 from spanfuse.data.forms import SparseTable
 from spanfuse.errors import DataError, listed
-from spanfuse.memory import require_memory
 
 
 def column_names(data: Any) -> tuple[str, ...] | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
-from spanfuse.arrays import Floats, Ints
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.tables import as_floats, check_finite
 from spanfuse.data.times import ADVICE, moments
 from spanfuse.data.views import Views, counting

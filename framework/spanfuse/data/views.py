@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from spanfuse.arrays import Ints
-from spanfuse.contracts.backend import Backend
+from spanfuse.core.arrays import Device, Ints
 from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
 from spanfuse.errors import DataError, choices
 
@@ -20,10 +19,23 @@ _SEQUENCES = (list, tuple, np.ndarray, pd.Series)
 class Views(Rows):
     """Several views of the same rows, as one `X`.
 
-    A view is an array, a DataFrame, a `Similarity`, a `Dissimilarity`, or a list of objects for a
-    plugin to read. `views[rows]` slices them all, and `views["name"]` is one of them.
+    `views[rows]` slices them all, and `views["name"]` is one of them.
 
-    >>> Views(shape=frame, texture=array, alignment=Similarity(S))  # doctest: +SKIP
+    Parameters
+    ----------
+    views : dict, optional
+        The views by name, for names that are no Python identifiers.
+    **named
+        Each an array, a DataFrame, a `Similarity`, a `Dissimilarity`, or a list of objects for an encoder to
+        read. All have the same rows in the same order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from spanfuse import Similarity, Views
+    >>> views = Views(genes=np.ones((4, 100)), alignment=Similarity(np.eye(4)))
+    >>> views[:2]
+    Views(genes: table (2, 100), alignment: similarity (2, 4))
     """
 
     def __init__(self, views: Mapping[str, Any] | None = None, /, **named: Any) -> None:
@@ -50,12 +62,15 @@ class Views(Rows):
 
     @property
     def forms(self) -> Forms:
+        """Each view's form, by its name."""
         return {name: view.form for name, view in self.items()}
 
     def keys(self) -> list[str]:
+        """The views' names."""
         return list(self._views)
 
     def items(self) -> ItemsView[str, View]:
+        """Pairs of a name and a view."""
         return self._views.items()
 
     def __contains__(self, name: object) -> bool:
@@ -78,6 +93,7 @@ class Views(Rows):
         return taken
 
     def only(self, names: Collection[str]) -> "Views":
+        """The views of these names."""
         return Views({name: self._views[name] for name in names})
 
     def replacing(self, names: Collection[str], new: "Views") -> "Views":
@@ -88,7 +104,7 @@ class Views(Rows):
         kept = {name: view for name, view in self.items() if name not in names or name in new}
         return Views(kept | new._views)
 
-    def table(self, backend: Backend) -> DenseTable:
+    def table(self, backend: Device) -> DenseTable:
         """All tables side by side, with the fact `view` on every column. Facts that a view lacks are 0."""
         tables = {name: view for name, view in self.items() if isinstance(view, Table)}
         facts = [{"view": np.full(view.shape[1], name), **view.facts} for name, view in tables.items()]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from unicodedata import normalize
 
-from spanfuse.arrays import Texts
+from spanfuse.core.arrays import Texts
 
 GAPS = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "<NA>")
 

@@ -4,6 +4,7 @@ import json
 import numbers
 import os
 from collections.abc import Callable, Iterator, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,10 +14,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spanfuse.arrays import Array, Floats, Ints
-from spanfuse.batches import batches
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.target import Target
+from spanfuse.contracts.task import Task
+from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.progress import Progress, progress_for
+from spanfuse.data.batches import batches
 from spanfuse.data.forms import DenseTable, Proximity, Rows
 from spanfuse.data.intake import as_views, on_backend
 from spanfuse.data.novelty import Novelty
@@ -28,20 +31,19 @@ from spanfuse.estimators.hardware import usable_backend, within_memory
 from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
-from spanfuse.files.model_file import write_model
-from spanfuse.progress import Progress, ShownProgress
-from spanfuse.registry import installed
+from spanfuse.persistence.model_file import write_model
+from spanfuse.runtime.registry import installed
+from spanfuse.runtime.unpackaged import packed, receive
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.overrides import apply_overrides, without_superseded
 from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.spec import Spec
-from spanfuse.unpackaged import packed, receive
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    _task: ClassVar[str]
+    _task: ClassVar[Task]
 
     def __init__(
         self,
@@ -102,6 +104,10 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         times : array, optional
             Numbers, dates or an ordered Categorical. No inner split trains on rows later than those it
             validates on.
+
+        Returns
+        -------
+        self
         """
         return self._adopt(*Fit.of(self, y).anew(X, y, sample_weight, groups, times))
 
@@ -145,12 +151,15 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._rowwise(X, features)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Names for the columns of `transform`: the view, and a number."""
+        """Names for the columns of `transform`.
+
+        One that is still the user's is `view:column`, or for a lone table just `column`. The others are the
+        view's name and a number.
+        """
         check_is_fitted(self)
-        widths = self._model.fitted.widths
-        return np.array(
-            [f"{name}_{at}" for name, width in widths.items() for at in range(width)], dtype=object
-        )
+        fitted = self._model.fitted
+        numbered = [f"{name}_{at}" for name, width in fitted.widths.items() for at in range(width)]
+        return np.array([own or number for own, number in zip_longest(fitted.names, numbered)], dtype=object)
 
     def explain(self, X: Any) -> Explanation:
         """The head's raw scores as a sum of named terms and a bias."""
@@ -242,9 +251,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         raise SpecError(f"random_state must be an integer, a NumPy generator or None, not {state!r}.")
 
     def _progress(self) -> Progress:
-        if isinstance(self.verbose, Progress):
-            return self.verbose
-        return ShownProgress() if self.verbose else Progress()
+        return progress_for(self.verbose)
 
     def _check_columns(self, X: Any) -> None:
         """For scikit-learn's own messages and warnings about a table's columns."""
@@ -300,5 +307,5 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError(
                 f"The scores overflow at row {row}: its values are far beyond those of the training rows."
             )
-        novelty.warn(stacklevel=3 + (self._task == "classification"))
+        novelty.warn(stacklevel=3 + self._task.has_classes)
         return scores * novelty.trust()[:, None] if damped else scores

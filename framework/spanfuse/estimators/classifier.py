@@ -9,16 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
-from spanfuse.arrays import Floats, Ints
-from spanfuse.calibration import log_probabilities
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.target import Target
+from spanfuse.contracts.task import CLASSIFICATION, Task
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.memory import require_memory
+from spanfuse.core.progress import Progress
 from spanfuse.data.streams import whole_target
 from spanfuse.data.targets import as_labels, as_weights, check_length, class_weights, encode_labels
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator, SpecSource
-from spanfuse.memory import require_memory
-from spanfuse.progress import Progress
+from spanfuse.validation.calibration import log_probabilities
 
 
 class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
@@ -45,11 +46,22 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         The labels, in the order of the columns of `predict_proba`.
     report_ : dict
         The resolved spec, the seconds by stage, and what the components report.
-    n_features_in_, feature_names_in_
-        As in scikit-learn.
+    n_features_in_ : int
+        The number of columns at fit.
+    feature_names_in_ : array
+        Their names, if `X` was a DataFrame.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from spanfuse import Classifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = Classifier("askf", random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
-    _task: ClassVar[str] = "classification"
+    _task: ClassVar[Task] = CLASSIFICATION
 
     def __init__(
         self,
@@ -70,11 +82,13 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The label of each row."""
         best = self._decoded(X).argmax(axis=1)
         labels: NDArray[Any] = self.classes_[best]
         return labels
 
     def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
         scores, temperature = self._decoded(X, damped=True), self._model.fitted.temperature
         if temperature is None and self._settings["calibrate"]:
             warnings.warn(

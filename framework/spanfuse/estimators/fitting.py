@@ -3,13 +3,14 @@
 import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.sums import SummingHead
+from spanfuse.contracts.head import SummingHead
+from spanfuse.core.memory import require_memory
 from spanfuse.data.intake import (
     as_training_views,
     check_has_rows,
@@ -23,14 +24,10 @@ from spanfuse.data.targets import as_groups, as_times, as_weights, refuse_surviv
 from spanfuse.errors import DataError
 from spanfuse.estimators import passes
 from spanfuse.estimators.hardware import usable_backend, within_memory
-from spanfuse.estimators.increments import Summer, merged, solved, summing_head, tally_of
+from spanfuse.estimators.increments import SumCollector, merged, solved, summing_head, sums_of_model
 from spanfuse.estimators.model import Model
-from spanfuse.memory import require_memory
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.spec import Spec
-
-if TYPE_CHECKING:
-    from spanfuse.estimators.base import SpecEstimator
 
 Outcome = tuple[Model, dict[str, Any]]
 """With the spec's settings."""
@@ -38,20 +35,20 @@ Outcome = tuple[Model, dict[str, Any]]
 
 @dataclass(frozen=True)
 class Fit:
-    estimator: "SpecEstimator"
-    """It has only its parameters, and is left unchanged."""
+    estimator: Any
+    """A `SpecEstimator`, which calls this. It has only its parameters, and is left unchanged."""
     spec: Spec
     seed: int
 
     @classmethod
-    def of(cls, estimator: "SpecEstimator", y: Any) -> "Fit":
+    def of(cls, estimator: Any, y: Any) -> "Fit":
         spec = load_spec(estimator.spec, estimator.overrides)
         spec.check_task(estimator._task)
         usable_backend(estimator.backend)
         if y is None:
             raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
         refuse_survival(y)
-        if estimator._task == "regression":
+        if not estimator._task.has_classes:
             spec = spec.model_copy(update={"codebook": None})
         return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed())
 
@@ -82,7 +79,9 @@ class Fit:
         known = None if classes is None else self.estimator._classes(classes, y)
         model = self._in_memory(X, y, weight, None, None, known, self._context)
         ctx = self._context(len(np.asarray(y, dtype=object)), model.n_features)
-        return solved(model, tally_of(model, model.classes), model.classes, head, ctx), self.spec.settings()
+        return solved(
+            model, sums_of_model(model, model.classes), model.classes, head, ctx
+        ), self.spec.settings()
 
     def resumed(self, earlier_fit: Outcome, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
         (model, settings), head = earlier_fit, self._resumable_head()
@@ -95,9 +94,9 @@ class Fit:
             labels = list(passes.survey(stream, 0, True, np.random.default_rng(0)).totals)
         classes = self.estimator._classes(model.classes, classes, labels)
         ctx = self._context(len(stream or np.asarray(y, dtype=object)), model.n_features)
-        summer, earlier = self._summer(model, head, classes, ctx), tally_of(model, classes)
+        collector, earlier = self._collector(model, head, classes, ctx), sums_of_model(model, classes)
         with within_memory(ctx.backend, self.spec.settings()):
-            more = summer.tally(X, y, weight) if stream is None else passes.summed(stream, summer)
+            more = collector.collect(X, y, weight) if stream is None else passes.summed(stream, collector)
             total = merged(earlier, more, ctx) or earlier
             return solved(model, total, classes, head, ctx), self.spec.settings()
 
@@ -150,7 +149,7 @@ class Fit:
         """The whole spec is fitted to a sample, and then its head to the sums over all rows."""
         ctx, has_labels = (
             self._context(len(stream), stream.n_columns),
-            self.estimator._task == "classification",
+            self.estimator._task.has_classes,
         )
         with ctx.progress.task("sample"):
             found = passes.survey(stream, head.sample, has_labels, ctx.child("sample").rng())
@@ -165,10 +164,12 @@ class Fit:
             raise DataError(f"In a sample of {head.sample:,} rows: {error}") from None
         del found
         with within_memory(ctx.backend, self.spec.settings()):
-            total = passes.summed(stream, fit._summer(model, head, classes, ctx))
+            total = passes.summed(stream, fit._collector(model, head, classes, ctx))
             assert total is not None
             return solved(model, total, classes, head, replace(ctx, keeps_sums=head.resumable))
 
-    def _summer(self, model: Model, head: SummingHead, classes: NDArray[Any] | None, ctx: Context) -> Summer:
+    def _collector(
+        self, model: Model, head: SummingHead, classes: NDArray[Any] | None, ctx: Context
+    ) -> SumCollector:
         quiet = copy.copy(self.estimator).set_params(verbose=False)
-        return Summer(model.schema, model.fitted.maps, head, partial(quiet._target, known=classes), ctx)
+        return SumCollector(model.schema, model.fitted.maps, head, partial(quiet._target, known=classes), ctx)

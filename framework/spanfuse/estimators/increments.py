@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Map
-from spanfuse.contracts.sums import SummingHead, Sums
+from spanfuse.contracts.head import SummingHead
+from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import Target
+from spanfuse.contracts.task import Task
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.intake import Schema, on_backend
 from spanfuse.data.targets import as_weights
 from spanfuse.errors import DataError
@@ -22,33 +24,33 @@ from spanfuse.specs.spec import Spec
 Targets = Callable[[Any, Floats], tuple[Target, NDArray[Any] | None, Ints | None]]
 
 
-def summing_head(spec: Spec, task: str) -> SummingHead | None:
+def summing_head(spec: Spec, task: Task) -> SummingHead | None:
     """A code is designed for the classes of one fit, so a spec with a codebook takes no further rows."""
-    is_plain = spec.codebook is None or task == "regression"
+    is_plain = spec.codebook is None or not task.has_classes
     return spec.head if isinstance(spec.head, SummingHead) and spec.head.can_sum() and is_plain else None
 
 
 @dataclass(frozen=True)
-class Tally:
+class ClassSums:
     sums: Sums
     learned: Ints | None
     """The positions of the classes that the sums have columns for."""
 
-    def merged(self, other: "Tally", ctx: Context) -> "Tally":
+    def merged(self, other: "ClassSums", ctx: Context) -> "ClassSums":
         if self.learned is None or other.learned is None:
-            return Tally(self.sums.merged(other.sums, ctx), None)
+            return ClassSums(self.sums.merged(other.sums, ctx), None)
         both = np.union1d(self.learned, other.learned)
         first = self.sums.recoded(np.equal.outer(self.learned, both) * 1.0)
         second = other.sums.recoded(np.equal.outer(other.learned, both) * 1.0)
-        return Tally(first.merged(second, ctx), both)
+        return ClassSums(first.merged(second, ctx), both)
 
 
-def merged(first: Tally | None, second: Tally | None, ctx: Context) -> Tally | None:
+def merged(first: ClassSums | None, second: ClassSums | None, ctx: Context) -> ClassSums | None:
     return first.merged(second, ctx) if first and second else first or second
 
 
 @dataclass(frozen=True)
-class Summer:
+class SumCollector:
     """What it takes to sum further rows, which is all that a worker is sent."""
 
     schema: Schema
@@ -57,7 +59,7 @@ class Summer:
     targets: Targets
     ctx: Context
 
-    def tally(self, X: Any, y: Any, sample_weight: Any) -> Tally | None:
+    def collect(self, X: Any, y: Any, sample_weight: Any) -> ClassSums | None:
         """None if no row has weight."""
         x, backend = self.schema.read(X), self.ctx.backend
         if sample_weight is not None and not np.any(sample_weight):
@@ -69,25 +71,25 @@ class Summer:
         x = on_backend(x if len(kept) == len(x) else x.take(kept), backend)
         for fitted in self.maps:
             x = fitted.transform(x, backend)
-        return Tally(self.head.summed(x, target.take(kept), self.ctx), learned)
+        return ClassSums(self.head.summed(x, target.take(kept), self.ctx), learned)
 
 
-def tally_of(model: Model, classes: NDArray[Any] | None) -> Tally:
+def sums_of_model(model: Model, classes: NDArray[Any] | None) -> ClassSums:
     """The model's own, among `classes`, which include its own."""
     sums = model.fitted.scorer.sums()
     if sums is None:
         raise DataError("This model kept no sums to go on from. Fit it anew, with `head.resumable: true`.")
     if classes is None or model.classes is None:
-        return Tally(sums, None)
+        return ClassSums(sums, None)
     position = {label: at for at, label in enumerate(classes.tolist())}
-    return Tally(sums, np.array([position[label] for label in model.classes[model.learned].tolist()]))
+    return ClassSums(sums, np.array([position[label] for label in model.classes[model.learned].tolist()]))
 
 
 def solved(
-    model: Model, tally: Tally, classes: NDArray[Any] | None, head: SummingHead, ctx: Context
+    model: Model, total: ClassSums, classes: NDArray[Any] | None, head: SummingHead, ctx: Context
 ) -> Model:
-    scorer = head.solved(tally.sums, model.fitted.scorer, ctx)
-    outer = None if tally.learned is None else Code(np.eye(len(tally.learned)))
+    scorer = head.solved(total.sums, model.fitted.scorer, ctx)
+    outer = None if total.learned is None else Code(np.eye(len(total.learned)))
     # Offsets were fitted to the scores of the first rows' model, and to its classes.
     fitted = replace(model.fitted, scorer=scorer, outer=outer, offsets=None)
-    return replace(model, fitted=fitted, classes=classes, learned=tally.learned)
+    return replace(model, fitted=fitted, classes=classes, learned=total.learned)

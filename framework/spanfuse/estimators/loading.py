@@ -7,17 +7,27 @@ from spanfuse.errors import ModelFileError, SpecError
 from spanfuse.estimators.classifier import Classifier
 from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.regressor import Regressor
-from spanfuse.files.model_file import read_model
+from spanfuse.persistence.model_file import read_model
+
+ESTIMATORS: dict[str, type[Classifier | Regressor]] = {one._task: one for one in (Classifier, Regressor)}
 
 
 def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
-    """Open a file written by `save`. No code is read from it, and its `spec` is the resolved one.
+    """Open a file written by `save`. No code is read from it.
 
-    It keeps its backend if this machine has that, and otherwise gets `numpy`.
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Classifier or Regressor
+        Its `spec` is the resolved one. It keeps its backend if this machine has that, and otherwise gets
+        `numpy`.
     """
     settings, state = read_model(Path(path))
     try:
-        cls = Regressor if state["model"].classes is None else Classifier
+        cls = ESTIMATORS[state["model"].task]
         params = state["params"]
         try:
             usable_backend(params["backend"])

@@ -6,8 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Floats, Ints
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, Task
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.intake import Schema
 from spanfuse.specs.fitted_spec import FittedSpec
 
@@ -28,12 +29,17 @@ class Model(Fitted):
     backend: str | None = None
     """The one that it was fitted on."""
 
+    @property
+    def task(self) -> Task:
+        return REGRESSION if self.classes is None else CLASSIFICATION
+
 
 @dataclass(frozen=True)
 class Explanation:
     """The head's raw scores, one column for each column of the code or target, as a sum."""
 
     scores: Floats
+    """A row for each sample."""
     terms: dict[str, Floats]
     """Parts of the scores by name, each of the same shape. For ASKF, one for each view; for AHSE, one
     for each branch and round; for WBSNN, one for each subset and depth."""

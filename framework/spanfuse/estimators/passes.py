@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Ints
-from spanfuse.cluster import cluster_threads, spread, spread_and_combine
+from spanfuse.core.arrays import Ints
+from spanfuse.core.progress import Progress
 from spanfuse.data.streams import Chunk, Part, Stream, chunks_of, stacked
 from spanfuse.data.targets import as_labels, encode_labels
 from spanfuse.errors import DataError
-from spanfuse.estimators.increments import Summer, Tally, merged
-from spanfuse.progress import Progress
+from spanfuse.estimators.increments import ClassSums, SumCollector, merged
+from spanfuse.runtime.cluster import cluster_threads, spread, spread_and_combine
 
 # A job returns a Gram matrix, which should stand for many more rows than it has columns.
 _FEWEST_JOB_ROWS = 20_000
@@ -64,10 +64,13 @@ def _surveyed(drawn: Ints, has_labels: bool, part: Part, start: int) -> Survey:
     return Survey(stacked(samples), totals)
 
 
-def summed(stream: Stream, summer: Summer) -> Tally | None:
-    progress, quiet = summer.ctx.progress, replace(summer, ctx=replace(summer.ctx, progress=Progress()))
+def summed(stream: Stream, collector: SumCollector) -> ClassSums | None:
+    progress, quiet = (
+        collector.ctx.progress,
+        replace(collector, ctx=replace(collector.ctx, progress=Progress())),
+    )
     combine = partial(merged, ctx=quiet.ctx)
-    total: Tally | None = None
+    total: ClassSums | None = None
     if stream.is_portable and cluster_threads():
         with progress.task("sums"):
             total = spread_and_combine(partial(_summed, quiet), _jobs(stream), combine)
@@ -88,9 +91,11 @@ def _jobs(stream: Stream) -> list[tuple[list[Part], int]]:
     return jobs
 
 
-def _summed(summer: Summer, parts: list[Part], start: int, total: Tally | None = None) -> Tally | None:
+def _summed(
+    collector: SumCollector, parts: list[Part], start: int, total: ClassSums | None = None
+) -> ClassSums | None:
     for chunk in (chunk for part in parts for chunk in chunks_of(part)):
         with counting_from(start):
-            total = merged(total, summer.tally(*chunk), summer.ctx)
+            total = merged(total, collector.collect(*chunk), collector.ctx)
         start += len(chunk[0])
     return total

@@ -4,23 +4,37 @@ from typing import Any, ClassVar
 
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.target import Target
+from spanfuse.contracts.task import REGRESSION, Task
+from spanfuse.core.arrays import Floats
 from spanfuse.data.streams import whole_target
 from spanfuse.data.targets import as_quantities, check_length
 from spanfuse.estimators.base import SpecEstimator
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignore[misc]
-    """A scikit-learn regressor that runs a spec, on one or several targets.
+    """A scikit-learn regressor that runs a spec, on one or several targets. The spec's codebook is ignored.
 
-    The parameters and attributes are those of `Classifier`, less `class_weight` and `classes_`.
-    The spec's codebook is ignored.
+    It has the attributes of `Classifier`, less `classes_`.
+
+    Parameters
+    ----------
+    spec, overrides, random_state, backend, verbose
+        As in `Classifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from spanfuse import Regressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> Regressor("askf", random_state=0).fit(X[:300], y[:300]).predict(X[300:]).shape
+    (142,)
     """
 
-    _task: ClassVar[str] = "regression"
+    _task: ClassVar[Task] = REGRESSION
 
     def predict(self, X: Any) -> Floats:
+        """A value for each row or, if `y` had two dimensions, a row of them."""
         predictions = self._decoded(X)
         return predictions[:, 0] if self._model.flat_target else predictions
 

@@ -5,18 +5,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse import robustness as trials
+import spanfuse.robustness as trials
+from spanfuse.core.canvas import Canvas
+from spanfuse.core.figure import Plot
 from spanfuse.data.intake import as_views
 from spanfuse.data.targets import as_labels, check_length
 from spanfuse.errors import NothingToPlotError, SpecError
-from spanfuse.plots.canvas import BLUE, GREY, Plot, literal, panels
 from spanfuse.robustness.trial import Trial, checked_model
 
 _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES, _MOST_POINTS, _MOST_DISTURBED_ROWS = 40, 20, 2000, 500
 
 
 def confusion(model: Any, X: Any, y: Any) -> Plot:
-    """The confusion matrix or, in regression, the predictions against the truth."""
+    """The confusion matrix or, in regression, the predictions against the truth.
+
+    Parameters
+    ----------
+    model : Classifier or Regressor
+        Fitted.
+    X, y
+        Rows and their targets, as for `score`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     predicted = checked_model(model).predict(X)
     if not hasattr(model, "classes_"):
         return _against_truth(
@@ -29,7 +42,8 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
     )
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, tuple(codes[len(model.classes_) :].reshape(2, -1)), 1)
-    figure, (axes,) = panels(1, min(8, 2.8 + 0.3 * len(classes)))
+    canvas = Canvas()
+    figure, (axes,) = canvas.figure, canvas.panels(1, min(8, 2.8 + 0.3 * len(classes)))
     figure.set_layout_engine("compressed")
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     figure.colorbar(
@@ -37,7 +51,7 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
         label="share of the true class",
     )
     if len(classes) <= _MOST_NAMED_CLASSES:
-        names = [literal(label) for label in classes]
+        names = [Canvas.literal(label) for label in classes]
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
         axes.set_xticks(range(len(names)), names, **slant)
         axes.set_yticks(range(len(names)), names)
@@ -49,17 +63,32 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
 
 
 def _against_truth(truth: Any, predicted: Any) -> Plot:
-    figure, all_axes = panels(truth.shape[1], 4)
+    canvas = Canvas()
+    figure, all_axes = canvas.figure, canvas.panels(truth.shape[1], 4)
     step = 1 + len(truth) // _MOST_POINTS
     for axes, wanted, found in zip(all_axes, truth[::step].T, predicted[::step].T, strict=True):
-        axes.plot(wanted, found, ".", ms=4, alpha=0.5, color=BLUE)
-        axes.axline((wanted.mean(), wanted.mean()), slope=1, color=GREY)
+        axes.plot(wanted, found, ".", ms=4, alpha=0.5, color=Canvas.BLUE)
+        axes.axline((wanted.mean(), wanted.mean()), slope=1, color=Canvas.GREY)
         axes.set(xlabel="true", ylabel="predicted")
     return figure
 
 
 def robustness(model: Any, X: Any, y: Any, random_state: Any = 0) -> Plot:
-    """The score under noise on the inputs, masked inputs and noise on the weights, on up to 500 rows."""
+    """The score under noise on the inputs, masked inputs and noise on the weights, on up to 500 rows.
+
+    Parameters
+    ----------
+    model : Classifier or Regressor
+        Fitted.
+    X, y
+        Rows and their targets, as for `score`.
+    random_state : int or NumPy generator
+        Seeds the noise.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     X = as_views(X) if len(checked_model(model)._model.schema.views) > 1 else X
     if (n_rows := len(y)) > _MOST_DISTURBED_ROWS:
         rows = np.sort(
@@ -89,10 +118,11 @@ def robustness(model: Any, X: Any, y: Any, random_state: Any = 0) -> Plot:
     except SpecError as error:
         if not curves:
             raise NothingToPlotError(str(error)) from None
-    figure, all_axes = panels(len(curves))
+    canvas = Canvas()
+    figure, all_axes = canvas.figure, canvas.panels(len(curves))
     lowest = max(-0.5, min(0, *(scores.min() for _, scores in curves.values())))
     for axes, (label, curve) in zip(all_axes, curves.items(), strict=True):
-        axes.plot(*curve, "o-", color=BLUE)
+        axes.plot(*curve, "o-", color=Canvas.BLUE)
         axes.set(xlabel=label, ylim=(lowest - 0.03, 1.03))
     all_axes[0].set_ylabel("accuracy" if hasattr(model, "classes_") else "R²")
     return figure

@@ -5,15 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.errors import SolverError
 from spanfuse.problems.margins import Margins
 
 
 @dataclass(frozen=True)
 class Fusion:
+    """A point of `SpectralFusion`."""
+
     coefficients: Floats
+    """B, with a row for each sample."""
     weights: Floats
     """theta, one for each group."""
     primal: Floats | None = None
@@ -36,15 +39,18 @@ class SpectralFusion(ConvexProblem[Fusion]):
     """For each column, its group among 0, 1, ... No group may be all zero."""
     p: float
     margins: Margins
+    """The targets' side of the problem."""
 
     @cached_property
     def shares(self) -> Floats:
+        """w."""
         mass = np.bincount(self.groups, np.einsum("ij,ij->j", self.factor, self.factor, dtype=np.float64))
         shares: Floats = mass / mass.sum()
         return shares
 
     @property
     def q(self) -> float:
+        """The exponent that is conjugate to p."""
         return np.inf if self.p == 1 else 1 / (1 - 1 / self.p)
 
     def usage(self, projections: Floats) -> Floats:
@@ -62,6 +68,7 @@ class SpectralFusion(ConvexProblem[Fusion]):
         return float(largest * (self.shares @ (values / largest) ** power) ** (1 / power))
 
     def onto_ball(self, weights: Floats) -> Floats:
+        """The weights, scaled so that sum(w theta^p) = 1."""
         size = self.mean(weights, self.p)
         return weights / size if size else np.ones_like(weights)
 
@@ -70,11 +77,13 @@ class SpectralFusion(ConvexProblem[Fusion]):
         return (coefficients.astype(self.factor.dtype).T @ self.factor).T.astype(np.float64)
 
     def primal(self, point: Fusion) -> Floats:
+        """The model's weights, with a row for each column of Z."""
         if point.primal is not None:
             return point.primal
         return point.weights[self.groups, None] * self.projections(point.coefficients)
 
     def outputs(self, primal: Floats) -> Floats:
+        """The training rows' scores under these weights, without the bias."""
         return (self.factor @ primal.astype(self.factor.dtype)).astype(np.float64)
 
     def objective(self, point: Fusion) -> float:

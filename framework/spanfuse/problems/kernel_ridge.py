@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats
 from spanfuse.problems.margin_dual import definite_factor
 from spanfuse.problems.ridge import Coefficients
 
@@ -15,12 +15,16 @@ class KernelRidge(ConvexProblem[Coefficients]):
     """Minimise sum_i weight_i |K_i B + b - y_i|^2 + penalty trace(B' K B). The bias is not penalised."""
 
     kernel: Floats
+    """K."""
     targets: Floats
+    """y, with a column for each output."""
     weight: Floats
+    """One for each row."""
     penalty: float
 
     @property
     def centre(self) -> Floats:
+        """The targets' weighted mean."""
         return self.weight @ self.targets / float(self.weight.sum())
 
     def objective(self, point: Coefficients) -> float:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats
 
 
 @dataclass(frozen=True)

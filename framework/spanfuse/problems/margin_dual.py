@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats
 from spanfuse.errors import SolverError
 from spanfuse.problems.margins import Margins
 
@@ -31,6 +31,7 @@ class MarginDual(ConvexProblem[Floats]):
     """Minimise 1/2 trace(B' K B) - gain(B) over the coefficients B that the margins allow."""
 
     kernel: Floats
+    """K."""
     margins: Margins
 
     def objective(self, point: Floats) -> float:

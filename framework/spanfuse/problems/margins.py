@@ -10,14 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
+from spanfuse.core.arrays import Floats, Ints
 
 _TIE = 1e-12
 
 
 @dataclass(frozen=True)
 class Margins(ABC):
+    """The side of a support vector problem that the targets decide, whatever the kernel.
+
+    The unknowns are coefficients B, with a row for each sample and a column for each output, so that the
+    training rows' outputs are K @ B + bias. For a class label, B is the dual variable times the label.
+    """
+
     targets: Floats
+    """Signs, code words or values, of the shape of B."""
 
     @abstractmethod
     def gain(self, coefficients: Floats) -> float:
@@ -51,6 +58,7 @@ class SeparateMargins(Margins):
     lower: Floats
     upper: Floats
     epsilon: float = 0.0
+    """In regression, the error that costs nothing."""
 
     @classmethod
     def for_signs(cls, signs: Floats, cost: Floats) -> "SeparateMargins":
@@ -65,6 +73,7 @@ class SeparateMargins(Margins):
         return cls(values, -bound, bound, epsilon)
 
     def column(self, at: int) -> "SeparateMargins":
+        """The margins of one output."""
         return SeparateMargins(self.targets[:, [at]], self.lower[:, [at]], self.upper[:, [at]], self.epsilon)
 
     def gain(self, coefficients: Floats) -> float:
@@ -111,13 +120,17 @@ class CoupledMargins(Margins):
     """
 
     labels: Ints
+    """Each row's class, from 0."""
     cost: Floats
+    """The upper bound of each row's dual variable."""
 
     @property
     def vertices(self) -> Floats:
+        """Each class's code word."""
         return self.targets[np.unique(self.labels, return_index=True)[1]]
 
     def duals(self, coefficients: Floats) -> Floats:
+        """Each row's dual variable."""
         duals: Floats = np.einsum("ij,ij->i", coefficients, self.targets)
         return duals
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats
 from spanfuse.data.forms import DenseTable, Table
 
 
@@ -22,17 +22,22 @@ class Block:
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return sum(table.shape[1] for table in self.tables)
 
     def dense(self) -> Floats:
+        """The tables as one array."""
         return np.concatenate([table.dense() for table in self.tables], axis=1, dtype=np.float64)
 
 
 @dataclass(frozen=True)
 class Coefficients:
+    """A linear model: the point of `Ridge` and of `KernelRidge`."""
+
     weights: Floats
     """A row for each column of the blocks, in order."""
     bias: Floats
+    """One for each output."""
     penalty: float
     """What they were solved for: the problem's, or more if that was too little to factor."""
 
@@ -47,11 +52,14 @@ class Ridge(ConvexProblem[Coefficients]):
     """
 
     blocks: tuple[Block, ...]
+    """The columns a."""
     targets: Floats
+    """y, with a column for each output."""
     penalty: float
 
     @property
     def centre(self) -> Floats:
+        """The targets' weighted mean."""
         return self.blocks[0].weight @ self.targets
 
     def on_host(self, backend: Backend) -> Self:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Array, Floats
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Array, Floats
 from spanfuse.errors import TooLargeError
 
 # As a semidefinite program the nuclear norm has a variable for each pair of rows.
@@ -30,6 +30,7 @@ class Eigenvectors:
         return self.backend.to_numpy(self._overlaps) if self.backend else np.asarray(self._overlaps)
 
     def overlaps_times(self, vector: Floats) -> Floats:
+        """`overlaps @ vector`, computed on the backend."""
         if self.backend is None:
             return self.overlaps @ vector
         return self.backend.to_numpy(self._overlaps @ self.backend.asarray(vector))
@@ -53,13 +54,15 @@ class SpectrumStep(ConvexProblem[Floats]):
     """Minimise price . lam + gamma |Q diag(lam - original) Q'|, for lam >= 0 with sum(lam) <= budget."""
 
     vectors: Eigenvectors
+    """Q."""
     original: Floats
     price: Floats
     gamma: float
     budget: float
 
     @abstractmethod
-    def distance(self, change: Floats) -> float: ...
+    def distance(self, change: Floats) -> float:
+        """The norm of Q diag(change) Q'."""
 
     @abstractmethod
     def _state_distance(self, change: Any) -> tuple[Any, list[Any]]: ...
@@ -104,6 +107,8 @@ class SpectrumStep(ConvexProblem[Floats]):
 
 
 class FrobeniusStep(SpectrumStep):
+    """A `SpectrumStep` in the Frobenius norm."""
+
     def distance(self, change: Floats) -> float:
         return float(np.sqrt(abs(change @ self.vectors.overlaps_times(change))))
 
@@ -115,7 +120,10 @@ class FrobeniusStep(SpectrumStep):
 
 
 class NuclearStep(SpectrumStep):
+    """A `SpectrumStep` in the nuclear norm."""
+
     def matrix(self, change: Floats) -> Floats:
+        """Q diag(change) Q', in a basis of Q's span."""
         matrix: Floats = (self.vectors.compact * change) @ self.vectors.compact.T
         return matrix
 

@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from spanfuse.arrays import Array, Floats
-from spanfuse.calibration import log_probabilities
 from spanfuse.contracts.solver import Problem
+from spanfuse.core.arrays import Array, Floats
 from spanfuse.errors import SpecError, choices
+from spanfuse.validation.calibration import log_probabilities
 
 Network: TypeAlias = Callable[[Mapping[str, Array], Array, Any], Array]
 """`network(arrays, inputs, xp)`: the outputs, from the parameters and constants by name, in any namespace."""
@@ -22,6 +22,8 @@ _BATCH_ROWS = 512
 
 @dataclass(frozen=True)
 class Examples:
+    """Rows for a network: their `inputs` and `targets`, and a weight for each."""
+
     inputs: Floats
     targets: Floats
     weight: Floats
@@ -30,6 +32,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Trained:
+    """A point of `Training`: the network's `parameters` by name, and how they were reached."""
+
     parameters: Mapping[str, Floats]
     curve: Mapping[str, list[float]]
     """The loss by epoch, under `training` and, if it was measured, `held_out`."""
@@ -40,11 +44,16 @@ class Training(Problem[Trained]):
     """Minimise the weighted mean of the rows' losses over the parameters, from their values in `start`."""
 
     network: Network
+    """Computes the outputs from the arrays."""
     start: Mapping[str, Floats]
     constants: Mapping[str, Any]
+    """Arrays of the network that are not trained."""
     loss: Loss
+    """The loss of a row."""
     rows: Examples
+    """The training rows."""
     held_out: Examples | None = None
+    """Validation rows, for early stopping."""
 
     def __post_init__(self) -> None:
         # A subclass with an objective of its own may name any loss, and needs a solver of its own.

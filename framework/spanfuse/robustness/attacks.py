@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spanfuse.arrays import Floats
+from spanfuse.core.arrays import Floats
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.intake import on_backend
 from spanfuse.data.targets import as_labels, as_quantities
@@ -30,7 +30,18 @@ def fgsm(
     norm: Norm = "max",
     clip: tuple[float, float] | None = None,
 ) -> Floats:
-    """The score at each radius, after one step of that length up the loss's gradient. See `pgd`."""
+    """The score at each radius, after one step of that length up the loss's gradient.
+
+    Parameters
+    ----------
+    model, X, y, levels, norm, clip
+        As in `pgd`.
+
+    Returns
+    -------
+    array
+        The model's `score` at each radius.
+    """
     return pgd(model, X, y, levels, steps=1, norm=norm, clip=clip)
 
 
@@ -49,6 +60,10 @@ def pgd(
 
     Parameters
     ----------
+    model : Classifier or Regressor
+        Fitted.
+    X, y
+        Rows and their targets, as for `score`.
     levels : number or list
         The radii: how far a row's tables may move, in X's units.
     steps, step_size
@@ -57,6 +72,11 @@ def pgd(
         The radius limits the change of each value, or of the row as a whole.
     clip : (low, high), optional
         The range of valid values, such as (0, 255) for pixels.
+
+    Returns
+    -------
+    array
+        The model's `score` at each radius.
     """
     trial, sizes = Trial.of(model, X, y), checked_levels(levels, "levels")
     check_count(steps, "steps")
@@ -155,7 +175,7 @@ def _harm_and_slope(
     views = dict(on_backend(x, backend).items()) | {name: DenseTable(leaf) for name, leaf in leaves.items()}
     with torch.set_grad_enabled(wants_slope):
         scores, truth = fitted.decoded(Views(views), backend), backend.asarray(aims)
-        if model._model.classes is None:
+        if not model._model.task.has_classes:
             harm = loss = ((scores - truth) ** 2).sum(dim=1)
         else:
             own, rivals = (scores * truth).sum(dim=1), scores.masked_fill(truth > 0, -torch.inf)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.code import Code
+from spanfuse.core.arrays import Floats
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
@@ -25,6 +25,7 @@ class Certificate:
     """For each row, its prediction and the changes that cannot flip it."""
 
     prediction: NDArray[Any]
+    """The class."""
     input_radius: Floats
     """Corollary 2: the row's tables may move by less than this Euclidean distance, in X's units."""
     weight_radius: Floats
@@ -40,7 +41,19 @@ class Certificate:
 
 
 def certify(model: SpecEstimator, X: Any) -> Certificate:
-    """Certify a classifier's predictions. The bounds are sound in exact arithmetic, and not tight."""
+    """Certify a classifier's predictions. The bounds are sound in exact arithmetic, and not tight.
+
+    Parameters
+    ----------
+    model : Classifier
+        Fitted, and made of parts that state a `bound`, as those of `bls` and `ahse` do.
+    X
+        Rows, as for `predict`.
+
+    Returns
+    -------
+    Certificate
+    """
     known = checked_model(model)._model
     code = known.fitted.code or known.fitted.outer
     if known.classes is None or code is None:

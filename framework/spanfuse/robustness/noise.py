@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.arrays import Floats
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.arrays import Floats
+from spanfuse.core.fitted import Fitted
 from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.robustness.trial import Levels, Trial, checked_levels
@@ -26,10 +26,28 @@ def weight_noise(
     repeats: int = 3,
     random_state: Any = 0,
 ) -> Floats:
-    """The mean score at each level, with normal noise of that deviation on every weight and bias.
+    """The score with normal noise on every weight and bias.
 
-    If `relative`, a level is a share of each array's root mean square, so that no model gains just by having
-    larger weights.
+    Parameters
+    ----------
+    model : Classifier or Regressor
+        Fitted.
+    X, y
+        Rows and their targets, as for `score`.
+    levels : number or list
+        The noise's standard deviations.
+    relative : bool
+        Whether a level is a share of each array's root mean square, so that no model gains just by having
+        larger weights.
+    repeats : int
+        How many draws of the noise to average.
+    random_state : int or NumPy generator
+        Seeds the noise.
+
+    Returns
+    -------
+    array
+        The model's `score` at each level.
     """
     trial = Trial.of(model, X, y)
 
@@ -59,9 +77,27 @@ def input_noise(
     repeats: int = 3,
     random_state: Any = 0,
 ) -> Floats:
-    """The mean score at each level, with normal noise of that deviation, in X's units, on every table.
+    """The score with normal noise on every value of every table.
 
-    If `relative`, a level is a share of each column's own deviation in X.
+    Parameters
+    ----------
+    model : Classifier or Regressor
+        Fitted.
+    X, y
+        Rows and their targets, as for `score`.
+    levels : number or list
+        The noise's standard deviations, in X's units.
+    relative : bool
+        Whether a level is a share of each column's own deviation in X.
+    repeats : int
+        How many draws of the noise to average.
+    random_state : int or NumPy generator
+        Seeds the noise.
+
+    Returns
+    -------
+    array
+        The model's `score` at each level.
     """
     trial = Trial.of(model, X, y)
     units = {name: values.std(axis=0) if relative else 1 for name, values in trial.tables.items()}
@@ -84,9 +120,27 @@ def masked_features(
     repeats: int = 3,
     random_state: Any = 0,
 ) -> Floats:
-    """The mean score at each rate, with each value of every table replaced at that rate.
+    """The score with values of the tables replaced at random.
 
-    The replacement is `fill`: a number, or one for each column of the tables, such as the training means.
+    Parameters
+    ----------
+    model : Classifier or Regressor
+        Fitted.
+    X, y
+        Rows and their targets, as for `score`.
+    levels : number or list
+        The chances that a value is replaced.
+    fill : number or array
+        The replacement: one for all, or one for each column of the tables, such as the training means.
+    repeats : int
+        How many draws of the noise to average.
+    random_state : int or NumPy generator
+        Seeds the noise.
+
+    Returns
+    -------
+    array
+        The model's `score` at each level.
     """
     trial, given = Trial.of(model, X, y), np.asarray(fill)
     *edges, width = np.cumsum([values.shape[1] for values in trial.tables.values()])

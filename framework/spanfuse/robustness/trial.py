@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from spanfuse.arrays import Floats
+from spanfuse.core.arrays import Floats
 from spanfuse.data.forms import DenseTable, Table
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, UnfamiliarRowsWarning

@@ -4,7 +4,7 @@ import inspect
 from importlib.metadata import packages_distributions
 
 from spanfuse.contracts.component import Component, slots_of
-from spanfuse.registry import SPEC, UNPACKAGED, installed
+from spanfuse.runtime.registry import SPEC, UNPACKAGED, installed
 
 _MISSING_METHOD = """
     def {method}(self, *arguments: Any, **named: Any) -> Any:

@@ -44,7 +44,7 @@ def check_free(name: str, home: Path) -> None:
 
 
 def _owner(name: str, home: Path) -> str | None:
-    from spanfuse.registry import installed
+    from spanfuse.runtime.registry import installed
 
     package = package_of(name)
     if keyword.iskeyword(package):

@@ -1,16 +1,16 @@
 """Validate a resolved tree, and build its components."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.component import Component, Slot, slots_of
+from spanfuse.contracts.component import Building, Component, Slot, slots_of
 from spanfuse.contracts.solver import can_solve, unseen_change
 from spanfuse.errors import choices
-from spanfuse.registry import installed
+from spanfuse.runtime.registry import installed
 from spanfuse.specs.nodes import Node, Origin, from_data, join
 from spanfuse.specs.overrides import apply_overrides
 from spanfuse.specs.resolve import class_of, resolve_slot, resolve_spec
@@ -30,6 +30,11 @@ def build_spec(tree: Node) -> Spec:
     spec: Spec = _build_slot(tree, Slot(Spec), "")
     spec.check_earlier(())
     return spec
+
+
+def _variants(written: Mapping[str, Any], changes: Iterable[Mapping[str, Any]]) -> list[Spec]:
+    tree = resolve_spec(written)
+    return [build_spec(apply_overrides(tree, overrides)) for overrides in changes]
 
 
 def load_backend(source: object) -> Backend:
@@ -122,3 +127,6 @@ def _explained(error: ValidationError, node: Node, path: str) -> Exception:
     return node.error(
         path, f"{problem}; got {node.plain()!r}. {choices(node.plain(), valid) if valid else ''}".strip()
     )
+
+
+Building.fill_slot, Building.variants = fill_slot, _variants

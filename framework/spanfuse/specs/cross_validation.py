@@ -6,17 +6,18 @@ from itertools import takewhile
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
-from spanfuse.batches import in_batches
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Map
 from spanfuse.contracts.head import Fold
 from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Floats
+from spanfuse.core.progress import Progress
+from spanfuse.data.batches import in_batches
 from spanfuse.data.views import Views
-from spanfuse.progress import Progress
+from spanfuse.runtime.folds import over_folds
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.spec import Spec
-from spanfuse.splits import Split
+from spanfuse.validation.splits import Split
 
 Step = tuple[str, Encoder]
 
@@ -44,7 +45,18 @@ class _Trail:
 
 
 class CrossValidation:
-    """Specs in a row that begin with the same encoders share them, and heads share through `Head.sweep`."""
+    """Scores many specs on the same folds.
+
+    Consecutive specs that begin with the same encoders share their fits, and heads share work through
+    `Head.sweep`.
+
+    Parameters
+    ----------
+    x, y, ctx
+        As the head's `fit` got them.
+    splits : sequence of pairs
+        The positions of each fold's training and validation rows, as `folds` gives them.
+    """
 
     def __init__(self, x: Views, y: Target, splits: Sequence[Split], ctx: Context) -> None:
         self._x, self._y, self._splits = x, y, splits
@@ -85,11 +97,13 @@ class CrossValidation:
         return spec.model_copy(update={"calibrate": False}).fit(x, y, ctx)
 
     def _apart(self, specs: Sequence[Spec]) -> list[list[Floats]]:
-        def scores(spec: Spec, training: Ints, unseen: Ints) -> Floats:
+        def scores(spec: Spec, split: Split) -> Floats:
+            training, unseen = split
             fitted = self._fitted(spec, self._x.take(training), self._y.take(training))
             return in_batches(fitted.decoded, self._x.take(unseen), self._ctx.backend)
 
-        return [[scores(spec, *split) for split in self._splits] for spec in specs]
+        found = dict(over_folds(scores, specs, self._splits))
+        return [found[at] for at in range(len(specs))]
 
     def _swept(self, specs: Sequence[Spec]) -> list[list[Floats]]:
         ctx, heads = replace(self._ctx, inside_spec=True), [spec.head for spec in specs]

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Array, Floats, Ints
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.encoder import Map
 from spanfuse.contracts.head import Scorer
+from spanfuse.core.arrays import Array, Floats, Ints
 from spanfuse.data.views import Views
 
 
 @dataclass(frozen=True)
 class FittedSpec(Scorer):
+    """What a spec learns: the encoders' `maps` in order, the head's `scorer`, and the way back to classes."""
+
     maps: tuple[Map, ...]
     scorer: Scorer
     code: Code | None = None
@@ -24,20 +26,26 @@ class FittedSpec(Scorer):
     outer: Code | None = None
     """The code of the target that this spec was given."""
     temperature: float | None = None
+    """Of the softmax, if it was fitted."""
     seconds: Mapping[str, float] = field(default_factory=dict)
+    """The time of each stage of the fit."""
     widths: Mapping[str, int] = field(default_factory=dict)
     """The columns of each view that the head sees."""
     offsets: Floats | None = None
     """Added to the class scores, where class weights did too little in the fit itself."""
     chosen: Mapping[str, Any] = field(default_factory=dict)
     """What the fit chose, as overrides."""
+    names: tuple[str, ...] = ()
+    """Of the columns that the head sees, if any is still one of the user's. The others' are empty."""
 
     def encode(self, x: Views, backend: Backend) -> Views:
+        """The rows after all the encoders."""
         for fitted in self.maps:
             x = fitted.transform(x, backend)
         return x
 
     def head_scores(self, x: Views, backend: Backend) -> Array:
+        """The head's raw scores, with a column for each column of the code or target."""
         return self.scorer.scores(self.encode(x, backend), backend)
 
     def decoded(self, x: Views, backend: Backend) -> Array:
@@ -73,6 +81,7 @@ class FittedSpec(Scorer):
         return self.scorer.anchors() if self.code is None or self.outer is None else {}
 
     def head_bound(self, x: Views, backend: Backend) -> Bound:
+        """The `Bound` of `head_scores`."""
         steps = []
         for fitted in self.maps:
             steps.append(fitted.bound(x, backend))
@@ -80,6 +89,7 @@ class FittedSpec(Scorer):
         return chained(*steps, self.scorer.bound(x, backend))
 
     def decoded_bound(self, x: Views, backend: Backend) -> Bound:
+        """The `Bound` of `decoded`."""
         code = self.code or self.outer
         return chained(self.head_bound(x, backend), scaled_bound(code.gain() if code else 1))
 

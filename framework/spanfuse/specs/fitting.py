@@ -5,33 +5,29 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
-from spanfuse.batches import in_batches
-from spanfuse.calibration import cross_entropy, fit_offsets, fit_temperature
-from spanfuse.cluster import cluster_threads, spread
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component, plain
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Map, Routed
 from spanfuse.contracts.head import Fold, Head, Pilot
 from spanfuse.contracts.target import HeldOut, Target
+from spanfuse.core.arrays import Floats
+from spanfuse.core.progress import Progress
+from spanfuse.data.batches import in_batches
+from spanfuse.data.intake import users_names
 from spanfuse.data.views import Views
-from spanfuse.progress import Progress
+from spanfuse.runtime.cluster import cluster_threads
+from spanfuse.runtime.folds import over_folds
 from spanfuse.specs.fitted_spec import FittedSpec
-from spanfuse.splits import folds
-
-if TYPE_CHECKING:
-    from spanfuse.specs.spec import Spec
+from spanfuse.specs.stages import Stages
+from spanfuse.validation.calibration import cross_entropy, fit_offsets, fit_temperature
+from spanfuse.validation.splits import Split, folds
 
 _CALIBRATION_FOLDS = 3
-# One fold then has thousands of rows, and more would hardly move a temperature.
-_ONE_FOLD_FROM = 9000
-# Regression has no temperature, and needs fewer rows to tell a few settings apart.
-_ONE_REGRESSION_FOLD_FROM = 900
 _MOST_RESCORED_ROWS = 2000
 
 
@@ -57,7 +53,7 @@ class UnseenScores:
 
     def loss(self) -> float:
         """Cross-entropy at the best temperature, or squared error with each target on its own scale."""
-        if self.truth.labels is not None:
+        if self.truth.task.has_classes:
             return cross_entropy(self.pilot, fit_temperature(self.pilot))
         spans = np.ptp(self.truth.values, axis=0)
         errors = (self.scores - self.truth.values) / np.where(spans > 0, spans, np.inf)
@@ -72,7 +68,7 @@ class UnseenScores:
 
 @dataclass(frozen=True)
 class SpecFit:
-    spec: "Spec"
+    spec: Stages
     code: Code | None
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -92,6 +88,7 @@ class SpecFit:
             best = int(np.argmin([round(one.loss(), 9) for one in found])) if found else len(heads) // 2
             settled, unseen = settled.model_copy(update={"head": heads[best]}), found[best] if found else None
         fitted = replace(self, spec=settled)._with_head(maps + later, encoded, encoded_y, ctx)
+        fitted = replace(fitted, names=users_names(encoded)) if is_outermost else fitted
         del encoded, encoded_y
         may_shift = is_outermost and y.weighs_classes
         if y.code is not None and fitted.scorer.is_calibrated():
@@ -119,18 +116,18 @@ class SpecFit:
         splits = folds(
             y, _CALIBRATION_FOLDS, replace(ctx, seed=0) if moves_predictions else ctx.child("folds")
         )
-        enough = _ONE_REGRESSION_FOLD_FROM if y.labels is None else _ONE_FOLD_FROM
-        if not (splits := splits[-1:] if len(y) >= enough else splits):
+        if not (splits := splits[-1:] if len(y) >= y.task.one_fold_from else splits):
             return []
         inner = replace(ctx, progress=Progress()) if cluster_threads() else ctx
         with ctx.progress.task("folds", len(splits)) as advance:
-            by_fold = spread(partial(self._fold_scores, heads, x, y, inner), splits, advance)
+            ((_, by_fold),) = over_folds(partial(self._fold_scores, x, y, inner), [heads], splits, advance)
         truth = y.take(np.concatenate([unseen for _, unseen in splits]))
         return [UnseenScores(np.concatenate(own), truth) for own in zip(*by_fold, strict=True)]
 
     def _fold_scores(
-        self, heads: Sequence[Head], x: Views, y: Target, ctx: Context, training: Ints, unseen: Ints
+        self, x: Views, y: Target, ctx: Context, heads: Sequence[Head], split: Split
     ) -> list[Floats]:
+        training, unseen = split
         return self._scores(heads, x.take(training), y.take(training), x.take(unseen), ctx)
 
     def _scores(self, heads: Sequence[Head], x: Views, y: Target, new: Views, ctx: Context) -> list[Floats]:
@@ -170,17 +167,17 @@ class SpecFit:
         widths = {name: view.shape[1] for name, view in x.items()}
         return FittedSpec(tuple(maps), scorer, self.code, y.code, widths=widths)
 
-    def _pinned(self, maps: Sequence[Map]) -> "Spec":
+    def _pinned(self, maps: Sequence[Map]) -> Stages:
         encoders = [
             encoder.pinned(fitted.inner) if isinstance(fitted, Routed) and fitted.inner else encoder
             for encoder, fitted in zip(self.spec.encoders, maps, strict=False)
         ]
         return self.spec.model_copy(update={"encoders": encoders})
 
-    def _choices(self, settled: "Spec") -> dict[str, Any]:
+    def _choices(self, settled: Stages) -> dict[str, Any]:
         """The overrides that make this spec the `settled` one."""
 
-        def parts(spec: "Spec") -> dict[str, Component]:
+        def parts(spec: Stages) -> dict[str, Component]:
             return {**{f"encoders.{at}": one for at, one in enumerate(spec.encoders)}, "head": spec.head}
 
         given = parts(self.spec)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from spanfuse.arrays import Floats, Ints
-from spanfuse.batches import in_batches
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.data.batches import in_batches
 from spanfuse.data.views import Views
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.spec import Spec
@@ -19,9 +19,11 @@ class Handover:
     """A fitted member, as the later members find it in `ctx.earlier`."""
 
     fitted: FittedSpec
+    """The member."""
     x: Views
     """The training rows, as the member was given them."""
     backend: Backend
+    """The one that it was fitted on."""
 
     @cached_property
     def scores(self) -> Floats:
@@ -41,7 +43,20 @@ class Handover:
 
 
 def fit_members(members: Mapping[str, Spec], x: Views, y: Target, ctx: Context) -> dict[str, Handover]:
-    """Fit the members in order, each with those before it in `ctx.earlier`."""
+    """Fit the members of a fusion head in order, each with those before it in `ctx.earlier`.
+
+    Parameters
+    ----------
+    members : dict of Spec
+        By name.
+    x, y, ctx
+        As the head's `fit` got them.
+
+    Returns
+    -------
+    dict of Handover
+        By name.
+    """
     done: dict[str, Handover] = {}
     for name, member in members.items():
         with ctx.progress.task(name):

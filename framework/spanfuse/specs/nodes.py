@@ -1,5 +1,6 @@
 """Plain data in which every value remembers where it was written."""
 
+import inspect
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from spanfuse.errors import SpecError
 MAX_VALUES = 100_000
 MAX_DEPTH = 60
 MAX_BYTES = 1_000_000
+ESTIMATOR_HEAD = "sklearn"
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,8 @@ def _located(data: Any, syntax: Any, origin: Origin, counter: Iterator[int], dep
         raise _too_large(origin)
     if isinstance(data, Component):
         data = data.settings()
+    elif hasattr(data, "get_params") and not isinstance(data, type):
+        data = _written_estimator(data)
     elif isinstance(data, os.PathLike):
         data = os.fspath(data)
     elif hasattr(data, "tolist"):
@@ -136,3 +140,16 @@ def _located(data: Any, syntax: Any, origin: Origin, counter: Iterator[int], dep
         items = syntax.value if isinstance(syntax, SequenceNode) else [None] * len(data)
         return Node([child(value, item, item) for value, item in zip(data, items, strict=True)], origin)
     return Node(data, origin)
+
+
+def _written_estimator(estimator: Any) -> dict[str, Any]:
+    """A scikit-learn estimator as the head `sklearn`, with the parameters that are not at their defaults."""
+    cls = type(estimator)
+    defaults = {name: one.default for name, one in inspect.signature(cls).parameters.items()}
+    changed = {
+        key: one
+        for key, one in estimator.get_params(deep=False).items()
+        if repr(one) != repr(defaults.get(key))
+    }
+    name = cls.__name__ if cls.__module__.startswith("sklearn.") else f"{cls.__module__}.{cls.__name__}"
+    return {"use": ESTIMATOR_HEAD, "estimator": name, "params": changed}

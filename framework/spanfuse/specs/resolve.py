@@ -10,8 +10,8 @@ from pathlib import Path
 
 from spanfuse.contracts.component import Component, Slot, slots_of
 from spanfuse.errors import choices
-from spanfuse.registry import SPEC, installed
-from spanfuse.specs.nodes import MAX_DEPTH, Node, Origin, from_data, from_file, join
+from spanfuse.runtime.registry import SPEC, installed
+from spanfuse.specs.nodes import ESTIMATOR_HEAD, MAX_DEPTH, Node, Origin, from_data, from_file, join
 from spanfuse.specs.spec import Spec
 
 Chain = tuple[Path, ...]
@@ -129,6 +129,8 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
         hint = " To switch a part off, write null." if node.value is False else ""
         raise node.error(path, f"expected a name or a mapping of settings, not {node.plain()!r}.{hint}")
     written, origin = dict(node.value), node.origin
+    if issubclass(base, Spec) and "use" in written and written["use"].value == ESTIMATOR_HEAD:
+        written = {"head": node}  # an estimator in the place of a whole spec
     # A spec is itself a head, and is told from the others by having no `use`.
     if issubclass(base, Spec) or (
         issubclass(Spec, base) and "use" not in written and written.keys() & {"extends", "head"}

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from spanfuse.contracts.component import Component, Slot, as_list, plain, slots_of
-from spanfuse.registry import SPEC, installed
+from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.spec import Spec
 
 Schema = dict[str, Any]

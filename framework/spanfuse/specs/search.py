@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
+from spanfuse.core.grids import Point, expand_grid
 from spanfuse.errors import SpecError
 from spanfuse.specs.nodes import Node, Origin, join
 from spanfuse.specs.overrides import apply_overrides, followed
 from spanfuse.specs.ranges import Choices, Range, values_of
 
-Point = dict[str, Any]
-"""A value for each path."""
 Build = Callable[[Node], object]
 """Raises a `SpecError` if a resolved spec is invalid."""
 
@@ -92,16 +92,15 @@ def points(
     tree: Node, dimensions: Sequence[Dimension], options: Callable[[Dimension], Iterable[Any]]
 ) -> Iterator[tuple[Point, Node]]:
     """Each combination of the `options`, with its spec. A setting that the chosen part lacks is left out."""
-    if not dimensions:
-        yield {}, tree
-        return
-    first, *others = dimensions
-    if not has_path(tree, first.path):
-        yield from points(tree, others, options)
-        return
-    for value in options(first):
-        for rest, changed in points(first.applied(tree, value), others, options):
-            yield {first.path: value, **rest}, changed
+    by_path = {dimension.path: dimension for dimension in dimensions}
+
+    def spec_at(point: Point) -> Node:
+        return reduce(lambda changed, path: by_path[path].applied(changed, point[path]), point, tree)
+
+    grid = expand_grid(
+        by_path, lambda path, chosen: options(by_path[path]) if has_path(spec_at(chosen), path) else None
+    )
+    return ((point, spec_at(point)) for point in grid)
 
 
 def _checked(dimension: Dimension, tree: Node, before: list[Dimension], build: Build) -> Dimension:

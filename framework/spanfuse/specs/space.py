@@ -7,6 +7,7 @@ from typing import Any
 
 from spanfuse.contracts.component import Component, slots_of
 from spanfuse.contracts.encoder import Encoder, Kernel
+from spanfuse.core.grids import Point
 from spanfuse.data.forms import Forms
 from spanfuse.specs.build import build_spec
 from spanfuse.specs.nodes import Node, Origin, from_data, join
@@ -15,7 +16,6 @@ from spanfuse.specs.ranges import Choices, Range
 from spanfuse.specs.resolve import class_of, files_of, resolve_spec
 from spanfuse.specs.search import (
     Dimension,
-    Point,
     Search,
     declared_search,
     has_path,

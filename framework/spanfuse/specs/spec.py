@@ -1,48 +1,31 @@
 """The one shape of every model: encoders, a codebook and a head. A spec is itself a head."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
 
 from spanfuse.contracts.code import Code
-from spanfuse.contracts.component import slot
+from spanfuse.contracts.component import Building
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.encoder import Encoder
-from spanfuse.contracts.head import Codebook, Head, Pilot
+from spanfuse.contracts.head import Pilot
 from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
-from spanfuse.errors import PluginError, SpecError
+from spanfuse.errors import PluginError, SpecError, ViewRefusedError
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.fitting import SpecFit, stage
-from spanfuse.splits import hold_out
-
-_BEFORE = " The encoders before it: "
-_FOR_SEQUENCES = " Put an encoder before it, such as `pretrained` for texts and paths, or `pad` for numbers."
+from spanfuse.specs.stages import Stages
+from spanfuse.validation.splits import hold_out
 
 
-class Spec(Head):
+class Spec(Stages):
     """An algorithm: encoders, a codebook and a head."""
 
-    encoders: list[Encoder] = slot([])
-    """Applied in order."""
-    codebook: Codebook | None = None
-    """Without one, the head learns one-hot targets. Regression ignores it."""
-    head: Head
-    """What learns the scores."""
-    calibrate: bool = True
-    """Whether to fit the temperature behind `predict_proba`."""
-    hold_out: float = Field(default=0.1, gt=0, le=0.5)
-    """The share of rows set aside, if a part asks for validation rows."""
-    hold_out_from: NonNegativeInt = 1000
-    """With fewer rows than this, none is set aside: they would cost more than they can tell."""
-
     def check_task(self, task: str) -> None:
+        """Refuse a task that one of the parts cannot learn."""
         for path, part in self.walk():
             if task not in part.tasks:
                 raise SpecError(f"{path}: the {part.kind} {part.name!r} does not do {task}.")
@@ -61,26 +44,17 @@ class Spec(Head):
             forms = {**rest, **encoder.gives(selected)} if selected else forms
         try:
             self.head.check_views(forms)
-        except SpecError as error:
-            before = ", ".join(repr(encoder.name) for encoder in self.encoders)
-            message, _, inner = str(error).partition(_BEFORE)
-            if "which is a sequence" in message and _FOR_SEQUENCES not in message:
-                message += _FOR_SEQUENCES
-            if not self.encoders:
-                raise SpecError(f"{message}{_BEFORE * bool(inner)}{inner}") from None
-            raise SpecError(f"{message}{_BEFORE}{before}{f', {inner}' if inner else '.'}") from None
+        except ViewRefusedError as error:
+            before = (*(encoder.name for encoder in self.encoders), *error.encoders)
+            raise ViewRefusedError(error.refusal, error.form, before) from None
 
     def holds_out(self, n_rows: int) -> bool:
+        """Whether a fit on this many rows sets validation rows aside."""
         return n_rows >= self.hold_out_from and self.needs_held_out()
 
     def variants(self, changes: Iterable[Mapping[str, Any]]) -> list["Spec"]:
         """A plain spec for each set of overrides."""
-        from spanfuse.specs.build import build_spec
-        from spanfuse.specs.overrides import apply_overrides
-        from spanfuse.specs.resolve import resolve_spec
-
-        tree = resolve_spec({name: getattr(self, name) for name in Spec.model_fields})
-        return [build_spec(apply_overrides(tree, overrides)) for overrides in changes]
+        return Building.variants({name: getattr(self, name) for name in Spec.model_fields}, changes)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
         is_outermost = not ctx.inside_spec
@@ -89,13 +63,6 @@ class Spec(Head):
         ctx = replace(ctx, inside_spec=True)
         seconds: dict[str, float] = {}
         return SpecFit(self, self.designed(x, y, ctx, seconds), seconds).run(x, y, ctx, is_outermost)
-
-    def named_encoders(self) -> Iterator[tuple[str, Encoder]]:
-        """By name and not by position, so that removing one encoder leaves the others' seeds alone."""
-        seen: Counter[str] = Counter()
-        for encoder in self.encoders:
-            seen[encoder.name] += 1
-            yield encoder.name + (f" {seen[encoder.name]}" if seen[encoder.name] > 1 else ""), encoder
 
     def designed(self, x: Views, y: Target, ctx: Context, seconds: dict[str, float]) -> Code | None:
         """This spec's own code, if it has a codebook and the target has classes."""

@@ -7,9 +7,9 @@ from unittest import SkipTest
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
+from spanfuse.core.arrays import Floats
 from spanfuse.testing.cases import Given
 from spanfuse.testing.trial import Trial
 from spanfuse.testing.verdicts import Breach, require, require_same

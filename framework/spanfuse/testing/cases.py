@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Floats, Ints
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.solver import Problem
 from spanfuse.contracts.target import HeldOut, Target
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.intake import as_views, learn_schema, on_backend
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.targets import as_labels, as_quantities, check_length, encode_labels
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
 from spanfuse.specs.build import load_backend
-from spanfuse.splits import folds
 from spanfuse.testing.verdicts import require
+from spanfuse.validation.splits import folds
 
 N_TELLING = 4
 """The leading columns of the kit's first table, which carry the targets. The others are noise."""

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder
 from spanfuse.contracts.evolution import Aligner, Plan, Pruner, Ranker, Reweighter, Schedule, Stopper
 from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Floats
 from spanfuse.testing.cases import N_TELLING, Given, reference_backend
 from spanfuse.testing.trial import RowTrial, Trial, context
 from spanfuse.testing.verdicts import require, require_array, require_json, require_type

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from spanfuse.arrays import Array
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import Problem
+from spanfuse.core.arrays import Array
 from spanfuse.data.forms import DenseTable
 from spanfuse.problems import (
     Block,

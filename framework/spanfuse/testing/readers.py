@@ -14,7 +14,7 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.reader import File, Grid, Reader
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError
-from spanfuse.sources.opening import unpacked
+from spanfuse.io.sources.opening import unpacked
 from spanfuse.testing.cases import Given
 from spanfuse.testing.trial import Trial
 from spanfuse.testing.verdicts import Snapshot, require, require_type, snapshot

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.arrays import Floats
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem
+from spanfuse.core.arrays import Floats
 from spanfuse.testing.cases import reference_backend
 from spanfuse.testing.verdicts import Snapshot, require, snapshot
 

@@ -110,8 +110,21 @@ def parametrize_with_checks(
     tolerance: float = 1e-3,
     skip: Collection[str] = (),
 ) -> "pytest.MarkDecorator":
-    """A pytest decorator that makes a test of each check of each component. See `check_component`.
+    """A pytest decorator that makes a test of each check of each component.
 
+    Parameters
+    ----------
+    components : iterable
+        Components or their classes.
+    x, y, problems, files, tolerance, skip
+        As in `check_component`.
+
+    Returns
+    -------
+    pytest.MarkDecorator
+
+    Examples
+    --------
     >>> @parametrize_with_checks([Squash, Squash(width=1)])  # doctest: +SKIP
     ... def test_conformance(component, check):
     ...     check(component)

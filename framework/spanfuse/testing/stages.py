@@ -10,7 +10,7 @@ import numpy as np
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.fitted import Fitted
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.views import Views
 from spanfuse.testing.cases import contradicted, placed
 from spanfuse.testing.trial import C, RowTrial, Trial, context, other_backends, reloaded, running_on

@@ -21,8 +21,8 @@ from spanfuse.contracts.target import HeldOut
 from spanfuse.data.forms import DenseTable, Proximity, View
 from spanfuse.data.views import Views
 from spanfuse.errors import ModelFileError
-from spanfuse.files.model_file import read_model, write_model
-from spanfuse.registry import installed
+from spanfuse.persistence.model_file import read_model, write_model
+from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_backend
 from spanfuse.testing.cases import Case, Given, cases, contradicted, reference_backend
 from spanfuse.testing.referee import require_consistent

@@ -7,9 +7,23 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from spanfuse.api import Context, Encoder, Floats, Forms, Ints, Map, PluginError, Ranker, Target, Views, slot
+from spanfuse.api import (
+    Context,
+    Encoder,
+    Floats,
+    Forms,
+    Ints,
+    Map,
+    PluginError,
+    Ranker,
+    Section,
+    Target,
+    Views,
+    slot,
+)
 from spanfuse_plugins.encoders.spearman import forward_order, redundancy, unit_ranks
 from spanfuse_plugins.encoders.tables import Columns, drawn_rows, pooled_name
+from spanfuse_plugins.figures import sections_for
 
 # Enough for a correlation to within about 0.02.
 _MOST_CORRELATION_ROWS = 2000
@@ -19,6 +33,9 @@ _MOST_CORRELATION_ROWS = 2000
 class Ranking(Columns):
     importance: Floats
     names: tuple[str, ...] = ()
+
+    def sections(self) -> list[Section]:
+        return sections_for(self.report())
 
     def report(self) -> Mapping[str, Any]:
         found = {"columns": self.columns.tolist(), "importance": self.importance.tolist()}

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from spanfuse.api import Array, Backend, Bound, Floats, Scorer, Views, spectral_norm
+from spanfuse.api import Array, Backend, Bound, Floats, Scorer, Section, Views, spectral_norm
+from spanfuse_plugins.figures import sections_for
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Blend(Scorer):
 
     def final_width(self) -> int | None:
         return self.width
+
+    def sections(self) -> list[Section]:
+        return sections_for(self.findings)
 
     def report(self) -> Mapping[str, Any]:
         return self.findings

@@ -95,9 +95,9 @@ class BoostedTrees(Head):
                 new, pairs = table(held_out.x), zip(models, truths(held_out.y), strict=True)
                 loss = sum(float(held_out.y.weight @ _losses(model, new, truth)) for model, truth in pairs)
                 if loss > best * (1 - _LEAST_GAIN):
-                    return _as_arrays(models, rounds - _ROUNDS_PER_CHECK * (loss > best), mixer, centre)
+                    return histogram_scorer(models, rounds - _ROUNDS_PER_CHECK * (loss > best), mixer, centre)
                 best = loss
-        return _as_arrays(models, rounds, mixer, centre)
+        return histogram_scorer(models, rounds, mixer, centre)
 
     def _arguments(self, n_rows: int) -> dict[str, Any]:
         return {
@@ -123,7 +123,7 @@ def _losses(model: Any, rows: Floats, truth: Any) -> Floats:
     return np.asarray(-np.log(model.predict_proba(rows)[np.arange(len(rows)), truth].clip(min=1e-12)))
 
 
-def _as_arrays(models: list[Any], rounds: int, mixer: Floats, centre: Floats) -> BoostedScorer:
+def histogram_scorer(models: list[Any], rounds: int, mixer: Floats, centre: Floats) -> BoostedScorer:
     # scikit-learn has no public way to these trees. A test holds the scores to its own.
     trees = [tree.nodes for at in range(rounds) for model in models for tree in model._predictors[at]]
     start = np.concatenate([np.ravel(model._baseline_prediction) for model in models])

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, Floats, LazyTable, Scorer, Views, spectral_norm
+from spanfuse.api import Array, Backend, Bound, Floats, LazyTable, Scorer, Section, Views, spectral_norm
+from spanfuse_plugins.figures import sections_for
 
 _LAZY_ROWS = 512
 
@@ -48,6 +49,9 @@ class LinearScorer(Scorer):
         # Noise on each view's weights, stacked, has at most this many times the norm of one.
         stacked = np.sqrt(len(self.weights))
         return lambda shift, noise: (gain + stacked * noise) * shift + noise * reach
+
+    def sections(self) -> list[Section]:
+        return sections_for(self.findings)
 
     def report(self) -> Mapping[str, Any]:
         return self.findings

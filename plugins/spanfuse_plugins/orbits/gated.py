@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Floats, Ints, Scorer, Views, require_memory
+from spanfuse.api import Array, Backend, Floats, Ints, Scorer, Section, Term, Views, require_memory
+from spanfuse_plugins.figures import sections_for
 from spanfuse_plugins.heads.neural.base import Scaling, on_device
 from spanfuse_plugins.heads.neural.network import layer, trunk
 from spanfuse_plugins.orbits.dictionary import Dictionary, contracted
@@ -70,11 +71,14 @@ class GatedOrbits(Scorer):
     def anchors(self) -> Mapping[str, Ints]:
         return {name: self.subsets[subset] for name, (subset, _) in self._places().items()}
 
+    def sections(self) -> list[Section]:
+        return sections_for(self.findings)
+
     def report(self) -> Mapping[str, Any]:
         return self.findings
 
     def _places(self) -> dict[str, list[int]]:
-        return {f"subset {at[0]}, depth {at[1]}": at for at in np.argwhere(self.dictionary.scales).tolist()}
+        return {Term(subset=at[0], depth=at[1]): at for at in np.argwhere(self.dictionary.scales).tolist()}
 
     def _arrays(self, backend: Backend) -> dict[str, Array]:
         return on_device({**self.dictionary.arrays(), **self.parameters}, backend)

@@ -24,12 +24,6 @@ BackendName = Annotated[str, typer.Option(metavar="NAME", help="numpy, torch, cu
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster there.")
 ]
-TestFile = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A fixed split: train on DATA, and test on this.")
-]
-TestTarget = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Its target, if that is in no column of it.")
-]
 Folds = Annotated[
     str, typer.Option(metavar="N", help="The number of folds, or loo or logo to leave out one row or group.")
 ]
@@ -37,8 +31,8 @@ MetricNames = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME",
-        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae. `evaluate` "
-        "takes several.",
+        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae; or a scorer "
+        "of scikit-learn's. `evaluate` takes several.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]

@@ -31,41 +31,46 @@ def show(
 ) -> None:
     """Print a spec with `extends` resolved and every default filled in."""
     from spanfuse.cli import showing
-    from spanfuse.cli.runs import Run
+    from spanfuse.cli.parsing import runs_of
+    from spanfuse.specs.writing import as_yaml
 
-    run = Run.checked(spec, settings)
+    (run,) = runs_of(spec, settings)
     if layout == Layout.yaml:
-        print(showing.as_yaml(run.built) + showing.declared_space(spec, run.overrides), end="")
+        print(as_yaml(run.built) + showing.declared_space(spec, run.overrides), end="")
     else:
         print(showing.as_tree(run.built, spec) if layout == Layout.tree else showing.as_paths(run.built))
 
 
 def check(spec: SpecName, settings: Settings = None) -> None:
     """Validate a spec without any data."""
-    from spanfuse.cli.runs import Run
+    from spanfuse.cli.parsing import runs_of
     from spanfuse.cli.showing import abilities
 
-    print(f"{spec} is valid. {abilities(Run.checked(spec, settings).built)}")
+    print(f"{spec} is valid. {abilities(runs_of(spec, settings)[0].built)}")
 
 
 def schema(
     output: Output = None,
+    experiment: Annotated[
+        bool, typer.Option("--experiment", help="That of an experiment, not a spec.")
+    ] = False,
 ) -> None:
     """Write the JSON Schema with which an editor completes and checks specs."""
     import json
 
-    from spanfuse.cli import note
-    from spanfuse.cli.output import check_outputs
-    from spanfuse.files.atomic import write_atomically
+    from spanfuse.core.notes import note
+    from spanfuse.experiments.plan import experiment_schema
+    from spanfuse.persistence.atomic import write_atomically
+    from spanfuse.persistence.outputs import check_outputs
     from spanfuse.specs.schema import spec_schema
 
     check_outputs([output], [])
-    text = json.dumps(spec_schema(), indent=1)
+    text = json.dumps(experiment_schema() if experiment else spec_schema(), indent=1)
     if output is None:
         print(text)
     else:
         write_atomically(output, f"{text}\n".encode())
-        note(f"Saved {output}. Begin a spec with this line:\n# yaml-language-server: $schema={output}")
+        note(f"Saved {output}. Begin a file with this line:\n# yaml-language-server: $schema={output}")
 
 
 def new_plugin(
@@ -78,7 +83,7 @@ def new_plugin(
     ],
 ) -> None:
     """Write an installable package with a working component and its tests."""
-    from spanfuse.cli import note
+    from spanfuse.core.notes import note
     from spanfuse.scaffold import next_steps, write_plugin
 
     print(*write_plugin(name, kind, Path()), sep="\n")

@@ -1,7 +1,11 @@
 """The commands that read training data."""
 
+import json
+import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,10 +21,13 @@ from spanfuse.cli.commands.arguments import (
     Seed,
     Settings,
     SpecName,
-    TestFile,
-    TestTarget,
 )
-from spanfuse.cli.options import Joining, Reading, Roles
+from spanfuse.core.notes import note
+from spanfuse.errors import SpanfuseError
+from spanfuse.io.options import Joining, Reading, Roles, Testing
+
+if TYPE_CHECKING:
+    from spanfuse.io.dataset import Dataset
 
 
 def inspect(
@@ -31,15 +38,10 @@ def inspect(
     reading: Reading,
 ) -> None:
     """Show how data is read: types, classes, gaps, duplicates, and what was assumed."""
-    from spanfuse.cli import inspection
-    from spanfuse.cli.data import flags
+    from spanfuse.io import inspection
+    from spanfuse.io.arguments import files_for
 
-    assumed: list[str] = []
-    print(
-        inspection.inspect(
-            flags.library_for(reading, [data], say=assumed.append), data, joining, roles, assumed
-        )
-    )
+    print(inspection.inspect(files_for(reading, [data]), data, joining, roles))
 
 
 def evaluate(
@@ -49,8 +51,7 @@ def evaluate(
     *,
     roles: Roles,
     joining: Joining,
-    test: TestFile = None,
-    test_target: TestTarget = None,
+    testing: Testing,
     cv: Folds = "5",
     seed: Seed = 0,
     seeds: Annotated[
@@ -67,6 +68,10 @@ def evaluate(
     by_view: Annotated[
         bool, typer.Option("--by-view", help="Refit with each view or column alone, and left out.")
     ] = False,
+    by_group: Annotated[bool, typer.Option("--by-group", help="Also print each group's score.")] = False,
+    permutations: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Shuffle the target N times for a p-value.")
+    ] = 0,
     settings: Settings = None,
     vary: Annotated[
         list[str] | None,
@@ -92,38 +97,45 @@ def evaluate(
     reading: Reading,
 ) -> None:
     """Compare specs with each other and with a baseline, on the same folds."""
-    import json
-
-    from spanfuse.cli import note
-    from spanfuse.cli.data import flags, training
-    from spanfuse.cli.evaluating import folds, metrics, records, tables
-    from spanfuse.cli.evaluating.comparison import Comparison
-    from spanfuse.cli.evaluating.scoring import Contest
-    from spanfuse.cli.output import check_outputs
-    from spanfuse.cli.runs import Run, variants
+    from spanfuse.cli import parsing
+    from spanfuse.cli.output import write_csv
     from spanfuse.cli.scheduler import connected
+    from spanfuse.core.text import aligned
+    from spanfuse.evaluation import evaluating
 
     context.with_resource(connected(scheduler))
     names = [spec.strip() for spec in specs.split(",")]
-    runs = [Run.checked(name, settings, backend, varied) for name in names for varied in variants(vary)]
-    all_seeds = folds.parse_seeds(seeds, seed)
-    check_outputs([output, predictions], flags.input_paths(joining, roles, data, test, test_target, *names))
-    library = flags.library_for(reading, [data, test])
-    dataset = training.read_dataset(library, data, joining, roles, test, test_target)
-    scored_by, weights = (
-        metrics.metrics_for(metric, dataset.task),
-        flags.class_weights(class_weight, dataset.y, dataset.task),
-    )
-    splits = folds.folds_of(dataset, folds.parse_folds(cv, dataset), all_seeds)
-    comparison = Comparison.of(Contest(dataset, splits, scored_by, weights), runs, by_view)
-    print(json.dumps(comparison.records(), indent=2) if as_json else tables.as_text(comparison))
+    runs = [run for name in names for run in parsing.runs_of(name, settings, vary, backend)]
+    dataset = _read(data, joining, roles, reading, testing, [output, predictions], names)
+    # A progress bar or a plugin that prints must not get among the results.
+    with redirect_stdout(sys.stderr):
+        result = evaluating.evaluate(
+            runs,
+            dataset,
+            metrics=metric,
+            cv=cv,
+            repeats=parsing.repeats_of(seeds),
+            by_view=by_view,
+            permutations=permutations,
+            class_weight=parsing.class_weight_of(class_weight, dataset.y),
+            random_state=seed,
+            verbose=True,
+        )
+    print(json.dumps(result._records(), indent=2) if as_json else result)
+    if by_group:
+        groups = result.by_group().round(3).astype(str)
+        print(
+            "\n" + aligned([list(groups), *groups.to_numpy()], 3), file=sys.stderr if as_json else sys.stdout
+        )
     if output is not None:
-        records.save(output, comparison, data)
+        result.save(output, data)
         note(f"Saved {output}")
     if predictions is not None:
-        records.save_predictions(predictions, comparison)
+        frame = result.predictions.rename(columns={"model": "spec"})
+        write_csv([list(frame), *frame.itertuples(index=False)], predictions)
         note(f"Saved {predictions}")
-    comparison.raise_failures()
+    if result.failures:
+        raise SpanfuseError(f"{len(result.failures)} of the {len(runs)} could not be fitted, as said above.")
 
 
 def tune(
@@ -159,8 +171,7 @@ def tune(
             min=0.01, max=0.5, metavar="SHARE", help="Of the rows, to score the winner; by default 0.2."
         ),
     ] = None,
-    test: TestFile = None,
-    test_target: TestTarget = None,
+    testing: Testing,
     cv: Folds = "5",
     seed: Seed = 0,
     metric: MetricNames = None,
@@ -172,44 +183,75 @@ def tune(
     reading: Reading,
 ) -> None:
     """Search a spec's settings, save the best as a spec, and score it on unseen rows. Repeat it to resume."""
-    import json
-    import math
-
-    from spanfuse.cli.data import flags, training
-    from spanfuse.cli.evaluating.metrics import metrics_for
-    from spanfuse.cli.output import check_outputs
-    from spanfuse.cli.runs import Run
+    from spanfuse.cli import parsing
     from spanfuse.cli.scheduler import connected
     from spanfuse.cli.showing import space_as_yaml
 
-    if not all(math.isfinite(number or 0) for number in (time_limit, hold_out)):
-        raise typer.BadParameter("--time-limit and --hold-out take finite numbers.")
     context.with_resource(connected(scheduler))
-    run = Run.checked(spec, settings, backend)
+    (run,) = parsing.runs_of(spec, settings, None, backend)
     space = run.space()
     if show_space:
         print(json.dumps(space.written(), indent=2) if as_json else space_as_yaml(space.written()))
         return
 
-    from spanfuse.cli.tuning.study import claimed
-    from spanfuse.cli.tuning.whole import Tuning
+    from spanfuse.tuning import tuning
 
     output = output or Path(f"{Path(spec).stem}-tuned.yaml")
     study = study or output.parent / f"{output.stem}.study.json"
-    check_outputs([output, study], flags.input_paths(joining, roles, data, test, test_target) + space.files())
-    library = flags.library_for(reading, [data, test])
-    dataset = training.read_dataset(library, data, joining, roles, test, test_target)
-    run.built.check_task(dataset.task)
-    run.built.check_views(dataset.X.forms)
-    space = space.for_views(dataset.X.forms)
-    aim, *others = metrics_for(metric, dataset.task)
-    if others:
-        raise typer.BadParameter("A search aims at one --metric. Score its winner by others with `evaluate`.")
-    tuning = Tuning(run, space, cv, hold_out, seed, trials, time_limit, study, output)
-    with claimed(study):
-        verdict = tuning.verdict(dataset, aim, flags.class_weights(class_weight, dataset.y, dataset.task))
-    files = {"output": str(output), "study": str(study)}
-    print(json.dumps(verdict.record() | files, indent=2) if as_json else verdict.as_text())
+    dataset = _read(data, joining, roles, reading, testing, [output, study], space.files())
+    with redirect_stdout(sys.stderr):
+        best = tuning.tune(
+            run,
+            dataset,
+            trials=trials,
+            time_limit=time_limit,
+            metric=metric,
+            cv=cv,
+            hold_out=hold_out,
+            study=study,
+            output=output,
+            class_weight=parsing.class_weight_of(class_weight, dataset.y),
+            random_state=seed,
+            verbose=True,
+        )
+    print(
+        json.dumps(best._record() | {"output": str(output), "study": str(study)}, indent=2)
+        if as_json
+        else best
+    )
+
+
+def run(
+    context: typer.Context,
+    experiment: Annotated[
+        Path, typer.Argument(metavar="EXPERIMENT", help="A YAML file of data sets and specs.")
+    ],
+    *,
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Save the table: .csv, .md or .tex. Repeatable."),
+    ] = None,
+    results: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Keeps finished fits; by default NAME.results beside it."),
+    ] = None,
+    backend: BackendName = "numpy",
+    scheduler: Scheduler = None,
+) -> None:
+    """Run an experiment, and print its table. Repeat it to resume."""
+    from spanfuse.cli.scheduler import connected
+    from spanfuse.experiments.running import run_experiment
+    from spanfuse.experiments.table import check_format
+    from spanfuse.persistence.outputs import check_outputs
+
+    context.with_resource(connected(scheduler))
+    check_outputs(map(check_format, outputs or ()), [])
+    with redirect_stdout(sys.stderr):
+        found = run_experiment(experiment, results=results, backend=backend, verbose=True)
+    print(found)
+    for output in outputs or ():
+        found.save(output)
+        note(f"Saved {output}")
 
 
 def fit(
@@ -228,22 +270,54 @@ def fit(
     reading: Reading,
 ) -> None:
     """Fit a spec on all rows, or on the training rows of --split, and save the model."""
-    from spanfuse.cli import note, streamed
-    from spanfuse.cli.data import flags, training
-    from spanfuse.cli.leaderboard import CAPTION, leaderboard
-    from spanfuse.cli.output import aligned, check_outputs
-    from spanfuse.cli.runs import Run
+    from spanfuse.cli import parsing, streamed
     from spanfuse.cli.scheduler import connected
+    from spanfuse.core.progress import ShownProgress
+    from spanfuse.core.text import aligned
+    from spanfuse.reporting.leaderboard import CAPTION, leaderboard
 
     context.with_resource(connected(scheduler))
-    run, model = Run.checked(spec, settings, backend), None
-    check_outputs([output], flags.input_paths(joining, roles, data, spec))
+    (run,), model = parsing.runs_of(spec, settings, None, backend), None
     if data and streamed.is_plain_folder(data, joining, reading):
+        _check(data, joining, roles, Testing(), [output], [spec])
         model = streamed.fitted(run, data, joining, roles, class_weight, seed)
     if model is None:
-        dataset = training.read_dataset(flags.library_for(reading, [data]), data, joining, roles)
-        model = run.fitted(dataset, seed, flags.class_weights(class_weight, dataset.y, dataset.task))
+        dataset = _read(data, joining, roles, reading, Testing(), [output], [spec])
+        weights = {"class_weight": parsing.class_weight_of(class_weight, dataset.y)}
+        model = replace(run, arguments={**run.arguments, **weights}).fitted(dataset, seed, ShownProgress())
     model.save(output)
-    if board := leaderboard(model.report_, not hasattr(model, "classes_")):
+    if board := leaderboard(model.report_, model._model.task):
         note(f"{aligned(board, 2)}\n{CAPTION}")
     note(f"Saved {output}")
+
+
+def _check(
+    data: str | None,
+    joining: Joining,
+    roles: Roles,
+    testing: Testing,
+    outputs: list[Path | None],
+    specs: list[str],
+) -> None:
+    from spanfuse.io.arguments import input_paths
+    from spanfuse.persistence.outputs import check_outputs
+
+    tests = [testing.test, testing.test_target, *(one.partition("=")[2] for one in testing.test_view or ())]
+    check_outputs(outputs, input_paths(joining, roles, data, *tests, *specs))
+
+
+def _read(
+    data: str | None,
+    joining: Joining,
+    roles: Roles,
+    reading: Reading,
+    testing: Testing,
+    outputs: list[Path | None],
+    specs: list[str],
+) -> "Dataset":
+    """Once the outputs are known to be writable, and to be none of the inputs."""
+    from spanfuse.io.arguments import files_for
+    from spanfuse.io.training import read_dataset
+
+    _check(data, joining, roles, testing, outputs, specs)
+    return read_dataset(files_for(reading, [data, testing.test]), data, joining, roles, testing)

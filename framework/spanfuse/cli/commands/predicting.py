@@ -10,7 +10,7 @@ from spanfuse.cli.commands.arguments import (
     ModelFile,
     Output,
 )
-from spanfuse.cli.options import Joining, Reading, Roles
+from spanfuse.io.options import Joining, Reading, Roles
 
 
 def predict(
@@ -25,20 +25,23 @@ def predict(
     reading: Reading,
 ) -> None:
     """Write CSV with each row's id and prediction, in order."""
-    from spanfuse import load
     from spanfuse.cli import streamed
-    from spanfuse.cli.data import flags, new_rows
-    from spanfuse.cli.output import check_outputs, write_csv
+    from spanfuse.cli.output import write_csv
     from spanfuse.cli.predictions import prediction_table
+    from spanfuse.estimators.loading import load
+    from spanfuse.io import arguments, new_rows
+    from spanfuse.persistence.outputs import check_outputs
 
-    check_outputs([output], flags.input_paths(joining, Roles(), data, model))
+    check_outputs([output], arguments.input_paths(joining, Roles(), data, model))
     estimator, table = load(model), None
     missing = estimator._model.reading.get("missing", ())
     if data and not missing and streamed.is_plain_folder(data, joining, reading):
         table = streamed.predicted(estimator, data, joining.id, probabilities)
     if table is None:
-        new = new_rows.read_rows(flags.library_for(reading, [data], missing), data, joining, estimator._model)
-        table = prediction_table(estimator, new, probabilities)
+        new = new_rows.read_rows(
+            arguments.files_for(reading, [data], missing), data, joining, estimator._model
+        )
+        table = prediction_table(estimator, new.views, new.own_ids, new.id_name, probabilities)
     write_csv(table, output)
 
 
@@ -64,17 +67,17 @@ def explain(
     reading: Reading,
 ) -> None:
     """Write one page, with plots, on what a model learned and how it predicts."""
-    from spanfuse import load
-    from spanfuse.cli import note
-    from spanfuse.cli.data import flags, new_rows
-    from spanfuse.cli.output import check_outputs
-    from spanfuse.cli.page import page
-    from spanfuse.files.atomic import write_atomically
+    from spanfuse.cli.parsing import row_of
+    from spanfuse.core.notes import note
+    from spanfuse.estimators.loading import load
+    from spanfuse.io import arguments, new_rows
+    from spanfuse.persistence.outputs import check_outputs
+    from spanfuse.reporting.report import report
 
-    check_outputs([output], flags.input_paths(joining, Roles(target=target, split=split), data, model))
+    check_outputs([output], arguments.input_paths(joining, Roles(target=target, split=split), data, model))
     estimator, new = load(model), None
     if data or target or split or row or joining != Joining():
-        library = flags.library_for(reading, [data], estimator._model.reading.get("missing", ()))
-        new = new_rows.read_rows(library, data, joining, estimator._model, True, target, split)
-    write_atomically(output, page(estimator, model.name, new, row).encode())
+        files = arguments.files_for(reading, [data], estimator._model.reading.get("missing", ()))
+        new = new_rows.read_rows(files, data, joining, estimator._model, True, target, split)
+    report(estimator, new, row=row_of(row, new), title=model.name).save(output)
     note(f"Saved {output}")

@@ -11,7 +11,6 @@ from spanfuse.problems import Coefficients, Ridge
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of, warn_if_raised
 from spanfuse_plugins.heads.broad.ridge_sums import Moments, RidgeSums, sums_of
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
 
 
@@ -30,7 +29,7 @@ class RidgeHead(RidgeReadout, SummingHead):
     search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 10, "log": True}}
 
     def can_sum(self) -> bool:
-        return isinstance(self.solver, Cholesky)
+        return self.solver.rows_per_chunk() is not None
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         solution = self.regress(x, block_of(x, y.weight), y, ctx)
@@ -67,8 +66,9 @@ class RidgeHead(RidgeReadout, SummingHead):
         return scores
 
     def summed(self, x: Views, y: Target, ctx: Context) -> Sums:
-        assert isinstance(self.solver, Cholesky)
-        return sums_of(block_of(x, y.weight).tables, y.values, y.weight, self.solver.chunk, ctx)
+        return sums_of(
+            block_of(x, y.weight).tables, y.values, y.weight, self.solver.rows_per_chunk() or len(y), ctx
+        )
 
     def solved(self, sums: Sums, earlier: Scorer, ctx: Context) -> Scorer:
         assert isinstance(sums, RidgeSums)

@@ -22,6 +22,7 @@ from spanfuse.api import (
     Scorer,
     Spec,
     Target,
+    Term,
     Views,
     chained,
     fit_members,
@@ -91,14 +92,14 @@ class Fusion(Blend):
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
         return {
-            name if inner == "score" else f"{name}, {inner}": self.mixed(name, term, backend)
+            name if inner == "score" else Term.within(name, inner): self.mixed(name, term, backend)
             for name, part in self.parts.items()
             for inner, term in part.terms(x, backend).items()
         }
 
     def anchors(self) -> Mapping[str, Ints]:
         return {
-            f"{name}, {inner}": rows
+            Term.within(name, inner): rows
             for name, part in self.parts.items()
             for inner, rows in part.anchors().items()
         }

@@ -1,12 +1,11 @@
 """A member of `select`: a spec, with the settings to try and the data to try them on."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
-from spanfuse.api import Backend, Forms, OneOrMore, Spec, SpecError, Table, Views
+from spanfuse.api import Backend, Forms, OneOrMore, Spec, SpecError, Table, Views, expand_grid
 from spanfuse_plugins.encoders.pick import Pick
 from spanfuse_plugins.heads.fusion.view_kinds import ViewKind, views_of_kind
 
@@ -74,7 +73,7 @@ class Candidate(Spec):
         """Each combination of settings, with its spec. Raises if one cannot take the `seen` views."""
         seen = seen or list(forms)
         axes = {path: values for path, values in self.grid.items() if values}
-        grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        grid = list(expand_grid(axes))
         points = list(zip(grid, self.variants(grid), strict=True))
         ways = (
             [[({"view": view} | point, _on([view], spec)) for point, spec in points] for view in seen]

@@ -24,7 +24,7 @@ from spanfuse.api import (
 from spanfuse_plugins.heads.fusion.base import mixers
 from spanfuse_plugins.heads.fusion.candidate import Candidate
 from spanfuse_plugins.heads.fusion.selection import RestrainedOpinion, Restraint, Selection
-from spanfuse_plugins.heads.fusion.stacking import Marks, blend_weights, pruned
+from spanfuse_plugins.heads.fusion.stacking import Performance, blend_weights, pruned
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Finalist:
     """The best of a member's grid: one spec, or a blend of one for each view."""
 
     settings: Mapping[str, Any]
-    marks: Marks
+    performance: Performance
     spec: Spec | None
     views: Mapping[str, Self] = field(default_factory=dict)
     shares: Mapping[str, float] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class Judge:
     def finalist(self, name: str, member: Candidate, forms: Forms, seen: list[str]) -> Finalist:
         started, truth, points = time.perf_counter(), self.trials.truth, member.points(forms, seen)
         found = [
-            Finalist(settings, Marks.of(scores, truth, self.restraint), spec)
+            Finalist(settings, Performance.of(scores, truth, self.restraint), spec)
             for (settings, spec), scores in zip(
                 points, self.trials.scores([one for _, one in points]), strict=True
             )
@@ -60,16 +60,16 @@ class Judge:
         if not found:
             raise SolverError(f"The member {name!r} gave scores that are not finite.")
         # Rounded, so that the first of equals wins on every machine.
-        best, *_ = found = sorted(found, key=lambda one: round(one.marks.loss, 10))
+        best, *_ = found = sorted(found, key=lambda one: round(one.performance.loss, 10))
         if member.each_view == "blend":
             views = {one.settings["view"]: one for one in reversed(found)}
             shares = self.shares({view: views[view] for view in seen if view in views})
-            marks = Marks.of(_mean_scores(views, shares), truth, self.restraint)
-            best = Finalist({"views": list(shares)}, marks, None, views, shares)
+            performance = Performance.of(_mean_scores(views, shares), truth, self.restraint)
+            best = Finalist({"views": list(shares)}, performance, None, views, shares)
         return replace(best, n_tried=len(points), seconds=time.perf_counter() - started)
 
     def shares(self, finalists: Mapping[str, Finalist]) -> dict[str, float]:
-        errors = np.array([one.marks.errors for one in finalists.values()])
+        errors = np.array([one.performance.errors for one in finalists.values()])
         weights = pruned(blend_weights(errors, self.shrinkage / len(self.trials.truth)))
         return {name: float(weight) for name, weight in zip(finalists, weights, strict=True) if weight}
 
@@ -84,7 +84,9 @@ class Judge:
             fitted = FittedSpec(
                 (), Selection(opinions, mixers(finalist.shares, plain), findings), None, plain.code
             )
-        return RestrainedOpinion(fitted, 1 / finalist.marks.temperature, y.code is not None, self.restraint)
+        return RestrainedOpinion(
+            fitted, 1 / finalist.performance.temperature, y.code is not None, self.restraint
+        )
 
     def calibration(
         self, finalists: Mapping[str, Finalist], shares: Mapping[str, float]
@@ -109,4 +111,4 @@ class Judge:
 
 
 def _mean_scores(finalists: Mapping[str, Finalist], shares: Mapping[str, float]) -> Floats:
-    return np.tensordot(list(shares.values()), [finalists[name].marks.scores for name in shares], 1)
+    return np.tensordot(list(shares.values()), [finalists[name].performance.scores for name in shares], 1)

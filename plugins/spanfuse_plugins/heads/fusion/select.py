@@ -108,7 +108,7 @@ class Select(Head):
             _warn_of_failure(name, error)
             excuses[name] = f"it failed: {error}"
         excuses |= {name: "the budget was spent" for name in members if name not in outcomes}
-        best = min(finalists, key=lambda name: finalists[name].marks.loss)
+        best = min(finalists, key=lambda name: finalists[name].performance.loss)
         shares = {best: 1.0} if self.keep == "best" else judge.shares(finalists)
         return _refitted(finalists, shares, excuses, judge, y, ctx)
 
@@ -191,14 +191,14 @@ def _leaderboard(finalists: Mapping[str, Finalist], shares: Mapping[str, float])
     return [
         {
             "member": name,
-            "loss": one.marks.loss,
-            "score": one.marks.score,
+            "loss": one.performance.loss,
+            "score": one.performance.score,
             "weight": shares.get(name, 0.0),
             "settings": dict(one.settings),
             "tried": one.n_tried,
             "seconds": one.seconds,
         }
-        for name, one in sorted(finalists.items(), key=lambda pair: pair[1].marks.loss)
+        for name, one in sorted(finalists.items(), key=lambda pair: pair[1].performance.loss)
     ]
 
 

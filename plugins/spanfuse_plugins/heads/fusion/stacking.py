@@ -14,7 +14,7 @@ _LEAST_WEIGHT = 0.03
 
 
 @dataclass(frozen=True)
-class Marks:
+class Performance:
     """How out-of-fold class scores or predictions compare with the truth."""
 
     scores: Floats

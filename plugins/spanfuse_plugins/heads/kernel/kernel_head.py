@@ -19,8 +19,8 @@ from spanfuse.api import (
     Proximity,
     Scorer,
     Solution,
-    SpecError,
     Target,
+    ViewRefusedError,
     Views,
     slot,
 )
@@ -85,9 +85,10 @@ class KernelHead(Head):
     def check_views(self, forms: Forms) -> None:
         for name in forms.keys() - assign([self.kernel], forms).keys():
             if self.kernel.views is None:
-                raise SpecError(
+                raise ViewRefusedError(
                     f"The head {self.name!r} with the kernel {self.kernel.name!r} cannot take the "
-                    f"view {name!r}, which is a {forms[name]}."
+                    f"view {name!r}, which is a {forms[name]}.",
+                    forms[name],
                 )
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:

@@ -36,7 +36,7 @@ class MinimaxSvm(MarginHead):
         return {"solver": SpectralFusion}
 
     def cost(self, y: Target) -> Floats:
-        return super().cost(y) * (self.regression_factor if y.labels is None else 1)
+        return super().cost(y) * (1 if y.task.has_classes else self.regression_factor)
 
     def candidates(self) -> Sequence[Self]:
         return [self.model_copy(update={"C": C}) for C in _COSTS] if self.C == "auto" else [self]

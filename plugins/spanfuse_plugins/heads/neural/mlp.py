@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from spanfuse.api import Array, Backend, Context, Floats, Scorer, Target, Views
+from spanfuse.api import Array, Backend, Context, Floats, Scorer, Section, Target, Views
+from spanfuse_plugins.figures import sections_for
 from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling, on_device
 from spanfuse_plugins.heads.neural.network import drawn_layer, drawn_trunk, layer, trunk
 
@@ -24,6 +25,9 @@ class Perceptron(Scorer):
     def scores(self, x: Views, backend: Backend) -> Array:
         outputs = perceptron(on_device(self.parameters, backend), self.scaling.inputs(x, backend), backend.xp)
         return self.scaling.scores(outputs, backend)
+
+    def sections(self) -> list[Section]:
+        return sections_for(self.report())
 
     def report(self) -> Mapping[str, Any]:
         return {"curve": self.curve}

@@ -30,6 +30,9 @@ class Cholesky(Solver):
     chunk: PositiveInt = 4096
     """The rows whose features are in memory at once."""
 
+    def rows_per_chunk(self) -> int:
+        return self.chunk
+
     def solve(
         self, problem: Ridge | KernelRidge, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Coefficients]:

@@ -1,1 +1,0 @@
-"""What `evaluate` does: folds, metrics, intervals, and their presentation."""

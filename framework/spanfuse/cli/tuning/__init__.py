@@ -1,1 +1,0 @@
-"""What `tune` does: hold rows out, search the rest, keep the trials, and judge the winner."""

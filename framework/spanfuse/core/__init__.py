@@ -1,0 +1,1 @@
+"""What every layer uses: array types, memory, notes, progress and text."""

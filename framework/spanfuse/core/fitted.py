@@ -1,0 +1,71 @@
+"""Fitted state, which the framework saves on behalf of its components."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from spanfuse.errors import PluginError
+
+_CLASSES: dict[str, list[type["Fitted"]]] = {}
+"""By tag, each definition in turn: a notebook cell may run again."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """What a fitted part adds to the model's report.
+
+    Attributes
+    ----------
+    title, caption : str
+        Plain text. Parts that give a section of one title, such as the members of a blend, share it.
+    draw : callable, optional
+        `draw(canvas, reports)` plots on a `Canvas`. `reports` has the `report()` of each of those parts, by
+        the member's name, which is empty for a lone model.
+    table : sequence of rows, optional
+        The first row is the header.
+    name : str, optional
+        By which `spanfuse.plots` finds the plot.
+    """
+
+    title: str
+    caption: str = ""
+    draw: Callable[..., object] | None = None
+    table: Sequence[Sequence[object]] = ()
+    name: str = ""
+
+
+class Fitted:
+    """Base of what `fit` returns: a frozen dataclass of NumPy arrays, JSON values and other fitted parts."""
+
+    weight_fields: ClassVar[tuple[str, ...]] = ()
+    """The fields that weight noise disturbs. Each holds an array, or a mapping of arrays."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        known = _CLASSES.setdefault(tag_of(cls), [])
+        if known and known[0].__module__ != cls.__module__:
+            raise PluginError(
+                f"{known[0].__module__} and {cls.__module__} both define the fitted class {cls.__name__}. "
+                "Model files know it by package and class name, so rename one."
+            )
+        known.append(cls)
+
+    def report(self) -> Mapping[str, Any]:
+        """JSON values that this part adds to the model's `report_`."""
+        return {}
+
+    def sections(self) -> Sequence[Section]:
+        """What this part adds to the report's page."""
+        return ()
+
+
+def tag_of(cls: type) -> str:
+    """The name in a model file. It leaves out the module, so a class may move within its package."""
+    return f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+
+
+def fitted_class(tag: str) -> type[Fitted] | None:
+    """Look among the classes already defined: a model file never causes an import."""
+    # A class that comes back from a worker leaves an empty one behind, which cloudpickle made and dropped.
+    newest_first = reversed(_CLASSES.get(tag, []))
+    return max(newest_first, key=lambda cls: "__dataclass_fields__" in vars(cls), default=None)

@@ -1,0 +1,1 @@
+"""Models compared on the same folds, with intervals."""

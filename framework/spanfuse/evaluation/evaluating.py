@@ -1,0 +1,139 @@
+"""`evaluate`: models compared on the same folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from spanfuse.core.notes import collected, note, warn
+from spanfuse.core.progress import Progress, progress_for
+from spanfuse.errors import DataError, SpanfuseError, SpecError
+from spanfuse.evaluation.by_view import contributions, parts_of
+from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome, classes_of
+from spanfuse.evaluation.folds import folds_of, seeds_of, warn_of_leaks
+from spanfuse.evaluation.metrics import metrics_for
+from spanfuse.evaluation.models import Contender, contenders, declared_task
+from spanfuse.evaluation.permutations import p_values
+from spanfuse.evaluation.result import Evaluation
+from spanfuse.evaluation.text import Entry
+from spanfuse.io.dataset import Dataset
+
+
+def evaluate(
+    models: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    metrics: Any = None,
+    cv: Any = 5,
+    repeats: int | Sequence[int] = 1,
+    groups: Any = None,
+    times: Any = None,
+    test: Any = None,
+    by_view: bool = False,
+    permutations: int = 0,
+    task: str | None = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    backend: str | Mapping[str, Any] = "numpy",
+    random_state: int = 0,
+    verbose: bool | Progress = False,
+) -> Evaluation:
+    """Compare models with each other and with a baseline, on the same folds and with 95% intervals.
+
+    Parameters
+    ----------
+    models : spec, estimator, list, or dict by name
+        A spec is a name, a YAML path or a dict. Another library's estimator gets the views side by side,
+        with gaps filled and categories coded inside each fold.
+    X : array, DataFrame, Views, or Dataset
+        The features. What `read` returned brings its own target, groups, times and fixed split.
+    y : array
+        Labels, or one column of numbers.
+    metrics : name, scorer, function, list, or dict by name, optional
+        By default accuracy or R². Any of scikit-learn's scorers works, by name too. A function takes the
+        truth and the predictions, and higher is better unless its name ends in `loss` or `error`.
+    cv : int, "loo", "logo", splitter, or pairs of positions
+        The folds. A number gives shuffled ones, stratified for classes, or with `times` blocks of time.
+    repeats : int or list of int
+        How many seeds to repeat it all with, or the seeds.
+    groups : array, optional
+        No fold parts a group's rows, and intervals count groups.
+    times : array, optional
+        No fold trains on rows that are later than its test rows.
+    test : (X, y) or Dataset, optional
+        An external cohort to test on, in place of folds.
+    by_view : bool
+        Whether to refit with each view alone and with each left out.
+    permutations : int
+        How many shuffles of the target to make for a p-value. Each costs a whole cross-validation.
+    task : "classification" or "regression", optional
+        By default that of an estimator among the models, or else it follows from `y`.
+    class_weight, backend
+        For the specs among the models, as in `Classifier`.
+    random_state : int
+        Seeds the folds, and each model that has no seed of its own.
+    verbose : bool
+        Whether to show progress.
+
+    Returns
+    -------
+    Evaluation
+        A model that cannot be fitted is left out with a warning, unless none can.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import RidgeClassifier
+    >>> from spanfuse import evaluate, read
+    >>> models = {"svc": "svc", "mine": RidgeClassifier()}
+    >>> result = evaluate(models, read("wine"), metrics=["accuracy", "mcc"])
+    >>> result.to_frame().shape[0]
+    6
+    """
+    with collected() as notes:
+        entrants = contenders(models, class_weight=class_weight, backend=backend)
+        data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
+        seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
+        if permutations < 0:
+            raise DataError(f"--permutations cannot be {permutations}.")
+        comparer = comparer_for(data, metrics, cv, seeds, progress_for(verbose))
+        attempts = [attempt_of(model, data) for model in entrants]
+        parts, baseline = parts_of(data) if by_view else {}, comparer.baseline()
+        outcomes = comparer.outcomes(attempts)
+        failures = [str(one) for one in outcomes if isinstance(one, SpanfuseError)]
+        done = [pair for pair in zip(attempts, outcomes, strict=True) if isinstance(pair[1], Outcome)]
+        if not done:
+            raise SpanfuseError("\n".join(failures))
+        for failure in failures:
+            warn(failure)
+        entries = [
+            Entry(attempt.model, outcome, contributions(comparer, attempt.model, outcome, parts))
+            for attempt, outcome in done
+            if isinstance(outcome, Outcome)
+        ]
+        if permutations:
+            redrawn = isinstance(cv, int | str)
+            found = p_values(
+                comparer,
+                [attempt for attempt, _ in done],
+                [entry.outcome for entry in entries],
+                permutations,
+                lambda shuffled: folds_of(shuffled, cv, seeds) if redrawn else comparer.folds,
+            )
+            entries = [replace(entry, p_values=own) for entry, own in zip(entries, found, strict=True)]
+    return Evaluation(replace(comparer, progress=Progress()), entries, baseline, failures, notes)
+
+
+def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progress: Progress) -> Comparer:
+    scored_by = metrics_for(metrics, data.task, classes_of(data))
+    comparer = Comparer(data, folds_of(data, cv, seeds), scored_by, progress)
+    warn_of_leaks(data, comparer.folds, isinstance(cv, int | str))
+    for scoring in comparer.scorings.values():
+        note(scoring.method)
+    return comparer
+
+
+def attempt_of(model: Contender, data: Dataset) -> Attempt:
+    try:
+        model.check(data.task, data.views.forms)
+    except SpecError as error:
+        raise SpecError(f"{model.title}: {error}") from None
+    return Attempt(model, model.title)

@@ -1,0 +1,159 @@
+"""The splits that every spec is scored on."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from spanfuse.core.arrays import Ints
+from spanfuse.core.notes import note, warn
+from spanfuse.errors import DataError, counted, listed
+from spanfuse.evaluation.intervals import Fold
+from spanfuse.io import checks
+from spanfuse.io.dataset import Dataset
+from spanfuse.validation.splits import Split, time_splits
+
+_LEAVE_ONE_OUT = ("loo", "leave-one-out")
+_LEAVE_ONE_GROUP_OUT = ("logo", "leave-one-group-out")
+
+
+def _fold_count(cv: object, data: Dataset) -> int:
+    """As many folds as there are rows or groups leave out one at a time."""
+    text = str(cv)
+    word = text.strip().lower().replace("_", "-")
+    if word.isdecimal() and int(word) >= 2:
+        return int(word)
+    if word not in (*_LEAVE_ONE_OUT, *_LEAVE_ONE_GROUP_OUT):
+        raise DataError(f"--cv takes a number of folds from 2, or loo or logo, not {text!r}.")
+    if kind_of(data) in ("fixed", "chronological"):
+        raise DataError(f"--cv {text} cannot go with --time, --in-order, --split or --test.")
+    if data.groups is None and word in _LEAVE_ONE_GROUP_OUT:
+        raise DataError(f"--cv {text} needs --groups.")
+    return len(data.y) if data.groups is None else len(set(data.groups))
+
+
+def seeds_of(repeats: int | Sequence[int], first: int) -> list[int]:
+    """A count of seeds from `first` up, or the seeds themselves."""
+    if isinstance(repeats, int) and 0 < repeats <= 10_000:
+        return [(first + at) % 2**32 for at in range(repeats)]
+    seeds = [] if isinstance(repeats, int) else list(repeats)
+    if not seeds or len({one for one in seeds if isinstance(one, int) and 0 <= one < 2**32}) < len(seeds):
+        raise DataError(
+            f"--seeds takes a count, as in 3, or different whole numbers, as in 0,5,9, not {repeats!r}."
+        )
+    return seeds
+
+
+def kind_of(data: Dataset) -> str:
+    if data.is_test is not None:
+        return "fixed"
+    return "chronological" if data.times is not None else "shuffled" if data.groups is None else "grouped"
+
+
+def folds_of(data: Dataset, cv: Any, seeds: list[int]) -> list[Fold]:
+    """Each seed seeds the models and, if the folds are shuffled here, shuffles them anew."""
+    is_given = not isinstance(cv, int | np.integer | str)
+    n_folds = 0 if is_given else _fold_count(cv, data)
+    if is_given:
+        splits = dict.fromkeys(seeds, _given(data, cv))
+    elif data.is_test is not None:
+        splits = dict.fromkeys(
+            seeds, _fixed(data, np.flatnonzero(~data.is_test), np.flatnonzero(data.is_test))
+        )
+    elif data.times is not None:
+        splits = dict.fromkeys(seeds, _chronological(data.times, data.group_codes, n_folds))
+    else:
+        splits = {seed: _shuffled(data, n_folds, seed) for seed in seeds}
+    return [Fold(seed, number, *split) for seed in seeds for number, split in enumerate(splits[seed], 1)]
+
+
+def warn_of_leaks(data: Dataset, folds: list[Fold], is_shuffled: bool) -> None:
+    splits = [(fold.training, fold.test) for fold in folds if fold.seed == folds[0].seed]
+    for message in checks.about_duplicates(data.views, splits) if data.cohort is None else ():
+        warn(message)
+    if is_shuffled and kind_of(data) == "shuffled":
+        for message in checks.about_order(data.views, data.y, data.task, data.dates):
+            warn(message)
+
+
+def _given(data: Dataset, cv: Any) -> list[Split]:
+    """By one of scikit-learn's splitters, or as pairs of positions."""
+    if data.is_test is not None:
+        raise DataError("A splitter cannot go with a fixed split.")
+    every = np.arange(len(data.y))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = list(cv.split(every, data.y, data.group_codes) if hasattr(cv, "split") else cv)
+        splits = [(every[np.asarray(training)], every[np.asarray(test)]) for training, test in pairs]
+    except (IndexError, TypeError, ValueError) as error:
+        raise DataError(f"--cv gives no folds of these {len(every)} rows: {error}") from None
+    if not splits or any(np.isin(test, training).any() or not len(test) for training, test in splits):
+        raise DataError("--cv must give folds whose test rows are no training rows.")
+    if (groups := data.group_codes) is not None and any(
+        np.isin(groups[b], groups[a]).any() for a, b in splits
+    ):
+        warn("the splitter puts a group on both sides of a fold, which flatters the scores.")
+    return splits
+
+
+def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
+    if min(len(training), len(test)) < 2:
+        raise DataError(
+            f"The split has {len(training)} training rows and {len(test)} test rows, and needs two of each."
+        )
+    if data.task.has_classes and set(data.y[test]).isdisjoint(data.y[training]):
+        sides = [listed(np.unique(data.y[rows]).tolist()) for rows in (training, test)]
+        raise DataError(
+            f"The training rows have the classes {sides[0]}, and the test rows none of them, but {sides[1]}. "
+            "--relabel merges labels."
+        )
+    note(f"{len(training)} rows train, and {len(test)} test")
+    if data.groups is not None and (shared := len(set(data.groups[training]) & set(data.groups[test]))):
+        warn(f"{shared} group(s) or id(s) are on both sides of the fixed split, which flatters it.")
+    if data.times is not None and data.times[training].max() > data.times[test].min():
+        warn("the fixed split trains on rows that are later than some of its test rows.")
+    return [(training, test)]
+
+
+def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
+    classifies = data.task.has_classes
+    units = np.arange(len(data.y)) if data.group_codes is None else data.group_codes
+    most, noun = len(set(units)), "row" if data.groups is None else "group"
+    if n_folds == most > 1:
+        return [(np.flatnonzero(units != unit), np.flatnonzero(units == unit)) for unit in np.unique(units)]
+    reason = f"the data has {counted(most, noun)}"
+    if classifies and (largest := np.unique(data.y, return_counts=True)[1].max()) < most:
+        most, reason = largest, f"the largest class has {largest} rows"
+    if n_folds > most or most < 2:
+        raise DataError(f"{n_folds} folds are too many: {reason}. Lower --cv, or give --cv loo.")
+    plain, grouped = (StratifiedKFold, StratifiedGroupKFold) if classifies else (KFold, GroupKFold)
+    splitter = (plain if data.groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
+    splits = list(splitter.split(data.y, data.task.strata(data.y), data.group_codes))
+    if not all(len(test) for _, test in splits):
+        raise DataError(
+            f"{n_folds} folds are too many: the groups leave one empty. Lower --cv, or give --cv logo."
+        )
+    return splits
+
+
+def _chronological(times: Ints, groups: Ints | None, n_folds: int) -> list[Split]:
+    """Each block of time but the first is tested on, after training on all those before it."""
+    splits = [
+        (np.flatnonzero(a), np.flatnonzero(b))
+        for a, b in time_splits(times, groups, min(n_folds, len(times)))
+    ]
+    blocks = np.diff([0, *(len(training) for training, _ in splits), len(times)])
+    if blocks.min() < 2:
+        raise DataError(
+            f"{n_folds} folds are too many: {len(times)} rows at {times.max() + 1} different times do not "
+            f"make {n_folds + 1} blocks of like size and at least two rows. Lower --cv."
+        )
+    if min(len(test) for _, test in splits) < 2:
+        raise DataError(
+            "With --groups and --time, only groups that are new in a block are tested, and one block has "
+            "none."
+        )
+    return splits

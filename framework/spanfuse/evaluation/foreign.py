@@ -1,0 +1,99 @@
+"""Another library's estimator beside specs: its views are cleaned and put side by side inside each fold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone, is_classifier, is_regressor
+
+from spanfuse.contracts.task import Task
+from spanfuse.core.progress import Progress
+from spanfuse.data.forms import Forms, Proximity, SparseTable
+from spanfuse.data.intake import learn_schema, users_names
+from spanfuse.data.views import Views
+from spanfuse.errors import SpecError
+from spanfuse.validation.calibration import log_probabilities
+
+
+@dataclass(frozen=True)
+class Foreign:
+    name: str
+    template: Any
+    varied: Mapping[str, Any] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def check(self, task: Task, forms: Forms) -> None:
+        if (is_regressor if task.has_classes else is_classifier)(self.template):
+            raise SpecError(f"it does not do {task}.")
+        if len(forms) > 1 and "sequence" in forms.values():
+            raise SpecError("a view of texts or sequences cannot be put beside the others as numbers.")
+
+    def settings(self) -> dict[str, Any]:
+        return {"estimator": repr(self.template)}
+
+    def estimator(self, task: Task, seed: int, progress: Progress, calibrate: bool = True) -> "SideBySide":
+        model = clone(self.template)
+        unseeded = [
+            key for key, value in model.get_params().items() if key.endswith("random_state") and value is None
+        ]
+        return SideBySide(model.set_params(**dict.fromkeys(unseeded, seed)))
+
+
+class SideBySide:
+    """Gaps are filled and categories coded as in a spec. A matrix gives its columns for the training rows."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    @property
+    def classes_(self) -> Any:
+        return self._model.classes_
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self._model, "predict_proba")
+
+    def fit(self, X: Views, y: Any, **_: object) -> None:
+        self._schema = None if self._reads_as_given(X) else learn_schema(X, np.ones(len(X), bool))[0]
+        self._model.fit(self._table(X), y)
+
+    def predict(self, X: Views) -> Any:
+        return np.ravel(self._model.predict(self._table(X)))
+
+    def predict_proba(self, X: Views) -> Any:
+        """Without probabilities of its own, a softmax of its scores, which ranks rows as those do."""
+        if self.has_probabilities:
+            return self._model.predict_proba(self._table(X))
+        scores = self._model.decision_function(self._table(X))
+        both = scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+        return np.exp(log_probabilities(both, 10.0))
+
+    def _reads_as_given(self, X: Views) -> bool:
+        """A pipeline that picks columns by name, or takes texts, does its own cleaning."""
+        first = self._model.steps[0][1] if hasattr(self._model, "steps") else None
+        (_, view), *others = X.items()
+        return not others and (
+            view.form == "sequence" or (view.form == "table" and hasattr(first, "transformers"))
+        )
+
+    def _table(self, X: Views) -> Any:
+        if self._schema is None:
+            view = X[X.keys()[0]]
+            return view.items if view.form == "sequence" else view.data
+        views = dict(self._schema.read(X).items())
+        blocks = [_values(view) for view in views.values()]
+        if any(isinstance(view, SparseTable) for view in views.values()):
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
+        names = users_names(Views(views))
+        return pd.DataFrame(np.hstack(blocks), columns=names) if names and all(names) else np.hstack(blocks)
+
+
+def _values(view: Any) -> Any:
+    return np.sqrt(view.values) if isinstance(view, Proximity) and not view.is_similarity else view.values

@@ -1,0 +1,209 @@
+"""What predictions are scored by. A jackknife scores too often to pay for scikit-learn's input checks."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator
+
+from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, Task
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.errors import DataError, choices
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    task: Task
+    score: Callable[[Any, Any], Any]
+    """From the truth and the predictions. Classes are their positions among all the classes."""
+    bounds: tuple[float, float] = (0, 1)
+    is_loss: bool = False
+    needs_probabilities: bool = False
+    """Whether `score` takes those, a column for each class, in place of the predictions."""
+    needs_every_class: bool = False
+    needs_many_rows: bool = False
+    """Either means that the mean of the scores of small folds is biased."""
+
+    @property
+    def is_calibration(self) -> bool:
+        """Whether it reads probabilities as such, and not only their order."""
+        return self.needs_probabilities and not any(
+            word in self.name for word in ("auc", "precision", "top_k")
+        )
+
+    def written(self, value: float, sign: str = "") -> str:
+        """A loss is in the target's units, so a small one keeps three digits."""
+        return (
+            f"{value:{sign}z{'#.3g' if not np.isfinite(self.bounds[1]) and 0 < abs(value) < 0.01 else '.3f'}}"
+        )
+
+
+def recalls(truth: Ints, predicted: Ints) -> dict[int, float]:
+    sizes, hits = np.bincount(truth), np.bincount(truth, predicted == truth)
+    return {int(label): float(hits[label] / sizes[label]) for label in np.flatnonzero(sizes)}
+
+
+def _mean_recall(truth: Ints, predicted: Ints) -> float:
+    return float(np.mean(list(recalls(truth, predicted).values())))
+
+
+def _counts(truth: Ints, predicted: Ints) -> Floats:
+    """For each class, its rows, the rows predicted as it, and those that are both."""
+    size = max(truth.max(), predicted.max()) + 1
+    return np.array(
+        [np.bincount(one, minlength=size) for one in (truth, predicted, truth[truth == predicted])], float
+    )
+
+
+def _mean_f1(truth: Ints, predicted: Ints) -> float:
+    actual, called, right = _counts(truth, predicted)
+    occurs = actual + called > 0
+    return float(np.mean(2 * right[occurs] / (actual + called)[occurs]))
+
+
+def _correlation(truth: Ints, predicted: Ints) -> float:
+    (actual, called, right), n = _counts(truth, predicted), len(truth)
+    spreads = (n**2 - actual @ actual) * (n**2 - called @ called)
+    return float((n * right.sum() - actual @ called) / np.sqrt(spreads)) if spreads else 0.0
+
+
+def _area(truth: Ints, probabilities: Floats) -> float:
+    """Each class against the rest, over those that occur."""
+    if not np.ptp(truth):
+        return np.nan
+    labels, sizes = np.unique(truth, return_counts=True)
+    rank_sums = np.sum(rankdata(probabilities[:, labels], axis=0) * (truth[:, None] == labels), axis=0)
+    return float(np.mean((rank_sums - sizes * (sizes + 1) / 2) / (sizes * (len(truth) - sizes))))
+
+
+def _mean_square(truth: Floats, predicted: Floats) -> float:
+    return float(np.mean((truth - predicted) ** 2))
+
+
+def _explained(truth: Floats, predicted: Floats) -> float:
+    """For a constant truth, 1 if it is met and otherwise 0, as in scikit-learn."""
+    error = _mean_square(truth, predicted)
+    return 1 - error / float(truth.var()) if np.ptp(truth) else float(error == 0)
+
+
+def _log_loss(truth: Ints, probabilities: NDArray[Any]) -> float:
+    return float(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=np.finfo(float).eps)).mean())
+
+
+_METRICS = [
+    Metric("accuracy", CLASSIFICATION, lambda truth, predicted: np.mean(truth == predicted)),
+    Metric("balanced_accuracy", CLASSIFICATION, _mean_recall, needs_every_class=True),
+    Metric("f1_macro", CLASSIFICATION, _mean_f1, needs_every_class=True),
+    Metric("mcc", CLASSIFICATION, _correlation, (-1, 1), needs_every_class=True),
+    Metric("roc_auc", CLASSIFICATION, _area, needs_probabilities=True, needs_every_class=True),
+    Metric("log_loss", CLASSIFICATION, _log_loss, (0, np.inf), is_loss=True, needs_probabilities=True),
+    Metric("r2", REGRESSION, _explained, (-np.inf, 1), needs_many_rows=True),
+    Metric(
+        "rmse",
+        REGRESSION,
+        lambda *both: _mean_square(*both) ** 0.5,
+        (0, np.inf),
+        is_loss=True,
+        needs_many_rows=True,
+    ),
+    Metric(
+        "mae",
+        REGRESSION,
+        lambda truth, predicted: np.mean(np.abs(truth - predicted)),
+        (0, np.inf),
+        is_loss=True,
+    ),
+]
+
+
+def metrics_for(given: Any, task: Task, classes: NDArray[Any] | None = None) -> list[Metric]:
+    """From names, scikit-learn's scorers, or functions of truth and prediction; or a dict of them."""
+    if isinstance(given, Mapping):
+        return [replace(_metric(one, task, classes), name=str(name)) for name, one in given.items()]
+    listed = given if isinstance(given, list | tuple) else [given or task.default_metric]
+    each = [
+        part
+        for one in listed or [task.default_metric]
+        for part in (one.split(",") if isinstance(one, str) else [one])
+    ]
+    return list({metric.name: metric for metric in (_metric(one, task, classes) for one in each)}.values())
+
+
+def _metric(given: Any, task: Task, classes: NDArray[Any] | None) -> Metric:
+    if not isinstance(given, str):
+        if not callable(given):
+            raise DataError(f"--metric takes names, scorers or functions, not {given!r}.")
+        return _of_callable(
+            given, getattr(getattr(given, "_score_func", given), "__name__", "score"), task, classes
+        )
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    name, able = (
+        given.strip().lower().replace("-", "_"),
+        {one.name: one for one in _METRICS if one.task == task},
+    )
+    if name in able:
+        return able[name]
+    if name not in get_scorer_names() or name in (one.name for one in _METRICS):
+        raise DataError(
+            f"--metric: {task} has no metric {name!r}. {choices(name, able)} Or a scorer of scikit-learn's."
+        )
+    return _of_callable(get_scorer(name), name, task, classes)
+
+
+def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: NDArray[Any] | None) -> Metric:
+    required = [
+        one
+        for one in signature(function).parameters.values()
+        if one.default is one.empty and one.kind is one.POSITIONAL_OR_KEYWORD
+    ]
+    is_scorer = len(required) >= 3
+    takes_scores = is_scorer and task.has_classes and getattr(function, "_response_method", None) != "predict"
+
+    def score(truth: NDArray[Any], outputs: NDArray[Any]) -> float:
+        model, labels = _HeldOut(classes), truth if classes is None else classes[truth]
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            try:
+                return float(
+                    function(model, outputs, labels)
+                    if is_scorer
+                    else function(labels, model.predict(outputs))
+                )
+            except ValueError as error:
+                raise DataError(f"The metric {name!r} cannot score these rows: {error}") from None
+
+    is_loss = not is_scorer and name.endswith(("loss", "error"))
+    return Metric(
+        name, task, score, (-np.inf, np.inf), is_loss, takes_scores, task.has_classes, not task.has_classes
+    )
+
+
+class _HeldOut(BaseEstimator):  # type: ignore[misc]
+    """What a scorer takes for a model. Its `X` is the held-out predictions or probabilities themselves."""
+
+    def __init__(self, classes_: NDArray[Any] | None) -> None:
+        self.classes_ = classes_
+
+    def __sklearn_tags__(self) -> Any:
+        return replace(
+            super().__sklearn_tags__(), estimator_type="regressor" if self.classes_ is None else "classifier"
+        )
+
+    def predict(self, X: NDArray[Any]) -> NDArray[Any]:
+        return X if self.classes_ is None else self.classes_[X if X.ndim == 1 else X.argmax(axis=1)]
+
+    def predict_proba(self, X: NDArray[Any]) -> NDArray[Any]:
+        return X
+
+    def decision_function(self, X: NDArray[Any]) -> NDArray[Any]:
+        return X[:, 1] - X[:, 0] if X.shape[1] == 2 else X
+
+
+def is_for_another_task(name: str, task: Task) -> bool:
+    return any(one.name == name and one.task != task for one in _METRICS)

@@ -1,0 +1,153 @@
+"""The models that are compared: specs with their overrides, and scikit-learn's estimators."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from spanfuse.contracts.component import plain
+from spanfuse.contracts.task import Task
+from spanfuse.core.progress import Progress
+from spanfuse.data.forms import Forms
+from spanfuse.errors import SpecError
+from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.hardware import usable_backend
+from spanfuse.estimators.loading import ESTIMATORS
+from spanfuse.evaluation.foreign import Foreign
+from spanfuse.io.dataset import Dataset
+from spanfuse.runtime.cluster import cluster_threads
+from spanfuse.specs.build import load_backend, load_spec
+from spanfuse.specs.space import Space
+from spanfuse.specs.spec import Spec
+from spanfuse.specs.writing import written
+
+
+@dataclass(frozen=True)
+class Run:
+    """A spec with its overrides."""
+
+    name: str
+    source: Any
+    overrides: Mapping[str, Any]
+    built: Spec
+    varied: Mapping[str, Any] = field(default_factory=dict)
+    """The overrides in which it differs from the other runs of its spec."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """Of its estimator."""
+
+    @classmethod
+    def of(
+        cls,
+        source: Any,
+        overrides: Mapping[str, Any] | None = None,
+        varied: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        **arguments: Any,
+    ) -> "Run":
+        # On a cluster, it is the workers that need the device.
+        (load_backend if cluster_threads() else usable_backend)(arguments.get("backend", "numpy"))
+        both = {**(overrides or {}), **(varied or {})}
+        name = name or (str(source) if isinstance(source, str | os.PathLike) else "spec")
+        shown = {path: plain(value) for path, value in (varied or {}).items()}
+        return cls(name, source, both, load_spec(source, both), shown, arguments)
+
+    @property
+    def title(self) -> str:
+        return " ".join([self.name, *(f"{path}={written(value)}" for path, value in self.varied.items())])
+
+    def check(self, task: Task, forms: Forms) -> None:
+        if self.arguments.get("class_weight") is not None and not task.has_classes:
+            raise SpecError("--class-weight needs classes, and the task is regression.")
+        self.built.check_task(task)
+        self.built.check_views(forms)
+
+    def settings(self) -> dict[str, Any]:
+        return self.built.settings()
+
+    def space(self) -> Space:
+        space = Space.of(self.source, self.overrides)
+        if not space.dimensions:
+            raise SpecError(
+                f"{self.name} has nothing to search{' that --set leaves free' if self.overrides else ''}. "
+                "Declare a space in the spec, as in `search: {head.C: {low: 0.1, high: 100, log: true}}`."
+            )
+        return space
+
+    def estimator(self, task: Task, seed: int, progress: Progress, calibrate: bool = True) -> Any:
+        """Calibration changes no prediction, so it may be skipped unless the user asked for it."""
+        skipped = {} if calibrate or "calibrate" in self.overrides else {"calibrate": False}
+        arguments: dict[str, Any] = {"random_state": seed} | {
+            key: one for key, one in self.arguments.items() if one is not None
+        }
+        # Resolved, since a worker may not have the YAML file.
+        return ESTIMATORS[task](self.settings(), skipped, verbose=progress, **arguments)
+
+    def fitted(self, data: Dataset, seed: int, progress: Progress) -> Any:
+        """On all the rows that are no test rows, and with a record of how they were read."""
+        rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
+        self.check(data.task, data.views.forms)
+        model = self.estimator(data.task, seed, progress)
+        model.fit(data.views if data.is_test is None else data.rows(rows), data.y[rows], **data.extras(rows))
+        model._model = replace(
+            model._model, reading={**data.reading, "spec": self.title, "n_rows": len(rows)}
+        )
+        return model
+
+
+Contender = Run | Foreign
+_SPEC_KEYS = {"extends", "head"}
+
+
+def contenders(models: Any, **arguments: Any) -> list[Contender]:
+    """From a spec, an estimator, a list of them, or a dict of them by name."""
+    if isinstance(models, Mapping) and not models.keys() & _SPEC_KEYS:
+        found = [_contender(model, str(name), arguments) for name, model in models.items()]
+    else:
+        found = [
+            _contender(one, None, arguments)
+            for one in (models if isinstance(models, list | tuple) else [models])
+        ]
+    titles = [one.title for one in found]
+    if not found:
+        raise SpecError("There is no model to evaluate.")
+    return [
+        replace(one, name=f"{one.name} ({titles[:at].count(one.title) + 1})")
+        if one.title in titles[:at]
+        else one
+        for at, one in enumerate(found)
+    ]
+
+
+def declared_task(models: Any) -> str | None:
+    """That of the first estimator among them."""
+    from sklearn.base import is_classifier, is_regressor
+
+    given = (
+        models.values()
+        if isinstance(models, Mapping)
+        else models
+        if isinstance(models, list | tuple)
+        else [models]
+    )
+    for model in (one for one in given if hasattr(one, "get_params") and not isinstance(one, type)):
+        if is_classifier(model) or is_regressor(model):
+            return "classification" if is_classifier(model) else "regression"
+    return None
+
+
+def _contender(model: Any, name: str | None, arguments: Mapping[str, Any]) -> Contender:
+    if isinstance(model, Run):
+        return replace(model, arguments={**arguments, **model.arguments})
+    if isinstance(model, SpecEstimator):
+        own = {key: getattr(model, key, None) for key in ("class_weight", "random_state", "backend")}
+        chosen = {key: value for key, value in own.items() if value is not None and value != "numpy"}
+        return Run.of(model.spec, model.overrides, None, name, **{**arguments, **chosen})
+    if isinstance(model, type):
+        raise SpecError(
+            f"{model.__name__} is a class. Pass an estimator made from it, as in {model.__name__}()."
+        )
+    if hasattr(model, "get_params") and hasattr(model, "fit"):
+        return Foreign(name or type(model).__name__, model)
+    return Run.of(model, None, None, name, **arguments)

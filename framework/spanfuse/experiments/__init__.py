@@ -1,0 +1,1 @@
+"""An experiment as a YAML file: many specs on many data sets, ending in one table."""

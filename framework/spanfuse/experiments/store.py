@@ -1,0 +1,55 @@
+"""Finished fits on disk, so that an experiment goes on where it was stopped."""
+
+import hashlib
+import io
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from spanfuse.evaluation.comparer import Comparer, Tested
+from spanfuse.evaluation.models import Contender
+from spanfuse.evaluation.records import digest
+from spanfuse.persistence.atomic import write_atomically
+
+
+class Store:
+    """A file for each model on each data set, named by all that its predictions depend on."""
+
+    def __init__(self, folder: Path | None, comparer: Comparer) -> None:
+        self._folder, self._ends = folder, np.cumsum([len(fold.test) for fold in comparer.folds])[:-1]
+        folds = [[fold.seed, fold.training.tolist(), fold.test.tolist()] for fold in comparer.folds]
+        setup = [
+            version("spanfuse"),
+            digest(comparer.data),
+            comparer.data.task,
+            folds,
+            comparer.needs_probabilities,
+        ]
+        self._setup = hashlib.sha256(json.dumps(setup).encode()).hexdigest()
+
+    def read(self, model: Contender) -> list[Tested] | None:
+        if (file := self._file(model)) is None or not file.is_file():
+            return None
+        with np.load(file) as stored:
+            predictions, seconds = np.split(stored["predictions"], self._ends), stored["seconds"].tolist()
+            shares = (
+                np.split(stored["probabilities"], self._ends)
+                if "probabilities" in stored
+                else [None] * len(seconds)
+            )
+        return [Tested(*one) for one in zip(predictions, shares, seconds, strict=True)]
+
+    def write(self, model: Contender, tested: list[Tested]) -> None:
+        if (file := self._file(model)) is None:
+            return
+        predictions, probabilities, seconds = zip(*tested, strict=True)
+        shares = {} if probabilities[0] is None else {"probabilities": np.concatenate(probabilities)}
+        content = io.BytesIO()
+        np.savez(content, predictions=np.concatenate(predictions), seconds=seconds, **shares)  # type: ignore[arg-type, unused-ignore]
+        write_atomically(file, content.getvalue())
+
+    def _file(self, model: Contender) -> Path | None:
+        key = hashlib.sha256(json.dumps([self._setup, model.settings()]).encode()).hexdigest()
+        return self._folder and self._folder / f"{key[:32]}.npz"

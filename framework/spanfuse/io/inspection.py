@@ -1,0 +1,178 @@
+"""What `inspect` prints: the data as the other commands would read it, with nothing refused."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.contracts.task import task_named
+from spanfuse.core.notes import WARNING, shown_by
+from spanfuse.core.text import aligned
+from spanfuse.data.pairwise import Pairwise, is_symmetric
+from spanfuse.data.repeats import row_kinds
+from spanfuse.errors import DataError, counted, listed
+from spanfuse.io import checks, targets
+from spanfuse.io.arguments import relabelling
+from spanfuse.io.features import as_frame, as_texts, stray_word
+from spanfuse.io.options import Joining, Roles
+from spanfuse.io.roles import Found, find
+from spanfuse.io.sources.files import Source, SourceFiles, shape_of
+from spanfuse.io.sources.sheet import Sheet
+
+_MOST_COLUMNS, _MOST_CLASSES = 60, 50
+
+
+def inspect(files: SourceFiles, data: str, joining: Joining, roles: Roles) -> str:
+    assumed: list[str] = []
+    with shown_by(assumed.append):
+        sections = _sections(files, data, joining, roles)
+    lists = {
+        "Assumed": [line for line in assumed if not line.startswith(WARNING)],
+        "Warnings": [line.removeprefix(WARNING) for line in assumed if line.startswith(WARNING)],
+    }
+    return "\n\n".join(
+        [*sections, *("\n  ".join([f"{title}:", *lines]) for title, lines in lists.items() if lines)]
+    )
+
+
+def _sections(files: SourceFiles, data: str, joining: Joining, roles: Roles) -> list[str]:
+    source, sections = Source.of(data), []
+    if source.key is None and len(files.parts(source.path)) > 1:
+        sections.append(f"{source.path} holds:{files.listing(source.path)}")
+    is_open = source.key is None and len(files.candidates(source.path)) != 1 and joining == Joining()
+    if is_open:
+        sections.append("Inspect one of them as FILE:KEY." if sections else f"{source.path} holds no table.")
+    elif joining == Joining() and roles == Roles() and (matrix := _as_matrix(files, source)):
+        sections.append(matrix)
+    else:
+        sections += _about(find(files, data, joining, roles), roles, files)
+    return sections
+
+
+def _as_matrix(files: SourceFiles, source: Source) -> str | None:
+    """A description, if the source is a pairwise matrix with no labels to learn."""
+    if len(files.parts(source.path)) > 1 and source.key is None:
+        return None
+    shape = shape_of(files.parts(source.path).get(files.key_of(source) or ""))
+    if len(shape) != 2 or abs(shape[0] - shape[1]) > 1 or shape[0] < 3:
+        return None
+    try:
+        (matrix,) = files.matrices(source, None, ()).values()
+    except DataError:
+        return None
+    if not is_symmetric(matrix.values):
+        return None
+    form = "similarity" if matrix.values.diagonal().mean() > matrix.values.mean() else "dissimilarity"
+    advice = f"It has no target. Give it to a command as --{form} NAME={source}"
+    return f"{source}: {_described(matrix.as_view(form))}.\n{advice}"
+
+
+def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
+    gathered, warnings = found.gathered, []
+    ids = (
+        ""
+        if gathered.ids is None
+        else f", named by {repr(gathered.id_name) if gathered.id_name else 'their labels'}"
+    )
+    repeats = 0 if gathered.ids is None else len(gathered.ids) - len(set(gathered.ids))
+    yield f"{len(gathered.rows)} rows{ids}" + (f", of which {repeats} repeat an id" if repeats else "")
+    frames: dict[str, Any] = {}
+    for name, sheet in found.tables.items():
+        yield _columns(
+            sheet, found.categorical[name], f"view {name}" if len(found.tables) > 1 else "features"
+        )
+        warnings += [
+            *checks.about_columns(sheet, found.categorical[name]),
+            stray_word(sheet, set(found.categorical[name])),
+        ]
+        frames[name] = as_frame(sheet, set(sheet.names_where(np.any(sheet.cells.words, axis=0))))
+    for name, sheet in found.texts.items():
+        frames[name] = texts = as_texts(sheet)
+        lengths = [len(text) for text in texts.items]
+        yield (
+            f"view {name}: {counted(len(set(texts.items)), 'distinct text')} of {min(lengths)} to "
+            f"{max(lengths)} characters, with {lengths.count(0)} empty"
+        )
+    for name, view in gathered.matrices.items():
+        yield f"view {name}: {_described(view)}"
+    column = gathered.columns["target"]
+    labels = targets.labels_of(column, relabelling(roles.relabel or ()), files.dialect.missing)
+    present = np.flatnonzero(labels != "")
+    try:
+        task = str(roles.task or targets.inferred_task(column.take(present), labels[present]))
+        targets.as_target(column.take(present), labels[present], task_named(task))
+    except DataError as error:
+        task, warnings = "unclear", [*warnings, str(error)]
+    title = (
+        f"target {targets.title_of(column)}: {task}, {counted(len(set(labels[present])), 'distinct value')}, "
+        f"{counted(len(labels) - len(present), 'gap')}"
+    )
+    if task == "classification":
+        sizes = Counter(labels[present]).most_common(_MOST_CLASSES)
+        yield "\n".join(
+            [
+                title,
+                aligned(
+                    [
+                        ["class", "rows", "share"],
+                        *([label, str(n), f"{n / len(present):.1%}"] for label, n in sizes),
+                    ],
+                    1,
+                ),
+            ]
+        )
+        warnings += checks.about_labels(column.title, labels[present])
+    else:
+        yield f"{title}; {_values(column, 0, task == 'unclear')}"
+    if frames or gathered.matrices:
+        kinds = row_kinds(gathered.views(frames))
+        n_disputed = int((pd.Series(labels).groupby(kinds).nunique() > 1).sum())
+        yield (
+            f"duplicates: {len(kinds) - len(set(kinds))} row(s) repeat the features of another; {n_disputed} "
+            "such set(s) differ in the target"
+        )
+    for warning in filter(None, warnings):
+        files.assume("warning", warning)
+
+
+def _columns(sheet: Sheet, categorical: list[str], title: str) -> str:
+    n_gaps, texts = sheet.cells.gaps.sum(axis=0), set(categorical)
+    is_notable = (n_gaps > 0) | sheet.cells.words.any(axis=0)
+    shown = np.sort(np.argsort(~is_notable, kind="stable")[:_MOST_COLUMNS])
+    rows = [["column", "type", "gaps", "distinct", "values"]]
+    for at in shown.tolist():
+        is_text, present = sheet.names[at] in texts, ~sheet.cells.gaps[:, at]
+        values = (sheet.cells.column(at) if is_text else sheet.cells.numbers[:, at])[present]
+        kind = "categories" if is_text else "numbers" if present.any() else "empty"
+        rows.append(
+            [sheet.names[at], kind, str(n_gaps[at]), str(len(pd.unique(values))), _values(sheet, at, is_text)]
+        )
+    rest = [f"and {len(sheet.names) - len(shown)} more"] if len(shown) < len(sheet.names) else []
+    summary = (
+        f"{title}: {counted(len(sheet.names), 'column')}, {len(texts)} of categories, "
+        f"with {counted(n_gaps.sum(), 'gap')}"
+    )
+    return "\n".join([summary, aligned(rows, 5), *rest])
+
+
+def _values(sheet: Sheet, at: int, is_text: bool) -> str:
+    if is_text:
+        texts = sheet.cells.column(at)[~sheet.cells.gaps[:, at]]
+        return listed([text[:20] for text, _ in Counter(texts).most_common()], most=3)
+    numbers = sheet.cells.numbers[:, at]
+    return "" if np.isnan(numbers).all() else f"{np.nanmin(numbers):.6g} to {np.nanmax(numbers):.6g}"
+
+
+def _described(view: Pairwise) -> str:
+    values, matrix = view.matrix.values, view.matrix
+    shape = (
+        "symmetric" if matrix.symmetric else "asymmetric" if len(values) == values.shape[1] else "rectangular"
+    )
+    labels = "without labels" if matrix.columns is None else f"labelled {listed(matrix.columns, most=3)}"
+    return (
+        f"a {shape} {view.form} matrix of {len(values)} x {values.shape[1]}, {labels}, "
+        f"from {np.nanmin(values):.6g} to {np.nanmax(values):.6g}, "
+        f"with {counted(np.isnan(values).sum(), 'gap')}"
+    )

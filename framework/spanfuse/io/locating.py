@@ -1,0 +1,95 @@
+"""Which part of a file is DATA's table, and where a special column such as the target is."""
+
+from spanfuse.data.intake import ONLY_VIEW
+from spanfuse.data.pairwise import Pairwise
+from spanfuse.errors import DataError, choices
+from spanfuse.io.arguments import ViewFlag
+from spanfuse.io.sources.files import Source, SourceFiles, shape_of
+from spanfuse.io.sources.ids import by_name, with_row_names
+from spanfuse.io.sources.sheet import Sheet
+
+TARGET_KEYS = ("y", "label", "target", "class", "gnd", "truth")
+
+
+def main_table(
+    files: SourceFiles, data: str | None, flags: list[ViewFlag]
+) -> tuple[Sheet | None, list[ViewFlag]]:
+    """DATA's table, unless the views use up its parts. A pairwise part joins the views."""
+    if data is None:
+        return None, flags
+    source = Source.of(data)
+    if source.key is None:
+        used = {
+            files.key_of(member) or ""
+            for flag in flags
+            if flag.source and flag.source.path == source.path
+            for member in files.members(flag.source).values()
+        }
+        keys = [key for key in files.candidates(source.path) if not key or key not in used]
+        if used and not keys:
+            return None, flags
+        source = files.chosen(source.path, keys)
+    part = files.parts(source.path).get(files.key_of(source) or "")
+    if isinstance(part, Pairwise):
+        return None, [ViewFlag(ONLY_VIEW, part.form, str(source)), *flags]
+    return files.table(source), flags
+
+
+def vector_beside(files: SourceFiles, data: str | None, main: Sheet | None) -> str | None:
+    """The source of the target, if DATA is one of a file's arrays and another has a value for each row."""
+    if data is None or (main is not None and main.has_header):
+        return None
+    path = Source.of(data).path
+    shapes = {key: shape_of(part) for key, part in files.parts(path).items() if f"{path}:{key}" != data}
+    lengths = [len(main)] if main else [shape[0] for shape in shapes.values() if len(shape) > 1]
+    keys = [
+        key
+        for key, shape in shapes.items()
+        if key and shape[1:] in ((), (1,)) and shape[:1] in [(n,) for n in lengths]
+    ]
+    named = [key for key in keys if key.rpartition(".")[2].lower().startswith(TARGET_KEYS)]
+    for key, shape in shapes.items():
+        if not named and key.rpartition(".")[2].lower() in TARGET_KEYS and shape and lengths:
+            raise DataError(
+                f"{path}:{key} looks like the target, but is no vector of {lengths[0]} values, as the rows "
+                f"are. "
+                f"Give --target, or turn an array that lies on its side by FILE:KEY.T:{files.listing(path)}"
+            )
+    if len(named or keys) > 1:
+        raise DataError(f"Say with --target which of these to learn:{files.listing(path, keys)}")
+    if keys:
+        files.assume(path, f"the target is {(named or keys)[0]!r} (--target)")
+    return f"{path}:{(named or keys)[0]}" if keys else None
+
+
+def special_column(
+    files: SourceFiles, data: str | None, main: Sheet | None, text: str, id_name: str | None
+) -> Sheet | str:
+    """A column of DATA by its name, or one from elsewhere: another part of DATA's file, or another file."""
+    if main is not None and (name := main.find(text)):
+        return name
+    beside = data and Source(Source.of(data).path, text)
+    source = beside if beside and files.key_of(beside) else Source.find(text)
+    if source is None:
+        if main is None or (beside and not main.has_header and len(files.parts(beside.path)) > 1):
+            holds = f" {beside.path} holds:{files.listing(beside.path)}" if beside else ""
+            raise DataError(f"There is no file, column or part {text!r}.{holds}")
+        raise DataError(
+            f"{main.title} has no column {text!r}, nor is that a file. {choices(text, main.names)}"
+        )
+    sheet = files.table(source)
+    sheet = (
+        files.table(source, len(sheet.names)) if len(sheet) == 1 and not (main and len(main) == 1) else sheet
+    )
+    if main is not None and sheet.whole is not None and sheet.whole.title == (main.whole or main).title:
+        return sheet.names[0] if sheet.names[0] in main.names else sheet
+    sheet = with_row_names(by_name(sheet, id_name))
+    if len(sheet.names) == 2 and len(set(sheet.cells.column(0))) > 0.9 * len(sheet):
+        files.assume(sheet.title, f"{sheet.names[0]!r} holds the rows' ids")
+        sheet = sheet.identified_by(sheet.names[0])
+    if len(sheet.names) != 1:
+        raise DataError(
+            f"{source} has {len(sheet.names)} columns. Name one, as in {source}:COLUMN. "
+            f"{choices('', sheet.names)}"
+        )
+    return sheet

@@ -1,0 +1,144 @@
+"""`read`: the command line's way with files, for Python."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from spanfuse.core.notes import collected
+from spanfuse.errors import DataError
+from spanfuse.io.arguments import files_for
+from spanfuse.io.dataset import Dataset
+from spanfuse.io.new_rows import read_rows
+from spanfuse.io.options import Joining, Reading, Roles, Testing
+from spanfuse.io.training import read_dataset
+
+Source = str | os.PathLike[str]
+Columns = str | int | Iterable[str | int]
+
+
+def read(
+    data: Source | None = None,
+    *,
+    target: Source | int | None = None,
+    id: str | int | None = None,
+    views: Mapping[str, Source | Columns] | None = None,
+    similarity: Mapping[str, Source] | None = None,
+    dissimilarity: Mapping[str, Source] | None = None,
+    common_rows: bool = False,
+    task: str | None = None,
+    drop: Columns | None = None,
+    categorical: Columns | None = None,
+    text: Columns | None = None,
+    relabel: Mapping[Any, Any] | None = None,
+    groups: Source | int | None = None,
+    time: Source | int | None = None,
+    in_order: bool = False,
+    split: Source | int | None = None,
+    test: Source | None = None,
+    test_target: Source | None = None,
+    test_views: Mapping[str, Source] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    skip_lines: Columns | None = None,
+    missing: Columns | None = None,
+    reader: str | None = None,
+    like: Any = None,
+) -> Dataset:
+    """Read a study from its files, joined by id, as the command line does.
+
+    Parameters
+    ----------
+    data : path, optional
+        The main table, as `FILE` or `FILE:KEY`, or the name of a bundled set such as "wine".
+    target : column or path, optional
+        What to learn: a column's name or number from 1, or `FILE:COLUMN`. By default, the last column.
+    id : column, optional
+        The column that names the rows.
+    views : dict, optional
+        By name, a further table's file, or some of the main table's columns.
+    similarity, dissimilarity : dict, optional
+        By name, the file of a matrix.
+    common_rows : bool
+        Whether to keep only the ids that all files have, where otherwise that is an error.
+    task : "classification" or "regression", optional
+        By default it follows from the target's values.
+    drop, categorical, text : columns, optional
+        Columns to leave out, to take as categories, or to keep as raw text. Ranges such as "3-9" and
+        patterns such as "gene_*" work too.
+    relabel : dict, optional
+        New labels for old ones. None drops a label's rows.
+    groups, time, split : column or path, optional
+        Each row's group, its time, or its side of a fixed split.
+    in_order : bool
+        Whether the rows are in order of time.
+    test, test_target : path, optional
+        The main table of the test rows, and their target if it is in no column of that.
+    test_views : dict, optional
+        By the view's name, the test rows' own file.
+    separator, decimal, encoding, header, skip_lines, missing, reader : optional
+        How the files are written, where they do not show it. `missing` are further words for a gap.
+    like : Classifier or Regressor, optional
+        A fitted model. The rows are then read for its `predict`: columns are picked by name, and the target
+        may be absent.
+
+    Returns
+    -------
+    Dataset
+        With `X`, `y`, `groups`, `times`, and `notes` on what was assumed. Doubts are also raised as a
+        `DataWarning`.
+
+    Examples
+    --------
+    >>> from spanfuse import read
+    >>> data = read("wine", views={"colour": "10-13"})
+    >>> data.X.keys(), data.X.shape
+    (['X', 'colour'], (178, 13))
+    """
+    if not isinstance(data, str | os.PathLike | None):
+        raise DataError(
+            f"`read` takes a file's path, not a {type(data).__name__}. Pass that to `evaluate` as it is."
+        )
+    source = _text(data)
+    reading = Reading(separator, decimal, encoding, header, _texts(skip_lines), _texts(missing), reader)
+    joining = Joining(_pairs(views), _pairs(similarity), _pairs(dissimilarity), _text(id), common_rows)
+    with collected() as notes:
+        if like is not None:
+            if not hasattr(like, "_model"):
+                raise DataError("`like` takes a fitted Classifier or Regressor.")
+            files = files_for(reading, [source], like._model.reading.get("missing", ()))
+            found = read_rows(files, source, joining, like._model, True, _text(target), _text(split))
+        else:
+            roles = Roles(
+                target=_text(target),
+                task=task,
+                drop=_texts(drop),
+                categorical=_texts(categorical),
+                text=_texts(text),
+                relabel=_pairs(relabel),
+                groups=_text(groups),
+                time=_text(time),
+                in_order=in_order,
+                split=_text(split),
+            )
+            testing = Testing(_text(test), _text(test_target), _pairs(test_views))
+            found = read_dataset(files_for(reading, [source, testing.test]), source, joining, roles, testing)
+    return replace(found, notes=notes)
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _texts(values: Any) -> list[str] | None:
+    if values is None:
+        return None
+    return [str(one) for one in ([values] if isinstance(values, str | int | float | os.PathLike) else values)]
+
+
+def _pairs(named: Mapping[Any, Any] | None) -> list[str] | None:
+    if not isinstance(named, Mapping | None):
+        raise DataError(f"Expected a dict by name, as in {{'mrna': 'mrna.tsv'}}, not {named!r}.")
+    return [f"{name}={','.join(_texts(value) or ())}" for name, value in (named or {}).items()] or None

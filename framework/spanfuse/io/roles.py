@@ -1,0 +1,212 @@
+"""Sort the columns of the training files into the target, the other special columns, and views."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from spanfuse.data.intake import ONLY_VIEW
+from spanfuse.errors import DataError, choices, listed
+from spanfuse.io import checks
+from spanfuse.io.arguments import ViewFlag, view_flags
+from spanfuse.io.features import text_columns
+from spanfuse.io.gathering import Gathered, gather
+from spanfuse.io.leaks import check_target_is_absent, index_columns
+from spanfuse.io.locating import TARGET_KEYS, main_table, special_column, vector_beside
+from spanfuse.io.options import Joining, Roles
+from spanfuse.io.sources.files import SourceFiles
+from spanfuse.io.sources.ids import by_name
+from spanfuse.io.sources.sheet import Sheet
+
+_FEWEST_IN_A_CLASS = 5
+
+
+@dataclass(frozen=True)
+class Found:
+    """The files' content by role, before anything in it is refused."""
+
+    gathered: Gathered
+    tables: Mapping[str, Sheet]
+    categorical: Mapping[str, list[str]]
+    """By view."""
+    texts: Mapping[str, Sheet]
+    """The columns of --text, by view."""
+    all_names: list[str]
+    """Of DATA, with its ids and special columns."""
+    n_training: int | None
+    """The number of DATA's rows, where those of a test file follow."""
+    groups_by_id: bool
+    """Whether --groups names the column of ids."""
+
+
+def find(
+    files: SourceFiles,
+    data: str | None,
+    joining: Joining,
+    roles: Roles,
+    test: str | None = None,
+    test_target: str | None = None,
+) -> Found:
+    if roles.time and roles.in_order:
+        raise DataError("--time cannot go with --in-order.")
+    if (test and roles.split) or (test_target and not test):
+        raise DataError("--test cannot go with --split, and --test-target needs --test.")
+    main, flags = main_table(files, data, view_flags(joining))
+    id_name = joining.id and ((main is not None and by_name(main, joining.id).id_name) or joining.id)
+    wanted = {role: getattr(roles, role) for role in ("target", "groups", "time", "split")}
+    if groups_by_id := _names_the_ids(roles.groups, main, id_name):
+        del wanted["groups"]
+    wanted["target"] = roles.target or vector_beside(files, data, main)
+    special = {
+        role: special_column(files, data, main, text, id_name) for role, text in wanted.items() if text
+    }
+    if "target" not in special:
+        raw = [name for patterns in roles.text or () for name in main.select(patterns)] if main else []
+        special["target"] = _usual_target(main, [id_name, *special.values(), *raw], roles.drop or [])
+    if [found for found in special.values() if isinstance(found, str)].count(str(special["target"])) > 1:
+        raise DataError("--time, --groups and --split must name a column other than the target.")
+    n_training = None
+    if test is not None:
+        if main is None:
+            raise DataError("--test needs a table as DATA. For views alone, use --split.")
+        n_training, more = len(main), main_table(files, test, [])[0]
+        if more is None:
+            raise DataError(f"--test takes a table, and {test} is a matrix.")
+        if isinstance(first := special["target"], Sheet) and (
+            text := test_target or vector_beside(files, test, more)
+        ):
+            second = special_column(files, test, more, text, id_name)
+            second = more.only([second]) if isinstance(second, str) else second
+            special["target"] = first.above(replace(second, names=first.names))
+        main = main.above(more)
+    named = {name for patterns in (roles.drop, roles.categorical) for name in _among(main, patterns or [])}
+    no_ids = named & {main.unnamed_first} if main else set()
+    gathered = gather(files, main, special, flags, id_name, joining.common_rows, {}, no_ids)
+    for sheet in (main, gathered.main, *gathered.tables.values()):
+        for doubt in () if sheet is None else checks.about_shape(sheet):
+            files.assume("warning", doubt)
+    texts = _text_columns(gathered, main, roles.text or [])
+    raw = [sheet.names[0] for sheet in texts.values()]
+    rest = replace(gathered, main=gathered.main.without(raw)) if gathered.main else gathered
+    tables, declared = _feature_tables(rest, main, flags, roles, files)
+    if taken := texts.keys() & {*tables, *gathered.matrices}:
+        raise DataError(f"--text {min(taken)}: another view has that name.")
+    categorical = {}
+    for name, sheet in tables.items():
+        worded = set(text_columns(sheet)) | declared
+        categorical[name] = [column for column in sheet.names if column in worded]
+    all_names = [] if main is None else list(main.names)
+    return Found(gathered, tables, categorical, texts, all_names, n_training, groups_by_id)
+
+
+def _names_the_ids(text: str | None, main: Sheet | None, id_name: str | None) -> bool:
+    if text is None or main is None:
+        return False
+    if main.has_row_names and by_name(main, text) is main and text == "first":
+        return True
+    return (id_name or main.id_name or "") == (main.find(text) or text)
+
+
+def _among(sheet: Sheet | None, values: list[str]) -> Iterator[str]:
+    """The sheet's columns that are named. Those of other files are passed over."""
+    for pattern in (pattern for value in values for pattern in value.split(",")):
+        with suppress(DataError):
+            yield from sheet.select(pattern) if sheet else ()
+
+
+def _text_columns(gathered: Gathered, whole: Sheet | None, patterns: list[str]) -> dict[str, Sheet]:
+    texts = {}
+    for pattern in patterns:
+        if whole is None or gathered.main is None:
+            raise DataError("--text names columns of DATA, and no table is given as DATA.")
+        for name in whole.select(pattern):
+            if name not in gathered.main.names:
+                raise DataError(f"--text: the column {name!r} is the target, the id or has another role.")
+            # Spelt as the user did, and as the spec will, whatever the case of the header.
+            typed = (
+                word for word in map(str.strip, pattern.split(",")) if word.casefold() == name.casefold()
+            )
+            texts[next(typed, name)] = gathered.main.only([name])
+    return texts
+
+
+def _usual_target(main: Sheet | None, taken: list[Any], drop: list[str]) -> str:
+    if main is None:
+        raise DataError("Give a DATA file, or say what to learn from the views with --target.")
+    first = main.unnamed_first
+    if first == "column 1" and first not in taken and main.cells.words[:, 0].all():
+        # A header that names only the features, unless these are the names of samples that were repeated.
+        n_first, n_last = (len(set(main.column(name))) for name in (first, main.names[-1]))
+        if main.names[-1].lower() not in TARGET_KEYS and n_first <= max(
+            n_last, len(main) / _FEWEST_IN_A_CLASS
+        ):
+            return first
+    used = [name for name in taken if isinstance(name, str)]
+    dropped = {name for name in main.names[-1:] for patterns in drop if name in patterns.split(",")}
+    return next((name for name in reversed(main.names) if name not in (*used, *dropped)), main.names[-1])
+
+
+def _feature_tables(
+    gathered: Gathered, whole: Sheet | None, flags: list[ViewFlag], roles: Roles, files: SourceFiles
+) -> tuple[dict[str, Sheet], set[str]]:
+    """By view, and the columns that the user calls categorical. Their numbers count in the `whole` DATA."""
+    sheets = [sheet for sheet in (whole, *gathered.tables.values()) if sheet is not None]
+    dropped, declared = (_selected(sheets, patterns or []) for patterns in (roles.drop, roles.categorical))
+    target, tables = gathered.columns["target"], {}
+    for flag in flags:
+        if flag.form == "table" and flag.source is None:
+            if whole is None or gathered.main is None:
+                raise DataError(f"There is no file {flag.text}.")
+            try:
+                wanted = set(whole.select(flag.text))
+            except DataError as error:
+                raise DataError(f"--view {flag.name}: there is no file {flag.text}, and {error}") from None
+            tables[flag.name] = gathered.main.only([name for name in gathered.main.names if name in wanted])
+            if not tables[flag.name].names:
+                raise DataError(f"--view {flag.name}: {flag.text!r} matches no column that is a feature.")
+    for sheet in filter(None, (gathered.main, *gathered.tables.values())):
+        if target.has_header and target.names[0] in set(sheet.names) - dropped:
+            raise DataError(
+                f"{sheet.title} holds the target column {target.names[0]!r}, which must not be a feature. "
+                "Leave it out with --drop."
+            )
+    tables |= gathered.tables
+    if gathered.main is not None:
+        rest = gathered.main.without(
+            [name for view, sheet in tables.items() if view not in gathered.tables for name in sheet.names]
+        )
+        if ONLY_VIEW in tables and set(rest.names) - dropped:
+            raise DataError(f"The view name {ONLY_VIEW!r} stands for the columns of DATA; choose another.")
+        tables = {ONLY_VIEW: rest} | tables
+    kept = {name: sheet.without(list(dropped)) for name, sheet in tables.items()}
+    picked = {flag.name for flag in flags if flag.source is None}
+    for name, sheet in kept.items():
+        indexes = (
+            [] if name in picked else [one for one in index_columns(sheet, target) if one not in declared]
+        )
+        if indexes:
+            files.assume(sheet.title, f"{listed(indexes)} only names or numbers the rows, and is no feature")
+        kept[name] = sheet.without(indexes)
+        check_target_is_absent(kept[name], target, partial(files.assume, "warning"))
+    return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
+
+
+def _selected(sheets: list[Sheet], values: list[str]) -> set[str]:
+    """In whichever table has them. A number counts in the first."""
+    found: set[str] = set()
+    for value in values:
+        for pattern in [value] if any(value in sheet.names for sheet in sheets) else value.split(","):
+            matching: list[str] = []
+            for sheet in sheets if "*" in pattern or not pattern[:1].isdigit() else sheets[:1]:
+                try:
+                    matching += sheet.select(pattern)
+                except DataError:
+                    continue
+            if not matching and pattern not in {sheet.id_name for sheet in sheets}:
+                raise DataError(
+                    f"There is no column {pattern!r}. "
+                    f"{choices(pattern, [name for sheet in sheets for name in sheet.names])}"
+                )
+            found.update(matching)
+    return found

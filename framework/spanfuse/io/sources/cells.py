@@ -1,0 +1,183 @@
+"""A block of cells, each known both as a number and as it was typed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spanfuse.contracts.reader import Grid
+from spanfuse.core.arrays import Bools, Floats, Ints, Texts
+from spanfuse.core.memory import require_memory
+from spanfuse.data.words import GAPS
+from spanfuse.errors import DataError
+from spanfuse.io.sources.dialect import Dialect
+from spanfuse.io.sources.numbers import as_numbers
+
+# Rows go to Arrow in batches, since a cell takes several times the memory as a Python string.
+_BATCH_ROWS = 256
+_PADDING = " \t\r\n\0\xa0\ufeff\u200b\x1a"
+
+
+@dataclass(frozen=True)
+class Cells:
+    numbers: Floats
+    """NaN where a cell is a gap or a word."""
+    gaps: Bools
+    typed: Callable[[Ints, Ints], Texts]
+    """The text at each pair of row and column. It is made on demand, since few columns need theirs."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.numbers.shape[0], self.numbers.shape[1]
+
+    @property
+    def words(self) -> Bools:
+        words: Bools = np.isnan(self.numbers) & ~self.gaps
+        return words
+
+    def column(self, at: int) -> Texts:
+        return self.typed(np.arange(self.shape[0]), np.full(self.shape[0], at))
+
+    def row(self, at: int) -> Texts:
+        return self.typed(np.full(self.shape[1], at), np.arange(self.shape[1]))
+
+    def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Cells":
+        down, across, typed = np.arange(self.shape[0])[rows], np.arange(self.shape[1])[columns], self.typed
+        return Cells(
+            self.numbers[rows][:, columns],
+            self.gaps[rows][:, columns],
+            lambda row, column: typed(down[row], across[column]),
+        )
+
+    def above(self, other: "Cells") -> "Cells":
+        def typed(rows: Ints, columns: Ints) -> Texts:
+            texts, own = np.empty(len(rows), object), rows < self.shape[0]
+            texts[own] = self.typed(rows[own], columns[own])
+            texts[~own] = other.typed(rows[~own] - self.shape[0], columns[~own])
+            return texts
+
+        return Cells(np.vstack([self.numbers, other.numbers]), np.vstack([self.gaps, other.gaps]), typed)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A grid's rows that are not blank, padded to one width."""
+
+    cells: Cells
+    filled: Bools
+    lengths: Ints
+    """Before the padding."""
+    numbers: Ints
+    """Of the lines in the file."""
+    comment: Sequence[str]
+    notation: str
+    """How the file writes a thousand and a half, such as "1 000,5"."""
+
+    def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Lines":
+        cells, filled = self.cells.take(rows, columns), self.filled[rows][:, columns]
+        return replace(
+            self, cells=cells, filled=filled, lengths=self.lengths[rows], numbers=self.numbers[rows]
+        )
+
+
+def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Lines:
+    rows, batches, shapes = iter(grid.rows), [pa.array([""], pa.large_string())], [np.empty((0, 2), np.intp)]
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        flat = pa.array([cells for _, cells in batch], pa.large_list(pa.large_string())).values
+        batches.append(_tidied(flat))
+        shapes.append(np.array([(line, len(cells)) for line, cells in batch]))
+    # The empty text in front stands for every cell beyond the end of its row.
+    texts, (lines, lengths) = pa.concat_arrays(batches), np.concatenate(shapes).T
+    del batches
+    width, starts = int(lengths.max(initial=0)), np.cumsum(lengths) - lengths + 1
+    require_memory(4 * len(lengths) * width, f"A table of {len(lengths):,} x {width:,}", "Use fewer rows.")
+
+    def padded(flat: Any, blank: object) -> Any:
+        if np.all(lengths == width):
+            return flat[1:].reshape(len(lengths), width)
+        block = np.full((len(lengths), width), blank)
+        block[np.arange(width) < lengths[:, None]] = flat[1:]
+        return block
+
+    def typed(rows: Ints, columns: Ints) -> Texts:
+        found: Texts = texts.take((starts[rows] + columns) * (columns < lengths[rows])).to_numpy(False)
+        return found
+
+    numbers, gaps, notation = _read(texts, grid.decimal, dialect, assume)
+    filled = padded(pc.not_equal(texts, "").to_numpy(zero_copy_only=False), False)
+    cells = Cells(padded(numbers, np.nan), padded(gaps, True), typed)
+    whole = Lines(cells, filled, lengths, lines, grid.comment, notation)
+    return whole if filled.any(axis=1).all() else whole.take(filled.any(axis=1))
+
+
+def of_array(values: Any, dialect: Dialect) -> Cells:
+    """Of two dimensions."""
+    require_memory(2 * values.size, f"A table of {len(values):,} x {values.shape[1]:,}", "Use fewer rows.")
+    if values.dtype.kind == "c":
+        raise DataError("it holds complex numbers")
+    if values.dtype.kind in "biuf":
+        numbers = values.astype(np.float64)
+        sentinels = pd.to_numeric(pd.Series(dialect.missing, dtype=object), errors="coerce").dropna()
+        gaps = np.isnan(numbers) | np.isin(numbers, sentinels.to_numpy(np.float64))
+        numbers[gaps | np.isinf(numbers)] = np.nan
+        return Cells(numbers, gaps, lambda rows, columns: _as_texts(values[rows, columns]))
+    texts = _tidied(pa.array(_as_texts(values.ravel()), pa.large_string()))
+    numbers, gaps, _ = _read(texts, ".", dialect, lambda _: None)
+    return Cells(
+        numbers.reshape(values.shape),
+        gaps.reshape(values.shape),
+        lambda rows, columns: texts.take(rows * values.shape[1] + columns).to_numpy(False),
+    )
+
+
+def of_frame(frame: pd.DataFrame, dialect: Dialect) -> Cells:
+    """The columns of each type are read as one block, which keeps wide tables quick."""
+    kinds = pd.factorize(np.array([str(dtype) for dtype in frame.dtypes]))[0]
+    numbers, gaps = np.empty(frame.shape), np.empty(frame.shape, bool)
+    blocks, place = [], np.empty(len(kinds), np.intp)
+    for kind in range(kinds.max() + 1):
+        own = np.flatnonzero(kinds == kind)
+        part, place[own] = frame.iloc[:, own], np.arange(len(own))
+        is_plain = isinstance(part.dtypes.iloc[0], np.dtype) and part.dtypes.iloc[0].kind in "biufc"
+        blocks.append(of_array(part.to_numpy() if is_plain else part.astype(object).to_numpy(), dialect))
+        numbers[:, own], gaps[:, own] = blocks[-1].numbers, blocks[-1].gaps
+
+    def typed(rows: Ints, columns: Ints) -> Texts:
+        texts = np.empty(len(rows), object)
+        for kind in np.unique(kinds[columns]):
+            own = kinds[columns] == kind
+            texts[own] = blocks[kind].typed(rows[own], place[columns[own]])
+        return texts
+
+    return Cells(numbers, gaps, typed)
+
+
+def _tidied(texts: Any) -> Any:
+    """macOS stores an accent as a character of its own, which would split a category in two."""
+    if pc.all(pc.string_is_ascii(texts)).as_py() is False:
+        texts = pa.array([normalize("NFC", text) for text in texts.to_pylist()], pa.large_string())
+    return pc.utf8_trim(texts, _PADDING)
+
+
+def _read(
+    texts: Any, decimal: str | None, dialect: Dialect, assume: Callable[[str], None]
+) -> tuple[Floats, Bools, str]:
+    numbers, notation = as_numbers(texts, decimal, dialect.decimal, assume)
+    gaps = np.asarray(pc.is_in(texts, pa.array([*GAPS, *dialect.missing], pa.large_string())))
+    numbers[gaps] = np.nan
+    return numbers, gaps, notation
+
+
+def _as_texts(values: Any) -> Texts:
+    def typed(value: object) -> str:
+        if isinstance(value, bytes):
+            return value.decode(errors="replace")
+        return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+    return np.where(pd.isna(values), "", np.fromiter(map(typed, values), object, len(values)))

@@ -1,0 +1,148 @@
+"""Pair the rows of several files: by id where they have ids, and otherwise by position."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from itertools import combinations
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Ints, Texts
+from spanfuse.errors import DataError, listed
+from spanfuse.io.sources.positions import check_order, naming_columns, only_counts
+from spanfuse.io.sources.spellings import Match, match
+
+
+class Piece(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def ids(self) -> Texts | None: ...
+
+    def __len__(self) -> int: ...
+
+
+def joined(
+    pieces: Sequence[Piece], keeps_common: bool, assume: Callable[[str, str], None], first_picks: bool = False
+) -> list[Ints]:
+    """For each piece, its rows in the order of the first piece's.
+
+    With `first_picks`, the others may have further rows, as a matrix of old and new samples has.
+    """
+    first = pieces[0]
+    named = [piece for piece in pieces if piece.ids is not None]
+    lead = next((piece for piece in named if not only_counts(piece)), named[0] if named else first)
+    lead = first if first.ids is not None and not _are_unrelated(first, lead) else lead
+    _check_length(lead, first)
+    rows, mismatches, by_position = [], [], set()
+    for at, piece in enumerate(pieces):
+        if piece.ids is None or lead.ids is None or _are_unrelated(piece, lead):
+            _check_length(piece, first)
+            rows.append(np.arange(len(first)))
+            by_position.add(at)
+        elif np.array_equal(piece.ids, lead.ids):
+            rows.append(np.arange(len(first)))
+            by_position |= {at} if only_counts(piece) else set()
+        else:
+            keys = _keys(piece, lead, assume)
+            rows.append(pd.Index(keys.ours).get_indexer(keys.theirs))
+            mismatches += _mismatches(piece, lead, keys, first_picks and lead is first)
+            if lead is not first and not mismatches:
+                raise DataError(
+                    f"{lead.title} and {piece.title} have their rows in different orders, and "
+                    f"{first.title} has no ids to show which order its own are in. Give it a column of them."
+                )
+    is_common = np.min(rows, axis=0) >= 0
+    if mismatches and not (keeps_common and is_common.any()):
+        advice = (
+            f"--common-rows keeps the {is_common.sum()} that all have."
+            if is_common.any()
+            else "None is in all."
+        )
+        raise DataError("\n  ".join(["The files do not describe the same rows.", *mismatches, advice]))
+    for mismatch in mismatches:
+        assume("left out", mismatch)
+    rows = [own[is_common] for own in rows]
+    has_ids = lead.ids is not None and not only_counts(lead)
+    for piece, other in _unconfirmed(pieces, rows, by_position, lead if has_ids else None):
+        assume(
+            "warning",
+            f"{piece.title} has none of the ids of {other.title}, so their rows are taken to be in the same "
+            "order. If it has a column of ids, name that with --id.",
+        )
+    return rows
+
+
+def _unconfirmed(
+    pieces: Sequence[Piece], rows: list[Ints], by_position: Collection[int], lead: Piece | None
+) -> list[tuple[Piece, Piece]]:
+    """The pieces that are paired by position though there are ids, each with a piece that has those."""
+    columns = cache(lambda at: naming_columns(pieces[at], rows[at]))
+    files = [(getattr(piece, "whole", None) or piece).title for piece in pieces]
+    unrelated = {
+        to: pieces[at]
+        for at, to in combinations(range(len(pieces)), 2)
+        if (at in by_position or to in by_position)
+        and files[at] != files[to]
+        and check_order(files[at], columns(at), files[to], columns(to))
+    }
+    others = unrelated if lead is None else dict.fromkeys(sorted(by_position), lead)
+    return [(pieces[at], other) for at, other in others.items()]
+
+
+def _are_unrelated(one: Piece, other: Piece) -> bool:
+    """Mere numbering says nothing against names, nor against numbering that starts elsewhere."""
+    if one.ids is None or other.ids is None or len(one) != len(other):
+        return False
+    counts = [only_counts(piece) for piece in (one, other)]
+    if all(counts):
+        return bool(one.ids[0] != other.ids[0])
+    return any(counts) and set(one.ids).isdisjoint(other.ids)
+
+
+def _check_length(piece: Piece, first: Piece) -> None:
+    if len(piece) != len(first):
+        raise DataError(
+            f"{piece.title} has {len(piece)} rows, but {first.title} has {len(first)}, and there are "
+            "no ids in both to join them by (--id). An array that lies on its side is turned by FILE:KEY.T."
+        )
+
+
+def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None]) -> Match:
+    """What to join on: the ids as typed or, if that is all they differ in, in one spelling."""
+    for one in (lead, piece):
+        if repeated := [name for name, count in Counter(one.ids).items() if count > 1]:
+            raise DataError(
+                f"{one.title} has the ids {listed(repeated)} more than once, so rows cannot be joined."
+            )
+    if only_counts(piece) != only_counts(lead) and not any(
+        getattr(one, "id_name", None) for one in (piece, lead)
+    ):
+        assume(
+            "warning",
+            f"{piece.title} and {lead.title} are joined by their row numbers. If one's were counted anew, "
+            "as by reset_index, that is wrong: save both without them.",
+        )
+    ours, theirs = np.asarray(piece.ids), np.asarray(lead.ids)
+    found = match(ours, theirs) or Match(ours, theirs)
+    if found.cause:
+        example = "its {!r} and {!r} of ".format(*found.example(ours, theirs)) + lead.title
+        if not found.is_sure:
+            raise DataError(
+                f"The ids of {piece.title} and the others differ in {found.cause}, such as {example}, so "
+                "the rows cannot be joined. If they name the same samples, spell them alike."
+            )
+        assume(piece.title, f"ids that differ only in {found.cause} are joined, such as {example}")
+    return found
+
+
+def _mismatches(piece: Piece, lead: Piece, keys: Match, lead_picks: bool) -> list[str]:
+    sides = [(lead, keys.theirs, piece, keys.ours), (piece, keys.ours, lead, keys.theirs)]
+    found = []
+    for has, own, lacks, other in sides[: 1 if lead_picks else 2]:
+        if len(only := np.asarray(has.ids)[~pd.Index(own).isin(other)]):
+            found.append(f"{len(only)} of {has.title} not in {lacks.title}: {listed(only, most=20)}")
+    return found

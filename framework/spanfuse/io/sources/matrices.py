@@ -1,0 +1,78 @@
+"""Pairwise matrices from files: bare numbers, under a header, or with labels on both sides."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanfuse.core.arrays import Floats, Texts
+from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity, is_symmetric
+from spanfuse.data.views import counting
+from spanfuse.errors import DataError, counted
+from spanfuse.io.sources.cells import Lines
+from spanfuse.io.sources.layout import is_short_header
+from spanfuse.io.sources.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class MatrixFile:
+    title: str
+    values: Floats
+    ids: Texts | None
+    columns: Collection[str] | None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def as_view(self, form: str) -> Pairwise:
+        # 0, 1, 2, ... is what pandas writes for no labels at all.
+        rows, columns = (
+            None if labels is None or list(labels) == counting(len(labels)) else labels
+            for labels in (self.ids, self.columns)
+        )
+        if (rows is None) != (columns is None) and self.ids is not None and self.columns is not None:
+            rows, columns = self.ids, self.columns
+        return (Similarity if form == "similarity" else Dissimilarity)(
+            self.values, rows=rows, columns=columns
+        )
+
+
+def has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) -> bool:
+    """The number of rows and the column labels that are expected tell a header of numbers from data."""
+    (height, width), top, numbers = lines.cells.shape, list(lines.cells.row(0)), lines.cells.numbers[0]
+    could_be_ids = len(set(top[1:])) == width - 1 and not np.any(numbers[1:] % 1)
+    if lines.cells.words[0, 1:].any() or is_short_header(lines) or (known and set(known) <= set(top)):
+        return True
+    if np.isnan(numbers[0]):
+        return (could_be_ids and width != height + 1) or set(lines.cells.column(0)[1:]) <= set(top[1:])
+    if top == counting(width):
+        return n_rows in (None, height - 1)
+    return could_be_ids and height == width + 1 and is_symmetric(lines.cells.numbers[1:])
+
+
+def as_matrix(sheet: Sheet, warn: Callable[[str], None]) -> MatrixFile:
+    if sheet.ids is None and len(sheet.names) > 1:
+        side, names = set(sheet.cells.column(0)), set(sheet.names[1:])
+        is_corner = sheet.has_header and sheet.names[0] not in side and (names <= side or names >= side)
+        is_beside_square = len(side) == len(names) and is_symmetric(sheet.cells.numbers[:, 1:])
+        if is_corner or is_beside_square or sheet.cells.words[:, 0].all():
+            sheet = replace(sheet.identified_by(sheet.names[0]), id_name=None)
+    if (words := sheet.cells.words).any():
+        row, column = np.argwhere(words)[0]
+        raise DataError(
+            f"{sheet.where(row)}, column {sheet.names[column]!r}, holds {sheet.cells.row(row)[column]!r}. "
+            "A matrix must be numbers, with labels only above it and to its left."
+        )
+    if (gaps := sheet.cells.gaps).any():
+        row, column = np.argwhere(gaps)[0]
+        warn(
+            f"{sheet.where(row)}, column {sheet.names[column]!r}, is the first of "
+            f"{counted(gaps.sum(), 'gap')}. Gaps in a matrix are not filled in."
+        )
+    values, ids = sheet.cells.numbers, sheet.ids
+    columns = sheet.names if sheet.has_header else None
+    # Labels on one side of a symmetric square stand for the other too.
+    if (ids is None) != (columns is None) and is_symmetric(values):
+        ids = np.array(ids if columns is None else columns, dtype=object)
+        columns = list(ids)
+    return MatrixFile(sheet.title, values, ids, columns)

@@ -1,0 +1,79 @@
+"""A file's bytes, unpacked, and the reader for them."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+from spanfuse.contracts.reader import File, Reader
+from spanfuse.errors import DataError, TooLargeError, choices, listed
+from spanfuse.runtime.registry import installed
+
+MAX_FILE_BYTES = 2_000_000_000
+_CHUNK_BYTES = 1 << 24
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+def unpacked(path: Path) -> tuple[str, bytes]:
+    """The file's name less the ending of any compression, and its content."""
+    if not path.is_file():
+        raise DataError("it is not a regular file")
+    _check_size(path.stat().st_size)
+    name, content = path.name, path.read_bytes()
+    for mark, unpack in _UNPACKERS.items():
+        if content.startswith(mark):
+            with unpack(io.BytesIO(content)) as stream:
+                content = _drained(stream)
+            name = path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else name
+    if content.startswith(b"PK\x03\x04"):
+        # Workbooks and npz files are archives too, which their readers unpack.
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()))
+            if name.lower().endswith(".zip"):
+                members = [one for one in archive.namelist() if one[-1:] != "/" and "__MACOSX" not in one]
+                if len(members) != 1:
+                    raise DataError(f"it holds {listed(members)}. Unpack it, and name one file")
+                name, content = members[0], archive.read(members[0])
+    return name, content
+
+
+def reader_for(file: File, wanted: str | None) -> Reader:
+    registry = installed()
+    names = registry.names(Reader.kind)
+    if wanted is not None and wanted not in names:
+        raise DataError(f"there is no reader {wanted!r}. {choices(wanted, names)}")
+    entries = [registry.entries[Reader.kind, name] for name in ([wanted] if wanted else names)]
+    # A plugin's reader goes first, so that it can take over a format.
+    readers: list[Reader] = [
+        one.item() for one in sorted(entries, key=lambda one: one.plugin.name == "spanfuse")
+    ]
+    able = [one for one in readers if wanted or one.recognises(file)] or [
+        one for one in readers if one.is_fallback
+    ]
+    if not able:
+        raise DataError("no installed reader knows its format")
+    return able[0]
+
+
+def _drained(stream: IO[bytes]) -> bytes:
+    whole = io.BytesIO()
+    while chunk := stream.read(_CHUNK_BYTES):
+        _check_size(whole.tell() + len(chunk))
+        whole.write(chunk)
+    return whole.getvalue()
+
+
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_FILE_BYTES:
+        raise TooLargeError(
+            f"a data file may have {MAX_FILE_BYTES / 1e9:g} GB when unpacked, and this has more. "
+            "Use fewer rows, or load it in Python."
+        )

@@ -1,0 +1,188 @@
+"""A table as it was read, with its names, its ids and the place of every row."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import compress
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Bools, Texts
+from spanfuse.errors import DataError, choices, listed
+from spanfuse.io.sources.cells import Cells, Lines, of_array, of_frame
+from spanfuse.io.sources.dialect import Dialect
+from spanfuse.io.sources.layout import is_short_header
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    cells: Cells
+    names: Sequence[str]
+    """Without a header, "column 1" and so on."""
+    has_header: bool
+    where: Callable[[int], str]
+    """A row's place in its file."""
+    ids: Texts | None = None
+    id_name: str | None = None
+    """The column that the ids came from, if it had a name."""
+    nominal: frozenset[str] = frozenset()
+    """The columns that the file declares to be categories."""
+    is_sparse: bool = False
+    whole: "Sheet | None" = None
+    """The table that a key picked these columns from, which may hold their ids."""
+    has_row_names: bool = False
+    """Whether the ids stood in a first column without a name, which the columns' numbers leave out."""
+    unnamed_first: str = ""
+    """Such a column, if its values repeat. It may be ids, or the target."""
+    assume: Callable[[str], None] = lambda _: None
+
+    def __len__(self) -> int:
+        return self.cells.shape[0]
+
+    def find(self, name: str) -> str | None:
+        """A column by its name, in any case; by `first` or `last`; or by its number, from 1."""
+        name = name.strip()
+        if name in self.names:
+            return name
+        alike = [own for own in self.names if own.casefold() == name.casefold()]
+        if len(alike) == 1:
+            return alike[0]
+        number = {"first": 1, "last": len(self.names)}.get(name, int(name) if name.isdecimal() else 0)
+        if not 1 <= number <= len(self.names):
+            return None
+        if self.has_row_names and name != "last":
+            self.assume(f"column {name} is {self.names[number - 1]!r}, since the row names are not counted")
+        return self.names[number - 1]
+
+    def select(self, patterns: str) -> list[str]:
+        """By names, numbers, ranges such as 3-9 and patterns such as gene_*, with commas between."""
+        found = []
+        for pattern in [patterns] if patterns in self.names else patterns.split(","):
+            ends = [self.find(end) for end in pattern.split("-")] if pattern.count("-") == 1 else [None]
+            if name := self.find(pattern):
+                matching = [name]
+            elif ends[0] and ends[-1]:
+                matching = list(self.names[self.names.index(ends[0]) : self.names.index(ends[-1]) + 1])
+            else:
+                wanted = pattern.strip(), f"{pattern.strip()}[[]*]"  # a column of lists, by its items
+                matching = [name for name in self.names if any(fnmatchcase(name, one) for one in wanted)]
+            if not matching:
+                raise DataError(f"{self.title} has no column {pattern!r}. {choices(pattern, self.names)}")
+            found += matching
+        return list(dict.fromkeys(found))
+
+    def column(self, name: str) -> Texts:
+        return self.cells.column(self.names.index(name))
+
+    def names_where(self, is_wanted: Bools) -> list[str]:
+        return list(compress(self.names, is_wanted))
+
+    def only(self, names: Sequence[str]) -> "Sheet":
+        if list(names) == list(self.names):
+            return self
+        position = {name: at for at, name in enumerate(self.names)}
+        return replace(self, cells=self.cells.take(columns=[position[name] for name in names]), names=names)
+
+    def without(self, names: Sequence[str]) -> "Sheet":
+        unwanted = set(names)
+        return self.only([name for name in self.names if name not in unwanted])
+
+    def take(self, rows: Any) -> "Sheet":
+        origins, where = np.arange(len(self))[rows], self.where
+        if np.array_equal(origins, np.arange(len(self))):
+            return self
+        ids = None if self.ids is None else self.ids[rows]
+        return replace(
+            self, cells=self.cells.take(rows), whole=None, where=lambda row: where(int(origins[row])), ids=ids
+        )
+
+    def identified_by(self, name: str) -> "Sheet":
+        return replace(self.without([name]), ids=self.column(name), id_name=name)
+
+    def above(self, other: "Sheet") -> "Sheet":
+        """This table, and then the rows of another with the same columns."""
+        if self.is_sparse:
+            other = other.with_zeros(self.names)
+        elif not (self.has_header and other.has_header) and len(self.names) == len(other.names):
+            other = replace(other, names=self.names)
+        if missing := [name for name in self.names if other.find(name) is None]:
+            raise DataError(f"{other.title} lacks the columns {listed(missing)} of {self.title}.")
+        return replace(
+            self,
+            whole=None,
+            cells=self.cells.above(other.only([other.find(name) or name for name in self.names]).cells),
+            where=lambda row: self.where(row) if row < len(self) else other.where(row - len(self)),
+            ids=None if self.ids is None or other.ids is None else np.r_[self.ids, other.ids],
+        )
+
+    def with_zeros(self, names: Sequence[str]) -> "Sheet":
+        """Those columns of a sparse file, which leaves out the ones that are all zero."""
+        frame = pd.DataFrame(self.cells.numbers, columns=self.names).reindex(columns=names, fill_value=0.0)
+        return replace(self, cells=of_array(frame.to_numpy(), Dialect()), names=names)
+
+
+def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
+    """`lines` are trimmed."""
+    header, body = list(lines.cells.row(0)), lines.take(slice(int(has_header), None))
+    if has_header and is_short_header(lines):
+        header = ["", *header[:-1]]
+    elif not has_header:
+        is_named = len(lines.comment) == len(header) and all(cell[:1].isalpha() for cell in lines.comment)
+        header = [cell.strip() if is_named else "" for cell in (lines.comment if is_named else header)]
+    if not len(body.numbers):
+        raise DataError("it has a header but no rows")
+    numbers = body.numbers
+    sheet = _named(title, body.cells, header, lambda row: f"{title}, row {row + 1} (line {numbers[row]})")
+    # R and pandas write row names under an empty header.
+    if not (has_header and header[0] in ("", "Unnamed: 0")):
+        return sheet
+    if len(set(body.cells.column(0))) < len(sheet):
+        return replace(sheet, unnamed_first=sheet.names[0])
+    return replace(sheet.identified_by(sheet.names[0]), id_name=None, has_row_names=True)
+
+
+def from_frame(title: str, frame: pd.DataFrame, dialect: Dialect) -> Sheet:
+    if frame.index.nlevels > 1:
+        frame = frame.reset_index()
+    if not frame.size:
+        raise DataError("it is empty")
+    sheet = _named(
+        title, of_frame(frame, dialect), [normalize("NFC", str(name).strip()) for name in frame.columns]
+    )
+    is_named = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
+    return replace(
+        sheet,
+        ids=of_array(frame.index.astype(str).to_numpy(object)[:, None], dialect).column(0)
+        if is_named
+        else None,
+        id_name=None if frame.index.name is None else str(frame.index.name),
+        nominal=frozenset(
+            name for name, dtype in zip(sheet.names, frame.dtypes, strict=True) if dtype == "category"
+        ),
+        is_sparse=bool(frame.attrs.get("sparse")),
+    )
+
+
+def from_array(title: str, values: Any, dialect: Dialect) -> Sheet:
+    """A vector is one column, and images are flattened."""
+    if values.dtype.names:
+        return from_frame(title, pd.DataFrame(values), dialect)
+    if not (values.ndim and values.size):
+        raise DataError("it has no rows")
+    cells = of_array(values.reshape(len(values), -1), dialect)
+    return _named(title, cells, [""] * cells.shape[1])
+
+
+def _named(title: str, cells: Cells, header: list[str], where: Callable[[int], str] | None = None) -> Sheet:
+    names = [name or f"column {at}" for at, name in enumerate(header, 1)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(
+            f"it has more than one column named {listed(repeated)}. Rename them or, if that row is no "
+            "header, give --no-header or --skip-lines"
+        )
+    return Sheet(title, cells, names, any(header), where or (lambda row: f"{title}, row {row + 1}"))

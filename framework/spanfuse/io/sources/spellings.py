@@ -1,0 +1,110 @@
+"""Whether two columns hold the same ids, perhaps spelt in two ways."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from spanfuse.core.arrays import Texts
+
+Parts = tuple[str, ...]
+"""An id's runs of letters and of digits."""
+
+_MOST_PARTS = 16
+_PART = re.compile(r"[^\W\d_]+|\d+")
+
+
+@dataclass(frozen=True)
+class Match:
+    """For the rows of both columns, keys that are equal where the ids correspond."""
+
+    ours: Texts
+    theirs: Texts
+    cause: str = ""
+    """How the ids differ. Empty if they are typed alike."""
+    is_sure: bool = True
+    """A prefix or suffix may tell two samples apart, as in P1-tumour and P1-normal."""
+
+    @property
+    def n_shared(self) -> int:
+        return len(set(self.ours) & set(self.theirs))
+
+    @property
+    def holds_for_most(self) -> bool:
+        return self.n_shared > min(len(set(self.ours)), len(set(self.theirs))) / 2
+
+    def example(self, ours: Texts, theirs: Texts) -> tuple[str, str]:
+        """An id from each column, of one sample. They differ, if any do."""
+        other = dict(zip(self.theirs, theirs, strict=True))
+        pairs = [(own, other[key]) for key, own in zip(self.ours, ours, strict=True) if key in other]
+        return next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])
+
+
+def match(ours: Texts, theirs: Texts, only_sure: bool = False) -> Match | None:
+    """None if most ids of the shorter column have no counterpart."""
+    typed = Match(ours, theirs)
+    if typed.n_shared == min(len(set(ours)), len(set(theirs))):
+        return typed
+    one, other = ({text: _parts(text) for text in set(column)} for column in (ours, theirs))
+
+    def keyed(own: dict[str, Parts], their: dict[str, Parts], cause: str, is_sure: bool) -> Match:
+        return Match(_keys(ours, own), _keys(theirs, their), cause, is_sure)
+
+    plain = keyed(one, other, "case, punctuation or leading zeros", True)
+    merges_none = all(len(set(parts.values())) == len(parts) for parts in (one, other))
+    best = plain if merges_none and plain.n_shared > typed.n_shared else typed
+    if best.holds_for_most or only_sure:
+        return best if best.holds_for_most else None
+    for own, their in ((one, other), (_without_affixes(one), _without_affixes(other))):
+        for left, right in ((_shortened(own, their), their), (own, _shortened(their, own))):
+            found = keyed(left, right, "a prefix or suffix", False)
+            if found.n_shared > min(len(one), len(other)) / 2:
+                return found
+    return None
+
+
+def share_letters(one: str, other: str) -> bool:
+    return any(not part.isdigit() for part in set(_parts(one)) & set(_parts(other)))
+
+
+def is_numbering(ids: Texts | None) -> bool:
+    """Whether these merely count the rows, as pandas does from 0 and R from 1."""
+    if ids is None or ids[0] not in ("0", "1"):
+        return False
+    return all(one == str(at) for at, one in enumerate(ids, int(ids[0])))
+
+
+def _parts(text: str) -> Parts:
+    # A column with a gap makes 7.0 of 7, and R puts an X before a name that begins with a digit.
+    bare = text.removesuffix(".0") if text[:-2].isdigit() else re.sub(r"^X(?=\d)", "", text)
+    return tuple(part.lstrip("0") or "0" for part in _PART.findall(bare.casefold())) or (text,)
+
+
+def _keys(ids: Texts, parts: dict[str, Parts]) -> Texts:
+    return np.array([" ".join(parts[text]) for text in ids], dtype=object)
+
+
+def _without_affixes(ids: dict[str, Parts]) -> dict[str, Parts]:
+    """Less the parts that all the ids begin or end with."""
+
+    def n_common(way: int) -> int:
+        places = zip(*(parts[::way] for parts in ids.values()), strict=False)
+        return len(list(takewhile(lambda place: len(set(place)) == 1, places)))
+
+    start, end = n_common(1), n_common(-1)
+    return {text: parts[start : len(parts) - end] or parts for text, parts in ids.items()}
+
+
+def _shortened(ids: dict[str, Parts], others: dict[str, Parts]) -> dict[str, Parts]:
+    """Each id as its longest stretch that is one of the others, if it has any."""
+    known = set(others.values())
+    return {
+        text: next((part for part in _stretches(parts[:_MOST_PARTS]) if part in known), parts)
+        for text, parts in ids.items()
+    }
+
+
+def _stretches(parts: Parts) -> Iterable[Parts]:
+    return (parts[at : at + n] for n in range(len(parts), 0, -1) for at in range(len(parts) - n + 1))

@@ -1,0 +1,217 @@
+"""The rows that `fit` and `evaluate` learn from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.contracts.task import Task, task_named
+from spanfuse.core.arrays import Texts
+from spanfuse.core.notes import note, warn
+from spanfuse.data.views import GivenTable, Views
+from spanfuse.data.words import are_dates
+from spanfuse.errors import DataError, counted, listed
+from spanfuse.io import checks, targets
+from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
+from spanfuse.io.dataset import Dataset, implied_groups
+from spanfuse.io.features import as_frame, as_texts, note_gaps
+from spanfuse.io.options import Joining, Roles, Testing
+from spanfuse.io.roles import Found, find
+from spanfuse.io.sources.files import SourceFiles
+from spanfuse.io.sources.sheet import Sheet
+
+
+def read_dataset(
+    files: SourceFiles, data: str | None, joining: Joining, roles: Roles, testing: Testing | None = None
+) -> Dataset:
+    testing = testing or Testing()
+    if not testing.test_view:
+        return _read(files, data, joining, roles, testing.test, testing.test_target)
+    if roles.split:
+        raise DataError("--test-view cannot go with --split.")
+    training = _read(files, data, joining, roles)
+    is_inside = training.reading["target"] is not None
+    target = testing.test_target or (training.reading["target"] if is_inside else None)
+    own_roles = replace(roles, target=target, task=training.task, drop=None, categorical=None, relabel=None)
+    cohort = _read(
+        files, testing.test, _with_test_files(joining, testing.test_view), own_roles, like=training
+    )
+    return training.with_cohort(cohort)
+
+
+def _with_test_files(joining: Joining, values: list[str]) -> Joining:
+    """The same views, each file replaced by the test rows' own."""
+    given = {flag.name: flag.text for flag in view_flags(Joining(view=values))}
+    needed = [flag.name for flag in view_flags(joining) if flag.source]
+    if set(given) != set(needed):
+        raise DataError(f"--test-view must give a file for each of the views {listed(needed)}, and no other.")
+
+    def swapped(values: list[str] | None) -> list[str]:
+        pairs = (value.partition("=") for value in values or ())
+        return [f"{name}={given.get(name, text)}" for name, _, text in pairs]
+
+    views, similar, distant = map(swapped, (joining.view, joining.similarity, joining.dissimilarity))
+    return replace(joining, view=views, similarity=similar, dissimilarity=distant)
+
+
+def _read(
+    files: SourceFiles,
+    data: str | None,
+    joining: Joining,
+    roles: Roles,
+    test: str | None = None,
+    test_target: str | None = None,
+    like: Dataset | None = None,
+) -> Dataset:
+    """A test cohort is read `like` its training rows: with their columns, categories and labels."""
+    found = find(files, data, joining, roles, test, test_target)
+    gathered, relabel = found.gathered, relabelling(roles.relabel or ())
+    column = gathered.columns["target"]
+    targets.check_relabelling(column, relabel)
+    if like is not None:
+        found, relabel = _as_in(like, found), like.reading["relabel"]
+    labels = targets.labels_of(column, relabel, files.dialect.missing)
+    kept = np.flatnonzero(labels != "")
+    if not len(kept):
+        raise DataError(f"{column.title}: no row has a value for the target {column.names[0]!r}.")
+    if len(kept) < len(labels):
+        note(
+            f"{len(labels) - len(kept)} of {len(labels)} rows have no "
+            f"target{' after --relabel' * ('' in relabel.values())} "
+            f"and are dropped, the first being {column.where(int(np.argmax(labels == '')))}"
+        )
+    gathered, labels = gathered.take(kept), labels[kept]
+    column, tables = (
+        gathered.columns["target"],
+        {name: sheet.take(kept) for name, sheet in found.tables.items()},
+    )
+    if len(set(labels)) == 1 and like is None:
+        raise DataError(
+            f"{column.title}: the target {column.names[0]!r} is {labels[0]!r} in every row. "
+            "Name another with --target."
+        )
+    task = task_named(roles.task or targets.inferred_task(column, labels))
+    y = targets.as_target(column, labels, task)
+    if not (tables or found.texts or gathered.matrices):
+        raise DataError(
+            f"{column.title} has no column but the target {column.names[0]!r}, and no view is given."
+        )
+    frames = {name: as_frame(sheet, set(found.categorical[name])) for name, sheet in tables.items()}
+    X = gathered.views(
+        {
+            name: frame.set_axis(tables[name].names, axis=1) if tables[name].has_header else frame
+            for name, frame in frames.items()
+        }
+        | {name: as_texts(sheet.take(kept)) for name, sheet in found.texts.items()}
+    )
+    _describe(X, column, labels, task, bool(roles.task), tables, found.categorical)
+    special = gathered.columns
+    is_test = targets.as_test_rows(special["split"]) if "split" in special else None
+    reading = {
+        "columns": found.all_names,
+        "has_header": gathered.main is not None and gathered.main.has_header,
+        "views": {name: list(sheet.names) for name, sheet in {**tables, **found.texts}.items()},
+        "id": gathered.id_name,
+        "target": column.names[0]
+        if gathered.main is not None and column.title == gathered.main.title
+        else None,
+        "relabel": relabel | ({"NA": "NA"} if "NA" in labels else {}),
+        "missing": list(files.dialect.missing),
+        "notations": {
+            name: files.notations[path]
+            for name, path in paths_by_view(data, joining).items()
+            if path in files.notations
+        },
+    }
+    is_test = is_test if found.n_training is None else gathered.rows >= found.n_training
+    if "groups" in special:
+        groups: Texts | None = targets.as_groups(special["groups"])
+        if gathered.ids is not None and not (roles.in_order or roles.time or is_test is not None):
+            _check_ids_are_nested(gathered.ids, groups)
+    elif found.groups_by_id and gathered.ids is not None:
+        groups = targets.in_one_spelling(gathered.ids, "--groups")
+    else:
+        groups = None if roles.in_order or roles.time else implied_groups(X, gathered.ids, is_test)
+    return Dataset(
+        X,
+        y,
+        task,
+        *gathered.names_of_rows(),
+        np.arange(len(y))
+        if roles.in_order
+        else targets.as_times(special["time"])
+        if "time" in special
+        else None,
+        groups,
+        is_test,
+        {
+            name: np.argsort(targets.moments_of(sheet.only([name])).rank().to_numpy(), kind="stable")
+            for view, sheet in tables.items()
+            for name in found.categorical[view]
+            if are_dates(sheet.column(name))
+        },
+        reading,
+    )
+
+
+def _check_ids_are_nested(ids: Texts, groups: Texts | None) -> None:
+    spans = pd.Series(groups).groupby(ids).nunique()
+    if len(crossing := spans.index[spans > 1]):
+        message = (
+            f"the id {crossing[0]!r} is in several groups, so one sample may be both trained and tested on. "
+            "Give the ids to --groups or, if that is meant, --drop them."
+        )
+        # Each group may have numbered its own samples.
+        if not all(map(str.isdigit, crossing)):
+            raise DataError(message[0].upper() + message[1:])
+        warn(message)
+
+
+def _as_in(training: Dataset, found: Found) -> Found:
+    tables, categorical = {}, {}
+    for name, known in training.views.items():
+        if name in found.tables and isinstance(known, GivenTable):
+            sheet, names = found.tables[name], training.reading["views"][name]
+            if missing := [column for column in names if column not in sheet.names]:
+                raise DataError(f"{sheet.title} lacks the columns {listed(missing)} of the training rows.")
+            tables[name] = sheet.only(names)
+            categorical[name] = [
+                one for one, kind in zip(names, known.data.dtypes, strict=True) if kind == "category"
+            ]
+    return replace(found, tables=tables, categorical=categorical)
+
+
+def _describe(
+    X: Views,
+    column: Sheet,
+    labels: Texts,
+    task: Task,
+    is_told: bool,
+    tables: Mapping[str, Sheet],
+    categorical: Mapping[str, list[str]],
+) -> None:
+    values = counted(len(set(labels)), "class" if task.has_classes else "distinct value")
+    n_columns, n_texts = (
+        sum(len(sheet.names) for sheet in tables.values()),
+        [*X.forms.values()].count("sequence"),
+    )
+    n_matrices = len(X.forms) - len(tables) - n_texts
+    content = [counted(len(X), "row"), *([counted(n_columns, "column")] if tables else [])]
+    content += [counted(n, noun) for n, noun in ((n_texts, "text view"), (n_matrices, "pairwise view")) if n]
+    note(
+        f"{', '.join(content)}; {task} of "
+        f"{targets.title_of(column)}, {values}{'' if is_told else ' (--task)'}"
+    )
+    for name, sheet in tables.items():
+        if categorical[name]:
+            note(f"{sheet.title}: the columns of categories are {listed(categorical[name])}")
+        note_gaps(sheet)
+        _warn(checks.about_columns(sheet, categorical[name]))
+    if task.has_classes:
+        _warn(checks.about_labels(column.title, labels))
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warn(message)

@@ -1,0 +1,133 @@
+"""Fitted state as JSON plus named arrays, and back.
+
+A JSON object is always a tagged value, so users' own dicts cannot be mistaken for one.
+"""
+
+import dataclasses
+import datetime
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spanfuse.core.fitted import Fitted, fitted_class, tag_of
+from spanfuse.errors import ModelFileError, listed
+
+Arrays = dict[str, NDArray[Any]]
+
+_MOMENTS: dict[str, type[datetime.date]] = {"datetime": datetime.datetime, "date": datetime.date}
+
+
+def flatten(state: object) -> tuple[Any, Arrays]:
+    arrays: Arrays = {}
+    keys: dict[int, tuple[str, object]] = {}
+
+    def stored(owner: object, array: NDArray[Any]) -> str:
+        # Holding on to the owner keeps its id from being reused.
+        key, _ = keys.setdefault(id(owner), (str(len(keys)), owner))
+        # safetensors scrambles arrays that are not C-contiguous.
+        arrays[key] = np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C")
+        return key
+
+    def flat(value: object, where: str) -> Any:
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind in "biuf":
+                return {"array": stored(value, value)}
+            value = value.astype(object) if value.dtype.kind == "T" else value
+            items = value.astype(np.int64) if value.dtype.kind in "mM" else value
+            return {
+                "items": flat(items.ravel().tolist(), where),
+                "dtype": value.dtype.str,
+                "shape": value.shape,
+            }
+        if isinstance(value, np.generic):
+            return flat(value.item(), where)
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, bytes):
+            return {"bytes": value.hex()}
+        if isinstance(value, datetime.date):
+            return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+        if isinstance(value, pd.Interval):
+            return {"interval": flat([value.left, value.right, value.closed], where)}
+        if isinstance(value, list | tuple):
+            flattened = [flat(item, where) for item in value]
+            return flattened if isinstance(value, list) else {"tuple": flattened}
+        if isinstance(value, Mapping):
+            return {"dict": [[flat(key, where), flat(item, where)] for key, item in value.items()]}
+        if isinstance(value, Fitted) and dataclasses.is_dataclass(value):
+            tag, names = (
+                tag_of(type(value)),
+                [field.name for field in dataclasses.fields(value) if field.init],
+            )
+            return {
+                "fitted": tag,
+                "fields": {name: flat(getattr(value, name), f"{tag}.{name}") for name in names},
+            }
+        if type(value).__module__.startswith("sklearn."):
+            return {"skops": stored(value, np.frombuffer(_packed(value), np.uint8))}
+        raise ModelFileError(
+            f"Cannot save the {type(value).__name__} in {where}. A model file holds NumPy arrays, "
+            "JSON values and dataclasses that subclass Fitted."
+        )
+
+    return flat(state, "the model"), arrays
+
+
+def _packed(estimator: object) -> bytes:
+    """Only what skops opens without being told to trust it, so that a model file can run no code."""
+    from skops.io import dumps, get_untrusted_types
+
+    content: bytes = dumps(estimator)
+    if untrusted := get_untrusted_types(data=content):
+        raise ModelFileError(
+            f"Cannot save the {type(estimator).__name__}: it holds {listed(untrusted)}, which cannot be "
+            "opened safely. A forest or gradient boosting can be saved as the head itself, outside any "
+            "pipeline or ensemble, and the head `mlp` replaces scikit-learn's perceptron."
+        )
+    return content
+
+
+def restore(flat: Any, arrays: Arrays, moves: Sequence[tuple[str, str]] = ()) -> Any:
+    """`moves` pairs a package that fitted classes were saved from with one that may have them now."""
+
+    def restored(value: Any) -> Any:
+        match value:
+            case list():
+                return [restored(item) for item in value]
+            case {"array": key}:
+                return arrays[key]
+            case {"items": items, "dtype": dtype, "shape": shape}:
+                return np.fromiter(restored(items), dtype=np.dtype(dtype)).reshape(shape)
+            case {"float": text}:
+                return float(text)
+            case {"bytes": text}:
+                return bytes.fromhex(text)
+            case {"datetime": _} | {"date": _}:
+                ((kind, text),) = value.items()
+                return _MOMENTS[kind].fromisoformat(text)
+            case {"interval": parts}:
+                return pd.Interval(*restored(parts))
+            case {"tuple": items}:
+                return tuple(restored(items))
+            case {"dict": pairs}:
+                return dict(restored(pairs))
+            case {"skops": key}:
+                from skops.io import loads
+
+                return loads(arrays[key].tobytes())
+            case {"fitted": tag, "fields": fields}:
+                package, _, name = str(tag).partition(".")
+                tags = [*(f"{new}.{name}" for old, new in moves if old == package), tag]
+                cls = next(filter(None, map(fitted_class, tags)), None)
+                if cls is None:
+                    raise ModelFileError(f"it holds a {tag}, which no installed plugin defines")
+                return cls(**{name: restored(field) for name, field in fields.items()})
+        return value
+
+    return restored(flat)

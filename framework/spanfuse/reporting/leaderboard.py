@@ -1,0 +1,28 @@
+"""The leaderboard in a model's report, as rows to show."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from spanfuse.contracts.task import Task
+from spanfuse.specs.writing import written
+
+CAPTION = (
+    "Each member at the best of its grid, on folds of the training rows. The scores are optimistic, since "
+    "they chose the settings: `evaluate` gives a fair one."
+)
+
+
+def leaderboard(report: Mapping[str, Any], task: Task) -> list[list[str]]:
+    """With a header, or empty if the model has none."""
+    rows = [
+        [
+            entry["member"],
+            " ".join(f"{path}={written(value)}" for path, value in entry["settings"].items()),
+            *(f"{entry[key]:.3f}" for key in ("score", "loss", "weight")),
+        ]
+        for entry in report.get("leaderboard", ())
+    ]
+    return rows and [
+        ["member", "settings", "accuracy" if task.has_classes else "R2", "loss", "weight"],
+        *rows,
+    ]

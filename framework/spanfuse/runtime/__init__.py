@@ -1,0 +1,1 @@
+"""Where components come from, and where work runs."""

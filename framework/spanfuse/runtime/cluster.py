@@ -1,0 +1,224 @@
+"""Spread jobs over the active Dask cluster, or run them here if there is none.
+
+Inputs travel inside the task graph, never scattered, so the scheduler can redo what a lost worker held.
+"""
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from spanfuse.errors import SolverError
+from spanfuse.runtime.unpackaged import packed, receive
+
+Result = TypeVar("Result")
+Job = tuple[Any, ...]
+
+# For libraries that a task is the first to load.
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_task = threading.local()
+
+
+def cluster_threads() -> int:
+    """How many jobs the active Dask cluster runs at once.
+
+    Returns
+    -------
+    int
+        0 without a cluster, and inside a job.
+    """
+    client = _client()
+    return max(1, sum(client.nthreads().values())) if client else 0
+
+
+def spread(
+    function: Callable[..., Result], jobs: Sequence[Job], advance: Callable[[], None] = lambda: None
+) -> list[Result]:
+    """Run independent jobs on the active Dask cluster, or else here.
+
+    Parameters
+    ----------
+    function : callable
+        It is sent once, so large data belongs in it, as in a `functools.partial`.
+    jobs : sequence of tuples
+        The arguments of each call.
+    advance : callable
+        Called after each job.
+
+    Returns
+    -------
+    list
+        `function(*job)` for each job, in order.
+    """
+    if _client() is None:
+        return list(_here(function, jobs, advance))
+    return _computed(_tasks(function, jobs), advance)
+
+
+def spread_as_finished(
+    function: Callable[..., Result], jobs: Sequence[Job]
+) -> Generator[tuple[int, Result], None, None]:
+    """Each job's position and result, as soon as it is there. Closing this cancels the other jobs."""
+    if _client() is None:
+        yield from enumerate(function(*job) for job in jobs)
+        return
+    with closing(_finished(_tasks(function, jobs))) as finished:
+        for position, (result, warned) in finished:
+            _warn_again(warned)
+            yield position, result
+
+
+def spread_and_combine(
+    function: Callable[..., Result], jobs: Sequence[Job], combine: Callable[[Result, Result], Result]
+) -> Result:
+    """The workers combine their results in pairs, in an order that does not depend on their number."""
+    from dask import delayed
+
+    tasks = _tasks(function, jobs)
+    held = delayed(_Held(combine), traverse=False)
+    while len(tasks) > 1:
+        pairs = zip(tasks[::2], tasks[1::2], strict=False)
+        tasks = [delayed(_combined)(held, *pair) for pair in pairs] + tasks[len(tasks) // 2 * 2 :]
+    result: Result = _computed(tasks, lambda: None)[0]
+    return result
+
+
+def _client() -> Any:
+    if "distributed" not in sys.modules:
+        return None
+    distributed = sys.modules["distributed"]
+    with suppress(ValueError):
+        # Inside a task, ours or joblib's, waiting for jobs could leave no thread to run them.
+        distributed.get_worker()
+        return None
+    with suppress(ValueError):
+        return distributed.default_client()
+    return None
+
+
+def _here(
+    function: Callable[..., Result], jobs: Iterable[Job], advance: Callable[[], None]
+) -> Iterator[Result]:
+    for job in jobs:
+        yield function(*job)
+        advance()
+
+
+class _Held:
+    """Keeps Dask from looking into a function, and from copying it into every task."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # Dask's own pickling would refer to an unpackaged component's module, which a worker lacks.
+        self._parcel = packed()
+        self._function = cloudpickle.dumps(function) if self._parcel else function
+
+    def opened(self) -> Callable[..., Any]:
+        receive(self._parcel)
+        return cloudpickle.loads(self._function) if isinstance(self._function, bytes) else self._function
+
+
+def _tasks(function: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
+    from dask import delayed
+
+    held = delayed(_Held(function), traverse=False)
+    return [delayed(_run)(held, *job) for job in jobs]
+
+
+def _computed(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
+    outcomes: list[Any] = [None] * len(tasks)
+    with closing(_finished(tasks)) as finished:
+        for position, outcome in finished:
+            outcomes[position] = outcome
+            advance()
+    _warn_again(one for _, warned in outcomes for one in warned)
+    return [result for result, _ in outcomes]
+
+
+def _finished(tasks: list[Any]) -> Generator[tuple[int, Any], None, None]:
+    from distributed import KilledWorker, as_completed
+
+    client = _client()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        futures = client.compute(tasks)
+    positions = {future.key: position for position, future in enumerate(futures)}
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            yield positions[future.key], future.result()
+    except KilledWorker as error:
+        raise SolverError("A job kept killing its Dask worker. Give the workers more memory.") from error
+    finally:
+        client.cancel(futures)
+
+
+def _warn_again(warned: Iterable[Any]) -> None:
+    for message, category in dict.fromkeys(warned):
+        warnings.warn(message, category, stacklevel=4)
+
+
+def _run(held: _Held, *job: Any) -> tuple[Any, list[Any]]:
+    """The result and the warnings, on one thread: the worker has a job for each of its cores."""
+    import joblib
+
+    _task.warned = warned = list[Any]()
+    try:
+        with _WORKER.serving(), joblib.parallel_config(backend="sequential"):
+            return held.opened()(*job), warned
+    finally:
+        del _task.warned
+
+
+def _combined(
+    held: _Held, first: tuple[Any, list[Any]], second: tuple[Any, list[Any]]
+) -> tuple[Any, list[Any]]:
+    result, warned = _run(held, first[0], second[0])
+    return result, first[1] + second[1] + warned
+
+
+class _Worker:
+    """Thread limits and warning hooks are the process's, so the first job sets and the last lifts them."""
+
+    def __init__(self) -> None:
+        self._lock, self._jobs, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        from threadpoolctl import threadpool_limits
+
+        with self._lock:
+            # In every job, since OpenMP's limit belongs to the thread.
+            limits = threadpool_limits(1)
+            self._jobs += 1
+            if self._jobs == 1:
+                self._undo.callback(limits.restore_original_limits)
+                self._take_over()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if self._jobs == 0:
+                    self._undo.close()
+
+    def _take_over(self) -> None:
+        for name in set(_THREAD_VARIABLES) - os.environ.keys():
+            os.environ[name] = "1"
+            self._undo.callback(os.environ.pop, name, None)
+        show = warnings.showwarning
+
+        def keep(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
+            if hasattr(_task, "warned"):
+                _task.warned.append((str(message), category))
+            else:
+                show(message, category, *rest, **more)
+
+        self._undo.enter_context(warnings.catch_warnings())
+        warnings.showwarning = keep
+
+
+_WORKER = _Worker()

@@ -1,0 +1,32 @@
+"""The settings of a spec, apart from how it is checked and fitted."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pydantic import Field, NonNegativeInt
+
+from spanfuse.contracts.component import slot
+from spanfuse.contracts.encoder import Encoder
+from spanfuse.contracts.head import Codebook, Head
+
+
+class Stages(Head):
+    encoders: list[Encoder] = slot([])
+    """Applied in order."""
+    codebook: Codebook | None = None
+    """Without one, the head learns one-hot targets. Regression ignores it."""
+    head: Head
+    """What learns the scores."""
+    calibrate: bool = True
+    """Whether to fit the temperature behind `predict_proba`."""
+    hold_out: float = Field(default=0.1, gt=0, le=0.5)
+    """The share of rows set aside, if a part asks for validation rows."""
+    hold_out_from: NonNegativeInt = 1000
+    """With fewer rows than this, none is set aside: they would cost more than they can tell."""
+
+    def named_encoders(self) -> Iterator[tuple[str, Encoder]]:
+        """By name and not by position, so that removing one encoder leaves the others' seeds alone."""
+        seen: Counter[str] = Counter()
+        for encoder in self.encoders:
+            seen[encoder.name] += 1
+            yield encoder.name + (f" {seen[encoder.name]}" if seen[encoder.name] > 1 else ""), encoder

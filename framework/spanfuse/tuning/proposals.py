@@ -1,0 +1,103 @@
+"""Ask Optuna what to try next."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from spanfuse.core.grids import Point
+from spanfuse.errors import MissingExtraError
+from spanfuse.specs.ranges import Choices, Range, as_key
+from spanfuse.specs.search import Dimension
+from spanfuse.specs.space import Space
+from spanfuse.tuning.study import Trial
+
+try:
+    import optuna
+    from optuna import distributions
+except ModuleNotFoundError:
+    raise MissingExtraError.of("tune", "`tune` needs Optuna") from None
+
+_DIGITS = 4
+_MOST_DRAWS = 10_000
+
+
+def proposed(space: Space, earlier: Sequence[Trial], count: int, seed: int, is_loss: bool) -> list[Point]:
+    """`count` untried points, or all that are left. The same arguments give the same points."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    rng = np.random.default_rng([seed, len(earlier)])
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=int(rng.integers(2**32))))
+    study.add_trials(_told(space, earlier, is_loss))
+    batch = [space.untouched] if space.untouched is not None and not earlier else []
+    while len(batch) < count:
+        tried = {_key(point) for point in (*batch, *(trial.params for trial in earlier))}
+        point = next((one for one in _candidates(space, study.ask(), rng) if _key(one) not in tried), None)
+        if point is None:
+            break
+        batch.append(point)
+    return batch
+
+
+def _candidates(space: Space, trial: optuna.Trial, rng: np.random.Generator) -> Iterator[Point]:
+    """Optuna's proposal and then, since among choices it repeats itself, all others in random order."""
+    yield from space.points(lambda dimension: [_suggested(trial, dimension)])
+    yield from space.points(lambda dimension: _shuffled(dimension.values, rng))
+
+
+def _key(point: Point) -> str:
+    """The spec's own 10.0 is a range's 10."""
+    return as_key({path: float(one) if type(one) is int else one for path, one in point.items()})
+
+
+def _told(space: Space, trials: Sequence[Trial], is_loss: bool) -> list[optuna.trial.FrozenTrial]:
+    """The trials that lie in the space. A failure counts as the worst, so that its region is avoided."""
+    values = {dimension.path: dimension.values for dimension in space.dimensions}
+    return [
+        optuna.trial.create_trial(
+            params={path: _coded(values[path], value) for path, value in trial.params.items()},
+            distributions={path: _distribution(values[path]) for path in trial.params},
+            value=math.inf if trial.error is not None else trial.score if is_loss else -trial.score,
+        )
+        for trial in trials
+        if all(value in values[path] for path, value in trial.params.items())
+    ]
+
+
+def _coded(values: Range | Choices, value: Any) -> Any:
+    """Optuna's choices must be scalars, so it gets their positions."""
+    return values.position(value) if isinstance(values, Choices) else value
+
+
+def _distribution(values: Range | Choices) -> distributions.BaseDistribution:
+    if isinstance(values, Choices):
+        return distributions.CategoricalDistribution(range(len(values.nodes)))
+    if values.integer:
+        return distributions.IntDistribution(int(values.low), int(values.high), values.log)
+    return distributions.FloatDistribution(values.low, values.high, values.log)
+
+
+def _suggested(trial: optuna.Trial, dimension: Dimension) -> Any:
+    path, values = dimension.path, dimension.values
+    if isinstance(values, Choices):
+        return values.written()[trial.suggest_categorical(path, range(len(values.nodes)))]
+    if values.integer:
+        return trial.suggest_int(path, int(values.low), int(values.high), log=values.log)
+    return _rounded(trial.suggest_float(path, values.low, values.high, log=values.log), values)
+
+
+def _shuffled(values: Range | Choices, rng: np.random.Generator) -> Iterator[Any]:
+    if isinstance(values, Choices):
+        return (values.written()[at] for at in rng.permutation(len(values.nodes)))
+    if values.integer:
+        size = int(values.high - values.low) + 1
+        return (int(values.low + step) for step in rng.choice(size, min(size, _MOST_DRAWS), replace=False))
+    spaced = (np.geomspace if values.log else np.linspace)(values.low, values.high, _MOST_DRAWS)
+    return (_rounded(float(value), values) for value in rng.permutation(spaced))
+
+
+def _rounded(value: float, values: Range) -> float:
+    """To a few digits, for the reader of the winner, and to more in a narrow range."""
+    narrowness = max(abs(values.low), abs(values.high)) / (values.high - values.low)
+    short = float(f"{value:.{_DIGITS + max(0, int(math.log10(narrowness)))}g}")
+    return float(min(max(short, values.low), values.high))

@@ -1,0 +1,1 @@
+"""Splits inside a fit, and the calibration that they feed."""

@@ -1,0 +1,60 @@
+"""scikit-learn's trees as plain arrays, since skops does not trust its own form of them."""
+
+from typing import Any
+
+import numpy as np
+
+from spanfuse.api import Floats, Ints, Scorer
+from spanfuse_plugins.heads.boosted_trees import BoostedScorer, histogram_scorer
+from spanfuse_plugins.heads.trees import TreeScorer
+
+_AVERAGED = ("DecisionTree", "ExtraTree", "RandomForest")
+
+
+def tree_scorer(model: Any, words: Floats | None) -> Scorer | None:
+    """A scorer with the model's outputs, times the classes' code `words`. None unless it is made of trees."""
+    name, mixer = type(model).__name__, np.ones((1, 1)) if words is None else words
+    if name.startswith(_AVERAGED):
+        trees = [one.tree_ for one in getattr(model, "estimators_", [model])]
+        roots, columns, thresholds, children, values, depth = _joined(trees)
+        return TreeScorer(roots, columns, thresholds, children, values @ mixer, depth)
+    # Boosting gives two classes one output, which is positive for the second.
+    mixer = np.diff(mixer, axis=0) if len(mixer) == 2 else mixer
+    if name.startswith("GradientBoosting") and model.init is None:
+        roots, columns, thresholds, children, values, depth = _joined(
+            [one.tree_ for one in model.estimators_.flat]
+        )
+        row = np.zeros((1, model.n_features_in_))
+        total = model.predict(row) if words is None else model.decision_function(row)
+        learned = [sum(tree.predict(row)[0] for tree in own) for own in model.estimators_.T]
+        start = np.ravel(total) - model.learning_rate * np.array(learned)
+        steps = model.learning_rate * values[:, 0]
+        return BoostedScorer(roots, columns, thresholds, children, steps, depth, mixer, start @ mixer)
+    if (
+        name.startswith("HistGradientBoosting")
+        and model.is_categorical_ is None
+        and model.loss not in ("gamma", "poisson")
+    ):
+        return histogram_scorer([model], model.n_iter_, mixer, np.zeros(1))
+    return None
+
+
+def _joined(trees: list[Any]) -> tuple[Ints, Ints, Floats, Ints, Floats, int]:
+    sizes = [tree.node_count for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    left, right, columns, thresholds, values = (
+        np.concatenate([getattr(tree, part) for tree in trees])
+        for part in ("children_left", "children_right", "feature", "threshold", "value")
+    )
+    children = np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]
+    children = np.where(left[:, None] < 0, np.arange(len(left))[:, None], children)
+    depth = int(max(tree.max_depth for tree in trees))
+    return roots, columns.clip(min=0), _for_doubles(thresholds), children.ravel(), values[:, 0], depth
+
+
+def _for_doubles(thresholds: Floats) -> Floats:
+    """scikit-learn rounds a value to single precision before it compares it. These split doubles alike."""
+    single, up = thresholds.astype(np.float32), np.float32(np.inf)
+    below = np.where(single > thresholds, np.nextafter(single, -up), single)
+    midway = (below.astype(np.float64) + np.nextafter(below, up)) / 2
+    return np.where(midway.astype(np.float32) > below, np.nextafter(midway, -np.inf), midway)

@@ -1,0 +1,117 @@
+"""The components are interchangeable: the specs that cross the papers, and every pairing of built-ins."""
+
+import itertools
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.exceptions import FitFailedWarning
+
+from samples import CODEBOOKS, CROSSOVERS, NEURAL_SPECS, briefly, swept, wave, wine
+from spanfuse import Classifier, Dissimilarity, Regressor, Views, load
+from spanfuse.api import SpecError
+from spanfuse.core.progress import Progress
+from spanfuse.runtime.registry import installed
+
+# `pretrained` reads texts and files, which none of the data here is.
+ENCODERS = [name for name in installed().names("encoder") if name != "pretrained"]
+HEADS = installed().names("head")
+MEMBERS = {"members": {"kernel": "svc", "linear": {"head": "ridge"}}}
+# What a component has no default for, and smaller sizes.
+SETTINGS = {
+    "spot": MEMBERS,
+    "vote": MEMBERS,
+    "select": MEMBERS | {"folds": 2},
+    "trees": {"trees": 20},
+    "boost": {"rounds": 2, "member": {"head": {"use": "mlp", "hidden": 16}}},
+    "orbit": {"hidden": 16, "subsets": 6, "weight_steps": 5},
+    "mlp": {"hidden": 16},
+    "series": {"rounds": 2},
+    "parallel": {"rounds": 2},
+    "patches": {"filters": 4},
+    "boosted-trees": {"rounds": 10},
+    "savgol": {"window": 5, "degree": 4, "derivative": 2},
+    **{name: {"negative": "zero"} for name in ("log", "clr", "tf-idf")},
+    "feature-priority": {"ranker": {"trees": 10}},
+}
+
+
+@pytest.mark.parametrize("spec", [*NEURAL_SPECS, *CROSSOVERS])
+def test_each_spec_classifies_regresses_and_reopens(spec, tmp_path):
+    X, new, y, truth = wine()
+    model = Classifier(spec, briefly(spec, 30), random_state=0).fit(X, y)
+    assert model.score(new, truth) > 0.93
+    model.save(tmp_path / "m")
+    again = load(tmp_path / "m")
+    np.testing.assert_array_equal(again.predict_proba(new), model.predict_proba(new))
+    np.testing.assert_allclose(again.set_params(backend="torch").predict_proba(new), model.predict_proba(new))
+    rows, heights = wave(200)
+    model = Regressor(spec, briefly(spec, 80), random_state=0).fit(rows[:120], heights[:120])
+    assert model.score(rows[120:], heights[120:]) > 0.9
+
+
+def images():
+    """Three classes of 6 x 6 images: flat, striped across and striped down."""
+    labels, stripes = np.arange(75) % 3, np.tile([1.0, -1], (6, 3))
+    patterns = np.array([np.zeros(36), stripes.ravel(), stripes.T.ravel()])
+    return patterns[labels] + np.random.default_rng(0).normal(0, 0.2, (75, 36)), labels
+
+
+class Untouched(Progress):
+    def task(self, *_):
+        raise AssertionError("computing began")
+
+
+def check_pairing(encoder, codebook, head, form):
+    X, y = images()
+    X = Views(
+        given={
+            "table": X,
+            "dissimilarity": Dissimilarity(cdist(X, X)),
+            "sequence": [row[: 30 + at % 7] for at, row in enumerate(X)],
+        }[form]
+    )
+    encoder_part, head_part = ({"use": name, **SETTINGS.get(name, {})} for name in (encoder, head))
+    spec = {"encoders": [encoder_part], "codebook": codebook, "head": head_part}
+    model = Classifier(spec, briefly(spec, 20, rate=0.05), random_state=0)
+    is_read = form == "table" or (encoder, form) in [
+        ("kernel-spectrum", "dissimilarity"),
+        ("nystrom", "dissimilarity"),
+        ("pad", "sequence"),
+    ]
+    if is_read or (head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"):
+        loses_member = head == "select" and not is_read
+        with pytest.warns(FitFailedWarning, match="'linear'") if loses_member else nullcontext():
+            # On so few rows, greedy trees stake everything on the first column that separates them.
+            least = 0.8 if head == "boosted-trees" else 0.85
+            assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= least
+    else:
+        with pytest.raises(SpecError, match=f"'(given|X)'.*{form}.*'{encoder}'") as refusal:
+            model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
+        # Of a fusion, it is the first member that cannot take the view.
+        member = "svm" if form == "sequence" else "ridge"
+        assert f"'{member if head in ('spot', 'vote', 'select') else head}'" in str(refusal.value)
+
+
+@pytest.mark.parametrize("head", swept(HEADS, ["minimax-svm", "ridge", "orbit"]))
+def test_every_pair_of_built_ins_learns_or_is_refused_by_name(head):
+    turn = HEADS.index(head)
+    for encoder, codebook in zip(
+        ENCODERS, itertools.cycle(CODEBOOKS[turn:] + CODEBOOKS[:turn]), strict=False
+    ):
+        check_pairing(encoder, codebook, head, "table")
+    for encoder, form in itertools.product(ENCODERS, ["dissimilarity", "sequence"]):
+        check_pairing(encoder, "one-hot", head, form)
+
+
+# These give a table for a table, as `standardize` does, and the test above pairs each with every head.
+FRONTS = {"log", "clr", "tf-idf", "unit-rows", "snv", "savgol", "pls"}
+TRIPLES = list(itertools.product([name for name in ENCODERS if name not in FRONTS], CODEBOOKS, HEADS))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("encoder", "codebook", "head"), TRIPLES)
+def test_every_encoder_codebook_and_head_learn_or_are_refused_by_name(encoder, codebook, head):
+    for form in ("table", "dissimilarity", "sequence"):
+        check_pairing(encoder, codebook, head, form)
