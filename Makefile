@@ -5,14 +5,18 @@ BIN := $(VENV)/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 CONSTRAINTS ?= constraints.txt
 
-.PHONY: benchmarks demo test test-floors test-slow lint install
+.PHONY: benchmarks demo docs test test-floors test-slow lint install
 
 # Two assays of the same wines, each alone and fused.
 demo: install
 	$(BIN)/spanfuse evaluate askf wine --view basics=1-5 --view phenols=6-9 --drop 10-13 --by-view
 
 test: install
-	$(PYTEST)
+	$(PYTEST) $(PYTEST_FLAGS)
+
+# The manual as a site, in build/site.
+docs: install
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
 
 test-slow: install
 	$(PYTEST) -m slow

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ahse_genes import SETS as GENES
 from sklearn import datasets
 from sklearn.model_selection import KFold, RepeatedStratifiedKFold, StratifiedKFold, train_test_split
 
 import askf_views
-from ahse_genes import SETS as GENES
 from askf_paper import SEEDS, UCI
 from common import standardised
 from spanfuse import Views

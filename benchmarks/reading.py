@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from common import print_table, start, verdict
-from spanfuse.cli.data import flags, training
-from spanfuse.cli.options import Joining, Reading, Roles
+from spanfuse.io import arguments, training
+from spanfuse.io.options import Joining, Reading, Roles
 
 SHAPES = {"tall": (50_000, 20), "wide": (100, 10_000)}
 
@@ -32,7 +32,7 @@ def write(path, n_rows, n_columns):
 
 
 def as_evaluate_reads(path):
-    library = flags.library_for(Reading(), [path])
+    library = arguments.library_for(Reading(), [path])
     with redirect_stderr(io.StringIO()):
         return training.read_dataset(library, path, Joining(), Roles())
 

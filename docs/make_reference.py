@@ -4,8 +4,8 @@ import inspect
 from pathlib import Path
 
 from spanfuse.cli.describing import facts_of, settings_of
-from spanfuse.cli.showing import inline
-from spanfuse.registry import SPEC, installed
+from spanfuse.runtime.registry import SPEC, installed
+from spanfuse.specs.writing import inline
 
 FIRST_KINDS = ["encoder", "kernel", "codebook", "head", "solver", "backend", "reader"]
 INTRODUCTION = """# Component reference
