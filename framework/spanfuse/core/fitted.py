@@ -21,7 +21,7 @@ class Section:
     draw : callable, optional
         `draw(canvas, reports)` plots on a `Canvas`. `reports` has the `report()` of each of those parts, by
         the member's name, which is empty for a lone model.
-    table : sequence of rows, optional
+    table : list of lists, optional
         The first row is the header.
     name : str, optional
         By which `spanfuse.plots` finds the plot.

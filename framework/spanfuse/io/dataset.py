@@ -92,7 +92,9 @@ class Dataset:
             raise DataError("`test` takes a pair (X, y), or what `read` returned.")
         new, truth = (test.X, test.y) if isinstance(test, Dataset) else test
         cohort = cls._of_arrays(new, truth, None, None, data.task)
-        return data.with_cohort(replace(cohort, ids=test.ids) if isinstance(test, Dataset) else cohort)
+        if isinstance(test, Dataset):
+            cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
+        return data.with_cohort(cohort)
 
     @classmethod
     def _of_arrays(cls, X: Any, y: Any, groups: Any, times: Any, task: str | None) -> "Dataset":
