@@ -77,4 +77,5 @@ def _as_arguments(message: str) -> str:
         name = _ARGUMENTS.get(flag[1], flag[1].replace("-", "_"))
         return "`header=False`" if name == "no_header" else f"`{name}`"
 
+    message = re.sub(r"--(view|similarity|dissimilarity) ([^\s=]+)=(FILE|COL)\b", r"--\1={'\2': \3}", message)
     return re.sub(r"\bDATA\b", "`data`", _FLAG.sub(argument, message))

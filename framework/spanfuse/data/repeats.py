@@ -27,6 +27,13 @@ def row_kinds(x: Views) -> Ints:
     return kinds
 
 
+def shared_rows(x: Views, other: Views) -> int:
+    """How many rows of `other` are also in `x`, judged by the views that are no matrices."""
+    names = [name for name, view in x.items() if not isinstance(view, Pairwise | Proximity)]
+    known, new = (zip(*(_contents(one[name]) for name in names), strict=True) for one in (x, other))
+    return sum(map(set(known).__contains__, new))
+
+
 def copy_groups(x: Views) -> Ints | None:
     """The rows' kinds if many rows are copies, and otherwise None.
 

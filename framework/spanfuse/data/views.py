@@ -19,7 +19,8 @@ _SEQUENCES = (list, tuple, np.ndarray, pd.Series)
 class Views(Rows):
     """Several views of the same rows, as one `X`.
 
-    `views[rows]` slices them all, and `views["name"]` is one of them.
+    `views[rows]` slices them all, and `views["name"]` is one of them. A table that you gave is then in its
+    attribute `data`.
 
     Parameters
     ----------
@@ -50,6 +51,13 @@ class Views(Rows):
             raise DataError(f"The views differ in length, but must describe the same rows: {lengths} rows.")
         compared = self.items() if len(given) > 1 else ()
         labels = {name: found for name, view in compared if (found := view.row_labels()) is not None}
+        frames = {
+            name: view.data
+            for name, view in compared
+            if isinstance(view, GivenTable) and hasattr(view.data, "iloc")
+        }
+        for name, other in combinations(frames, 2):
+            _check_id_columns(f"The views {name!r} and {other!r}", frames[name], frames[other])
         for name, other in combinations(labels, 2):
             # DataFrames always have an index, so two of them must agree on it in full.
             strict = (self[name].form == "table") == (self[other].form == "table")
@@ -181,6 +189,19 @@ def _as_view(name: str, data: Any) -> View:
     if values.ndim == 1 and values.dtype.kind in "OSUT":
         return Objects(values.astype(object))
     return GivenTable(values if values.ndim == 2 else values[:, None])
+
+
+def _check_id_columns(what: str, first: pd.DataFrame, second: pd.DataFrame) -> None:
+    """Frames without an index, such as those of polars, keep their ids in a column."""
+    for name in first.columns.intersection(second.columns)[:5]:
+        one, other = first[name], second[name]
+        is_id = one.ndim == other.ndim == 1 and len(one) > 9 and one.dtype.kind != "f" and one.is_unique
+        if is_id and set(one) == set(other) and one.tolist() != other.tolist():
+            raise DataError(
+                f"{what} have the same ids in the column {name!r}, but in different orders. Rows are paired "
+                "by "
+                "position, so sort both by it, and then drop it."
+            )
 
 
 def counting(length: int) -> list[str]:

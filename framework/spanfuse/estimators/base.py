@@ -4,6 +4,7 @@ import json
 import numbers
 import os
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -31,6 +32,7 @@ from spanfuse.estimators.hardware import usable_backend, within_memory
 from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
+from spanfuse.io.dataset import READING, Dataset
 from spanfuse.persistence.model_file import write_model
 from spanfuse.runtime.registry import installed
 from spanfuse.runtime.unpackaged import packed, receive
@@ -87,13 +89,16 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             setattr(self, key, value)
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Fit the spec.
 
         Parameters
         ----------
         X : array, DataFrame, Views, Similarity or Dissimilarity
-            Or a memory map, the path of Parquet files, or a Dask array or frame, which `bls` streams.
+            Or a memory map, the path of Parquet files, or a Dask array or frame, which `bls` streams. Or what
+            `read` returned, which brings its own target, groups and times, and whose test rows are left out.
         y : array
             Labels for a `Classifier`; one or several columns of numbers for a `Regressor`. For Parquet files
             or a Dask frame, it may be a column's name.
@@ -109,7 +114,18 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
-        return self._adopt(*Fit.of(self, y).anew(X, y, sample_weight, groups, times))
+        reading = X.reading if isinstance(X, Dataset) else getattr(X, "attrs", {}).get(READING)
+        if isinstance(X, Dataset):
+            data = Dataset.of(X, y, groups, times)
+            rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
+            X, y, extras = (
+                data.X if data.is_test is None else data.rows(rows),
+                data.y[rows],
+                data.extras(rows),
+            )
+            groups, times = extras.get("groups"), extras.get("times")
+        model, settings = Fit.of(self, y).anew(X, y, sample_weight, groups, times)
+        return self._adopt(replace(model, reading=dict(reading)) if reading else model, settings)
 
     def _can_resume(self) -> bool:
         try:
@@ -153,7 +169,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Names for the columns of `transform`.
 
-        One that is still the user's is `view:column`, or for a lone table just `column`. The others are the
+        One that is still the user's is `view:column`, or in the view `X` just `column`. The others are the
         view's name and a number.
         """
         check_is_fitted(self)
@@ -265,7 +281,7 @@ class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _batches(self, X: Any, novelty: Novelty | None = None) -> Iterator[tuple[Views, Backend]]:
         """Nothing is converted or read whole."""
         check_is_fitted(self)
-        model, start = self._model, 0
+        model, start, X = self._model, 0, X.X if isinstance(X, Dataset) else X
         X = X.to_pandas() if is_arrow_backed(X) else X
         if isinstance(X, str) and any(view.form == "sequence" for view in model.schema.views.values()):
             raise DataError("X is one string. Pass a list, with a text or path for each row.")

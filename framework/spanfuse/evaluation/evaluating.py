@@ -50,7 +50,7 @@ def evaluate(
         Labels, or one column of numbers.
     metrics : name, scorer, function, list, or dict by name, optional
         By default accuracy or R². Any of scikit-learn's scorers works, by name too. A function takes the
-        truth and the predictions, and higher is better unless its name ends in `loss` or `error`.
+        truth and the predictions. It is a loss if it is lower for right predictions than for wrong ones.
     cv : int, "loo", "logo", splitter, or pairs of positions
         The folds. A number gives shuffled ones, stratified for classes, or with `times` blocks of time.
     repeats : int or list of int
@@ -92,8 +92,8 @@ def evaluate(
         entrants = contenders(models, class_weight=class_weight, backend=backend)
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
         seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
-        if permutations < 0:
-            raise DataError(f"--permutations cannot be {permutations}.")
+        if permutations < 0 or permutations is True:
+            raise DataError(f"--permutations takes a number of shuffles, such as 99, not {permutations}.")
         comparer = comparer_for(data, metrics, cv, seeds, progress_for(verbose))
         attempts = [attempt_of(model, data) for model in entrants]
         parts, baseline = parts_of(data) if by_view else {}, comparer.baseline()

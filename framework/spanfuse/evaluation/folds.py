@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from spanfuse.core.arrays import Ints
 from spanfuse.core.notes import note, warn
+from spanfuse.data.repeats import shared_rows
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.io import checks
@@ -73,6 +74,17 @@ def warn_of_leaks(data: Dataset, folds: list[Fold], is_shuffled: bool) -> None:
     splits = [(fold.training, fold.test) for fold in folds if fold.seed == folds[0].seed]
     for message in checks.about_duplicates(data.views, splits) if data.cohort is None else ():
         warn(message)
+    if data.cohort is not None:
+        n_rows, ids = len(data.views), data.own_ids
+        copies = shared_rows(data.views, data.cohort)
+        namesakes = (
+            0 if ids is None or data.groups is not None else len(set(ids[:n_rows]) & set(ids[n_rows:]))
+        )
+        if copies or namesakes:
+            warn(
+                f"{copies or namesakes} of the {len(data.cohort)} test rows have the same "
+                f"{'values' if copies else 'id'} as a training row, which flatters the scores."
+            )
     if is_shuffled and kind_of(data) == "shuffled":
         for message in checks.about_order(data.views, data.y, data.task, data.dates):
             warn(message)
@@ -82,6 +94,8 @@ def _given(data: Dataset, cv: Any) -> list[Split]:
     """By one of scikit-learn's splitters, or as pairs of positions."""
     if data.is_test is not None:
         raise DataError("A splitter cannot go with a fixed split.")
+    if isinstance(cv, type):
+        raise DataError(f"{cv.__name__} is a class. Pass a splitter made from it, as in {cv.__name__}(5).")
     every = np.arange(len(data.y))
     try:
         with warnings.catch_warnings():

@@ -1,5 +1,6 @@
 """What predictions are scored by. A jackknife scores too often to pay for scikit-learn's input checks."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -159,11 +160,16 @@ def _metric(given: Any, task: Task, classes: NDArray[Any] | None) -> Metric:
 
 def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: NDArray[Any] | None) -> Metric:
     required = [
-        one
+        one.name
         for one in signature(function).parameters.values()
         if one.default is one.empty and one.kind is one.POSITIONAL_OR_KEYWORD
     ]
     is_scorer = len(required) >= 3
+    if not is_scorer and {"y_score", "y_prob", "y_proba"} & {*required}:
+        raise DataError(
+            f"{name} needs scores, and a function is given predicted labels. Give the metric's name, as in "
+            "'roc_auc', or make_scorer(..., response_method='predict_proba')."
+        )
     takes_scores = is_scorer and task.has_classes and getattr(function, "_response_method", None) != "predict"
 
     def score(truth: NDArray[Any], outputs: NDArray[Any]) -> float:
@@ -175,13 +181,24 @@ def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: N
                     if is_scorer
                     else function(labels, model.predict(outputs))
                 )
-            except ValueError as error:
-                raise DataError(f"The metric {name!r} cannot score these rows: {error}") from None
+            except (AttributeError, TypeError, ValueError) as error:
+                advice = " Name the positive class with make_scorer(..., pos_label=...)." * (
+                    "pos_label" in str(error)
+                )
+                raise DataError(
+                    f"The metric {name!r} gives no number for these rows: {error}.{advice}"
+                ) from None
 
-    is_loss = not is_scorer and name.endswith(("loss", "error"))
-    return Metric(
-        name, task, score, (-np.inf, np.inf), is_loss, takes_scores, task.has_classes, not task.has_classes
+    # Whichever way a function counts, it must prefer right predictions to wrong ones.
+    truth = np.arange(1.0, 13) if classes is None else np.tile(np.arange(len(classes)), 3)
+    is_loss = not is_scorer and score(truth, truth) < score(truth, np.roll(truth, 1))
+    is_share = re.match(r"(average_)?precision|recall|f1|fbeta|jaccard|roc_auc|top_k", name)
+    bounds = (
+        (0, 1)
+        if is_share and str(getattr(function, "_score_func", function).__module__).startswith("sklearn.")
+        else (-np.inf, np.inf)
     )
+    return Metric(name, task, score, bounds, is_loss, takes_scores, task.has_classes, not task.has_classes)
 
 
 class _HeldOut(BaseEstimator):  # type: ignore[misc]

@@ -102,6 +102,8 @@ _SPEC_KEYS = {"extends", "head"}
 
 def contenders(models: Any, **arguments: Any) -> list[Contender]:
     """From a spec, an estimator, a list of them, or a dict of them by name."""
+    if isinstance(models, str) and "," in models and not os.path.exists(models):  # noqa: PTH110
+        models = [one.strip() for one in models.split(",")]
     if isinstance(models, Mapping) and not models.keys() & _SPEC_KEYS:
         found = [_contender(model, str(name), arguments) for name, model in models.items()]
     else:

@@ -17,6 +17,7 @@ from spanfuse.evaluation import records
 from spanfuse.evaluation.comparer import Comparer, Outcome, outputs_for
 from spanfuse.evaluation.metrics import Metric
 from spanfuse.evaluation.text import Entry, Table, tables
+from spanfuse.io.dataset import Dataset
 from spanfuse.persistence.atomic import write_atomically
 
 
@@ -115,13 +116,11 @@ class Evaluation:
 
         Parameters
         ----------
-        groups : array, optional
-            A value for each row, such as its site or sex. By default, the groups of the evaluation.
+        groups : array or str, optional
+            A value for each row, such as its site or sex, or the name of a column that has them. With an
+            external cohort, a value for each of its rows. By default, the groups of the evaluation.
         """
-        comparer = self._comparer
-        names = comparer.data.groups if groups is None else np.asarray(groups)
-        if names is None or len(names) != len(comparer.truth):
-            raise DataError(f"Scores by group need a group for each of the {len(comparer.truth)} rows.")
+        comparer, names = self._comparer, _by_row(self._comparer.data, groups)
         tested, found = np.concatenate([fold.test for fold in comparer.folds]), []
         for entry in self._entries:
             for metric in comparer.metrics:
@@ -147,6 +146,8 @@ class Evaluation:
 
         As JSON with every resolved spec if the name ends in `.json`, and otherwise as CSV.
         """
+        if Path(path).suffix.lower() in (".xlsx", ".html", ".md", ".tex"):
+            raise DataError(f"Cannot write {path}: an evaluation is saved as .csv or .json.")
         models = [entry.model for entry in self._entries] * len(self._comparer.metrics)
         method, results = records.method(self._comparer, models[0], data_name), self._records()
         if Path(path).suffix.lower() == ".json":
@@ -161,6 +162,10 @@ class Evaluation:
         write_atomically(Path(path), text.encode())
 
     def __repr__(self) -> str:
+        pooled = [one.method for one in self._comparer.scorings.values() if one.pooled_because]
+        return "\n\n".join([self._text(), *pooled])
+
+    def _text(self) -> str:
         return "\n\n".join(aligned(*table) for table in self._tables())
 
     def _repr_html_(self) -> str:
@@ -221,3 +226,26 @@ class Evaluation:
         axes.axvline(baseline, color=canvas.GREY, linestyle="--")
         axes.set_yticks(places, map(canvas.literal, own["model"]))
         axes.set(xlabel=f"{canvas.literal(metric)} (dashed: baseline)", ylim=(len(own) - 0.5, -0.5))
+
+
+def _by_row(data: Dataset, groups: Any) -> Any:
+    """A group for each row. One that is missing becomes a group of its own."""
+    views = data.views if data.cohort is None else data.cohort
+    if isinstance(groups, str):
+        given = [getattr(view, "data", {}) for _, view in views.items()]
+        frames = [one for one in given if groups in getattr(one, "columns", ())]
+        groups = frames[0][groups].to_numpy() if frames else None
+    elif (
+        isinstance(groups, pd.Series)
+        and groups.index.is_unique
+        and {*data.ids[-len(views) :]} <= {*map(str, groups.index)}
+    ):
+        groups = groups.rename(str)[data.ids[-len(views) :]]
+    elif groups is None:
+        groups = data.groups
+    if np.ndim(groups) != 1 or len(groups) not in (len(data.y), len(views)):
+        raise DataError(
+            f"Scores by group need a column's name, or a group for each of the {len(views)} rows."
+        )
+    names = np.concatenate([np.full(len(data.y) - len(groups), None), np.asarray(groups, object)])
+    return np.where(pd.isna(names), "(missing)", names)

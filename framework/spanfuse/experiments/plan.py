@@ -58,7 +58,14 @@ class Plan(BaseModel):
             fault = error.errors()[0]
             key = str(fault["loc"][0]) if fault["loc"] else ""
             hint = f" {choices(key, cls.model_fields)}" if fault["type"] == "extra_forbidden" else ""
-            raise dict(node.children()).get(key, node).error(key, f"{fault['msg']}.{hint}") from None
+            raise (
+                dict(node.children())
+                .get(key, node)
+                .error(
+                    ".".join(str(one) for one in fault["loc"] if "[" not in str(one) and one != "str"),
+                    f"{fault['msg']}.{hint}",
+                )
+            ) from None
         for name, arguments in plan.data_sets(Path()).items():
             for key in arguments.keys() - _READ_ARGUMENTS:
                 raise node.value["data"].error(

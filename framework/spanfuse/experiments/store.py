@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import zipfile
 from importlib.metadata import version
 from pathlib import Path
 
@@ -30,7 +31,8 @@ class Store:
         self._setup = hashlib.sha256(json.dumps(setup).encode()).hexdigest()
 
     def read(self, model: Contender) -> list[Tested] | None:
-        if (file := self._file(model)) is None or not file.is_file():
+        """None also for a file that is damaged, so that the model is fitted again."""
+        if (file := self._file(model)) is None or not zipfile.is_zipfile(file):
             return None
         with np.load(file) as stored:
             predictions, seconds = np.split(stored["predictions"], self._ends), stored["seconds"].tolist()

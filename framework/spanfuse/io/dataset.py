@@ -1,5 +1,6 @@
 """Rows with all that is known of them: features, target, ids, groups, times and a fixed split."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,10 +26,13 @@ from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.sheet import from_array
 from spanfuse.io.sources.spellings import is_numbering
 
+READING = "spanfuse.reading"
+_REMEMBERED = ("id", "target", "relabel", "missing", "notations")
+
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """What `read` returns. `evaluate`, `tune` and `report` take it in place of `X` and `y`.
+    """What `read` returns. `evaluate`, `tune`, `report` and the estimators take it in place of `X` and `y`.
 
     Attributes
     ----------
@@ -106,6 +110,14 @@ class Dataset:
         checked.warn_if_reordered(y, views)
         if np.ndim(y) > 1 and np.shape(y)[1] > 1:
             raise DataError("y has several columns. Compare models on one target at a time.")
+        for name, view in views.items():
+            frame, label = getattr(view, "data", {}), getattr(y, "name", None)
+            if (
+                label is not None
+                and label in getattr(frame, "columns", ())
+                and np.array_equal(frame[label], y)
+            ):
+                raise DataError(f"The view {name!r} holds the target {label!r} itself. Drop that column.")
         values = checked.as_labels(y)
         checked.check_length(values, len(views), "y")
         found = task_named(task) if task else _inferred_task(values)
@@ -127,14 +139,21 @@ class Dataset:
     def X(self) -> Any:
         """The features: a `Views` if there are several."""
         (_, view), *others = self.views.items()
-        if others or not isinstance(view, GivenTable | Pairwise):
-            return self.views
-        if isinstance(view, Pairwise):
+        if not others and isinstance(view, Pairwise):
             return view
-        is_named = hasattr(view.data, "iloc") and self.own_ids is not None
-        return (
-            view.data.set_axis(pd.Index(self.ids[: len(view)], name=self.id_name)) if is_named else view.data
-        )
+        if others or not isinstance(view, GivenTable):
+            X: Any = copy.copy(self.views)
+        elif not hasattr(view.data, "iloc"):
+            return view.data
+        else:
+            X = view.data.set_axis(
+                view.data.index
+                if self.own_ids is None
+                else pd.Index(self.ids[: len(view)], name=self.id_name)
+            )
+        # For `fit`, so that the model reads new files alike. Only what stays true of some of the columns.
+        X.attrs = {READING: {key: self.reading[key] for key in _REMEMBERED if key in self.reading}}
+        return X
 
     @property
     def own_ids(self) -> Texts | None:

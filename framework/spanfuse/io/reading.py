@@ -141,4 +141,8 @@ def _texts(values: Any) -> list[str] | None:
 def _pairs(named: Mapping[Any, Any] | None) -> list[str] | None:
     if not isinstance(named, Mapping | None):
         raise DataError(f"Expected a dict by name, as in {{'mrna': 'mrna.tsv'}}, not {named!r}.")
+    for name in (name for name, value in (named or {}).items() if len(getattr(value, "shape", ())) == 2):
+        raise DataError(
+            f"`read` takes files, and {name!r} is a table already. Put tables together with Views."
+        )
     return [f"{name}={','.join(_texts(value) or ())}" for name, value in (named or {}).items()] or None

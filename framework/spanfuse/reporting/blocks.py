@@ -30,7 +30,9 @@ def facts_of(model: SpecEstimator) -> Iterator[tuple[str, object]]:
     state, report = model._model, model.report_
     yield (
         "Spec",
-        state.reading.get("spec") or f"with the head {report['spec']['head'].get('use', 'of another spec')}",
+        state.reading.get("spec")
+        or (isinstance(model.spec, str) and model.spec)
+        or f"with the head {report['spec']['head'].get('use', 'of another spec')}",
     )
     yield (
         "Task",

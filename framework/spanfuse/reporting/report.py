@@ -37,6 +37,8 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page to a file."""
+        if Path(path).suffix.lower() in (".pdf", ".docx", ".png"):
+            raise DataError(f"Cannot write {path}: the report is an HTML page. A browser can print it.")
         write_atomically(Path(path), self.html.encode())
 
     def __repr__(self) -> str:
@@ -89,6 +91,12 @@ def report(
     from spanfuse.reporting import blocks
     from spanfuse.reporting.page import rendered
 
+    if isinstance(y, Evaluation):
+        raise DataError("Pass the evaluation by name, as in report(model, data, evaluation=result).")
+    if evaluation is not None and evaluation._comparer.data.task != checked_model(model)._model.task:
+        raise DataError(
+            f"The evaluation is of {evaluation._comparer.data.task}, and so not of this model's data."
+        )
     with collected():
         found = [blocks.on_evaluation(evaluation)] if evaluation is not None else []
         found += blocks.on_members(checked_model(model))

@@ -108,16 +108,20 @@ def _made(name: str, params: Mapping[str, Any], ending: str, seed: int) -> Any:
         )
     if params.get("memory"):
         raise ValueError("`memory` would read pickles from a folder, so a spec cannot set it")
+    if isinstance(params.get("class_weight"), Mapping):
+        raise ValueError(
+            "a head sees the classes by number, so give the weights by label to Classifier(class_weight=...)"
+        )
     defaults = {key: one.default for key, one in inspect.signature(cls).parameters.items()}
     if unknown := sorted(params.keys() - defaults.keys()):
         raise ValueError(f"{cls.__name__} has no parameter {unknown[0]!r}. It has: {', '.join(defaults)}")
 
     def value(written: Any, default: object = None) -> Any:
-        """A spec holds no tuples, and its keys are all text."""
+        """A spec holds no tuples."""
         if isinstance(written, Mapping) and "estimator" in written:
             return _made(written["estimator"], written.get("params", {}), ending, seed)
         if isinstance(written, Mapping):
-            return {int(key) if key.isdecimal() else key: value(one) for key, one in written.items()}
+            return {key: value(one) for key, one in written.items()}
         if not isinstance(written, list):
             return written
         items = [value(one) for one in written]

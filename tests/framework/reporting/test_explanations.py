@@ -119,6 +119,7 @@ def test_the_page_needs_no_data_and_does_regression(run):
 
 
 def test_without_matplotlib_the_error_says_what_to_install(run, monkeypatch):
+    run("fit svc table.csv -o m")
     for name in [
         name
         for name in sys.modules

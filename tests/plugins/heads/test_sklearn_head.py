@@ -17,7 +17,7 @@ from spanfuse import Classifier, Regressor, load
 from spanfuse.api import ModelFileError, SpecError
 
 X, Y = blobs(spread=5)
-MINE = make_pipeline(MinMaxScaler((-1, 1)), LogisticRegression(C=0.3, class_weight={0: 2, 1: 1, 2: 1}))
+MINE = make_pipeline(MinMaxScaler((-1, 1)), LogisticRegression(C=0.3, class_weight="balanced"))
 
 
 @pytest.mark.parametrize(
@@ -94,6 +94,7 @@ class Mine(GaussianNB):
         ),
         ({"estimator": "Pipeline", "params": {"steps": [], "memory": "cache"}}, "pickles"),
         ({"estimator": "SVC", "params": {"c": 1}}, "no parameter 'c'"),
+        ({"estimator": LogisticRegression(class_weight={1: 9})}, "weights by label to Classifier"),
         ({"estimator": "Ridge"}, "does not do classification"),
         ({"params": {"n_neighbors": 500}}, "cannot fit a KNeighborsClassifier to 90 rows"),
     ],

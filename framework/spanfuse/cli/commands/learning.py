@@ -121,7 +121,7 @@ def evaluate(
             random_state=seed,
             verbose=True,
         )
-    print(json.dumps(result._records(), indent=2) if as_json else result)
+    print(json.dumps(result._records(), indent=2) if as_json else result._text())
     if by_group:
         groups = result.by_group().round(3).astype(str)
         print(

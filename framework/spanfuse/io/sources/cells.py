@@ -123,8 +123,7 @@ def of_array(values: Any, dialect: Dialect) -> Cells:
         raise DataError("it holds complex numbers")
     if values.dtype.kind in "biuf":
         numbers = values.astype(np.float64)
-        sentinels = pd.to_numeric(pd.Series(dialect.missing, dtype=object), errors="coerce").dropna()
-        gaps = np.isnan(numbers) | np.isin(numbers, sentinels.to_numpy(np.float64))
+        gaps = np.isnan(numbers) | _are_sentinels(numbers, dialect)
         numbers[gaps | np.isinf(numbers)] = np.nan
         return Cells(numbers, gaps, lambda rows, columns: _as_texts(values[rows, columns]))
     texts = _tidied(pa.array(_as_texts(values.ravel()), pa.large_string()))
@@ -170,8 +169,15 @@ def _read(
 ) -> tuple[Floats, Bools, str]:
     numbers, notation = as_numbers(texts, decimal, dialect.decimal, assume)
     gaps = np.asarray(pc.is_in(texts, pa.array([*GAPS, *dialect.missing], pa.large_string())))
+    gaps = gaps | _are_sentinels(numbers, dialect)
     numbers[gaps] = np.nan
     return numbers, gaps, notation
+
+
+def _are_sentinels(numbers: Floats, dialect: Dialect) -> Bools:
+    """A number that stands for a gap does so however it is written: -999 or -999.0."""
+    sentinels = pd.to_numeric(pd.Series(dialect.missing, dtype=object), errors="coerce").dropna()
+    return np.isin(numbers, sentinels.to_numpy(np.float64))
 
 
 def _as_texts(values: Any) -> Texts:
