@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from spanfuse.estimators.loading import load
     from spanfuse.estimators.regressor import Regressor
     from spanfuse.evaluation.evaluating import evaluate
+    from spanfuse.evaluation.stability import stable_features
     from spanfuse.experiments.running import run_experiment
     from spanfuse.io.reading import read
     from spanfuse.reporting.report import report
@@ -28,6 +29,7 @@ __all__ = [
     "read",
     "report",
     "run_experiment",
+    "stable_features",
     "tune",
 ]
 
@@ -44,6 +46,7 @@ _HOMES = {
     "read": "io.reading",
     "report": "reporting.report",
     "run_experiment": "experiments.running",
+    "stable_features": "evaluation.stability",
     "tune": "tuning.tuning",
 }
 

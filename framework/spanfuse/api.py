@@ -16,7 +16,8 @@ from spanfuse.contracts.evolution import (
     Schedule,
     Stopper,
 )
-from spanfuse.contracts.head import Codebook, Fold, Head, Pilot, Scorer, SummingHead, Term
+from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Pilot, Scorer, SummingHead, Term
+from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.reader import File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
@@ -73,6 +74,7 @@ __all__ = [
     "DataWarning",
     "Decoder",
     "DenseTable",
+    "Design",
     "Dissimilarity",
     "Encoder",
     "File",
@@ -90,11 +92,14 @@ __all__ = [
     "Kernel",
     "KernelMap",
     "LazyTable",
+    "LinearForm",
+    "Loss",
     "Map",
     "MissingExtraError",
     "ModelFileError",
     "Objects",
     "OneOrMore",
+    "Penalty",
     "Pilot",
     "Plan",
     "PluginError",

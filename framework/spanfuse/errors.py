@@ -1,6 +1,7 @@
 """What spanfuse raises and warns, and the wording that the messages share."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable
 from typing import Self
@@ -94,8 +95,12 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def plural(noun: str) -> str:
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + ("es" if noun.endswith("s") else "s")
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+    return f"{number} {noun if number == 1 else plural(noun)}"
 
 
 def choices(given: object, valid: Iterable[str]) -> str:

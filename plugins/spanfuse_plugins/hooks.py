@@ -11,6 +11,7 @@ from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
 from spanfuse_plugins.encoders.lengths import Snv, UnitRows
 from spanfuse_plugins.encoders.metric import Metric
 from spanfuse_plugins.encoders.nystrom import Nystrom
+from spanfuse_plugins.encoders.orbits import Orbits
 from spanfuse_plugins.encoders.pad import Pad
 from spanfuse_plugins.encoders.patches import Patches
 from spanfuse_plugins.encoders.pca import Pca
@@ -24,7 +25,7 @@ from spanfuse_plugins.encoders.screen import Screen
 from spanfuse_plugins.encoders.sparse_map import SparseMap
 from spanfuse_plugins.encoders.standardize import Standardize
 from spanfuse_plugins.evolution.adaboost import AdaBoost
-from spanfuse_plugins.evolution.alignment import LassoAlignment
+from spanfuse_plugins.evolution.alignment import ConvexAlignment, LassoAlignment
 from spanfuse_plugins.evolution.analyser import Analyser
 from spanfuse_plugins.evolution.flame import Flame
 from spanfuse_plugins.evolution.forest import Forest
@@ -37,7 +38,9 @@ from spanfuse_plugins.heads.boosted_trees import BoostedTrees
 from spanfuse_plugins.heads.broad.parallel import Parallel
 from spanfuse_plugins.heads.broad.ridge import RidgeHead
 from spanfuse_plugins.heads.broad.series import Series
+from spanfuse_plugins.heads.convex import Convex
 from spanfuse_plugins.heads.fusion.boost import Boost
+from spanfuse_plugins.heads.fusion.pruned import Pruned
 from spanfuse_plugins.heads.fusion.select import Select
 from spanfuse_plugins.heads.fusion.spot import Spot
 from spanfuse_plugins.heads.fusion.vote import Vote
@@ -52,6 +55,9 @@ from spanfuse_plugins.heads.trees import Trees
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
 from spanfuse_plugins.kernels.precomputed import Precomputed
+from spanfuse_plugins.objectives import losses, penalties
+from spanfuse_plugins.objectives.group import Group
+from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.orbits.interpolators import Pseudoinverse, RankOne, Relaxed
 from spanfuse_plugins.orbits.samplers import KCentre, Stratified, Uniform
 from spanfuse_plugins.orbits.shifts import Backward, Cyclic
@@ -65,10 +71,12 @@ from spanfuse_plugins.readers.numpy_files import Numpy
 from spanfuse_plugins.readers.parquet import Parquet
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
+from spanfuse_plugins.solvers.fastest import Fastest
 from spanfuse_plugins.solvers.fista import Fista
 from spanfuse_plugins.solvers.margins.admm import Admm
 from spanfuse_plugins.solvers.margins.smo import Smo
 from spanfuse_plugins.solvers.neural.lightning import Lightning
+from spanfuse_plugins.solvers.proximal.solver import Proximal
 from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 
 
@@ -77,15 +85,19 @@ def spanfuse_components() -> list[type[Component]]:
     return [
         *(Standardize, KernelSpectrum, Nystrom, FeaturePriority, SparseMap, Enhance, Patches),
         *(Pca, RandomFourier, PolynomialFeatures, Pad, Metric, Screen, Quantiles, Pick, Pretrained),
-        *(Log, Clr, TfIdf, UnitRows, Snv, Savgol, Pls),
+        *(Log, Clr, TfIdf, UnitRows, Snv, Savgol, Pls, Orbits),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
         *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),
-        *(KernelRidgeHead, Trees, BoostedTrees, Select, Sklearn),
+        *(KernelRidgeHead, Trees, BoostedTrees, Select, Sklearn, Convex, Pruned),
+        *(losses.Squared, losses.Logistic, losses.Hinge, losses.SquaredHinge, losses.Huber, losses.Pinball),
+        *(losses.EpsilonInsensitive, losses.Poisson),
+        *(penalties.L1, penalties.L2, penalties.NonNegative, penalties.Agreement, penalties.Nuclear),
+        *(penalties.Fused, Group, Spectral),
         *(Cyclic, Backward, Stratified, KCentre, Uniform, RankOne, Pseudoinverse, Relaxed),
         *(Exponential, Cosine, LinearDecay, Fixed, Analyser),
-        *(Forest, LassoAlignment, AdaBoost, Plateau, Flame),
-        *(Smo, Admm, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning),
+        *(Forest, LassoAlignment, ConvexAlignment, AdaBoost, Plateau, Flame),
+        *(Smo, Admm, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning, Proximal, Fastest),
         *(Delimited, Excel, Parquet, Numpy, Matlab, Arff, Libsvm),
         *(NumpyBackend, TorchBackend, CudaBackend, AutoBackend),
     ]

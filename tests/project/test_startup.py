@@ -29,7 +29,9 @@ X, y = load_iris(return_X_y=True)
 with install_recorder("numba:compile") as recorder:
     for model in (Classifier("svc"), Classifier("askf"), Classifier("voaskf"), Regressor("askf")):
         model.fit(X, y)
-    Classifier("auto").fit(X, y)
+    for spec in ("auto", "sparse", "askf-logistic"):
+        Classifier(spec).fit(X, y)
+    Regressor("sparse", {"head.penalties": ["fused", "group"]}).fit(X, y)
 print(len(recorder.buffer))
 """
 

@@ -35,7 +35,7 @@ def _options(
 
 
 for command in (
-    *(learning.inspect, learning.evaluate, learning.tune, learning.run, learning.fit),
+    *(learning.inspect, learning.evaluate, learning.tune, learning.run, learning.features, learning.fit),
     *(predicting.predict, predicting.explain),
     *(composing.list_, composing.show, composing.check, composing.schema, composing.new_plugin),
 ):

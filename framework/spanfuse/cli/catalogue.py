@@ -6,7 +6,7 @@ from spanfuse.cli.describing import facts_of, settings_of
 from spanfuse.cli.showing import space_as_yaml
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component
-from spanfuse.errors import SpecError, choices
+from spanfuse.errors import SpecError, choices, plural
 from spanfuse.runtime.registry import SPEC, Entry, installed
 from spanfuse.specs.build import load_backend
 
@@ -19,7 +19,7 @@ def overview(only_kind: str | None = None) -> str:
         if only_kind in (None, kind):
             entries = [registry.entries[kind, name] for name in registry.names(kind)]
             sections.append(
-                "\n".join([f"{kind}s", *(f"  {e.name:<{width}}  {summary_of(e)}" for e in entries)])
+                "\n".join([plural(kind), *(f"  {e.name:<{width}}  {summary_of(e)}" for e in entries)])
             )
     if only_kind in (None, Backend.kind):
         lines = (f"  {name:<{width}}  {_hardware(name)}" for name in registry.names(Backend.kind))
@@ -45,8 +45,9 @@ def details(name: str) -> str:
     found = [entry for entry in entries.values() if entry.name == name]
     if found:
         return "\n\n".join(_described(entry) for entry in sorted(found, key=lambda entry: entry.kind != SPEC))
-    if any(kind == name.removesuffix("s") for kind, _ in entries):
-        return overview(name.removesuffix("s"))
+    for kind, _ in entries:
+        if name in (kind, plural(kind)):
+            return overview(kind)
     valid = sorted({part for key in entries for part in key})
     raise SpecError(f"Nothing installed is named {name!r}. {choices(name, valid)}")
 

@@ -7,7 +7,7 @@ from spanfuse.contracts.component import Component, Slot, slots_of
 from spanfuse.contracts.encoder import ViewReader
 from spanfuse.contracts.head import Head
 from spanfuse.data.forms import FORMS
-from spanfuse.errors import SpecError
+from spanfuse.errors import SpecError, plural
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.build import fill_slot
 from spanfuse.specs.schema import Schema, default_of, names_for, value_schema
@@ -76,12 +76,13 @@ def _forms(cls: type[Component]) -> list[str]:
 
 def _places(cls: type[Component]) -> list[str]:
     owners = [entry.item for entry in installed().entries.values() if entry.kind != SPEC]
-    return [
+    places = (
         f"{owner.name}.{setting}"
         for owner in owners
         for setting, slot in slots_of(owner).items()
         if slot.base.kind == cls.kind and cls.name in names_for(owner, setting)
-    ]
+    )
+    return list(dict.fromkeys(places))
 
 
 def _slot_in_words(cls: type[Component], setting: str) -> str:
@@ -90,7 +91,7 @@ def _slot_in_words(cls: type[Component], setting: str) -> str:
     is_few = noun != SPEC and 0 < len(names) <= _MOST_NAMES
     if slot.shape == "one":
         return " | ".join([*(names if is_few else [f"any {noun}"]), *["null"] * slot.optional])
-    several = f"list of {noun}s" if slot.shape == "list" else f"{noun}s by name"
+    several = f"list of {plural(noun)}" if slot.shape == "list" else f"{plural(noun)} by name"
     return f"{several}: {' | '.join(names)}" if is_few else several
 
 

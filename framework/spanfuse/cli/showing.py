@@ -1,5 +1,7 @@
 """What `show` and `check` print of a spec."""
 
+import inspect
+import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -94,3 +96,14 @@ def _passing(checks: dict[str, Callable[[], None]]) -> list[str]:
     if not passed:
         raise errors[0]
     return passed
+
+
+def objectives(spec: Spec) -> str:
+    """Of each part that hands a problem to a solver: its own formula, or else that of the problem's type."""
+    blocks = []
+    for path, part in spec.walk():
+        problems = [inspect.getdoc(problem) or problem.__name__ for problem in part.problems().values()]
+        if problems:
+            text = part.formula() if hasattr(part, "formula") else "\n\n".join(problems)
+            blocks.append(f"{path} ({part.name})\n{textwrap.indent(text, '  ')}")
+    return "\n\n".join(blocks) or "No part of this spec states an objective."

@@ -55,6 +55,20 @@ class Term(str):
         return f"{member}, {name}"
 
 
+@dataclass(frozen=True)
+class LinearForm:
+    """A scorer that is linear in the columns that it gets, which are those of its views side by side."""
+
+    weights: Floats
+    """A row for each column, and a column for each score."""
+    kernel_weights: Floats | None = None
+    """If it learned a kernel Z diag(theta) Z' on those columns, theta."""
+    duals: Floats | None = None
+    """B, with a row for each training row, such that `weights` is diag(theta) Z' B."""
+    rows: Ints | None = None
+    """The `Target.positions()` of those rows."""
+
+
 class Scorer(Stage, ABC):
     """A fitted head."""
 
@@ -69,6 +83,10 @@ class Scorer(Stage, ABC):
     def anchors(self) -> Mapping[str, Ints]:
         """For a term that was built from particular training rows, their `Target.positions()`."""
         return {}
+
+    def linear_form(self) -> LinearForm | None:
+        """Its weights, if it is a linear model. `coefficients` shows them."""
+        return None
 
     def sums(self) -> Sums | None:
         """Of a `SummingHead`, those over all its rows."""
@@ -120,6 +138,10 @@ class Head(Component):
         Without folds it takes the middle one.
         """
         return [self]
+
+    def selection_loss(self, predictions: Floats, truth: Target) -> float | None:
+        """In regression, what its candidates are compared by, if that is not the squared error."""
+        return None
 
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:

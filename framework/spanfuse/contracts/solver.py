@@ -1,8 +1,8 @@
 """Problems are data, and a solver solves the types of problem that it declares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -24,6 +24,8 @@ class Solution(Generic[Point]):
     """How many steps the solver took."""
     memo: object = None
     """Whatever else helps the same solver to start from here."""
+    optimality: Mapping[str, float] = field(default_factory=dict)
+    """How near the optimum the solver knows it is: a duality `gap`, or a `residual` of its conditions."""
 
 
 @dataclass(frozen=True)

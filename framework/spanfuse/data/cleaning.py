@@ -146,6 +146,18 @@ class TableColumns(Fitted):
         counts[list(self.categories)] = [len(own) for own in self.categories.values()]
         return np.repeat(np.arange(self.width), counts)
 
+    def column_names(self) -> list[str | int]:
+        """Of the columns that the encoders see. One without a name has its position."""
+        return [
+            label
+            for at in range(self.width)
+            for label in (
+                [f"{self._name(at)} = {one or '(gap)'}" for one in self.categories[at]]
+                if at in self.categories
+                else [self.names[at] if self.names else at]
+            )
+        ]
+
     def _numbers(self, data: Any, what: str) -> Floats:
         """With NaN for gaps, and zeros in the columns of text."""
         worded = {at: column for at, column in _columns_with_text(data).items() if at not in self.categories}

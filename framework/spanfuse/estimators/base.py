@@ -30,6 +30,7 @@ from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.hardware import usable_backend, within_memory
 from spanfuse.estimators.increments import summing_head
+from spanfuse.estimators.inspection import Inspection
 from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
 from spanfuse.io.dataset import READING, Dataset
@@ -44,7 +45,7 @@ from spanfuse.specs.spec import Spec
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
-class SpecEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _task: ClassVar[Task]
 
     def __init__(

@@ -3,6 +3,7 @@
 from spanfuse.problems.fusion import Fusion, SpectralFusion
 from spanfuse.problems.kernel_ridge import KernelRidge
 from spanfuse.problems.lasso import Lasso
+from spanfuse.problems.linear_fit import LinearFit
 from spanfuse.problems.margin_dual import MarginDual
 from spanfuse.problems.margins import CoupledMargins, Margins, SeparateMargins
 from spanfuse.problems.ridge import Block, Coefficients, Ridge
@@ -19,6 +20,7 @@ __all__ = [
     "Fusion",
     "KernelRidge",
     "Lasso",
+    "LinearFit",
     "Loss",
     "MarginDual",
     "Margins",

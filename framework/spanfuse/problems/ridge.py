@@ -32,14 +32,14 @@ class Block:
 
 @dataclass(frozen=True)
 class Coefficients:
-    """A linear model: the point of `Ridge` and of `KernelRidge`."""
+    """A linear model: the point of `Ridge`, `KernelRidge` and `LinearFit`."""
 
     weights: Floats
     """A row for each column of the blocks, in order."""
     bias: Floats
     """One for each output."""
-    penalty: float
-    """What they were solved for: the problem's, or more if that was too little to factor."""
+    penalty: float = 0.0
+    """For a ridge, what they were solved for: the problem's, or more if that was too little to factor."""
 
 
 @dataclass(frozen=True)

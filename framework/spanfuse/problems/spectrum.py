@@ -107,7 +107,7 @@ class SpectrumStep(ConvexProblem[Floats]):
 
 
 class FrobeniusStep(SpectrumStep):
-    """A `SpectrumStep` in the Frobenius norm."""
+    """Minimise price . lam + gamma |Q diag(lam - original) Q'|_F, a `SpectrumStep`."""
 
     def distance(self, change: Floats) -> float:
         return float(np.sqrt(abs(change @ self.vectors.overlaps_times(change))))
@@ -120,7 +120,7 @@ class FrobeniusStep(SpectrumStep):
 
 
 class NuclearStep(SpectrumStep):
-    """A `SpectrumStep` in the nuclear norm."""
+    """Minimise price . lam + gamma |Q diag(lam - original) Q'|_nuclear, a `SpectrumStep`."""
 
     def matrix(self, change: Floats) -> Floats:
         """Q diag(change) Q', in a basis of Q's span."""

@@ -48,8 +48,8 @@ class Training(Problem[Trained]):
     start: Mapping[str, Floats]
     constants: Mapping[str, Any]
     """Arrays of the network that are not trained."""
-    loss: Loss
-    """The loss of a row."""
+    loss: Loss | Callable[[Array, Array, Any], Array]
+    """A name, or a function `loss(outputs, targets, xp)` that gives each row's loss in any namespace."""
     rows: Examples
     """The training rows."""
     held_out: Examples | None = None
@@ -57,7 +57,11 @@ class Training(Problem[Trained]):
 
     def __post_init__(self) -> None:
         # A subclass with an objective of its own may name any loss, and needs a solver of its own.
-        if self.loss not in get_args(Loss) and type(self).objective is Training.objective:
+        if (
+            not callable(self.loss)
+            and self.loss not in get_args(Loss)
+            and type(self).objective is Training.objective
+        ):
             raise SpecError(f"Training has no loss {self.loss!r}. {choices(self.loss, get_args(Loss))}")
 
     def objective(self, point: Trained) -> float:
@@ -71,7 +75,9 @@ class Training(Problem[Trained]):
                 for at in range(0, len(inputs), _BATCH_ROWS)
             ]
         )
-        if self.loss == "cross-entropy":
+        if callable(self.loss):
+            losses = self.loss(outputs, targets, np)
+        elif self.loss == "cross-entropy":
             losses = -np.sum(targets * log_probabilities(outputs, 1.0), axis=1)
         elif self.loss == "logistic":
             losses = np.mean(

@@ -51,10 +51,12 @@ class UnseenScores:
         assert self.truth.labels is not None
         return Pilot(self.scores, self.truth.labels, self.truth.weight)
 
-    def loss(self) -> float:
+    def loss(self, head: Head) -> float:
         """Cross-entropy at the best temperature, or squared error with each target on its own scale."""
         if self.truth.task.has_classes:
             return cross_entropy(self.pilot, fit_temperature(self.pilot))
+        if (own := head.selection_loss(self.scores, self.truth)) is not None:
+            return own
         spans = np.ptp(self.truth.values, axis=0)
         errors = (self.scores - self.truth.values) / np.where(spans > 0, spans, np.inf)
         return float(np.average(np.sum(errors**2, axis=1), weights=self.truth.weight))
@@ -85,7 +87,9 @@ class SpecFit:
             with stage("search", ctx, self.seconds) as inner:
                 found = trials.unseen_scores(heads, *folded, replace(inner, rough=True))
             # Rounded, so that the first of equals wins on every machine.
-            best = int(np.argmin([round(one.loss(), 9) for one in found])) if found else len(heads) // 2
+            best = (
+                int(np.argmin([round(one.loss(heads[0]), 9) for one in found])) if found else len(heads) // 2
+            )
             settled, unseen = settled.model_copy(update={"head": heads[best]}), found[best] if found else None
         fitted = replace(self, spec=settled)._with_head(maps + later, encoded, encoded_y, ctx)
         fitted = replace(fitted, names=users_names(encoded)) if is_outermost else fitted

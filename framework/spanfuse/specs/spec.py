@@ -26,8 +26,10 @@ class Spec(Stages):
 
     def check_task(self, task: str) -> None:
         """Refuse a task that one of the parts cannot learn."""
+        # An aligner rebuilds columns, so its loss is one of regression under any task.
+        aligners = tuple(f"{path}." for path, part in self.walk() if part.kind == "aligner")
         for path, part in self.walk():
-            if task not in part.tasks:
+            if task not in part.tasks and not path.startswith(aligners):
                 raise SpecError(f"{path}: the {part.kind} {part.name!r} does not do {task}.")
 
     def check_views(self, forms: Forms) -> None:

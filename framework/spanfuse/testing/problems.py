@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.objective import Design
 from spanfuse.contracts.solver import Problem
 from spanfuse.core.arrays import Array
 from spanfuse.data.forms import DenseTable
@@ -18,6 +19,7 @@ from spanfuse.problems import (
     FrobeniusStep,
     KernelRidge,
     Lasso,
+    LinearFit,
     MarginDual,
     NuclearStep,
     Ridge,
@@ -25,6 +27,7 @@ from spanfuse.problems import (
     SpectralFusion,
     Training,
 )
+from spanfuse.specs.build import load_spec
 
 Pair: TypeAlias = tuple[Problem[Any], Problem[Any]]
 """A problem, and a neighbour with the same constraints whose solution serves as a warm start."""
@@ -49,6 +52,11 @@ def _samples(backend: Backend) -> Iterator[tuple[str, Pair]]:
     yield "KernelRidge", (kernel_ridge, replace(kernel_ridge, penalty=2.0))
     lasso = Lasso(rows.T @ rows / n_rows, rows.T @ values / n_rows, 0.1)
     yield "Lasso", (lasso, replace(lasso, penalty=0.5))
+
+    head: Any = load_spec({"head": {"use": "convex", "loss": "huber", "penalties": ["l1", "l2"]}}).head
+    design = Design(rows, shares, {"view": np.repeat(["a", "b"], 3)})
+    linear = LinearFit(design, values, head.loss, tuple(head.penalties))
+    yield "LinearFit", (linear.along(0.1), linear.along(0.3))
 
     simplex = (np.eye(3) - 1 / 3) * np.sqrt(3 / 2)
     for kind, margins in {

@@ -13,6 +13,7 @@ from spanfuse.contracts.component import Component
 from spanfuse.contracts.encoder import Encoder, Kernel
 from spanfuse.contracts.evolution import Aligner, Pruner, Ranker, Reweighter, Schedule, Stopper
 from spanfuse.contracts.head import Codebook, Head
+from spanfuse.contracts.objective import Loss, Penalty
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.reader import Reader
 from spanfuse.contracts.solver import Problem, Solver
@@ -31,6 +32,7 @@ from spanfuse.testing.evolution import (
     StopperTrial,
 )
 from spanfuse.testing.heads import HeadTrial
+from spanfuse.testing.objectives import LossTrial, PenaltyTrial
 from spanfuse.testing.orbits import InterpolatorTrial, SamplerTrial, ShiftTrial
 from spanfuse.testing.readers import ReaderTrial
 from spanfuse.testing.solvers import SolverTrial
@@ -57,6 +59,8 @@ _TRIALS: dict[type[Component], type[Trial[Any]]] = {
     Sampler: SamplerTrial,
     Interpolator: InterpolatorTrial,
     Reader: ReaderTrial,
+    Loss: LossTrial,
+    Penalty: PenaltyTrial,
 }
 
 

@@ -91,7 +91,8 @@ def snapshot(value: object, backend: Backend, path: str) -> Snapshot:
                 yield from leaves(item, f"{at}[{position}]")
         elif dataclasses.is_dataclass(part):
             for field in dataclasses.fields(part):
-                yield from leaves(getattr(part, field.name), f"{at}.{field.name}")
+                if field.compare:
+                    yield from leaves(getattr(part, field.name), f"{at}.{field.name}")
 
     return dict(leaves(value, path))
 

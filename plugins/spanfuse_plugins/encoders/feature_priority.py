@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from spanfuse.api import (
+    Backend,
     Context,
+    DenseTable,
     Encoder,
     Floats,
     Forms,
@@ -42,6 +44,31 @@ class Ranking(Columns):
         return {"priority": found | ({"names": list(self.names)} if self.names else {})}
 
 
+@dataclass(frozen=True)
+class RankingByView(Map):
+    ranking: Ranking
+    places: Mapping[str, Ints]
+    """By view, where its columns stand in the ranking."""
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        return self.parted(self.ranking.transform(x, backend), backend)
+
+    def parted(self, pooled: Views, backend: Backend) -> Views:
+        table = pooled[self.ranking.name]
+        return Views(
+            {
+                name: DenseTable(
+                    backend.xp.take(table.dense(), backend.asarray(at), axis=1),
+                    {key: fact[at] for key, fact in table.facts.items()},
+                )
+                for name, at in self.places.items()
+            }
+        )
+
+    def report(self) -> Mapping[str, Any]:
+        return self.ranking.report()
+
+
 class FeaturePriority(Encoder):
     """Pool the views, drop constant columns, and put the important and least redundant ones first (FPFE).
 
@@ -56,9 +83,13 @@ class FeaturePriority(Encoder):
     """By importance over Spearman redundancy with the columns before, by importance alone, or unchanged."""
     rows: int = Field(default=5000, ge=2)
     """The most rows that the ranker sees. Correlations take at most 2,000 of them."""
+    keep: PositiveInt | None = None
+    """How many of the leading columns to keep; by default, all."""
+    pool: bool = True
+    """Whether they become one view. If not, each stays in its own, and every view keeps its best column."""
 
     def gives(self, forms: Forms) -> Forms:
-        return {pooled_name(forms): "table"}
+        return {pooled_name(forms): "table"} if self.pool else dict(forms)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         pooled, rng = x.table(ctx.backend), ctx.rng()
@@ -66,6 +97,9 @@ class FeaturePriority(Encoder):
         varying = np.flatnonzero(values.max(axis=0) > values.min(axis=0))
         # With nothing to tell the rows apart, one column stays, and the head learns its bias.
         varying = varying if len(varying) else np.arange(1)
+        homes = np.repeat(np.arange(len(x.forms)), [view.shape[1] for _, view in x.items()])
+        if not self.pool:
+            varying = np.union1d(varying, np.searchsorted(homes, np.setdiff1d(homes, homes[varying])))
         rows = drawn_rows(len(values), self.rows, rng)
         sample = values[np.ix_(rows, varying)]
         importance = np.asarray(
@@ -87,11 +121,20 @@ class FeaturePriority(Encoder):
                 if self.order == "importance"
                 else np.arange(len(varying))
             )
+        is_first = np.zeros(len(order), bool)
+        is_first[np.unique(homes[varying[order]], return_index=True)[1]] = not self.pool
+        n_kept = max(self.keep or len(order), int(is_first.sum()))
+        order = order[np.sort(np.argsort(~is_first, kind="stable")[:n_kept])]
         name = pooled_name(x.forms)
         fitted = Ranking(name, varying[order], importance[order], _names(pooled.facts, varying[order]))
         table = fitted.transform(x, ctx.backend)[name]
         facts = {**table.facts, "importance": importance[order], "redundancy": overlap[order]}
-        return fitted, Views({name: replace(table, facts=facts)})
+        encoded = Views({name: replace(table, facts=facts)})
+        if self.pool:
+            return fitted, encoded
+        places = {view: np.flatnonzero(homes[fitted.columns] == at) for at, view in enumerate(x.forms)}
+        apart = RankingByView(fitted, places)
+        return apart, apart.parted(encoded, ctx.backend)
 
 
 def _names(facts: Mapping[str, Any], columns: Ints) -> tuple[str, ...]:

@@ -1,12 +1,18 @@
 """Subspace alignment (AHSE, Eq. 10)."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
-from pydantic import PositiveFloat
+import numpy as np
+from pydantic import PositiveFloat, field_validator
 
-from spanfuse.api import Aligner, Array, Context, Floats, Solver, slot
-from spanfuse.problems import Lasso
+from spanfuse.api import Aligner, Array, Context, Design, Floats, Loss, Penalty, Solver, slot
+from spanfuse.problems import Lasso, LinearFit
+from spanfuse_plugins.objectives.losses import Squared
+from spanfuse_plugins.objectives.stated import StatedObjective
+
+_AUTO_FRACTION = 0.05
 
 
 class LassoAlignment(Aligner):
@@ -29,3 +35,40 @@ class LassoAlignment(Aligner):
         )
         weights: Floats = self.solver.solve(Lasso(gram, cross, self.penalty), ctx).point
         return weights.T
+
+
+class ConvexAlignment(StatedObjective, Aligner):
+    """As `lasso`, with any loss and penalties. A row of the weights belongs to one of the last feature nodes.
+
+    There are no folds here, so `strength: auto` is a twentieth of the strength that leaves no weights.
+    """
+
+    name: ClassVar[str] = "convex"
+
+    loss: Loss | None = None
+    """Of the round's columns, which have deviation 1. By default `squared`."""
+    penalties: list[Penalty] = slot([{"use": "l1", "strength": 0.01}])
+    """They are added up."""
+
+    @field_validator("loss")
+    @classmethod
+    def _takes_any_value(cls, loss: Loss | None) -> Loss | None:
+        if loss and (loss.takes_signs or loss.link != "identity"):
+            raise ValueError(
+                f"the loss {loss.name!r} is for classes or counts, and an aligner rebuilds columns"
+            )
+        return loss
+
+    def align(self, columns: Array, previous: Array, ctx: Context) -> Floats:
+        targets, rows = (ctx.backend.to_numpy(part).astype(np.float64) for part in (columns, previous))
+        loss = self.loss or Squared()
+        if type(loss) is Squared and len(rows) > rows.shape[1]:
+            # Fewer rows with the same mean squares and products have the same minimiser.
+            basis, rows = np.linalg.qr(rows)
+            rows, targets = (part * np.sqrt(len(rows) / len(basis)) for part in (rows, basis.T @ targets))
+        design = Design(
+            np.asfortranarray(rows), np.full(len(rows), 1 / len(rows)), {"view": np.full(rows.shape[1], "X")}
+        )
+        problem = LinearFit(design, targets, loss, tuple(self.penalties), intercept=False)
+        problem.check()
+        return self.solved(problem.along(_AUTO_FRACTION), replace(ctx, rough=True))[1].point.weights.T

@@ -1,12 +1,24 @@
 """A linear model over table views."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, Floats, LazyTable, Scorer, Section, Views, spectral_norm
+from spanfuse.api import (
+    Array,
+    Backend,
+    Bound,
+    Floats,
+    Ints,
+    LazyTable,
+    LinearForm,
+    Scorer,
+    Section,
+    Views,
+    spectral_norm,
+)
 from spanfuse_plugins.figures import sections_for
 
 _LAZY_ROWS = 512
@@ -50,8 +62,45 @@ class LinearScorer(Scorer):
         stacked = np.sqrt(len(self.weights))
         return lambda shift, noise: (gain + stacked * noise) * shift + noise * reach
 
+    def linear_form(self) -> LinearForm:
+        return LinearForm(np.concatenate(list(self.weights.values()), dtype=np.float64))
+
     def sections(self) -> list[Section]:
         return sections_for(self.findings)
 
     def report(self) -> Mapping[str, Any]:
         return self.findings
+
+
+@dataclass(frozen=True)
+class SpectralScorer(LinearScorer):
+    """One that also learned a kernel on its columns."""
+
+    theta: Floats | None
+    """None if each output has a kernel of its own."""
+    duals: Floats
+    rows: Ints
+
+    def linear_form(self) -> LinearForm:
+        return replace(super().linear_form(), kernel_weights=self.theta, duals=self.duals, rows=self.rows)
+
+
+@dataclass(frozen=True)
+class Exponential(Scorer):
+    """Predictions from outputs on a log scale."""
+
+    inner: Scorer
+
+    @staticmethod
+    def of(outputs: Array, xp: Any) -> Array:
+        # Far beyond any count, and still finite when squared.
+        return xp.exp(xp.clip(outputs, max=300.0))
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        return self.of(self.inner.scores(x, backend), backend.xp)
+
+    def linear_form(self) -> LinearForm | None:
+        return self.inner.linear_form()
+
+    def report(self) -> Mapping[str, Any]:
+        return self.inner.report()

@@ -9,16 +9,21 @@ from pydantic import PositiveFloat, PositiveInt
 from spanfuse.api import Context, ConvexProblem, Solution, Solver, SolverError, warn_stopped_early
 
 _SCS_INTERRUPTED = -5
+# A factor on the tolerance, for fits that only compare settings.
+_ROUGH = 1000
 
 
 class ConicSolver(Solver):
     solves: ClassVar[tuple[type, ...]] = (ConvexProblem,)
 
-    @abstractmethod
-    def options(self) -> dict[str, Any]: ...
+    tol: PositiveFloat
 
-    def check_result(self, result: Any) -> None:
-        """The solver's own result, before cvxpy reads it."""
+    @abstractmethod
+    def options(self, tol: float) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def gap(self, result: Any) -> float:
+        """From the solver's own result, before cvxpy reads it."""
 
     def solve(
         self, problem: ConvexProblem[Any], ctx: Context, start: Solution[Any] | None = None
@@ -26,7 +31,10 @@ class ConicSolver(Solver):
         import cvxpy as cp
 
         statement = problem.on_host(ctx.backend).state()
-        program, options = statement.program, self.options()
+        program, options = (
+            statement.program,
+            self.options(min(_ROUGH * self.tol, max(self.tol, 1e-3)) if ctx.rough else self.tol),
+        )
         if not program.is_dcp():
             raise SolverError(
                 f"{self.name} takes only problems that cvxpy's rules (DCP) show to be convex, and the "
@@ -38,7 +46,7 @@ class ConicSolver(Solver):
                 warnings.simplefilter("ignore", UserWarning)
                 data, chain, inverse = program.get_problem_data(self.name.upper(), solver_opts=options)
                 result = chain.solve_via_data(program, data, solver_opts=options)
-                self.check_result(result)
+                gap = self.gap(result)
                 program.unpack_results(result, chain, inverse)
         except cp.SolverError as error:
             raise SolverError(
@@ -50,7 +58,7 @@ class ConicSolver(Solver):
             warn_stopped_early(
                 f"{self.name} stopped short of its tolerance ({program.status}). Raise its max_iter or tol."
             )
-        return Solution(statement.read(), program.solver_stats.num_iters or 0)
+        return Solution(statement.read(), program.solver_stats.num_iters or 0, optimality={"gap": gap})
 
 
 class Clarabel(ConicSolver):
@@ -63,11 +71,14 @@ class Clarabel(ConicSolver):
     max_iter: PositiveInt = 200
     """The most interior-point steps."""
 
-    def options(self) -> dict[str, Any]:
+    def options(self, tol: float) -> dict[str, Any]:
         return {
             "max_iter": self.max_iter,
-            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), self.tol),
+            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol),
         }
+
+    def gap(self, result: Any) -> float:
+        return float(abs(result.obj_val - result.obj_val_dual))
 
 
 class Scs(ConicSolver):
@@ -80,10 +91,11 @@ class Scs(ConicSolver):
     max_iter: PositiveInt = 100_000
     """The most iterations."""
 
-    def options(self) -> dict[str, Any]:
-        return {"max_iters": self.max_iter, "eps_abs": self.tol, "eps_rel": self.tol}
+    def options(self, tol: float) -> dict[str, Any]:
+        return {"max_iters": self.max_iter, "eps_abs": tol, "eps_rel": tol}
 
-    def check_result(self, result: Any) -> None:
+    def gap(self, result: Any) -> float:
         # SCS catches Ctrl-C itself, and cvxpy would report it as a failure, which searches pass over.
         if result["info"]["status_val"] == _SCS_INTERRUPTED:
             raise KeyboardInterrupt
+        return float(result["info"]["gap"])

@@ -52,7 +52,7 @@ def test_the_yaml_keeps_a_declared_search(run, tmp_path):
         ("svm", "  solver: smo  (admm | clarabel | scs | smo)"),
         ("rbf", "  scale: [1.0]  (number > 0 | list of them | auto)"),
         ("smo", "solves: MarginDual, SpectralFusion"),
-        ("flame", "goes in: parallel.prune"),
+        ("flame", "goes in: parallel.prune, pruned.prune"),
         ("select", "  members.NAME.each_view: false  (true | false | blend)"),
     ],
 )

@@ -117,7 +117,7 @@ def test_a_name_that_yaml_would_misread_is_quoted(tmp_path):
         ("class", "keyword"),
         ("JSON", "standard library"),
         ("tests", "part of the new package"),
-        ("scipy", "the importable module 'scipy'"),
+        ("dateutil", "the importable module 'dateutil'"),
         ("scikit-learn", "installed package"),
         ("spanfuse", "installed package"),
         ("One_Hot", "the codebook 'one-hot' of spanfuse"),

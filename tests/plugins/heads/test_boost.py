@@ -46,6 +46,6 @@ def test_validation_gives_a_poor_round_less_say():
     np.testing.assert_allclose(explained.bias, 0, atol=1e-9)
 
 
-def test_a_view_that_has_no_columns_is_refused():
-    with pytest.raises(SpecError, match=r"'boost'.*similarity"):
-        boost(member="svc").fit(Similarity(X @ X.T), Y)
+def test_a_view_that_its_member_cannot_take_is_refused():
+    with pytest.raises(SpecError, match=r"'mlp'.*similarity"):
+        boost(member="mlp").fit(Similarity(X @ X.T), Y)

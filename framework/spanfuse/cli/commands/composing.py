@@ -28,6 +28,7 @@ def show(
     layout: Annotated[
         Layout, typer.Option("--format", help="YAML to start from, a tree of the parts, or every path.")
     ] = Layout.yaml,
+    objective: Annotated[bool, typer.Option("--objective", help="Print what it minimises.")] = False,
 ) -> None:
     """Print a spec with `extends` resolved and every default filled in."""
     from spanfuse.cli import showing
@@ -35,7 +36,9 @@ def show(
     from spanfuse.specs.writing import as_yaml
 
     (run,) = runs_of(spec, settings)
-    if layout == Layout.yaml:
+    if objective:
+        print(showing.objectives(run.built))
+    elif layout == Layout.yaml:
         print(as_yaml(run.built) + showing.declared_space(spec, run.overrides), end="")
     else:
         print(showing.as_tree(run.built, spec) if layout == Layout.tree else showing.as_paths(run.built))

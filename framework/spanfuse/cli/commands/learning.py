@@ -291,6 +291,39 @@ def fit(
     note(f"Saved {output}")
 
 
+def features(
+    context: typer.Context,
+    data: Data = None,
+    *,
+    roles: Roles,
+    joining: Joining,
+    fdr: Annotated[float, typer.Option(metavar="RATE", help="The false discovery rate.")] = 0.2,
+    subsamples: Annotated[int, typer.Option(metavar="N", help="How many halves of the rows to fit.")] = 100,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save every column's row as CSV.")
+    ] = None,
+    reading: Reading,
+) -> None:
+    """List the columns that a sparse model selects stably, with their signs and frequencies."""
+    from spanfuse.cli.output import write_csv
+    from spanfuse.cli.scheduler import connected
+    from spanfuse.core.text import aligned
+    from spanfuse.evaluation.stability import stable_features
+
+    context.with_resource(connected(scheduler))
+    dataset = _read(data, joining, roles, reading, Testing(), [output], [])
+    found = stable_features(dataset, fdr=fdr, subsamples=subsamples, random_state=seed, verbose=True).fillna(
+        ""
+    )
+    shown = found[: max(10, found["selected"].sum())].round(2).astype(str)
+    print(aligned([list(shown), *shown.to_numpy()], 2))
+    if output is not None:
+        write_csv([list(found), *found.itertuples(index=False)], output)
+        note(f"Saved {output}")
+
+
 def _check(
     data: str | None,
     joining: Joining,

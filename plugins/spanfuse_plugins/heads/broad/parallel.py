@@ -15,15 +15,18 @@ from spanfuse.api import (
     Encoder,
     FittedSpec,
     Floats,
+    Forms,
     Handover,
     Map,
     Pilot,
     Progress,
     Pruner,
     Scorer,
+    Spec,
     SpecError,
     Stopper,
     Target,
+    ViewRefusedError,
     Views,
     cluster_threads,
     in_batches,
@@ -47,9 +50,11 @@ class Wood:
     """One member, solved for one-hot targets. By Proposition 1, any code is a product with that solution."""
 
     maps: tuple[Map, ...]
-    readout: LinearScorer
+    readout: Scorer
     held_out: Floats | None
     """Its outputs for the held-out rows."""
+    code: Code | None = None
+    """What it learned in place of one-hot targets, if it is no ridge regression."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,9 @@ class Parallel(RidgeReadout):
     """The feature nodes of the primary and of the auxiliary subspace (ES)."""
     nodes: Encoder | None = slot("enhance")
     """The enhancement nodes on their fusion (EP)."""
+    member: Spec | None = None
+    """A spec to fit on those nodes in place of the ridge regression. It learns the member's code itself, and
+    `confidence` then weights the rows."""
     confidence: bool = True
     """Whether a row's target grows as the guide's confidence in it falls (CS)."""
     sharpness: float = Field(default=1.5, gt=0, le=2)
@@ -110,6 +118,15 @@ class Parallel(RidgeReadout):
         if n_jobs == 0:
             raise ValueError("should be a number of jobs, or -1 for all cores")
         return n_jobs
+
+    def check_views(self, forms: Forms) -> None:
+        for name, form in forms.items():
+            if form != "table":
+                raise ViewRefusedError(
+                    f"The head 'parallel' cannot take the view {name!r}, which is a {form}. It takes: table.",
+                    form,
+                )
+        super().check_views({"X": "table"})
 
     def check_earlier(self, earlier: Sequence[str]) -> None:
         if self.guide not in (None, "previous", *earlier):
@@ -185,6 +202,8 @@ class Parallel(RidgeReadout):
         layers = fused_subspaces(table, scores, size, self.sparsify, ctx).encoded(
             self.nodes, ctx.child("nodes")
         )
+        if self.member is not None:
+            return self._other_wood(self.member, layers, ctx)
         point = self.regress(layers.x, block_of(layers.x, layers.y.weight), layers.y, ctx).point
         readout = LinearScorer.over(layers.x, point.weights, point.bias, ctx.backend, ridge=point.penalty)
         held_out = layers.y.held_out
@@ -192,8 +211,19 @@ class Parallel(RidgeReadout):
             layers.maps, readout, in_batches(readout.scores, held_out.x, ctx.backend) if held_out else None
         )
 
+    def _other_wood(self, member: Spec, layers: Layers, ctx: Context) -> Wood:
+        y, code = layers.y, layers.y.code
+        if code is not None:
+            # The one-hot targets carry Eq. 18's factors.
+            y = replace(y, weight=y.weight * y.values.max(axis=1))
+            code = self.pool.design(len(code.matrix), ctx.child("code"), lambda: None) if self.pool else code
+            y = y.recoded(code)
+        fitted = member.model_copy(update={"calibrate": False}).fit(layers.x, y, ctx.child("member"))
+        unseen = in_batches(fitted.scores, y.held_out.x, ctx.backend) if y.held_out else None
+        return Wood(layers.maps, fitted, unseen, code)
+
     def _coded(self, wood: Wood, earlier: list[Coded], y: Target, emphasis: float, ctx: Context) -> Coded:
-        findings = dict(wood.readout.findings)
+        findings = dict(wood.readout.report())
         if y.code is None:
             return Coded(
                 FittedSpec(wood.maps, wood.readout), np.eye(y.values.shape[1]), wood.held_out, findings
@@ -202,16 +232,21 @@ class Parallel(RidgeReadout):
         pilot = None
         if truth and truth.labels is not None and wood.held_out is not None:
             pilot = Pilot(wood.held_out, truth.labels, truth.weight)
-        code = self.pool.design(len(y.code.matrix), ctx, lambda: pilot) if self.pool else y.code
+        code = wood.code or (
+            self.pool.design(len(y.code.matrix), ctx, lambda: pilot) if self.pool else y.code
+        )
         is_raw = self.combine == "sum"
         encoder = code.matrix * (emphasis if is_raw else 1)
         unit = 1.0 if is_raw else len(code.matrix) / np.sum(code.matrix**2)
         burnt, class_scores = code.matrix, None
         findings |= {"length": code.matrix.shape[1], "distance": float(code.distances().min())}
         if truth and pilot:
-            outputs = pilot.scores @ encoder
+            outputs = pilot.scores if wood.code else pilot.scores @ encoder
             if self.prune is not None:
-                before = sum((one.held_out for one in earlier if one.held_out is not None), 0 * pilot.scores)
+                before = sum(
+                    (one.held_out for one in earlier if one.held_out is not None),
+                    np.zeros((len(truth), len(encoder))),
+                )
                 burnt = code.matrix * self.prune.keep(unit * code.matrix, outputs, before, truth)
             class_scores = outputs @ (unit * burnt).T
             findings |= {
@@ -220,6 +255,8 @@ class Parallel(RidgeReadout):
                 "ltsc_before": compatibility(outputs, code.matrix, pilot.labels),
                 "ltsc": compatibility(outputs, burnt, pilot.labels),
             }
+        if not isinstance(wood.readout, LinearScorer):
+            return Coded(FittedSpec(wood.maps, wood.readout), unit * burnt.T, class_scores, findings)
         weights = {name: (part @ encoder).astype(part.dtype) for name, part in wood.readout.weights.items()}
         readout = LinearScorer(weights, wood.readout.bias @ encoder, {})
         return Coded(FittedSpec(wood.maps, readout), unit * burnt.T, class_scores, findings)

@@ -1,6 +1,7 @@
 """AHSE's deep ensemble (A.12), for any member."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -8,21 +9,24 @@ import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.api import (
+    Backend,
     Context,
     FittedSpec,
     Forms,
     Handover,
     Head,
+    Map,
+    Plan,
     Reweighter,
     Schedule,
     Scorer,
     Spec,
-    SpecError,
     Target,
     Views,
     in_batches,
     slot,
 )
+from spanfuse_plugins.encoders.pick import Picked
 from spanfuse_plugins.encoders.tables import Columns
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.broad.series import Series
@@ -30,6 +34,28 @@ from spanfuse_plugins.heads.fusion.base import Opinion, mixers, reports
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.rounds import planned, reweighted
 from spanfuse_plugins.heads.validation import loss
+
+
+def _table_name(others: Collection[str]) -> str:
+    return "tables" if "X" in others else "X"
+
+
+@dataclass(frozen=True)
+class LeadingBesideOthers(Map):
+    """The tables' leading columns as one view, and the other views as they are."""
+
+    width: int
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        others = {name: view for name, view in x.items() if view.form != "table"}
+        if not self.width:
+            return x
+        return Views(
+            {
+                **dict(Columns(_table_name(others), np.arange(self.width)).transform(x, backend).items()),
+                **others,
+            }
+        )
 
 
 class Boost(Head):
@@ -42,7 +68,7 @@ class Boost(Head):
     name: ClassVar[str] = "boost"
 
     member: Spec = slot({"head": "mlp"})
-    """What each round fits. It sees the columns as one view, `X`."""
+    """What each round fits. It sees the tables' columns as one view, `X`, and any other views whole."""
     rounds: PositiveInt = 5
     """The most rounds."""
     schedule: Schedule = slot("auto")
@@ -54,23 +80,31 @@ class Boost(Head):
         return self.rounds > 1 or self.member.needs_held_out()
 
     def check_views(self, forms: Forms) -> None:
-        for name, form in forms.items():
-            if form != "table":
-                raise SpecError(
-                    f"The head 'boost' cannot take the view {name!r}, which is a {form}. It takes: table."
-                )
-        self.member.check_views({"X": "table"})
+        others = {name: form for name, form in forms.items() if form != "table"}
+        self.member.check_views(others if others == forms else {_table_name(others): "table", **others})
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         backend, member = ctx.backend, self.member.model_copy(update={"calibrate": False})
-        rehearse = partial(Series().rehearsed, Layers(x, y), ctx.child("rehearsal")) if y.held_out else None
-        plan = planned(
-            self.schedule, x.shape[1], self.rounds, x.table(backend).facts.get("importance"), rehearse
+        tables, plan = (
+            tuple(name for name, form in x.forms.items() if form == "table"),
+            Plan([0] * self.rounds),
         )
+        if tables:
+            own = Layers(x, y).mapped(Picked(tables), backend)
+            rehearse = (
+                partial(Series().rehearsed, replace(own, maps=()), ctx.child("rehearsal"))
+                if y.held_out
+                else None
+            )
+            importance = own.x[:1].table(backend).facts.get("importance")
+            plan = planned(self.schedule, own.x.shape[1], self.rounds, importance, rehearse)
         members, parts, trust, weight, state = {}, {}, {}, y.weight, None
         for at, width in enumerate(plan.widths, 1):
             name = f"round {at}"
-            layers = Layers(x, replace(y, weight=weight)).mapped(Columns("X", np.arange(width)), backend)
+            leading = (
+                Columns("X", np.arange(width)) if len(tables) == len(x.forms) else LeadingBesideOthers(width)
+            )
+            layers = Layers(x, replace(y, weight=weight)).mapped(leading, backend)
             with ctx.progress.task(name):
                 members[name] = Handover(member.fit(layers.x, layers.y, ctx.child(name)), layers.x, backend)
             # At the spread of one-hot targets: a network's own softmax would put all weight on a few rows.
@@ -83,4 +117,4 @@ class Boost(Head):
                 weight, state = reweighted(self.reweight, opinion.of(members[name].scores, np), y, state)
         shares = {name: value / sum(trust.values()) for name, value in trust.items()}
         findings = {**plan.findings, "widths": plan.widths, **reports(members), "member_weights": shares}
-        return Blend(parts, mixers(shares, y), findings, plan.widths[-1])
+        return Blend(parts, mixers(shares, y), findings, plan.widths[-1] or None)

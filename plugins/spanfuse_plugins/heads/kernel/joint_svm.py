@@ -106,8 +106,9 @@ class JointSvm(MarginHead):
             "iterations": max(outcome.rounds for outcome in outcomes),
             "n_support": int(support_rows(coefficients).sum()),
         }
-        spectrum = np.sum([outcome.spectrum for outcome in outcomes], axis=0)
-        return pairs.scorer(*task.to_scores(primal / np.sqrt(pairs.sizes)[:, None], bias), spectrum, findings)
+        theta = np.array([outcome.spectrum for outcome in outcomes]) / pairs.sizes
+        weights, duals = primal / np.sqrt(pairs.sizes)[:, None], task.to_scores(coefficients, bias)[0]
+        return pairs.scorer(*task.to_scores(weights, bias), theta, duals, y, findings)
 
     def _learn(self, vectors: Floats, original: Floats, parts: list[Margins], ctx: Context) -> list[_Outcome]:
         if self.norm == "nuclear" and min(vectors.shape) > MAX_NUCLEAR_SIZE:

@@ -11,6 +11,8 @@ from spanfuse.api import Context, Floats, Fold, Scorer, Solution, Solver, Target
 from spanfuse.problems import SpectralFusion
 from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
+from spanfuse_plugins.solvers.conic import ConicSolver
+from spanfuse_plugins.solvers.margins.smo import Smo
 
 _COSTS = (0.3, 1.0, 3.0, 10.0, 30.0)
 
@@ -30,7 +32,7 @@ class MinimaxSvm(MarginHead):
     regression_factor: PositiveFloat = 0.1
     """In regression, a factor on C. At the C that suits classes, a learned spectrum fits the noise."""
     solver: Solver = slot("smo")
-    """Solves the whole problem."""
+    """Solves the whole problem. Under `clarabel` or `scs`, the search for C still uses `smo`."""
 
     def problems(self) -> Mapping[str, type]:
         return {"solver": SpectralFusion}
@@ -75,7 +77,9 @@ class MinimaxSvm(MarginHead):
         scale = np.sqrt(len(y) / pairs.sizes.sum())
         factor = np.multiply(pairs.features, float(scale), out=pairs.features)
         problem = SpectralFusion(factor, groups, self.p, task.margins)
-        solution = self.solver.solve(problem, ctx.child("solver"), start)
+        # A general solver cannot start warm, so it would spend most of a fit on choosing C.
+        is_quicker = ctx.rough and isinstance(self.solver, ConicSolver) and type(self) is MinimaxSvm
+        solution = (Smo() if is_quicker else self.solver).solve(problem, ctx.child("solver"), start)
         coefficients, theta = solution.point.coefficients, solution.point.weights[groups]
         primal = problem.primal(solution.point)
         bias = self.find_bias(task.margins, coefficients, problem.outputs(primal))
@@ -87,7 +91,10 @@ class MinimaxSvm(MarginHead):
             "iterations": solution.iterations,
             "n_support": int(support_rows(coefficients).sum()),
         }
-        return pairs.scorer(*task.to_scores(primal * scale, bias), theta * pairs.sizes, findings), solution
+        duals = task.to_scores(coefficients, bias)[0]
+        return pairs.scorer(
+            *task.to_scores(primal * scale, bias), theta * scale**2, duals, y, findings
+        ), solution
 
 
 def _is_unbounded(solution: Solution[Any], cost: Floats, is_coupled: bool) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.api import Backend, DataError, Floats, Views, require_memory
-from spanfuse_plugins.heads.linear import LinearScorer
+from spanfuse.api import Backend, DataError, Floats, Target, Views, require_memory
+from spanfuse_plugins.heads.linear import SpectralScorer
 
 _CHUNK_ROWS = 2048
 
@@ -58,9 +58,20 @@ class Eigenpairs:
         return cls(features if used.all() else features[:, used], sizes[used], facts, used, widths, origins)
 
     def scorer(
-        self, weights: Floats, bias: Floats, spectrum: Floats, findings: Mapping[str, Any]
-    ) -> LinearScorer:
-        """`spectrum` is the learned eigenvalues, whose shares by view and kernel go into the report."""
+        self,
+        weights: Floats,
+        bias: Floats,
+        theta: Floats,
+        duals: Floats,
+        y: Target,
+        findings: Mapping[str, Any],
+    ) -> SpectralScorer:
+        """`theta` is the learned factor on each eigenvalue, or a row of those for each of several kernels.
+
+        The learned eigenvalues' shares by view and kernel go into the report.
+        """
+        factors, spectrum = np.zeros(len(self.used)), np.atleast_2d(theta).sum(axis=0) * self.sizes
+        factors[self.used] = np.atleast_2d(theta)[0]
         everywhere = np.zeros((len(self.used), weights.shape[1]))
         everywhere[self.used] = weights
         by_view = np.split(everywhere, np.cumsum(list(self.widths.values()))[:-1])
@@ -76,4 +87,6 @@ class Eigenpairs:
             own = own[np.argsort(-self.sizes[own], kind="stable")]
             spectra[name] = {"before": given[own], "after": shares[own]}
         findings = {**findings, **weights_by, "spectrum": spectra}
-        return LinearScorer(dict(zip(self.widths, by_view, strict=True)), bias, findings)
+        one_kernel = factors if len(np.atleast_2d(theta)) == 1 else None
+        named = dict(zip(self.widths, by_view, strict=True))
+        return SpectralScorer(named, bias, findings, one_kernel, np.ascontiguousarray(duals), y.positions())

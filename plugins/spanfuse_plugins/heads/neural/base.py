@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
 from spanfuse.api import (
     Array,
@@ -17,7 +17,9 @@ from spanfuse.api import (
     Floats,
     Head,
     HeldOut,
+    Loss,
     OneOrMore,
+    Scorer,
     Solver,
     Target,
     Views,
@@ -25,9 +27,10 @@ from spanfuse.api import (
     require_memory,
     slot,
 )
-from spanfuse.problems import Examples, Loss, Network, Trained, Training
+from spanfuse.problems import Examples, Network, Trained, Training
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import centred
+from spanfuse_plugins.heads.linear import Exponential
 
 # Adam moves every weight alike, so a layer's output would move in proportion to its inputs' squared length.
 _MOST_SQUARED_LENGTH = 64
@@ -79,8 +82,31 @@ class NeuralHead(Head):
     """The widths of the trunk's layers."""
     smoothing: float = Field(default=0.1, ge=0, lt=1)
     """Label smoothing. It makes the raw scores too modest, which calibration undoes."""
+    loss: Loss | None = None
+    """Any loss with a `value` for arrays. By default, cross-entropy with `smoothing`, or squared error."""
     solver: Solver = slot("lightning")
     """Trains the network, and has the settings for that."""
+
+    @field_validator("loss")
+    @classmethod
+    def _runs_in_torch(cls, loss: Loss | None) -> Loss | None:
+        if loss and not loss.offers("value"):
+            raise ValueError(
+                f"the loss {loss.name!r} needs a method value(outputs, targets, xp) to train a network"
+            )
+        return loss
+
+    def linked(self, scorer: Scorer) -> Scorer:
+        return Exponential(scorer) if self.loss and self.loss.link == "log" else scorer
+
+    def scaling(
+        self, x: Views, y: Target, backend: Backend, centring: bool = True, constant: bool = False
+    ) -> Scaling:
+        scaling = Scaling.of(x, y, backend, centring, constant)
+        if not (self.loss and self.loss.link == "log"):
+            return scaling
+        centre = np.log(self.loss.targets(y).mean(axis=0).clip(min=1e-12))
+        return replace(scaling, target_centre=centre, target_unit=np.ones(len(centre)))
 
     def problems(self) -> Mapping[str, type]:
         return {"solver": Training}
@@ -119,7 +145,9 @@ class NeuralHead(Head):
         y: Target,
         backend: Backend,
     ) -> Training:
-        loss: Loss = (
+        if self.loss is not None:
+            return self._under(self.loss, network, start, constants, scaling, x, y, backend)
+        loss: Literal["cross-entropy", "logistic", "squared"] = (
             "squared" if y.code is None else "cross-entropy" if y.code.decoder == "dot" else "logistic"
         )
 
@@ -142,9 +170,52 @@ class NeuralHead(Head):
         )
         return Training(network, start, constants, loss, examples(x, y), held_out)
 
+    def _under(
+        self,
+        loss: Loss,
+        network: Network,
+        start: Mapping[str, Floats],
+        constants: Mapping[str, Any],
+        scaling: Scaling,
+        x: Views,
+        y: Target,
+        backend: Backend,
+    ) -> Training:
+        """The loss works in the user's units, and is divided by what a constant would lose."""
+
+        def examples(x: Views, y: Target) -> Examples:
+            return Examples(
+                backend.to_numpy(scaling.inputs(x, backend)), loss.targets(y), y.weight / y.weight.mean()
+            )
+
+        rows = examples(x, y)
+        size = (
+            abs(float(np.mean(loss.evaluated(0 * rows.targets + scaling.target_centre, rows.targets)))) or 1.0
+        )
+        held_out = (
+            examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
+        )
+        constants = {**constants, "target_centre": scaling.target_centre, "target_unit": scaling.target_unit}
+        return Training(
+            partial(_in_units, network), start, constants, partial(_row_losses, loss, size), rows, held_out
+        )
+
     def trained(self, problem: Training, ctx: Context) -> Trained:
         point: Trained = self.solver.solve(problem, ctx).point
         return point
+
+
+def _in_units(network: Network, arrays: Mapping[str, Array], inputs: Array, xp: Any) -> Array:
+    return network(arrays, inputs, xp) * arrays["target_unit"] + arrays["target_centre"]
+
+
+def _row_losses(loss: Loss, size: float, outputs: Array, targets: Array, xp: Any) -> Array:
+    losses = loss.value(outputs, targets, xp) / size
+    return (
+        losses
+        if losses.ndim == 1
+        else xp.mean(losses * (targets != 0) if loss.takes_signs else losses, axis=1)
+    )
 
 
 def _decoding(network: Network, arrays: Mapping[str, Array], inputs: Array, xp: Any) -> Array:

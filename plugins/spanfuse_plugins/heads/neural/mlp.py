@@ -41,9 +41,9 @@ class Mlp(NeuralHead):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         self.check_memory(x, y.values.shape[1], "Lower `hidden`, or put `pca` before the head.")
         x, y = self.validated(x, y, ctx)
-        scaling, rng = Scaling.of(x, y, ctx.backend), ctx.child("start").rng()
+        scaling, rng = self.scaling(x, y, ctx.backend), ctx.child("start").rng()
         start = drawn_trunk([x.shape[1], *self.hidden], rng)
         start |= drawn_layer("output", self.hidden[-1], y.values.shape[1], rng)
         problem = self.training(perceptron, start, {}, scaling, x, y, ctx.backend)
         trained = self.trained(problem, ctx.child("solver"))
-        return Perceptron(scaling, trained.parameters, trained.curve)
+        return self.linked(Perceptron(scaling, trained.parameters, trained.curve))

@@ -1,43 +1,20 @@
 """WBSNN: a network that gates linear maps of a row's orbit under a weighted shift."""
 
-import math
 import time
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from spanfuse.api import (
-    Context,
-    Floats,
-    Interpolator,
-    Ints,
-    PluginError,
-    Sampler,
-    Scorer,
-    Shift,
-    SpecError,
-    Target,
-    Views,
-    require_memory,
-    slot,
-)
+from spanfuse.api import Context, Floats, Scorer, Target, Views
 from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling
 from spanfuse_plugins.heads.neural.network import drawn_layer, drawn_trunk
 from spanfuse_plugins.orbits.dictionary import Dictionary
-from spanfuse_plugins.orbits.discovery import aims_of, descended, mismatch, partition
 from spanfuse_plugins.orbits.gated import GatedOrbits, orbit_network
-from spanfuse_plugins.orbits.powers import Powers
-
-_FEWEST_SUBSETS, _SUBSETS_PER_CLASS, _MOST_DISCOVERY_ROWS = 32, 3, 5000
-_LEAST_REACH, _MOST_REACH = 0.25, 3.0
-# A product of weights within this factor of 1 is neutral.
-_NEUTRAL = 1.01
+from spanfuse_plugins.orbits.phases import ADVICE, OrbitPhases
 
 
-class Orbit(NeuralHead):
+class Orbit(OrbitPhases, NeuralHead):
     """WBSNN: a sum of terms alpha(x) J_k W^L x, over subsets k of anchor rows and depths L of a shift W.
 
     Phase 1 learns the shift and splits the anchors into subsets, phase 2 fits each subset's map J_k, and
@@ -46,26 +23,6 @@ class Orbit(NeuralHead):
 
     name: ClassVar[str] = "orbit"
 
-    shift: Shift = slot("cyclic")
-    """The operator W."""
-    weights: Literal["learned"] | PositiveFloat | list[PositiveFloat] = "learned"
-    """The shift's weights: learned, one for all, or one for each column and then the constant one, if any."""
-    weight_steps: NonNegativeInt = 100
-    """The steps of Adam that learn them."""
-    weight_rate: float = Field(default=0.01, gt=0, le=1)
-    """Its rate, on their logarithms."""
-    budget: float = Field(default=0.1, gt=0, le=1)
-    """The share of the rows that phases 1 and 2 see. They get a row for each subset, and at most 5,000."""
-    anchors: Sampler = slot("stratified")
-    """Picks those rows."""
-    subsets: PositiveInt | Literal["auto"] = "auto"
-    """The most subsets. `auto` is 32, or three for each class."""
-    cap: PositiveInt | Literal["auto"] = "auto"
-    """The most anchors in a subset. `auto` spreads them over all subsets, up to half the coordinates."""
-    tolerance: float = Field(default=1e-3, ge=1e-10, lt=1)
-    """The share of its length by which an anchor's orbit point must lie outside its subset's span."""
-    interpolator: Interpolator = slot("ridge")
-    """Fits each J_k."""
     gate: Literal["alpha_km", "alpha_kL", "alpha_k_shared", "alpha_k_separate"] = "alpha_km"
     """A gate for every subset and depth; for the depths of each subset's anchors only; or one for each
     subset, on a trunk that was first trained for `alpha_km`, or on a fresh one."""
@@ -74,95 +31,18 @@ class Orbit(NeuralHead):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         x, y = self.validated(x, y, ctx)
-        intercept, clock = self.shift.intercept, [time.perf_counter()]
-        powers, most = self._powers(x, y), self._most_subsets(y)
-        scaling = Scaling.of(x, y, ctx.backend, centring=intercept, constant=intercept)
+        intercept, powers = self.shift.intercept, self.powers(x, y)
+        self.check_memory(x, self.most_subsets(y) * len(powers.sources), ADVICE)
+        scaling = self.scaling(x, y, ctx.backend, centring=intercept, constant=intercept)
         rows = ctx.backend.to_numpy(scaling.inputs(x, ctx.backend))
-
-        sample, aims = self._sample(rows, y, most, ctx.child("anchors")), aims_of(y)
-        log_weights = self._log_weights(powers, rows[sample], aims[sample], ctx.child("weights"))
-        delta, _, depths = mismatch(powers, log_weights, rows[sample], aims[sample])
-        gains = powers.unit_gains(log_weights, np.mean(rows**2, axis=0))
-        points = np.take_along_axis(rows[sample], powers.sources[depths], axis=1) * gains[depths]
-        cap = max(1, min(rows.shape[1] // 2, len(sample) // most)) if self.cap == "auto" else self.cap
-        # Only zero rows leave no anchor. One empty subset then has a map of zeros, and the bias is learned.
-        subsets = partition(points, cap, most, self.tolerance) or [sample[:0]]
-        clock.append(time.perf_counter())
-
-        targets = scaling.targets(y)[sample]
-        maps = np.array([self._map(points[own], targets[own]) for own in subsets])
-        is_used = np.ones((len(subsets), len(gains)), dtype=bool)
-        if self.gate == "alpha_kL":
-            is_used = np.array([np.isin(np.arange(len(gains)), depths[own]) for own in subsets])
-        dictionary = _scaled(Dictionary(powers.sources % rows.shape[1], gains, maps, 1.0 * is_used), rows)
-        clock.append(time.perf_counter())
-
-        parameters, curves = self._gated(dictionary, scaling, x, y, ctx)
-        clock.append(time.perf_counter())
-        anchors = tuple(y.positions()[sample[own]] for own in subsets)
-        findings = {
-            "shift": _described(log_weights) | {"delta": delta},
-            "subset_sizes": [len(own) for own in subsets],
-            "anchor_rows": [own.tolist() for own in anchors],
-            "anchor_depths": [depths[own].tolist() for own in subsets],
-            "anchor_residuals": [
-                np.linalg.norm(points[own] @ matrix - targets[own], axis=1).tolist()
-                for own, matrix in zip(subsets, maps, strict=True)
-            ],
-            "phase_seconds": np.diff(clock).tolist(),
-        }
-        return GatedOrbits(scaling, dictionary, parameters, self.bounded, anchors, findings | curves)
-
-    def _most_subsets(self, y: Target) -> int:
-        usual = max(_FEWEST_SUBSETS, _SUBSETS_PER_CLASS * len(y.code.matrix if y.code else ()))
-        return min(len(y), usual if self.subsets == "auto" else self.subsets)
-
-    def _powers(self, x: Views, y: Target) -> Powers:
-        width = x.shape[1] + self.shift.intercept
-        n_depths, most = min(width, self.shift.depths or width), self._most_subsets(y)
-        advice = "Put `pca` before the head, or lower `subsets` or `shift.depths`."
-        self.check_memory(x, most * n_depths, advice)
-        require_memory(
-            width * (256 * n_depths + 4 * most * y.values.shape[1] + 3 * min(x.shape)),
-            f"A batch of orbits of {n_depths:,} points in {width:,} dimensions",
-            advice,
+        found = self.discovered(powers, rows, scaling.targets(y), y, ctx, own_depths=self.gate == "alpha_kL")
+        started = time.perf_counter()
+        parameters, curves = self._gated(found.dictionary, scaling, x, y, ctx)
+        seconds = {"phase_seconds": [*found.findings["phase_seconds"], time.perf_counter() - started]}
+        findings = found.findings | seconds | curves
+        return self.linked(
+            GatedOrbits(scaling, found.dictionary, parameters, self.bounded, found.anchors, findings)
         )
-        if isinstance(self.weights, list) and len(self.weights) != width:
-            raise SpecError(
-                f"The head 'orbit' has {len(self.weights)} `weights`, and needs {width}: one for each of its "
-                f"{x.shape[1]} columns" + (", and one for the constant." if self.shift.intercept else ".")
-            )
-        successors = np.asarray(self.shift.successors(width))
-        if successors.shape != (width,) or not _are_positions(successors, -1, width):
-            raise PluginError(
-                f"The shift {self.shift.name!r} must give {width} integers from -1 to {width - 1}."
-            )
-        return Powers.of(successors, n_depths)
-
-    def _sample(self, rows: Floats, y: Target, n_subsets: int, ctx: Context) -> Ints:
-        size = max(n_subsets, min(math.ceil(self.budget * len(y)), _MOST_DISCOVERY_ROWS))
-        sample = np.asarray(self.anchors.pick(rows, y, size, ctx))
-        if sample.shape != (size,) or not _are_positions(sample, 0, len(y)):
-            raise PluginError(f"The sampler {self.anchors.name!r} must give the positions of {size} rows.")
-        return sample
-
-    def _log_weights(self, powers: Powers, rows: Floats, aims: Floats, ctx: Context) -> Floats:
-        if self.weights != "learned":
-            return np.log(self.weights) + np.zeros(rows.shape[1])
-        # With every weight at 1 all depths would tie.
-        start = 0.01 * ctx.rng().standard_normal(size=(rows.shape[1],))
-        return descended(powers, start, rows, aims, self.weight_steps, self.weight_rate)
-
-    def _map(self, points: Floats, targets: Floats) -> Floats:
-        shape = points.shape[1], targets.shape[1]
-        matrix = (
-            np.asarray(self.interpolator.interpolate(points, targets)) if len(points) else np.zeros(shape)
-        )
-        if matrix.shape != shape or not np.isfinite(matrix).all():
-            raise PluginError(
-                f"The interpolator {self.interpolator.name!r} must give a finite {shape} matrix."
-            )
-        return matrix
 
     def _gated(
         self, dictionary: Dictionary, scaling: Scaling, x: Views, y: Target, ctx: Context
@@ -180,32 +60,3 @@ class Orbit(NeuralHead):
             trained = self.trained(problem, ctx.child(stage))
             parameters, curves[stage] = dict(trained.parameters), trained.curve
         return parameters, curves
-
-
-def _are_positions(values: Any, low: int, end: int) -> bool:
-    return bool(values.dtype.kind == "i" and values.min() >= low and values.max() < end)
-
-
-def _scaled(dictionary: Dictionary, rows: Floats) -> Dictionary:
-    """With all the terms in use brought to one size on the rows. One that is zero on them is left out."""
-    sizes = dictionary.sizes(rows) * dictionary.scales
-    is_used = sizes > 1e-6 * sizes.max(axis=1, keepdims=True)
-    # The root mean square of the sum of all terms, were they unrelated and every gate at 1. With few rows for
-    # each coordinate, a large one lets the gates fit the noise in a few steps.
-    reach = np.clip(len(rows) / rows.shape[1] / 100, _LEAST_REACH, _MOST_REACH)
-    return replace(
-        dictionary, scales=reach / np.sqrt(max(1, is_used.sum())) / np.where(is_used, sizes, np.inf)
-    )
-
-
-def _described(log_weights: Floats) -> dict[str, Any]:
-    total = float(log_weights.sum())
-    regime = "neutral" if abs(total) <= math.log(_NEUTRAL) else "vanishing" if total < 0 else "exploding"
-    # JSON has no infinity.
-    product = math.exp(min(total, 709))
-    return {
-        "weights": np.exp(log_weights.clip(max=709)).tolist(),
-        "product": product,
-        "log_product": total,
-        "regime": regime,
-    }

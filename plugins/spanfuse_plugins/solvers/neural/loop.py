@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from array_api_compat import torch as array_api
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning.utilities.seed import isolate_rng
 from torch.nn import functional
@@ -120,6 +121,8 @@ class Learner(pl.LightningModule):
 
     def loss(self, inputs: torch.Tensor, targets: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         outputs = self.problem.network(self.arrays, inputs, torch)
+        if callable(self.problem.loss):
+            return torch.mean(weight[:, 0] * self.problem.loss(outputs, targets, array_api))
         if self.problem.loss == "cross-entropy":
             return functional.cross_entropy(outputs, targets * weight)
         if self.problem.loss == "logistic":

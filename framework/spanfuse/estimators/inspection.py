@@ -1,0 +1,125 @@
+"""What a fitted estimator says about its columns and its kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Array, Floats
+from spanfuse.data.targets import as_labels, as_quantities, check_length
+from spanfuse.data.views import Views, is_arrow_backed
+from spanfuse.errors import DataError, SpecError, listed
+from spanfuse.estimators import linear_parts
+from spanfuse.estimators.importance import importance
+from spanfuse.estimators.model import Model
+from spanfuse.io.dataset import Dataset
+
+_MOST_ROWS = 1000
+
+
+class Inspection:
+    _model: Model
+    _rowwise: Callable[[Any, Callable[[Views, Backend], Array]], Floats]
+    _check_columns: Callable[[Any], None]
+
+    def coefficients(self) -> pd.DataFrame:
+        """A linear head's weights, for the columns as its encoders leave them: usually standardised.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by `view` and `column`, with a column for each class or target. Two classes have one
+            column, named for the second: the weights of its score less those of the first's.
+        """
+        check_is_fitted(self)
+        return linear_parts.coefficients(self._model)
+
+    def importance(
+        self, X: Any, y: Any = None, by: str = "column", *, repeats: int = 5, random_state: int = 0
+    ) -> pd.DataFrame:
+        """How much worse the predictions get when a column, or a view, is shuffled among the rows.
+
+        Parameters
+        ----------
+        X, y
+            Rows that the model was not fitted on, or what `read` returned. At most 1,000 are used.
+        by : "column" or "view"
+            What is shuffled. A matrix or a view of texts is shuffled whole either way.
+        repeats : int
+            How many shuffles of each.
+        random_state : int
+            Seeds them.
+
+        Returns
+        -------
+        DataFrame
+            From the most important: the `view`, the `column`, the `importance` and its `std` over the
+            shuffles. The importance is the rise in log loss, or the fall in R². In a very wide table the
+            least promising columns are shuffled in blocks, and share their block's figure equally. `block`
+            is its size.
+        """
+        check_is_fitted(self)
+        if by not in ("column", "view") or repeats < 2:
+            raise DataError(
+                f"importance takes by='column' or 'view', and at least 2 repeats; got {by!r} and {repeats}."
+            )
+        if isinstance(X, Dataset):
+            rows = np.arange(len(X.ids)) if X.is_test is None else np.flatnonzero(X.is_test)
+            X, y = X.X if X.is_test is None else X.rows(rows), None if X.y is None else X.y[rows]
+        if y is None:
+            raise DataError("importance needs the rows' targets.")
+        X = X.to_pandas() if is_arrow_backed(X) else X
+        self._check_columns(X)
+        x, rng = self._model.schema.read(X), np.random.default_rng(random_state)
+        truth, rows = _truth(self._model, y, len(x)), np.sort(rng.permutation(len(x))[:_MOST_ROWS])
+        return importance(self._model, x.take(rows), truth.take(rows), by == "view", repeats, rng)
+
+    def fused_kernel(self, X: Any, other: Any = None) -> Floats:
+        """The kernel that an ASKF model learned, between the rows of `X` and `other` (by default, `X`).
+
+        Against the training rows and times `duals()`, it gives the raw scores of `explain`, less the bias.
+        """
+        check_is_fitted(self)
+        fitted, form = linear_parts.kernel_form(self._model)
+        if form.kernel_weights is None:
+            raise SpecError("This model has a kernel for each column of its code, and not one for all.")
+        features = [
+            self._rowwise(rows, lambda x, backend: fitted.encode(x, backend).table(backend).dense())
+            for rows in ([X] if other is None else [X, other])
+        ]
+        return features[0] * form.kernel_weights @ features[-1].T
+
+    def learned_spectrum(self) -> pd.DataFrame:
+        """An ASKF model's eigenvalues as shares of all, with their `view`, `before` and `after` learning."""
+        check_is_fitted(self)
+        spectra = linear_parts.kernel_form(self._model)[0].scorer.report()["spectrum"]
+        return pd.concat(
+            [pd.DataFrame({"view": view, **own}) for view, own in spectra.items()], ignore_index=True
+        )
+
+    def duals(self) -> pd.DataFrame:
+        """An ASKF model's dual variables times their targets' signs, with a column for each raw score.
+
+        The index has the training rows' positions in the `X` of `fit`. Support vectors are those not all 0.
+        """
+        check_is_fitted(self)
+        form = linear_parts.kernel_form(self._model)[1]
+        return pd.DataFrame(form.duals, pd.Index(form.rows, name="row"), copy=True)
+
+
+def _truth(model: Model, y: Any, n_rows: int) -> Target:
+    if model.classes is None:
+        values = as_quantities(y)
+        check_length(values[:, 0], n_rows, "y")
+        return Target(values, None, None, np.ones(n_rows))
+    given, classes = as_labels(y), model.classes[model.learned]
+    check_length(given, n_rows, "y")
+    if ((labels := pd.Index(classes).get_indexer(given)) < 0).any():
+        raise DataError(
+            f"y has labels that the model did not learn: {listed(set(given[labels < 0].tolist()))}."
+        )
+    return Target(np.eye(len(classes))[labels], labels, None, np.ones(n_rows))

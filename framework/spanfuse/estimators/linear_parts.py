@@ -1,0 +1,81 @@
+"""A linear head's weights, under the names of the user's columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.contracts.head import LinearForm
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.forms import DenseTable
+from spanfuse.data.views import Views
+from spanfuse.errors import SpecError
+from spanfuse.estimators.model import Model
+from spanfuse.specs.build import load_backend
+from spanfuse.specs.fitted_spec import FittedSpec
+
+
+def flattened(fitted: FittedSpec) -> FittedSpec:
+    """A spec whose head is a spec, as one."""
+    if not isinstance(fitted.scorer, FittedSpec):
+        return fitted
+    inner = flattened(fitted.scorer)
+    if fitted.code is not None and inner.code is not None:
+        return fitted
+    return FittedSpec((*fitted.maps, *inner.maps), inner.scorer, inner.code or fitted.code, fitted.outer)
+
+
+def coefficients(model: Model) -> pd.DataFrame:
+    fitted, advice = flattened(model.fitted), "`importance` works for any model."
+    if (form := fitted.scorer.linear_form()) is None:
+        raise SpecError(f"This model's head is not linear, and so has no coefficients. {advice}")
+    labels, origins = traced_columns(model, fitted)
+    if origins is None or len(origins) != len(form.weights):
+        raise SpecError(
+            f"This model is linear in features that its encoders made, and not in your columns. {advice}"
+        )
+    order = np.argsort(origins, kind="stable")
+    index = pd.MultiIndex.from_tuples([labels[at] for at in origins[order]], names=["view", "column"])
+    weights, names = by_output(model, fitted, form.weights[order])
+    return pd.DataFrame(weights + 0.0, index, names)
+
+
+def traced_columns(model: Model, fitted: FittedSpec) -> tuple[list[tuple[str, Any]], Ints | None]:
+    """The cleaned tables' columns by view and name, and which of them each of the head's columns still is."""
+    labels: list[tuple[str, Any]] = []
+    row = {}
+    for view, known in model.schema.views.items():
+        if not isinstance(known, TableColumns):
+            return [], None
+        names = known.column_names()
+        marks = np.arange(len(labels), len(labels) + len(names)).astype(str)
+        row[view] = DenseTable(np.ones((1, len(names))), {"name": marks})
+        labels += [(view, name) for name in names]
+    backend = load_backend("numpy")
+    marks = fitted.encode(Views(row), backend).table(backend).facts.get("name", np.array([""]))
+    return labels, marks.astype(np.intp) if np.char.isdecimal(marks).all() else None
+
+
+def by_output(model: Model, fitted: FittedSpec, values: Floats) -> tuple[Floats, list[Any]]:
+    """From a column for each raw score to one for each class or target, with their names."""
+    code = fitted.code or fitted.outer
+    if code is None or model.classes is None:
+        return values, ["coefficient"] if values.shape[1] == 1 else list(range(values.shape[1]))
+    classes = model.classes[model.learned].tolist()
+    if len(classes) == 2:
+        return values @ (code.matrix[1] - code.matrix[0])[:, None], classes[1:]
+    if code.decoder != "dot":
+        return values, [f"code {at}" for at in range(values.shape[1])]
+    return values @ code.matrix.T, classes
+
+
+def kernel_form(model: Model) -> tuple[FittedSpec, LinearForm]:
+    fitted = flattened(model.fitted)
+    form = fitted.scorer.linear_form()
+    if form is None or form.duals is None:
+        raise SpecError(
+            "This model has learned no kernel. The heads minimax-svm and joint-svm do, and convex with the "
+            "penalty spectral. A model file from before these methods existed must be fitted again."
+        )
+    return fitted, form

@@ -1,0 +1,214 @@
+"""A linear model under any loss and any penalties."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from spanfuse.contracts.objective import Design, Loss, Penalty, toy_design
+from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.errors import SpecError
+from spanfuse.problems.ridge import Coefficients
+
+# For a penalty that is no norm, a path starts at this many times the strength that balances a first step.
+_HEADROOM = 3.0
+# General solvers leave weights near zero, where the optimum has them at it.
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit(ConvexProblem[Coefficients]):
+    """Minimise the weighted mean of loss(Z W + b, targets), plus each penalty on W times its strength.
+
+    The loss is summed over the outputs, and the bias is not penalised.
+    """
+
+    design: Design
+    """Z, and the rows' weights."""
+    targets: Floats
+    """With a column for each output. For a loss that takes signs, an entry of 0 is left out."""
+    loss: Loss
+    """Of the outputs."""
+    penalties: tuple[Penalty, ...] = ()
+    """A solver needs numbers for their strengths, which `along` fills in."""
+    intercept: bool = True
+    """Whether there is a bias."""
+
+    @cached_property
+    def entry_weights(self) -> Floats:
+        """The weight of each entry of the targets."""
+        counted = self.targets != 0 if self.loss.takes_signs else np.ones(self.targets.shape)
+        return self.design.weight[:, None] * counted
+
+    def weighted_mean(self, losses: Floats) -> float:
+        """Of the losses of each entry, or of each row."""
+        return float(np.vdot(self._weights_for(losses.shape), losses))
+
+    def terms(self) -> Iterator[tuple[Penalty, float, Ints | slice, Design]]:
+        """Each penalty that has any strength, with that, the positions of its columns and their design."""
+        for penalty in self.penalties:
+            assert penalty.strength != "auto"
+            if penalty.strength:
+                yield penalty, penalty.strength, *self.design.part(penalty.views)
+
+    def objective(self, point: Coefficients) -> float:
+        loss = self.weighted_mean(
+            self.loss.evaluated(self.design.rows @ point.weights + point.bias, self.targets)
+        )
+        return loss + sum(size * one.evaluated(point.weights[at], own) for one, size, at, own in self.terms())
+
+    def state(self) -> Statement[Coefficients]:
+        import cvxpy as cp
+
+        (n_rows, width), n_outputs = self.design.rows.shape, self.targets.shape[1]
+        weights, outputs = cp.Variable((width, n_outputs)), cp.Variable((n_rows, n_outputs))
+        bias = cp.Variable((1, n_outputs)) if self.intercept else cp.Constant(np.zeros((1, n_outputs)))
+        losses = self.loss.expression(outputs, self.targets)
+        total = cp.sum(cp.multiply(self._weights_for(losses.shape), losses))
+        total += sum(size * one.expression(weights[at], own) for one, size, at, own in self.terms())
+        linear = outputs == self.design.rows @ weights + np.ones((n_rows, 1)) @ bias
+
+        def read() -> Coefficients:
+            found = Coefficients(np.array(weights.value), np.ravel(bias.value))
+            effects = np.abs(found.weights) * np.linalg.norm(self.design.rows, axis=0)[:, None]
+            least = _NEGLIGIBLE * max(effects.max(), self.output_scale * np.sqrt(n_rows))
+            sparse = replace(found, weights=np.where(effects < least, 0.0, found.weights))
+            before = self.objective(found)
+            return sparse if self.objective(sparse) <= before + 1e-8 * abs(before) else found
+
+        return Statement(cp.Problem(cp.Minimize(total), [linear]), read)
+
+    @cached_property
+    def constant(self) -> Floats:
+        """A bias near the best one for a model without weights."""
+        if self.loss.takes_signs or not self.intercept:
+            return np.zeros(self.targets.shape[1])
+        if self.loss.link == "log":
+            return np.asarray(np.log((self.design.weight @ self.targets).clip(min=1e-12)))
+        return np.asarray(np.median(self.targets, axis=0))
+
+    @cached_property
+    def output_scale(self) -> float:
+        """How far the outputs may be expected to move from that."""
+        if self.loss.takes_signs or self.loss.link == "log":
+            return 1.0
+        return float(np.mean(np.abs(self.targets - self.constant))) or 1.0
+
+    @cached_property
+    def first_slopes(self) -> Floats:
+        """The derivative of each row's loss at that bias, by each output."""
+        outputs, step = np.tile(self.constant, (len(self.targets), 1)), 1e-5 * self.output_scale
+        if self.loss.offers("gradient"):
+            return self.loss.gradient(outputs, self.targets)
+
+        def slope(direction: Floats) -> Floats:
+            above, below = (
+                self.loss.evaluated(outputs + one * direction, self.targets) for one in (step, -step)
+            )
+            return (above - below) / (2 * step)
+
+        together = slope(np.ones(outputs.shape[1]))
+        return (
+            together
+            if together.shape == outputs.shape
+            else np.column_stack([*map(slope, np.eye(outputs.shape[1]))])
+        )
+
+    def along(self, fraction: float) -> Self:
+        """With each `auto` strength at this fraction of its largest useful value."""
+        penalties = tuple(
+            one if top is None else one.model_copy(update={"strength": float(fraction * one.share * top)})
+            for one, top in zip(self.penalties, self._strongest, strict=True)
+        )
+        moved = replace(self, penalties=penalties)
+        shared = ("entry_weights", "constant", "output_scale", "first_slopes")
+        vars(moved).update({name: vars(self)[name] for name in shared if name in vars(self)})
+        return moved
+
+    @cached_property
+    def _strongest(self) -> list[float | None]:
+        if all(one.strength != "auto" for one in self.penalties):
+            return [None] * len(self.penalties)
+        slopes, weight = self.entry_weights * self.first_slopes, self.design.weight
+        gradient = self.design.rows.T @ (slopes - self.intercept * np.outer(weight, slopes.sum(axis=0)))
+
+        is_sparse = any(one.strength == "auto" and one.offers("dual_norm") for one in self.penalties)
+
+        def strongest(penalty: Penalty) -> float:
+            columns, design = self.design.part(penalty.views)
+            own = gradient[columns]
+            if penalty.offers("dual_norm"):
+                return penalty.dual_norm(own, design) or 1.0
+            if is_sparse:
+                # Beside a norm, the first step moves one column only.
+                own = own * (np.arange(len(own)) == np.abs(own).max(axis=1).argmax())[:, None]
+            outputs = design.rows @ own
+            size = np.sqrt(np.mean(weight @ (outputs - self.intercept * (weight @ outputs)) ** 2))
+            step = -own * (self.output_scale / (size or 1))
+            cost = penalty.evaluated(step, design)
+            return _HEADROOM * -float(np.vdot(own, step)) / cost if 0 < cost < np.inf and size else 1.0
+
+        return [strongest(one) if one.strength == "auto" else None for one in self.penalties]
+
+    def check(self) -> None:
+        """Refuse a plugin's part whose expression is not convex, or is of the wrong shape."""
+        _check_loss(self.loss, self.targets)
+        for penalty in self.penalties:
+            _check_penalty(penalty, self.design.part(penalty.views)[1], self.targets.shape[1])
+
+    @staticmethod
+    def check_parts(loss: Loss | None, penalties: Sequence[Penalty]) -> None:
+        """The same without data, for those parts whose expressions can be written without it."""
+        for part in filter(None, (loss, *penalties)):
+            try:
+                if isinstance(part, Loss):
+                    _check_loss(part, np.array([[1.0], [-1], [1]]) if part.takes_signs else np.ones((3, 1)))
+                elif isinstance(part, Penalty):
+                    _check_penalty(part, toy_design(), 1)
+            except _FaultyPartError:
+                raise
+            except Exception:
+                continue  # it needs the data's own columns, and `check` will see it with those
+
+    def _weights_for(self, shape: tuple[int, ...]) -> Floats:
+        return self.entry_weights if shape == self.targets.shape else self.design.weight
+
+
+class _FaultyPartError(SpecError):
+    pass
+
+
+def _is_built_in(part: Loss | Penalty) -> bool:
+    """Those have tests, and checking them would import cvxpy for nothing."""
+    return type(part).__module__.startswith("spanfuse_plugins.")
+
+
+def _check_loss(loss: Loss, targets: Floats) -> None:
+    if not _is_built_in(loss):
+        import cvxpy as cp
+
+        expression = loss.expression(cp.Variable(targets.shape), targets)
+        _check(loss, expression, [targets.shape, targets.shape[:1]], "a value for each entry or for each row")
+
+
+def _check_penalty(penalty: Penalty, design: Design, n_outputs: int) -> None:
+    if not _is_built_in(penalty):
+        import cvxpy as cp
+
+        expression = penalty.expression(cp.Variable((design.rows.shape[1], n_outputs)), design)
+        _check(penalty, expression, [(), (1,), (1, 1)], "one number")
+
+
+def _check(part: Loss | Penalty, expression: Any, shapes: list[tuple[int, ...]], wanted: str) -> None:
+    title = f"The expression of the {part.kind} {part.name!r}"
+    if not hasattr(expression, "is_convex"):
+        raise _FaultyPartError(f"{title} is a {type(expression).__name__}. Build it from cvxpy's functions.")
+    if expression.shape not in shapes:
+        raise _FaultyPartError(f"{title} has the shape {expression.shape}, and must be {wanted}.")
+    if not expression.is_convex():
+        raise _FaultyPartError(
+            f"{title} is not convex by cvxpy's rules (DCP), so no optimum could be certified."
+        )

@@ -1,0 +1,182 @@
+"""A linear model whose objective is put together from a loss and penalties."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from spanfuse.api import (
+    Context,
+    DataError,
+    Design,
+    Floats,
+    Fold,
+    Forms,
+    Head,
+    Loss,
+    Scorer,
+    Solution,
+    SpecError,
+    Target,
+    Views,
+    require_memory,
+)
+from spanfuse.problems import Coefficients, LinearFit
+from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
+from spanfuse_plugins.heads.linear import Exponential, LinearScorer
+from spanfuse_plugins.objectives.losses import Logistic, Squared
+from spanfuse_plugins.objectives.spectral import Spectral
+from spanfuse_plugins.objectives.stated import StatedObjective
+
+# With more columns than rows, a sparse model fits the rows exactly from about here, and only gets slower.
+_LEAST_FRACTION_IF_WIDE = 0.005
+# Two classes have one output. It becomes the difference of their scores, which under `logistic` is the log
+# odds.
+_BOTH_CLASSES = np.array([[-0.5, 0.5]])
+
+
+class Convex(StatedObjective, Head):
+    """A linear model that minimises a weighted mean loss plus penalties. The bias is not penalised."""
+
+    name: ClassVar[str] = "convex"
+    search_space: ClassVar = {"fraction": {"low": 1e-4, "high": 1, "log": True}}
+
+    intercept: bool = True
+    """Whether there is a bias."""
+    path: int = Field(default=20, ge=2)
+    """How many strengths `auto` tries: from the one that leaves no weights down to 1/10,000 of it."""
+    fraction: float | None = Field(default=None, gt=0)
+    """Fixes the point on that path, as a fraction of its start. By default it is chosen on folds."""
+
+    def check_views(self, forms: Forms) -> None:
+        super().check_views(forms)
+        # An encoder that pools views joins their names, and may keep each column's origin.
+        known = {part for name in forms for part in (name, *name.split("+"))}
+        for penalty in self.penalties:
+            for name in sorted(set(penalty.views or ()) - known):
+                raise SpecError(
+                    f"The penalty {penalty.name!r} names the view {name!r}, which the head does not get. "
+                    f"It gets: {', '.join(forms)}."
+                )
+
+    def candidates(self) -> Sequence[Self]:
+        if self.fraction or all(one.strength != "auto" for one in self.penalties):
+            return [self]
+        return [self.model_copy(update={"fraction": float(one)}) for one in np.geomspace(1, 1e-4, self.path)]
+
+    def selection_loss(self, predictions: Floats, truth: Target) -> float | None:
+        """Its own loss, as a share of that of a constant. A quantile must not be judged as a mean."""
+        if self.loss is None or type(self.loss) is Squared:
+            return None
+        outputs = np.log(predictions.clip(min=1e-300)) if self.loss.link == "log" else predictions
+        design = Design(np.zeros((len(truth), 0)), truth.weight / truth.weight.sum(), {})
+        problem = LinearFit(design, self.loss.targets(truth), self.loss)
+        plain = problem.objective(Coefficients(np.zeros((0, outputs.shape[1])), problem.constant))
+        return problem.weighted_mean(self.loss.evaluated(outputs, problem.targets)) / (abs(plain) or 1)
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        whole = self._problem(self._design(x, y, ctx), y)
+        *earlier, last = self._approach(whole)
+        solution = None
+        for fraction in earlier:
+            solution = self.solved(whole.along(fraction), replace(ctx, rough=True), solution)[1]
+        problem = whole.along(last)
+        name, solution = self.solved(problem, ctx, solution)
+        point = solution.point
+        findings = {
+            "solver": name,
+            "objective": problem.objective(point),
+            **solution.optimality,
+            "iterations": solution.iterations,
+            "strengths": [one.strength for one in problem.penalties],
+            "n_columns": int(point.weights.any(axis=1).sum()),
+        }
+        scorer = self._scorer(x, y, problem, solution, findings, ctx)
+        return Exponential(scorer) if problem.loss.link == "log" else scorer
+
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
+        """Each solve starts from the one before, and all of a fold share its design."""
+        scores: list[list[Floats]] = [[] for _ in variants]
+        for fold in folds:
+            design = variants[0]._design(fold.x, fold.y, ctx)
+            unseen = ctx.backend.to_numpy(fold.unseen.table(ctx.backend).dense())
+            solution: Solution[Any] | None = None
+            before, stated = None, None
+            for own, head in zip(scores, variants, strict=True):
+                if before is None or dict(head, fraction=0) != dict(before, fraction=0):
+                    whole, stated = head._problem(design, fold.y), None
+                    solution = (
+                        solution
+                        if before and before.loss == head.loss and before.intercept == head.intercept
+                        else None
+                    )
+                problem, before = whole.along(head._approach(whole)[-1]), head
+                if solution is None or problem.penalties != stated:
+                    solution, stated = head.solved(problem, ctx, solution)[1], problem.penalties
+                outputs = (unseen @ solution.point.weights + solution.point.bias) @ _spread(problem, fold.y)
+                own.append(Exponential.of(outputs, np) if problem.loss.link == "log" else outputs)
+        return scores
+
+    @property
+    def _is_sparse(self) -> bool:
+        return any(one.strength == "auto" and one.offers("dual_norm") for one in self.penalties)
+
+    def _design(self, x: Views, y: Target, ctx: Context) -> Design:
+        what = f"The head 'convex', on {x.shape[0]:,} rows of {x.shape[1]:,} columns,"
+        require_memory(
+            3 * x.shape[0] * x.shape[1], what, "Put `feature-priority` with `keep`, or `pca`, before it."
+        )
+        table = x.table(ctx.backend)
+        rows = np.asfortranarray(ctx.backend.to_numpy(table.dense()), np.float64)
+        if not np.isfinite(np.vdot(rows.T, rows.T)):
+            raise DataError("The squares of the features overflow. Standardise them first.")
+        return Design(rows, y.weight / y.weight.sum(), table.facts)
+
+    def _problem(self, design: Design, y: Target) -> LinearFit:
+        loss: Loss = self.loss or (Logistic() if y.task.has_classes else Squared())
+        targets = loss.targets(y)
+        if loss.takes_signs and targets.shape[1] == 2 and np.array_equal(targets[:, 0], -targets[:, 1]):
+            targets = targets[:, 1:]
+        problem = LinearFit(design, targets, loss, tuple(self.penalties), self.intercept)
+        problem.check()
+        return problem
+
+    def _approach(self, problem: LinearFit) -> list[float]:
+        """Fractions down to its own. A sparse model is found sooner through a few sparser ones."""
+        n_rows, width = problem.design.rows.shape
+        if not (self._is_sparse and width > n_rows):
+            return [self.fraction or 0.01]
+        last = max(self.fraction or 0.1, _LEAST_FRACTION_IF_WIDE)
+        return [*(one for one in (0.3, 0.1, 0.03) if one > 2 * last), last]
+
+    def _scorer(
+        self,
+        x: Views,
+        y: Target,
+        problem: LinearFit,
+        solution: Solution[Coefficients],
+        findings: dict[str, Any],
+        ctx: Context,
+    ) -> Scorer:
+        design, point, spread = problem.design, solution.point, _spread(problem, y)
+        weights, bias, terms = point.weights @ spread, point.bias @ spread, list(problem.terms())
+        spectral = next((one for one, _, _, own in terms if type(one) is Spectral and own is design), None)
+        if spectral is None or not design.rows.any():
+            return LinearScorer.over(x, weights, bias, ctx.backend, **findings)
+        pairs, theta = Eigenpairs.of(x, ctx.backend), spectral.kernel_weights(point.weights, design)
+        if isinstance(solution.memo, np.ndarray):
+            duals = solution.memo
+        else:
+            roots = np.sqrt(theta)[:, None]
+            duals = np.linalg.lstsq(
+                roots * design.rows.T, point.weights / np.where(roots > 0, roots, 1), rcond=1e-7
+            )[0]
+        return pairs.scorer(weights[pairs.used], bias, theta[pairs.used], duals @ spread, y, findings)
+
+
+def _spread(problem: LinearFit, y: Target) -> Floats:
+    """From the outputs to the scores."""
+    return np.eye(y.values.shape[1]) if problem.targets.shape == y.values.shape else _BOTH_CLASSES

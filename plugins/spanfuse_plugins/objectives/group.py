@@ -1,0 +1,121 @@
+"""The group lasso."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from spanfuse.api import Design, Floats, Ints, Penalty, SpecError
+from spanfuse_plugins.objectives.penalties import view_numbers
+
+
+@dataclass(frozen=True)
+class Membership:
+    """The columns of each group in turn. A column may be in several."""
+
+    columns: Ints
+    starts: Ints
+    """Where each group begins in `columns`, and where the last one ends."""
+
+    @classmethod
+    def of_numbers(cls, numbers: Ints) -> "Membership":
+        return cls(np.argsort(numbers, kind="stable"), np.append(0, np.cumsum(np.bincount(numbers))))
+
+    def norms(self, weights: Floats) -> Floats:
+        squares = np.einsum("ij,ij->i", weights, weights)[self.columns]
+        return np.asarray(np.sqrt(np.add.reduceat(squares, self.starts[:-1])))
+
+    def stated_norms(self, weights: Any) -> Any:
+        import cvxpy as cp
+
+        if len(self.starts) > len(self.columns):
+            return cp.norm(weights[self.columns], 2, axis=1)
+        return cp.hstack([cp.norm(weights[own], "fro") for own in np.split(self.columns, self.starts[1:-1])])
+
+
+class Group(Penalty):
+    """The group lasso: the sum of the groups' Euclidean norms, which sets whole groups of weights to zero."""
+
+    name: ClassVar[str] = "group"
+
+    by: Literal["view", "row"] | dict[str, list[int | str]] = "view"
+    """Each view is a group, or each row of the weights: one column, across all outputs. Or the groups by
+    name, such as pathways, each a list of columns: a name, `view:name`, or a position from 0. Those may
+    overlap, and a column that is in none is a group of its own."""
+    weights: Literal["size", "equal"] = "size"
+    """`size` multiplies each norm by the root of the group's number of columns."""
+
+    def membership(self, design: Design) -> Membership:
+        key = ("groups", self.by if isinstance(self.by, str) else id(self.by))
+        if key not in design.memo:
+            numbers = view_numbers(design) if self.by == "view" else np.arange(design.rows.shape[1])
+            found = (
+                _named_groups(self.by, design)
+                if isinstance(self.by, dict)
+                else Membership.of_numbers(numbers)
+            )
+            # With the setting, which keeps its id from being used again.
+            design.memo[key] = found, self.by
+        membership: Membership = design.memo[key][0]
+        return membership
+
+    def factors(self, design: Design) -> Floats:
+        sizes = np.diff(self.membership(design).starts)
+        return np.sqrt(sizes) if self.weights == "size" else np.ones(len(sizes))
+
+    def expression(self, weights: Any, design: Design) -> Any:
+        return self.factors(design) @ self.membership(design).stated_norms(weights)
+
+    def value(self, weights: Floats, design: Design) -> float:
+        return float(self.factors(design) @ self.membership(design).norms(weights))
+
+    def prox(self, weights: Floats, design: Design, step: float) -> Floats:
+        from spanfuse_plugins.objectives.prox_loops import shrunk_groups
+
+        groups = self.membership(design)
+        return shrunk_groups(
+            np.ascontiguousarray(weights), groups.columns, groups.starts, step * self.factors(design)
+        )
+
+    def dual_norm(self, gradient: Floats, design: Design) -> float:
+        """For groups that overlap, an upper bound."""
+        groups = self.membership(design)
+        return float(
+            np.max(groups.norms(gradient / np.bincount(groups.columns)[:, None]) / self.factors(design))
+        )
+
+    def formula(self) -> str:
+        over = (
+            {"view": "views g", "row": "rows g of W"}[self.by] if isinstance(self.by, str) else "the groups g"
+        )
+        return f"sum over {over} of {'sqrt(size of g) ' * (self.weights == 'size' and self.by != 'row')}|W_g|"
+
+
+def _named_groups(groups: dict[str, list[int | str]], design: Design) -> Membership:
+    width, places = design.rows.shape[1], defaultdict(set)
+    for at, (view, name) in enumerate(
+        zip(design.facts["view"], design.facts.get("name", [""] * width), strict=True)
+    ):
+        # A column of categories has become one for each of them.
+        for label in (
+            at,
+            *(
+                f"{prefix}{own}"
+                for prefix in ("", f"{view}:")
+                for own in (name, name.partition(" = ")[0])
+                if own
+            ),
+        ):
+            places[label].add(at)
+    members = []
+    for group, labels in groups.items():
+        if unknown := [label for label in labels if label not in places]:
+            raise SpecError(
+                f"The penalty 'group' has the column {unknown[0]!r} in {group!r}, and there is none such "
+                "among "
+                f"its {width:,}. Names need a DataFrame, and encoders that keep the columns."
+            )
+        members += [sorted(set().union(*(places[label] for label in labels)))] if labels else []
+    members += [[at] for at in sorted(set(range(width)).difference(*members))]
+    return Membership(np.concatenate(members), np.cumsum([0, *map(len, members)]))

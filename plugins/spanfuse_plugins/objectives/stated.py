@@ -1,0 +1,65 @@
+"""The settings of a component that minimises a loss and penalties."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from spanfuse.api import Component, Context, Loss, Penalty, Solution, Solver, slot
+from spanfuse.problems import Coefficients, LinearFit
+from spanfuse_plugins.objectives.losses import Logistic, Squared
+from spanfuse_plugins.solvers.fastest import Fastest
+from spanfuse_plugins.solvers.proximal.solver import Proximal, unsupported
+
+
+class StatedObjective(Component):
+    loss: Loss | None = None
+    """By default `logistic` for classes, and otherwise `squared`."""
+    penalties: list[Penalty] = slot(["l2"])
+    """They are added up."""
+    solver: Solver = slot("auto")
+    """By default, the fastest that solves exactly this objective."""
+
+    @model_validator(mode="after")
+    def _can_be_solved(self) -> Self:
+        LinearFit.check_parts(self.loss, self.penalties)
+        if isinstance(self.solver, Proximal) and (cause := unsupported(self.loss, self.penalties)):
+            raise ValueError(cause)
+        return self
+
+    def problems(self) -> Mapping[str, type]:
+        return {"solver": LinearFit}
+
+    def solved(
+        self, problem: LinearFit, ctx: Context, start: Solution[Any] | None = None
+    ) -> tuple[str, Solution[Coefficients]]:
+        """With the name of the solver that did it."""
+        if type(self.solver) is Fastest:
+            return self.solver.named_solution(problem, ctx, start)
+        return self.solver.name, self.solver.solve(problem, ctx, start)
+
+    def formula(self) -> str:
+        usual = f"{Logistic().formula()}\n    in regression: {Squared().formula()}"
+        lines = [
+            "Minimise over the weights W and the bias b, with the outputs f = Z W + b:",
+            f"    the weighted mean over the rows of {_written(self.loss) if self.loss else usual}",
+        ]
+        for one in self.penalties:
+            strength = (
+                f"{one.share:g} x auto".removeprefix("1 x ")
+                if one.strength == "auto"
+                else f"{one.strength:g}"
+            )
+            lines.append(
+                f"  + {strength} x {_written(one)}" + (f", on {', '.join(one.views)}" if one.views else "")
+            )
+        return "\n".join(lines)
+
+
+def _written(part: Loss | Penalty) -> str:
+    """An inherited formula would be that of another expression."""
+    try:
+        base: Any = Loss if isinstance(part, Loss) else Penalty
+        return str(part.formula() if part.offers("formula") else base.formula(part))
+    except Exception:  # its expression needs the data
+        return f"{part.name}: {part.summary()}"

@@ -1,0 +1,75 @@
+"""Pick the solver that suits a linear model's loss and penalties."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from spanfuse.api import Context, Solution, Solver
+from spanfuse.problems import Coefficients, LinearFit, SeparateMargins, SpectralFusion
+from spanfuse_plugins.objectives.losses import EpsilonInsensitive, Hinge, Pinball
+from spanfuse_plugins.objectives.spectral import Spectral
+from spanfuse_plugins.solvers.conic import Clarabel
+from spanfuse_plugins.solvers.margins.smo import Smo
+from spanfuse_plugins.solvers.proximal.solver import Proximal, unsupported
+
+# Up to this many entries of the design, times the outputs, Clarabel takes seconds at most.
+_SMALL = 300_000
+
+
+class Fastest(Solver):
+    """The fastest solver that solves exactly the objective as written.
+
+    That is `smo` for a support vector loss under `spectral` alone, `proximal` if every part has a gradient
+    or a proximal step, and otherwise `clarabel`. It also takes over a small problem on which `proximal`
+    stalls.
+    """
+
+    name: ClassVar[str] = "auto"
+    solves: ClassVar[tuple[type, ...]] = (LinearFit,)
+
+    def solve(
+        self, problem: LinearFit, ctx: Context, start: Solution[Any] | None = None
+    ) -> Solution[Coefficients]:
+        return self.named_solution(problem, ctx, start)[1]
+
+    def named_solution(
+        self, problem: LinearFit, ctx: Context, start: Solution[Any] | None
+    ) -> tuple[str, Solution[Coefficients]]:
+        if found := _by_smo(problem, ctx):
+            return Smo.name, found
+        if not unsupported(problem.loss, problem.penalties):
+            if problem.design.rows.size * problem.targets.shape[1] > _SMALL:
+                return Proximal.name, Proximal().solve(problem, ctx, start)
+            solution, is_done = Proximal().attempt(problem, ctx, start)
+            if is_done:
+                return Proximal.name, solution
+        return Clarabel.name, Clarabel().solve(problem, ctx)
+
+
+def _by_smo(problem: LinearFit, ctx: Context) -> Solution[Coefficients] | None:
+    """Its `memo` is the dual variables."""
+    loss, terms = problem.loss, list(problem.terms())
+    if len(terms) != 1 or not problem.intercept or type(loss) not in (Hinge, Pinball, EpsilonInsensitive):
+        return None
+    penalty, strength, _, design = terms[0]
+    if type(penalty) is not Spectral or design is not problem.design or not design.rows.any(axis=0).all():
+        return None
+    (groups, _, _, size), unit = penalty.layout(design), problem.output_scale
+    cost, targets = design.weight / strength / unit, (problem.targets - problem.constant) / unit
+    if isinstance(loss, Hinge):
+        margins = SeparateMargins.for_signs(targets, cost)
+    else:
+        margins = SeparateMargins.for_values(targets, cost, getattr(loss, "epsilon", 0.0) / unit)
+    if isinstance(loss, Pinball):
+        margins = replace(
+            margins, lower=(1 - loss.quantile) * margins.lower, upper=loss.quantile * margins.upper
+        )
+    fusion = SpectralFusion(design.rows / np.sqrt(size), groups, penalty.p, margins)
+    found = Smo().solve(fusion, ctx)
+    primal = fusion.primal(found.point)
+    point = Coefficients(
+        unit * primal / np.sqrt(size), unit * margins.best_bias(fusion.outputs(primal)) + problem.constant
+    )
+    gap = max(fusion.objective(found.point) - fusion.lower_bound(found.point), 0.0) * strength * unit**2
+    return Solution(point, found.iterations, unit * found.point.coefficients, {"gap": gap})

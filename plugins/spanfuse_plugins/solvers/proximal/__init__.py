@@ -1,0 +1,1 @@
+"""The fast solver of linear models under any loss and penalties."""

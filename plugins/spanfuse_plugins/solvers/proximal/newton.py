@@ -1,0 +1,158 @@
+"""Proximal Newton steps on a working set of columns, which grows by those that most violate optimality."""
+
+import numpy as np
+
+from spanfuse.api import Floats, Ints
+from spanfuse.problems import LinearFit
+from spanfuse_plugins.solvers.proximal import loops
+from spanfuse_plugins.solvers.proximal.columns import CentredColumns
+from spanfuse_plugins.solvers.proximal.quadratic import QuadraticModel
+from spanfuse_plugins.solvers.proximal.separable import Rotation, Separable
+from spanfuse_plugins.solvers.proximal.smoothing import SmoothLoss, Term
+
+_FEWEST_NEW, _STEPS_PER_SET = 30, 20
+# A Newton step costs about as much as this many gradient steps, and counts so towards the limit.
+_STEP_COST = 20
+
+
+class ProximalNewton:
+    least_step = 1e-4
+    """Of the loss's envelope, relative to its scale."""
+
+    def __init__(
+        self, problem: LinearFit, loss: SmoothLoss, weights: Floats, bias: Floats, penalties: Separable
+    ) -> None:
+        self._loss, self._intercept, self._weight = loss, problem.intercept, problem.design.weight
+        self._rotation, design = Rotation.of(problem.design, penalties), problem.design
+        if self._rotation:
+            design, penalties, weights = (
+                self._rotation.design,
+                penalties.take(self._rotation.sources),
+                self._rotation.forward(weights),
+            )
+        self._columns, self._penalties = CentredColumns.of(design, problem.intercept), penalties
+        sizes = self._columns.sizes
+        self._sizes = np.where(sizes > 0, np.sqrt(sizes**2 + penalties.l2 / loss.bend), np.inf)
+        self._weights = np.where(penalties.is_positive[:, None], np.maximum(weights, 0), weights)
+        self._level, used = bias + self._columns.means @ self._weights, self._support()
+        self.outputs = self._columns.some(used).T @ self._weights[used] + self._level
+        self.steps, self._damping = 0, 1e-4
+        self.smoothed: list[Term] = []
+
+    def point(self) -> tuple[Floats, Floats]:
+        bias = self._level - self._columns.means @ self._weights
+        return self._rotation.back(self._weights) if self._rotation else self._weights, bias
+
+    def updated(self) -> float:
+        return 0.0
+
+    def minimise(self, tol: float, most: int) -> float:
+        """Until the residual, which is returned, is within `tol`, or there have been `most` steps in all."""
+        unit = self._loss.slope
+        while True:
+            slopes = self._loss.gradient(self.outputs)
+            gradient = self._columns.products(slopes) + self._disagreement()
+            scores = loops.violations(gradient, self._weights, *self._penalties.arrays) / self._sizes
+            residual = float(max(scores.max(), self._intercept * np.abs(slopes.sum(axis=0)).max()) / unit)
+            if not residual > tol or self.steps >= most:
+                return residual
+            working, is_complete = self._working_set(scores, tol * unit)
+            # While violators wait outside, the solution on the set need not be precise.
+            self._descend(working, unit * (0.5 * tol if is_complete else max(0.5 * tol, 0.05 * residual)))
+
+    def _support(self) -> Ints:
+        return np.flatnonzero(self._weights.any(axis=1))
+
+    def _working_set(self, scores: Floats, tol: float) -> tuple[Ints, bool]:
+        group, is_used = self._penalties.group, np.asarray(self._weights.any(axis=1))
+        waiting, room = np.flatnonzero((scores > tol / 10) & ~is_used), max(_FEWEST_NEW, is_used.sum())
+        if len(waiting) > room:
+            worst = waiting[np.argpartition(-scores[waiting], room)[:room]]
+            # A group leaves zero only through the pull of all its columns together.
+            opening = np.setdiff1d(group[worst], np.append(group[is_used], -1))
+            is_used[worst] = True
+            is_used[waiting[np.isin(group[waiting], opening)]] = True
+        else:
+            is_used[waiting] = True
+        working = np.flatnonzero(is_used)
+        return working[np.argsort(group[working], kind="stable")], bool(is_used[waiting].all())
+
+    def _descend(self, working: Ints, tol: float) -> None:
+        n_rows, penalties = len(self.outputs), self._penalties.take(working, with_bias=True)
+        columns = np.empty((len(working) + 1, n_rows))
+        columns[:-1], columns[-1] = self._columns.some(working), self._intercept
+        if penalties.agreement:
+            extra = self._agreement_columns(working)
+            columns = np.hstack([columns, np.vstack([extra, np.zeros(extra.shape[1])])])
+        weights, sizes = (
+            np.vstack([self._weights[working], self._level]),
+            np.append(self._sizes[working], 1.0),
+        )
+        outputs = columns.T @ weights
+
+        def objective(weights: Floats, outputs: Floats) -> float:
+            apart = np.vdot(outputs[n_rows:], outputs[n_rows:]) / 2
+            return float(
+                self._loss.value(outputs[:n_rows]) + apart + loops.penalty_value(weights, *penalties.arrays)
+            )
+
+        def by_output(own: Floats, rest: Floats | float) -> Floats:
+            whole = np.empty(outputs.shape[::-1])
+            whole.T[:n_rows], whole.T[n_rows:] = own, rest
+            return whole
+
+        value = objective(weights, outputs)
+        for turn in range(_STEPS_PER_SET):
+            slopes = by_output(self._loss.gradient(outputs[:n_rows]), outputs[n_rows:])
+            worst = np.max(loops.violations(columns @ slopes.T, weights, *penalties.arrays) / sizes)
+            if turn and worst <= tol:
+                break
+            self.steps += _STEP_COST
+            d, q = self._loss.curvature(outputs[:n_rows], self._damping)
+            model = QuadraticModel(
+                columns,
+                penalties,
+                weights,
+                slopes,
+                by_output(d, 1.0),
+                None if q is None else by_output(q, 0.0),
+            )
+            step = (
+                model.minimiser(sizes, tol / 3 if self._loss.is_quadratic else max(tol / 3, worst / 30))
+                - weights
+            )
+            change = columns.T @ step
+            for length in 0.5 ** np.arange(30):
+                moved = weights + length * step, outputs + length * change
+                if (lower := objective(*moved)) <= value + 1e-13 * abs(value):
+                    (weights, outputs), value = moved, lower
+                    break
+            self._damping = (
+                max(self._damping / 10, 1e-9) if length == 1 else min(self._damping * 4 / length, 1.0)
+            )
+        self._weights[working], self._level, self.outputs = weights[:-1], weights[-1], outputs[:n_rows]
+
+    def _contrasts(self) -> Floats:
+        """Each view's factors in some contrasts, whose squares sum to those of all pairwise differences."""
+        n_views = self._penalties.view.max() + 1
+        basis = np.linalg.svd(np.eye(n_views) - 1 / n_views)[0][:, :-1]
+        return np.vstack([np.sqrt(n_views * self._penalties.agreement) * basis, np.zeros(n_views - 1)])
+
+    def _agreement_columns(self, at: Ints) -> Floats:
+        """The agreement penalty is a squared loss on these further rows of the design."""
+        factors, columns = (
+            self._contrasts()[self._penalties.view[at]],
+            self._columns.values[at] * np.sqrt(self._weight),
+        )
+        return (factors[:, :, None] * columns[:, None]).reshape(len(at), factors.shape[1] * len(self._weight))
+
+    def _disagreement(self) -> Floats | float:
+        """The gradient of that penalty."""
+        if not self._penalties.agreement:
+            return 0.0
+        used, factors = self._support(), self._contrasts()[self._penalties.view]
+        apart = (self._agreement_columns(used).T @ self._weights[used]).reshape(
+            factors.shape[1], *self.outputs.shape
+        )
+        products = self._columns.values @ np.hstack(list(apart * np.sqrt(self._weight)[:, None]))
+        return np.asarray(np.einsum("jv,jvk->jk", factors, products.reshape(*factors.shape, -1)))

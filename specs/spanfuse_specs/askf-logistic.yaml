@@ -1,0 +1,7 @@
+# ASKF with the logistic loss in place of the hinge. In regression the loss is the squared error.
+extends: askf
+codebook: null
+head:
+  use: convex
+  penalties: [spectral]
+  path: 9

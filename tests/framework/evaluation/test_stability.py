@@ -1,0 +1,74 @@
+"""`stable_features` finds planted columns, and keeps its false discovery rate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from spanfuse import Similarity, Views, read, stable_features
+from spanfuse.api import DataError
+
+SIGNS = np.array([1, -1] * 4)
+
+
+def planted(seed, n_rows=200, width=1000):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(n_rows, width))
+    return rows, rows[:, :8] @ SIGNS + rng.normal(size=n_rows)
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_it_finds_planted_columns_with_their_signs(has_classes):
+    rows, y = planted(0)
+    found = stable_features(rows, y > 0 if has_classes else y, subsamples=50).query("selected")
+    true = found[found["column"] < 8]
+    assert len(true) >= 6
+    assert found["column"][:5].max() < 8
+    assert true["sign"].tolist() == SIGNS[true["column"].tolist()].tolist()
+
+
+def test_the_mean_false_share_is_near_the_rate():
+    found = [stable_features(*planted(seed, 150, 200), subsamples=10).query("selected") for seed in range(15)]
+    assert 0.05 < np.mean([np.mean(one["column"] >= 8) for one in found]) < 0.27
+
+
+def selections(make, **design):
+    return sum(
+        stable_features(*make(np.random.default_rng(seed)), subsamples=10, **design)["selected"].any()
+        for seed in range(10)
+    )
+
+
+def test_noise_gives_almost_nothing():
+    assert selections(lambda rng: (rng.normal(size=(60, 200)), rng.normal(size=60))) <= 1
+
+
+def test_nor_does_noise_that_groups_or_neighbours_in_time_share():
+    groups = np.arange(80) // 4
+
+    def clustered(rng):
+        return rng.normal(size=(20, 200))[groups] + rng.normal(0, 0.3, (80, 200)), rng.normal(size=20)[groups]
+
+    def drifting(rng):
+        waves = pd.DataFrame(rng.normal(size=(89, 201))).rolling(10).mean().to_numpy()[9:]
+        return waves[:, 1:], waves[:, 0]
+
+    assert selections(clustered) >= 8
+    assert selections(clustered, groups=groups) <= 1
+    assert selections(drifting, times=np.arange(80)) <= 1
+
+
+def test_the_command_gives_the_same_table(run):
+    assert "proline" in run("features wine --subsamples 10 -o all.csv").out
+    saved, found = pd.read_csv("all.csv"), stable_features(read("wine"), subsamples=10)
+    pd.testing.assert_frame_equal(
+        saved[["column", "frequency", "sign"]], found[["column", "frequency", "sign"]], check_dtype=False
+    )
+    assert found.set_index("column").loc["proline", ["sign", "class"]].tolist() == [1, read("wine").y[0]]
+
+
+def test_what_it_cannot_use_is_refused():
+    rows, y = planted(0, 30, 10)
+    with pytest.raises(DataError, match="Only tables"):
+        stable_features(Views(a=rows, k=Similarity(rows @ rows.T)), y)
+    with pytest.raises(DataError, match="There are 3"):
+        stable_features(rows, y, groups=np.arange(30) % 3)
