@@ -99,12 +99,12 @@ class Loss(ObjectivePart):
 
     @property
     def takes_signs(self) -> bool:
-        """Whether its targets are +1 and -1. They are if it is for classification only."""
+        """Whether its targets are always +1 and -1, as they are if it is for classification only."""
         return "regression" not in self.tasks
 
     def targets(self, y: Target) -> Floats:
         """What it is given as `targets`: the signs of the code, or else `y.values` in their own units."""
-        return y.code.signs[y.labels] if y.code is not None and self.takes_signs else y.values
+        return y.code.signs[y.labels] if y.code is not None else y.values
 
     def formula(self) -> str:
         """The loss of the output f for the target y, for people to read."""

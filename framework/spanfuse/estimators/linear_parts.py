@@ -76,6 +76,7 @@ def kernel_form(model: Model) -> tuple[FittedSpec, LinearForm]:
     if form is None or form.duals is None:
         raise SpecError(
             "This model has learned no kernel. The heads minimax-svm and joint-svm do, and convex with the "
-            "penalty spectral. A model file from before these methods existed must be fitted again."
+            "penalty spectral on all views. A model file from before these methods existed must be fitted "
+            "again."
         )
     return fitted, form

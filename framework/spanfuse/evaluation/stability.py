@@ -12,7 +12,7 @@ from spanfuse.contracts.objective import Design
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.memory import require_memory
-from spanfuse.core.notes import collected, note
+from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.intake import learn_schema
 from spanfuse.errors import DataError, listed
@@ -88,6 +88,13 @@ def stable_features(
             raise DataError(
                 f"Only tables have columns to select, and {listed(others)} is none. Leave it out."
             )
+        if (
+            task is None
+            and not isinstance(X, Dataset)
+            and data.task.has_classes
+            and _look_like_amounts(data.y)
+        ):
+            warn(f"y's {len(set(data.y))} numbers are taken for classes. Say which they are with --task.")
         ctx = Context(load_backend("numpy"), int(random_state or 0), rough=True)
         spec = load_spec(_MODEL)
         labels, columns, target, classes = _prepared(data, spec, ctx)
@@ -124,6 +131,13 @@ def stable_features(
     return frame.iloc[np.lexsort((-np.abs(sums).max(axis=1), -frequency))].reset_index(drop=True)
 
 
+def _look_like_amounts(y: Any) -> bool:
+    """Any numbers but two of them, or the codes from 0 or 1 up to a few."""
+    if y.dtype.kind not in "iuf" or len(values := np.unique(y)) <= 2:
+        return False
+    return bool(len(values) > 7 or values[0] not in (0, 1) or np.any(np.diff(values) != 1))
+
+
 def _prepared(data: Dataset, spec: Any, ctx: Context) -> tuple[list[tuple[str, Any]], Floats, Target, Any]:
     """The training rows' standardised columns with their names, and the standardised targets."""
     rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
@@ -137,11 +151,11 @@ def _prepared(data: Dataset, spec: Any, ctx: Context) -> tuple[list[tuple[str, A
         values, labels, None, np.ones(len(rows)), groups=extras.get("groups"), times=extras.get("times")
     )
     n_units = len(rows) if target.groups is None else len(set(target.groups))
-    if n_units < _FEWEST_UNITS or not np.ptp(values, axis=0).all():
-        raise DataError(
-            f"Selecting columns needs a target that varies, and {_FEWEST_UNITS} rows or groups. There are "
-            f"{n_units}."
-        )
+    if n_units < _FEWEST_UNITS:
+        unit = "rows" if target.groups is None else "groups"
+        raise DataError(f"Selecting columns needs {_FEWEST_UNITS} {unit}. There are {n_units}.")
+    if not np.ptp(values, axis=0).all():
+        raise DataError("The target is the same in every row, so no column can go with it.")
     schema, x = learn_schema(data.rows(rows), np.ones(len(rows), bool))
     require_memory(
         6 * x.shape[0] * x.shape[1],
@@ -150,7 +164,8 @@ def _prepared(data: Dataset, spec: Any, ctx: Context) -> tuple[list[tuple[str, A
     )
     names = [(view, name) for view, known in schema.views.items() for name in known.column_names()]  # type: ignore[union-attr]
     columns = spec.encoders[0].apply(x, target, ctx)[1].table(ctx.backend).dense()
-    return names, columns, replace(target, values=values / values.std(axis=0)), classes
+    # One scale for all classes. Each on its own, a class of two rows would count as much as the others.
+    return names, columns, replace(target, values=values / np.sqrt(values.var(axis=0).mean())), classes
 
 
 def _decoys(columns: Floats, y: Target, rng: np.random.Generator) -> Floats:

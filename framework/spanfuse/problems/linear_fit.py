@@ -1,6 +1,7 @@
 """A linear model under any loss and any penalties."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +11,7 @@ import numpy as np
 from spanfuse.contracts.objective import Design, Loss, Penalty, toy_design
 from spanfuse.contracts.solver import ConvexProblem, Statement
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.errors import SpecError
+from spanfuse.errors import SpanfuseError, SpecError
 from spanfuse.problems.ridge import Coefficients
 
 # For a penalty that is no norm, a path starts at this many times the strength that balances a first step.
@@ -155,9 +156,12 @@ class LinearFit(ConvexProblem[Coefficients]):
 
     def check(self) -> None:
         """Refuse a plugin's part whose expression is not convex, or is of the wrong shape."""
-        _check_loss(self.loss, self.targets)
+        with _blamed(self.loss):
+            _check_loss(self.loss, self.targets)
         for penalty in self.penalties:
-            _check_penalty(penalty, self.design.part(penalty.views)[1], self.targets.shape[1])
+            design = self.design.part(penalty.views)[1]
+            with _blamed(penalty):
+                _check_penalty(penalty, design, self.targets.shape[1])
 
     @staticmethod
     def check_parts(loss: Loss | None, penalties: Sequence[Penalty]) -> None:
@@ -179,6 +183,19 @@ class LinearFit(ConvexProblem[Coefficients]):
 
 class _FaultyPartError(SpecError):
     pass
+
+
+@contextmanager
+def _blamed(part: Loss | Penalty) -> Iterator[None]:
+    try:
+        yield
+    except SpanfuseError:
+        raise
+    except Exception as error:
+        raise SpecError(
+            f"The expression of the {part.kind} {part.name!r} fails. It must use cvxpy's functions, such as "
+            f"cp.abs and cp.multiply. {type(error).__name__}: {str(error).strip()}"
+        ) from error
 
 
 def _is_built_in(part: Loss | Penalty) -> bool:

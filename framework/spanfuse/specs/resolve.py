@@ -80,7 +80,7 @@ def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
         cls: type[Component] = entry.item
         return cls
     others = [kind for kind, name in registry.entries if name == use.value]
-    aside = f" (that is the name of a {others[0]})" if others else ""
+    aside = f" (that is the name of a{'n' * (others[0][0] in 'aeiou')} {others[0]})" if others else ""
     if SPEC in others and issubclass(Spec, base):
         aside = f" (for the spec of that name, write {{extends: {use.value}}})"
     own = "" if others else " One of your own needs @register, --plugin or an installed package."

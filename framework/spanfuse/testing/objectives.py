@@ -118,6 +118,14 @@ class PartTrial(Trial[Part]):
             "its gradient",
             "differencing its expression",
         )
+        # Where kinks usually are: at weights of zero, or at outputs that equal the targets.
+        centre, size = data if isinstance(self.component, Loss) else 0 * point, np.abs(slopes).max()
+        above, below = (self.component.gradient(centre + step * point, data) for step in (1e-9, -1e-9))
+        require(
+            np.abs(above - below).max() <= 0.1 * size,
+            "its gradient jumps, so the function has a kink",
+            "Give it a `prox` in the place of `gradient`",
+        )
 
     def check_prox(self) -> None:
         import cvxpy as cp

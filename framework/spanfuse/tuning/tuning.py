@@ -9,6 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from spanfuse.contracts.objective import Loss
+from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.errors import DataError, SpanfuseError, SpecError, counted
@@ -109,7 +113,7 @@ def tune(
         run.check(data.task, data.views.forms)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
-        aim, *further = metrics_for(metric, data.task, classes_of(data))
+        aim, *further = metrics_for(metric or _own_loss(run, data), data.task, classes_of(data))
         if further:
             raise DataError("A search aims at one --metric. Score its winner by others with `evaluate`.")
         searched, whole = divided(data, hold_out, seed)
@@ -130,6 +134,19 @@ def tune(
             save_winner(winner, searcher, best, len(record.trials))
             note(f"Saved {winner}")
         return replace(Tuning._of(searcher, record.trials, best, final, baseline), notes=notes)
+
+
+def _own_loss(run: Run, data: Dataset) -> dict[str, Any] | None:
+    """By R², a search would turn a model of a quantile into one of the mean."""
+    loss = getattr(run.built.head, "loss", None)
+    if data.task.has_classes or not isinstance(loss, Loss) or loss.name == "squared":
+        return None
+
+    def mean_loss(truth: Floats, predicted: Floats) -> float:
+        outputs = np.log(predicted.clip(min=1e-300)) if loss.link == "log" else predicted
+        return float(np.mean(loss.evaluated(outputs[:, None], truth[:, None])))
+
+    return {f"{loss.name}_loss": mean_loss}
 
 
 def _search(

@@ -167,8 +167,8 @@ class Convex(StatedObjective, Head):
         if spectral is None or not design.rows.any():
             return LinearScorer.over(x, weights, bias, ctx.backend, **findings)
         pairs, theta = Eigenpairs.of(x, ctx.backend), spectral.kernel_weights(point.weights, design)
-        if isinstance(solution.memo, np.ndarray):
-            duals = solution.memo
+        if isinstance(solution.memo, tuple):
+            duals, theta = solution.memo
         else:
             roots = np.sqrt(theta)[:, None]
             duals = np.linalg.lstsq(

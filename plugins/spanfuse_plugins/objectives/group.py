@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from spanfuse.api import Design, Floats, Ints, Penalty, SpecError
 from spanfuse_plugins.objectives.penalties import view_numbers
+
+_NAMELESS = "Names need a DataFrame, and encoders that keep the columns."
 
 
 @dataclass(frozen=True)
@@ -94,27 +97,26 @@ class Group(Penalty):
 
 def _named_groups(groups: dict[str, list[int | str]], design: Design) -> Membership:
     width, places = design.rows.shape[1], defaultdict(set)
-    for at, (view, name) in enumerate(
-        zip(design.facts["view"], design.facts.get("name", [""] * width), strict=True)
-    ):
+    views, names = design.facts["view"], design.facts.get("name", [""] * width)
+    are_categories, position, before = design.facts.get("is_category", np.zeros(width, bool)), -1, None
+    for at, (view, name, is_category) in enumerate(zip(views, names, are_categories, strict=True)):
         # A column of categories has become one for each of them.
+        column = str(name.partition(" = ")[0] if is_category else name)
+        position, before = position + (not is_category or before != (view, column)), (view, column)
         for label in (
-            at,
-            *(
-                f"{prefix}{own}"
-                for prefix in ("", f"{view}:")
-                for own in (name, name.partition(" = ")[0])
-                if own
-            ),
+            position,
+            *(f"{prefix}{own}" for prefix in ("", f"{view}:") for own in (name, column) if own),
         ):
             places[label].add(at)
     members = []
     for group, labels in groups.items():
         if unknown := [label for label in labels if label not in places]:
+            near = get_close_matches(str(unknown[0]).lower(), {str(one).lower() for one in places}, 1)
+            spelled = [one for one in places if isinstance(one, str) and [one.lower()] == near]
             raise SpecError(
                 f"The penalty 'group' has the column {unknown[0]!r} in {group!r}, and there is none such "
-                "among "
-                f"its {width:,}. Names need a DataFrame, and encoders that keep the columns."
+                f"among the {width:,} of its views. "
+                + ("".join(f"Did you mean {one!r}?" for one in spelled[:1]) if any(names) else _NAMELESS)
             )
         members += [sorted(set().union(*(places[label] for label in labels)))] if labels else []
     members += [[at] for at in sorted(set(range(width)).difference(*members))]

@@ -15,6 +15,9 @@ class Squared(Loss):
 
     name: ClassVar[str] = "squared"
 
+    def targets(self, y: Target) -> Floats:
+        return y.values
+
     def expression(self, outputs: Any, targets: Floats) -> Any:
         return (outputs - targets) ** 2 / 2
 

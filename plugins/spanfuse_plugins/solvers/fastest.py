@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spanfuse.api import Context, Solution, Solver
+from spanfuse.api import Context, Solution, Solver, SolverError
 from spanfuse.problems import Coefficients, LinearFit, SeparateMargins, SpectralFusion
 from spanfuse_plugins.objectives.losses import EpsilonInsensitive, Hinge, Pinball
 from spanfuse_plugins.objectives.spectral import Spectral
@@ -44,11 +44,15 @@ class Fastest(Solver):
             solution, is_done = Proximal().attempt(problem, ctx, start)
             if is_done:
                 return Proximal.name, solution
+            try:
+                return Clarabel.name, Clarabel().solve(problem, ctx)
+            except SolverError:
+                return Proximal.name, Proximal().solve(problem, ctx, solution)
         return Clarabel.name, Clarabel().solve(problem, ctx)
 
 
 def _by_smo(problem: LinearFit, ctx: Context) -> Solution[Coefficients] | None:
-    """Its `memo` is the dual variables."""
+    """Its `memo` is the dual variables, and the kernel's weight of each column."""
     loss, terms = problem.loss, list(problem.terms())
     if len(terms) != 1 or not problem.intercept or type(loss) not in (Hinge, Pinball, EpsilonInsensitive):
         return None
@@ -72,4 +76,9 @@ def _by_smo(problem: LinearFit, ctx: Context) -> Solution[Coefficients] | None:
         unit * primal / np.sqrt(size), unit * margins.best_bias(fusion.outputs(primal)) + problem.constant
     )
     gap = max(fusion.objective(found.point) - fusion.lower_bound(found.point), 0.0) * strength * unit**2
-    return Solution(point, found.iterations, unit * found.point.coefficients, {"gap": gap})
+    return Solution(
+        point,
+        found.iterations,
+        (unit * found.point.coefficients, found.point.weights[groups] / size),
+        {"gap": gap},
+    )

@@ -72,3 +72,12 @@ def test_what_it_cannot_use_is_refused():
         stable_features(Views(a=rows, k=Similarity(rows @ rows.T)), y)
     with pytest.raises(DataError, match="There are 3"):
         stable_features(rows, y, groups=np.arange(30) % 3)
+
+
+def test_a_stray_class_changes_nothing_and_amounts_are_not_silently_classes():
+    rows, y = planted(0, 200, 100)
+    labels = np.where(y > 0, "high", "low")
+    labels[:2] = "rare"
+    assert sorted(stable_features(rows, labels, subsamples=20)["column"][:8]) == list(range(8))
+    with pytest.warns(UserWarning, match="numbers are taken for classes.*`task`"):
+        stable_features(rows, np.round(y / 3), subsamples=2)

@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 from sklearn.svm import SVC
 
 from samples import CODEBOOKS, blobs, briefly, component, wine
-from spanfuse import Classifier, Regressor, Views, load
+from spanfuse import Classifier, Regressor, Views, load, tune
 from spanfuse.api import Context, DataError, Loss, Penalty, SpecError, register
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_backend
@@ -216,6 +216,7 @@ def test_a_changed_expression_is_not_solved_with_the_inherited_step():
         (Quartic, lambda self, outputs, targets: 3 * (outputs - targets) ** 3, "gradient"),
         (Quartic, lambda self, outputs, targets, xp: (outputs - targets) ** 2, "value"),
         (Quartic, lambda self, outputs, targets, xp: np.power(outputs - targets, 4), "value"),
+        (Doubled, lambda self, weights, design: 2 * np.sign(weights), "gradient"),
         (Largest, lambda self, weights, design, step: weights - np.clip(weights, -step, step), "prox"),
     ],
 )
@@ -306,4 +307,42 @@ def test_show_prints_the_mathematics(run):
         "max(0.9 (y - f), 0.1 (f - y))"
         in run("show sparse --objective --set head.loss=pinball --set head.loss.quantile=0.9").out
     )
-    assert "minimise over B" in run("show askf --objective").out
+    assert "with C = 7" in run("show askf --objective --set head.C=7").out
+    assert "trace(B' K B)" in run("show svc --objective").out
+
+
+def test_a_search_keeps_a_quantile_a_quantile():
+    spec = convex({"use": "pinball", "quantile": 0.9}, l2=0.01) | {
+        "search": {"head.loss.quantile": [0.5, 0.9]}
+    }
+    assert np.mean(Regressor(tune(spec, X, Y, trials=4, cv=3).spec).fit(X, Y).predict(X) >= Y) > 0.8
+
+
+def test_a_position_counts_a_column_of_text_once():
+    frame = pd.DataFrame(X[:, :3], columns=list("pqr"))
+    frame.insert(0, "site", np.array(list("abc"))[np.arange(80) % 3])
+
+    def fitted(columns):
+        penalty = {"use": "group", "by": {"own": columns}, "strength": 0.5}
+        return Regressor({"head": {"use": "convex", "penalties": [penalty]}}).fit(frame, Y).coefficients()
+
+    assert_allclose(fitted([2, 3]), fitted(["q", "r"]))
+    with pytest.raises(SpecError, match="Did you mean 'q'"):
+        fitted(["Q"])
+
+
+def test_a_loss_for_any_task_gets_signs_for_classes_and_a_failing_one_is_named():
+    def loss(name, expression):
+        register(type(name, (Loss,), {"name": name, "expression": expression, "__module__": __name__}))
+        return Classifier(convex(name, l1=0.01))
+
+    margin = loss("margin", lambda self, outputs, targets: cp.logistic(-cp.multiply(targets, outputs)))
+    assert margin.fit(X, LABELS > 0).score(X, LABELS > 0) > 0.85
+    with pytest.raises(SpecError, match="the loss 'starred' fails"):
+        loss("starred", lambda self, outputs, targets: np.abs(outputs - targets)).fit(X, LABELS)
+
+
+@pytest.mark.parametrize("loss", ["pinball", "epsilon-insensitive", "huber"])
+def test_the_kernel_times_the_duals_gives_the_scores(loss):
+    model = Regressor(convex(loss, ["standardize", "kernel-spectrum"], spectral=0.01)).fit(X, Y)
+    assert np.ptp(model.predict(X) - model.fused_kernel(X) @ model.duals().to_numpy()[:, 0]) < 1e-5

@@ -37,6 +37,15 @@ class MinimaxSvm(MarginHead):
     def problems(self) -> Mapping[str, type]:
         return {"solver": SpectralFusion}
 
+    def formula(self) -> str:
+        return (
+            "Minimise over the weights W, the bias b and the spectrum theta, with the outputs f = Z W + b:\n"
+            f"    sum over {self.weights}s g of |W_g|^2 / (2 theta_g)\n"
+            f"  + C x the weighted sum over the rows of max(0, 1 - y f), with C = {self.C}\n"
+            f"    in regression: max(0, |y - f| - {self.epsilon:g}), on standardised targets\n"
+            f"subject to theta >= 0 and sum of s_g theta_g^{self.p:g} <= 1, where s_g is g's share of |Z|^2"
+        )
+
     def cost(self, y: Target) -> Floats:
         return super().cost(y) * (1 if y.task.has_classes else self.regression_factor)
 

@@ -96,6 +96,13 @@ class NeuralHead(Head):
             )
         return loss
 
+    def formula(self) -> str:
+        loss = self.loss.formula() if self.loss else "the cross-entropy or, in regression, the squared error"
+        return (
+            "Minimise over the network's weights, with its outputs f:\n"
+            f"    the weighted mean over the rows of {loss}"
+        )
+
     def linked(self, scorer: Scorer) -> Scorer:
         return Exponential(scorer) if self.loss and self.loss.link == "log" else scorer
 

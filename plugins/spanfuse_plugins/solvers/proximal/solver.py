@@ -11,6 +11,8 @@ from spanfuse.problems import Coefficients, LinearFit
 
 # Factors on the tolerance: for fits that only compare settings, and for gradient steps under multipliers.
 _ROUGH, _SLOW = 100, 10
+# From here, matrix products beat a descent that visits each weight in turn.
+_MANY_OUTPUTS = 48
 
 
 def unsupported(loss: Loss | None, penalties: Sequence[Penalty]) -> str | None:
@@ -69,7 +71,7 @@ class Proximal(Solver):
         with np.errstate(over="ignore", invalid="ignore"):
             loss, separable = (
                 SmoothLoss(problem, multipliers[0] if multipliers else None),
-                Separable.of(problem),
+                Separable.of(problem) if problem.targets.shape[1] < _MANY_OUTPUTS else None,
             )
             method = (
                 ProximalNewton(problem, loss, weights, bias, separable)
