@@ -5,10 +5,12 @@ import warnings
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LassoCV, LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -37,6 +39,16 @@ def forest(study, train, test):
 def logistic(study, train, test):
     X = columns(study)
     return searched_logistic().fit(X[train], study.y[train]).predict_proba(X[test])
+
+
+def lasso(study, train, test):
+    X, y = columns(study), study.y[train]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        if y.dtype.kind == "f":
+            return standardised(LassoCV(alphas=20, cv=3)).fit(X[train], y).predict(X[test])
+        model = OneVsRestClassifier(LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0))
+        search = GridSearchCV(model, {"estimator__C": np.logspace(-2, 2, 7)}, scoring="neg_log_loss", cv=3)
+        return standardised(search).fit(X[train], y).predict_proba(X[test])
 
 
 def late(study, train, test):

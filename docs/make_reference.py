@@ -4,10 +4,11 @@ import inspect
 from pathlib import Path
 
 from spanfuse.cli.describing import facts_of, settings_of
+from spanfuse.errors import plural
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.writing import inline
 
-FIRST_KINDS = ["encoder", "kernel", "codebook", "head", "solver", "backend", "reader"]
+FIRST_KINDS = ["encoder", "kernel", "codebook", "head", "loss", "penalty", "solver", "backend", "reader"]
 INTRODUCTION = """# Component reference
 
 Written by `python docs/make_reference.py` from the components' own declarations. `spanfuse list NAME`
@@ -48,7 +49,7 @@ def reference():
     ]
     blocks = [INTRODUCTION, "\n".join(["| Kind | Components |", "| --- | --- |", *index])]
     for kind, classes in by_kind.items():
-        blocks += [f"## {kind.capitalize()}s", *map(section, classes)]
+        blocks += [f"## {plural(kind).capitalize()}", *map(section, classes)]
     return "\n\n".join(blocks) + "\n"
 
 
