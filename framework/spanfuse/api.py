@@ -19,7 +19,7 @@ from spanfuse.contracts.evolution import (
 from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Pilot, Scorer, SummingHead, Term
 from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
-from spanfuse.contracts.reader import File, Grid, Reader
+from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import HeldOut, Target
@@ -61,6 +61,7 @@ from spanfuse.validation.splits import folds
 __all__ = [
     "Aligner",
     "Array",
+    "Assay",
     "Backend",
     "Bound",
     "Canvas",

@@ -64,6 +64,32 @@ class Grid:
     """The cells of a comment just above the first row, which may be its header."""
     separator: str | None = None
     """What parted the cells, in a text file."""
+    gaps: Sequence[str] = ()
+    """The format's own words for a missing value."""
+    features_in_rows: bool = False
+    """Whether the format has a column for each sample."""
+
+
+@dataclass(frozen=True)
+class Assay:
+    """Measurements with names on both sides. The DataFrames of the same file annotate its samples.
+
+    Their columns can be the target or the groups, and are features only if the user asks.
+    """
+
+    values: Any
+    """An array or a sparse matrix, with a row for each sample."""
+    samples: Sequence[str]
+    """The ids of the rows."""
+    features: Sequence[str]
+    """The names of the columns, which may repeat."""
+    is_default: bool = True
+    """Whether it is a view when the file is named without a key."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of samples and of features."""
+        return len(self.samples), len(self.features)
 
 
 class Reader(Component):
@@ -83,6 +109,10 @@ class Reader(Component):
     def read(self, file: File) -> Mapping[str, Any]:
         """The file's parts by key, which is "" for an only one.
 
-        A part is a `Grid`, a DataFrame, an array, a sparse matrix, a `Similarity` or a `Dissimilarity`.
-        A DataFrame with `attrs["sparse"]` leaves out the columns that are all zero.
+        A part is a `Grid`, a DataFrame, an `Assay`, an array, a sparse matrix, a `Similarity` or a
+        `Dissimilarity`. A DataFrame with `attrs["sparse"]` leaves out the columns that are all zero.
         """
+
+    def parts_of(self, data: object) -> Mapping[str, Any] | None:
+        """The parts of an object that the format's own library loaded, or None for any other object."""
+        return None

@@ -27,7 +27,7 @@ from spanfuse.io.sources.sheet import from_array
 from spanfuse.io.sources.spellings import is_numbering
 
 READING = "spanfuse.reading"
-_REMEMBERED = ("id", "target", "relabel", "missing", "notations")
+_REMEMBERED = ("id", "target", "relabel", "missing", "notations", "layouts", "match_ids")
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,6 +139,8 @@ class Dataset:
     def X(self) -> Any:
         """The features: a `Views` if there are several."""
         (_, view), *others = self.views.items()
+        # A model of several views must be told which one is left.
+        others = others or self.reading.get("absent_views", [])
         if not others and isinstance(view, Pairwise):
             return view
         if others or not isinstance(view, GivenTable):

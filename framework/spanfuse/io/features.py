@@ -30,15 +30,18 @@ def stray_word(sheet: Sheet, categorical: Collection[str], may_be_text: bool = T
         return None
     row, column = np.unravel_index(strays.argmax(), strays.shape)
     word, name, more = sheet.cells.row(int(row))[column], sheet.names[column], int(strays.sum()) - 1
+    columns = sheet.names_where(strays.any(axis=0))
     return (
         f"{sheet.where(int(row))}, column {name!r}, holds {word[:80]!r}, which is not a finite number"
         f"{f' (nor are {more} more cells)' if more else ''}. Mend it, read it as a gap with --missing, "
         "or leave the line out with --skip-lines."
         + (" For the whole column, there are --categorical and --drop." if may_be_text else "")
+        + (f" The columns with such cells are {listed(columns, most=20)}." if len(columns) > 1 else "")
     )
 
 
 def note_gaps(sheet: Sheet) -> None:
+    sheet = sheet.present()
     if (n_gaps := sheet.cells.gaps.sum(axis=0)).any():
         where = listed(sheet.names_where(n_gaps > 0))
         note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} from the training rows, in {where}")

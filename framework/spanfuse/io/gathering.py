@@ -1,22 +1,26 @@
 """DATA, its views and its special columns, read and brought into one order of rows."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Ints, Texts
 from spanfuse.data.forms import Objects
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import Views
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, listed
+from spanfuse.io.absence import matrix_view
 from spanfuse.io.arguments import ViewFlag
+from spanfuse.io.options import Joining
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import identified
 from spanfuse.io.sources.joining import Piece, joined
 from spanfuse.io.sources.matrices import MatrixFile
 from spanfuse.io.sources.positions import only_counts
 from spanfuse.io.sources.sheet import Sheet
+from spanfuse.io.sources.spellings import Shorten, shortener
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Gathered:
     ids: Texts | None
     id_name: str | None
     rows: Ints
-    """Each row's position in the first file."""
+    """Each row's position in the first file, or -1 if that lacks it."""
 
     def take(self, rows: Ints) -> "Gathered":
         return Gathered(
@@ -68,14 +72,15 @@ def gather(
     main: Sheet | None,
     special: Mapping[str, Sheet | str],
     flags: list[ViewFlag],
-    id_name: str | None,
-    keeps_common: bool,
+    joining: Joining,
     labels: Mapping[str, Collection[str]],
     no_ids: Collection[str],
+    main_picks: bool = False,
 ) -> Gathered:
     """`labels` has, by view, those of the columns that a fitted model needs. It is empty before a fit.
 
-    `no_ids` are further columns that have a role, and so are not taken for ids.
+    `no_ids` are further columns that have a role, and so are not taken for ids. With `main_picks`, the
+    rows are DATA's, whatever others the other files have.
     """
     outside = {role: found for role, found in special.items() if isinstance(found, Sheet)}
     inside = {role: found for role, found in special.items() if isinstance(found, str)}
@@ -92,20 +97,45 @@ def gather(
                 matrices |= {name + layer: (flag.form, matrix) for layer, matrix in found.items()}
     found_matrices = [matrix for _, matrix in matrices.values()]
     taken = [*no_ids, *inside.values(), *(sheet.names[0] for sheet in outside.values() if sheet.has_header)]
+    shorten = shortener(joining.match_ids)
     sheets = identified(
         [*([] if main is None else [main]), *outside.values(), *tables.values()],
-        id_name,
+        joining.id,
         [matrix.ids for matrix in found_matrices if matrix.ids is not None],
         taken,
         files.assume,
+        shorten,
     )
+    if joining.match_ids and (found_matrices or len(sheets) > 1):
+        sheets = [replace(sheet, ids=_shortened(sheet.title, sheet.ids, shorten, files)) for sheet in sheets]
+        found_matrices = [
+            replace(
+                matrix,
+                ids=_shortened(matrix.title, matrix.ids, shorten, files),
+                columns=matrix.columns and list(shorten(np.array(matrix.columns, dtype=object))),
+            )
+            for matrix in found_matrices
+        ]
     pieces: list[Piece] = [*sheets, *found_matrices]
     if not pieces:
         raise DataError("Give DATA, or views.")
-    rows = joined(pieces, keeps_common, files.assume, first_picks=bool(labels) and main is not None)
+    rows = joined(pieces, joining.common_rows, joining.allow_absent, files.assume, main_picks)
+    # DATA may hold nothing but ids and special columns.
+    is_bare = main is not None and not set(sheets[0].names) - set(inside.values())
+    n_others = (main is not None) + len(outside)
+    of_views = [*(rows[:1] if main is not None and not is_bare else ()), *rows[n_others:]]
+    if of_views and not (has_view := np.max(of_views, axis=0) >= 0).all():
+        empty = _names(pieces, rows)[~has_view]
+        if labels and main is not None:
+            raise DataError(f"The rows {listed(empty)} have none of the views. Leave them out of DATA.")
+        files.assume("left out", f"{len(empty)} row(s) that have none of the views: {listed(empty)}")
+        rows = [own[has_view] for own in rows]
     # Names before mere numbering.
     lead = min(range(len(pieces)), key=lambda at: (pieces[at].ids is None, only_counts(pieces[at])))
-    ids, ordered = pieces[lead].ids, (sheet.take(own) for sheet, own in zip(sheets, rows, strict=False))
+    ids = None if pieces[lead].ids is None else _names([pieces[lead], *pieces], [rows[lead], *rows])
+    ordered = (sheet.lined_up(own, ids) for sheet, own in zip(sheets, rows, strict=False))
+    # The matrices must agree on a label, even if they spell the ids in a way of their own.
+    row_labels = None if ids is None else _names(pieces[::-1], rows[::-1])
     main = None if main is None else next(ordered)
     columns = {role: next(ordered) for role in outside}
     if main is not None:
@@ -118,10 +148,35 @@ def gather(
         columns,
         {name: next(ordered) for name in tables},
         {
-            name: matrix.as_view(form).take(own)
-            for (name, (form, matrix)), own in zip(matrices.items(), rows[len(sheets) :], strict=True)
+            name: matrix_view(matrix, matrices[name][0], own, row_labels, is_training=not labels)
+            for name, matrix, own in zip(matrices, found_matrices, rows[len(sheets) :], strict=True)
         },
-        None if ids is None else ids[rows[lead]],
+        ids,
         getattr(pieces[lead], "id_name", None),
         rows[0],
     )
+
+
+def _names(pieces: Sequence[Piece], rows: Sequence[Ints]) -> Texts:
+    """Each row's id, as spelt by the first piece that has it."""
+    names = np.full(len(rows[0]), "", dtype=object)
+    for piece, own in zip(pieces[::-1], rows[::-1], strict=True):
+        if piece.ids is not None:
+            names[own >= 0] = piece.ids[own[own >= 0]]
+    return names
+
+
+def _shortened(title: str, ids: Texts | None, shorten: Shorten, files: SourceFiles) -> Texts | None:
+    if ids is None:
+        return None
+    short = shorten(ids)
+    distinct = pd.Series(short, ids)[~pd.Index(ids).duplicated()]
+    if len(merged := distinct[distinct.duplicated()]):
+        raise DataError(
+            f"{title}: under --match-ids, {listed(distinct.index[distinct == merged.iloc[0]])} are all "
+            f"{merged.iloc[0]!r}. Give a pattern that fits only one of them, as '(.{{12}})-01' does for "
+            "TCGA's primary tumours."
+        )
+    if len(changed := np.flatnonzero(short != ids)):
+        files.assume(title, f"the id {ids[changed[0]]!r} counts as {short[changed[0]]!r}, and so on")
+    return short

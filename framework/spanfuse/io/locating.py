@@ -1,5 +1,7 @@
 """Which part of a file is DATA's table, and where a special column such as the target is."""
 
+from dataclasses import replace
+
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError, choices
@@ -14,7 +16,7 @@ TARGET_KEYS = ("y", "label", "target", "class", "gnd", "truth")
 def main_table(
     files: SourceFiles, data: str | None, flags: list[ViewFlag]
 ) -> tuple[Sheet | None, list[ViewFlag]]:
-    """DATA's table, unless the views use up its parts. A pairwise part joins the views."""
+    """DATA's table, unless the views use up its parts. A pairwise part, cells and assays join the views."""
     if data is None:
         return None, flags
     source = Source.of(data)
@@ -28,7 +30,14 @@ def main_table(
         keys = [key for key in files.candidates(source.path) if not key or key not in used]
         if used and not keys:
             return None, flags
-        source = files.chosen(source.path, keys)
+        if len(keys) > 1 and files.assays(source.path):
+            return None, [*(ViewFlag(key, "table", f"{source.path}:{key}") for key in keys), *flags]
+        arrays = {key.partition("{")[0] for key in keys}
+        is_cells = len(keys) > 1 and len(arrays) == 1
+        source = Source(source.path, arrays.pop()) if is_cells else files.chosen(source.path, keys)
+    if source.key and "" not in files.members(source):
+        files.assume(source, "each of its cells is a view")
+        return None, [ViewFlag(source.key, "table", str(source)), *flags]
     part = files.parts(source.path).get(files.key_of(source) or "")
     if isinstance(part, Pairwise):
         return None, [ViewFlag(ONLY_VIEW, part.form, str(source)), *flags]
@@ -37,7 +46,7 @@ def main_table(
 
 def vector_beside(files: SourceFiles, data: str | None, main: Sheet | None) -> str | None:
     """The source of the target, if DATA is one of a file's arrays and another has a value for each row."""
-    if data is None or (main is not None and main.has_header):
+    if data is None or (main is not None and main.has_header) or files.assays(Source.of(data).path):
         return None
     path = Source.of(data).path
     shapes = {key: shape_of(part) for key, part in files.parts(path).items() if f"{path}:{key}" != data}
@@ -62,15 +71,32 @@ def vector_beside(files: SourceFiles, data: str | None, main: Sheet | None) -> s
     return f"{path}:{(named or keys)[0]}" if keys else None
 
 
+def annotations_of(files: SourceFiles, data: str | None) -> list[Sheet]:
+    return [] if data is None else files.annotations(Source.of(data).path)
+
+
+def holds_only_assays(files: SourceFiles, data: str | None, main: Sheet | None) -> bool:
+    """Whether DATA has no column that could be the target by default."""
+    return main.is_assay if main is not None else bool(data and files.assays(Source.of(data).path))
+
+
 def special_column(
     files: SourceFiles, data: str | None, main: Sheet | None, text: str, id_name: str | None
 ) -> Sheet | str:
     """A column of DATA by its name, or one from elsewhere: another part of DATA's file, or another file."""
-    if main is not None and (name := main.find(text)):
+    annotations = annotations_of(files, data)
+    name = None if main is None else main.find(text)
+    for sheet in annotations if main is None or main.is_assay or not name else ():
+        if own := text if text in sheet.names else None if name else sheet.find(text):
+            return replace(sheet.only([own]), title=f"{sheet.title}:{own}", whole=sheet)
+    if name:
         return name
     beside = data and Source(Source.of(data).path, text)
     source = beside if beside and files.key_of(beside) else Source.find(text)
     if source is None:
+        if annotations:
+            names = [name for sheet in annotations for name in sheet.names]
+            raise DataError(f"{data} has no annotation {text!r}, nor is that a file. {choices(text, names)}")
         if main is None or (beside and not main.has_header and len(files.parts(beside.path)) > 1):
             holds = f" {beside.path} holds:{files.listing(beside.path)}" if beside else ""
             raise DataError(f"There is no file, column or part {text!r}.{holds}")

@@ -14,12 +14,14 @@ from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.intake import ONLY_VIEW, Schema
 from spanfuse.errors import DataError, listed
 from spanfuse.io import targets
-from spanfuse.io.arguments import paths_by_view, view_flags
+from spanfuse.io.absence import note_absences, with_columns
+from spanfuse.io.arguments import paths_by_view
 from spanfuse.io.dataset import Dataset
 from spanfuse.io.features import as_frame, as_texts, note_gaps
 from spanfuse.io.gathering import Gathered, gather
-from spanfuse.io.locating import main_table, special_column, vector_beside
+from spanfuse.io.locating import annotations_of, special_column, vector_beside
 from spanfuse.io.options import Joining
+from spanfuse.io.orienting import oriented
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.sheet import Sheet
 
@@ -48,18 +50,26 @@ def read_rows(
     wants_target: bool = False,
     target: str | None = None,
     split: str | None = None,
+    fill_columns: bool = False,
 ) -> Dataset:
     """Columns are picked by name, so others may stay. With a `split`, only the test rows are given."""
     reading, known = model.reading, model.schema.views
     for name, path in paths_by_view(data, joining).items():
         if name in reading.get("notations", ()):
             files.notations.setdefault(path, reading["notations"][name])
-    main, flags = main_table(files, data, view_flags(joining))
+    joining = replace(joining, match_ids=joining.match_ids or reading.get("match_ids"))
+    names_by_view = {
+        name: reading.get("views", {}).get(name) or getattr(columns, "names", None)
+        for name, columns in known.items()
+    }
+    features = {view: names for view, names in names_by_view.items() if names}
+    main, flags = oriented(files, data, joining, target, features, reading.get("layouts", ()))
     main = None if main is None else _named_as_at_fit(main, reading)
+    own_names = {name for sheet in (main, *annotations_of(files, data)) if sheet for name in sheet.names}
     if wants_target and target is None:
-        own = main is not None and reading.get("target") and reading["target"] in main.names
+        own = reading.get("target") in own_names
         target = reading["target"] if own else vector_beside(files, data, main)
-    id_name = joining.id or (reading.get("id") if main is None or reading.get("id") in main.names else None)
+    id_name = joining.id or (reading.get("id") if main is None or reading.get("id") in own_names else None)
     special = {
         role: special_column(files, data, main, text, id_name)
         for role, text in (("target", target), ("split", split))
@@ -71,48 +81,72 @@ def read_rows(
         main,
         special,
         flags,
-        id_name if main is not None else joining.id,
-        joining.common_rows,
+        replace(joining, id=id_name if main is not None else joining.id),
         labels,
         {name for names in reading.get("views", {}).values() for name in names},
+        main_picks=main is not None,
     )
     if split:
         gathered = gathered.take(np.flatnonzero(targets.as_test_rows(gathered.columns["split"])))
     gathered, y = _with_target(gathered, model, files) if target else (gathered, None)
+    may_lack = joining.allow_absent and len(known) > 1
     patterns = {flag.name: flag.text for flag in flags if flag.source is None}
     frames: dict[str, Any] = {}
+    sheets, absent, filled = dict[str, Sheet](), list[str](), dict[str, list[str]]()
     for name, columns in known.items():
         if name in gathered.matrices:
             continue
         if columns.form == "sequence" and name not in gathered.tables:
-            frames[name] = as_texts(_text_column(gathered.main, name, patterns.get(name, name)))
+            is_given = name in patterns or (gathered.main is not None and gathered.main.find(name))
+            if is_given or not may_lack:
+                frames[name] = as_texts(_text_column(gathered.main, name, patterns.get(name, name)))
+            else:
+                absent.append(name)
             continue
-        sheet, names = (
-            gathered.tables.get(name),
-            reading.get("views", {}).get(name) or getattr(columns, "names", None),
-        )
+        sheet, names = gathered.tables.get(name), names_by_view[name]
         if sheet is None and gathered.main is not None and isinstance(columns, TableColumns):
             if name in patterns:
                 sheet = gathered.main.only(gathered.main.select(patterns[name]))
             elif (
-                name == ONLY_VIEW
+                (name == ONLY_VIEW and (gathered.main.names or not may_lack))
                 or len(known) == 1
                 or (gathered.main.has_header and set(names or ()) & set(gathered.main.names))
             ):
                 sheet = gathered.main
+        if sheet is None and may_lack:
+            absent.append(name)
+            continue
         if sheet is None:
             how = (
                 "DATA"
                 if name == ONLY_VIEW and columns.form == "table"
                 else f"--{columns.form.replace('table', 'view')} {name}=FILE"
             )
-            raise DataError(f"The model needs the view {name!r}: give {how}.")
-        frames[name] = (
-            _as_known(sheet, columns, names) if isinstance(columns, TableColumns) else as_frame(sheet, ())
-        )
-    if unknown := gathered.tables.keys() - known.keys():
+            advice = " If these rows lack it, give --allow-absent." if len(known) > 1 else ""
+            raise DataError(f"The model needs the view {name!r}: give {how}.{advice}")
+        sheets[name] = sheet
+        if isinstance(columns, TableColumns):
+            frames[name], filled[name] = _as_known(sheet, columns, names, fill_columns)
+        else:
+            frames[name] = as_frame(sheet, ())
+    # A misspelt name must not pass for an absent view.
+    given = [*gathered.tables, *((*gathered.matrices, *patterns) if absent else ())]
+    if unknown := [name for name in given if name not in known]:
         raise DataError(f"The model has no view {listed(unknown)}. Its views are {listed(known)}.")
-    return Dataset(gathered.views(frames), y, model.task, *gathered.names_of_rows())
+    if len(absent) == len(known):
+        raise DataError(f"The files hold none of the model's views, which are {listed(known)}.")
+    if joining.allow_absent:
+        note_absences(sheets, gathered.matrices)
+    for name in absent:
+        note(f"all {len(gathered.rows)} rows lack the view {name!r}, since it is not given")
+    lacks = {"absent_views": absent, "filled_columns": {name: own for name, own in filled.items() if own}}
+    return Dataset(
+        gathered.views(frames),
+        y,
+        model.task,
+        *gathered.names_of_rows(),
+        reading={key: value for key, value in lacks.items() if value},
+    )
 
 
 def _text_column(main: Sheet | None, view: str, name: str) -> Sheet:
@@ -146,17 +180,19 @@ def _named_as_at_fit(sheet: Sheet, reading: Mapping[str, Any]) -> Sheet:
     )
 
 
-def _as_known(sheet: Sheet, known: TableColumns, names: Sequence[str] | None) -> pd.DataFrame:
+def _as_known(
+    sheet: Sheet, known: TableColumns, names: Sequence[str] | None, may_fill: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """The model's columns, and those of them that had to be filled with gaps."""
+    missing: list[str] = []
     if names and sheet.is_sparse:
         sheet = sheet.with_zeros(names)
     elif names and sheet.has_header and (known.names or set(names) <= set(sheet.names)):
         own = {name.casefold(): name for name in sheet.names} | {name: name for name in sheet.names}
         found = [own.get(name.strip()) or own.get(name.strip().casefold(), "") for name in names]
-        if missing := [name for name, match in zip(names, found, strict=True) if not match]:
-            raise DataError(
-                f"{sheet.title} lacks the columns {listed(missing)}, which the model was fitted on."
-            )
-        sheet = sheet.only(found)
+        missing = [name for name, match in zip(names, found, strict=True) if not match]
+        sheet = with_columns(sheet, missing, len(names), may_fill, ", which the model was fitted on")
+        sheet = sheet.only([match or name for name, match in zip(names, found, strict=True)])
     elif (
         names
         and not known.names
@@ -179,7 +215,7 @@ def _as_known(sheet: Sheet, known: TableColumns, names: Sequence[str] | None) ->
         ]:
             note(f"{sheet.title}: in {sheet.names[at]!r}, the model does not know {listed(unseen)}")
     note_gaps(sheet)
-    return frame.set_axis(known.names, axis=1) if known.names else frame
+    return frame.set_axis(known.names, axis=1) if known.names else frame, missing
 
 
 def _with_target(

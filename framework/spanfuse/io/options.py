@@ -47,6 +47,12 @@ class Joining:
     dissimilarity: Annotated[Many, Flag("NAME=FILE", "A distance matrix. Repeatable.")] = None
     id: Annotated[str | None, Flag("COL", "The column that names the rows. Files are joined by it.")] = None
     common_rows: Annotated[bool, Flag("", "Keep only the ids that all files have.", "--common-rows")] = False
+    allow_absent: Annotated[
+        bool, Flag("", "Keep the ids that some files lack: those rows lack the view.", "--allow-absent")
+    ] = False
+    match_ids: Annotated[
+        str | None, Flag("N|REGEX", "Join by each id's first N characters, or by what a pattern captures.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -85,3 +91,6 @@ class Testing:
     test: Annotated[str | None, Flag("FILE", "A fixed split: train on DATA, and test on this.")] = None
     test_target: Annotated[str | None, Flag("FILE", "Its target, if that is in no column of it.")] = None
     test_view: Annotated[Many, Flag("NAME=FILE", "The test rows' file for a view. Repeatable.")] = None
+    fill_columns: Annotated[
+        bool, Flag("", "Read the columns that the test rows lack as gaps.", "--fill-columns")
+    ] = False

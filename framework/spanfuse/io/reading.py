@@ -11,6 +11,8 @@ from spanfuse.io.arguments import files_for
 from spanfuse.io.dataset import Dataset
 from spanfuse.io.new_rows import read_rows
 from spanfuse.io.options import Joining, Reading, Roles, Testing
+from spanfuse.io.sources.files import standing_for_files
+from spanfuse.io.sources.opening import parts_of
 from spanfuse.io.training import read_dataset
 
 Source = str | os.PathLike[str]
@@ -18,14 +20,16 @@ Columns = str | int | Iterable[str | int]
 
 
 def read(
-    data: Source | None = None,
+    data: Source | Any = None,
     *,
     target: Source | int | None = None,
     id: str | int | None = None,
-    views: Mapping[str, Source | Columns] | None = None,
+    views: Mapping[str, Source | Columns | Any] | None = None,
     similarity: Mapping[str, Source] | None = None,
     dissimilarity: Mapping[str, Source] | None = None,
     common_rows: bool = False,
+    allow_absent: bool = False,
+    match_ids: str | int | None = None,
     task: str | None = None,
     drop: Columns | None = None,
     categorical: Columns | None = None,
@@ -38,6 +42,7 @@ def read(
     test: Source | None = None,
     test_target: Source | None = None,
     test_views: Mapping[str, Source] | None = None,
+    fill_columns: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -51,18 +56,24 @@ def read(
 
     Parameters
     ----------
-    data : path, optional
-        The main table, as `FILE` or `FILE:KEY`, or the name of a bundled set such as "wine".
+    data : path, AnnData or MuData, optional
+        The main table, as `FILE` or `FILE:KEY`, or the name of a bundled set such as "wine". `FILE:T` is a
+        table with its features in rows.
     target : column or path, optional
         What to learn: a column's name or number from 1, or `FILE:COLUMN`. By default, the last column.
     id : column, optional
         The column that names the rows.
     views : dict, optional
-        By name, a further table's file, or some of the main table's columns.
+        By name, a further table's file, an AnnData, or some of the main table's columns.
     similarity, dissimilarity : dict, optional
         By name, the file of a matrix.
     common_rows : bool
         Whether to keep only the ids that all files have, where otherwise that is an error.
+    allow_absent : bool
+        Whether to keep the ids that some files lack. Such a row is all NaN in that view. With `like`, a view
+        that is not given is left out.
+    match_ids : int or str, optional
+        Join by each id's first so many characters, or by what a regular expression captures in it.
     task : "classification" or "regression", optional
         By default it follows from the target's values.
     drop, categorical, text : columns, optional
@@ -78,6 +89,8 @@ def read(
         The main table of the test rows, and their target if it is in no column of that.
     test_views : dict, optional
         By the view's name, the test rows' own file.
+    fill_columns : bool
+        Whether the columns that test rows, or rows read `like` a model, lack are read as all NaN.
     separator, decimal, encoding, header, skip_lines, missing, reader : optional
         How the files are written, where they do not show it. `missing` are further words for a gap.
     like : Classifier or Regressor, optional
@@ -97,19 +110,33 @@ def read(
     >>> data.X.keys(), data.X.shape
     (['X', 'colour'], (178, 13))
     """
+    objects: dict[str, Mapping[str, Any]] = {}
+    data, test = _as_source(data, "data", objects), _as_source(test, "test", objects)
+    if isinstance(views, Mapping):
+        views = {name: _as_source(one, f"view {name}", objects) for name, one in views.items()}
     if not isinstance(data, str | os.PathLike | None):
         raise DataError(
             f"`read` takes a file's path, not a {type(data).__name__}. Pass that to `evaluate` as it is."
         )
     source = _text(data)
     reading = Reading(separator, decimal, encoding, header, _texts(skip_lines), _texts(missing), reader)
-    joining = Joining(_pairs(views), _pairs(similarity), _pairs(dissimilarity), _text(id), common_rows)
-    with collected() as notes:
+    joining = Joining(
+        _pairs(views),
+        _pairs(similarity),
+        _pairs(dissimilarity),
+        id=_text(id),
+        common_rows=common_rows,
+        allow_absent=allow_absent,
+        match_ids=_text(getattr(match_ids, "pattern", match_ids)),
+    )
+    with collected() as notes, standing_for_files(objects):
         if like is not None:
             if not hasattr(like, "_model"):
                 raise DataError("`like` takes a fitted Classifier or Regressor.")
             files = files_for(reading, [source], like._model.reading.get("missing", ()))
-            found = read_rows(files, source, joining, like._model, True, _text(target), _text(split))
+            found = read_rows(
+                files, source, joining, like._model, True, _text(target), _text(split), fill_columns
+            )
         else:
             roles = Roles(
                 target=_text(target),
@@ -123,9 +150,17 @@ def read(
                 in_order=in_order,
                 split=_text(split),
             )
-            testing = Testing(_text(test), _text(test_target), _pairs(test_views))
+            testing = Testing(_text(test), _text(test_target), _pairs(test_views), fill_columns)
             found = read_dataset(files_for(reading, [source, testing.test]), source, joining, roles, testing)
     return replace(found, notes=notes)
+
+
+def _as_source(data: Any, role: str, objects: dict[str, Mapping[str, Any]]) -> Any:
+    """An object that a reader knows is put in `objects`, under a name that then stands for it."""
+    if isinstance(data, str | int | os.PathLike | None) or (parts := parts_of(data)) is None:
+        return data
+    objects[name := f"<{type(data).__name__} of {role}>"] = parts
+    return name
 
 
 def _text(value: object) -> str | None:

@@ -1,6 +1,6 @@
 """Sort the columns of the training files into the target, the other special columns, and views."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,12 +9,14 @@ from typing import Any
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.errors import DataError, choices, listed
 from spanfuse.io import checks
-from spanfuse.io.arguments import ViewFlag, view_flags
+from spanfuse.io.absence import with_columns
+from spanfuse.io.arguments import ViewFlag
 from spanfuse.io.features import text_columns
 from spanfuse.io.gathering import Gathered, gather
 from spanfuse.io.leaks import check_target_is_absent, index_columns
-from spanfuse.io.locating import TARGET_KEYS, main_table, special_column, vector_beside
-from spanfuse.io.options import Joining, Roles
+from spanfuse.io.locating import TARGET_KEYS, annotations_of, holds_only_assays, special_column, vector_beside
+from spanfuse.io.options import Joining, Roles, Testing
+from spanfuse.io.orienting import oriented
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name
 from spanfuse.io.sources.sheet import Sheet
@@ -45,14 +47,18 @@ def find(
     data: str | None,
     joining: Joining,
     roles: Roles,
-    test: str | None = None,
-    test_target: str | None = None,
+    testing: Testing | None = None,
+    features: Mapping[str, Collection[str]] | None = None,
+    layouts: Collection[str] = (),
 ) -> Found:
+    """For a test cohort, `features` and `layouts` are those of the training files."""
+    testing = testing or Testing()
+    test, test_target = testing.test, testing.test_target
     if roles.time and roles.in_order:
         raise DataError("--time cannot go with --in-order.")
     if (test and roles.split) or (test_target and not test):
         raise DataError("--test cannot go with --split, and --test-target needs --test.")
-    main, flags = main_table(files, data, view_flags(joining))
+    main, flags = oriented(files, data, joining, roles.target, features, layouts)
     id_name = joining.id and ((main is not None and by_name(main, joining.id).id_name) or joining.id)
     wanted = {role: getattr(roles, role) for role in ("target", "groups", "time", "split")}
     if groups_by_id := _names_the_ids(roles.groups, main, id_name):
@@ -61,6 +67,12 @@ def find(
     special = {
         role: special_column(files, data, main, text, id_name) for role, text in wanted.items() if text
     }
+    if "target" not in special and holds_only_assays(files, data, main):
+        names = [name for sheet in annotations_of(files, data) for name in sheet.names]
+        raise DataError(
+            f"{data} holds measurements. Say what to learn with --target, as FILE:COLUMN"
+            + (f" or as one of its annotations: {listed(names, most=40)}." if names else ".")
+        )
     if "target" not in special:
         raw = [name for patterns in roles.text or () for name in main.select(patterns)] if main else []
         special["target"] = _usual_target(main, [id_name, *special.values(), *raw], roles.drop or [])
@@ -70,21 +82,37 @@ def find(
     if test is not None:
         if main is None:
             raise DataError("--test needs a table as DATA. For views alone, use --split.")
-        n_training, more = len(main), main_table(files, test, [])[0]
+        own = {ONLY_VIEW: main.names} if main.layout else None
+        n_training, more = len(main), oriented(files, test, Joining(), None, own, [main.layout])[0]
         if more is None:
             raise DataError(f"--test takes a table, and {test} is a matrix.")
         if isinstance(first := special["target"], Sheet) and (
-            text := test_target or vector_beside(files, test, more)
+            text := test_target
+            or (first.names[0] if annotations_of(files, test) else vector_beside(files, test, more))
         ):
             second = special_column(files, test, more, text, id_name)
             second = more.only([second]) if isinstance(second, str) else second
             special["target"] = first.above(replace(second, names=first.names))
+        if main.has_header and more.has_header and not main.is_sparse:
+            needed = [name for name in main.names if name not in (id_name, *special.values())]
+            missing = [name for name in set(needed) - set(more.names) if more.find(name) is None]
+            missing.sort(key=needed.index)
+            more = with_columns(more, missing, len(needed), testing.fill_columns, f" of {main.title}")
         main = main.above(more)
     named = {name for patterns in (roles.drop, roles.categorical) for name in _among(main, patterns or [])}
     no_ids = named & {main.unnamed_first} if main else set()
-    gathered = gather(files, main, special, flags, id_name, joining.common_rows, {}, no_ids)
+    gathered = gather(
+        files,
+        main,
+        special,
+        flags,
+        replace(joining, id=id_name),
+        {},
+        no_ids,
+        joining.allow_absent and bool(test),
+    )
     for sheet in (main, gathered.main, *gathered.tables.values()):
-        for doubt in () if sheet is None else checks.about_shape(sheet):
+        for doubt in () if sheet is None else checks.about_shape(sheet.present()):
             files.assume("warning", doubt)
     texts = _text_columns(gathered, main, roles.text or [])
     raw = [sheet.names[0] for sheet in texts.values()]
@@ -182,13 +210,13 @@ def _feature_tables(
     kept = {name: sheet.without(list(dropped)) for name, sheet in tables.items()}
     picked = {flag.name for flag in flags if flag.source is None}
     for name, sheet in kept.items():
-        indexes = (
-            [] if name in picked else [one for one in index_columns(sheet, target) if one not in declared]
-        )
+        rows = slice(None) if sheet.absent is None else ~sheet.absent
+        found = () if name in picked or sheet.is_assay else index_columns(sheet.take(rows), target.take(rows))
+        indexes = [one for one in found if one not in declared]
         if indexes:
             files.assume(sheet.title, f"{listed(indexes)} only names or numbers the rows, and is no feature")
         kept[name] = sheet.without(indexes)
-        check_target_is_absent(kept[name], target, partial(files.assume, "warning"))
+        check_target_is_absent(kept[name].take(rows), target.take(rows), partial(files.assume, "warning"))
     return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
 
 

@@ -41,7 +41,7 @@ def labels_of(column: Sheet, relabel: Mapping[str, str], missing: Collection[str
     sizes = Counter(labels[~gaps])
     n_na = int(np.sum(typed == "NA"))
     # NA is also North America. It is taken for a class if it is about as large as the others.
-    if n_na and "NA" not in (*missing, *relabel) and column.cells.words.any():
+    if n_na and "NA" not in (*missing, *relabel, *column.gap_words) and column.cells.words.any():
         if n_na >= max(3, np.median(list(sizes.values())) / 2):
             warn(f"{column.title}: 'NA' in {n_na} rows is read as a class. For a gap: --missing NA")
             labels[typed == "NA"] = "NA"

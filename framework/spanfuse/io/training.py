@@ -13,9 +13,11 @@ from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import checks, targets
+from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
 from spanfuse.io.dataset import Dataset, implied_groups
 from spanfuse.io.features import as_frame, as_texts, note_gaps
+from spanfuse.io.locating import annotations_of
 from spanfuse.io.options import Joining, Roles, Testing
 from spanfuse.io.roles import Found, find
 from spanfuse.io.sources.files import SourceFiles
@@ -27,15 +29,15 @@ def read_dataset(
 ) -> Dataset:
     testing = testing or Testing()
     if not testing.test_view:
-        return _read(files, data, joining, roles, testing.test, testing.test_target)
+        return _read(files, data, joining, roles, testing)
     if roles.split:
         raise DataError("--test-view cannot go with --split.")
-    training = _read(files, data, joining, roles)
-    is_inside = training.reading["target"] is not None
-    target = testing.test_target or (training.reading["target"] if is_inside else None)
+    training = _read(files, data, joining, roles, Testing())
+    target = testing.test_target or training.reading["target"]
     own_roles = replace(roles, target=target, task=training.task, drop=None, categorical=None, relabel=None)
+    own_files = _with_test_files(joining, testing.test_view)
     cohort = _read(
-        files, testing.test, _with_test_files(joining, testing.test_view), own_roles, like=training
+        files, testing.test, own_files, own_roles, Testing(fill_columns=testing.fill_columns), training
     )
     return training.with_cohort(cohort)
 
@@ -60,17 +62,17 @@ def _read(
     data: str | None,
     joining: Joining,
     roles: Roles,
-    test: str | None = None,
-    test_target: str | None = None,
+    testing: Testing,
     like: Dataset | None = None,
 ) -> Dataset:
     """A test cohort is read `like` its training rows: with their columns, categories and labels."""
-    found = find(files, data, joining, roles, test, test_target)
+    known = like.reading if like else {}
+    found = find(files, data, joining, roles, testing, known.get("views"), known.get("layouts", ()))
     gathered, relabel = found.gathered, relabelling(roles.relabel or ())
     column = gathered.columns["target"]
     targets.check_relabelling(column, relabel)
     if like is not None:
-        found, relabel = _as_in(like, found), like.reading["relabel"]
+        found, relabel = _as_in(like, found, testing.fill_columns), like.reading["relabel"]
     labels = targets.labels_of(column, relabel, files.dialect.missing)
     kept = np.flatnonzero(labels != "")
     if not len(kept):
@@ -106,6 +108,8 @@ def _read(
         | {name: as_texts(sheet.take(kept)) for name, sheet in found.texts.items()}
     )
     _describe(X, column, labels, task, bool(roles.task), tables, found.categorical)
+    if joining.allow_absent:
+        note_absences(tables, gathered.matrices)
     special = gathered.columns
     is_test = targets.as_test_rows(special["split"]) if "split" in special else None
     reading = {
@@ -114,7 +118,8 @@ def _read(
         "views": {name: list(sheet.names) for name, sheet in {**tables, **found.texts}.items()},
         "id": gathered.id_name,
         "target": column.names[0]
-        if gathered.main is not None and column.title == gathered.main.title
+        if (gathered.main is not None and column.title == gathered.main.title)
+        or any(column.title.startswith(f"{sheet.title}:") for sheet in annotations_of(files, data))
         else None,
         "relabel": relabel | ({"NA": "NA"} if "NA" in labels else {}),
         "missing": list(files.dialect.missing),
@@ -123,6 +128,10 @@ def _read(
             for name, path in paths_by_view(data, joining).items()
             if path in files.notations
         },
+    }
+    layouts = sorted({sheet.layout for sheet in tables.values()} - {""})
+    reading |= {
+        key: value for key, value in (("layouts", layouts), ("match_ids", joining.match_ids)) if value
     }
     is_test = is_test if found.n_training is None else gathered.rows >= found.n_training
     if "groups" in special:
@@ -168,13 +177,14 @@ def _check_ids_are_nested(ids: Texts, groups: Texts | None) -> None:
         warn(message)
 
 
-def _as_in(training: Dataset, found: Found) -> Found:
+def _as_in(training: Dataset, found: Found, may_fill: bool) -> Found:
     tables, categorical = {}, {}
     for name, known in training.views.items():
         if name in found.tables and isinstance(known, GivenTable):
             sheet, names = found.tables[name], training.reading["views"][name]
-            if missing := [column for column in names if column not in sheet.names]:
-                raise DataError(f"{sheet.title} lacks the columns {listed(missing)} of the training rows.")
+            own = set(sheet.names)
+            missing = [column for column in names if column not in own]
+            sheet = with_columns(sheet, missing, len(names), may_fill, " of the training rows")
             tables[name] = sheet.only(names)
             categorical[name] = [
                 one for one, kind in zip(names, known.data.dtypes, strict=True) if kind == "category"
@@ -207,7 +217,7 @@ def _describe(
         if categorical[name]:
             note(f"{sheet.title}: the columns of categories are {listed(categorical[name])}")
         note_gaps(sheet)
-        _warn(checks.about_columns(sheet, categorical[name]))
+        _warn(checks.about_columns(sheet.present(), categorical[name]))
     if task.has_classes:
         _warn(checks.about_labels(column.title, labels))
 

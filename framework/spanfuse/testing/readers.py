@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.reader import File, Grid, Reader
+from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError
 from spanfuse.io.sources.opening import unpacked
@@ -61,9 +61,10 @@ class ReaderTrial(Trial[Reader]):
         for key, part in result.items():
             require(isinstance(key, str), f"a part has the key {key!r}", "Use text")
             require(
-                isinstance(part, Grid | pd.DataFrame | np.ndarray | Pairwise) or issparse(part),
+                isinstance(part, Grid | pd.DataFrame | Assay | np.ndarray | Pairwise) or issparse(part),
                 f"the part {key!r} is a {type(part).__name__}",
-                "Return a Grid, a DataFrame, an array, a sparse matrix, a Similarity or a Dissimilarity",
+                "Return a Grid, a DataFrame, an Assay, an array, a sparse matrix, a Similarity or a "
+                "Dissimilarity",
             )
             for row in part.rows if isinstance(part, Grid) else ():
                 require(

@@ -35,5 +35,8 @@ MetricNames = Annotated[
         "of scikit-learn's. `evaluate` takes several.",
     ),
 ]
+FillColumns = Annotated[
+    bool, typer.Option("--fill-columns", help="Read the model's columns that a file lacks as gaps.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")]

@@ -7,6 +7,7 @@ import typer
 
 from spanfuse.cli.commands.arguments import (
     Data,
+    FillColumns,
     ModelFile,
     Output,
 )
@@ -21,6 +22,7 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", "--proba", help="Add a column for each class.")
     ] = False,
+    fill_columns: FillColumns = False,
     joining: Joining,
     reading: Reading,
 ) -> None:
@@ -35,11 +37,15 @@ def predict(
     check_outputs([output], arguments.input_paths(joining, Roles(), data, model))
     estimator, table = load(model), None
     missing = estimator._model.reading.get("missing", ())
-    if data and not missing and streamed.is_plain_folder(data, joining, reading):
+    if data and not (missing or fill_columns) and streamed.is_plain_folder(data, joining, reading):
         table = streamed.predicted(estimator, data, joining.id, probabilities)
     if table is None:
         new = new_rows.read_rows(
-            arguments.files_for(reading, [data], missing), data, joining, estimator._model
+            arguments.files_for(reading, [data], missing),
+            data,
+            joining,
+            estimator._model,
+            fill_columns=fill_columns,
         )
         table = prediction_table(estimator, new.views, new.own_ids, new.id_name, probabilities)
     write_csv(table, output)
@@ -63,6 +69,7 @@ def explain(
     split: Annotated[
         str | None, typer.Option(metavar="COL|FILE", help="Use only the test rows of this split.")
     ] = None,
+    fill_columns: FillColumns = False,
     joining: Joining,
     reading: Reading,
 ) -> None:
@@ -78,6 +85,6 @@ def explain(
     estimator, new = load(model), None
     if data or target or split or row or joining != Joining():
         files = arguments.files_for(reading, [data], estimator._model.reading.get("missing", ()))
-        new = new_rows.read_rows(files, data, joining, estimator._model, True, target, split)
+        new = new_rows.read_rows(files, data, joining, estimator._model, True, target, split, fill_columns)
     report(estimator, new, row=row_of(row, new), title=model.name).save(output)
     note(f"Saved {output}")

@@ -64,6 +64,17 @@ class Cells:
 
         return Cells(np.vstack([self.numbers, other.numbers]), np.vstack([self.gaps, other.gaps]), typed)
 
+    def transposed(self) -> "Cells":
+        typed = self.typed
+        return Cells(self.numbers.T.copy(), self.gaps.T.copy(), lambda rows, columns: typed(columns, rows))
+
+    def with_blank_row(self) -> "Cells":
+        return self.above(of_array(np.full((1, self.shape[1]), np.nan), Dialect()))
+
+    def with_blank_columns(self, count: int) -> "Cells":
+        blank = of_array(np.full((count, self.shape[0]), np.nan), Dialect())
+        return self.transposed().above(blank).transposed()
+
 
 @dataclass(frozen=True)
 class Lines:
@@ -78,6 +89,8 @@ class Lines:
     comment: Sequence[str]
     notation: str
     """How the file writes a thousand and a half, such as "1 000,5"."""
+    features_in_rows: bool = False
+    gap_words: Sequence[str] = ()
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Lines":
         cells, filled = self.cells.take(rows, columns), self.filled[rows][:, columns]
@@ -109,10 +122,12 @@ def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Line
         found: Texts = texts.take((starts[rows] + columns) * (columns < lengths[rows])).to_numpy(False)
         return found
 
-    numbers, gaps, notation = _read(texts, grid.decimal, dialect, assume)
+    numbers, gaps, notation = _read(
+        texts, grid.decimal, replace(dialect, missing=[*dialect.missing, *grid.gaps]), assume
+    )
     filled = padded(pc.not_equal(texts, "").to_numpy(zero_copy_only=False), False)
     cells = Cells(padded(numbers, np.nan), padded(gaps, True), typed)
-    whole = Lines(cells, filled, lengths, lines, grid.comment, notation)
+    whole = Lines(cells, filled, lengths, lines, grid.comment, notation, grid.features_in_rows, grid.gaps)
     return whole if filled.any(axis=1).all() else whole.take(filled.any(axis=1))
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,20 +12,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.contracts.reader import File, Grid
+from spanfuse.contracts.reader import Assay, File, Grid
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import note, warn
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.parquet import unnested
 from spanfuse.data.streams import as_stream
-from spanfuse.errors import DataError, SpanfuseError, TooLargeError, choices
+from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices
 from spanfuse.io.sources.bundled import BUNDLED, bundled
 from spanfuse.io.sources.cells import Lines, of_grid
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.layout import begins_with_header, trimmed
 from spanfuse.io.sources.matrices import MatrixFile, as_matrix, has_labels_on_top
 from spanfuse.io.sources.opening import reader_for, unpacked
+from spanfuse.io.sources.reshaping import ASSAY, TURNED, reshaped, told_apart, turned
 from spanfuse.io.sources.sheet import Sheet, from_array, from_frame, from_lines
+
+_in_memory: ContextVar[Mapping[str, Mapping[str, Any]] | None] = ContextVar("in_memory", default=None)
+
+
+@contextmanager
+def standing_for_files(objects: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
+    """Let each name be a source with these parts, as if it were a file's path."""
+    token = _in_memory.set(objects)
+    try:
+        yield
+    finally:
+        _in_memory.reset(token)
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,8 @@ class Source:
         for end in [len(text), *(at for at in range(len(text) - 1, 0, -1) if text[at] == ":")]:
             # The shell leaves the ~ in NAME=~/FILE as it is.
             path = os.path.expanduser(text[:end]) if "\0" not in text else ""  # noqa: PTH111
-            if os.path.exists(path):  # noqa: PTH110 (Path's methods raise on names that no file can have)
+            # Path's methods raise on names that no file can have.
+            if path in (_in_memory.get() or ()) or os.path.exists(path):  # noqa: PTH110
                 return cls(path, text[end + 1 :] or None)
         return None
 
@@ -60,7 +75,9 @@ class SourceFiles:
     def __init__(self, dialect: Dialect, main: Collection[str] = ()) -> None:
         """`main` has the paths that the dialect binds."""
         self.dialect, self._main = dialect, main
-        self._files: dict[str, dict[str, Any]] = {}
+        self._files: dict[str, Mapping[str, Any]] = dict(_in_memory.get() or {})
+        self._tables: dict[str, Sheet] = {}
+        """Those that may have a header, by title."""
         self._said: set[str] = set()
         self.notations: dict[str, list[str]] = {}
         """By path, a separator and the notation of numbers: as found, or as a model knows them."""
@@ -90,9 +107,32 @@ class SourceFiles:
 
     def candidates(self, path: str) -> list[str]:
         """The parts that could be a table: those of several columns or, failing that, of any."""
+        if assays := self.assays(path):
+            return assays
         shapes = {key: shape_of(part) for key, part in self.parts(path).items()}
         wide = [key for key, shape in shapes.items() if len(shape) > 1 and min(shape) > 1]
         return wide or [key for key, shape in shapes.items() if shape]
+
+    def assays(self, path: str) -> list[str]:
+        """The parts that are views by their format."""
+        return [key for key, part in self.parts(path).items() if isinstance(part, Assay) and part.is_default]
+
+    def annotations(self, path: str) -> list[Sheet]:
+        """The tables that describe the samples of a file's assays."""
+        parts = self.parts(path) if self.assays(path) else {}
+        return [
+            self.table(Source(path, key)) for key, part in parts.items() if isinstance(part, pd.DataFrame)
+        ]
+
+    def may_have_header(self, path: str) -> bool:
+        return any(isinstance(part, Lines | pd.DataFrame) for part in self.parts(path).values())
+
+    def can_reshape(self, sheet: Sheet) -> bool:
+        return self._tables.get(sheet.title) is sheet and not sheet.layout
+
+    def reshape(self, sheet: Sheet) -> None:
+        """From now on, its source gives this table."""
+        self._tables[sheet.title] = sheet
 
     def chosen(self, path: str, keys: list[str]) -> Source:
         if len(keys) != 1:
@@ -111,11 +151,16 @@ class SourceFiles:
         return {str(at): Source(source.path, key) for at, key in enumerate(keys, 1)} or {"": source}
 
     def table(self, source: Source, n_rows: int | None = None) -> Sheet:
-        """A key may also pick columns, as PART:COLUMNS. One row with the `n_rows` expected is a column."""
+        """A key may also reshape a part and pick columns. One row with the `n_rows` expected is a column."""
         whole, part, columns = self._resolved(source)
         part = part.T if isinstance(part, np.ndarray) and part.shape == (1, n_rows) else part
-        with _reading(whole):
-            sheet = replace(self._sheet(whole, part, None), assume=partial(self.assume, whole))
+        is_cell = "{" in (whole.key or "") and not isinstance(part, pd.DataFrame) and len(shape_of(part)) == 2
+        if is_cell and part.shape[0] != part.shape[1] == n_rows:
+            self.assume(whole, f"its {n_rows} columns are the samples")
+            part = part.T
+        sheet = self._whole_table(whole, part)
+        if columns is not None:
+            sheet, columns = reshaped(sheet, columns)
         return (
             sheet
             if columns is None
@@ -125,6 +170,8 @@ class SourceFiles:
     def matrices(self, source: Source, n_rows: int | None, known: Collection[str]) -> dict[str, MatrixFile]:
         """One matrix or, of a stack, each under the suffix that numbers it."""
         whole, part, columns = self._resolved(source)
+        if isinstance(part, pd.DataFrame) and columns == f".{TURNED}":
+            whole, part, columns = source, part.T, None
         if columns is not None:
             raise DataError(f"{whole} is one matrix, and has no part {columns!r}.")
         if isinstance(part, Pairwise):
@@ -137,6 +184,25 @@ class SourceFiles:
         with _reading(whole):
             sheets = {suffix: self._sheet(whole, one, (n_rows, known)) for suffix, one in stack.items()}
         return {suffix: as_matrix(sheet, partial(self.assume, "warning")) for suffix, sheet in sheets.items()}
+
+    def _whole_table(self, source: Source, part: Any) -> Sheet:
+        if str(source) in self._tables:
+            return self._tables[str(source)]
+        with _reading(source):
+            sheet = replace(self._sheet(source, part, None), assume=partial(self.assume, source))
+        if isinstance(part, Assay):
+            # --id may name a column of the samples' annotations.
+            alike = (
+                one
+                for one in self.annotations(source.path)
+                if np.array_equal(np.asarray(one.ids), np.asarray(sheet.ids))
+            )
+            sheet = replace(sheet, whole=next(alike, None))
+        elif isinstance(part, Lines) and part.features_in_rows:
+            sheet = replace(turned(sheet), is_assay=True)
+        if isinstance(part, Lines | pd.DataFrame | Assay):
+            self._tables[str(source)] = sheet
+        return sheet
 
     def _read(self, path: str) -> dict[str, Any]:
         dialect, is_main = self.dialect, path in self._main
@@ -173,16 +239,21 @@ class SourceFiles:
         if not key or len(parts) == 1:
             whole = self.chosen(path, self.candidates(path))
             part = parts[whole.key or ""]
-            return (
-                (source, part.T, None) if key == "T" and hasattr(part, "ndim") else (whole, part, key or None)
-            )
+            if whole.key and key.startswith((f"{whole.key}:", f"{whole.key}.{TURNED}")):
+                key = key.removeprefix(whole.key).removeprefix(":")
+            if key in (TURNED, f".{TURNED}") and hasattr(part, "ndim"):
+                return (whole, part, f".{TURNED}") if hasattr(part, "iloc") else (source, part.T, None)
+            return whole, part, key or None
+        first, _, columns = key.partition(":")
+        found = self.key_of(Source(path, first.removesuffix(f".{TURNED}")))
+        if first.endswith(f".{TURNED}") and isinstance(parts.get(found or ""), Lines | pd.DataFrame):
+            return Source(path, found), parts[found or ""], key.removeprefix(first[:-2])
         if key.endswith(".T") and hasattr(parts.get(key[:-2]), "ndim"):
             return (
                 source,
                 np.atleast_2d(parts[key[:-2]]) if parts[key[:-2]].ndim == 1 else parts[key[:-2]].T,
                 None,
             )
-        first, _, columns = key.partition(":")
         if (found := self.key_of(Source(path, first))) is None:
             raise DataError(f"{path} has no part {key!r}. It holds:{self.listing(path)}")
         return Source(path, found), parts[found], columns or None
@@ -193,11 +264,31 @@ class SourceFiles:
             return self._from_grid(source, part, matrix)
         if isinstance(part, pd.DataFrame):
             return from_frame(title, part, dialect)
+        if isinstance(part, Assay):
+            return self._from_assay(source, part)
         if hasattr(part, "toarray"):
             require_memory(3 * part.shape[0] * part.shape[1], "As a dense table, it", "Use fewer rows.")
             part = part.toarray()
         return from_array(
             title, part.matrix.values if isinstance(part, Pairwise) else np.asarray(part), dialect
+        )
+
+    def _from_assay(self, source: Source, assay: Assay) -> Sheet:
+        if not len(assay.features):
+            raise DataError(
+                f"its table is empty: it names {len(assay.samples)} samples, and holds no measurements of "
+                "them. Those may be published as a separate file"
+            )
+        if assay.values.shape != assay.shape:
+            raise DataError(f"its values have the shape {assay.values.shape}, and its names {assay.shape}")
+        sheet = replace(self._sheet(source, assay.values, None), assume=partial(self.assume, source))
+        return replace(
+            sheet,
+            names=told_apart([str(name) for name in assay.features], sheet),
+            has_header=True,
+            ids=np.array([str(name) for name in assay.samples], dtype=object),
+            layout=ASSAY,
+            is_assay=True,
         )
 
     def _from_grid(
@@ -207,6 +298,7 @@ class SourceFiles:
         lines = trimmed(lines, told is False, lambda assumption: self.assume(source, assumption))
         if matrix is not None:
             return from_lines(str(source), lines, has_labels_on_top(lines, *matrix))
+        told = True if told is None and lines.features_in_rows else told
         has_header, first = begins_with_header(lines) if told is None else told, lines.numbers[0]
         if has_header is None and self.dialect.header is None:
             raise DataError(f"line {first} could be a header or a row of data. Give --header or --no-header")
@@ -233,7 +325,7 @@ def _reading(source: object) -> Iterator[None]:
         raise TooLargeError(f"Cannot read {source}: {error or 'it does not fit in memory.'}") from None
     except OSError as error:
         raise DataError(f"Cannot read {source}: {error.strerror or error}.") from None
-    except (KeyboardInterrupt, SystemExit):
+    except (KeyboardInterrupt, SystemExit, MissingExtraError):
         raise
     except (
         BaseException

@@ -10,7 +10,7 @@ import numpy as np
 from spanfuse.core.arrays import Texts
 from spanfuse.errors import DataError, choices
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, is_numbering, match
+from spanfuse.io.sources.spellings import Match, Shorten, is_numbering, match
 
 ID_NAME = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|key)\.?", re.IGNORECASE)
 SAMPLE_NAME = re.compile(
@@ -29,6 +29,7 @@ def identified(
     labels: Sequence[Texts],
     taken: Collection[str],
     assume: Callable[[str, str], None],
+    shorten: Shorten,
 ) -> list[Sheet]:
     """By the column of that name or else by one that another file shows to hold ids.
 
@@ -38,16 +39,20 @@ def identified(
     if id_name and sheets and not any(id_name == one.id_name or one.find(id_name) for one in wholes):
         raise DataError(f"{sheets[0].title} has no column {id_name!r}. {choices(id_name, wholes[0].names)}")
     files = list({sheet.title: sheet for sheet in wholes}.values())
-    id_name = id_name or _shared_name(files, taken, assume)
+    id_name = id_name or _shared_name(files, taken, assume, shorten)
     sheets = [with_row_names(by_name(sheet, id_name), taken) for sheet in sheets]
     known = sorted([*(one.ids for one in sheets if one.ids is not None), *labels], key=is_numbering)
     if not known or is_numbering(known[0]):
-        known = [*_shared_ids(files, taken), *known]
-    return [_by_content(sheet, known[0], taken, assume) if known else sheet for sheet in sheets]
+        known = [*_shared_ids(files, taken, shorten), *known]
+    return [
+        _by_content(sheet, shorten(known[0]), taken, assume, shorten) if known else sheet for sheet in sheets
+    ]
 
 
 def by_name(sheet: Sheet, id_name: str | None) -> Sheet:
     whole = sheet.whole or sheet
+    if whole.layout and whole.ids is not None:
+        return sheet
     if not id_name or id_name == sheet.id_name or (id_name == "first" and _first_is_row_names(whole)):
         return sheet
     name = whole.find(id_name)
@@ -111,22 +116,25 @@ def _distinct_ids(sheet: Sheet, taken: Collection[str]) -> dict[str, Texts]:
 
 
 def _shared_name(
-    files: list[Sheet], taken: Collection[str], assume: Callable[[str, str], None]
+    files: list[Sheet], taken: Collection[str], assume: Callable[[str, str], None], shorten: Shorten
 ) -> str | None:
     for sheet, other in combinations([one for one in files if one.has_header], 2):
         for name in _candidates(sheet, taken):
-            if name in other.names and Match(sheet.column(name), other.column(name)).holds_for_most:
+            if (
+                name in other.names
+                and Match(shorten(sheet.column(name)), shorten(other.column(name))).holds_for_most
+            ):
                 assume(sheet.title, f"{name!r} holds the rows' ids, since {other.title} has it too (--id)")
                 return name
     return None
 
 
-def _shared_ids(files: list[Sheet], taken: Collection[str]) -> list[Texts]:
+def _shared_ids(files: list[Sheet], taken: Collection[str], shorten: Shorten) -> list[Texts]:
     """The first ids that two files have, under any names. Two counts of the rows say nothing."""
     columns = [list(_distinct_ids(sheet, taken).values()) for sheet in files] if len(files) > 1 else []
     for ours, theirs in combinations(columns, 2):
         for pair in product(ours, theirs):
-            if not all(map(is_numbering, pair)) and _correspond(*pair):
+            if not all(map(is_numbering, pair)) and _correspond(*map(shorten, pair)):
                 return [min(pair, key=is_numbering)]
     return []
 
@@ -139,7 +147,7 @@ def _correspond(ours: Texts, theirs: Texts) -> bool:
 
 
 def _by_content(
-    sheet: Sheet, known: Texts, taken: Collection[str], assume: Callable[[str, str], None]
+    sheet: Sheet, known: Texts, taken: Collection[str], assume: Callable[[str, str], None], shorten: Shorten
 ) -> Sheet:
     whole = sheet.whole or sheet
     if sheet.ids is not None and (is_numbering(known) or not is_numbering(sheet.ids)):
@@ -151,8 +159,8 @@ def _by_content(
             continue
         if _LAYOUT_NAME.search(name) and not whole.only([name]).cells.words.any():
             continue
-        is_respelt = name in likely and not is_numbering(known) and _correspond(likely[name], known)
-        if is_respelt or Match(whole.column(name), known).holds_for_most:
+        is_respelt = name in likely and not is_numbering(known) and _correspond(shorten(likely[name]), known)
+        if is_respelt or Match(shorten(whole.column(name)), known).holds_for_most:
             assume(whole.title, f"{name!r} holds the rows' ids, since another file has them too (--id)")
             return by_name(sheet, name)
     return sheet

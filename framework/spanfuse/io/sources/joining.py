@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,12 @@ import pandas as pd
 from spanfuse.core.arrays import Ints, Texts
 from spanfuse.errors import DataError, listed
 from spanfuse.io.sources.positions import check_order, naming_columns, only_counts
-from spanfuse.io.sources.spellings import Match, match
+from spanfuse.io.sources.spellings import Match, match, share_letters
+
+_IF_LONG = "A table with a row for each value is read by FILE:long=SAMPLE,FEATURE,VALUE."
+_IF_UNRELATED = (
+    "A table with its features in rows is turned by FILE:T, and --match-ids joins by a part of each id."
+)
 
 
 class Piece(Protocol):
@@ -25,19 +31,38 @@ class Piece(Protocol):
     def __len__(self) -> int: ...
 
 
+@dataclass(frozen=True)
+class _Roster:
+    """The ids of one piece, and then those that only others have."""
+
+    title: str
+    ids: Texts
+    id_name: str | None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
 def joined(
-    pieces: Sequence[Piece], keeps_common: bool, assume: Callable[[str, str], None], first_picks: bool = False
+    pieces: Sequence[Piece],
+    keeps_common: bool,
+    allows_absent: bool,
+    assume: Callable[[str, str], None],
+    first_picks: bool = False,
 ) -> list[Ints]:
-    """For each piece, its rows in the order of the first piece's.
+    """For each piece, its rows in the order of the first piece's, with -1 for one that it lacks.
 
     With `first_picks`, the others may have further rows, as a matrix of old and new samples has.
     """
+    if keeps_common and allows_absent:
+        raise DataError("--common-rows cannot go with --allow-absent.")
     first = pieces[0]
     named = [piece for piece in pieces if piece.ids is not None]
     lead = next((piece for piece in named if not only_counts(piece)), named[0] if named else first)
     lead = first if first.ids is not None and not _are_unrelated(first, lead) else lead
     _check_length(lead, first)
     rows, mismatches, by_position = [], [], set()
+    roster = _Roster(lead.title, np.asarray(lead.ids), getattr(lead, "id_name", None))
     for at, piece in enumerate(pieces):
         if piece.ids is None or lead.ids is None or _are_unrelated(piece, lead):
             _check_length(piece, first)
@@ -46,6 +71,19 @@ def joined(
         elif np.array_equal(piece.ids, lead.ids):
             rows.append(np.arange(len(first)))
             by_position |= {at} if only_counts(piece) else set()
+        elif allows_absent and lead is first:
+            # Two counts of the rows do not show which ones the shorter file lacks.
+            if only_counts(piece) and only_counts(lead):
+                _check_length(piece, lead)
+            keys = _keys(piece, roster, assume, few_will_do=True)
+            others = np.asarray(piece.ids)[~pd.Index(keys.ours).isin(keys.theirs)]
+            own = pd.Index(keys.ours).get_indexer(keys.theirs)
+            if not first_picks:
+                roster = replace(roster, ids=np.r_[roster.ids, others])
+                own = np.r_[own, np.setdiff1d(np.arange(len(piece)), own)]
+            elif len(others):
+                assume("left out", f"{len(others)} of {piece.title} not in {lead.title}: {listed(others)}")
+            rows.append(own)
         else:
             keys = _keys(piece, lead, assume)
             rows.append(pd.Index(keys.ours).get_indexer(keys.theirs))
@@ -55,25 +93,49 @@ def joined(
                     f"{lead.title} and {piece.title} have their rows in different orders, and "
                     f"{first.title} has no ids to show which order its own are in. Give it a column of them."
                 )
+    n_rows = max(map(len, rows))
+    rows = [np.pad(own, (0, n_rows - len(own)), constant_values=-1) for own in rows]
     is_common = np.min(rows, axis=0) >= 0
+    if allows_absent and not mismatches and not is_common.all():
+        _check_overlap(pieces, rows, assume if first_picks else None)
     if mismatches and not (keeps_common and is_common.any()):
         advice = (
             f"--common-rows keeps the {is_common.sum()} that all have."
             if is_common.any()
             else "None is in all."
         )
+        if lead is first:
+            advice += " If the others really lack a view, --allow-absent keeps them too."
+        if not is_common.any():
+            advice += f" {_IF_UNRELATED}"
         raise DataError("\n  ".join(["The files do not describe the same rows.", *mismatches, advice]))
     for mismatch in mismatches:
         assume("left out", mismatch)
-    rows = [own[is_common] for own in rows]
+    common = [own[is_common] for own in rows]
     has_ids = lead.ids is not None and not only_counts(lead)
-    for piece, other in _unconfirmed(pieces, rows, by_position, lead if has_ids else None):
+    compared = common if is_common.any() else [own[own >= 0] for own in rows]
+    for piece, other in _unconfirmed(pieces, compared, by_position, lead if has_ids else None):
         assume(
             "warning",
             f"{piece.title} has none of the ids of {other.title}, so their rows are taken to be in the same "
             "order. If it has a column of ids, name that with --id.",
         )
-    return rows
+    return common if mismatches else rows
+
+
+def _check_overlap(
+    pieces: Sequence[Piece], rows: list[Ints], assume: Callable[[str, str], None] | None
+) -> None:
+    """A file that shares no id with another is a mistake, though a few new rows may all lack a view."""
+    is_shared = np.sum(np.array(rows) >= 0, axis=0) > 1
+    for piece, own in list(zip(pieces, rows, strict=True))[::-1]:
+        if not np.any(is_shared & (own >= 0)):
+            examples = listed(np.asarray(piece.ids), most=3)
+            message = f"{piece.title} shares no id with the other files: it has {examples}."
+            if assume is None:
+                raise DataError(f"{message} {_IF_UNRELATED}")
+            assume("warning", message)
+            return
 
 
 def _unconfirmed(
@@ -87,6 +149,7 @@ def _unconfirmed(
         for at, to in combinations(range(len(pieces)), 2)
         if (at in by_position or to in by_position)
         and files[at] != files[to]
+        and len(rows[at]) == len(rows[to])
         and check_order(files[at], columns(at), files[to], columns(to))
     }
     others = unrelated if lead is None else dict.fromkeys(sorted(by_position), lead)
@@ -105,18 +168,24 @@ def _are_unrelated(one: Piece, other: Piece) -> bool:
 
 def _check_length(piece: Piece, first: Piece) -> None:
     if len(piece) != len(first):
+        columns = (naming_columns(one, np.arange(len(one))).values() for one in (piece, first))
+        for ours, theirs in product(*columns):
+            if (found := match(ours, theirs)) and share_letters(*found.example(ours, theirs)):
+                _refuse_affixes(piece, ours, first, theirs, found)
         raise DataError(
             f"{piece.title} has {len(piece)} rows, but {first.title} has {len(first)}, and there are "
-            "no ids in both to join them by (--id). An array that lies on its side is turned by FILE:KEY.T."
+            "no ids in both to join them by (--id). An array that lies on its side is turned by FILE:KEY.T, "
+            f"and a table by FILE:T. {_IF_LONG}"
         )
 
 
-def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None]) -> Match:
+def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None], few_will_do: bool = False) -> Match:
     """What to join on: the ids as typed or, if that is all they differ in, in one spelling."""
     for one in (lead, piece):
         if repeated := [name for name, count in Counter(one.ids).items() if count > 1]:
             raise DataError(
-                f"{one.title} has the ids {listed(repeated)} more than once, so rows cannot be joined."
+                f"{one.title} has the ids {listed(repeated)} more than once, so rows cannot be joined. "
+                f"{_IF_LONG}"
             )
     if only_counts(piece) != only_counts(lead) and not any(
         getattr(one, "id_name", None) for one in (piece, lead)
@@ -127,16 +196,25 @@ def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None]) -> Matc
             "as by reset_index, that is wrong: save both without them.",
         )
     ours, theirs = np.asarray(piece.ids), np.asarray(lead.ids)
-    found = match(ours, theirs) or Match(ours, theirs)
+    found = match(ours, theirs, few_will_do=few_will_do) or Match(ours, theirs)
+    _refuse_affixes(piece, ours, lead, theirs, found)
     if found.cause:
         example = "its {!r} and {!r} of ".format(*found.example(ours, theirs)) + lead.title
-        if not found.is_sure:
-            raise DataError(
-                f"The ids of {piece.title} and the others differ in {found.cause}, such as {example}, so "
-                "the rows cannot be joined. If they name the same samples, spell them alike."
-            )
         assume(piece.title, f"ids that differ only in {found.cause} are joined, such as {example}")
     return found
+
+
+def _refuse_affixes(piece: Piece, ours: Texts, lead: Piece, theirs: Texts, found: Match) -> None:
+    if found.is_sure:
+        return
+    own, their = found.example(ours, theirs)
+    short, long = sorted((own, their), key=len)
+    prefix = f"{len(short)} for the first {len(short)} characters, or " if long.startswith(short) else ""
+    raise DataError(
+        f"The ids of {piece.title} and the others differ in {found.cause}, such as its {own!r} and "
+        f"{their!r} of {lead.title}, so the rows cannot be joined. If they name the same samples, spell them "
+        f"alike, or give --match-ids the part that counts: {prefix}a regular expression."
+    )
 
 
 def _mismatches(piece: Piece, lead: Piece, keys: Match, lead_picks: bool) -> list[str]:

@@ -5,7 +5,7 @@ import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -46,21 +46,28 @@ def unpacked(path: Path) -> tuple[str, bytes]:
 
 
 def reader_for(file: File, wanted: str | None) -> Reader:
-    registry = installed()
-    names = registry.names(Reader.kind)
+    names = installed().names(Reader.kind)
     if wanted is not None and wanted not in names:
         raise DataError(f"there is no reader {wanted!r}. {choices(wanted, names)}")
-    entries = [registry.entries[Reader.kind, name] for name in ([wanted] if wanted else names)]
-    # A plugin's reader goes first, so that it can take over a format.
-    readers: list[Reader] = [
-        one.item() for one in sorted(entries, key=lambda one: one.plugin.name == "spanfuse")
-    ]
+    readers = _readers([wanted] if wanted else names)
     able = [one for one in readers if wanted or one.recognises(file)] or [
         one for one in readers if one.is_fallback
     ]
     if not able:
         raise DataError("no installed reader knows its format")
     return able[0]
+
+
+def parts_of(data: object) -> Mapping[str, Any] | None:
+    """Of an object in memory, if a reader knows its type."""
+    found = (reader.parts_of(data) for reader in _readers(installed().names(Reader.kind)))
+    return next((parts for parts in found if parts is not None), None)
+
+
+def _readers(names: Iterable[str]) -> list[Reader]:
+    entries = [installed().entries[Reader.kind, name] for name in names]
+    # A plugin's reader goes first, so that it can take over a format.
+    return [one.item() for one in sorted(entries, key=lambda one: one.plugin.name == "spanfuse")]
 
 
 def _drained(stream: IO[bytes]) -> bytes:

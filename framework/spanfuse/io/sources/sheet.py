@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Bools, Texts
+from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.errors import DataError, choices, listed
 from spanfuse.io.sources.cells import Cells, Lines, of_array, of_frame
 from spanfuse.io.sources.dialect import Dialect
@@ -40,6 +40,14 @@ class Sheet:
     unnamed_first: str = ""
     """Such a column, if its values repeat. It may be ids, or the target."""
     assume: Callable[[str], None] = lambda _: None
+    layout: str = ""
+    """How it came to have a row for each sample, if the file has not. Its ids are then settled."""
+    is_assay: bool = False
+    """Whether its format holds only measurements, so that its last column is no target."""
+    gap_words: Sequence[str] = ()
+    """Those that its format declares."""
+    absent: Bools | None = None
+    """The rows that the file lacks, which are all gaps."""
 
     def __len__(self) -> int:
         return self.cells.shape[0]
@@ -98,8 +106,30 @@ class Sheet:
             return self
         ids = None if self.ids is None else self.ids[rows]
         return replace(
-            self, cells=self.cells.take(rows), whole=None, where=lambda row: where(int(origins[row])), ids=ids
+            self,
+            cells=self.cells.take(rows),
+            whole=None,
+            where=lambda row: where(int(origins[row])),
+            ids=ids,
+            absent=None if self.absent is None else self.absent[rows],
         )
+
+    def lined_up(self, rows: Ints, ids: Texts | None) -> "Sheet":
+        """As `take`, where -1 is a row that the file lacks. `ids` name the rows of the result."""
+        if ids is None or rows.min(initial=0) >= 0:
+            return self.take(rows)
+        title, where = self.title, self.where
+        return replace(
+            self,
+            cells=self.cells.with_blank_row().take(rows),
+            whole=None,
+            where=lambda row: where(int(rows[row])) if rows[row] >= 0 else f"{ids[row]!r} (not in {title})",
+            ids=ids,
+            absent=rows < 0,
+        )
+
+    def present(self) -> "Sheet":
+        return self if self.absent is None else self.take(~self.absent)
 
     def identified_by(self, name: str) -> "Sheet":
         return replace(self.without([name]), ids=self.column(name), id_name=name)
@@ -138,6 +168,7 @@ def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
         raise DataError("it has a header but no rows")
     numbers = body.numbers
     sheet = _named(title, body.cells, header, lambda row: f"{title}, row {row + 1} (line {numbers[row]})")
+    sheet = replace(sheet, gap_words=lines.gap_words)
     # R and pandas write row names under an empty header.
     if not (has_header and header[0] in ("", "Unnamed: 0")):
         return sheet

@@ -1,16 +1,19 @@
 """Whether two columns hold the same ids, perhaps spelt in two ways."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
 
 from spanfuse.core.arrays import Texts
+from spanfuse.errors import DataError
 
 Parts = tuple[str, ...]
 """An id's runs of letters and of digits."""
+Shorten = Callable[[Texts], Texts]
+"""From ids to the parts of them that count in a join."""
 
 _MOST_PARTS = 16
 _PART = re.compile(r"[^\W\d_]+|\d+")
@@ -42,8 +45,26 @@ class Match:
         return next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])
 
 
-def match(ours: Texts, theirs: Texts, only_sure: bool = False) -> Match | None:
-    """None if most ids of the shorter column have no counterpart."""
+def shortener(rule: str | None) -> Shorten:
+    """By a number of characters, or by a pattern's groups. An id that does not fit stays as it is."""
+    if rule is None:
+        return lambda ids: ids
+    try:
+        pattern = re.compile(f"^.{{{rule}}}" if rule.isdecimal() else rule)
+    except (re.error, OverflowError) as error:
+        raise DataError(
+            f"--match-ids takes a number of characters or a regular expression, not {rule!r}: {error}."
+        ) from None
+
+    def part(text: str) -> str:
+        found = pattern.search(text)
+        return (found and "-".join(filter(None, found.groups() or [found[0]]))) or text
+
+    return lambda ids: np.array([part(text) for text in ids], dtype=object)
+
+
+def match(ours: Texts, theirs: Texts, only_sure: bool = False, few_will_do: bool = False) -> Match | None:
+    """None if most ids of the shorter column have no counterpart, unless a few will do."""
     typed = Match(ours, theirs)
     if typed.n_shared == min(len(set(ours)), len(set(theirs))):
         return typed
@@ -62,7 +83,7 @@ def match(ours: Texts, theirs: Texts, only_sure: bool = False) -> Match | None:
             found = keyed(left, right, "a prefix or suffix", False)
             if found.n_shared > min(len(one), len(other)) / 2:
                 return found
-    return None
+    return best if few_will_do else None
 
 
 def share_letters(one: str, other: str) -> bool:

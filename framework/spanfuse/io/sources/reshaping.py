@@ -1,0 +1,166 @@
+"""Tables with features in rows, and long ones, as tables with a row for each sample."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Bools, Texts
+from spanfuse.core.memory import require_memory
+from spanfuse.errors import DataError, counted, listed
+from spanfuse.io.sources.cells import Cells
+from spanfuse.io.sources.sheet import Sheet
+from spanfuse.io.sources.spellings import is_numbering
+
+TURNED, LONG, ASSAY = "T", "long", "assay"
+# Columns that describe a feature in numbers, and so look like samples.
+_ANNOTATION = re.compile(
+    r"(.*[\W_])?(id|id_ref|entrez\w*|geneid|length|start|end|stop|chr|chrom|chromosome|position|description)"
+    r"|gene|probe|feature|otu|name|(row )?(m/?z|retention time)|rt|mass|ppm|wave(length|number)s?",
+    re.IGNORECASE,
+)
+_SAMPLE_ROWS, _FEWEST_FOR_AN_AXIS = 2000, 10
+
+
+def reshaped(sheet: Sheet, key: str) -> tuple[Sheet, str | None]:
+    """The table as the start of a key asks, and the rest of the key. A column of that name goes first."""
+    first, _, rest = key.partition(":")
+    word, _, columns = first.partition("=")
+    if sheet.find(key) or not (first in (TURNED, f".{TURNED}") or word == LONG):
+        return sheet, key
+    if sheet.layout != first.removeprefix("."):
+        if sheet.layout:
+            raise DataError(f"{sheet.title} is read with a row for each sample already. Leave out :{first}.")
+        names = sheet.select(columns) if columns else sheet.names
+        sheet = replace(
+            widened(sheet, names) if word == LONG else turned(sheet), title=f"{sheet.title}:{first}"
+        )
+    return sheet, rest or None
+
+
+def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
+    """The header gives the ids, and the first column the names. `samples` are known to be no annotations."""
+    is_annotation = _annotations(sheet, samples)
+    if is_annotation.all():
+        raise DataError(f"{sheet.title} has no column of numbers, so it cannot have its features in rows.")
+    names, others = feature_names(sheet, is_annotation), sheet.names_where(is_annotation)
+    by_row_names = _has_own_row_names(sheet)
+    source = "the row names" if by_row_names else repr(others[0]) if others else "their numbers"
+    left_out = others if by_row_names else others[1:]
+    sheet.assume(
+        f"its {counted(len(sheet), 'row')} are features, named by {source}, and "
+        f"{counted(int(np.sum(~is_annotation)), 'column')} are samples"
+        + (f"; {listed(left_out)} only describe(s) the features" if left_out else "")
+    )
+    own, title = sheet.names_where(~is_annotation), sheet.title
+    return Sheet(
+        title,
+        sheet.cells.take(columns=~is_annotation).transposed(),
+        told_apart(names, sheet, [sheet.column(name) for name in left_out]),
+        by_row_names or bool(others),
+        lambda row: f"{title}, sample {own[row]!r}",
+        np.array(own, dtype=object) if sheet.has_header else None,
+        layout=TURNED,
+        assume=sheet.assume,
+    )
+
+
+def feature_names(sheet: Sheet, is_annotation: Bools | None = None) -> Texts:
+    """What its rows would be called as features. A blank name falls to the next annotation."""
+    is_annotation = _annotations(sheet, ()) if is_annotation is None else is_annotation
+    names = np.array([f"column {at}" for at in range(1, len(sheet) + 1)], dtype=object)
+    columns = [sheet.cells.column(at) for at in np.flatnonzero(is_annotation)[:2].tolist()]
+    for column in reversed([sheet.ids, *columns] if _has_own_row_names(sheet) else columns):
+        names = np.where(column == "", names, np.asarray(column))
+    return names
+
+
+def told_apart(names: Sequence[str] | Texts, sheet: Sheet, others: Sequence[Texts] = ()) -> list[str]:
+    """Repeated names are all kept: each with an annotation that differs, or else numbered as R does."""
+    given = pd.Series(names, dtype=object)
+    repeats = given.duplicated(keep=False)
+    if not repeats.any():
+        return list(given)
+    # Unlike a number, an annotation finds the same feature in a file of another order.
+    longer = (given.mask(repeats, given + "|" + other) for other in others)
+    found = list(next((one for one in longer if one.is_unique), given))
+    taken, seen = set(found), Counter[str]()
+    for at in np.flatnonzero(pd.Series(found).duplicated()).tolist():
+        name = found[at]
+        while found[at] in taken:
+            seen[name] += 1
+            found[at] = f"{name}.{seen[name]}"
+        taken.add(found[at])
+    example = [found[at] for at in np.flatnonzero(given == given[repeats].iloc[0])]
+    sheet.assume(
+        f"{counted(given[repeats].nunique(), 'name')} stand(s) for several features, which are all kept, "
+        f"as in {listed(example, most=3)}"
+    )
+    return found
+
+
+def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
+    """From the columns of the sample, the feature and the value. Both keep their order of appearance."""
+    if len(names) != 3:
+        raise DataError(
+            f"{sheet.title}: a long table needs three columns, and these are {listed(names)}. Name them as "
+            f"in {sheet.title}:{LONG}=SAMPLE,FEATURE,VALUE."
+        )
+    (down, ids), (across, features) = (pd.factorize(sheet.column(name)) for name in names[:2])
+    if "" in ids or "" in features:
+        row = int(np.argmax((ids[down] == "") | (features[across] == "")))
+        raise DataError(f"{sheet.where(row)} lacks its {names[0]!r} or its {names[1]!r}.")
+    if (repeats := pd.Index(down * len(features) + across).duplicated()).any():
+        row = int(repeats.argmax())
+        raise DataError(
+            f"{sheet.where(row)} is a second value of {features[across[row]]!r} for {ids[down[row]]!r}. "
+            "A long table must have one for each sample and feature."
+        )
+    values, title = sheet.only(names[2:]).cells.with_blank_row(), sheet.title
+    require_memory(3 * len(ids) * len(features), f"As a wide table, {title}", "Check the columns named.")
+    origins = np.full((len(ids), len(features)), len(sheet))
+    origins[down, across] = np.arange(len(sheet))
+    n_unlisted = origins.size - len(sheet)
+    sheet.assume(
+        f"it is a long table, with samples in {names[0]!r}, features in {names[1]!r} and values in "
+        f"{names[2]!r}"
+        + (f"; the {n_unlisted} pair(s) that it omits are gaps, not zeros" if n_unlisted else "")
+    )
+    return Sheet(
+        title,
+        Cells(
+            values.numbers[origins, 0],
+            values.gaps[origins, 0],
+            lambda rows, columns: values.typed(origins[rows, columns], np.zeros_like(rows)),
+        ),
+        list(features),
+        True,
+        lambda row: f"{title}, sample {ids[row]!r}",
+        np.asarray(ids, dtype=object),
+        names[0] if sheet.has_header else None,
+        layout=f"{LONG}={','.join(names)}",
+        assume=sheet.assume,
+    )
+
+
+def _has_own_row_names(sheet: Sheet) -> bool:
+    return sheet.ids is not None and not is_numbering(sheet.ids)
+
+
+def _annotations(sheet: Sheet, samples: Collection[str]) -> Bools:
+    """The columns with words where others have numbers, and those that are named as annotations are."""
+    top = sheet.cells.take(slice(None, None, len(sheet) // _SAMPLE_ROWS + 1))
+    top = top.take(~np.isnan(top.numbers).all(axis=1))
+    found: Bools = top.words.sum(axis=0) > np.sum(~np.isnan(top.numbers), axis=0)
+    found |= [bool(_ANNOTATION.fullmatch(name)) for name in sheet.names]
+    if not _has_own_row_names(sheet):
+        steps = np.diff(sheet.cells.numbers[:, 0])
+        is_axis = len(sheet) >= _FEWEST_FOR_AN_AXIS and (np.all(steps > 0) or np.all(steps < 0))
+        # Spectra may all rise, and then the first is no axis.
+        is_axis = is_axis and abs(np.sign(np.diff(sheet.cells.numbers[:, -1])).sum()) < len(steps)
+        found[0] |= is_axis or sheet.cells.words[:, 0].all() or sheet.names[0] == sheet.unnamed_first
+    found &= [name not in samples for name in sheet.names]
+    return found
