@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import train_test_split
@@ -85,3 +86,16 @@ def paper_blobs(n_rows):
 def target(labels, **known):
     code = Code(np.eye(labels.max() + 1))
     return Target(code.matrix[labels], labels, code, np.ones(len(labels)), **known)
+
+
+def write_anndata(group, table, kind="dense"):
+    for name, index in (("obs", table.index), ("var", table.columns)):
+        frame = group.create_group(name)
+        frame.attrs.update({"encoding-type": "dataframe", "_index": "_index", "column-order": []})
+        frame["_index"] = list(index)
+    if kind == "dense":
+        group["X"] = table.to_numpy()
+    else:
+        matrix, stored = getattr(sparse, kind)(table.to_numpy()), group.create_group("X")
+        stored.attrs.update({"encoding-type": kind, "shape": table.shape})
+        stored.update({name: getattr(matrix, name) for name in ("data", "indices", "indptr")})

@@ -62,13 +62,20 @@ from spanfuse_plugins.orbits.interpolators import Pseudoinverse, RankOne, Relaxe
 from spanfuse_plugins.orbits.samplers import KCentre, Stratified, Uniform
 from spanfuse_plugins.orbits.shifts import Backward, Cyclic
 from spanfuse_plugins.pretrained.encoder import Pretrained
+from spanfuse_plugins.readers.annotated import AnnData
 from spanfuse_plugins.readers.arff import Arff
+from spanfuse_plugins.readers.biom import Biom
+from spanfuse_plugins.readers.cbioportal import Cbioportal
 from spanfuse_plugins.readers.delimited import Delimited
+from spanfuse_plugins.readers.distances import Phylip
 from spanfuse_plugins.readers.excel import Excel
+from spanfuse_plugins.readers.expression import Gct, Geo
 from spanfuse_plugins.readers.libsvm import Libsvm
 from spanfuse_plugins.readers.matlab import Matlab
 from spanfuse_plugins.readers.numpy_files import Numpy
 from spanfuse_plugins.readers.parquet import Parquet
+from spanfuse_plugins.readers.r_files import Rds
+from spanfuse_plugins.readers.statistical import Spss, Stata
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fastest import Fastest
@@ -99,5 +106,6 @@ def spanfuse_components() -> list[type[Component]]:
         *(Forest, LassoAlignment, ConvexAlignment, AdaBoost, Plateau, Flame),
         *(Smo, Admm, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning, Proximal, Fastest),
         *(Delimited, Excel, Parquet, Numpy, Matlab, Arff, Libsvm),
+        *(AnnData, Gct, Geo, Cbioportal, Biom, Rds, Spss, Stata, Phylip),
         *(NumpyBackend, TorchBackend, CudaBackend, AutoBackend),
     ]

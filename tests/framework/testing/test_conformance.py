@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import ClassVar
 from unittest import SkipTest
 
+import h5py
 import numpy as np
+import pyreadstat
 import pytest
+import rdata
 from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
-from samples import TABLE, blobs, component, wave
+from samples import TABLE, blobs, component, wave, write_anndata
 from spanfuse import Dissimilarity, Views
 from spanfuse.api import Component, DataError
 from spanfuse.runtime.registry import SPEC, installed
@@ -54,6 +57,15 @@ def built_ins():
             yield pytest.param(kind, name, marks=[pytest.mark.slow] if is_slow else [])
 
 
+def text(content):
+    return lambda path: path.write_text(content)
+
+
+def write_h5ad(path):
+    with h5py.File(path, "w") as file:
+        write_anndata(file, TABLE.select_dtypes("number").rename(str))
+
+
 def sample_file(reader, folder):
     X, y = blobs(12)
     suffix, write = {
@@ -63,7 +75,16 @@ def sample_file(reader, folder):
         "numpy": (".npz", lambda path: np.savez(path, X=X, y=y)),
         "matlab": (".mat", lambda path: savemat(path, {"X": X, "y": y})),
         "libsvm": (".libsvm", lambda path: dump_svmlight_file(X, y, str(path))),
-        "arff": (".arff", lambda path: path.write_text("@relation r\n@attribute a real\n@data\n1\n?\n")),
+        "arff": (".arff", text("@relation r\n@attribute a real\n@data\n1\n?\n")),
+        "anndata": (".h5ad", write_h5ad),
+        "gct": (".gct", text("#1.2\n1\t2\nName\tDescription\ts\tt\ng\tna\t1\t2\n")),
+        "geo": (".txt", text("!Series_x\n!series_matrix_table_begin\nID\ts\ng\t1\n!series_matrix_table_end")),
+        "cbioportal": (".txt", text("PATIENT_ID\tAGE\np\t[Not Available]\n")),
+        "biom": (".biom", text("#OTU ID\ts\tt\no\t1\t2\n")),
+        "phylip": (".dist", text("3\na\nb\t1\nc\t2\t3\n")),
+        "rds": (".rds", lambda path: rdata.write_rds(path, X, compression=None)),
+        "spss": (".sav", lambda path: pyreadstat.write_sav(TABLE, path)),
+        "stata": (".dta", lambda path: pyreadstat.write_dta(TABLE, path)),
     }[reader]
     write(path := folder / f"sample{suffix}")
     return path

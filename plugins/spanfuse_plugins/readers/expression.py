@@ -1,0 +1,101 @@
+"""Expression matrices that carry their samples' annotations: GCT, and GEO's series matrices."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from spanfuse.api import Assay, DataError, File, Reader, require_memory
+
+_BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
+
+
+class Gct(Reader):
+    """GCT 1.2 and 1.3. `X` is the view, and `samples` has the columns' metadata."""
+
+    name: ClassVar[str] = "gct"
+    suffixes: ClassVar[tuple[str, ...]] = (".gct",)
+
+    def recognises(self, file: File) -> bool:
+        return super().recognises(file) or bool(re.match(rb"#1\.[23]\s*\n\d+\t\d+", file.content))
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        lines = [line for line in _lines(file) if line.strip()]
+        sizes = lines[1].replace('"', "").split() if len(lines) > 2 else []
+        if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
+            raise DataError("a GCT file begins with #1.2 or #1.3, and then a line with its sizes")
+        n_features, n_samples, n_beside, n_above = [*map(int, sizes), 1, 0][:4]
+        header, *above = csv.reader(lines[2 : 3 + n_above], delimiter="\t")
+        samples, body = [one for one in header[1 + n_beside :] if one], lines[3 + n_above :]
+        if (len(body), len(samples)) != (n_features, n_samples):
+            raise DataError(
+                f"it declares {n_features} features and {n_samples} samples, "
+                f"but has {len(body)} and {len(samples)}"
+            )
+        # -666 is CMap's mark for metadata that is missing.
+        metadata = {
+            row[0]: ["" if one == "-666" else one for one in row[1 + n_beside :][:n_samples]] for row in above
+        }
+        return _parts(body, 1 + n_beside, samples, metadata)
+
+
+class Geo(Reader):
+    """GEO series matrices. `X` is the view, and `samples` has each characteristic as a column."""
+
+    name: ClassVar[str] = "geo"
+
+    def recognises(self, file: File) -> bool:
+        return file.content.removeprefix(b"\xef\xbb\xbf").startswith(b"!Series_")
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        lines = _lines(file)
+        marks = [at for at, line in enumerate(lines) if line.startswith((_BEGIN, _END))]
+        if len(marks) != 2:
+            raise DataError(f"it has no table between {_BEGIN} and {_END}, so it may be cut short")
+        _, *samples = next(csv.reader([lines[marks[0] + 1]], delimiter="\t"))
+        fields: dict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in samples])
+        described = (line for line in lines[: marks[0]] if line.startswith("!Sample_"))
+        for field, *cells in csv.reader(described, delimiter="\t"):
+            for at, cell in enumerate(cells):
+                # Samples need not list their characteristics in one order.
+                key, has_key, value = cell.partition(": ")
+                if not (has_key and "characteristics" in field):
+                    key, value = field.removeprefix("!Sample_"), cell
+                elif not field.endswith("ch1"):
+                    key += field.removeprefix("!Sample_characteristics")
+                if value:
+                    fields[key.strip()][at].append(value)
+        metadata = {key: ["; ".join(own) for own in values] for key, values in fields.items()}
+        return _parts([line for line in lines[marks[0] + 2 : marks[1]] if line.strip()], 1, samples, metadata)
+
+
+def _lines(file: File) -> list[str]:
+    require_memory(len(file.content), "Reading it", "Save it as Parquet or npy.")
+    return re.split(r"\r\n?|\n", file.text())
+
+
+def _parts(body: list[str], start: int, samples: list[str], metadata: dict[str, list[str]]) -> dict[str, Any]:
+    """`body` has a line for each feature: its name, and from the cell `start` on its values."""
+    end = start + len(samples)
+    for line in body:
+        if line.count("\t") < end - 1 or line.rstrip("\t").count("\t") >= end:
+            raise DataError(
+                f"the row of {line.split()[0]!r} does not have a value for each of {len(samples)} samples"
+            )
+    table = pd.read_csv(
+        io.BytesIO("\n".join(body).encode()),
+        sep="\t",
+        names=range(end),
+        usecols=range(end) if body else None,
+        low_memory=False,
+    )
+    if len(table) != len(body):
+        raise DataError("one of its rows has an unclosed quote")
+    # pandas would take the gene NA for a gap, and 007 for a number.
+    names = [line.partition("\t")[0].strip('" ') for line in body]
+    assay = Assay(table.iloc[:, start:].to_numpy().T, samples, names)
+    return {"X": assay} | ({"samples": pd.DataFrame(metadata, index=samples)} if metadata else {})
