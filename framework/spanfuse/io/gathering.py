@@ -88,10 +88,11 @@ def gather(
     matrices: dict[str, tuple[str, MatrixFile]] = {}
     n_rows = next((len(sheet) for sheet in (main, *outside.values()) if sheet is not None), None)
     for flag in flags:
+        width = files.shared_width(flag.source) if flag.source and flag.form == "table" else None
         for suffix, source in (files.members(flag.source) if flag.source else {}).items():
             name = flag.name + suffix
             if flag.form == "table":
-                tables[name] = files.table(source, n_rows)
+                tables[name] = files.table(source, n_rows or width)
             else:
                 found = files.matrices(source, n_rows, labels.get(name, ()))
                 matrices |= {name + layer: (flag.form, matrix) for layer, matrix in found.items()}

@@ -51,6 +51,8 @@ def vector_beside(files: SourceFiles, data: str | None, main: Sheet | None) -> s
     path = Source.of(data).path
     shapes = {key: shape_of(part) for key, part in files.parts(path).items() if f"{path}:{key}" != data}
     lengths = [len(main)] if main else [shape[0] for shape in shapes.values() if len(shape) > 1]
+    if main is None:
+        lengths += [shape[1] for key, shape in shapes.items() if "{" in key and len(shape) == 2]
     keys = [
         key
         for key, shape in shapes.items()

@@ -18,8 +18,9 @@ from spanfuse.io.locating import TARGET_KEYS, annotations_of, holds_only_assays,
 from spanfuse.io.options import Joining, Roles, Testing
 from spanfuse.io.orienting import oriented
 from spanfuse.io.sources.files import SourceFiles
-from spanfuse.io.sources.ids import by_name
+from spanfuse.io.sources.ids import by_name, identified
 from spanfuse.io.sources.sheet import Sheet
+from spanfuse.io.sources.spellings import shortener
 
 _FEWEST_IN_A_CLASS = 5
 
@@ -92,6 +93,13 @@ def find(
         ):
             second = special_column(files, test, more, text, id_name)
             second = more.only([second]) if isinstance(second, str) else second
+            if main.layout:
+                # Stacking drops the other columns of the target's files, which may hold the ids.
+                shorten = shortener(joining.match_ids)
+                first, second = (
+                    identified(pair, None, [], first.names, files.assume, shorten)[1]
+                    for pair in ([main, first], [more, second])
+                )
             special["target"] = first.above(replace(second, names=first.names))
         if main.has_header and more.has_header and not main.is_sparse:
             needed = [name for name in main.names if name not in (id_name, *special.values())]

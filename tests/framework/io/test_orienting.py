@@ -72,6 +72,22 @@ def test_annotations_are_no_samples_and_tell_repeated_names_apart(key):
     check(view(f"g.csv{key}"), GENES.set_axis(["TP53", "MYC|22", "MYC|33", "44", "NA"], axis=1))
 
 
+@pytest.mark.parametrize("names", [[7, 3, 90, 12, 5, 61, 8, 44, 2, 30], np.arange(10) + 400.5])
+def test_features_may_be_named_by_numbers_and_a_row_of_units_is_none(names):
+    wide = pd.concat([GENES, -GENES], axis=1).set_axis(list(map(str, names)), axis=1)
+    wide.assign(**{"": "mg"})[["", *wide]].T.to_csv("g.csv", index_label="x")
+    check(view("g.csv:T"), wide)
+
+
+def test_test_rows_are_turned_and_joined_as_the_training_rows_are():
+    for name, rows in (("old", slice(14)), ("new", slice(14, N))):
+        GENES[rows].T.to_csv(f"{name}.csv")
+        CLINICAL[rows][::-1].to_csv(f"{name}_c.csv", index=False)
+    data = read("old.csv", target="old_c.csv:dx", test="new.csv", test_target="new_c.csv:dx")
+    check(data.X)
+    assert data.y.tolist() == Y.tolist()
+
+
 def test_repeated_names_are_all_kept():
     TURNED.set_axis(["A", "B", "A", "A.1", "A"]).to_csv("g.csv")
     check(view(), GENES.set_axis(["A", "B", "A.2", "A.1", "A.3"], axis=1))

@@ -247,10 +247,12 @@ def test_mothurs_pairs():
 
 
 @pytest.mark.parametrize("key", ["", ":views"])
-def test_a_matlab_cell_is_a_view_for_each_item(key):
+@pytest.mark.parametrize("lay", [np.asarray, np.transpose])
+def test_a_matlab_cell_is_a_view_for_each_item(key, lay):
     cell = np.empty(2, object)
-    cell[:] = X.to_numpy(), X.to_numpy()[:, :3].T
+    cell[0], cell[1] = lay(X.to_numpy()), lay(X.to_numpy()[:, :3])
     savemat("f.mat", {"views": cell, "gnd": np.arange(N)[:, None] % 2})
     data = read(f"f.mat{key}")
     assert (data.X.keys(), data.y.tolist()) == (["views1", "views2"], [0, 1] * 6)
-    np.testing.assert_array_equal(data.X["views2"].data, X.iloc[:, :3])
+    for found in data, read(views={"views": "f.mat:views"}, like=Classifier("knn").fit(data)):
+        np.testing.assert_array_equal(found.X["views2"].data, X.iloc[:, :3])

@@ -154,9 +154,8 @@ class SourceFiles:
         """A key may also reshape a part and pick columns. One row with the `n_rows` expected is a column."""
         whole, part, columns = self._resolved(source)
         part = part.T if isinstance(part, np.ndarray) and part.shape == (1, n_rows) else part
-        is_cell = "{" in (whole.key or "") and not isinstance(part, pd.DataFrame) and len(shape_of(part)) == 2
-        if is_cell and part.shape[0] != part.shape[1] == n_rows:
-            self.assume(whole, f"its {n_rows} columns are the samples")
+        if self._is_cell_on_its_side(whole, part, n_rows):
+            self.assume(whole, f"its {part.shape[1]} columns are the samples")
             part = part.T
         sheet = self._whole_table(whole, part)
         if columns is not None:
@@ -184,6 +183,16 @@ class SourceFiles:
         with _reading(whole):
             sheets = {suffix: self._sheet(whole, one, (n_rows, known)) for suffix, one in stack.items()}
         return {suffix: as_matrix(sheet, partial(self.assume, "warning")) for suffix, sheet in sheets.items()}
+
+    def _is_cell_on_its_side(self, source: Source, part: Any, n_rows: int | None) -> bool:
+        is_table = "{" in (source.key or "") and getattr(part, "ndim", None) == 2
+        return is_table and not isinstance(part, pd.DataFrame) and part.shape[0] != part.shape[1] == n_rows
+
+    def shared_width(self, source: Source) -> int | None:
+        """Of a cell array whose items differ only in height: their width then counts the samples."""
+        shapes = {shape_of(self.parts(one.path).get(one.key or "")) for one in self.members(source).values()}
+        widths = {shape[1] if len(shape) == 2 else None for shape in shapes}
+        return widths.pop() if len(shapes) > 1 and len(widths) == 1 else None
 
     def _whole_table(self, source: Source, part: Any) -> Sheet:
         if str(source) in self._tables:

@@ -54,7 +54,8 @@ def check_order(title: str, ours: Mapping[str, Texts], other: str, theirs: Mappi
             raise DataError(
                 f"{title} ({own}) and {other} ({their}) seem to list the same samples in different orders, "
                 f"such as {one!r} and {two!r}. {cause}, so the rows cannot be joined. Give both files the "
-                "same ids, one for each row, and name them with --id."
+                "same ids, one for each row, and name them with --id. If only a part of each counts, give "
+                "--match-ids too."
             )
     for own, their in product(ours, theirs):
         if _names_samples(own) or _names_samples(their):

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Bools, Texts
+from spanfuse.core.arrays import Bools, Floats, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.cells import Cells
@@ -22,7 +22,7 @@ _ANNOTATION = re.compile(
     r"|gene|probe|feature|otu|name|(row )?(m/?z|retention time)|rt|mass|ppm|wave(length|number)s?",
     re.IGNORECASE,
 )
-_SAMPLE_ROWS, _FEWEST_FOR_AN_AXIS = 2000, 10
+_SAMPLE_ROWS, _FEWEST_FOR_A_PATTERN = 2000, 10
 
 
 def reshaped(sheet: Sheet, key: str) -> tuple[Sheet, str | None]:
@@ -47,6 +47,12 @@ def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
     if is_annotation.all():
         raise DataError(f"{sheet.title} has no column of numbers, so it cannot have its features in rows.")
     names, others = feature_names(sheet, is_annotation), sheet.names_where(is_annotation)
+    is_remark = (names == _numbered(sheet)) & np.isnan(sheet.cells.numbers).all(axis=1)
+    if is_remark.any() and (others or _has_own_row_names(sheet)):
+        sheet.assume(
+            f"row(s) {listed((np.flatnonzero(is_remark) + 1).tolist())} lack a name and numbers: left out"
+        )
+        sheet, names = sheet.take(~is_remark), names[~is_remark]
     by_row_names = _has_own_row_names(sheet)
     source = "the row names" if by_row_names else repr(others[0]) if others else "their numbers"
     left_out = others if by_row_names else others[1:]
@@ -71,7 +77,7 @@ def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
 def feature_names(sheet: Sheet, is_annotation: Bools | None = None) -> Texts:
     """What its rows would be called as features. A blank name falls to the next annotation."""
     is_annotation = _annotations(sheet, ()) if is_annotation is None else is_annotation
-    names = np.array([f"column {at}" for at in range(1, len(sheet) + 1)], dtype=object)
+    names = _numbered(sheet)
     columns = [sheet.cells.column(at) for at in np.flatnonzero(is_annotation)[:2].tolist()]
     for column in reversed([sheet.ids, *columns] if _has_own_row_names(sheet) else columns):
         names = np.where(column == "", names, np.asarray(column))
@@ -146,6 +152,10 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
     )
 
 
+def _numbered(sheet: Sheet) -> Texts:
+    return np.array([f"column {at}" for at in range(1, len(sheet) + 1)], dtype=object)
+
+
 def _has_own_row_names(sheet: Sheet) -> bool:
     return sheet.ids is not None and not is_numbering(sheet.ids)
 
@@ -157,10 +167,18 @@ def _annotations(sheet: Sheet, samples: Collection[str]) -> Bools:
     found: Bools = top.words.sum(axis=0) > np.sum(~np.isnan(top.numbers), axis=0)
     found |= [bool(_ANNOTATION.fullmatch(name)) for name in sheet.names]
     if not _has_own_row_names(sheet):
-        steps = np.diff(sheet.cells.numbers[:, 0])
-        is_axis = len(sheet) >= _FEWEST_FOR_AN_AXIS and (np.all(steps > 0) or np.all(steps < 0))
-        # Spectra may all rise, and then the first is no axis.
-        is_axis = is_axis and abs(np.sign(np.diff(sheet.cells.numbers[:, -1])).sum()) < len(steps)
-        found[0] |= is_axis or sheet.cells.words[:, 0].all() or sheet.names[0] == sheet.unnamed_first
+        is_worded = sheet.cells.words[:, 0].all() or sheet.names[0] == sheet.unnamed_first
+        found[0] |= is_worded or (not found.any() and _begins_with_numeric_names(top.numbers))
     found &= [name not in samples for name in sheet.names]
     return found
+
+
+def _begins_with_numeric_names(numbers: Floats) -> bool:
+    """Whether the first column alone runs as wavelengths do, or alone is distinct whole numbers."""
+    if len(numbers) < _FEWEST_FOR_A_PATTERN:
+        return False
+    runs = np.abs(np.sign(np.diff(numbers, axis=0)).sum(axis=0)) == len(numbers) - 1
+    are_codes = np.all(numbers % 1 == 0, axis=0) & np.all(
+        np.diff(np.sort(numbers, axis=0), axis=0) > 0, axis=0
+    )
+    return any(bool(fits[0] and not fits[1:].any()) for fits in (runs, are_codes))
