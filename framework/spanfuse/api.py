@@ -4,6 +4,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code, Decoder
 from spanfuse.contracts.component import Component, OneOrMore, slot
+from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map
 from spanfuse.contracts.evolution import (
@@ -68,6 +69,7 @@ __all__ = [
     "Code",
     "Codebook",
     "Component",
+    "Conformity",
     "Context",
     "ConvexProblem",
     "CrossValidation",

@@ -4,6 +4,7 @@ from spanfuse.api import Component, hookimpl
 from spanfuse_plugins.codebooks.adaptive import Adaptive
 from spanfuse_plugins.codebooks.fixed import Hadamard, OneHot, OneVsOne, OneVsRest, Simplex
 from spanfuse_plugins.codebooks.random import Dense, Sparse
+from spanfuse_plugins.encoders.adjust import Adjust
 from spanfuse_plugins.encoders.amounts import Clr, Log, TfIdf
 from spanfuse_plugins.encoders.enhance import Enhance
 from spanfuse_plugins.encoders.feature_priority import FeaturePriority
@@ -92,7 +93,7 @@ def spanfuse_components() -> list[type[Component]]:
     return [
         *(Standardize, KernelSpectrum, Nystrom, FeaturePriority, SparseMap, Enhance, Patches),
         *(Pca, RandomFourier, PolynomialFeatures, Pad, Metric, Screen, Quantiles, Pick, Pretrained),
-        *(Log, Clr, TfIdf, UnitRows, Snv, Savgol, Pls, Orbits),
+        *(Log, Clr, TfIdf, UnitRows, Snv, Savgol, Pls, Orbits, Adjust),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
         *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
         *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),

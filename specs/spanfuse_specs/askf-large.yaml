@@ -4,3 +4,4 @@ encoders:
   - {use: standardize, scale: tuned}
   - {use: nystrom, kernels: [{use: rbf, scale: auto}]}
 head: {solver: admm, C: 10}
+keep_rows: false

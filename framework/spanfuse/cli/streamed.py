@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.cli.parsing import class_weight_of
-from spanfuse.cli.predictions import prediction_table
+from spanfuse.cli.predictions import Uncertainty, prediction_table
 from spanfuse.contracts.task import REGRESSION, task_named
 from spanfuse.core.notes import note, warn
 from spanfuse.core.progress import ShownProgress
@@ -96,7 +96,7 @@ def _column(folder: str, name: str, step: int = 1) -> Iterator[pd.Series]:
 
 
 def predicted(
-    model: Any, folder: str, id_name: str | None, probabilities: bool
+    model: Any, folder: str, id_name: str | None, uncertainty: Uncertainty
 ) -> list[tuple[Any, ...]] | None:
     """None unless the model takes one table by its columns' names."""
     names, stream = getattr(model._model.schema.only_table, "names", None), as_stream(folder)
@@ -109,5 +109,5 @@ def predicted(
     for frame, _, _ in (as_stream(folder, columns=[*names, *filter(None, [id_name])]) or stream).chunks():
         ids = frame[id_name] if id_name else frame.index
         own = ids.to_numpy(object) if ids.name else None
-        table += prediction_table(model, frame[list(names)], own, ids.name, probabilities)[bool(table) :]
+        table += prediction_table(model, frame[list(names)], own, ids.name, uncertainty)[bool(table) :]
     return table

@@ -68,6 +68,8 @@ class Component(BaseModel):
     """What a spec writes after `use`."""
     tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
     """The tasks that it can learn."""
+    handles_absence: ClassVar[bool] = False
+    """Whether it learns soundly from rows that lack a view, which `Views.absent` marks."""
     sizing: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
     search_space: ClassVar[Mapping[str, Any]] = {}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,9 +12,9 @@ from spanfuse.contracts.bound import Bound, Stage, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
-from spanfuse.core.arrays import Array
+from spanfuse.core.arrays import Array, Floats
 from spanfuse.core.fitted import Fitted
-from spanfuse.data.forms import Forms, View
+from spanfuse.data.forms import DenseTable, Forms, View
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, choices
 
@@ -123,18 +123,39 @@ class Encoder(ViewReader):
         if not names:
             return Routed((), None), x
         fitted, encoded = self.fit(x.only(names), y, ctx)
-        return Routed(tuple(names), fitted), x.replacing(names, encoded)
+        fills = {
+            name: ctx.backend.to_numpy(ctx.backend.xp.mean(view.take(x.having(name)).values, axis=0))
+            for name, view in encoded.items()
+            if name in names and name in x.absent and isinstance(view, DenseTable)
+        }
+        return Routed(tuple(names), fitted, fills), _filled(x.replacing(names, encoded), fills, ctx.backend)
+
+
+def _filled(x: Views, fills: Mapping[str, Floats], backend: Backend) -> Views:
+    """An encoder may take the mean row anywhere, as ranks do with counts. This puts it back in the middle."""
+    tables = {
+        name: DenseTable(
+            backend.xp.where(backend.asarray(rows)[:, None], backend.asarray(fills[name]), x[name].dense()),
+            x[name].facts,
+        )
+        for name, rows in x.absent.items()
+        if name in fills
+    }
+    return x.replacing(tables, Views(tables)) if tables else x
 
 
 @dataclass(frozen=True)
 class Routed(Map):
     names: tuple[str, ...]
     inner: Map | None
+    fills: Mapping[str, Floats] = field(default_factory=dict)
+    """For each view that training rows lacked, the mean of the other rows as they were encoded."""
 
     def transform(self, x: Views, backend: Backend) -> Views:
         if self.inner is None:
             return x
-        return x.replacing(self.names, self.inner.transform(x.only(self.names), backend))
+        encoded = self.inner.transform(x.only(self.names), backend)
+        return _filled(x.replacing(self.names, encoded), self.fills, backend)
 
     def work(self, n_rows: int) -> float:
         return len(self.names) * self.inner.work(n_rows) if self.inner else 0.0

@@ -11,6 +11,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Stage
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component
+from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import Target
@@ -99,6 +100,10 @@ class Scorer(Stage, ABC):
     def is_calibrated(self) -> bool:
         """Whether the softmax of the scores already gives the classes' probabilities."""
         return False
+
+    def conformity(self) -> Conformity | None:
+        """For a head that cross-validates itself, its errors there. The spec then makes no folds for them."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,15 @@ class TableColumns(Fitted):
         sparse = as_sparse(data) if self.is_sparse else None
         return self._table(self._numbers(data, what), data, what) if sparse is None else sparse
 
+    def blank(self, n_rows: int, what: str) -> Table:
+        """For rows that all lack the view."""
+        if self.is_sparse:
+            from scipy.sparse import csr_array
+
+            return self.read(GivenTable(csr_array((n_rows, self.width))), what)
+        gaps = np.full((n_rows, self.width), np.nan)
+        return self._table(gaps, gaps, what)
+
     def in_order(self, view: View) -> View:
         """A frame that has the columns of the fit, with them in the order of the fit."""
         if not (isinstance(view, GivenTable) and hasattr(view.data, "iloc")):

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from spanfuse.core.arrays import Bools, Device
 from spanfuse.core.fitted import Fitted
+from spanfuse.data.absence import absences, absent_rows, patterns
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.landmarks import learn_landmarks
@@ -42,6 +43,13 @@ class Schema(Fitted):
     """The views that a model was fitted on."""
 
     views: Mapping[str, TableColumns | TrainingColumns | AsGiven]
+    absent: Mapping[tuple[str, ...], int] = field(default_factory=dict)
+    """If any training row lacked a view, how many rows lacked each set of views."""
+
+    @property
+    def complete(self) -> list[str]:
+        """The views that every training row had."""
+        return [name for name in self.views if not any(name in lacked for lacked in self.absent)]
 
     @property
     def only_table(self) -> TableColumns | None:
@@ -50,35 +58,43 @@ class Schema(Fitted):
 
     def report(self) -> Mapping[str, Any]:
         found = {name: known.report() for name, known in self.views.items() if known.report()}
-        return {"cleaning": found} if found else {}
+        absent = [
+            {"views": list(lacked), "rows": count}
+            for lacked, count in sorted(self.absent.items(), key=lambda pair: -pair[1])
+        ]
+        return {key: value for key, value in (("cleaning", found), ("absent", absent)) if value}
 
     def unwatched(self, names: Collection[str]) -> "Schema":
         """Without the ranges of these views."""
         tables = {name: known for name, known in self.views.items() if isinstance(known, TableColumns)}
-        return Schema(
-            {**self.views, **{name: replace(tables[name], ranges=None) for name in tables.keys() & names}}
-        )
+        blind = {name: replace(tables[name], ranges=None) for name in tables.keys() & names}
+        return replace(self, views={**self.views, **blind})
 
     def read(self, X: Any) -> Views:
         """Check new rows against the fit, and put the views in its order."""
         if not isinstance(X, Views | dict) and len(self.views) > 1:
             raise DataError(f"The model was fitted on the views {listed(self.views)}: pass them as Views.")
         x = X if isinstance(X, Views) else Views(dict.fromkeys(self.views, as_views(X)[ONLY_VIEW]))
-        if set(x.keys()) != set(self.views):
+        left_out = [name for name in self.views if name not in x]
+        if x.keys() - self.views.keys() or any(isinstance(self.views[name], AsGiven) for name in left_out):
             raise DataError(
                 f"The views are not those of the fit: {difference(tuple(self.views), tuple(x.keys()))}."
             )
         check_has_rows(x)
-        x = Views({name: _as_known(x[name], known.form) for name, known in self.views.items()})
-        if isinstance(X, Views):
-            tables = {name: known for name, known in self.views.items() if isinstance(known, TableColumns)}
-            x = Views(
-                {**dict(x.items()), **{name: known.in_order(x[name]) for name, known in tables.items()}}
-            )
-        for name, known in self.views.items():
-            if x[name].form != known.form:
-                raise DataError(f"{_title(name)} was a {known.form} at fit, and is a {x[name].form} now.")
-        return Views({name: known.read(x[name], _title(name)) for name, known in self.views.items()})
+        absent = absences(x, X, left_out)
+        return Views({name: self._read(name, x, isinstance(X, Views)) for name in self.views}).lacking(absent)
+
+    def _read(self, name: str, x: Views, may_reorder: bool) -> View:
+        known = self.views[name]
+        if not isinstance(known, AsGiven) and (
+            name not in x or (len(self.views) > 1 and absent_rows(x[name]).all())
+        ):
+            return known.blank(len(x), _title(name))
+        view = _as_known(x[name], known.form)
+        if view.form != known.form:
+            raise DataError(f"{_title(name)} was a {known.form} at fit, and is a {view.form} now.")
+        view = known.in_order(view) if may_reorder and isinstance(known, TableColumns) else view
+        return known.read(view, _title(name))  # type: ignore[arg-type]
 
 
 def as_views(X: Any) -> Views:
@@ -127,6 +143,7 @@ def learn_schema(x: Views, counted: Bools, takes_landmarks: bool = False) -> tup
     """Check the training rows, and learn from the `counted` ones what later rows must look like."""
     known: dict[str, TableColumns | TrainingColumns | AsGiven] = {}
     checked: dict[str, View] = {}
+    absent = absences(x, x, [], counted)
     for name, view in x.items():
         if isinstance(view, Pairwise):
             found = learn_landmarks(view, _title(name)) if takes_landmarks else None
@@ -135,7 +152,10 @@ def learn_schema(x: Views, counted: Bools, takes_landmarks: bool = False) -> tup
             known[name], checked[name] = TableColumns.learn(view, _title(name), counted)
         else:
             known[name], checked[name] = AsGiven(view.form), view
-    return Schema(known), Views(checked)
+    cleaned = Views(checked).lacking(absent)
+    counts = {lacked: int(np.sum(rows & counted)) for lacked, rows in patterns(cleaned, x.keys())}
+    counts = {lacked: count for lacked, count in counts.items() if count}
+    return Schema(known, counts if any(counts) else {}), cleaned
 
 
 def users_names(x: Views) -> tuple[str, ...]:
@@ -154,7 +174,7 @@ def on_backend(x: Views, backend: Device) -> Views:
             return replace(view, values=backend.asarray(view.values))
         return replace(view, to_device=backend.asarray) if isinstance(view, SparseTable) else view
 
-    return Views({name: moved(view) for name, view in x.items()})
+    return Views({name: moved(view) for name, view in x.items()}).lacking(x.absent)
 
 
 def _is_texts(X: Any) -> bool:

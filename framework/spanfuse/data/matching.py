@@ -8,6 +8,7 @@ import numpy as np
 
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
+from spanfuse.data.absence import absent_rows
 from spanfuse.data.forms import Proximity
 from spanfuse.data.pairwise import Pairwise, asymmetry, checksum, is_symmetric
 from spanfuse.data.tables import check_finite
@@ -33,6 +34,18 @@ class TrainingColumns(Fitted):
     matrix_fingerprint: str
     block_fingerprint: str
     are_landmarks: bool = False
+    means: Floats | None = None
+    """Of each column, which stand in for a row that lacks the view."""
+    absent: Ints | None = None
+    """The training rows that lacked it. Their columns are not read."""
+
+    def blank(self, n_rows: int, what: str) -> Proximity:
+        """For rows that all lack the view."""
+        if self.means is None:
+            raise DataError(f"{what} is absent, and this model is too old to do without it. Fit it anew.")
+        is_similarity, block = self.form == "similarity", np.tile(self.means, (n_rows, 1))
+        diagonal = np.full(n_rows, self.means.mean() * is_similarity)
+        return Proximity(block if is_similarity or self.squared else block**2, is_similarity, None, diagonal)
 
     def read(self, view: Pairwise, what: str) -> Proximity:
         if view.squared != self.squared and view.matrix.is_known_as(self.matrix_fingerprint):
@@ -40,10 +53,16 @@ class TrainingColumns(Fitted):
                 f"{what} is the matrix of the fit, where it was given with squared={self.squared}."
             )
         block = view.matrix.block(view.positions, self._columns(view, what))
+        diagonal, absent = self._diagonal(view), absent_rows(view)
+        if self.means is not None and (absent.any() or self.absent is not None):
+            block = np.where(absent[:, None], self.means, block)
+            if self.absent is not None:
+                block[:, self.absent] = np.delete(block, self.absent, axis=1).mean(axis=1, keepdims=True)
+            diagonal = None if diagonal is None else np.where(absent, self.means.mean(), diagonal)
         check_finite(block, what)
         if self.form == "dissimilarity":
             _check_not_negative(block, what)
-        return _proximity(view, block, None, self._diagonal(view))
+        return _proximity(view, block, None, diagonal)
 
     def _columns(self, view: Pairwise, what: str) -> Ints:
         matrix, n_training = view.matrix, len(self.positions)
@@ -101,9 +120,20 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
     by_label = labels is not None and matrix.columns is not None
     columns = _by_label(view, labels or (), what) if by_label else _by_position(view, what)
     block = matrix.block(view.positions, columns)
-    check_finite(block, what)
-    symmetric = _symmetrised(block, what, by_label or len(matrix.values) == view.shape[1])
-    _check_form(symmetric, view.form, what)
+    absent = absent_rows(view)
+    if absent.all():
+        raise DataError(f"{what} is NaN in every training row. Leave it out.")
+    # So that a message gives the right row and column.
+    given = np.where(absent[:, None] | absent, 0.0, block) if absent.any() else block
+    check_finite(given, what)
+    symmetric = _symmetrised(given, what, by_label or len(matrix.values) == view.shape[1])
+    among = symmetric[np.ix_(~absent, ~absent)] if absent.any() else symmetric
+    _check_form(among, view.form, what)
+    means = np.full(len(block), among.mean())
+    means[~absent] = among.mean(axis=0)
+    if absent.any():
+        symmetric[absent], symmetric[:, absent] = means, means[:, None]
+        symmetric[absent, absent] *= view.form == "similarity"
     names = None if matrix.columns is None else tuple(matrix.columns[at] for at in columns)
     known = TrainingColumns(
         view.form,
@@ -112,6 +142,8 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
         columns,
         matrix.checksum,
         matrix.checksum if block is matrix.values else checksum(block),
+        means=means,
+        absent=np.flatnonzero(absent) if absent.any() else None,
     )
     return known, _proximity(view, symmetric, np.arange(len(block)), symmetric.diagonal())
 

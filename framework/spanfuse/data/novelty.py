@@ -11,7 +11,7 @@ from spanfuse.data.forms import Table
 from spanfuse.data.intake import Schema
 from spanfuse.data.ranges import FEWEST_NEW, some_columns
 from spanfuse.data.views import Views
-from spanfuse.errors import UnfamiliarRowsWarning
+from spanfuse.errors import UnfamiliarRowsWarning, listed
 
 _MOST_NAMED = 5
 _MISSING = "missing in every row, and filled with the training means"
@@ -26,15 +26,22 @@ class Novelty:
         self._schema = schema
         self._found: dict[str, dict[str, str]] = defaultdict(dict)
         self._shares: list[Floats] = []
+        self._lacked: dict[str, None] = {}
+        self.is_filled = False
+        """Whether a row that lacks such a view went to the model of all the views."""
 
     def add(self, x: Views) -> None:
         """Rows as the schema has read them."""
-        n_far, n_watched = np.zeros(len(x)), 0
+        n_far, n_watched = np.zeros(len(x)), np.zeros(len(x))
+        self._lacked |= dict.fromkeys(name for name in self._schema.complete if name in x.absent)
         for name, known in self._schema.views.items():
-            if isinstance(known, TableColumns) and known.ranges is not None:
-                n_far += self._add_view(name, known, x[name])
-                n_watched += len(known.ranges.columns)
-        self._shares.append(n_far / max(n_watched, 1))
+            rows = np.flatnonzero(~x.absent[name]) if name in x.absent else np.arange(len(x))
+            if isinstance(known, TableColumns) and known.ranges is not None and len(rows):
+                n_far[rows] += self._add_view(
+                    name, known, x[name].take(rows) if name in x.absent else x[name]
+                )
+                n_watched[rows] += len(known.ranges.columns)
+        self._shares.append(n_far / np.maximum(n_watched, 1))
 
     def trust(self) -> Floats:
         """For each row, a factor on its log odds."""
@@ -46,6 +53,16 @@ class Novelty:
             named = [f"{column}{detail}" for column, detail in list(columns.items())[:_MOST_NAMED]]
             rest = f" and {len(columns) - _MOST_NAMED} more" * (len(columns) > _MOST_NAMED)
             sentences.append(f"{how.capitalize()}: {', '.join(named)}{rest}.")
+        if self._lacked:
+            outcome = (
+                "They are filled in with the training means, so the predictions may be poor and too sure. "
+                "A model with `keep_rows: true`, whose spec does not name those views, is fitted again "
+                "without them."
+                if self.is_filled
+                else "Those rows are predicted by the same spec, fitted again without what they lack."
+            )
+            message = f"New rows lack views that every training row had: {listed(self._lacked)}. {outcome}"
+            warnings.warn(message, UnfamiliarRowsWarning, stacklevel=stacklevel + 1)
         if sentences:
             message = "New rows are unlike the training rows, so their predictions may be wrong. "
             warnings.warn(message + " ".join(sentences), UnfamiliarRowsWarning, stacklevel=stacklevel + 1)
@@ -69,9 +86,7 @@ class Novelty:
         for at in known.closed:
             if not table.dense()[:, sources == at].any():
                 self._found["with none of the categories seen at fit"][title(at)] = ""
-        if len(self._schema.views) > 1 and are_gaps.size > 1 and are_gaps.all() and not known.n_gaps:
-            self._found[_MISSING][f"the view {view!r}"] = ""
-        elif len(values) >= FEWEST_NEW:
+        if len(values) >= FEWEST_NEW:
             empty = set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
             self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
         return np.asarray(np.clip((excess - 0.5) / 2.5, 0, 1).sum(axis=1))

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.forms import View
@@ -70,7 +71,8 @@ class Matrix:
     @cached_property
     def leads_symmetric(self) -> bool:
         """Whether the first rows, as many as there are columns, make a symmetric square."""
-        return is_symmetric(self.values[: self.values.shape[1]])
+        square = self.values[: self.values.shape[1]]
+        return is_symmetric(np.nan_to_num(square) if np.isnan(square[:1]).any() else square)
 
     @property
     def symmetric(self) -> bool:
@@ -131,6 +133,21 @@ class Pairwise(View):
     def row_labels(self) -> list[str] | None:
         labels = self.matrix.rows
         return None if labels is None else [labels[at] for at in self.positions]
+
+    def reindexed(self, labels: list[str]) -> Self:
+        """With these rows. One that it lacks is NaN and, if every row has a column, gets a column of NaN."""
+        matrix, own = self.matrix, self.row_labels() or []
+        frame = pd.DataFrame(matrix.values[self.positions], own, matrix.columns)
+        if set(own) <= set(matrix.columns or ()):
+            frame = frame.reindex(columns=list(dict.fromkeys([*(matrix.columns or ()), *labels])))
+        diagonal = matrix.diagonal
+        if diagonal is not None:
+            diagonal = pd.Series(diagonal[self.positions], own).reindex(labels, fill_value=1.0).to_numpy()
+        columns = matrix.columns and tuple(frame.columns)
+        moved = copy.copy(self)
+        moved.matrix = Matrix(frame.reindex(labels).to_numpy(copy=True), tuple(labels), columns, diagonal)
+        moved.positions = np.arange(len(labels))
+        return moved
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.shape[0]} rows x {self.shape[1]} columns)"
@@ -194,8 +211,6 @@ class Dissimilarity(Pairwise):
 
 
 def _named(index: Any) -> Any:
-    import pandas as pd
-
     return None if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1) else index
 
 

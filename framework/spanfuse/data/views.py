@@ -4,13 +4,15 @@ import copy
 from collections.abc import Collection, ItemsView, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Device, Ints
+from spanfuse.core.arrays import Bools, Device, Ints
 from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
+from spanfuse.data.joining import joined
 from spanfuse.errors import DataError, choices
 
 _SEQUENCES = (list, tuple, np.ndarray, pd.Series)
@@ -39,6 +41,9 @@ class Views(Rows):
     Views(genes: table (2, 100), alignment: similarity (2, 4))
     """
 
+    absent: Mapping[str, Bools] = MappingProxyType({})
+    """Inside a model: for each view that some rows lack, which those are. Their values are filled in."""
+
     def __init__(self, views: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         if not (views is None or isinstance(views, Mapping)):
             raise DataError("Every view needs a name, as in Views(shape=a, texture=b).")
@@ -62,6 +67,43 @@ class Views(Rows):
             # DataFrames always have an index, so two of them must agree on it in full.
             strict = (self[name].form == "table") == (self[other].form == "table")
             check_same_rows(f"The views {name!r} and {other!r}", labels[name], labels[other], strict)
+
+    @classmethod
+    def join(cls, views: Mapping[str, Any] | None = None, /, **named: Any) -> "Views":
+        """Line views up by their rows' labels. A row that a view lacks is absent there.
+
+        Parameters
+        ----------
+        views, **named
+            As for `Views`: DataFrames and Series, or a `Similarity` or `Dissimilarity` with labelled rows.
+
+        Returns
+        -------
+        Views
+            With the first view's rows in its order, and then the others' new rows. `index` has their labels,
+            so the targets are `y.loc[views.index]`.
+        """
+        return cls(joined({str(name): data for name, data in {**(views or {}), **named}.items()}))
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows' labels, from the first view that has any, or else their positions."""
+        for view in self._views.values():
+            if isinstance(view, GivenTable) and view.is_indexed and hasattr(view.data, "iloc"):
+                return view.data.index
+        labels = next(filter(None, (view.row_labels() for view in self._views.values())), None)
+        return pd.RangeIndex(len(self)) if labels is None else pd.Index(labels)
+
+    def having(self, name: str) -> Ints:
+        """Inside a model, the rows to learn about a view from: those that have it, if two or more do."""
+        rows = np.flatnonzero(~self.absent[name]) if name in self.absent else np.arange(0)
+        return rows if len(rows) > 1 else np.arange(len(self))
+
+    def lacking(self, absent: Mapping[str, Bools]) -> Self:
+        """These views, with this as their `absent`."""
+        marked = copy.copy(self)
+        marked.absent = {name: rows for name, rows in absent.items() if name in self and rows.any()}
+        return marked
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -98,11 +140,11 @@ class Views(Rows):
     def take(self, rows: Ints) -> Self:
         taken = copy.copy(self)
         taken._views = {name: view.take(rows) for name, view in self.items()}
-        return taken
+        return taken.lacking({name: own[rows] for name, own in self.absent.items()}) if self.absent else taken
 
     def only(self, names: Collection[str]) -> "Views":
         """The views of these names."""
-        return Views({name: self._views[name] for name in names})
+        return Views({name: self._views[name] for name in names}).lacking(self.absent)
 
     def replacing(self, names: Collection[str], new: "Views") -> "Views":
         """These views with `new` in the place of `names`."""
@@ -110,7 +152,7 @@ class Views(Rows):
         if clash:
             raise DataError(f"An encoder makes a view named {clash[0]!r}, and there is one already.")
         kept = {name: view for name, view in self.items() if name not in names or name in new}
-        return Views(kept | new._views)
+        return Views(kept | new._views).lacking(self.absent)
 
     def table(self, backend: Device) -> DenseTable:
         """All tables side by side, with the fact `view` on every column. Facts that a view lacks are 0."""
@@ -123,6 +165,10 @@ class Views(Rows):
         }
         blocks = [backend.asarray(view.dense()) for view in tables.values()]
         return DenseTable(blocks[0] if len(blocks) == 1 else backend.xp.concat(blocks, axis=1), joined)
+
+
+class SomeViews(Views):
+    """A part of a study's views, so a row may have none of them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import json
 import numbers
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -19,7 +19,9 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.notes import warn
 from spanfuse.core.progress import Progress, progress_for
+from spanfuse.data.absence import patterns
 from spanfuse.data.batches import batches
 from spanfuse.data.forms import DenseTable, Proximity, Rows
 from spanfuse.data.intake import as_views, on_backend
@@ -27,6 +29,7 @@ from spanfuse.data.novelty import Novelty
 from spanfuse.data.streams import as_stream, is_stream, slices
 from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.estimators.conformal import error_limits
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.hardware import usable_backend, within_memory
 from spanfuse.estimators.increments import summing_head
@@ -38,6 +41,7 @@ from spanfuse.persistence.model_file import write_model
 from spanfuse.runtime.registry import installed
 from spanfuse.runtime.unpackaged import packed, receive
 from spanfuse.specs.build import load_backend, load_spec
+from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.overrides import apply_overrides, without_superseded
 from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.spec import Spec
@@ -180,17 +184,21 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
 
     def explain(self, X: Any) -> Explanation:
         """The head's raw scores as a sum of named terms and a bias."""
-        scores, terms = [], []
-        for x, backend in self._batches(X):
-            fitted = self._model.fitted
+        found: list[tuple[Ints, Floats, dict[str, Floats]]] = []
+        for rows, fitted, x, backend in self._routes(X):
             encoded = fitted.encode(x, backend)
-            scores.append(backend.to_numpy(fitted.scorer.scores(encoded, backend)))
-            terms.append(
-                {name: backend.to_numpy(term) for name, term in fitted.scorer.terms(encoded, backend).items()}
-            )
-        total = np.concatenate(scores) + fitted.raw_offsets()
-        joined = {name: np.concatenate([batch[name] for batch in terms]) for name in terms[0]}
-        anchors = {name: rows.copy() for name, rows in fitted.scorer.anchors().items()}
+            scores = backend.to_numpy(fitted.scorer.scores(encoded, backend)) + fitted.raw_offsets()
+            terms = fitted.scorer.terms(encoded, backend)
+            found.append((rows, scores, {name: backend.to_numpy(term) for name, term in terms.items()}))
+        order = np.argsort(np.concatenate([rows for rows, _, _ in found]))
+        total = np.concatenate([scores for _, scores, _ in found])[order]
+        joined = {
+            name: np.concatenate([terms.get(name, np.zeros_like(scores)) for _, scores, terms in found])[
+                order
+            ]
+            for name in dict.fromkeys(name for _, _, terms in found for name in terms)
+        }
+        anchors = {name: rows.copy() for name, rows in self._model.fitted.scorer.anchors().items()}
         return Explanation(total, joined, total - sum(joined.values()), anchors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -303,11 +311,53 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             for rows in batches(x):
                 yield on_backend(rows, backend), backend
 
-    def _rowwise(
-        self, X: Any, compute: Callable[[Views, Backend], Array], novelty: Novelty | None = None
-    ) -> Floats:
-        parts = []
+    def _routes(
+        self, X: Any, novelty: Novelty | None = None
+    ) -> Iterator[tuple[Ints, FittedSpec, Views, Backend]]:
+        """Some rows' positions, the fit that is to predict them, and their views. That is the model's own
+        fit, unless they lack a view that every training row had."""
+        start = 0
         for x, backend in self._batches(X, novelty):
+            model = self._model
+            for lacked, are_own in patterns(x, model.schema.complete):
+                rows = np.flatnonzero(are_own)
+                own = x if are_own.all() else x.take(rows)
+                refit = model.rows.without(lacked, self._settings, backend) if lacked and model.rows else None
+                if refit is not None:
+                    own = own.only([name for name in x.forms if name not in lacked])
+                elif lacked and novelty is not None:
+                    novelty.is_filled = True
+                yield start + rows, refit or model.fitted, own, backend
+            start += len(x)
+
+    def _routed(
+        self, X: Any, compute: Callable[[FittedSpec, Views, Backend], Floats], novelty: Novelty | None = None
+    ) -> Floats:
+        positions, parts = [], []
+        for rows, fitted, x, backend in self._routes(X, novelty):
+            with within_memory(backend, self._settings):
+                parts.append(compute(fitted, x, backend))
+            positions.append(rows)
+        return np.concatenate(parts, dtype=np.float64)[np.argsort(np.concatenate(positions))]
+
+    def _limits(self, X: Any, level: float, labels: Sequence[int | None] = (None,)) -> Floats:
+        """For each row, the error that it stays within at this rate: in each target, or for each label."""
+        check_is_fitted(self)
+        if not 0 < level < 1:
+            raise DataError(f"The confidence level must lie between 0 and 1, as 0.9 does; got {level}.")
+        shortfalls: dict[str, None] = {}
+
+        def limits(fitted: FittedSpec, x: Views, _: Backend) -> Floats:
+            return np.tile(error_limits(self._model, fitted, level, labels, shortfalls), (len(x), 1))
+
+        found = self._routed(X, limits)
+        for message in shortfalls:
+            warn(message)
+        return found
+
+    def _rowwise(self, X: Any, compute: Callable[[Views, Backend], Array]) -> Floats:
+        parts = []
+        for x, backend in self._batches(X):
             with within_memory(backend, self._settings):
                 parts.append(backend.to_numpy(compute(x, backend)))
         return np.concatenate(parts, dtype=np.float64)
@@ -316,9 +366,15 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """If `damped`, the scores of rows far from the training rows shrink towards zero."""
         check_is_fitted(self)
         novelty = Novelty(self._model.schema)
+        temperature = self._model.fitted.temperature or 1.0
+
+        def decoded(fitted: FittedSpec, x: Views, backend: Backend) -> Floats:
+            scores: Floats = backend.to_numpy(fitted.decoded(x, backend))
+            return scores * (temperature / (fitted.temperature or 1.0))
+
         # Overflow is reported below, by row, instead of as NumPy's warning.
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = self._rowwise(X, self._model.fitted.decoded, novelty)
+            scores = self._routed(X, decoded, novelty)
         if not np.isfinite(scores).all():
             row = np.argwhere(~np.isfinite(scores))[0, 0]
             raise DataError(

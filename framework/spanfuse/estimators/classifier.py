@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import CLASSIFICATION, Task
-from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.core.progress import Progress
 from spanfuse.data.streams import whole_target
@@ -101,6 +102,32 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """A softmax of the class scores at the fitted temperature, or at 1 with `calibrate: false`."""
         return np.exp(self.predict_log_proba(X))
+
+    def predict_set(self, X: Any, confidence_level: float = 0.9, *, by_class: bool = False) -> Bools:
+        """The classes that each row may belong to, by conformal prediction.
+
+        Parameters
+        ----------
+        X
+            Rows like the training rows.
+        confidence_level : float
+            The share of the rows whose set is to have their class.
+        by_class : bool
+            Whether that is to hold within every class, and not only over all rows.
+
+        Returns
+        -------
+        array of bool
+            A row for each sample, and a column for each of `classes_`. A set may be empty.
+        """
+        check_is_fitted(self)
+        learned = self._model.learned
+        assert learned is not None
+        limits = self._limits(X, confidence_level, range(len(learned)) if by_class else [None])
+        logs = self.predict_log_proba(X)
+        sets = np.zeros(logs.shape, bool)
+        sets[:, learned] = -logs[:, learned] <= limits + 1e-9
+        return sets
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. Unlike `accuracy_score`, it takes every type of label that `fit` takes."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import SummingHead
 from spanfuse.core.memory import require_memory
+from spanfuse.core.notes import warn
 from spanfuse.data.intake import (
     as_training_views,
     check_has_rows,
@@ -21,11 +22,13 @@ from spanfuse.data.intake import (
 from spanfuse.data.repeats import copy_groups
 from spanfuse.data.streams import Stream, as_stream
 from spanfuse.data.targets import as_groups, as_times, as_weights, refuse_survival, warn_if_reordered
-from spanfuse.errors import DataError
+from spanfuse.data.views import SomeViews, Views
+from spanfuse.errors import DataError, listed
 from spanfuse.estimators import passes
 from spanfuse.estimators.hardware import usable_backend, within_memory
 from spanfuse.estimators.increments import SumCollector, merged, solved, summing_head, sums_of_model
 from spanfuse.estimators.model import Model
+from spanfuse.estimators.refits import TrainingRows
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.spec import Spec
 
@@ -138,12 +141,24 @@ class Fit:
         if groups is None and times is None:
             target = replace(target, groups=copy_groups(x))
         ctx = context(*x.shape)
+        if x.absent and not isinstance(given, SomeViews):
+            self._tell_of_absence(x)
+        rows = TrainingRows.of(x, target, ctx.seed) if self.spec.keep_rows and not ctx.keeps_sums else None
         with within_memory(ctx.backend, self.spec.settings()):
             fitted = self.spec.fit(on_backend(x, ctx.backend), target, ctx)
         for encoder in self.spec.encoders:
             schema = schema.unwatched(encoder.views or x.keys()) if encoder.ignores_row_scale else schema
         is_flat = np.ndim(y[:1] if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)) == 1
-        return Model(schema, fitted, given.shape[1], classes, learned, is_flat, backend=ctx.backend.name)
+        return Model(
+            schema, fitted, given.shape[1], classes, learned, is_flat, backend=ctx.backend.name, rows=rows
+        )
+
+    def _tell_of_absence(self, x: Views) -> None:
+        if not any(part.handles_absence for _, part in self.spec.walk()):
+            warn(
+                f"Some training rows lack a view ({listed(x.absent)}), and this spec fills those in "
+                "with the means. `askf`, `sparse` and `auto` are made for absent views."
+            )
 
     def _streamed(self, stream: Stream, head: SummingHead, classes: Any) -> Model:
         """The whole spec is fitted to a sample, and then its head to the sums over all rows."""

@@ -99,6 +99,13 @@ class Shuffler:
 
     def _stacked(self, x: Views, cases: Sequence[tuple[Any, Ints]]) -> Views:
         views: dict[str, View] = {}
+        # Whether a row has a view moves with the view's columns, once all of them do.
+        absent = {
+            name: np.concatenate(
+                [own[order] if is_shuffled[self._units[name]].all() else own for is_shuffled, order in cases]
+            )
+            for name, own in x.absent.items()
+        }
         for name, view in x.items():
             if isinstance(view, DenseTable):
                 values = np.tile(view.values, (len(cases), 1, 1))
@@ -112,7 +119,7 @@ class Shuffler:
                     for is_shuffled, order in cases
                 ]
                 views[name] = view.take(np.concatenate(rows))
-        return Views(views)
+        return Views(views).lacking(absent)
 
     def _mean_losses(self, scores: Floats) -> Floats:
         """For each copy of the rows: the log loss, or the unexplained share of the variance."""
@@ -171,7 +178,7 @@ def _dense(x: Views) -> Views:
             name: DenseTable(view.dense(), view.facts) if isinstance(view, Table) else view
             for name, view in x.items()
         }
-    )
+    ).lacking(x.absent)
 
 
 def _standardised(values: Floats) -> Floats:

@@ -92,4 +92,6 @@ def solved(
     outer = None if total.learned is None else Code(np.eye(len(total.learned)))
     # Offsets were fitted to the scores of the first rows' model, and to its classes.
     fitted = replace(model.fitted, scorer=scorer, outer=outer, offsets=None)
+    if total.learned is not None and model.learned is not None and len(total.learned) != len(model.learned):
+        fitted = replace(fitted, errors=None)
     return replace(model, fitted=fitted, classes=classes, learned=total.learned)

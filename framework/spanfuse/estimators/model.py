@@ -10,6 +10,7 @@ from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.intake import Schema
+from spanfuse.estimators.refits import TrainingRows
 from spanfuse.specs.fitted_spec import FittedSpec
 
 
@@ -28,6 +29,7 @@ class Model(Fitted):
     """How the command line read the training files, so that it reads new ones alike."""
     backend: str | None = None
     """The one that it was fitted on."""
+    rows: TrainingRows | None = None
 
     @property
     def task(self) -> Task:

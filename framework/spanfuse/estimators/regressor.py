@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from spanfuse.contracts.target import Target
@@ -37,6 +38,26 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
         """A value for each row or, if `y` had two dimensions, a row of them."""
         predictions = self._decoded(X)
         return predictions[:, 0] if self._model.flat_target else predictions
+
+    def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
+        """An interval around each prediction, by conformal prediction.
+
+        Parameters
+        ----------
+        X
+            Rows like the training rows.
+        confidence_level : float
+            The share of the rows whose interval is to hold their target.
+
+        Returns
+        -------
+        array
+            A row for each sample, with the lower and the upper end. If `y` had two dimensions, there is a
+            third axis for the targets.
+        """
+        limits, predictions = self._limits(X, confidence_level), self._decoded(X)
+        ends = np.stack([predictions - limits, predictions + limits], axis=1)
+        return ends[..., 0] if self._model.flat_target else ends
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as the mean over the targets."""

@@ -7,7 +7,7 @@ from functools import partial
 from spanfuse.contracts.encoder import ViewReader
 from spanfuse.core.notes import warn
 from spanfuse.data.forms import Forms
-from spanfuse.data.views import Views
+from spanfuse.data.views import SomeViews, Views
 from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
 from spanfuse.evaluation.intervals import Estimate
@@ -95,7 +95,7 @@ def _narrowed(run: Contender, forms: Forms, name: str, alone: bool) -> Contender
 
 
 def _views(name: str, alone: bool, X: Views) -> Views:
-    return X.only([other for other in X.forms if (other == name) == alone])
+    return SomeViews({other: view for other, view in X.items() if (other == name) == alone})
 
 
 def _columns(at: int, alone: bool, X: Views) -> Views:

@@ -6,9 +6,11 @@ from typing import Any
 
 from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
+from spanfuse.data.absence import absences
 from spanfuse.errors import DataError, SpanfuseError, SpecError
 from spanfuse.evaluation.by_view import contributions, parts_of
 from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome, classes_of
+from spanfuse.evaluation.confounding import warn_of_confounding
 from spanfuse.evaluation.folds import folds_of, seeds_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Contender, contenders, declared_task
@@ -126,6 +128,9 @@ def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progres
     scored_by = metrics_for(metrics, data.task, classes_of(data))
     comparer = Comparer(data, folds_of(data, cv, seeds), scored_by, progress)
     warn_of_leaks(data, comparer.folds, isinstance(cv, int | str))
+    warn_of_confounding(data)
+    # Here a row without any view can be named by its place among all the rows.
+    absences(data.views, data.views, [])
     for scoring in comparer.scorings.values():
         note(scoring.method)
     return comparer

@@ -174,7 +174,7 @@ def _harm_and_slope(
     leaves = {name: torch.tensor(values, requires_grad=wants_slope) for name, values in tables.items()}
     views = dict(on_backend(x, backend).items()) | {name: DenseTable(leaf) for name, leaf in leaves.items()}
     with torch.set_grad_enabled(wants_slope):
-        scores, truth = fitted.decoded(Views(views), backend), backend.asarray(aims)
+        scores, truth = fitted.decoded(Views(views).lacking(x.absent), backend), backend.asarray(aims)
         if not model._model.task.has_classes:
             harm = loss = ((scores - truth) ** 2).sum(dim=1)
         else:

@@ -74,7 +74,7 @@ class Trial:
         others = dict(self.X.items()) if isinstance(self.X, Views) else {}
         disturbed = Views(others | {name: DenseTable(values) for name, values in tables.items()})
         with warnings.catch_warnings(action="ignore", category=UnfamiliarRowsWarning):
-            return float(model.score(disturbed, self.y))
+            return float(model.score(disturbed.lacking(self.x.absent), self.y))
 
     def curve(
         self,

@@ -9,6 +9,7 @@ import numpy as np
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code
+from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.encoder import Map
 from spanfuse.contracts.head import Scorer
 from spanfuse.core.arrays import Array, Floats, Ints
@@ -37,6 +38,11 @@ class FittedSpec(Scorer):
     """What the fit chose, as overrides."""
     names: tuple[str, ...] = ()
     """Of the columns that the head sees, if any is still one of the user's. The others' are empty."""
+    errors: Conformity | None = None
+    """On the rows that calibration scored."""
+
+    def conformity(self) -> Conformity | None:
+        return self.errors or self.scorer.conformity()
 
     def encode(self, x: Views, backend: Backend) -> Views:
         """The rows after all the encoders."""

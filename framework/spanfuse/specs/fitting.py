@@ -11,6 +11,7 @@ import numpy as np
 
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component, plain
+from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Map, Routed
 from spanfuse.contracts.head import Fold, Head, Pilot
@@ -24,7 +25,7 @@ from spanfuse.runtime.cluster import cluster_threads
 from spanfuse.runtime.folds import over_folds
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.stages import Stages
-from spanfuse.validation.calibration import cross_entropy, fit_offsets, fit_temperature
+from spanfuse.validation.calibration import cross_entropy, fit_offsets, fit_temperature, log_probabilities
 from spanfuse.validation.splits import Split, folds
 
 _CALIBRATION_FOLDS = 3
@@ -97,7 +98,7 @@ class SpecFit:
         may_shift = is_outermost and y.weighs_classes
         if y.code is not None and fitted.scorer.is_calibrated():
             fitted = replace(fitted, temperature=1.0)
-        elif y.code is not None and (self.spec.calibrate or may_shift):
+        elif (self.spec.calibrate or may_shift) if y.code else self._wants_errors(fitted, is_outermost):
             with stage("calibration", ctx, self.seconds) as inner:
                 if unseen is None and y.held_out is not None:
                     unseen = UnseenScores(in_batches(fitted.decoded, y.held_out.x, ctx.backend), y.held_out.y)
@@ -193,9 +194,19 @@ class SpecFit:
             if value != getattr(given[path], setting)
         }
 
+    def _wants_errors(self, fitted: FittedSpec, is_outermost: bool) -> bool:
+        return is_outermost and self.spec.calibrate and fitted.conformity() is None
+
     def _calibrated(self, fitted: FittedSpec, unseen: UnseenScores, shifts: bool) -> FittedSpec:
+        if not unseen.truth.task.has_classes:
+            return replace(fitted, errors=Conformity.of(unseen.scores, unseen.truth))
         temperature, offsets = fit_offsets(unseen.pilot) if shifts else (fit_temperature(unseen.pilot), None)
-        return replace(fitted, temperature=temperature if self.spec.calibrate else None, offsets=offsets)
+        if not self.spec.calibrate:
+            return replace(fitted, offsets=offsets)
+        logs = log_probabilities(unseen.scores + (0 if offsets is None else offsets), temperature)
+        return replace(
+            fitted, temperature=temperature, offsets=offsets, errors=Conformity.of(logs, unseen.truth)
+        )
 
 
 def _ignores_weights(fitted: FittedSpec, x: Views, y: Target, unseen: UnseenScores, ctx: Context) -> bool:

@@ -18,11 +18,14 @@ class Stages(Head):
     head: Head
     """What learns the scores."""
     calibrate: bool = True
-    """Whether to fit the temperature behind `predict_proba`."""
+    """Whether to score unseen rows, to calibrate probabilities, prediction sets and intervals."""
     hold_out: float = Field(default=0.1, gt=0, le=0.5)
     """The share of rows set aside, if a part asks for validation rows."""
     hold_out_from: NonNegativeInt = 1000
     """With fewer rows than this, none is set aside: they would cost more than they can tell."""
+    keep_rows: bool = False
+    """Whether a model of several views keeps its training rows, also in its file. New rows that lack a view
+    which all of those had are then predicted by a fit without it."""
 
     def named_encoders(self) -> Iterator[tuple[str, Encoder]]:
         """By name and not by position, so that removing one encoder leaves the others' seeds alone."""

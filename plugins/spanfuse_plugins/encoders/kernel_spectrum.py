@@ -124,6 +124,7 @@ class KernelSpectrum(OfKernels):
     """Decompose each kernel, pool the eigenpairs, and emit eigenvector * sqrt(|eigenvalue|) for each."""
 
     name: ClassVar[str] = "kernel-spectrum"
+    handles_absence: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("rank", "kernels")
 
     normalize: Literal["trace", "cosine", "none"] = "trace"

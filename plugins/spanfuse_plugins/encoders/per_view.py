@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from spanfuse.api import Backend, Context, DataError, Encoder, Map, Table, Target, Views
-from spanfuse_plugins.encoders.tables import EachView
+from spanfuse_plugins.encoders.tables import EachView, present
 
 
 def has_categories(table: Table) -> bool:
@@ -38,5 +38,5 @@ class PerView(Encoder):
                     f"The encoder {self.name!r} would mix the categories in the view {name!r} into its "
                     "measurements. Give the columns of text a view of their own, and leave it out of `views`."
                 )
-        fitted = EachView({name: self.learn(name, x[name], ctx.backend) for name in x.forms})
+        fitted = EachView({name: self.learn(name, present(x, name), ctx.backend) for name in x.forms})
         return fitted, fitted.transform(x, ctx.backend)

@@ -10,7 +10,7 @@ from spanfuse.api import Array, Backend, Context, Encoder, Floats, Map, Table, T
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host, placed_like
 from spanfuse_plugins.encoders.limits import Bulk, Limits
 from spanfuse_plugins.encoders.statistics import SortedColumns
-from spanfuse_plugins.encoders.tables import EachView, spaced_rows
+from spanfuse_plugins.encoders.tables import EachView, present, spaced_rows
 
 USUAL_KNOTS = 21
 _MOST_ROWS = 10_000
@@ -84,5 +84,7 @@ class Quantiles(Encoder):
             limits = Bulk.of(table, ctx.backend).limits() if self.robust else None
             return Ranks.of(table, self.knots, limits, ctx.backend)
 
-        fitted = EachView({name: ranks(compacted(on_host(x[name], ctx.backend))) for name in x.forms})
+        fitted = EachView(
+            {name: ranks(compacted(on_host(present(x, name), ctx.backend))) for name in x.forms}
+        )
         return fitted, fitted.transform(x, ctx.backend)

@@ -40,6 +40,15 @@ class Standardize(Encoder):
                 f"The encoder 'standardize' has a scale for {min(unknown)!r}, which is not among its views: "
                 f"{', '.join(x.forms)}."
             )
+        if not x.absent:
+            return self._fitted(x, y, ctx)
+        rows = {name: x.having(name) for name in x.forms}
+        fitted = Standardized.joined(
+            [self._fitted(x.only([name]).take(own), y.take(own), ctx)[0] for name, own in rows.items()]
+        )
+        return fitted, fitted.transform(x, ctx.backend)
+
+    def _fitted(self, x: Views, y: Target, ctx: Context) -> tuple[Standardized, Views]:
         parts, scaled = [], {}
         audition = Audition.of(y, ctx) if self.scale == "tuned" else None
         for name in x.forms:

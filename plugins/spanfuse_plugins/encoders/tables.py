@@ -76,6 +76,11 @@ class Columns(Map):
         return scaled_bound(1)
 
 
+def present(x: Views, name: str) -> Any:
+    """The view, on the rows that have it."""
+    return x[name].take(x.having(name)) if name in x.absent else x[name]
+
+
 @dataclass(frozen=True)
 class EachView(Map):
     maps: Mapping[str, Map]

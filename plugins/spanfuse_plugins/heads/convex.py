@@ -41,6 +41,7 @@ class Convex(StatedObjective, Head):
     """A linear model that minimises a weighted mean loss plus penalties. The bias is not penalised."""
 
     name: ClassVar[str] = "convex"
+    handles_absence: ClassVar[bool] = True
     search_space: ClassVar = {"fraction": {"low": 1e-4, "high": 1, "log": True}}
 
     intercept: bool = True

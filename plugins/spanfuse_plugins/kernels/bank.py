@@ -15,6 +15,8 @@ from spanfuse.api import (
     Views,
     require_memory,
 )
+from spanfuse_plugins.encoders.tables import present
+from spanfuse_plugins.kernels.absence import Absence
 from spanfuse_plugins.kernels.precomputed import Precomputed
 
 
@@ -41,6 +43,8 @@ def assign(kernels: Sequence[Kernel], forms: Forms) -> dict[str, list[Kernel]]:
 @dataclass(frozen=True)
 class KernelBank(Fitted):
     maps: tuple[tuple[str, KernelMap], ...]
+    absence: Absence | None = None
+    """If some training rows lacked a view."""
 
     @classmethod
     def fit(
@@ -51,16 +55,16 @@ class KernelBank(Fitted):
         def fitted(name: str, kernel: Kernel) -> KernelMap:
             own = ctx.child(f"{name}/{kernel.name}")
             if landmarks is None:
-                return kernel.fit(x[name], own)
+                return kernel.fit(present(x, name), own)
             return kernel.fit_landmarks(x[name], landmarks[name], own)
 
-        return cls(
-            tuple(
-                (name, fitted(name, kernel))
-                for name, listed in assign(kernels, x.forms).items()
-                for kernel in listed
-            )
+        maps = tuple(
+            (name, fitted(name, kernel))
+            for name, listed in assign(kernels, x.forms).items()
+            for kernel in listed
         )
+        is_partial = landmarks is None and any(name in x.absent for name, _ in maps)
+        return cls(maps, Absence.of(maps, x, ctx.backend) if is_partial else None)
 
     @property
     def views(self) -> list[str]:
@@ -74,7 +78,13 @@ class KernelBank(Fitted):
         return [name if names.count(name) == 1 else f"{name} #{at}" for at, name in enumerate(names)]
 
     def matrices(self, x: Views, backend: Backend) -> Iterator[Array]:
-        return (matrix for name, fitted in self.maps for matrix in fitted.matrices(x[name], backend))
+        return (matrix for at in range(len(self.maps)) for matrix in self.matrices_of(at, x, backend))
+
+    def matrices_of(self, at: int, x: Views, backend: Backend) -> Iterator[Array]:
+        """Those of one of the `maps`."""
+        name, fitted = self.maps[at]
+        matrices = fitted.matrices(x[name], backend)
+        return self.absence.matrices(at, name, matrices, x, backend) if self.absence else matrices
 
     def training_matrices(self, x: Views, backend: Backend) -> Iterator[Array]:
         for name, matrix in zip(self.names, self.matrices(x, backend), strict=True):
@@ -83,4 +93,9 @@ class KernelBank(Fitted):
             yield matrix
 
     def diagonals(self, x: Views, backend: Backend) -> Iterator[Array]:
-        return (diagonal for name, fitted in self.maps for diagonal in fitted.diagonals(x[name], backend))
+        for at, (name, fitted) in enumerate(self.maps):
+            diagonals = fitted.diagonals(x[name], backend)
+            if self.absence:
+                pairs = zip(diagonals, fitted.matrices(x[name], backend), strict=True)
+                diagonals = self.absence.diagonals(at, name, pairs, x, backend)
+            yield from diagonals

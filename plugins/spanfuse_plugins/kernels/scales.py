@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 from spanfuse.api import Array, Backend, Context, Kernel, Target, View, Views
+from spanfuse_plugins.encoders.tables import present
 from spanfuse_plugins.kernels.audition import USUAL_SCALE, Audition
 from spanfuse_plugins.kernels.bank import KernelBank, require_square
 from spanfuse_plugins.kernels.distance import DistanceKernel
@@ -21,9 +22,13 @@ def with_chosen_scales(kernels: Sequence[Kernel], x: Views, y: Target, ctx: Cont
     chosen: list[Kernel] = []
     for kernel in kernels:
         if isinstance(kernel, DistanceKernel) and kernel.scale == "auto" and kernel.gamma is None:
-            audition = Audition.of(y, ctx)
             chosen += [
-                kernel.model_copy(update={"views": [name], "scale": [_scale(kernel, x[name], audition, ctx)]})
+                kernel.model_copy(
+                    update={
+                        "views": [name],
+                        "scale": [_scale(kernel, present(x, name), y.take(x.having(name)), ctx)],
+                    }
+                )
                 for name in kernel.select(x.forms)
             ]
         else:
@@ -31,9 +36,9 @@ def with_chosen_scales(kernels: Sequence[Kernel], x: Views, y: Target, ctx: Cont
     return [] if chosen == list(kernels) else chosen
 
 
-def _scale(kernel: Kernel, view: View, audition: Audition | None, ctx: Context) -> float:
+def _scale(kernel: Kernel, view: View, y: Target, ctx: Context) -> float:
     usual = round(min(USUAL_SCALE * max(1, len(view) / _FEW_ROWS) ** 0.5, 1), 1)
-    if audition is None or view.shape[1] > _MOST_COLUMNS:
+    if view.shape[1] > _MOST_COLUMNS or (audition := Audition.of(y, ctx)) is None:
         return float(usual)
     scales, view = [round(usual * factor, 1) for factor in _SHARPER], view.take(audition.rows)
     matrices = kernel.model_copy(update={"scale": scales}).fit(view, ctx).matrices(view, ctx.backend)
@@ -71,9 +76,9 @@ def _by_scale(bank: KernelBank, x: Views, n_scales: int, backend: Backend) -> It
         return iter([list(bank.training_matrices(x, backend))])
     # A pairwise view has the same matrix at every scale.
     streams = [
-        fitted.matrices(x[name], backend)
+        bank.matrices_of(at, x, backend)
         if len(fitted.labels()) > 1
-        else repeat(next(fitted.matrices(x[name], backend)))
-        for name, fitted in bank.maps
+        else repeat(next(bank.matrices_of(at, x, backend)))
+        for at, (_, fitted) in enumerate(bank.maps)
     ]
     return map(list, zip(*streams, strict=False))

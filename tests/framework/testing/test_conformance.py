@@ -26,6 +26,7 @@ MEMBERS = {"linear": {"head": "ridge"}, "curved": {"head": "kernel-ridge"}}
 SETTINGS = {
     **{("encoder", name): {"negative": "zero"} for name in ("log", "clr", "tf-idf")},
     ("encoder", "feature-priority"): {"ranker": {"use": "forest", "trees": 3}},
+    ("encoder", "adjust"): {"by": "second"},
     ("ranker", "forest"): {"trees": 5},
     ("head", "boost"): {
         "member": {"head": {"use": "ridge", "ridge": 0.1}},

@@ -23,22 +23,30 @@ def predict(
         bool, typer.Option("--probabilities", "--proba", help="Add a column for each class.")
     ] = False,
     fill_columns: FillColumns = False,
+    confidence_level: Annotated[
+        float | None,
+        typer.Option(metavar="LEVEL", help="Add each row's set of classes, or its interval, at this level."),
+    ] = None,
+    by_class: Annotated[
+        bool, typer.Option("--by-class", help="Make that level hold in every class.")
+    ] = False,
     joining: Joining,
     reading: Reading,
 ) -> None:
     """Write CSV with each row's id and prediction, in order."""
     from spanfuse.cli import streamed
     from spanfuse.cli.output import write_csv
-    from spanfuse.cli.predictions import prediction_table
+    from spanfuse.cli.predictions import Uncertainty, prediction_table
     from spanfuse.estimators.loading import load
     from spanfuse.io import arguments, new_rows
     from spanfuse.persistence.outputs import check_outputs
 
     check_outputs([output], arguments.input_paths(joining, Roles(), data, model))
     estimator, table = load(model), None
+    uncertainty = Uncertainty(probabilities, confidence_level, by_class)
     missing = estimator._model.reading.get("missing", ())
     if data and not (missing or fill_columns) and streamed.is_plain_folder(data, joining, reading):
-        table = streamed.predicted(estimator, data, joining.id, probabilities)
+        table = streamed.predicted(estimator, data, joining.id, uncertainty)
     if table is None:
         new = new_rows.read_rows(
             arguments.files_for(reading, [data], missing),
@@ -47,7 +55,7 @@ def predict(
             estimator._model,
             fill_columns=fill_columns,
         )
-        table = prediction_table(estimator, new.views, new.own_ids, new.id_name, probabilities)
+        table = prediction_table(estimator, new.views, new.own_ids, new.id_name, uncertainty)
     write_csv(table, output)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from spanfuse.api import (
     Code,
+    Conformity,
     CrossValidation,
     FittedSpec,
     Floats,
@@ -20,6 +21,7 @@ from spanfuse.api import (
     cross_entropy,
     fit_offsets,
     fit_temperature,
+    log_probabilities,
 )
 from spanfuse_plugins.heads.fusion.base import mixers
 from spanfuse_plugins.heads.fusion.candidate import Candidate
@@ -108,6 +110,17 @@ class Judge:
         )
         offsets *= 1 - (len(offsets) - 1) / max(gain, len(offsets) - 1)
         return fit_temperature(replace(pilot, scores=pilot.scores + offsets)), offsets
+
+    def conformity(
+        self,
+        finalists: Mapping[str, Finalist],
+        shares: Mapping[str, float],
+        temperature: float,
+        offsets: Floats | None,
+    ) -> Conformity:
+        scores = _mean_scores(finalists, shares)
+        predictions = scores if offsets is None else log_probabilities(scores + offsets, temperature)
+        return Conformity.of(predictions, self.trials.truth)
 
 
 def _mean_scores(finalists: Mapping[str, Finalist], shares: Mapping[str, float]) -> Floats:

@@ -172,11 +172,17 @@ def _refitted(
     )
     findings = _findings(opinions, shares, excuses) | {"leaderboard": _leaderboard(finalists, shares)}
     mixed = mixers({name: share / temperature for name, share in shares.items()}, y)
+    errors = judge.conformity(finalists, shares, temperature, offsets)
     if y.code is None or offsets is None:
-        return Selection(opinions, mixed, findings)
+        return Selection(opinions, mixed, findings, errors=errors)
     is_one_hot = np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
     return Selection(
-        opinions, mixed, findings, calibrated=is_one_hot, bias=offsets / temperature @ y.code.matrix
+        opinions,
+        mixed,
+        findings,
+        calibrated=is_one_hot,
+        bias=offsets / temperature @ y.code.matrix,
+        errors=errors,
     )
 
 

@@ -6,7 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, Fitted, Floats, Target, Views, chained, scaled_bound
+from spanfuse.api import (
+    Array,
+    Backend,
+    Bound,
+    Conformity,
+    Fitted,
+    Floats,
+    Target,
+    Views,
+    chained,
+    scaled_bound,
+)
 from spanfuse_plugins.heads.fusion.base import Fusion, Opinion
 
 # How far beyond the training targets a member may predict, as a share of their range.
@@ -61,6 +72,7 @@ class RestrainedOpinion(Opinion):
 class Selection(Fusion):
     calibrated: bool = False
     bias: Floats | None = None
+    errors: Conformity | None = None
 
     def scores(self, x: Views, backend: Backend) -> Array:
         scores = super().scores(x, backend)
@@ -68,3 +80,6 @@ class Selection(Fusion):
 
     def is_calibrated(self) -> bool:
         return self.calibrated
+
+    def conformity(self) -> Conformity | None:
+        return self.errors

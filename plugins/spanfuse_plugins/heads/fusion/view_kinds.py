@@ -8,7 +8,7 @@ from spanfuse.api import Backend, Floats, Table, Views
 from spanfuse_plugins.encoders.entries import extremes, on_host
 from spanfuse_plugins.encoders.per_view import has_categories
 from spanfuse_plugins.encoders.statistics import moments
-from spanfuse_plugins.encoders.tables import spaced_rows
+from spanfuse_plugins.encoders.tables import present, spaced_rows
 
 ViewKind = Literal["amounts", "spectra"]
 
@@ -17,7 +17,7 @@ _LEAST_CORRELATION = 0.9
 
 
 def views_of_kind(x: Views, kind: ViewKind, backend: Backend) -> list[str]:
-    tables = {name: view for name, view in x.items() if isinstance(view, Table)}
+    tables = {name: present(x, name) for name, view in x.items() if isinstance(view, Table)}
     return [
         name
         for name, table in tables.items()

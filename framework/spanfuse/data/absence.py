@@ -1,0 +1,51 @@
+"""Rows that lack a view: how they are recognised, counted and refused."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Bools
+from spanfuse.data.forms import View
+from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.views import GivenTable, SomeViews, Views
+from spanfuse.errors import DataError, listed
+
+
+def absent_rows(view: View) -> Bools:
+    """Those that are NaN throughout. The first column rules out most rows at little cost."""
+    if isinstance(view, Pairwise):
+        values, rows = view.matrix.values, view.positions
+    elif isinstance(view, GivenTable) and view.shape[1] and not hasattr(view.data, "tocsr"):
+        values, rows = getattr(view.data, "iloc", view.data), np.arange(len(view))
+    else:
+        return np.zeros(len(view), bool)
+    absent: Bools = np.array(pd.isna(values[rows, 0]))
+    if absent.any():
+        absent[absent] = np.asarray(pd.isna(values[rows[absent]])).all(axis=1)
+    return absent
+
+
+def absences(x: Views, given: Any, left_out: list[str], counted: Bools | bool = True) -> dict[str, Bools]:
+    """By view. In a lone table, a row of NaN is just a row of gaps."""
+    if [*x.forms.values(), *left_out] == ["table"] and not isinstance(given, SomeViews):
+        return {}
+    absent = {name: x.absent.get(name, absent_rows(view)) for name, view in x.items()}
+    is_empty = np.logical_and.reduce(list(absent.values())) & counted
+    if is_empty.any() and not isinstance(given, SomeViews):
+        labels = x.index
+        how = " (counting from 0)" * labels.equals(pd.RangeIndex(len(x)))
+        raise DataError(
+            f"Every view is absent from the row{'s' * bool(is_empty.sum() > 1)} "
+            f"{listed(labels[is_empty].tolist())}{how}. A row needs at least one view."
+        )
+    return absent | {name: np.ones(len(x), bool) for name in left_out}
+
+
+def patterns(x: Views, names: list[str]) -> list[tuple[tuple[str, ...], Bools]]:
+    """Each set of these views that some rows lack, the empty one included, with those rows."""
+    lacked = [name for name in names if name in x.absent]
+    if not lacked:
+        return [((), np.ones(len(x), bool))]
+    kinds, own = np.unique(np.column_stack([x.absent[name] for name in lacked]), axis=0, return_inverse=True)
+    return [(tuple(np.compress(kind, lacked).tolist()), own.ravel() == at) for at, kind in enumerate(kinds)]

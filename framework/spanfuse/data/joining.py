@@ -1,0 +1,51 @@
+"""Line views up by their rows' labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from spanfuse.errors import DataError, listed
+
+
+def joined(views: Mapping[str, Any]) -> dict[str, Any]:
+    labels = {name: _labels(name, view) for name, view in views.items()}
+    # As text, which a matrix's labels are. A frame's own are kept for the result.
+    texts = {name: own.map(str) for name, own in labels.items()}
+    known: dict[str, Any] = {}
+    for name, own in texts.items():
+        if not own.is_unique:
+            raise DataError(
+                f"The view {name!r} has more than one row labelled {listed(own[own.duplicated()])}."
+            )
+        others = [other for other in texts if other != name]
+        if others and not any(own.isin(texts[other]).any() for other in others):
+            raise DataError(
+                f"The view {name!r} shares no row with another. Its labels are like {listed(own[:1])}, and "
+                f"those of {others[0]!r} like {listed(texts[others[0]][:1])}."
+            )
+        known |= {
+            text: label
+            for text, label in zip(own, labels[name], strict=True)
+            if isinstance(known.get(text, text), str)
+        }
+    index = pd.Index(
+        list(known.values()), name=next(iter(labels.values())).name if labels else None, tupleize_cols=False
+    )
+    return {
+        name: view.set_axis(texts[name]).reindex(list(known)).set_axis(index)
+        if hasattr(view, "iloc")
+        else view.reindexed(list(known))
+        for name, view in views.items()
+    }
+
+
+def _labels(name: str, view: Any) -> pd.Index:
+    if hasattr(view, "iloc"):
+        return view.index
+    if hasattr(view, "reindexed") and view.row_labels() is not None:
+        return pd.Index(view.row_labels())
+    raise DataError(
+        f"The view {name!r} has no labels to join its rows by. Give it as a DataFrame of pandas with the "
+        "ids as its index, or as a matrix with rows= and columns=."
+    )

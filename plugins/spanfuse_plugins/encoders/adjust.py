@@ -1,0 +1,137 @@
+"""Remove the linear effect of covariates or batches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    DenseTable,
+    Encoder,
+    Floats,
+    Forms,
+    Ints,
+    Map,
+    OneOrMore,
+    SpecError,
+    Target,
+    Views,
+)
+from spanfuse_plugins.encoders.statistics import moments
+
+
+@dataclass(frozen=True)
+class Adjusted(Map):
+    covariates: Mapping[str, Ints]
+    """Their columns, by view."""
+    centre: Floats
+    effects: Mapping[str, Floats]
+    """For each view that is adjusted, a row for each covariate's column."""
+    kept: Mapping[str, Ints]
+    """For each view that comes out, its columns."""
+
+    def transform(self, x: Views, backend: Backend) -> Views:
+        covariates, tables = _gathered(x, self.covariates, backend) - backend.asarray(self.centre), {}
+        for name, columns in self.kept.items():
+            if name not in self.effects:
+                tables[name] = x[name]
+                continue
+            values = x[name].dense() - covariates @ backend.asarray(self.effects[name])
+            facts = {key: fact[columns] for key, fact in x[name].facts.items()}
+            tables[name] = DenseTable(backend.xp.take(values, backend.asarray(columns), axis=1), facts)
+        return Views(tables)
+
+
+class Adjust(Encoder):
+    """Regress each column on covariates or batches, and keep what they leave unexplained, plus its mean.
+
+    A covariate in a view that is adjusted is then dropped. A batch that the fit has not seen is corrected by
+    the mean of the known batches' effects.
+    """
+
+    name: ClassVar[str] = "adjust"
+
+    by: OneOrMore[str]
+    """The covariates: each a view, a column, or `view:column`. A batch must be a column of categories."""
+
+    def select(self, forms: Forms) -> list[str]:
+        """Any table may hold a covariate."""
+        super().select(forms)
+        return [name for name, form in forms.items() if self.takes(form)]
+
+    def gives(self, forms: Forms) -> Forms:
+        return {name: form for name, form in forms.items() if not (name in self.by and self._adjusts(name))}
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        backend, columns = ctx.backend, _columns_of(self.by, x)
+        covariates = backend.to_numpy(_gathered(x, columns, backend))
+        is_category = np.concatenate(
+            [
+                x[name].facts.get("is_category", np.zeros(x[name].shape[1], bool))[at]
+                for name, at in columns.items()
+            ]
+        )
+        # Categories stay on one scale, so that the shortest solution has effects that sum to zero.
+        centre, deviation = moments(covariates)
+        units = np.where(deviation > 0, np.where(is_category, 1, deviation), np.inf)
+        effects, kept = {}, {}
+        for name in self.gives(x.forms):
+            kept[name] = np.arange(x[name].shape[1])
+            if self._adjusts(name):
+                kept[name], rows = np.setdiff1d(kept[name], columns.get(name, [])), x.having(name)
+                self._check_rest(name, len(kept[name]))
+                design = (covariates[rows] - covariates[rows].mean(axis=0)) / units
+                inverse = np.linalg.pinv(design, 1e-9) / units[:, None]
+                values = backend.to_numpy(x[name].dense())[rows]
+                effects[name] = inverse @ (values - values.mean(axis=0))
+                if np.linalg.matrix_rank(design) >= len(rows) - 1:
+                    raise SpecError(
+                        f"The covariates of 'adjust' explain all {len(rows)} rows, and would leave nothing. "
+                        "Is one of them an id?"
+                    )
+        if not kept:
+            self._check_rest(x.keys()[0], 0)
+        fitted = Adjusted(columns, centre, effects, kept)
+        return fitted, fitted.transform(x, backend)
+
+    def _adjusts(self, view: str) -> bool:
+        return self.views is None or view in self.views
+
+    def _check_rest(self, view: str, n_columns: int) -> None:
+        if not n_columns:
+            raise SpecError(
+                f"The view {view!r} has only covariates of 'adjust'. Name the view itself in `by`, beside "
+                "another view to adjust."
+            )
+
+
+def _columns_of(labels: Sequence[str], x: Views) -> dict[str, Ints]:
+    found: dict[str, set[int]] = {name: set() for name in x.forms}
+    for label in labels:
+        places = [
+            (view, at)
+            for view in x.forms
+            for at, name in enumerate(x[view].facts.get("name", [""] * x[view].shape[1]))
+            # A column of categories has become one for each of them.
+            for own in [name.partition(" = ")[0]]
+            if (view == label if label in x else label in (own, f"{view}:{own}"))
+        ]
+        if not places:
+            raise SpecError(
+                f"The encoder 'adjust' has the covariate {label!r}, which is no table view and no column. "
+                "Columns need names, so use a DataFrame, and put 'adjust' before encoders that mix them."
+            )
+        for view, at in places:
+            found[view].add(at)
+    return {view: np.array(sorted(own)) for view, own in found.items() if own}
+
+
+def _gathered(x: Views, columns: Mapping[str, Ints], backend: Backend) -> Array:
+    xp = backend.xp
+    return xp.concat(
+        [xp.take(x[name].dense(), backend.asarray(at), axis=1) for name, at in columns.items()], axis=1
+    )
