@@ -1,10 +1,11 @@
-"""What a fitted estimator says about its columns and its kernel."""
+"""What a fitted estimator says about its rows, its columns and its kernel."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import helmert
 from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.contracts.backend import Backend
@@ -25,6 +26,27 @@ class Inspection:
     _model: Model
     _rowwise: Callable[[Any, Callable[[Views, Backend], Array]], Floats]
     _check_columns: Callable[[Any], None]
+    _decoded: Callable[[Any], Floats]
+
+    def embed(self, X: Any) -> Floats:
+        """The rows in the few directions that the model uses. Each row is placed on its own.
+
+        Parameters
+        ----------
+        X
+            Rows, as for `predict`.
+
+        Returns
+        -------
+        array
+            For k classes, k - 1 columns: the centred logits in an orthonormal basis, whose column j sets
+            class j + 1 against the classes before it. In regression, the predictions, as columns.
+        """
+        scores, model = self._decoded(X), self._model
+        if model.learned is None:
+            return scores
+        logits = scores[:, model.learned] / (model.fitted.temperature or 1.0)
+        return np.asarray(logits @ -helmert(len(model.learned)).T)
 
     def coefficients(self) -> pd.DataFrame:
         """A linear head's weights, for the columns as its encoders leave them: usually standardised.
