@@ -1,5 +1,6 @@
 """The plots of `spanfuse explain`. Each takes a fitted model, and returns a Matplotlib figure."""
 
+from spanfuse.plots.absence import absent_views
 from spanfuse.plots.learned import (
     anchors,
     burnt_columns,
@@ -12,6 +13,7 @@ from spanfuse.plots.prediction import terms
 from spanfuse.plots.tested import confusion, robustness
 
 __all__ = [
+    "absent_views",
     "anchors",
     "burnt_columns",
     "confusion",

@@ -11,6 +11,7 @@ from spanfuse.core.arrays import Ints
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.figure import Plot
 from spanfuse.errors import DataError
+from spanfuse.plots.bars import draw_bars
 from spanfuse.robustness.trial import checked_model
 
 
@@ -77,13 +78,7 @@ def terms(model: Any, X: Any, row: int = 0, most: int = 12) -> Plot:
     bars.append(("bias", found.bias))
     canvas = Canvas()
     figure, all_axes = canvas.figure, canvas.panels(2 if cells else 1, 1.2 + 0.26 * len(bars), 2)
-    axes, values = all_axes[0], [value for _, value in bars]
-    axes.barh(
-        range(len(bars)), values, color=[Canvas.BLUE if value > 0 else Canvas.ORANGE for value in values]
-    )
-    axes.set_yticks(range(len(bars)), [Canvas.literal(name) for name, _ in bars])
-    axes.axvline(0, color=Canvas.GREY, lw=1)
-    axes.set(ylim=(len(bars) - 0.4, -0.6), xlabel=f"term (the sum is {sum(values):.4g})")
+    draw_bars(all_axes[0], bars, f"term (the sum is {sum(value for _, value in bars):.4g})")
     figure.suptitle(found.title, fontsize=11)
     if cells:
         grid = np.zeros(np.max(list(cells), axis=0) + 1)

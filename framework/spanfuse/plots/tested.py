@@ -30,20 +30,22 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
     -------
     matplotlib.figure.Figure
     """
-    predicted = checked_model(model).predict(X)
-    if not hasattr(model, "classes_"):
-        return _against_truth(
+    return against_truth(y, checked_model(model).predict(X), model._model.classes)
+
+
+def against_truth(y: Any, predicted: Any, known: Any) -> Plot:
+    """The `known` classes come first. There are none in regression."""
+    if known is None:
+        return _scatter(
             np.asarray(y, dtype=np.float64).reshape(len(predicted), -1), predicted.reshape(len(predicted), -1)
         )
     truth = as_labels(y)
     check_length(truth, len(predicted), "y")
-    codes, classes = pd.factorize(
-        np.concatenate([part.astype(object) for part in (model.classes_, truth, predicted)])
-    )
+    codes, classes = pd.factorize(np.concatenate([part.astype(object) for part in (known, truth, predicted)]))
     counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, tuple(codes[len(model.classes_) :].reshape(2, -1)), 1)
+    np.add.at(counts, tuple(codes[len(known) :].reshape(2, -1)), 1)
     canvas = Canvas()
-    figure, (axes,) = canvas.figure, canvas.panels(1, min(8, 2.8 + 0.3 * len(classes)))
+    figure, (axes,) = canvas.figure, canvas.panels(1, min(8, 2.2 + 0.3 * len(classes)))
     figure.set_layout_engine("compressed")
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     figure.colorbar(
@@ -62,7 +64,7 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
     return figure
 
 
-def _against_truth(truth: Any, predicted: Any) -> Plot:
+def _scatter(truth: Any, predicted: Any) -> Plot:
     canvas = Canvas()
     figure, all_axes = canvas.figure, canvas.panels(truth.shape[1], 4)
     step = 1 + len(truth) // _MOST_POINTS

@@ -10,11 +10,30 @@ from markupsafe import Markup, escape
 
 from spanfuse.errors import printable
 
+_HYPHENATED_NUMBER = re.compile(r"(\d[\d.]*e-\d+)")
+_FIGURES = re.compile(r"([-+()\d.,e% ]|to|inf)+")
+_LONG_WORD = re.compile(r"[^\s=]{30}")
+
 
 def rendered(**content: Any) -> str:
     templates = Environment(loader=PackageLoader("spanfuse.reporting"), autoescape=True, trim_blocks=True)
-    templates.filters |= {"text": printable, "svg": _svg}
+    templates.filters |= {"text": printable, "prose": _prose, "svg": _svg, "cell_class": _cell_class}
     return templates.get_template("report.html").render(content)
+
+
+def _prose(text: object) -> Markup:
+    """A browser would break a line at the hyphen of 1e-06."""
+    parts = enumerate(_HYPHENATED_NUMBER.split(printable(text)))
+    return Markup().join(
+        Markup('<span class="n">{}</span>').format(one) if at % 2 else one for at, one in parts
+    )
+
+
+def _cell_class(text: object) -> Markup:
+    """Figures stay on one line. Only a cell with a very long word may break inside words."""
+    if _FIGURES.fullmatch(str(text)) and len(str(text)) < 50:
+        return Markup(' class="n"')
+    return Markup(' class="long"' if _LONG_WORD.search(str(text)) else "")
 
 
 def _svg(figure: Any, title: str) -> Markup:

@@ -3,21 +3,14 @@
 import os
 from dataclasses import dataclass
 from html import escape
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from spanfuse.core.notes import collected
-from spanfuse.data.intake import as_views
-from spanfuse.errors import DataError, choices
+from spanfuse.errors import DataError
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.io.dataset import Dataset
 from spanfuse.persistence.atomic import write_atomically
 from spanfuse.robustness.trial import checked_model
-from spanfuse.specs.build import load_spec
-from spanfuse.specs.writing import as_yaml
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,15 +51,17 @@ def report(
     evaluation: Evaluation | None = None,
     row: int | str | None = None,
     title: str = "Model report",
+    cv: Any = None,
+    unseen: bool = False,
 ) -> Report:
-    """Make one page on a fitted model. It needs the extra `plots`.
+    """Make one page on a fitted model, led by held-out scores. It needs the extra `plots`.
 
     Parameters
     ----------
     model : Classifier or Regressor
         Fitted.
     X : array, DataFrame, Views or Dataset, optional
-        Rows to take one prediction from, and with a target to show the errors and the robustness on.
+        The training rows, on which the spec is cross-validated, or new rows, on which the model is tested.
     y : array, optional
         Their target.
     evaluation : Evaluation, optional
@@ -75,6 +70,11 @@ def report(
         The row to take apart, by its position from 0 or by its id. By default, the first.
     title : str
         Of the page.
+    cv : int, "loo" or splitter, optional
+        The folds, if there is no `evaluation`. By default five, unless they would take over three minutes.
+        With 0, nothing is refitted.
+    unseen : bool
+        Your word that the model was not trained on these rows, where the report cannot tell.
 
     Returns
     -------
@@ -88,52 +88,17 @@ def report(
     >>> report(model, data, evaluation=evaluate(model, data)).save("report.html")
     """
     # Here, so that this function can be imported without its extra.
-    from spanfuse.reporting import blocks
+    from spanfuse.reporting.contents import contents
     from spanfuse.reporting.page import rendered
 
+    checked_model(model)
     if isinstance(y, Evaluation):
         raise DataError("Pass the evaluation by name, as in report(model, data, evaluation=result).")
-    if evaluation is not None and evaluation._comparer.data.task != checked_model(model)._model.task:
+    if evaluation is not None and evaluation._comparer.data.task != model._model.task:
         raise DataError(
             f"The evaluation is of {evaluation._comparer.data.task}, and so not of this model's data."
         )
     with collected():
-        found = [blocks.on_evaluation(evaluation)] if evaluation is not None else []
-        found += blocks.on_members(checked_model(model))
-        ids = _ids(X)
-        if isinstance(X, Dataset):
-            X, y = X.views if X.views.keys() == list(model._model.schema.views) else X.X, X.y
-        if X is not None:
-            y, at = None if y is None else np.asarray(y), _position(ids, len(as_views(X)), row)
-            found += [] if y is None else [blocks.on_errors(model, X, y)]
-            name = f"The row {ids[at]}" if ids else f"Row {at + 1}"
-            found.append(blocks.on_row(model, X, at, name, None if y is None else y[at]))
-            found += () if y is None else blocks.on_robustness(model, X, y)
-        found += blocks.on_parts(model)
-        html = rendered(
-            title=title,
-            facts=blocks.facts_of(model),
-            blocks=found,
-            has_target=X is not None and y is not None,
-            settings=as_yaml(load_spec(model.report_["spec"])),
-            version=version("spanfuse"),
-        )
-    return Report(html, {block.title: block.figure for block in found if block.figure})
-
-
-def _ids(X: Any) -> list[str]:
-    if isinstance(X, Dataset):
-        return [] if X.own_ids is None else list(X.own_ids)
-    labels = () if X is None else (view.row_labels() for _, view in as_views(X).items())
-    return next((own for own in labels if own and own[0] != "0"), [])
-
-
-def _position(ids: list[str], n_rows: int, row: int | str | None) -> int:
-    if isinstance(row, str) and row in ids:
-        return ids.index(row)
-    if not (isinstance(row, int | np.integer | None) and 0 <= (row or 0) < n_rows):
-        raise DataError(
-            f"--row takes an id, or a position below {n_rows}; not {row!r}. "
-            f"{choices(row, ids) if ids else ''}"
-        )
-    return int(row or 0)
+        found = contents(model, X, y, evaluation, row, cv, unseen)
+        html = rendered(title=title, **found)
+    return Report(html, {block.title: block.figure for block in found["blocks"] if block.figure})

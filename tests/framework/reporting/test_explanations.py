@@ -83,13 +83,13 @@ def test_the_plots_show_the_models_own_figures():
         plots.anchors(model)
 
 
-def write_page(run, spec, options=""):
+def write_page(run, spec, options="", folds=0):
     frame = pd.DataFrame(X, columns=[*HOSTILE, *"abc"]).assign(
         id=[f"<i>{at}" for at in range(120)], y=np.array(HOSTILE)[Y]
     )
     frame.to_csv("t.csv", index=False)
     run(f"fit {spec} t.csv --id id --set calibrate=false {options} -o m")
-    run("explain m t.csv --row <i>5 -o page.html")
+    run(f"explain m t.csv --row <i>5 --cv {folds} -o page.html")
     return Path("page.html")
 
 
@@ -101,7 +101,7 @@ def test_the_page_has_every_plot_fetches_nothing_and_keeps_text_as_text(run):
     parser = HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
     parser.feed(page)
-    assert tags.count("svg") == 9
+    assert tags.count("svg") == 10
     assert not {"script", "img", "b", "i", "link"} & set(tags)
     assert set(HOSTILE) <= set(texts)
     assert not re.search(r"""(href|src)="(?!#|data:)|https?:""", page)
@@ -110,10 +110,10 @@ def test_the_page_has_every_plot_fetches_nothing_and_keeps_text_as_text(run):
 
 def test_the_page_needs_no_data_and_does_regression(run):
     run("fit askf diabetes -o m")
-    run("explain m -o bare.html"), run("explain m diabetes -o full.html")
+    run("explain m -o bare.html"), run("explain m diabetes --cv 2 -o full.html")
     assert [Path(name).read_text(encoding="utf-8").count("<svg") for name in ("bare.html", "full.html")] == [
         1,
-        4,
+        6,
     ]
     assert "from 1 to 442" in run("explain m diabetes --row 0 -o p.html", 2).err
 
@@ -131,6 +131,21 @@ def test_without_matplotlib_the_error_says_what_to_install(run, monkeypatch):
     assert "spanfuse[plots]" in run("explain m -o p.html", 2).err
 
 
+WRAPPED_NUMBERS = r"""() => {
+    const wrapped = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+        const node = walker.currentNode, range = document.createRange();
+        if (node.parentElement.closest("svg, pre")) continue;
+        for (const found of node.data.matchAll(/(?<!\w)-?\d[\d.,]*(e-?\d+)?/g)) {
+            range.setStart(node, found.index), range.setEnd(node, found.index + found[0].length);
+            const lines = new Set([...range.getClientRects()].filter(one => one.width).map(one => one.top));
+            if (lines.size > 1) wrapped.push(found[0]);
+        }
+    }
+    return wrapped;
+}"""
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(
     not (shutil.which("chromium") or os.environ.get("CI")), reason="needs chromium on the PATH"
@@ -138,7 +153,7 @@ def test_without_matplotlib_the_error_says_what_to_install(run, monkeypatch):
 def test_the_page_in_a_browser(run):
     from playwright.sync_api import sync_playwright
 
-    address, events = write_page(run, "trio", EVERY_FAMILY).resolve().as_uri(), []
+    address, events = write_page(run, "trio", EVERY_FAMILY, folds=2).resolve().as_uri(), []
     with (
         sync_playwright() as driver,
         driver.chromium.launch(executable_path=shutil.which("chromium")) as browser,
@@ -153,7 +168,12 @@ def test_the_page_in_a_browser(run):
         assert not events
         assert set(HOSTILE) <= set(page.locator("svg text").all_text_contents())
         assert set(HOSTILE) <= set(page.locator("td").all_inner_texts())
-        assert [plot.bounding_box()["height"] > 50 for plot in page.locator("svg").all()] == [True] * 9
+        assert page.evaluate(WRAPPED_NUMBERS) == []
+        assert [plot.bounding_box()["height"] > 50 for plot in page.locator("svg").all()] == [True] * 13
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
         page.click("summary")
         assert page.locator("pre").is_visible()
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 672, "height": 800})  # A4, less the margins
+        assert page.evaluate("document.documentElement.scrollWidth") <= 672
+        assert page.evaluate(WRAPPED_NUMBERS) == []

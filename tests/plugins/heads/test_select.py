@@ -369,7 +369,7 @@ def test_the_command_line_shows_the_leaderboard(run):
     said = run("fit auto table.csv --target kind -o m --set head.members.mixed-svm=null").err
     assert all(word in said for word in ("member", "weight", "trees", "head.C="))
     assert "mixed-svm" not in said
-    run("explain m table.csv -o page.html")
+    run("explain m table.csv --cv 0 -o page.html")
     assert "<h2>Leaderboard</h2>" in Path("page.html").read_text()
 
 

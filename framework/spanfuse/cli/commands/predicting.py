@@ -75,24 +75,38 @@ def explain(
         str | None, typer.Option(metavar="COL|FILE", help="By default, the column that was learned.")
     ] = None,
     split: Annotated[
-        str | None, typer.Option(metavar="COL|FILE", help="Use only the test rows of this split.")
+        str | None, typer.Option(metavar="COL|FILE", help="Score only the test rows of this split.")
     ] = None,
     fill_columns: FillColumns = False,
+    cv: Annotated[
+        str | None,
+        typer.Option(metavar="K", help="Folds to refit on, if DATA has training rows. 0 refits nothing."),
+    ] = None,
+    unseen: Annotated[
+        bool, typer.Option("--unseen", help="The model was not trained on any row of DATA.")
+    ] = False,
     joining: Joining,
     reading: Reading,
 ) -> None:
     """Write one page, with plots, on what a model learned and how it predicts."""
     from spanfuse.cli.parsing import row_of
-    from spanfuse.core.notes import note
+    from spanfuse.core.notes import note, shown_by
     from spanfuse.estimators.loading import load
     from spanfuse.io import arguments, new_rows
     from spanfuse.persistence.outputs import check_outputs
     from spanfuse.reporting.report import report
+    from spanfuse.reporting.rows import among_all
 
     check_outputs([output], arguments.input_paths(joining, Roles(target=target, split=split), data, model))
     estimator, new = load(model), None
     if data or target or split or row or joining != Joining():
         files = arguments.files_for(reading, [data], estimator._model.reading.get("missing", ()))
         new = new_rows.read_rows(files, data, joining, estimator._model, True, target, split, fill_columns)
-    report(estimator, new, row=row_of(row, new), title=model.name).save(output)
+    chosen = row_of(row, new)
+    if split and new is not None:
+        # The other rows show whether the model was fitted under this split. Their notes would repeat.
+        with shown_by(lambda _: None):
+            every = new_rows.read_rows(files, data, joining, estimator._model, True, target, None, fill_columns)
+        new, chosen = among_all(new, every, chosen)
+    report(estimator, new, row=chosen, title=model.name, cv=cv, unseen=unseen).save(output)
     note(f"Saved {output}")

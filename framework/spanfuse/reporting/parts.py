@@ -1,0 +1,70 @@
+"""What the report says of the model's own workings."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import spanfuse.plots as plots
+from spanfuse.errors import NothingToPlotError, listed
+from spanfuse.estimators.base import SpecEstimator
+from spanfuse.plots.learned import offered_sections
+from spanfuse.plots.prediction import breakdown
+from spanfuse.reporting.block import Block
+from spanfuse.reporting.leaderboard import CAPTION, leaderboard
+from spanfuse.reporting.rows import Rows
+
+_MOST_ANCHORED_TERMS = 5
+
+
+def facts_of(model: SpecEstimator) -> Iterator[tuple[str, object]]:
+    state, report = model._model, model.report_
+    yield (
+        "Spec",
+        state.reading.get("spec")
+        or (isinstance(model.spec, str) and model.spec)
+        or f"with the head {report['spec']['head'].get('use', 'of another spec')}",
+    )
+    yield (
+        "Task",
+        state.task + ("" if state.classes is None else f" into {listed(map(str, state.classes), 12)}"),
+    )
+    for title, key in (("Target", "target"), ("Training rows", "n_rows")):
+        if state.reading.get(key):
+            yield title, state.reading[key]
+    for view, known in state.schema.views.items():
+        names, cleaning = getattr(known, "names", None), report.get("cleaning", {}).get(view, {})
+        columns = f" of {known.width} columns" if hasattr(known, "width") else ""
+        yield f"View {view}", f"a {known.form}{columns}{f': {listed(names)}' if names else ''}"
+        for title, key in (("Categories in", "categories"), ("Gaps filled in", "gaps")):
+            if key in cleaning:
+                yield title, listed(cleaning[key])
+
+
+def on_robustness(model: SpecEstimator, rows: Rows) -> Iterator[Block]:
+    caption = (
+        f"The score on {rows.title} as the inputs, or the model's weights, are disturbed. A masked input is "
+        "its mean."
+    )
+    with suppress(NothingToPlotError):
+        yield Block("Robustness", caption, plots.robustness(model, rows.views, rows.y))
+
+
+def on_anchors(model: SpecEstimator, rows: Rows, at: int) -> Iterator[Block]:
+    if not model._model.fitted.scorer.anchors():
+        return
+    found = breakdown(model, rows.views, at)
+    largest = [part for part in found.parts if part in found.anchors][:_MOST_ANCHORED_TERMS]
+    table = [(part, listed(found.anchors[part].tolist(), 20)) for part in largest]
+    yield Block(
+        "The training rows behind that prediction",
+        f"{rows.names[at]}, as a sum of terms. Blue raises it, and red lowers it.",
+        plots.terms(model, rows.views, at),
+        [[("Largest terms", "The training rows behind them, from 0"), *table]],
+    )
+
+
+def on_parts(model: SpecEstimator) -> Iterator[Block]:
+    for one in offered_sections(model):
+        section = one.section
+        yield Block(section.title, section.caption, section.draw and one.drawn(), [section.table])
+    if board := leaderboard(model.report_, model._model.task):
+        yield Block("Leaderboard", CAPTION, None, [board])
