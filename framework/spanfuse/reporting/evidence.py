@@ -90,7 +90,7 @@ class Evidence:
         n_views = len(comparer.data.views.keys())
         # A view alone and the others make about one whole fit.
         seconds = n_views * len(comparer.folds) * entry.outcome.fit_seconds
-        if entry.by_view or n_views == 1 or seconds > _FOR_VIEWS:
+        if any(entry.by_view.values()) or n_views == 1 or seconds > _FOR_VIEWS:
             return self
         # One metric, so that no fit is calibrated for another's sake.
         first = replace(comparer, metrics=comparer.metrics[:1])
