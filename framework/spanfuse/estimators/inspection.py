@@ -45,8 +45,7 @@ class Inspection:
         scores, model = self._decoded(X), self._model
         if model.learned is None:
             return scores
-        logits = scores[:, model.learned] / (model.fitted.temperature or 1.0)
-        return np.asarray(logits @ -helmert(len(model.learned)).T)
+        return contrasts(scores[:, model.learned] / (model.fitted.temperature or 1.0))
 
     def coefficients(self) -> pd.DataFrame:
         """A linear head's weights, for the columns as its encoders leave them: usually standardised.
@@ -131,6 +130,10 @@ class Inspection:
         check_is_fitted(self)
         form = linear_parts.kernel_form(self._model)[1]
         return pd.DataFrame(form.duals, pd.Index(form.rows, name="row"), copy=True)
+
+
+def contrasts(logits: Floats) -> Floats:
+    return np.asarray(logits @ -helmert(logits.shape[1]).T)
 
 
 def _truth(model: Model, y: Any, n_rows: int) -> Target:

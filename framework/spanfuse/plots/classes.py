@@ -36,20 +36,6 @@ def sample_map(points: Floats, labels: NDArray[Any], is_faint: Bools, names: Seq
     return canvas.figure
 
 
-def value_map(points: Floats, truth: Floats | None, is_faint: Bools) -> Plot:
-    """A regressor's one direction against the truth or, without that, as a histogram."""
-    canvas = Canvas()
-    all_axes = canvas.panels(points.shape[1], 3.2)
-    for at, axes in enumerate(all_axes):
-        if truth is None:
-            axes.hist(points[:, at], 20, color=Canvas.BLUE)
-        else:
-            for rows, style in ((is_faint, {"fillstyle": "none", "alpha": 0.3}), (~is_faint, {"alpha": 0.7})):
-                axes.plot(points[rows, at], truth[rows, at], "o", ms=4, color=Canvas.BLUE, **style)
-        axes.set(xlabel="the model's direction: its prediction", ylabel="rows" if truth is None else "true")
-    return canvas.figure
-
-
 def curves(truth: Ints, probabilities: Floats, classes: NDArray[Any], with_calibration: bool) -> Plot:
     """Each class against the rest. Of two classes, only the rarer."""
     canvas, sizes = Canvas(), np.bincount(truth, minlength=len(classes))

@@ -100,7 +100,7 @@ def _findings(
         yield from features.on_shuffled_views(model, rows)
     yield from features.on_features(model, rows)
     if rows is not None:
-        yield samples.on_samples(model, rows)
+        yield samples.on_samples(model, rows, refitted)
     if tested is not None and rows is not None:
         yield from scores.on_predictions(tested, f"for {rows.title}")
     elif refitted is not None:

@@ -88,8 +88,7 @@ class Evidence:
         """With what each view adds, if refitting for that is quick."""
         comparer, entry = self.comparer, self.entry
         n_views = len(comparer.data.views.keys())
-        # A view alone and the others make about one whole fit.
-        seconds = n_views * len(comparer.folds) * entry.outcome.fit_seconds
+        seconds = 2 * n_views * len(comparer.folds) * entry.outcome.fit_seconds
         if any(entry.by_view.values()) or n_views == 1 or seconds > _FOR_VIEWS:
             return self
         # One metric, so that no fit is calibrated for another's sake.

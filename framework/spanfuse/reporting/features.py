@@ -49,7 +49,9 @@ def on_features(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
         _TITLE,
         f"{_shuffling(model, rows, 'feature')} {_NO_BIOMARKERS}",
         bar_panels({_loss(model): bars}) if bars else None,
-        lead=f"The model relies most on {_first(bars)}." if bars else "No single feature matters by itself.",
+        lead=f"On these rows, the model relies most on {_first(bars)}."
+        if bars
+        else "No single feature matters by itself.",
     )
 
 
@@ -63,11 +65,13 @@ def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
         best, second = state.classes[state.learned][found.rivals]
         high, low = map(_probability, model.predict_proba(one)[0, state.learned][found.rivals])
         odds = f", with a probability of {high} against {low} for {second}"
-        lead = f"{rows.names[at]} is predicted as {best}{odds if state.fitted.temperature else ''}."
+        lead = (
+            f"{rows.names[at]} is predicted to be of class {best}{odds if state.fitted.temperature else ''}."
+        )
         quantity = f"the log odds of {best} against {second}"
     if rows.y is not None:
         truth = rows.y[at] if state.task.has_classes else f"{np.ravel(rows.y[at])[0]:.6g}"
-        lead += f" Its true value is {truth}."
+        lead += f" Its true {'class' if state.task.has_classes else 'value'} is {truth}."
     absent = [name for name, is_absent in rows.absences().items() if is_absent[at]]
     columns = [(_label(model, *key), fall) for key, fall in found.columns.items() if key[0] not in absent]
     views = [(name, fall) for name, fall in found.views.items() if name not in absent]

@@ -15,11 +15,16 @@ from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend
 
 _MOST_OTHERS, _MOST_TESTS, _STACKED_VALUES = 50, 1000, 2e6
+# At the row itself the score may be saturated, so that no one column moves it.
+_SHARES_OF_THE_WAY = (1 / 6, 1 / 2, 5 / 6)
 
 
 @dataclass(frozen=True)
 class Influence:
-    """Each figure is the prediction, less what it would be with that part of the row made average."""
+    """Each figure is the prediction with that part as in the row, less that with the part average.
+
+    Meanwhile the tables' other columns are part of the way from their averages to the row.
+    """
 
     rivals: Ints | None
     """The predicted class and the runner-up, among those learned. The prediction is their log odds."""
@@ -31,60 +36,82 @@ class Influence:
 def influence(model: Model, x: Views, at: int) -> Influence:
     """`x` is as the schema read it. Its other rows stand in where the model knows no training mean."""
     others = np.random.default_rng(0).permutation(np.delete(np.arange(len(x)), at))[:_MOST_OTHERS]
-    probe = _Probe(model, x[at : at + 1])
+    probe = _Probe(model, x[at : at + 1], x.take(others if len(others) else np.array([at])))
     views, columns = {}, {}
     for name, known in model.schema.views.items():
-        if not isinstance(known, TableColumns):
-            if len(others):
-                views[name] = float(probe.falls(name, x[name].take(others)).mean())
-            continue
-        sources = known.sources()
-        usual = np.asarray(x[name].take(others if len(others) else np.array([at])).dense()).mean(axis=0)
-        if known.means is not None:
-            usual = np.where(np.isin(sources, list(known.categories)), usual, known.means[sources])
-        views[name] = float(probe.falls_without(name, sources, usual, [np.arange(known.width)])[0])
-        for column, fall in _by_column(probe, name, sources, usual):
-            columns[name, known.names[column] if known.names else column] = fall
+        if isinstance(known, TableColumns):
+            views[name] = float(probe.of_columns(name, known.sources(), [np.arange(known.width)])[0])
+            for column, effect in probe.by_column(name, known.sources()):
+                columns[name, known.names[column] if known.names else column] = effect
+        elif len(others):
+            found = probe.predictions(name, x[name].take(np.r_[at, others]))
+            views[name] = float(found[0] - found[1:].mean())
     return Influence(probe.rivals, views, columns)
 
 
-def _by_column(probe: "_Probe", name: str, sources: Ints, usual: Floats) -> Iterator[tuple[int, float]]:
-    tested = np.unique(sources[probe.row[name].dense()[0] != usual])
-    while len(tested) > _MOST_TESTS:
-        blocks = np.array_split(tested, _MOST_TESTS // 2)
-        order = np.argsort(-np.abs(probe.falls_without(name, sources, usual, blocks)), kind="stable")
-        tested = np.concatenate([blocks[at] for at in order[: len(blocks) // 10]])
-    if len(tested):
-        falls = probe.falls_without(name, sources, usual, list(tested[:, None]))
-        yield from zip(tested.tolist(), falls.tolist(), strict=True)
-
-
 class _Probe:
-    def __init__(self, model: Model, row: Views) -> None:
-        self._fitted, self._backend, self.row = model.fitted, load_backend("numpy"), row
+    def __init__(self, model: Model, row: Views, others: Views) -> None:
+        self._fitted, self._backend = model.fitted, load_backend("numpy")
         scores = in_batches(self._fitted.decoded, row, self._backend)[0]
         self.rivals = np.argsort(-scores, kind="stable")[:2] if model.task.has_classes else None
-        units = np.eye(len(scores))
-        if self.rivals is None:
-            self._direction = units[0]
-        else:
-            self._direction = (units[self.rivals[0]] - units[self.rivals[1]]) / (
-                self._fitted.temperature or 1
-            )
-        self._prediction = scores @ self._direction
+        units, temperature = np.eye(len(scores)), self._fitted.temperature or 1
+        self._direction = (
+            units[0] if self.rivals is None else (units[self.rivals[0]] - units[self.rivals[1]]) / temperature
+        )
+        self._row: dict[str, Any] = dict(row.items())
+        self._usual = {}
+        for name, known in model.schema.views.items():
+            if isinstance(known, TableColumns):
+                view, usual, sources = row[name], others[name].dense().mean(axis=0), known.sources()
+                if known.means is not None:
+                    usual = np.where(np.isin(sources, list(known.categories)), usual, known.means[sources])
+                self._row[name] = (
+                    view if isinstance(view, DenseTable) else DenseTable(view.dense(), view.facts)
+                )
+                self._usual[name] = usual
 
-    def falls(self, name: str, versions: View) -> Floats:
-        """With each version in the place of the row's view."""
-        x = Views({**dict(self.row.take(np.zeros(len(versions), np.intp)).items()), name: versions})
-        falls = self._prediction - in_batches(self._fitted.decoded, x, self._backend) @ self._direction
-        return np.where(np.abs(falls) < 1e-9 * abs(self._prediction), 0.0, falls)
+    def by_column(self, name: str, sources: Ints) -> Iterator[tuple[int, float]]:
+        tested = np.unique(sources[self._own(name) != self._usual[name]])
+        while len(tested) > _MOST_TESTS:
+            blocks = np.array_split(tested, _MOST_TESTS // 4)
+            order = np.argsort(-np.abs(self.of_columns(name, sources, blocks)), kind="stable")
+            tested = np.concatenate([blocks[at] for at in order[: len(blocks) // 10]])
+        if len(tested):
+            effects = self.of_columns(name, sources, list(tested[:, None]))
+            yield from zip(tested.tolist(), effects.tolist(), strict=True)
 
-    def falls_without(self, name: str, sources: Ints, usual: Floats, sets: Sequence[Ints]) -> Floats:
-        """With each set of a table's columns at their usual values."""
-        view, step, found = self.row[name], max(1, int(_STACKED_VALUES / self.row.shape[1])), []
-        view = view if isinstance(view, DenseTable) else DenseTable(view.dense(), view.facts)
+    def of_columns(self, name: str, sources: Ints, sets: Sequence[Ints]) -> Floats:
+        """The effect of each set of a table's columns."""
+        step, ends = max(1, int(_STACKED_VALUES / Views(self._row).shape[1])), []
         for start in range(0, len(sets), step):
-            is_usual = np.array([np.isin(sources, one) for one in sets[start : start + step]])
-            copies = view.take(np.zeros(len(is_usual), np.intp))
-            found.append(self.falls(name, replace(copies, values=np.where(is_usual, usual, view.values))))
-        return np.concatenate(found)
+            is_set = np.array([np.isin(sources, one) for one in sets[start : start + step]])
+            ends.append([self._with(name, is_set, values) for values in (self._own(name), self._usual[name])])
+        own, usual = np.hstack(ends)
+        return np.where(np.isclose(own, usual, rtol=1e-9, atol=0), 0.0, own - usual)
+
+    def predictions(self, name: str, versions: View) -> Floats:
+        """With each version in the place of the row's view."""
+        return np.asarray(np.mean([self._at(share, name, versions) for share in _SHARES_OF_THE_WAY], axis=0))
+
+    def _with(self, name: str, is_set: Any, values: Floats) -> Floats:
+        found = [
+            self._at(share, name, self._table(name, np.where(is_set, values, self._between(name, share))))
+            for share in _SHARES_OF_THE_WAY
+        ]
+        return np.asarray(np.mean(found, axis=0))
+
+    def _at(self, share: float, name: str, versions: View) -> Floats:
+        tables = {one: self._table(one, self._between(one, share)[None]) for one in self._usual}
+        copies = Views(self._row | tables).take(np.zeros(len(versions), np.intp))
+        x = Views({**dict(copies.items()), name: versions})
+        return np.asarray(in_batches(self._fitted.decoded, x, self._backend) @ self._direction)
+
+    def _own(self, name: str) -> Floats:
+        return np.asarray(self._row[name].values[0])
+
+    def _between(self, name: str, share: float) -> Floats:
+        return np.asarray(self._usual[name] + share * (self._own(name) - self._usual[name]))
+
+    def _table(self, name: str, values: Floats) -> DenseTable:
+        copies: DenseTable = self._row[name].take(np.zeros(len(values), np.intp))
+        return replace(copies, values=values)

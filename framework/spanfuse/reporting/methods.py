@@ -31,6 +31,9 @@ def methods(
         f"{', '.join(views)}.",
         f"It consists of {stages}the head {spec.head.name or 'of another spec'}.",
     ]
+    if blend := [one for one in model.report_.get("leaderboard", ()) if one["weight"] > 0]:
+        members = ", ".join(f"{one['member']} ({one['weight']:.2f})" for one in blend)
+        found.append(f"On folds of the training rows, that chose these members and weights: {members}.")
     if weights := getattr(model, "class_weight", None):
         found.append(f"Class weights were {weights}.")
     if isinstance(model.random_state, int):

@@ -71,12 +71,14 @@ def test_training_rows_are_cross_validated_and_the_sections_come_in_order(model)
 
 
 def test_the_curves_are_of_held_out_probabilities_though_the_evaluation_kept_none(model):
-    made = report(model, evaluation=evaluate({"other": "knn", "mine": model}, X[:70], Y[:70]))
+    made = report(model, X[:70], Y[:70], evaluation=evaluate({"other": "knn", "mine": model}, X[:70], Y[:70]))
     assert "the accuracy of mine" in lead(made.html)
     shares = cross_val_predict(model, X[:70], Y[:70], cv=FOLDS, method="predict_proba")[:, 0]
     roc, _, calibration = made.figures["ROC, precision-recall and calibration"].axes
     np.testing.assert_allclose(roc.lines[0].get_data(), roc_curve(Y[:70] == "case", shares)[:2])
     assert f"case: AUC {roc_auc_score(Y[:70] == 'case', shares):.2f}" in roc.lines[0].get_label()
+    held_out = made.figures["The samples"].axes[0].lines[1].get_xdata()
+    np.testing.assert_allclose(np.sort(held_out), np.sort(np.log(1 / shares - 1)[Y[:70] == "case"]) / 2**0.5)
     thirds = pd.DataFrame({"said": shares, "seen": Y[:70] == "case"}).groupby(
         pd.qcut(shares, 3), observed=True
     )
