@@ -137,6 +137,7 @@ def test_the_patterns_of_absence_are_drawn_from_the_models_report(model, monkeyp
     assert "absent in 10 of the 70 training rows" in report(model).html
 
 
+@pytest.mark.filterwarnings("ignore::spanfuse.errors.UnfamiliarRowsWarning")
 def test_new_rows_that_lack_a_view_are_counted_and_explained_without_it(model):
     lacking = NOISE[70:].copy()
     lacking[:4] = np.nan
