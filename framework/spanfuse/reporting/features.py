@@ -57,7 +57,7 @@ def on_features(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
 
 def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
     state, one = model._model, rows.views[at : at + 1]
-    found = influence(state, state.schema.read(rows.views), at)
+    found = influence(model, state.schema.read(rows.views), at)
     if found.rivals is None or state.classes is None:
         lead = f"{rows.names[at]} is predicted at {np.ravel(model.predict(one))[0]:.6g}."
         quantity = "the prediction" if state.flat_target else "the first target's prediction"

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.data.absence import patterns
 from spanfuse.data.batches import in_batches
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, View
+from spanfuse.data.intake import Schema
 from spanfuse.data.views import Views
+from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend
 
@@ -33,8 +36,18 @@ class Influence:
     """By view and name. In a very wide table, only those of the blocks that matter most."""
 
 
-def influence(model: Model, x: Views, at: int) -> Influence:
+def influence(estimator: SpecEstimator, x: Views, at: int) -> Influence:
     """`x` is as the schema read it. Its other rows stand in where the model knows no training mean."""
+    model, lacked = estimator._model, patterns(x[at : at + 1], estimator._model.schema.complete)[0][0]
+    if (
+        lacked
+        and model.rows
+        and (refit := model.rows.without(lacked, estimator._settings, load_backend("numpy")))
+    ):
+        x = x.only([name for name in x.forms if name not in lacked])
+        model = replace(
+            model, fitted=refit, schema=Schema({name: model.schema.views[name] for name in x.forms})
+        )
     others = np.random.default_rng(0).permutation(np.delete(np.arange(len(x)), at))[:_MOST_OTHERS]
     probe = _Probe(model, x[at : at + 1], x.take(others if len(others) else np.array([at])))
     views, columns = {}, {}
@@ -51,7 +64,7 @@ def influence(model: Model, x: Views, at: int) -> Influence:
 
 class _Probe:
     def __init__(self, model: Model, row: Views, others: Views) -> None:
-        self._fitted, self._backend = model.fitted, load_backend("numpy")
+        self._fitted, self._backend, self._absent = model.fitted, load_backend("numpy"), row.absent
         scores = in_batches(self._fitted.decoded, row, self._backend)[0]
         self.rivals = np.argsort(-scores, kind="stable")[:2] if model.task.has_classes else None
         units, temperature = np.eye(len(scores)), self._fitted.temperature or 1
@@ -102,8 +115,8 @@ class _Probe:
 
     def _at(self, share: float, name: str, versions: View) -> Floats:
         tables = {one: self._table(one, self._between(one, share)[None]) for one in self._usual}
-        copies = Views(self._row | tables).take(np.zeros(len(versions), np.intp))
-        x = Views({**dict(copies.items()), name: versions})
+        copies = Views(self._row | tables).lacking(self._absent).take(np.zeros(len(versions), np.intp))
+        x = Views({**dict(copies.items()), name: versions}).lacking(copies.absent)
         return np.asarray(in_batches(self._fitted.decoded, x, self._backend) @ self._direction)
 
     def _own(self, name: str) -> Floats:

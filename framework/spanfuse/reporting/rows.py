@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints
+from spanfuse.data.absence import absent_rows
 from spanfuse.data.intake import as_views
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.repeats import shared_rows
 from spanfuse.data.targets import as_labels, check_length
-from spanfuse.data.views import GivenTable, Views, is_arrow_backed
+from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, choices
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.io.dataset import Dataset, implied_groups
@@ -100,7 +101,7 @@ class Rows:
         return f"the {len(self.views):,} {_WORDS[self.provenance]}"
 
     def absences(self) -> dict[str, Bools]:
-        return {name: _is_absent(view) for name, view in self.views.items()}
+        return {name: absent_rows(view) for name, view in self.views.items()}
 
     def patterns(self) -> list[dict[str, Any]]:
         absences = self.absences()
@@ -163,11 +164,3 @@ def _named_as_in(model: SpecEstimator, views: Views) -> Views:
         views = Views(dict.fromkeys(schema.views, views[views.keys()[0]]))
     schema.read(views[:1])
     return views
-
-
-def _is_absent(view: Any) -> Bools:
-    if isinstance(view, Pairwise):
-        return np.asarray(np.isnan(view.matrix.values).all(axis=1))[view.positions]
-    if isinstance(view, GivenTable) and not hasattr(view.data, "tocsr"):
-        return np.asarray(np.asarray(pd.isna(view.data)).all(axis=1))
-    return np.zeros(len(view), bool)

@@ -144,6 +144,9 @@ def test_new_rows_that_lack_a_view_are_counted_and_explained_without_it(model):
     made = report(model, Views(genes=GENES[70:], other=lacking))
     assert "absent in 4 of the 30 new rows" in made.html
     assert list(bars(made.figures["One prediction, taken apart"].axes[0])) == ["genes"]
+    alone = report(Classifier("svc", random_state=0).fit(GENES[:70], Y[:70]), GENES[70:])
+    expected, found = (bars(one.figures["One prediction, taken apart"].axes[-1]) for one in (alone, made))
+    assert list(found.values()) == pytest.approx(list(expected.values()), rel=0.01)
 
 
 def test_the_command_tests_a_model_only_on_the_split_that_it_was_fitted_under(run):
