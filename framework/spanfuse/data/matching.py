@@ -67,7 +67,11 @@ class TrainingColumns(Fitted):
     def _columns(self, view: Pairwise, what: str) -> Ints:
         matrix, n_training = view.matrix, len(self.positions)
         if self.labels is not None and matrix.columns is not None:
-            return _by_label(view, self.labels, what)
+            # The column of a training row that lacked the view is not read, so any other stands in.
+            labels = np.array(self.labels, dtype=object)
+            if self.absent is not None:
+                labels[self.absent] = np.delete(labels, self.absent)[0]
+            return _by_label(view, labels.tolist(), what)
         if matrix.is_known_as(self.matrix_fingerprint):
             return self.positions
         if view.shape[1] != n_training and self.are_landmarks:

@@ -27,6 +27,8 @@ class Novelty:
         self._found: dict[str, dict[str, str]] = defaultdict(dict)
         self._shares: list[Floats] = []
         self._lacked: dict[str, None] = {}
+        self.with_missing: Views | None = None
+        """Some rows that all lack a column."""
         self.is_filled = False
         """Whether a row that lacks such a view went to the model of all the views."""
 
@@ -42,12 +44,14 @@ class Novelty:
                 )
                 n_watched[rows] += len(known.ranges.columns)
         self._shares.append(n_far / np.maximum(n_watched, 1))
+        if self.with_missing is None and self._found.get(_MISSING):
+            self.with_missing = x
 
     def trust(self) -> Floats:
         """For each row, a factor on its log odds."""
         return np.clip((_HOPELESS - np.concatenate(self._shares)) / (_HOPELESS - _HARMLESS), _LEAST_TRUST, 1)
 
-    def warn(self, stacklevel: int) -> None:
+    def warn(self, stacklevel: int, remark: str = "") -> None:
         sentences = []
         for how, columns in filter(lambda found: found[1], self._found.items()):
             named = [f"{column}{detail}" for column, detail in list(columns.items())[:_MOST_NAMED]]
@@ -65,7 +69,11 @@ class Novelty:
             warnings.warn(message, UnfamiliarRowsWarning, stacklevel=stacklevel + 1)
         if sentences:
             message = "New rows are unlike the training rows, so their predictions may be wrong. "
-            warnings.warn(message + " ".join(sentences), UnfamiliarRowsWarning, stacklevel=stacklevel + 1)
+            warnings.warn(
+                message + " ".join([*sentences, remark]).strip(),
+                UnfamiliarRowsWarning,
+                stacklevel=stacklevel + 1,
+            )
 
     def _add_view(self, view: str, known: TableColumns, table: Table) -> Floats:
         """Returns how many of each row's values are far out. Under three ranges, one counts in part."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Ints
+from spanfuse.data.absence import patterns
 from spanfuse.data.forms import Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import GivenTable, Views
@@ -39,6 +40,8 @@ def copy_groups(x: Views) -> Ints | None:
 
     Rows of a few coarse columns are equal by chance. New rows will be too, so those are no copies.
     """
+    if x.absent:
+        return _copies_by_pattern(x)
     kinds = row_kinds(x)
     if not _FEWEST_KINDS <= kinds.max() + 1 <= (1 - _LEAST_SHARE) * len(x):
         return None
@@ -50,6 +53,16 @@ def copy_groups(x: Views) -> Ints | None:
             if (possible := possible * len(pd.unique(column))) > len(x) ** 2:
                 return kinds
     return None
+
+
+def _copies_by_pattern(x: Views) -> Ints | None:
+    """Rows are judged by the views that they have."""
+    kinds = np.arange(len(x))
+    for lacked, are_own in patterns(x, x.keys()):
+        rows, names = np.flatnonzero(are_own), [name for name in x.forms if name not in lacked]
+        if names and (own := copy_groups(x.only(names).take(rows))) is not None:
+            kinds[rows] = rows[own]
+    return np.asarray(pd.factorize(kinds)[0]) if len(set(kinds)) < len(x) else None
 
 
 def _contents(view: View) -> Iterable[object]:

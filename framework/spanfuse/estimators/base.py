@@ -36,6 +36,7 @@ from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.inspection import Inspection
 from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
+from spanfuse.estimators.reliance import reliance
 from spanfuse.io.dataset import READING, Dataset
 from spanfuse.persistence.model_file import write_model
 from spanfuse.runtime.registry import installed
@@ -380,5 +381,6 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             raise DataError(
                 f"The scores overflow at row {row}: its values are far beyond those of the training rows."
             )
-        novelty.warn(stacklevel=3 + self._task.has_classes)
+        remark = "" if novelty.with_missing is None else reliance(self._model, novelty.with_missing)
+        novelty.warn(3 + self._task.has_classes, remark)
         return scores * novelty.trust()[:, None] if damped else scores

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from spanfuse.core.arrays import Bools, Ints, Texts
+from spanfuse.core.arrays import Ints, Texts
 from spanfuse.core.notes import note
+from spanfuse.data.absence import absent_rows
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.matrices import MatrixFile
@@ -32,11 +33,6 @@ def matrix_view(matrix: MatrixFile, form: str, rows: Ints, ids: Texts | None, is
         columns=None if columns is None else [*columns, *added],
     )
     return whole.as_view(form).take(np.where(is_absent, height - 1 + np.cumsum(is_absent), rows))
-
-
-def absent_rows(view: Pairwise) -> Bools:
-    found: Bools = np.asarray(np.isnan(view.matrix.values).all(axis=1))[view.positions]
-    return found
 
 
 def note_absences(tables: Mapping[str, Sheet], matrices: Mapping[str, Pairwise]) -> None:

@@ -11,11 +11,11 @@ from spanfuse.contracts.task import task_named
 from spanfuse.core.arrays import Bools
 from spanfuse.core.notes import WARNING, shown_by
 from spanfuse.core.text import aligned
+from spanfuse.data.absence import absent_rows
 from spanfuse.data.pairwise import Pairwise, is_symmetric
 from spanfuse.data.repeats import row_kinds
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import checks, targets
-from spanfuse.io.absence import absent_rows
 from spanfuse.io.arguments import relabelling
 from spanfuse.io.features import as_frame, as_texts, stray_word, text_columns
 from spanfuse.io.locating import annotations_of, holds_only_assays, main_table

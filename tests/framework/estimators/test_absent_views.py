@@ -10,6 +10,8 @@ from sklearn.kernel_ridge import KernelRidge
 from samples import ALL_SPECS, briefly, swept
 from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, evaluate, load
 from spanfuse.api import DataError, UnfamiliarRowsWarning
+from spanfuse.data.intake import learn_schema
+from spanfuse.data.repeats import copy_groups
 
 RNG = np.random.default_rng(0)
 Y = np.arange(120) % 3
@@ -142,3 +144,31 @@ def test_joined_views_are_evaluated_by_view_and_shuffled():
     assert result.to_frame()["mean"][0] > 0.85
     assert not [one for one in result.notes if one.startswith("warning")]
     assert (Classifier("svc").fit(views, y).importance(views, y, "view")["importance"] > 0).all()
+
+
+def test_a_labelled_matrix_of_new_rows_needs_no_column_for_absent_training_rows():
+    ids, distances = np.array([f"s{at}" for at in range(120)]), pd.DataFrame(cdist(A, A))
+    distances, known = distances.set_axis(ids).set_axis(ids, axis=1), ids[:90][~NO_A[:90]]
+    table = pd.DataFrame(B, ids)
+    model = Classifier().fit(Views.join(b=table[:90], a=Dissimilarity(distances.loc[known, known])), Y[:90])
+    assert model.score(Views(b=table[90:], a=Dissimilarity(distances.loc[ids[90:], known])), Y[90:]) > 0.9
+
+
+def test_rows_that_agree_in_the_one_coarse_view_they_have_are_no_copies():
+    x = learn_schema(
+        Views(sex=np.arange(120)[:, None] % 15, a=struck(A, np.arange(120) < 60)), np.ones(120, bool)
+    )[1]
+    assert copy_groups(x) is None
+    assert len(set(copy_groups(x[np.r_[:120, 60:120]]))) == 120
+
+
+@pytest.mark.filterwarnings("default:New rows are unlike")
+def test_missing_columns_are_told_their_share_of_the_weights(run):
+    frame = pd.DataFrame(RNG.uniform(size=(200, 3)), columns=list("pqr"))
+    model = Regressor({"encoders": ["standardize"], "head": "ridge"}).fit(frame, 3 * frame["p"] + frame["q"])
+    for column, share in (("p", "(8[5-9]|9[0-4])%"), ("r", " 0%")):
+        with pytest.warns(UnfamiliarRowsWarning, match=share):
+            model.predict(frame.assign(**{column: np.nan}))
+    model.save("m.spanfuse")
+    frame[["p", "q"]][:3].to_csv("new.csv", index=False)
+    assert "about 0% of" in run("predict m.spanfuse new.csv --fill-columns").err

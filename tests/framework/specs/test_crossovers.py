@@ -14,8 +14,8 @@ from spanfuse.api import SpecError
 from spanfuse.core.progress import Progress
 from spanfuse.runtime.registry import installed
 
-# `pretrained` reads texts and files, which none of the data here is.
-ENCODERS = [name for name in installed().names("encoder") if name != "pretrained"]
+# The data here has no texts or files for `pretrained`, and no covariates for `adjust`.
+ENCODERS = [name for name in installed().names("encoder") if name not in ("pretrained", "adjust")]
 HEADS = installed().names("head")
 MEMBERS = {"members": {"kernel": "svc", "linear": {"head": "ridge"}}}
 # What a component has no default for, and smaller sizes.

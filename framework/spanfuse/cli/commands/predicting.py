@@ -13,6 +13,8 @@ from spanfuse.cli.commands.arguments import (
 )
 from spanfuse.io.options import Joining, Reading, Roles
 
+_UNMEASURED = "How much this model relies on the missing columns cannot be measured."
+
 
 def predict(
     model: ModelFile,
@@ -37,7 +39,9 @@ def predict(
     from spanfuse.cli import streamed
     from spanfuse.cli.output import write_csv
     from spanfuse.cli.predictions import Uncertainty, prediction_table
+    from spanfuse.core.notes import note
     from spanfuse.estimators.loading import load
+    from spanfuse.estimators.reliance import reliance
     from spanfuse.io import arguments, new_rows
     from spanfuse.persistence.outputs import check_outputs
 
@@ -55,6 +59,8 @@ def predict(
             estimator._model,
             fill_columns=fill_columns,
         )
+        if new.reading.get("filled_columns"):
+            note(reliance(estimator._model, estimator._model.schema.read(new.views)) or _UNMEASURED)
         table = prediction_table(estimator, new.views, new.own_ids, new.id_name, uncertainty)
     write_csv(table, output)
 
@@ -106,7 +112,9 @@ def explain(
     if split and new is not None:
         # The other rows show whether the model was fitted under this split. Their notes would repeat.
         with shown_by(lambda _: None):
-            every = new_rows.read_rows(files, data, joining, estimator._model, True, target, None, fill_columns)
+            every = new_rows.read_rows(
+                files, data, joining, estimator._model, True, target, None, fill_columns
+            )
         new, chosen = among_all(new, every, chosen)
     report(estimator, new, row=chosen, title=model.name, cv=cv, unseen=unseen).save(output)
     note(f"Saved {output}")
