@@ -49,6 +49,7 @@ def test_it_is_scikit_learns_imputer_and_encoder_fitted_on_the_training_rows(tmp
         lambda frame: Views(a=frame[["size"]], b=frame[["colour"]]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Some training rows lack a view", "ignore:New rows lack views")
 def test_every_form_of_table_gives_the_same_features(form):
     np.testing.assert_allclose(
         bare().fit(form(FRAME), Y).transform(form(NEW)), bare().fit(FRAME, Y).transform(NEW)

@@ -112,7 +112,8 @@ def test_a_row_by_training_block_goes_through_cross_validation_of_its_training_r
         (OWN, Similarity(pd.DataFrame(block(TEST, TRAIN)).iloc[:, ::-1]), "numbered out of order"),
         (WHOLE[TRAIN], Dissimilarity(block(TEST, TRAIN, D)), "was a similarity at fit"),
         (WHOLE[TRAIN], block(TEST, TRAIN), "was a similarity at fit, and is a table"),
-        (OWN, Similarity(block(TEST, TRAIN) * np.nan), "contains NaN"),
+        (OWN, Similarity(block(TEST, TRAIN) * np.nan), "Every view is absent"),
+        (OWN, Similarity(block(TEST, TRAIN) * np.r_[np.nan, np.ones(len(TRAIN) - 1)]), "contains NaN"),
     ],
 )
 def test_columns_are_never_guessed(train, test, message):

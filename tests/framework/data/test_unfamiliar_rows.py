@@ -71,7 +71,7 @@ def test_views_and_sparse_tables_are_named_and_so_is_an_absent_view():
     changed = Views(words=sparse.csr_array(counts), labs=x["labs"])
     assert "column 7 of the view 'words'" in said(model.predict, changed)
     absent = Views(words=x["words"], labs=np.full((120, 2), np.nan))
-    assert "training means: the view 'labs'" in said(model.predict, absent)
+    assert "'labs'. They are filled in with the training means" in said(model.predict, absent)
 
 
 def ordinary(kind, rng):

@@ -60,6 +60,7 @@ def test_python_and_the_command_line_give_the_same_figures(run, splitting):
             assert found.tolist() == [one["mean"], *one["interval"]]
 
 
+@pytest.mark.filterwarnings("ignore:New rows lack views")
 def test_another_estimator_gets_the_views_side_by_side_and_cleaned_in_each_fold():
     gappy = FRAME.mask(np.random.default_rng(0).random(X.shape) < 0.2)
     views = Views(left=gappy[["a", "b"]], right=gappy[["c", "d"]].to_numpy())
