@@ -26,7 +26,7 @@ from spanfuse.api import (
 from spanfuse.problems import Coefficients, LinearFit
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.heads.linear import Exponential, LinearScorer
-from spanfuse_plugins.objectives.losses import Logistic, Squared
+from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
 from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.objectives.stated import StatedObjective
 
@@ -117,7 +117,9 @@ class Convex(StatedObjective, Head):
                 problem, before = whole.along(head._approach(whole)[-1]), head
                 if solution is None or problem.penalties != stated:
                     solution, stated = head.solved(problem, ctx, solution)[1], problem.penalties
-                outputs = (unseen @ solution.point.weights + solution.point.bias) @ _spread(problem, fold.y)
+                outputs = (unseen @ solution.point.weights + _bias(problem, solution.point)) @ _spread(
+                    problem, fold.y
+                )
                 own.append(Exponential.of(outputs, np) if problem.loss.link == "log" else outputs)
         return scores
 
@@ -163,7 +165,7 @@ class Convex(StatedObjective, Head):
         ctx: Context,
     ) -> Scorer:
         design, point, spread = problem.design, solution.point, _spread(problem, y)
-        weights, bias, terms = point.weights @ spread, point.bias @ spread, list(problem.terms())
+        weights, bias, terms = point.weights @ spread, _bias(problem, point) @ spread, list(problem.terms())
         spectral = next((one for one, _, _, own in terms if type(one) is Spectral and own is design), None)
         if spectral is None or not design.rows.any():
             return LinearScorer.over(x, weights, bias, ctx.backend, **findings)
@@ -176,6 +178,12 @@ class Convex(StatedObjective, Head):
                 roots * design.rows.T, point.weights / np.where(roots > 0, roots, 1), rcond=1e-7
             )[0]
         return pairs.scorer(weights[pairs.used], bias, theta[pairs.used], duals @ spread, y, findings)
+
+
+def _bias(problem: LinearFit, point: Coefficients) -> Floats:
+    """The multinomial loss is the same under any shift of all outputs, which solvers leave open."""
+    is_free = type(problem.loss) is Logistic and is_multinomial(problem.targets)
+    return np.asarray(point.bias - is_free * point.bias.mean())
 
 
 def _spread(problem: LinearFit, y: Target) -> Floats:

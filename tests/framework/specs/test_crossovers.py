@@ -83,15 +83,17 @@ def check_pairing(encoder, codebook, head, form):
     if is_read or (head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"):
         loses_member = head == "select" and not is_read
         with pytest.warns(FitFailedWarning, match="'linear'") if loses_member else nullcontext():
-            # On so few rows, greedy trees stake everything on the first column that separates them.
-            least = 0.8 if head == "boosted-trees" else 0.85
+            # On so few rows, greedy trees stake everything on the first column that separates them,
+            # and five neighbours are a third of a class.
+            least = 0.8 if head in ("boosted-trees", "sklearn") else 0.85
             assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= least
     else:
         with pytest.raises(SpecError, match=f"'(given|X)'.*{form}.*'{encoder}'") as refusal:
             model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
         # Of a fusion, it is the first member that cannot take the view.
         member = "svm" if form == "sequence" else "ridge"
-        assert f"'{member if head in ('spot', 'vote', 'select') else head}'" in str(refusal.value)
+        named = {**dict.fromkeys(["spot", "vote", "select"], member), "boost": "mlp", "pruned": "ridge"}
+        assert f"'{named.get(head, head)}'" in str(refusal.value)
 
 
 @pytest.mark.parametrize("head", swept(HEADS, ["minimax-svm", "ridge", "orbit"]))

@@ -36,6 +36,7 @@ SETTINGS = {
     ("head", "mlp"): {"solver": BRIEF},
     ("head", "orbit"): {"solver": BRIEF},
     ("head", "select"): {"members": MEMBERS, "folds": 2},
+    ("head", "sklearn"): {"estimator": "SGD", "params": {"max_iter": 200, "tol": None}},
     ("head", "spot"): {"members": MEMBERS},
     ("head", "vote"): {"members": MEMBERS},
     ("solver", "lightning"): {"epochs": 15},

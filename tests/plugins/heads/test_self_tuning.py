@@ -111,7 +111,8 @@ def lopsided(n_rows, seed):
     return X + 0.4 * labels[:, None] * (np.arange(400) < 60), labels
 
 
-ANY_TABLE = [name for name in ALL_SPECS if not name.startswith("ahse-paper-")]
+# `knn` takes no weights, and `wbsnn-paper` draws its anchors without regard to the classes.
+ANY_TABLE = [name for name in ALL_SPECS if not name.startswith(("ahse-paper-", "knn", "wbsnn-paper"))]
 HEADS = [{"encoders": ["standardize"], "head": name} for name in ("kernel-ridge", "trees", "boosted-trees")]
 
 
