@@ -13,16 +13,19 @@ from spanfuse.errors import DataError, listed
 
 
 def absent_rows(view: View) -> Bools:
-    """Those that are NaN throughout. The first column rules out most rows at little cost."""
+    """Those that are NaN throughout, but for a matrix's diagonal. Two columns rule out most rows at once."""
     if isinstance(view, Pairwise):
         values, rows = view.matrix.values, view.positions
     elif isinstance(view, GivenTable) and view.shape[1] and not hasattr(view.data, "tocsr"):
         values, rows = getattr(view.data, "iloc", view.data), np.arange(len(view))
     else:
         return np.zeros(len(view), bool)
-    absent: Bools = np.array(pd.isna(values[rows, 0]))
+    absent: Bools = np.array(pd.isna(values[rows, 0])) | np.array(pd.isna(values[rows, -1]))
     if absent.any():
-        absent[absent] = np.asarray(pd.isna(values[rows[absent]])).all(axis=1)
+        gaps = np.array(pd.isna(values[rows[absent]]))
+        if isinstance(view, Pairwise) and len(values) == values.shape[1] > 2:
+            gaps[np.arange(len(gaps)), rows[absent]] = True
+        absent[absent] = gaps.all(axis=1)
     return absent
 
 

@@ -91,7 +91,11 @@ class TableColumns(Fitted):
             return DenseTable(data)  # as this method gave it
         names = column_names(data)
         if self.names and names and names != self.names:
-            raise DataError(f"{what} has other columns than at fit: {difference(self.names, names)}.")
+            advice = " To do without those, add them as NaN with reindex(columns=...)."
+            raise DataError(
+                f"{what} has other columns than at fit: {difference(self.names, names)}."
+                + advice * (set(names) < set(self.names))
+            )
         if view.shape[1] != self.width:
             raise DataError(f"{what} has {view.shape[1]} columns, and had {self.width} at fit.")
         self._check_labels(column_labels(data), what)

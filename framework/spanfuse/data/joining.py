@@ -18,7 +18,9 @@ def joined(views: Mapping[str, Any]) -> dict[str, Any]:
             raise DataError(
                 f"The view {name!r} has more than one row labelled {listed(own[own.duplicated()])}."
             )
-        others = [other for other in texts if other != name]
+        if own.empty:
+            raise DataError(f"The view {name!r} has no rows. Leave it out.")
+        others = [other for other in texts if other != name and len(texts[other])]
         if others and not any(own.isin(texts[other]).any() for other in others):
             raise DataError(
                 f"The view {name!r} shares no row with another. Its labels are like {listed(own[:1])}, and "

@@ -14,6 +14,8 @@ from spanfuse.data.views import Views
 from spanfuse.errors import UnfamiliarRowsWarning, listed
 
 _MOST_NAMED = 5
+# More than the rare categories that the training rows missed by chance, as when a batch is new.
+_FEWEST_UNSEEN, _UNSEEN_SHARE = 5, 0.3
 _MISSING = "missing in every row, and filled with the training means"
 # A row keeps its confidence with up to the first share of its values far out, and has none at the second.
 _HARMLESS, _HOPELESS = 0.05, 0.5
@@ -60,8 +62,8 @@ class Novelty:
         if self._lacked:
             outcome = (
                 "They are filled in with the training means, so the predictions may be poor and too sure. "
-                "A model with `keep_rows: true`, whose spec does not name those views, is fitted again "
-                "without them."
+                "Fitting again without them takes `keep_rows: true`, and a spec that names neither them nor "
+                "their columns."
                 if self.is_filled
                 else "Those rows are predicted by the same spec, fitted again without what they lack."
             )
@@ -92,8 +94,11 @@ class Novelty:
                 now, before = _span(values[:, at]), _span(np.array([ranges.low[at], ranges.high[at]]))
                 self._found[how].setdefault(title(sources[ranges.columns[at]]), f" ({now}; at fit {before})")
         for at in known.closed:
-            if not table.dense()[:, sources == at].any():
+            n_unseen = int(np.sum(~table.dense()[:, sources == at].any(axis=1)))
+            if n_unseen == len(table):
                 self._found["with none of the categories seen at fit"][title(at)] = ""
+            elif n_unseen >= max(_FEWEST_UNSEEN, _UNSEEN_SHARE * len(table)):
+                self._found["with categories not seen at fit"][title(at)] = f" ({n_unseen} rows)"
         if len(values) >= FEWEST_NEW:
             empty = set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
             self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}

@@ -1,7 +1,6 @@
 """Check `y`, and the weights, groups and times that come with it."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
@@ -12,6 +11,8 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.notes import warn
+from spanfuse.data.forms import View
 from spanfuse.data.tables import as_floats, check_finite
 from spanfuse.data.times import ADVICE, moments
 from spanfuse.data.views import Views, counting
@@ -42,18 +43,19 @@ def as_labels(y: Any) -> NDArray[Any]:
     return values
 
 
-def warn_if_reordered(y: Any, x: Views) -> None:
+def warn_if_reordered(y: Any, X: Any) -> None:
     """Rows are paired with y by position, which is wrong if both have the same ids in different orders."""
     if not hasattr(y, "iloc") or y.index.equals(pd.RangeIndex(len(y))):
         return
+    if not (isinstance(X, Views | View) or hasattr(X, "iloc")):
+        return
     ids = [str(label) for label in y.index]
-    for _, view in x.items():
+    for _, view in (X if isinstance(X, Views) else Views(X=X)).items():
         labels = view.row_labels()
         if labels and labels not in (ids, counting(len(labels))) and set(labels) == set(ids):
-            warnings.warn(
+            warn(
                 "X and y have the same row labels in different orders, and are paired by position. "
-                "Put y in the order of X, as with y.loc[X.index].",
-                stacklevel=3,
+                "Put y in the order of X, as with y.loc[X.index]."
             )
             return
 

@@ -216,6 +216,8 @@ def is_ragged(data: Any) -> bool:
 def _as_view(name: str, data: Any) -> View:
     if isinstance(data, View):
         return data
+    if data is None:
+        raise DataError(f"The view {name!r} is None. If no row has that view, leave it out.")
     if is_arrow_backed(data):
         return GivenTable(data.to_pandas(), is_indexed=False)
     if hasattr(data, "tocsr"):

@@ -185,12 +185,15 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
 
     def explain(self, X: Any) -> Explanation:
         """The head's raw scores as a sum of named terms and a bias."""
+        check_is_fitted(self)
         found: list[tuple[Ints, Floats, dict[str, Floats]]] = []
-        for rows, fitted, x, backend in self._routes(X):
+        novelty = Novelty(self._model.schema)
+        for rows, fitted, x, backend in self._routes(X, novelty):
             encoded = fitted.encode(x, backend)
             scores = backend.to_numpy(fitted.scorer.scores(encoded, backend)) + fitted.raw_offsets()
             terms = fitted.scorer.terms(encoded, backend)
             found.append((rows, scores, {name: backend.to_numpy(term) for name, term in terms.items()}))
+        novelty.warn(2)
         order = np.argsort(np.concatenate([rows for rows, _, _ in found]))
         total = np.concatenate([scores for _, scores, _ in found])[order]
         joined = {

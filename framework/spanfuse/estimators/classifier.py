@@ -17,7 +17,14 @@ from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.core.progress import Progress
 from spanfuse.data.streams import whole_target
-from spanfuse.data.targets import as_labels, as_weights, check_length, class_weights, encode_labels
+from spanfuse.data.targets import (
+    as_labels,
+    as_weights,
+    check_length,
+    class_weights,
+    encode_labels,
+    warn_if_reordered,
+)
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator, SpecSource
 from spanfuse.validation.calibration import log_probabilities
@@ -131,6 +138,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. Unlike `accuracy_score`, it takes every type of label that `fit` takes."""
+        warn_if_reordered(y, X)
         predicted, truth = self.predict(X), as_labels(whole_target(X, y))
         check_length(truth, len(predicted), "y")
         is_text = [isinstance(labels[0], str) for labels in (predicted, truth)]

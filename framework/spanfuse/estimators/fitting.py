@@ -156,8 +156,9 @@ class Fit:
     def _tell_of_absence(self, x: Views) -> None:
         if not any(part.handles_absence for _, part in self.spec.walk()):
             warn(
-                f"Some training rows lack a view ({listed(x.absent)}), and this spec fills those in "
-                "with the means. `askf`, `sparse` and `auto` are made for absent views."
+                f"Some training rows lack a view ({listed(x.absent)}), and the spec with the head "
+                f"{self.spec.head.name!r} fills those in with the means. "
+                "`askf`, `sparse` and `auto` are made for absent views."
             )
 
     def _streamed(self, stream: Stream, head: SummingHead, classes: Any) -> Model:

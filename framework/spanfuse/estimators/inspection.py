@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats
-from spanfuse.data.targets import as_labels, as_quantities, check_length
+from spanfuse.data.targets import as_labels, as_quantities, check_length, warn_if_reordered
 from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, listed
 from spanfuse.estimators import linear_parts
@@ -95,6 +95,7 @@ class Inspection:
             raise DataError("importance needs the rows' targets.")
         X = X.to_pandas() if is_arrow_backed(X) else X
         self._check_columns(X)
+        warn_if_reordered(y, X)
         x, rng = self._model.schema.read(X), np.random.default_rng(random_state)
         truth, rows = _truth(self._model, y, len(x)), np.sort(rng.permutation(len(x))[:_MOST_ROWS])
         return importance(self._model, x.take(rows), truth.take(rows), by == "view", repeats, rng)

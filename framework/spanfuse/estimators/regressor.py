@@ -9,7 +9,7 @@ from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import REGRESSION, Task
 from spanfuse.core.arrays import Floats
 from spanfuse.data.streams import whole_target
-from spanfuse.data.targets import as_quantities, check_length
+from spanfuse.data.targets import as_quantities, check_length, warn_if_reordered
 from spanfuse.estimators.base import SpecEstimator
 
 
@@ -61,6 +61,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as the mean over the targets."""
+        warn_if_reordered(y, X)
         return float(super().score(X, whole_target(X, y), sample_weight))
 
     def _target(self, y: Any, weight: Floats, known: object = None) -> tuple[Target, None, None]:

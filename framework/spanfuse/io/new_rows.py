@@ -1,5 +1,6 @@
 """The rows that `predict` and `explain` give to a fitted model."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
@@ -180,6 +181,19 @@ def _named_as_at_fit(sheet: Sheet, reading: Mapping[str, Any]) -> Sheet:
     )
 
 
+def _namesakes(names: Sequence[str], sheet: Sheet) -> list[str]:
+    """The sheet's column for each name, or "". Case counts only where it tells columns apart."""
+    given, wanted = set(sheet.names), Counter(name.casefold() for name in names)
+    spellings = Counter(name.casefold() for name in given)
+    folded = {
+        name.casefold(): name for name in given if spellings[name.casefold()] == wanted[name.casefold()] == 1
+    }
+    found = [name if name in given else folded.get(name.casefold(), "") for name in names]
+    if others := [match for name, match in zip(names, found, strict=True) if match not in (name, "")]:
+        note(f"{sheet.title}: {listed(others)} taken for the model's columns of those names in another case")
+    return found
+
+
 def _as_known(
     sheet: Sheet, known: TableColumns, names: Sequence[str] | None, may_fill: bool
 ) -> tuple[pd.DataFrame, list[str]]:
@@ -188,8 +202,7 @@ def _as_known(
     if names and sheet.is_sparse:
         sheet = sheet.with_zeros(names)
     elif names and sheet.has_header and (known.names or set(names) <= set(sheet.names)):
-        own = {name.casefold(): name for name in sheet.names} | {name: name for name in sheet.names}
-        found = [own.get(name.strip()) or own.get(name.strip().casefold(), "") for name in names]
+        found = _namesakes([name.strip() for name in names], sheet)
         missing = [name for name, match in zip(names, found, strict=True) if not match]
         sheet = with_columns(sheet, missing, len(names), may_fill, ", which the model was fitted on")
         sheet = sheet.only([match or name for name, match in zip(names, found, strict=True)])

@@ -33,14 +33,17 @@ class Provenance(Enum):
 def provenance(model: SpecEstimator, views: Views) -> Provenance:
     schema = model._model.schema
     for name, known in schema.views.items():
-        view = views[name]
-        if isinstance(known, TrainingColumns) and isinstance(view, Pairwise):
-            found = _by_matrix(known, view)
+        if isinstance(known, TrainingColumns) and name in views and isinstance(views[name], Pairwise):
+            found = _by_matrix(known, views[name])
             if found is not Provenance.UNKNOWN:
                 return found
     x = schema.read(views)
     found = _by_tables(
-        [(one, x[name]) for name, one in schema.views.items() if isinstance(one, TableColumns)]
+        [
+            (one, x[name])
+            for name, one in schema.views.items()
+            if isinstance(one, TableColumns) and name in views
+        ]
     )
     if found is not Provenance.TRAINING and (is_kept := are_any_kept(model._model, x)) is not None:
         found = Provenance.OVERLAPPING if is_kept else Provenance.NEW

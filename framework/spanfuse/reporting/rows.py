@@ -12,7 +12,7 @@ from spanfuse.data.absence import absent_rows
 from spanfuse.data.intake import as_views
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.repeats import shared_rows
-from spanfuse.data.targets import as_labels, check_length
+from spanfuse.data.targets import as_labels, check_length, warn_if_reordered
 from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, choices
 from spanfuse.estimators.base import SpecEstimator
@@ -53,6 +53,7 @@ class Rows:
         model._check_columns(X)
         views = _named_as_in(model, as_views(X))
         if y is not None:
+            warn_if_reordered(y, views)
             y = as_labels(y) if model._model.task.has_classes else np.asarray(y)
             check_length(y if y.ndim == 1 else y[:, 0], len(views), "y")
         return cls(views, y, provenance(model, views), _names(_ids_of(X), np.arange(len(views)) + 1))

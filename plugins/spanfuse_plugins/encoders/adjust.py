@@ -122,7 +122,8 @@ def _columns_of(labels: Sequence[str], x: Views) -> dict[str, Ints]:
         ]
         if not places:
             raise SpecError(
-                f"The encoder 'adjust' has the covariate {label!r}, which is no table view and no column. "
+                f"The encoder 'adjust' has the covariate {label!r}, which is none of the tables that it is "
+                f"given ({', '.join(x.forms)}) and none of their columns. Its view must not be left out. "
                 "Columns need names, so use a DataFrame, and put 'adjust' before encoders that mix them."
             )
         for view, at in places:

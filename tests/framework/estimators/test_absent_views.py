@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
 from samples import ALL_SPECS, briefly, swept
-from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, evaluate, load
+from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, evaluate, load, report
 from spanfuse.api import DataError, UnfamiliarRowsWarning
 from spanfuse.data.intake import learn_schema
 from spanfuse.data.repeats import copy_groups
@@ -94,11 +94,11 @@ def test_a_view_that_only_new_rows_lack_gives_the_model_without_it(spec, tmp_pat
     with pytest.warns(UnfamiliarRowsWarning, match="'a'.*fitted again"):
         assert_allclose(load(tmp_path / "m").predict_proba(rest[90:]), refit.predict_proba(rest[90:]))
     with pytest.warns(UnfamiliarRowsWarning):
-        found = whole.predict_proba(mixed)
+        found, explained = whole.predict_proba(mixed), whole.explain(mixed)
     expected = np.where(NO_A[90:, None], refit.predict_proba(rest[90:]), whole.predict_proba(views[90:]))
     assert_allclose(found, expected)
-    assert np.array_equal(whole.explain(mixed).scores.argmax(axis=1), found.argmax(axis=1))
-    assert not whole.explain(mixed).terms["a"][NO_A[90:]].any()
+    assert np.array_equal(explained.scores.argmax(axis=1), found.argmax(axis=1))
+    assert not explained.terms["a"][NO_A[90:]].any()
 
 
 def test_a_spec_that_fills_in_says_so():
@@ -172,3 +172,32 @@ def test_missing_columns_are_told_their_share_of_the_weights(run):
     model.save("m.spanfuse")
     frame[["p", "q"]][:3].to_csv("new.csv", index=False)
     assert "about 0% of" in run("predict m.spanfuse new.csv --fill-columns").err
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_diagonal_of_an_absent_row_may_be_filled(first):
+    gappy = struck(cdist(A, A), np.arange(120) % 4 == first, is_matrix=True)
+    scores = [
+        Classifier("svc").fit(views[:90], Y[:90]).decision_function(views[90:])
+        for matrix in (gappy, np.where(np.eye(120), 0, gappy))
+        for views in [Views(a=Dissimilarity(matrix), c=C)]
+    ]
+    assert_allclose(*scores)
+
+
+def test_a_view_of_nothing_is_refused_by_name():
+    with pytest.raises(DataError, match="'b' is None"):
+        Views(a=A, b=None)
+    with pytest.raises(DataError, match="'b' has no rows"):
+        Views.join(a=pd.DataFrame(A), b=pd.DataFrame(B)[:0])
+
+
+def test_a_view_that_is_left_out_is_told_of_in_an_explanation_and_a_report():
+    model = Classifier("svc").fit(Views(a=A, b=B)[:90], Y[:90])
+    with pytest.warns(UnfamiliarRowsWarning, match="lack views"):
+        assert list(model.explain(Views(a=A[90:])).terms) == ["a"]
+    with pytest.warns(UnfamiliarRowsWarning, match="lack views"):
+        assert (
+            "30 rows that the model was not trained on"
+            in report(model, Views(a=A[90:]), Y[90:], unseen=True).html
+        )

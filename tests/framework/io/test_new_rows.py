@@ -175,3 +175,29 @@ SURVIVAL = pd.DataFrame({"event": Y > 0, "time": np.abs(X[:, 0])})
 def test_a_survival_target_is_refused(estimator, y):
     with pytest.raises(DataError, match="survival"):
         estimator("svc").fit(X, y)
+
+
+@pytest.mark.parametrize("made", [Classifier, Regressor])
+def test_a_target_in_another_order_is_doubted_wherever_it_is_given(made):
+    frame = FRAME.set_axis([f"s{at}" for at in range(60)])
+    y = pd.Series(Y, frame.index)
+    model = made("svc").fit(frame, y)
+    for use in (model.score, model.importance):
+        with pytest.warns(UserWarning, match="different orders"):
+            use(frame, y[::-1])
+
+
+def test_many_rows_of_a_new_category_are_told_of():
+    model = Classifier("svc").fit(FRAME.assign(plate=["a", "b"] * 30), Y)
+    with pytest.warns(UserWarning, match=r"categories not seen at fit: 'plate' \(30 rows\)"):
+        model.predict(FRAME.assign(plate=["a", "c"] * 30))
+    model.predict(FRAME.assign(plate=["a"] * 59 + ["c"]))
+
+
+def test_a_column_in_another_case_is_taken_unless_case_tells_columns_apart(run):
+    FRAME.set_axis(["Myc", "MYC", "r", "s"], axis=1).assign(y=Y).to_csv("old.csv", index=False)
+    FRAME.set_axis(["Myc", "MYC", "R", "s"], axis=1).to_csv("upper.csv", index=False)
+    FRAME.set_axis(["Myc", "other", "r", "s"], axis=1).to_csv("lacking.csv", index=False)
+    run("fit svc old.csv --target y -o m")
+    assert "'R' taken for the model's columns" in run("predict m upper.csv").err
+    assert "'MYC'" in run("predict m lacking.csv", status=2).err
