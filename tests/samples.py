@@ -99,3 +99,11 @@ def write_anndata(group, table, kind="dense"):
         matrix, stored = getattr(sparse, kind)(table.to_numpy()), group.create_group("X")
         stored.attrs.update({"encoding-type": kind, "shape": table.shape})
         stored.update({name: getattr(matrix, name) for name in ("data", "indices", "indptr")})
+
+
+def lifetimes(n_rows=120, seed=0):
+    """Four columns, of which the first raises the hazard and the second lowers it. Many times are tied."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    lifetime, followed = rng.exponential(10 * np.exp(X[:, 1] - 1.5 * X[:, 0])), rng.uniform(0, 40, n_rows)
+    return X, pd.DataFrame({"time": np.floor(np.minimum(lifetime, followed)), "event": lifetime < followed})

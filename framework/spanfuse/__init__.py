@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from spanfuse.estimators.classifier import Classifier
     from spanfuse.estimators.loading import load
     from spanfuse.estimators.regressor import Regressor
+    from spanfuse.estimators.survival import Survival
     from spanfuse.evaluation.evaluating import evaluate
     from spanfuse.evaluation.stability import stable_features
     from spanfuse.experiments.running import run_experiment
@@ -23,6 +24,7 @@ __all__ = [
     "Regressor",
     "Similarity",
     "SpanfuseError",
+    "Survival",
     "Views",
     "evaluate",
     "load",
@@ -40,6 +42,7 @@ _HOMES = {
     "Regressor": "estimators.regressor",
     "Similarity": "data.pairwise",
     "SpanfuseError": "errors",
+    "Survival": "estimators.survival",
     "Views": "data.views",
     "load": "estimators.loading",
     "evaluate": "evaluation.evaluating",

@@ -17,6 +17,8 @@ from spanfuse.contracts.evolution import (
     Schedule,
     Stopper,
 )
+from spanfuse.contracts.follow_up import FollowUp, RiskSets
+from spanfuse.contracts.hazard import Hazard, brier_errors
 from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Pilot, Scorer, SummingHead, Term
 from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
@@ -57,6 +59,7 @@ from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.members import Handover, fit_members
 from spanfuse.specs.spec import Spec
 from spanfuse.validation.calibration import cross_entropy, fit_offsets, fit_temperature, log_probabilities
+from spanfuse.validation.concordance import concordance
 from spanfuse.validation.splits import folds
 
 __all__ = [
@@ -85,9 +88,11 @@ __all__ = [
     "FittedSpec",
     "Floats",
     "Fold",
+    "FollowUp",
     "Forms",
     "Grid",
     "Handover",
+    "Hazard",
     "Head",
     "HeldOut",
     "Interpolator",
@@ -115,6 +120,7 @@ __all__ = [
     "Reader",
     "Rehearsal",
     "Reweighter",
+    "RiskSets",
     "Sampler",
     "Schedule",
     "Scorer",
@@ -140,8 +146,10 @@ __all__ = [
     "ViewRefusedError",
     "Views",
     "affine_bound",
+    "brier_errors",
     "chained",
     "cluster_threads",
+    "concordance",
     "cross_entropy",
     "expand_grid",
     "fit_members",

@@ -3,6 +3,7 @@
 from spanfuse.api import Component, hookimpl
 from spanfuse_plugins.codebooks.adaptive import Adaptive
 from spanfuse_plugins.codebooks.fixed import Hadamard, OneHot, OneVsOne, OneVsRest, Simplex
+from spanfuse_plugins.codebooks.ordinal import Ordinal
 from spanfuse_plugins.codebooks.random import Dense, Sparse
 from spanfuse_plugins.encoders.adjust import Adjust
 from spanfuse_plugins.encoders.amounts import Clr, Log, TfIdf
@@ -57,6 +58,7 @@ from spanfuse_plugins.kernels.distance import Laplacian, Rbf
 from spanfuse_plugins.kernels.inner_product import Linear, Polynomial, Tanh
 from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.objectives import losses, penalties
+from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.group import Group
 from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.orbits.interpolators import Pseudoinverse, RankOne, Relaxed
@@ -95,11 +97,11 @@ def spanfuse_components() -> list[type[Component]]:
         *(Pca, RandomFourier, PolynomialFeatures, Pad, Metric, Screen, Quantiles, Pick, Pretrained),
         *(Log, Clr, TfIdf, UnitRows, Snv, Savgol, Pls, Orbits, Adjust),
         *(Rbf, Laplacian, Linear, Polynomial, Tanh, Precomputed),
-        *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive),
+        *(OneHot, OneVsRest, OneVsOne, Simplex, Hadamard, Dense, Sparse, Adaptive, Ordinal),
         *(MinimaxSvm, JointSvm, Svm, RidgeHead, Series, Parallel, Spot, Vote, Orbit, Mlp, Boost),
         *(KernelRidgeHead, Trees, BoostedTrees, Select, Sklearn, Convex, Pruned),
         *(losses.Squared, losses.Logistic, losses.Hinge, losses.SquaredHinge, losses.Huber, losses.Pinball),
-        *(losses.EpsilonInsensitive, losses.Poisson),
+        *(losses.EpsilonInsensitive, losses.Poisson, Cox),
         *(penalties.L1, penalties.L2, penalties.NonNegative, penalties.Agreement, penalties.Nuclear),
         *(penalties.Fused, Group, Spectral),
         *(Cyclic, Backward, Stratified, KCentre, Uniform, RankOne, Pseudoinverse, Relaxed),

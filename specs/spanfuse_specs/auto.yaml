@@ -8,6 +8,7 @@ head:
       encoders: [&quantiles {use: quantiles, robust: true}, {use: screen, power: 0, keep: 500}]
       head: trees
       when: {max_pairwise: 0}
+      task: &plain [classification, regression]
     svm:
       encoders: [&standardize {use: standardize, scale: auto}]
       codebook: one-vs-one
@@ -26,6 +27,7 @@ head:
       head: &laplacian {use: kernel-ridge, kernel: laplacian}
       grid: &laplacians {head.kernel.scale: [0.15, 0.6, 2], head.ridge: *ridges}
       when: {max_rows: 5000, min_columns: 1}
+      task: *plain
 
     # Tables narrow enough to learn a metric on.
     scaled:
@@ -33,6 +35,7 @@ head:
       head: *laplacian
       grid: *laplacians
       when: {max_rows: 5000, min_columns: 2, max_columns: 500}
+      task: *plain
     mixed-svm:
       encoders: &mixed [*standardize, metric, {use: metric, form: full}]
       codebook: one-vs-one
@@ -54,31 +57,37 @@ head:
       grid: &fused {head.kernel.scale: [0.25, 1], head.ridge: *ridges}
       # Among tables alone, `late` and `weighted-kernels` leave this, `one-view` and `askf` nothing to add.
       when: &with-pairwise {max_rows: 5000, min_views: 2, min_pairwise: 1}
+      task: *plain
     weighted-kernels:
       encoders: [*standardize]
       head: {use: kernel-ridge, weights: evidence}
       grid: *fused
       when: &views {max_rows: 5000, min_views: 2}
+      task: *plain
     one-view:
       encoders: [*standardize]
       head: kernel-ridge
       grid: *fused
       when: *with-pairwise
       each_view: true
+      task: *plain
     late:
       encoders: [standardize]
       head: &smooth {use: kernel-ridge, kernel: {use: rbf, scale: 0.1}}
       grid: {encoders.standardize.scale: [columns, shared, unit-ranks], head.ridge: &smooth-ridges [0.003, 0.03, 0.3]}
       when: *views
       each_view: blend
+      task: *plain
     askf:
       extends: askf
       grid: {head.C: [0.3, 3]}
       when: {max_rows: 2000, min_views: 2, min_pairwise: 1}
+      task: *plain
     askf-pairwise:
       extends: askf
       grid: {head.C: [0.1, 1, 10]}
       when: {max_rows: 2000, max_views: 1, min_pairwise: 1}
+      task: *plain
 
     # Wide tables.
     linear:
@@ -86,21 +95,25 @@ head:
       head: &linear {use: kernel-ridge, kernel: linear}
       grid: {encoders.standardize.scale: [columns, shared], head.ridge: [1e-6, 1e-4, 0.01, 0.3, 3]}
       when: &wide {max_rows: 5000, min_columns: 200}
+      task: *plain
     screened:
       encoders: [standardize, screen]
       head: *linear
       grid: {encoders.screen.power: [0.5, 1, 2], head.ridge: [0.01, 0.3, 3]}
       when: *wide
+      task: *plain
     screened-ranks:
       encoders: [*quantiles, screen]
       head: kernel-ridge
       grid: {encoders.screen.power: [0.5, 1], head.kernel.scale: [0.05, 0.4], head.ridge: *ridges}
       when: *wide
+      task: *plain
     pls:
       encoders: [standardize, pls]
       head: {use: ridge, ridge: 1e-9}
       grid: {encoders.pls.n_components: [1, 2, 4, 7, 11]}
       when: {max_rows: 1000, min_columns: 100, max_columns: 5000, max_pairwise: 0}
+      task: *plain
 
     # Tables of one field's kind.
     amounts:
@@ -111,6 +124,7 @@ head:
         head.ridge: *smooth-ridges
       when: {max_rows: 5000, min_columns: 100}
       only_on: amounts
+      task: *plain
     spectra:
       encoders: [savgol, standardize]
       head: *linear
@@ -120,6 +134,7 @@ head:
         head.ridge: [1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 1]
       when: {max_rows: 2000}
       only_on: spectra
+      task: *plain
 
     # Tall tables, on which no kernel is formed whole.
     boosted-trees:
@@ -129,16 +144,54 @@ head:
     bls:
       extends: bls
       when: &tall-tables {min_rows: 5001, max_pairwise: 0}
+      task: *plain
     landmarks:
       encoders: [*standardize, {use: nystrom, kernels: [rbf]}]
       head: ridge
       grid: &landmark-ridges {head.ridge: [1e-7, 1e-6, 1e-5, 1e-4, 1e-3]}
       when: {min_rows: 5001}
+      task: *plain
     scaled-landmarks:
       encoders: [*standardize, metric, {use: nystrom, kernels: [{use: laplacian, scale: 0.5}]}]
       head: ridge
       grid: *landmark-ridges
       when: {min_rows: 5001, min_columns: 2, max_columns: 500}
+      task: *plain
     mlp:
       extends: mlp
       when: *tall-tables
+
+    # Survival. Few events can tell few models apart, so these are few, and all well regularised.
+    cox-kernel:
+      encoders: [standardize, &spectrum {use: kernel-spectrum, kernels: [{use: rbf, scale: 0.3}]}]
+      head: &cox {use: minimax-svm, p: inf}
+      grid: &amplitudes {head.C: [10, 40]}
+      when: &few-rows {max_rows: 3000}
+      task: survival
+    cox-ranks:
+      encoders: [{use: standardize, scale: ranks}, *spectrum]
+      head: {use: minimax-svm, C: 10}
+      when: {max_rows: 3000, min_columns: 1}
+      task: survival
+    cox-late:
+      encoders: [standardize, *spectrum]
+      head: *cox
+      when: {max_rows: 3000, min_views: 2}
+      each_view: blend
+      task: survival
+    cox-trees:
+      encoders: [standardize]
+      head: {use: trees, trees: 200, share: 0.1}
+      when: {max_pairwise: 0}
+      task: survival
+    cox-linear:
+      encoders: [standardize]
+      head: {use: convex, penalties: [{use: l2, strength: 0.01}]}
+      when: {max_columns: 50, max_pairwise: 0}
+      task: survival
+    cox-landmarks:
+      encoders: [standardize, {use: nystrom, kernels: [{use: rbf, scale: 0.3}]}]
+      head: ridge
+      grid: {head.ridge: [1e-5, 1e-4, 1e-3]}
+      when: {min_rows: 3001}
+      task: survival

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from spanfuse.core.notes import note
 from spanfuse.errors import DataError
 from spanfuse.estimators.classifier import Classifier
 from spanfuse.estimators.regressor import Regressor
+from spanfuse.estimators.survival import Survival
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,16 @@ class Uncertainty:
     probabilities: bool = False
     confidence_level: float | None = None
     by_class: bool = False
+    times: str = ""
+    """In survival, with commas between them."""
 
-    def columns(self, model: Classifier | Regressor, X: Any) -> dict[str, Any]:
+    def columns(self, model: Classifier | Regressor | Survival, X: Any) -> dict[str, Any]:
         if self.by_class and self.confidence_level is None:
             raise DataError("--by-class needs --confidence-level, such as 0.9.")
+        if isinstance(model, Survival):
+            return self._curves(model, X)
+        if self.times:
+            raise DataError(f"--at is for survival, and this model does {model._task}.")
         if isinstance(model, Regressor):
             if self.probabilities or self.by_class:
                 flag = "--probabilities" if self.probabilities else "--by-class"
@@ -38,9 +46,20 @@ class Uncertainty:
             for label, values in zip(model.classes_, table.T.tolist(), strict=True)
         }
 
+    def _curves(self, model: Survival, X: Any) -> dict[str, Any]:
+        if self.probabilities or self.confidence_level is not None:
+            raise DataError("A survival model has no classes or intervals. For its probabilities, give --at.")
+        if not self.times:
+            return {}
+        if model._model.strata:
+            note("the chances are under one baseline hazard for all strata")
+        times = [one.strip() for one in self.times.split(",")]
+        curves = model.predict_survival_function(X, times)
+        return {f"survival_{time}": own for time, own in zip(times, curves.T, strict=True)}
+
 
 def prediction_table(
-    model: Classifier | Regressor, X: Any, ids: Any, id_name: str, uncertainty: Uncertainty
+    model: Classifier | Regressor | Survival, X: Any, ids: Any, id_name: str, uncertainty: Uncertainty
 ) -> list[tuple[Any, ...]]:
     """A header, and then the rows in the order given."""
     extras = uncertainty.columns(model, X)

@@ -8,6 +8,7 @@ from typing import Any
 
 from spanfuse.contracts.component import Component, plain, slots_of
 from spanfuse.contracts.encoder import ViewReader
+from spanfuse.contracts.task import TASKS
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import SpecError
 from spanfuse.specs.schema import default_of
@@ -77,12 +78,13 @@ def _held(part: Component, setting: str) -> dict[str, Component]:
 
 def abilities(spec: Spec) -> str:
     """What a spec can be fitted on. One that fits nothing is an error."""
-    tasks = _passing({task: partial(spec.check_task, task) for task in sorted(Component.tasks)})
+    tasks = _passing({task: partial(spec.check_task, task) for task in TASKS})
+    does = " and ".join(filter(None, [", ".join(tasks[:-1]), tasks[-1]]))
     named = {name for _, part in spec.walk() if isinstance(part, ViewReader) for name in part.views or ()}
     if named:
-        return f"It does {' and '.join(tasks)}, and needs the views: {', '.join(sorted(named))}."
+        return f"It does {does}, and needs the views: {', '.join(sorted(named))}."
     forms = _passing({form: partial(spec.check_views, {"X": form}) for form in FORMS})
-    return f"It does {' and '.join(tasks)}, on views of the forms: {', '.join(forms)}."
+    return f"It does {does}, on views of the forms: {', '.join(forms)}."
 
 
 def _passing(checks: dict[str, Callable[[], None]]) -> list[str]:

@@ -1,6 +1,7 @@
 """Codes: a target vector for each class, and the way back from scores to classes."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -11,9 +12,9 @@ from spanfuse.core.arrays import Array, Floats
 from spanfuse.core.fitted import Fitted
 from spanfuse.errors import PluginError
 
-Decoder = Literal["dot", "hinge", "weakest"]
-"""How a code's scores become class scores: by their product with each code word, by the mean hinge loss, or
-by each class's worst column.
+Decoder = Literal["dot", "hinge", "weakest", "ordered"]
+"""How a code's scores become class scores: by their product with each code word, by the mean hinge loss, by
+each class's worst column, or by the product with its dips filled, so that it rises to a peak and then falls.
 """
 
 
@@ -24,7 +25,7 @@ class Code(Fitted):
     matrix: Floats
     """One row a class. In a code with negative entries, 0 leaves the class out of that column."""
     decoder: Decoder = "dot"
-    """`dot`, `hinge` or `weakest`."""
+    """`dot`, `hinge`, `weakest` or `ordered`."""
     coupled: bool = False
     """Whether margin heads solve one dual vector for all columns."""
 
@@ -40,11 +41,22 @@ class Code(Fitted):
         """The code as margin heads read it: +1, -1, or 0 for left out. One-hot becomes one-vs-rest."""
         return np.sign(self.matrix) if self.matrix.min() < 0 else np.where(self.matrix > 0, 1.0, -1.0)
 
+    @property
+    def encoding(self) -> Floats:
+        """What takes class scores to scores in this code: its matrix, or under `ordered` the way back."""
+        if self.decoder != "ordered":
+            return self.matrix
+        return np.asarray(np.linalg.pinv(self.matrix - self.matrix.mean(axis=0)).T)
+
     def decode(self, scores: Array, backend: Backend) -> Array:
         """A score for each class, from a score for each column of the code."""
         xp = backend.xp
         if self.decoder == "dot":
             return scores @ backend.asarray(self.matrix).T
+        if self.decoder == "ordered":
+            columns = xp.unstack(scores @ backend.asarray(self.matrix).T, axis=1)
+            rising, falling = (list(accumulate(own, xp.maximum)) for own in (columns, columns[::-1]))
+            return xp.minimum(xp.stack(rising, axis=1), xp.stack(falling[::-1], axis=1))
         by_class = []
         for word in self.signs:
             used = np.flatnonzero(word)
@@ -65,6 +77,9 @@ class Code(Fitted):
         """A Lipschitz constant of `decode`."""
         if self.decoder == "weakest":
             return float(np.sqrt(len(self.matrix)))
+        if self.decoder == "ordered":
+            # Each class's score is the product with some code word.
+            return float(np.sqrt(len(self.matrix)) * np.linalg.norm(self.matrix, axis=1).max())
         return spectral_norm(self.matrix if self.decoder == "dot" else np.abs(self._slopes()))
 
     def slack(self, decoded: Floats) -> Floats:
@@ -79,7 +94,7 @@ class Code(Fitted):
 
     def _slopes(self) -> Floats:
         """The steepest that each class's decoded score gets along each column."""
-        if self.decoder == "dot":
+        if self.decoder in ("dot", "ordered"):
             return self.matrix
         slopes: Floats = self.signs / np.abs(self.signs).sum(axis=1, keepdims=True)
         return slopes

@@ -12,6 +12,8 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, 
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
+from spanfuse.errors import SpecError
+
 T = TypeVar("T")
 
 
@@ -67,7 +69,8 @@ class Component(BaseModel):
     name: ClassVar[str]
     """What a spec writes after `use`."""
     tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
-    """The tasks that it can learn."""
+    """The tasks that it can learn. A head or a loss may add "survival". Other kinds that do regression take
+    part in that too, and see the residuals in `Target.values`."""
     handles_absence: ClassVar[bool] = False
     """Whether it learns soundly from rows that lack a view, which `Views.absent` marks."""
     sizing: ClassVar[tuple[str, ...]] = ()
@@ -101,6 +104,17 @@ class Component(BaseModel):
     def problems(self) -> Mapping[str, type]:
         """The type of problem that this component hands to each of its solver slots."""
         return {}
+
+    def check_task(self, task: str, path: str = "") -> None:
+        """Refuse a task that this component, or one inside it, cannot learn."""
+        sees_residuals = (
+            task == "survival" and self.kind not in ("head", "loss") and "regression" in self.tasks
+        )
+        if task not in self.tasks and not sees_residuals:
+            raise SpecError(f"{path}: the {self.kind} {self.name!r} does not do {task}.")
+        # An aligner rebuilds columns, so its loss is one of regression under any task.
+        for step, part in () if self.kind == "aligner" else self.parts():
+            part.check_task(task, f"{path}.{step}" if path else step)
 
     def needs_held_out(self) -> bool:
         """Whether `fit` wants `Target.held_out`. By default, if any nested part does."""

@@ -13,6 +13,7 @@ from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.context import Context
+from spanfuse.contracts.hazard import Hazard
 from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats, Ints
@@ -105,6 +106,10 @@ class Scorer(Stage, ABC):
         """For a head that cross-validates itself, its errors there. The spec then makes no folds for them."""
         return None
 
+    def calibrated_hazard(self) -> Hazard | None:
+        """In survival, the same for the curves of its risks."""
+        return None
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -126,7 +131,8 @@ class Head(Component):
     """Learns scores from views and targets.
 
     Regression targets arrive in the user's own units. A head whose settings depend on their scale must
-    standardise them itself, and give its scores in the original units.
+    standardise them itself, and give its scores in the original units. In survival it gives one column
+    of risks: higher for an earlier event, and about 0 on average over the training rows.
     """
 
     kind: ClassVar[str] = "head"
@@ -222,6 +228,8 @@ class Codebook(Component):
     """Classes to target vectors, and scores back to classes."""
 
     kind: ClassVar[str] = "codebook"
+    needs_order: ClassVar[bool] = False
+    """Whether the classes must have an order. They are then numbered from the lowest."""
 
     @abstractmethod
     def design(self, n_classes: int, ctx: Context, pilot: Callable[[], Pilot | None]) -> Code:

@@ -100,10 +100,19 @@ class Loss(ObjectivePart):
     @property
     def takes_signs(self) -> bool:
         """Whether its targets are always +1 and -1, as they are if it is for classification only."""
-        return "regression" not in self.tasks
+        return self.tasks == {"classification"}
+
+    def n_outputs(self, targets: Floats) -> int:
+        """One for each column of the targets, but in survival one in all."""
+        return 1 if self.tasks == {"survival"} else targets.shape[1]
 
     def targets(self, y: Target) -> Floats:
-        """What it is given as `targets`: the signs of the code, or else `y.values` in their own units."""
+        """What it is given as `targets`: the signs of the code, or else `y.values` in their own units.
+
+        In survival it is four columns: the time, 1 for an event, the row's weight and its stratum.
+        """
+        if known := y.follow_up:
+            return np.column_stack([known.time, known.event, y.weight / y.weight.mean(), known.stratum])
         return y.code.signs[y.labels] if y.code is not None else y.values
 
     def formula(self) -> str:

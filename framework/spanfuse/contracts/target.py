@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanfuse.contracts.code import Code
-from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, Task
+from spanfuse.contracts.follow_up import FollowUp, RiskSets
+from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.data.views import Views
@@ -16,7 +17,8 @@ class Target:
     """What is to be learned, with everything else that is known of each training row."""
 
     values: Floats
-    """One row a sample: its class's code word, or its regression targets, neither centred nor scaled."""
+    """One row a sample: its class's code word, or its regression targets, neither centred nor scaled.
+    In survival, its martingale residual under a model without features."""
     labels: Ints | None
     """Classes as 0, 1, ..., or None in regression."""
     code: Code | None
@@ -31,14 +33,27 @@ class Target:
     """The rank of each row's time."""
     taken_from: Ints | None = None
     """What `positions` gives, once rows have been left out."""
+    follow_up: FollowUp | None = None
+    """The times and events, in survival."""
+
+    @classmethod
+    def of_survival(cls, follow_up: FollowUp, weight: Floats) -> "Target":
+        """With the residuals as its values."""
+        return cls(_residuals(follow_up, weight), None, None, weight, follow_up=follow_up)
 
     def __len__(self) -> int:
         return len(self.values)
 
     @property
     def task(self) -> Task:
-        """It equals "classification" or "regression"."""
-        return REGRESSION if self.labels is None else CLASSIFICATION
+        """It equals "classification", "regression" or "survival"."""
+        return SURVIVAL if self.follow_up else REGRESSION if self.labels is None else CLASSIFICATION
+
+    @property
+    def followed(self) -> FollowUp:
+        """`follow_up`, for code that runs only in survival."""
+        assert self.follow_up is not None
+        return self.follow_up
 
     @property
     def weighs_classes(self) -> bool:
@@ -63,9 +78,12 @@ class Target:
         def taken(values: Ints | None) -> Ints | None:
             return None if values is None else values[rows]
 
+        follow_up = self.follow_up and self.follow_up.take(rows)
         return replace(
             self,
-            values=self.values[rows],
+            # A residual depends on the other rows, which must leave no trace.
+            values=_residuals(follow_up, self.weight[rows]) if follow_up else self.values[rows],
+            follow_up=follow_up,
             labels=taken(self.labels),
             weight=self.weight[rows],
             groups=taken(self.groups),
@@ -95,3 +113,11 @@ class HeldOut:
     """The rows."""
     y: Target
     """Their targets."""
+
+
+def _residuals(follow_up: FollowUp, weight: Floats) -> Floats:
+    residuals, rows = np.zeros((len(weight), 1)), weight > 0
+    if rows.any():
+        sets = RiskSets(follow_up.take(rows), weight[rows], efron=False)
+        residuals[rows, 0] = follow_up.event[rows] - sets.expected(np.zeros(rows.sum()))
+    return residuals

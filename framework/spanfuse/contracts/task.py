@@ -12,6 +12,7 @@ class Task(str):
     """A task's name, with what splits, scores and searches need to know of it."""
 
     has_classes: ClassVar[bool]
+    has_events: ClassVar[bool] = False
     default_metric: ClassVar[str]
     baseline: ClassVar[str]
     """The name of the prediction that ignores the features."""
@@ -31,8 +32,17 @@ class Regression(Task):
     has_classes, default_metric, baseline, one_fold_from = False, "r2", "mean", 900
 
 
+class TimeToEvent(Task):
+    has_classes, default_metric, baseline, one_fold_from = False, "harrell_c", "Kaplan-Meier", 9000
+    has_events = True
+
+    def strata(self, y: Any) -> Ints:
+        return np.asarray(y["event"], np.intp)
+
+
 CLASSIFICATION, REGRESSION = Classification("classification"), Regression("regression")
-TASKS: dict[str, Task] = {task: task for task in (CLASSIFICATION, REGRESSION)}
+SURVIVAL = TimeToEvent("survival")
+TASKS: dict[str, Task] = {task: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL)}
 
 
 def task_named(name: str) -> Task:

@@ -1,6 +1,5 @@
 """Check `y`, and the weights, groups and times that come with it."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
@@ -20,7 +19,6 @@ from spanfuse.data.words import loose
 from spanfuse.errors import DataError, listed
 
 _MOST_FRACTIONAL_CLASSES = 20
-_TIME = re.compile("time|duration|surv|days|months|years|^t$", re.IGNORECASE)
 
 
 def as_labels(y: Any) -> NDArray[Any]:
@@ -76,6 +74,28 @@ def encode_labels(values: NDArray[Any], is_whole: bool = True) -> tuple[NDArray[
             "A Classifier needs classes; for a quantity use a Regressor."
         )
     return classes, labels
+
+
+def declared_order(y: Any) -> tuple[Any, ...] | None:
+    """The labels from the lowest, if `y` is an ordered categorical."""
+    kind = getattr(y, "dtype", None)
+    return tuple(kind.categories) if kind is not None and getattr(kind, "ordered", False) else None
+
+
+def class_ranks(classes: NDArray[Any], order: tuple[Any, ...] | None, purpose: str) -> Ints:
+    """Each class's place from the lowest: in the declared order, or else by its number."""
+    if order is not None:
+        places = pd.Index(order).get_indexer(classes)
+        if (places < 0).any():
+            raise DataError(f"The order of the classes lacks {listed(classes[places < 0].tolist())}.")
+        return np.asarray(places)
+    numbers = pd.to_numeric(classes, errors="coerce")
+    if pd.isna(numbers).any() and len(classes) > 2:
+        raise DataError(
+            f"{purpose} needs the order of the classes {listed(classes.tolist())}. Give y as an ordered "
+            "pandas Categorical or as numbers, or name the classes from the lowest with --order."
+        )
+    return np.argsort(np.argsort(numbers, kind="stable"))
 
 
 def class_weights(wanted: Any, classes: NDArray[Any], labels: Ints, sample_weight: Floats) -> Floats:
@@ -164,24 +184,6 @@ def _complete(values: Any, n_rows: int, what: str) -> NDArray[Any]:
     if pd.isna(array).any():
         raise DataError(f"{what} has a missing value at row {pd.isna(array).argmax()} (counting from 0).")
     return array
-
-
-def refuse_survival(y: Any) -> None:
-    """Records of an event and a time would be learned as a class for each row, or as two quantities."""
-    names = getattr(getattr(y, "dtype", None), "names", None) or getattr(y, "columns", ())
-    others = [name for name in names if len(set(np.asarray(y[name]).ravel())) > 2] if len(names) == 2 else []
-    first = y[0] if isinstance(y, list) and y else None
-    is_pair = isinstance(first, tuple) and sorted(np.asarray(one).dtype.kind for one in first) == ["b", "f"]
-    if is_pair or (len(others) == 1 and _TIME.search(str(others[0]))):
-        raise DataError(
-            "y looks like a survival target, an event and a time, which spanfuse does not learn. To predict "
-            "the event by a fixed date, classify the rows that were followed that long."
-        )
-    if getattr(getattr(y, "dtype", None), "names", None):
-        raise DataError(
-            f"y holds records of {listed(names)}. Pass one field, or for a Regressor a plain array. A "
-            "survival target cannot be learned."
-        )
 
 
 def check_length(values: NDArray[Any], n_rows: int, what: str) -> None:

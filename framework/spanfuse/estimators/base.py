@@ -1,4 +1,4 @@
-"""What `Classifier` and `Regressor` share: parameters by path, the fit, and work in batches of rows."""
+"""What the estimators share: parameters by path, the fit, and work in batches of rows."""
 
 import json
 import numbers
@@ -106,8 +106,8 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             Or a memory map, the path of Parquet files, or a Dask array or frame, which `bls` streams. Or what
             `read` returned, which brings its own target, groups and times, and whose test rows are left out.
         y : array
-            Labels for a `Classifier`; one or several columns of numbers for a `Regressor`. For Parquet files
-            or a Dask frame, it may be a column's name.
+            Labels for a `Classifier`; one or several columns of numbers for a `Regressor`; times and events
+            for `Survival`. For Parquet files or a Dask frame, it may be a column's name.
         sample_weight : array, optional
             A row of weight zero is left out altogether.
         groups : array, optional
@@ -126,7 +126,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
             X, y, extras = (
                 data.X if data.is_test is None else data.rows(rows),
-                data.y[rows],
+                data.target(rows),
                 data.extras(rows),
             )
             groups, times = extras.get("groups"), extras.get("times")
@@ -252,6 +252,10 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         With the `known` classes, `y` is only some of the rows.
         """
         raise NotImplementedError
+
+    def _target_facts(self, y: Any) -> dict[str, Any]:
+        """Further fields of the `Model`."""
+        return {}
 
     def _adopt(self, model: Model, settings: dict[str, Any]) -> Self:
         """Set every fitted attribute at once, so that a failed fit leaves the last model whole."""

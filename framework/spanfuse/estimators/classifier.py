@@ -22,6 +22,7 @@ from spanfuse.data.targets import (
     as_weights,
     check_length,
     class_weights,
+    declared_order,
     encode_labels,
     warn_if_reordered,
 )
@@ -166,6 +167,10 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             examples = listed(part[:1].tolist()[0] for part in parts)
             raise DataError(f"Some labels are text and the earlier or later ones are not: {examples}.")
         return encode_labels(np.concatenate(parts), is_whole=len(parts[-1]) > 100)[0]
+
+    def _target_facts(self, y: Any) -> dict[str, Any]:
+        order = declared_order(y)
+        return {} if order is None else {"order": np.array(order, dtype=object)}
 
     def _target(
         self, y: Any, weight: Floats, known: NDArray[Any] | None = None

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import SummingHead
+from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Ints
 from spanfuse.core.memory import require_memory
-from spanfuse.core.notes import warn
+from spanfuse.core.notes import collected, warn
+from spanfuse.data.follow_up import refuse_survival
 from spanfuse.data.intake import (
     as_training_views,
     check_has_rows,
@@ -21,7 +24,14 @@ from spanfuse.data.intake import (
 )
 from spanfuse.data.repeats import copy_groups
 from spanfuse.data.streams import Stream, as_stream
-from spanfuse.data.targets import as_groups, as_times, as_weights, refuse_survival, warn_if_reordered
+from spanfuse.data.targets import (
+    as_groups,
+    as_times,
+    as_weights,
+    class_ranks,
+    declared_order,
+    warn_if_reordered,
+)
 from spanfuse.data.views import SomeViews, Views
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators import passes
@@ -50,7 +60,8 @@ class Fit:
         usable_backend(estimator.backend)
         if y is None:
             raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-        refuse_survival(y)
+        if not estimator._task.has_events:
+            refuse_survival(y)
         if not estimator._task.has_classes:
             spec = spec.model_copy(update={"codebook": None})
         return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed())
@@ -129,6 +140,8 @@ class Fit:
         check_has_rows(given)
         warn_if_reordered(y, given)
         target, classes, learned = self.estimator._target(y, as_weights(weight, len(given)), known)
+        if learned is not None and any(getattr(part, "needs_order", False) for _, part in self.spec.walk()):
+            target, learned = _in_order(target, classes, learned, declared_order(y))
         if not target.weight.any():
             raise DataError("Every weight is zero.")
         schema, x = learn_schema(given, target.weight > 0, self.spec.takes_landmarks())
@@ -148,9 +161,20 @@ class Fit:
             fitted = self.spec.fit(on_backend(x, ctx.backend), target, ctx)
         for encoder in self.spec.encoders:
             schema = schema.unwatched(encoder.views or x.keys()) if encoder.ignores_row_scale else schema
-        is_flat = np.ndim(y[:1] if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)) == 1
+        is_flat = (
+            bool(target.follow_up)
+            or np.ndim(y[:1] if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)) == 1
+        )
         return Model(
-            schema, fitted, given.shape[1], classes, learned, is_flat, backend=ctx.backend.name, rows=rows
+            schema,
+            fitted,
+            given.shape[1],
+            classes,
+            learned,
+            is_flat,
+            backend=ctx.backend.name,
+            rows=rows,
+            **self.estimator._target_facts(y),
         )
 
     def _tell_of_absence(self, x: Views) -> None:
@@ -189,3 +213,11 @@ class Fit:
     ) -> SumCollector:
         quiet = copy.copy(self.estimator).set_params(verbose=False)
         return SumCollector(model.schema, model.fitted.maps, head, partial(quiet._target, known=classes), ctx)
+
+
+def _in_order(y: Target, classes: Any, learned: Ints, order: tuple[Any, ...] | None) -> tuple[Target, Ints]:
+    """With the classes numbered from the lowest. `classes_` stay sorted, as scikit-learn expects."""
+    with collected():
+        rising = np.argsort(class_ranks(classes[learned], order, "An ordinal codebook"))
+    labels = np.argsort(rising)[y.labels]
+    return replace(y, labels=labels, values=np.eye(len(rising))[labels]), learned[rising]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanfuse.contracts.follow_up import RiskSets
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.batches import in_batches
@@ -122,13 +123,19 @@ class Shuffler:
         return Views(views).lacking(absent)
 
     def _mean_losses(self, scores: Floats) -> Floats:
-        """For each copy of the rows: the log loss, or the unexplained share of the variance."""
+        """For each copy of the rows: the log loss, Cox's loss, or the unexplained share of the variance."""
         y, copies = self._y, len(scores) // len(self._y)
         if y.task.has_classes:
             logs = log_probabilities(scores, self._model.fitted.temperature or 1.0).reshape(
                 copies, len(y), -1
             )
             return np.asarray(-logs[:, np.arange(len(y)), y.labels].mean(axis=1))
+        if y.follow_up:
+            sets, risks = (
+                RiskSets(y.follow_up, y.weight),
+                scores.reshape(copies, -1) / (self._model.fitted.temperature or 1.0),
+            )
+            return np.array([sets.losses(risk).sum() / max(y.follow_up.event.sum(), 1) for risk in risks])
         variances = np.where(np.ptp(y.values, axis=0) > 0, y.values.var(axis=0), 1)
         return np.asarray(
             np.mean((scores.reshape(copies, *y.values.shape) - y.values) ** 2 / variances, axis=(1, 2))

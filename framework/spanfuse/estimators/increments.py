@@ -25,8 +25,9 @@ Targets = Callable[[Any, Floats], tuple[Target, NDArray[Any] | None, Ints | None
 
 
 def summing_head(spec: Spec, task: Task) -> SummingHead | None:
-    """A code is designed for the classes of one fit, so a spec with a codebook takes no further rows."""
-    is_plain = spec.codebook is None or not task.has_classes
+    """A code is designed for the classes of one fit, so a spec with a codebook takes no further rows.
+    Cox's loss is no sum over rows."""
+    is_plain = (spec.codebook is None or not task.has_classes) and not task.has_events
     return spec.head if isinstance(spec.head, SummingHead) and spec.head.can_sum() and is_plain else None
 
 

@@ -9,8 +9,10 @@ from scipy.linalg import helmert
 from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats
+from spanfuse.data.follow_up import as_records
 from spanfuse.data.targets import as_labels, as_quantities, check_length, warn_if_reordered
 from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, listed
@@ -40,7 +42,7 @@ class Inspection:
         -------
         array
             For k classes, k - 1 columns: the centred logits in an orthonormal basis, whose column j sets
-            class j + 1 against the classes before it. In regression, the predictions, as columns.
+            class j + 1 against the classes before it. Otherwise the predictions, as columns.
         """
         scores, model = self._decoded(X), self._model
         if model.learned is None:
@@ -54,7 +56,8 @@ class Inspection:
         -------
         DataFrame
             Indexed by `view` and `column`, with a column for each class or target. Two classes have one
-            column, named for the second: the weights of its score less those of the first's.
+            column, named for the second: the weights of its score less those of the first's. In survival
+            they are log hazard ratios.
         """
         check_is_fitted(self)
         return linear_parts.coefficients(self._model)
@@ -79,9 +82,9 @@ class Inspection:
         -------
         DataFrame
             From the most important: the `view`, the `column`, the `importance` and its `std` over the
-            shuffles. The importance is the rise in log loss, or the fall in R². In a very wide table the
-            least promising columns are shuffled in blocks, and share their block's figure equally. `block`
-            is its size.
+            shuffles. The importance is the rise in log loss, the fall in R², or the rise in Cox's loss for
+            each event. In a very wide table the least promising columns are shuffled in blocks, and share
+            their block's figure equally. `block` is its size.
         """
         check_is_fitted(self)
         if by not in ("column", "view") or repeats < 2:
@@ -138,6 +141,11 @@ def contrasts(logits: Floats) -> Floats:
 
 
 def _truth(model: Model, y: Any, n_rows: int) -> Target:
+    if model.task.has_events:
+        check_length(known := as_records(y), n_rows, "y")
+        if not known["event"].any():
+            raise DataError("y has no event, so nothing tells good risks from bad ones.")
+        return Target.of_survival(FollowUp.of(known), np.ones(n_rows))
     if model.classes is None:
         values = as_quantities(y)
         check_length(values[:, 0], n_rows, "y")

@@ -7,12 +7,15 @@ from spanfuse.errors import ModelFileError, SpecError
 from spanfuse.estimators.classifier import Classifier
 from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.regressor import Regressor
+from spanfuse.estimators.survival import Survival
 from spanfuse.persistence.model_file import read_model
 
-ESTIMATORS: dict[str, type[Classifier | Regressor]] = {one._task: one for one in (Classifier, Regressor)}
+ESTIMATORS: dict[str, type[Classifier | Regressor | Survival]] = {
+    one._task: one for one in (Classifier, Regressor, Survival)
+}
 
 
-def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
+def load(path: str | os.PathLike[str]) -> Classifier | Regressor | Survival:
     """Open a file written by `save`. No code is read from it.
 
     Parameters
@@ -21,7 +24,7 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
 
     Returns
     -------
-    Classifier or Regressor
+    Classifier, Regressor or Survival
         Its `spec` is the resolved one. It keeps its backend if this machine has that, and otherwise gets
         `numpy`.
     """

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, Task
+from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.intake import Schema
@@ -30,10 +30,14 @@ class Model(Fitted):
     backend: str | None = None
     """The one that it was fitted on."""
     rows: TrainingRows | None = None
+    strata: tuple[str, ...] = ()
+    """Their names, in survival."""
+    order: NDArray[Any] | None = None
+    """The labels from the lowest, if `y` declared that."""
 
     @property
     def task(self) -> Task:
-        return REGRESSION if self.classes is None else CLASSIFICATION
+        return SURVIVAL if self.fitted.hazard else REGRESSION if self.classes is None else CLASSIFICATION
 
 
 @dataclass(frozen=True)

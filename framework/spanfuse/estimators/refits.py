@@ -70,6 +70,8 @@ class TrainingRows(Fitted):
             x, y = x.take(rows), y.take(rows)
             if y.labels is not None and len(np.unique(y.labels)) < y.values.shape[1]:
                 return None
+            if y.follow_up and not y.follow_up.event.any():
+                return None
         try:
             spec.check_views(x.forms)
             return spec.fit(on_backend(x, backend), y, Context(backend, self.seed))

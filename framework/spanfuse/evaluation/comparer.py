@@ -13,14 +13,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from spanfuse.core.arrays import Ints
 from spanfuse.core.progress import Progress
-from spanfuse.data.targets import encode_labels
 from spanfuse.data.views import Views
 from spanfuse.errors import SpanfuseError, SpecError
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.intervals import Estimate, Fold, Scores, Scoring
-from spanfuse.evaluation.metrics import Metric, recalls
+from spanfuse.evaluation.metrics import Metric, classes_of, recalls
 from spanfuse.evaluation.models import Contender, Run
+from spanfuse.evaluation.survival_scores import KaplanMeier, Window
 from spanfuse.io.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
 from spanfuse.runtime.folds import over_folds
@@ -31,7 +32,7 @@ class Tested(NamedTuple):
 
     predictions: NDArray[Any]
     probabilities: NDArray[Any] | None
-    """If a metric needs them."""
+    """If a metric needs them. In survival they are the curves, at the times of the `Window`."""
     fit_seconds: float
 
 
@@ -81,6 +82,10 @@ class Comparer:
     def scorings(self) -> dict[str, Scoring]:
         return {one.name: Scoring(one, self.truth, self.folds, self.data.group_codes) for one in self.metrics}
 
+    @cached_property
+    def window(self) -> Window:
+        return Window.of(self.data.y, self.data.horizon)
+
     @property
     def needs_probabilities(self) -> bool:
         return any(metric.needs_probabilities for metric in self.metrics)
@@ -119,8 +124,11 @@ class Comparer:
         return Outcome(title, tested, scores)
 
     def baseline(self) -> Outcome:
-        """The training rows' commonest class, or their mean."""
-        made = DummyClassifier if self.data.task.has_classes else DummyRegressor
+        """The training rows' commonest class, their mean, or their survival curve."""
+        task = self.data.task
+        made: Any = (
+            DummyClassifier if task.has_classes else KaplanMeier if task.has_events else DummyRegressor
+        )
         every, scores = np.arange(len(self.truth)), {}
         for name, scoring in self.scorings.items():
             # Leaving a row out tilts the rest against it, so that of two equal classes the majority scores 0.
@@ -129,7 +137,9 @@ class Comparer:
             for fold in self.folds:
                 rows = every if sees_all else fold.training
                 tested.append(
-                    self._predicted(made().fit(rows[:, None], self.data.y[rows]), fold.test[:, None], 0.0)
+                    self._predicted(
+                        made().fit(rows[:, None], self.data.y[rows]), fold.test[:, None], fold.test, 0.0
+                    )
                 )
             scores[name] = scoring.scores(outputs_for(scoring.metric, tested))
         return Outcome(self.data.task.baseline, tested, scores)
@@ -168,10 +178,10 @@ class Comparer:
             ):
                 raise SpecError("it gives no probabilities, which a metric needs.")
             started = time.perf_counter()
-            model.fit(
-                attempt.seen(data.rows(fold.training)), data.y[fold.training], **data.extras(fold.training)
-            )
-            return self._predicted(model, attempt.seen(data.rows(fold.test)), time.perf_counter() - started)
+            y = data.target(fold.training) if isinstance(attempt.model, Run) else data.y[fold.training]
+            model.fit(attempt.seen(data.rows(fold.training)), y, **data.extras(fold.training))
+            seconds = time.perf_counter() - started
+            return self._predicted(model, attempt.seen(data.rows(fold.test)), fold.test, seconds)
         except Exception as error:
             is_ours = isinstance(error, SpanfuseError)
             if not (is_ours or self.survives_any_error) and isinstance(attempt.model, Run):
@@ -180,16 +190,15 @@ class Comparer:
             place = f"on the {len(fold.training)} training rows of fold {fold.number}"
             raise SpanfuseError(f"{attempt.title}, {place}: {cause}") from error
 
-    def _predicted(self, model: Any, X: Any, seconds: float) -> Tested:
+    def _predicted(self, model: Any, X: Any, rows: Ints, seconds: float) -> Tested:
         probabilities = None
         if self.needs_probabilities and self.classes is not None:
             probabilities = np.zeros((len(X), len(self.classes)))
             probabilities[:, self._coded(model.classes_)] = model.predict_proba(X)
+        elif self.needs_probabilities and self.data.task.has_events:
+            strata = self.truth[rows]["stratum"] if "stratum" in (self.truth.dtype.names or ()) else None
+            probabilities = model.predict_survival_function(X, self.window.times, strata=strata)
         return Tested(self._coded(model.predict(X)), probabilities, seconds)
-
-
-def classes_of(data: Dataset) -> NDArray[Any] | None:
-    return encode_labels(data.y, is_whole=False)[0] if data.task.has_classes else None
 
 
 def outputs_for(metric: Metric, tested: Sequence[Tested]) -> list[Any]:

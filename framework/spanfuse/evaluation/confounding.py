@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import f as f_distribution
 
+from spanfuse.contracts.follow_up import FollowUp
+from spanfuse.contracts.target import Target
 from spanfuse.core.notes import warn
 from spanfuse.io.dataset import Dataset
 
@@ -18,7 +20,8 @@ def warn_of_confounding(data: Dataset) -> None:
     n_rows, n_groups = len(groups), len(np.unique(groups))
     if not 1 < n_groups <= min(_MOST_GROUPS, n_rows / _FEWEST_ROWS):
         return
-    values = pd.get_dummies(data.y, dtype=float) if data.task.has_classes else pd.DataFrame(data.y)
+    y = Target.of_survival(FollowUp.of(data.y), np.ones(n_rows)).values if data.task.has_events else data.y
+    values = pd.get_dummies(y, dtype=float) if data.task.has_classes else pd.DataFrame(y)
     total, between = values.var().sum(), values.groupby(groups).transform("mean").var().sum()
     share = min(between / total, 1 - 1e-12) if total else 0.0
     ratio = share / (1 - share) * (n_rows - n_groups) / (n_groups - 1)

@@ -9,7 +9,8 @@ from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import absences
 from spanfuse.errors import DataError, SpanfuseError, SpecError
 from spanfuse.evaluation.by_view import contributions, parts_of
-from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome, classes_of
+from spanfuse.evaluation.clinical import clinical_baseline
+from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
 from spanfuse.evaluation.confounding import warn_of_confounding
 from spanfuse.evaluation.folds import folds_of, seeds_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
@@ -34,6 +35,8 @@ def evaluate(
     by_view: bool = False,
     permutations: int = 0,
     task: str | None = None,
+    horizon: float | None = None,
+    clinical: str | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     backend: str | Mapping[str, Any] = "numpy",
     random_state: int = 0,
@@ -49,12 +52,12 @@ def evaluate(
     X : array, DataFrame, Views, or Dataset
         The features. What `read` returned brings its own target, groups, times and fixed split.
     y : array
-        Labels, or one column of numbers.
+        Labels, one column of numbers, or times and events as for `Survival`.
     metrics : name, scorer, function, list, or dict by name, optional
-        By default accuracy or R². Any of scikit-learn's scorers works, by name too. A function takes the
-        truth and the predictions. It is a loss if it is lower for right predictions than for wrong ones.
+        By default accuracy, R² or Harrell's C. Any of scikit-learn's scorers works, by name too. A function
+        takes the truth and the predictions. It is a loss if it is lower for right ones than for wrong ones.
     cv : int, "loo", "logo", splitter, or pairs of positions
-        The folds. A number gives shuffled ones, stratified for classes, or with `times` blocks of time.
+        The folds. A number gives shuffled ones, stratified by class or event, or with `times` blocks.
     repeats : int or list of int
         How many seeds to repeat it all with, or the seeds.
     groups : array, optional
@@ -67,8 +70,13 @@ def evaluate(
         Whether to refit with each view alone and with each left out.
     permutations : int
         How many shuffles of the target to make for a p-value. Each costs a whole cross-validation.
-    task : "classification" or "regression", optional
+    task : "classification", "regression" or "survival", optional
         By default that of an estimator among the models, or else it follows from `y`.
+    horizon : float, optional
+        In survival, the time up to which all metrics but Harrell's C score. By default, about when a fifth of
+        the rows are still followed.
+    clinical : str, optional
+        In survival, the view on which a Cox model is a second baseline. By default, one named "clinical".
     class_weight, backend
         For the specs among the models, as in `Classifier`.
     random_state : int
@@ -93,11 +101,15 @@ def evaluate(
     with collected() as notes:
         entrants = contenders(models, class_weight=class_weight, backend=backend)
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
+        if not data.task.has_events and (horizon is not None or clinical):
+            raise DataError(f"--horizon and --clinical are for survival, and the task is {data.task}.")
+        data = data if horizon is None else replace(data, horizon=float(horizon))
         seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
         if permutations < 0 or permutations is True:
             raise DataError(f"--permutations takes a number of shuffles, such as 99, not {permutations}.")
         comparer = comparer_for(data, metrics, cv, seeds, progress_for(verbose))
         attempts = [attempt_of(model, data) for model in entrants]
+        references = clinical_baseline(data, clinical)
         parts, baseline = parts_of(data) if by_view else {}, comparer.baseline()
         outcomes = comparer.outcomes(attempts)
         failures = [str(one) for one in outcomes if isinstance(one, SpanfuseError)]
@@ -111,6 +123,13 @@ def evaluate(
             for attempt, outcome in done
             if isinstance(outcome, Outcome)
         ]
+        for attempt, outcome in zip(
+            references, comparer.outcomes(references) if references else (), strict=True
+        ):
+            if isinstance(outcome, Outcome):
+                done, entries = [*done, (attempt, outcome)], [*entries, Entry(attempt.model, outcome)]
+            else:
+                warn(str(outcome))
         if permutations:
             redrawn = isinstance(cv, int | str)
             found = p_values(
@@ -125,7 +144,7 @@ def evaluate(
 
 
 def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progress: Progress) -> Comparer:
-    scored_by = metrics_for(metrics, data.task, classes_of(data))
+    scored_by = metrics_for(metrics, data)
     comparer = Comparer(data, folds_of(data, cv, seeds), scored_by, progress)
     warn_of_leaks(data, comparer.folds, isinstance(cv, int | str))
     warn_of_confounding(data)
@@ -133,6 +152,8 @@ def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progres
     absences(data.views, data.views, [])
     for scoring in comparer.scorings.values():
         note(scoring.method)
+    if data.task.has_events and any(one.name != "harrell_c" for one in scored_by):
+        note(f"the horizon is {comparer.window.horizon:g} (--horizon)")
     return comparer
 
 

@@ -85,7 +85,7 @@ def warn_of_leaks(data: Dataset, folds: list[Fold], is_shuffled: bool) -> None:
                 f"{copies or namesakes} of the {len(data.cohort)} test rows have the same "
                 f"{'values' if copies else 'id'} as a training row, which flatters the scores."
             )
-    if is_shuffled and kind_of(data) == "shuffled":
+    if is_shuffled and kind_of(data) == "shuffled" and not data.task.has_events:
         for message in checks.about_order(data.views, data.y, data.task, data.dates):
             warn(message)
 
@@ -96,11 +96,11 @@ def _given(data: Dataset, cv: Any) -> list[Split]:
         raise DataError("A splitter cannot go with a fixed split.")
     if isinstance(cv, type):
         raise DataError(f"{cv.__name__} is a class. Pass a splitter made from it, as in {cv.__name__}(5).")
-    every = np.arange(len(data.y))
+    every, y = np.arange(len(data.y)), data.y["event"] if data.task.has_events else data.y
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            pairs = list(cv.split(every, data.y, data.group_codes) if hasattr(cv, "split") else cv)
+            pairs = list(cv.split(every, y, data.group_codes) if hasattr(cv, "split") else cv)
         splits = [(every[np.asarray(training)], every[np.asarray(test)]) for training, test in pairs]
     except (IndexError, TypeError, ValueError) as error:
         raise DataError(f"--cv gives no folds of these {len(every)} rows: {error}") from None
@@ -133,19 +133,23 @@ def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
 
 
 def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
-    classifies = data.task.has_classes
+    classifies, strata = data.task.has_classes or data.task.has_events, data.task.strata(data.y)
     units = np.arange(len(data.y)) if data.group_codes is None else data.group_codes
     most, noun = len(set(units)), "row" if data.groups is None else "group"
     if n_folds == most > 1:
         return [(np.flatnonzero(units != unit), np.flatnonzero(units == unit)) for unit in np.unique(units)]
     reason = f"the data has {counted(most, noun)}"
-    if classifies and (largest := np.unique(data.y, return_counts=True)[1].max()) < most:
+    if classifies and (largest := np.bincount(strata).max()) < most:
         most, reason = largest, f"the largest class has {largest} rows"
     if n_folds > most or most < 2:
         raise DataError(f"{n_folds} folds are too many: {reason}. Lower --cv, or give --cv loo.")
     plain, grouped = (StratifiedKFold, StratifiedGroupKFold) if classifies else (KFold, GroupKFold)
     splitter = (plain if data.groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
-    splits = list(splitter.split(data.y, data.task.strata(data.y), data.group_codes))
+    with warnings.catch_warnings():
+        if data.task.has_events:
+            # A fold without events is dealt with where it is scored.
+            warnings.filterwarnings("ignore", "The least populated class")
+        splits = list(splitter.split(strata, strata, data.group_codes))
     if not all(len(test) for _, test in splits):
         raise DataError(
             f"{n_folds} folds are too many: the groups leave one empty. Lower --cv, or give --cv logo."

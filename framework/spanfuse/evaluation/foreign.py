@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 
 from spanfuse.contracts.task import Task
 from spanfuse.core.progress import Progress
+from spanfuse.data.follow_up import records
 from spanfuse.data.forms import Forms, Proximity, SparseTable
 from spanfuse.data.intake import learn_schema, users_names
 from spanfuse.data.views import Views
@@ -30,7 +31,14 @@ class Foreign:
         return self.name
 
     def check(self, task: Task, forms: Forms) -> None:
-        if (is_regressor if task.has_classes else is_classifier)(self.template):
+        # scikit-survival's estimators are neither, but for a few that inherit from a regressor.
+        is_other = (is_regressor if task.has_classes else is_classifier)(self.template)
+        if is_other or (
+            task.has_events
+            and type(self.template).__module__.startswith("sklearn.")
+            and is_regressor(self.template)
+            and not hasattr(self.template, "steps")
+        ):
             raise SpecError(f"it does not do {task}.")
         if len(forms) > 1 and "sequence" in forms.values():
             raise SpecError("a view of texts or sequences cannot be put beside the others as numbers.")
@@ -58,11 +66,11 @@ class SideBySide:
 
     @property
     def has_probabilities(self) -> bool:
-        return hasattr(self._model, "predict_proba")
+        return hasattr(self._model, "predict_proba") or hasattr(self._model, "predict_survival_function")
 
     def fit(self, X: Views, y: Any, **_: object) -> None:
         self._schema = None if self._reads_as_given(X) else learn_schema(X, np.ones(len(X), bool))[0]
-        self._model.fit(self._table(X), y)
+        self._model.fit(self._table(X), records(y["time"], y["event"]) if y.dtype.names else y)
 
     def predict(self, X: Views) -> Any:
         return np.ravel(self._model.predict(self._table(X)))
@@ -74,6 +82,11 @@ class SideBySide:
         scores = self._model.decision_function(self._table(X))
         both = scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
         return np.exp(log_probabilities(both, 10.0))
+
+    def predict_survival_function(self, X: Views, times: Any, strata: object = None) -> Any:
+        """From scikit-survival's step functions."""
+        curves = self._model.predict_survival_function(self._table(X))
+        return np.array([np.r_[1, one(one.x)][np.searchsorted(one.x, times, "right")] for one in curves])
 
     def _reads_as_given(self, X: Views) -> bool:
         """A pipeline that picks columns by name, or takes texts, does its own cleaning."""

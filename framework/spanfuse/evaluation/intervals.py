@@ -12,6 +12,7 @@ from scipy import stats
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.errors import DataError, counted
 from spanfuse.evaluation.metrics import Metric
+from spanfuse.validation.concordance import NO_PAIR
 
 Outputs = Sequence[NDArray[Any]]
 """For each fold, the predictions or probabilities of its test rows."""
@@ -83,6 +84,13 @@ class Scoring:
                 return "a fold lacks a class"
             if min(len(fold.test) for fold in self.folds) < _FEWEST_FOR_CLASSES:
                 return f"a fold has fewer than {_FEWEST_FOR_CLASSES} rows"
+        if (
+            self.metric.needs_pairs
+            and np.isnan(
+                [self.metric.score(self.truth[one.test], 0.0 * one.test) for one in self.folds]
+            ).any()
+        ):
+            return "a fold has no comparable pair of rows"
         if self.metric.needs_many_rows and fewest < _FEWEST_FOR_A_SPREAD:
             return f"a fold has fewer than {_FEWEST_FOR_A_SPREAD} {noun}"
         return None
@@ -118,6 +126,8 @@ class Scoring:
             found = [self.metric.score(self.truth[fold.test], own) for fold, own in pairs]
         if self.metric.needs_every_class and np.isnan(found).any():
             raise DataError(f"{self.metric.name} needs two classes among the test rows of every fold.")
+        if self.metric.needs_pairs and np.isnan(found).any():
+            raise DataError(f"{self.metric.name} is not defined on the test rows: {NO_PAIR}.")
         return np.array(found, dtype=np.float64)
 
     def scores(self, outputs: Outputs) -> Scores:

@@ -12,9 +12,13 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 
-from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, Task
+from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, TASKS, Task
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.data.follow_up import records
+from spanfuse.data.targets import class_ranks, encode_labels
 from spanfuse.errors import DataError, choices
+from spanfuse.evaluation.survival_scores import Window, harrell_c
+from spanfuse.io.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,12 @@ class Metric:
     bounds: tuple[float, float] = (0, 1)
     is_loss: bool = False
     needs_probabilities: bool = False
-    """Whether `score` takes those, a column for each class, in place of the predictions."""
+    """Whether `score` takes those, a column for each class or time, in place of the predictions."""
     needs_every_class: bool = False
     needs_many_rows: bool = False
     """Either means that the mean of the scores of small folds is biased."""
+    needs_pairs: bool = False
+    """Whether it is NaN, whatever the risks, without an event that another row outlasts."""
 
     @property
     def is_calibration(self) -> bool:
@@ -123,39 +129,75 @@ _METRICS = [
 ]
 
 
-def metrics_for(given: Any, task: Task, classes: NDArray[Any] | None = None) -> list[Metric]:
+_OF_ORDER, _OF_SURVIVAL = (
+    ("mae_steps", "quadratic_kappa"),
+    ("harrell_c", "uno_c", "time_auc", "integrated_brier"),
+)
+_NAMES = {task: [one.name for one in _METRICS if one.task == task] for task in TASKS}
+_NAMES[CLASSIFICATION] += _OF_ORDER
+_NAMES[SURVIVAL] += _OF_SURVIVAL
+
+
+def classes_of(data: Dataset) -> NDArray[Any] | None:
+    return encode_labels(data.y, is_whole=False)[0] if data.task.has_classes else None
+
+
+def metrics_for(given: Any, data: Dataset) -> list[Metric]:
     """From names, scikit-learn's scorers, or functions of truth and prediction; or a dict of them."""
     if isinstance(given, Mapping):
-        return [replace(_metric(one, task, classes), name=str(name)) for name, one in given.items()]
-    listed = given if isinstance(given, list | tuple) else [given or task.default_metric]
+        return [replace(_metric(one, data), name=str(name)) for name, one in given.items()]
+    listed = given if isinstance(given, list | tuple) else [given or data.task.default_metric]
     each = [
         part
-        for one in listed or [task.default_metric]
+        for one in listed or [data.task.default_metric]
         for part in (one.split(",") if isinstance(one, str) else [one])
     ]
-    return list({metric.name: metric for metric in (_metric(one, task, classes) for one in each)}.values())
+    return list({metric.name: metric for metric in (_metric(one, data) for one in each)}.values())
 
 
-def _metric(given: Any, task: Task, classes: NDArray[Any] | None) -> Metric:
+def _metric(given: Any, data: Dataset) -> Metric:
+    task = data.task
     if not isinstance(given, str):
         if not callable(given):
             raise DataError(f"--metric takes names, scorers or functions, not {given!r}.")
-        return _of_callable(
-            given, getattr(getattr(given, "_score_func", given), "__name__", "score"), task, classes
-        )
+        name = getattr(getattr(given, "_score_func", given), "__name__", "score")
+        return _of_callable(given, name, task, classes_of(data))
     from sklearn.metrics import get_scorer, get_scorer_names
 
-    name, able = (
-        given.strip().lower().replace("-", "_"),
-        {one.name: one for one in _METRICS if one.task == task},
-    )
-    if name in able:
-        return able[name]
-    if name not in get_scorer_names() or name in (one.name for one in _METRICS):
-        raise DataError(
-            f"--metric: {task} has no metric {name!r}. {choices(name, able)} Or a scorer of scikit-learn's."
+    if (name := given.strip().lower().replace("-", "_")) in _NAMES[task]:
+        made = _of_survival if task.has_events else _of_order if name in _OF_ORDER else None
+        return made(name, data) if made else next(one for one in _METRICS if one.name == name)
+    if task.has_events or name not in get_scorer_names() or is_for_another_task(name, task):
+        others = "" if task.has_events else " Or a scorer of scikit-learn's."
+        raise DataError(f"--metric: {task} has no metric {name!r}. {choices(name, _NAMES[task])}{others}")
+    return _of_callable(get_scorer(name), name, task, classes_of(data))
+
+
+def _of_order(name: str, data: Dataset) -> Metric:
+    ranks = class_ranks(encode_labels(data.y, is_whole=False)[0], data.order, f"The metric {name!r}")
+
+    def steps(truth: Ints, predicted: Ints) -> float:
+        return float(np.mean(np.abs(ranks[truth] - ranks[predicted])))
+
+    def kappa(truth: Ints, predicted: Ints) -> float:
+        one, other = ranks[truth], ranks[predicted]
+        by_chance = one.var() + other.var() + (one.mean() - other.mean()) ** 2
+        return float(1 - np.mean((one - other) ** 2) / by_chance) if by_chance else 0.0
+
+    if name == "mae_steps":
+        return Metric(name, CLASSIFICATION, steps, (0, np.inf), is_loss=True)
+    return Metric(name, CLASSIFICATION, kappa, (-1, 1), needs_many_rows=True)
+
+
+def _of_survival(name: str, data: Dataset) -> Metric:
+    window = Window.of(data.y, data.horizon)
+    if name == "integrated_brier":
+        return Metric(
+            name, SURVIVAL, window.integrated_brier, (0, np.inf), is_loss=True, needs_probabilities=True
         )
-    return _of_callable(get_scorer(name), name, task, classes)
+    return Metric(
+        name, SURVIVAL, harrell_c if name == "harrell_c" else getattr(window, name), needs_pairs=True
+    )
 
 
 def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: NDArray[Any] | None) -> Metric:
@@ -191,7 +233,11 @@ def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: N
 
     # Whichever way a function counts, it must prefer right predictions to wrong ones.
     truth = np.arange(1.0, 13) if classes is None else np.tile(np.arange(len(classes)), 3)
-    is_loss = not is_scorer and score(truth, truth) < score(truth, np.roll(truth, 1))
+    if task.has_events:
+        known = records(truth, truth < 12)
+        is_loss = not is_scorer and score(known, -truth) < score(known, truth)
+    else:
+        is_loss = not is_scorer and score(truth, truth) < score(truth, np.roll(truth, 1))
     is_share = re.match(r"(average_)?precision|recall|f1|fbeta|jaccard|roc_auc|top_k", name)
     bounds = (
         (0, 1)
@@ -223,4 +269,4 @@ class _HeldOut(BaseEstimator):  # type: ignore[misc]
 
 
 def is_for_another_task(name: str, task: Task) -> bool:
-    return any(one.name == name and one.task != task for one in _METRICS)
+    return any(name in names for other, names in _NAMES.items() if other != task)

@@ -59,7 +59,7 @@ class Run:
 
     def check(self, task: Task, forms: Forms) -> None:
         if self.arguments.get("class_weight") is not None and not task.has_classes:
-            raise SpecError("--class-weight needs classes, and the task is regression.")
+            raise SpecError(f"--class-weight needs classes, and the task is {task}.")
         self.built.check_task(task)
         self.built.check_views(forms)
 
@@ -89,7 +89,9 @@ class Run:
         rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
         self.check(data.task, data.views.forms)
         model = self.estimator(data.task, seed, progress)
-        model.fit(data.views if data.is_test is None else data.rows(rows), data.y[rows], **data.extras(rows))
+        model.fit(
+            data.views if data.is_test is None else data.rows(rows), data.target(rows), **data.extras(rows)
+        )
         model._model = replace(
             model._model, reading={**data.reading, "spec": self.title, "n_rows": len(rows)}
         )
@@ -134,7 +136,9 @@ def declared_task(models: Any) -> str | None:
         else [models]
     )
     for model in (one for one in given if hasattr(one, "get_params") and not isinstance(one, type)):
-        if is_classifier(model) or is_regressor(model):
+        if isinstance(model, SpecEstimator):
+            return model._task
+        if not type(model).__module__.startswith("sksurv.") and (is_classifier(model) or is_regressor(model)):
             return "classification" if is_classifier(model) else "regression"
     return None
 

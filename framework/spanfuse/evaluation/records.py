@@ -29,6 +29,7 @@ def method(comparer: Comparer, model: Contender, data_name: str | None) -> dict[
         "data_sha256": digest(comparer.data),
         "cv": comparer.folds[-1].number,
         "folds": kind_of(comparer.data),
+        **({"horizon": comparer.window.horizon} if comparer.data.task.has_events else {}),
         "seeds": list(dict.fromkeys(fold.seed for fold in comparer.folds)),
         **{key: value for key, value in getattr(model, "arguments", {}).items() if value is not None},
         "versions": {
@@ -63,6 +64,7 @@ def digest(data: Dataset) -> str:
         None if one is None else np.asarray(one).tolist()
         for one in (data.y, data.times, data.group_codes, data.is_test)
     ]
+    columns += [[one] for one in (data.order, data.horizon) if one is not None]
     cohort = [] if data.cohort is None else [_contents(data.cohort)]
     return hashlib.sha256(
         json.dumps([_contents(data.views), *columns, *cohort], default=str).encode()

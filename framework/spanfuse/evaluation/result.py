@@ -75,7 +75,8 @@ class Evaluation:
     def predictions(self) -> pd.DataFrame:
         """The held-out predictions: the row's id, `model`, `seed`, `fold`, `truth` and `prediction`.
 
-        If a metric needs probabilities, there is a column `probability_LABEL` for each class.
+        If a metric needs probabilities, there is a column `probability_LABEL` for each class. In survival,
+        `event` and `time` stand for `truth`, and `survival_TIME` is the probability at the horizon.
         """
         comparer, frames = self._comparer, []
         data, classes = comparer.data, comparer.classes
@@ -84,7 +85,11 @@ class Evaluation:
             for fold, tested in zip(comparer.folds, entry.outcome.tested, strict=True):
                 known = {data.id_name: data.ids[fold.test], "model": entry.outcome.title, "seed": fold.seed}
                 guesses = tested.predictions if classes is None else classes[tested.predictions]
-                known |= {"fold": fold.number, "truth": data.y[fold.test], "prediction": guesses}
+                truth = data.y[fold.test]
+                fields = {name: truth[name] for name in truth.dtype.names or ()} or {"truth": truth}
+                known |= {"fold": fold.number, **fields, "prediction": guesses}
+                if data.task.has_events and tested.probabilities is not None:
+                    known[f"survival_{comparer.window.horizon:g}"] = tested.probabilities[:, -1]
                 if classes is not None and tested.probabilities is not None:
                     known |= {
                         f"probability_{one}": tested.probabilities[:, at] for at, one in enumerate(classes)
@@ -127,7 +132,7 @@ class Evaluation:
                 outputs = np.concatenate(outputs_for(metric, entry.outcome.tested))
                 for group, own in pd.Series(tested).groupby(names[tested], sort=False).indices.items():
                     truth = comparer.truth[tested[own]]
-                    is_defined = np.ptp(truth) > 0 or not (metric.needs_every_class or metric.name == "r2")
+                    is_defined = not (metric.needs_every_class or metric.name == "r2") or np.ptp(truth) > 0
                     score = metric.score(truth, outputs[own]) if is_defined else np.nan
                     found.append((entry.outcome.title, metric.name, group, len(set(tested[own])), score))
         return pd.DataFrame(found, columns=["model", "metric", "group", "rows", "score"])
@@ -158,7 +163,7 @@ class Evaluation:
         else:
             method["versions"] = "; ".join(f"{name} {number}" for name, number in method["versions"].items())
             rows = [records.flat(record, one) | method for record, one in zip(results, models, strict=True)]
-            text = as_csv([list(rows[0]), *(list(row.values()) for row in rows)])
+            text = as_csv([list(rows[0]), *([row.get(key, "") for key in rows[0]] for row in rows)])
         write_atomically(Path(path), text.encode())
 
     def __repr__(self) -> str:

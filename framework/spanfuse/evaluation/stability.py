@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.contracts.context import Context
+from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.contracts.objective import Design
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
@@ -69,7 +70,7 @@ def stable_features(
     DataFrame
         A row for each column, from the most frequent: its `view`, `column`, `frequency` and `sign`, whether
         it is `selected`, and the least `fdr` at which it would be. For classes, the sign says whether the
-        column is higher or lower in its `class`.
+        column is higher or lower in its `class`. In survival, +1 goes with an earlier event.
 
     Examples
     --------
@@ -145,6 +146,8 @@ def _prepared(data: Dataset, spec: Any, ctx: Context) -> tuple[list[tuple[str, A
     if data.task.has_classes:
         classes, labels = np.unique(data.y[rows], return_inverse=True)
         values = np.eye(len(classes))[labels][:, int(len(classes) == 2) :]
+    elif data.task.has_events:
+        values = Target.of_survival(FollowUp.of(data.y[rows]), np.ones(len(rows))).values
     else:
         values = data.y[rows, None]
     target = Target(

@@ -48,7 +48,10 @@ def _score_table(comparer: Comparer, entries: list[Entry], baseline: Outcome, me
         rows.append(
             [
                 entry.model.name if entry else f"{outcome.title} (baseline)",
-                *(written(entry.model.varied[path]) if entry else "" for path in varied),
+                *(
+                    written(entry.model.varied[path]) if entry and entry.model.varied else ""
+                    for path in varied
+                ),
                 metric.written(score.mean),
                 metric.written(values.std()) if len(values) > 1 else "-",
                 interval(score, metric),

@@ -20,7 +20,7 @@ from spanfuse.specs.search import has_path
 
 _READ_ARGUMENTS = [name for name in inspect.signature(read).parameters if name != "like"]
 _MAY_BE_FILES = {
-    *("data", "target", "groups", "time", "split", "test", "test_target"),
+    *("data", "target", "groups", "time", "split", "event", "strata", "test", "test_target"),
     *("views", "similarity", "dissimilarity", "test_views"),
 }
 
@@ -39,7 +39,7 @@ class Plan(BaseModel):
     sweep: dict[str, list[Any]] = {}
     """By path, the values to try. A spec gets a row for each combination of those settings that it has."""
     metrics: list[str] = []
-    """Each data set is scored by those that suit its task. By default accuracy or r2."""
+    """Each data set is scored by those that suit its task. By default accuracy, r2 or harrell_c."""
     seeds: PositiveInt | list[int] = 1
     """How many seeds from 0 up, or the seeds themselves."""
     cv: int | str = 5

@@ -46,6 +46,8 @@ def input_paths(joining: Joining, roles: Roles, *others: object) -> list[str]:
         roles.groups,
         roles.time,
         roles.split,
+        roles.strata,
+        roles.event and roles.event.partition("=")[0],
         *others,
     ]
     return [found.path for text in texts if text and (found := Source.find(str(text)))]

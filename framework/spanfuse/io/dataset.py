@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import CLASSIFICATION, Task, task_named
+from spanfuse.contracts.task import CLASSIFICATION, SURVIVAL, Task, task_named
 from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.core.notes import warn
 from spanfuse.core.text import as_html
 from spanfuse.data import targets as checked
+from spanfuse.data.follow_up import as_records, looks_like_survival, refuse_survival
 from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.repeats import copy_groups
@@ -27,7 +28,18 @@ from spanfuse.io.sources.sheet import from_array
 from spanfuse.io.sources.spellings import is_numbering
 
 READING = "spanfuse.reading"
-_REMEMBERED = ("id", "target", "relabel", "missing", "notations", "layouts", "match_ids")
+_REMEMBERED = (
+    "id",
+    "target",
+    "event",
+    "strata",
+    "horizon",
+    "relabel",
+    "missing",
+    "notations",
+    "layouts",
+    "match_ids",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,9 +51,9 @@ class Dataset:
     X : DataFrame, Similarity, Dissimilarity or Views
         The features: a `Views` if there are several.
     y : array or None
-        The target, which new rows may lack.
+        The target, which new rows may lack. In survival, records with the fields `event` and `time`.
     task : str
-        "classification" or "regression".
+        "classification", "regression" or "survival".
     ids : array
         The rows' ids, or else their numbers from 1.
     groups : array or None
@@ -71,6 +83,10 @@ class Dataset:
     cohort: Views | None = None
     """Test rows from files of their own. In `y` and the other arrays they follow those of `views`."""
     notes: list[str] = field(default_factory=list)
+    order: tuple[Any, ...] | None = None
+    """The labels from the lowest, if the classes were given an order."""
+    horizon: float | None = None
+    """In survival, the time up to which predictions are scored, if the user chose it."""
 
     @classmethod
     def of(
@@ -104,35 +120,36 @@ class Dataset:
     def _of_arrays(cls, X: Any, y: Any, groups: Any, times: Any, task: str | None) -> "Dataset":
         if y is None:
             raise DataError("Give y, or in place of X what `read` returned.")
-        checked.refuse_survival(y)
+        is_survival = task == SURVIVAL or (task is None and looks_like_survival(y))
+        if not is_survival:
+            refuse_survival(y)
         refuse_unnamed_views(X, y)
         views = as_views(X)
         checked.warn_if_reordered(y, views)
-        if np.ndim(y) > 1 and np.shape(y)[1] > 1:
+        if not is_survival and np.ndim(y) > 1 and np.shape(y)[1] > 1:
             raise DataError("y has several columns. Compare models on one target at a time.")
         for name, view in views.items():
-            frame, label = getattr(view, "data", {}), getattr(y, "name", None)
-            if (
-                label is not None
-                and label in getattr(frame, "columns", ())
-                and np.array_equal(frame[label], y)
-            ):
-                raise DataError(f"The view {name!r} holds the target {label!r} itself. Drop that column.")
-        values = checked.as_labels(y)
+            frame = getattr(view, "data", {})
+            for label, own in y.items() if isinstance(y, pd.DataFrame) else [(getattr(y, "name", None), y)]:
+                is_there = label not in (None, "stratum") and label in getattr(frame, "columns", ())
+                if is_there and np.array_equal(frame[label], own):
+                    raise DataError(f"The view {name!r} holds the target {label!r} itself. Drop that column.")
+        values = as_records(y) if is_survival else checked.as_labels(y)
         checked.check_length(values, len(views), "y")
-        found = task_named(task) if task else _inferred_task(values)
+        found = SURVIVAL if is_survival else task_named(task) if task else _inferred_task(values)
         if checked.as_groups(groups, len(views)) is not None:
             groups = targets.in_one_spelling(np.asarray(groups), "groups")
         labels = next((own for _, view in views.items() if (own := view.row_labels())), None)
         ids = None if labels is None or is_numbering(np.array(labels)) else np.array(labels, dtype=object)
         return cls(
             views,
-            values if found.has_classes else checked.as_quantities(values)[:, 0],
+            values if found.has_classes or is_survival else checked.as_quantities(values)[:, 0],
             found,
             np.arange(1, len(views) + 1).astype(object) if ids is None else ids,
             "row" if ids is None else "id",
             checked.as_times(times, len(views)),
             groups,
+            order=checked.declared_order(y) if found.has_classes else None,
         )
 
     @property
@@ -173,6 +190,10 @@ class Dataset:
             return self.cohort.take(positions - len(self.views))
         return self.views.take(positions)
 
+    def target(self, rows: Ints) -> Any:
+        """Of these rows, for a fit. Ordered classes are an ordered categorical."""
+        return self.y[rows] if self.order is None else pd.Categorical(self.y[rows], self.order, ordered=True)
+
     def extras(self, rows: Ints) -> dict[str, Ints]:
         """The further arguments of a fit on these rows."""
         known = {"groups": self.group_codes, "times": self.times}
@@ -194,6 +215,8 @@ class Dataset:
                 [[f"{side} row {at}" for at in range(n)] if own is None else own for own, side, n in sides],
                 dtype=object,
             )
+        if self.y.dtype.names != test.y.dtype.names:
+            raise DataError("The training rows and the test rows must both have strata, or neither.")
         is_alike = (self.y.dtype.kind in "OU") == (test.y.dtype.kind in "OU")
         return replace(
             self,

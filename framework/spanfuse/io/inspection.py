@@ -15,7 +15,7 @@ from spanfuse.data.absence import absent_rows
 from spanfuse.data.pairwise import Pairwise, is_symmetric
 from spanfuse.data.repeats import row_kinds
 from spanfuse.errors import DataError, counted, listed
-from spanfuse.io import checks, targets
+from spanfuse.io import checks, events, targets
 from spanfuse.io.arguments import relabelling
 from spanfuse.io.features import as_frame, as_texts, stray_word, text_columns
 from spanfuse.io.locating import annotations_of, holds_only_assays, main_table
@@ -24,6 +24,7 @@ from spanfuse.io.roles import Found, find
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import is_numbering
+from spanfuse.io.training import declared_task
 
 _MOST_CLASSES, _MOST_WARNINGS, _MANY_ROWS = 50, 10, 100
 # A table of more columns than this is summarised, with a few of them as examples.
@@ -141,10 +142,16 @@ def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
         yield f"view {name}{_lacking(absent_rows(view))}: {_described(view)}"
     column = gathered.columns["target"]
     labels = targets.labels_of(column, relabelling(roles.relabel or ()), files.dialect.missing)
+    labels = events.with_known_events(labels, gathered.columns)
+    warnings += events.about_follow_up(
+        gathered.columns, (name for one in found.tables.values() for name in one.names)
+    )
     present = np.flatnonzero(labels != "")
     try:
-        task = str(roles.task or targets.inferred_task(column.take(present), labels[present]))
-        targets.as_target(column.take(present), labels[present], task_named(task))
+        task = str(declared_task(roles) or targets.inferred_task(column.take(present), labels[present]))
+        y = targets.as_target(column.take(present), labels[present], task_named(task))
+        if roles.event:
+            events.as_survival(y, gathered.take(present).columns, roles.event)
     except DataError as error:
         task, warnings = "unclear", [*warnings, str(error)]
     title = (

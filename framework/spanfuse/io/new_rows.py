@@ -14,7 +14,7 @@ from spanfuse.core.notes import note, warn
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.intake import ONLY_VIEW, Schema
 from spanfuse.errors import DataError, listed
-from spanfuse.io import targets
+from spanfuse.io import events, targets
 from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view
 from spanfuse.io.dataset import Dataset
@@ -52,6 +52,7 @@ def read_rows(
     target: str | None = None,
     split: str | None = None,
     fill_columns: bool = False,
+    event: str | None = None,
 ) -> Dataset:
     """Columns are picked by name, so others may stay. With a `split`, only the test rows are given."""
     reading, known = model.reading, model.schema.views
@@ -71,10 +72,13 @@ def read_rows(
         own = reading.get("target") in own_names
         target = reading["target"] if own else vector_beside(files, data, main)
     id_name = joining.id or (reading.get("id") if main is None or reading.get("id") in own_names else None)
+    wanted = {"target": target, "split": split}
+    if model.task.has_events and target:
+        if not (event := event or reading.get("event")):
+            raise DataError("The target of a survival model needs --event as well.")
+        wanted |= {"event": events.event_column(event), "strata": reading.get("strata")}
     special = {
-        role: special_column(files, data, main, text, id_name)
-        for role, text in (("target", target), ("split", split))
-        if text
+        role: special_column(files, data, main, text, id_name) for role, text in wanted.items() if text
     }
     labels = {name: getattr(columns, "labels", None) or () for name, columns in known.items()}
     gathered = gather(
@@ -89,7 +93,7 @@ def read_rows(
     )
     if split:
         gathered = gathered.take(np.flatnonzero(targets.as_test_rows(gathered.columns["split"])))
-    gathered, y = _with_target(gathered, model, files) if target else (gathered, None)
+    gathered, y = _with_target(gathered, model, files, event) if target else (gathered, None)
     may_lack = joining.allow_absent and len(known) > 1
     patterns = {flag.name: flag.text for flag in flags if flag.source is None}
     frames: dict[str, Any] = {}
@@ -232,19 +236,20 @@ def _as_known(
 
 
 def _with_target(
-    gathered: Gathered, model: Known, files: SourceFiles
+    gathered: Gathered, model: Known, files: SourceFiles, event: str | None
 ) -> tuple[Gathered, NDArray[Any] | None]:
     labels = targets.labels_of(
         gathered.columns["target"], model.reading.get("relabel", {}), files.dialect.missing
     )
-    kept = np.flatnonzero(labels != "")
+    kept = np.flatnonzero(events.with_known_events(labels, gathered.columns) != "")
     if not len(kept):
         return gathered, None
     if len(kept) < len(labels):
         note(f"{len(labels) - len(kept)} of {len(labels)} rows have no target and are dropped")
     gathered, labels = gathered.take(kept), labels[kept]
     if model.classes is None:
-        return gathered, targets.as_target(gathered.columns["target"], labels, model.task)
+        y = targets.as_target(gathered.columns["target"], labels, model.task)
+        return gathered, events.as_survival(y, gathered.columns, event or "") if model.task.has_events else y
     classes = {
         text: one for one in model.classes.tolist() for text in (str(one).removesuffix(".0"), str(one))
     }

@@ -66,7 +66,16 @@ class Roles:
     task: Annotated[
         str | None, Flag("TASK", "classification or regression. By default, by the target's values.")
     ] = None
+    event: Annotated[
+        str | None, Flag("COL[=VALUES]", "For survival: whether the event was seen at the time in --target.")
+    ] = None
+    strata: Annotated[str | None, Flag("COL|FILE", "In survival, each has its own baseline hazard.")] = None
+    horizon: Annotated[float | None, Flag("TIME", "In survival, up to when predictions are scored.")] = None
+    order: Annotated[str | None, Flag("A,B,C", "The classes from the lowest, if they have an order.")] = None
     drop: Annotated[Many, Flag("COLS", "Columns to leave out: names, 3-9 or gene_*. Repeatable.")] = None
+    drop_rest: Annotated[bool, Flag("", "Leave out DATA's columns that are in no --view.", "--drop-rest")] = (
+        False
+    )
     categorical: Annotated[Many, Flag("COLS", "Columns whose numbers are categories. Repeatable.")] = None
     text: Annotated[
         Many, Flag("COLS", "Columns of raw texts or paths, each a view of its name. Repeatable.")

@@ -31,7 +31,12 @@ def read(
     allow_absent: bool = False,
     match_ids: str | int | None = None,
     task: str | None = None,
+    event: Source | int | None = None,
+    strata: Source | int | None = None,
+    horizon: float | None = None,
+    order: Columns | None = None,
     drop: Columns | None = None,
+    drop_rest: bool = False,
     categorical: Columns | None = None,
     text: Columns | None = None,
     relabel: Mapping[Any, Any] | None = None,
@@ -76,6 +81,17 @@ def read(
         Join by each id's first so many characters, or by what a regular expression captures in it.
     task : "classification" or "regression", optional
         By default it follows from the target's values.
+    event : column or path, optional
+        For survival: whether the event was seen at the time in `target`. "status=2" names the value that
+        means so, where the spelling is not a usual one.
+    strata : column or path, optional
+        In survival, each stratum has its own baseline hazard.
+    horizon : float, optional
+        In survival, the time up to which `evaluate` scores.
+    order : list, optional
+        The classes from the lowest, if they have an order.
+    drop_rest : bool
+        Whether to leave out the main table's columns that are in none of the `views`.
     drop, categorical, text : columns, optional
         Columns to leave out, to take as categories, or to keep as raw text. Ranges such as "3-9" and
         patterns such as "gene_*" work too.
@@ -93,7 +109,7 @@ def read(
         Whether the columns that test rows, or rows read `like` a model, lack are read as all NaN.
     separator, decimal, encoding, header, skip_lines, missing, reader : optional
         How the files are written, where they do not show it. `missing` are further words for a gap.
-    like : Classifier or Regressor, optional
+    like : Classifier, Regressor or Survival, optional
         A fitted model. The rows are then read for its `predict`: columns are picked by name, and the target
         may be absent.
 
@@ -132,15 +148,28 @@ def read(
     with collected() as notes, standing_for_files(objects):
         if like is not None:
             if not hasattr(like, "_model"):
-                raise DataError("`like` takes a fitted Classifier or Regressor.")
+                raise DataError("`like` takes a fitted Classifier, Regressor or Survival.")
             files = files_for(reading, [source], like._model.reading.get("missing", ()))
             found = read_rows(
-                files, source, joining, like._model, True, _text(target), _text(split), fill_columns
+                files,
+                source,
+                joining,
+                like._model,
+                True,
+                _text(target),
+                _text(split),
+                fill_columns,
+                _text(event),
             )
         else:
             roles = Roles(
                 target=_text(target),
                 task=task,
+                event=_text(event),
+                strata=_text(strata),
+                horizon=horizon,
+                order=",".join(_texts(order) or ()) or None,
+                drop_rest=drop_rest,
                 drop=_texts(drop),
                 categorical=_texts(categorical),
                 text=_texts(text),

@@ -11,6 +11,7 @@ from spanfuse.errors import DataError, choices, listed
 from spanfuse.io import checks
 from spanfuse.io.absence import with_columns
 from spanfuse.io.arguments import ViewFlag
+from spanfuse.io.events import event_column
 from spanfuse.io.features import text_columns
 from spanfuse.io.gathering import Gathered, gather
 from spanfuse.io.leaks import check_target_is_absent, index_columns
@@ -55,13 +56,15 @@ def find(
     """For a test cohort, `features` and `layouts` are those of the training files."""
     testing = testing or Testing()
     test, test_target = testing.test, testing.test_target
+    _check_survival(roles)
     if roles.time and roles.in_order:
         raise DataError("--time cannot go with --in-order.")
     if (test and roles.split) or (test_target and not test):
         raise DataError("--test cannot go with --split, and --test-target needs --test.")
     main, flags = oriented(files, data, joining, roles.target, features, layouts)
     id_name = joining.id and ((main is not None and by_name(main, joining.id).id_name) or joining.id)
-    wanted = {role: getattr(roles, role) for role in ("target", "groups", "time", "split")}
+    wanted = {role: getattr(roles, role) for role in ("target", "groups", "time", "split", "strata")}
+    wanted["event"] = event_column(roles.event)
     if groups_by_id := _names_the_ids(roles.groups, main, id_name):
         del wanted["groups"]
     wanted["target"] = roles.target or vector_beside(files, data, main)
@@ -78,7 +81,9 @@ def find(
         raw = [name for patterns in roles.text or () for name in main.select(patterns)] if main else []
         special["target"] = _usual_target(main, [id_name, *special.values(), *raw], roles.drop or [])
     if [found for found in special.values() if isinstance(found, str)].count(str(special["target"])) > 1:
-        raise DataError("--time, --groups and --split must name a column other than the target.")
+        raise DataError(
+            "--time, --groups, --split, --event and --strata must name a column other than the target."
+        )
     n_training = None
     if test is not None:
         if main is None:
@@ -134,6 +139,15 @@ def find(
         categorical[name] = [column for column in sheet.names if column in worded]
     all_names = [] if main is None else list(main.names)
     return Found(gathered, tables, categorical, texts, all_names, n_training, groups_by_id)
+
+
+def _check_survival(roles: Roles) -> None:
+    if not roles.event and (roles.task == "survival" or roles.strata or roles.horizon is not None):
+        raise DataError("Survival, --strata and --horizon need --event, beside the time as --target.")
+    if roles.event and (not roles.target or roles.order or roles.task not in (None, "survival")):
+        raise DataError(
+            "--event is for survival. It needs the time as --target, and takes no --order or --task."
+        )
 
 
 def _names_the_ids(text: str | None, main: Sheet | None, id_name: str | None) -> bool:
@@ -208,7 +222,7 @@ def _feature_tables(
                 "Leave it out with --drop."
             )
     tables |= gathered.tables
-    if gathered.main is not None:
+    if gathered.main is not None and not roles.drop_rest:
         rest = gathered.main.without(
             [name for view, sheet in tables.items() if view not in gathered.tables for name in sheet.names]
         )
@@ -224,7 +238,10 @@ def _feature_tables(
         if indexes:
             files.assume(sheet.title, f"{listed(indexes)} only names or numbers the rows, and is no feature")
         kept[name] = sheet.without(indexes)
-        check_target_is_absent(kept[name].take(rows), target.take(rows), partial(files.assume, "warning"))
+        for outcome in filter(None, (target, gathered.columns.get("event"))):
+            check_target_is_absent(
+                kept[name].take(rows), outcome.take(rows), partial(files.assume, "warning")
+            )
     return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
 
 

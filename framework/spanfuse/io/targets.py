@@ -85,18 +85,27 @@ def as_target(column: Sheet, labels: Texts, task: Task) -> NDArray[Any]:
         is_whole = pd.Series(list(set(labels))).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
         return labels.astype(np.int64 if is_whole else object)
     numbers = _as_numbers(column, labels)
-    _refuse(
+    refuse(
         column,
         np.isnan(numbers),
-        "The target of a regression must be numbers; --missing reads a word as a gap.",
+        f"The target of {'a regression' if task == 'regression' else task} must be numbers; --missing reads "
+        "a word as a gap.",
     )
     return numbers
+
+
+def as_order(text: str, y: NDArray[Any]) -> tuple[Any, ...]:
+    """From --order, in the type of the labels. It may name classes that no row has."""
+    names, known = [name.strip() for name in text.split(",")], {str(one): one for one in set(y.tolist())}
+    if len(set(names)) < len(names) or known.keys() - names:
+        raise DataError(f"--order must name each of the classes once: {listed(sorted(known))}.")
+    return tuple(known.get(name, name) for name in names)
 
 
 def as_times(column: Sheet) -> Ints:
     """Ranks."""
     moments = moments_of(column)
-    _refuse(column, moments.isna().to_numpy(), times.ADVICE)
+    refuse(column, moments.isna().to_numpy(), times.ADVICE)
     ranks: Ints = moments.rank(method="dense").to_numpy(np.intp) - 1
     return ranks
 
@@ -106,8 +115,8 @@ def moments_of(column: Sheet) -> pd.Series:
     return times.moments(pd.Series(column.cells.column(0)), numbers)
 
 
-def as_groups(column: Sheet) -> Texts:
-    _refuse(column, np.isin(column.cells.column(0), ["", "?"]), "Every row needs a group.")
+def as_groups(column: Sheet, noun: str = "group") -> Texts:
+    refuse(column, np.isin(column.cells.column(0), ["", "?"]), f"Every row needs a {noun}.")
     return in_one_spelling(column.cells.column(0), column.title)
 
 
@@ -130,7 +139,7 @@ def as_test_rows(column: Sheet) -> Bools:
     if marks_test != (not {"no", "non", "not"}.isdisjoint(parts)):
         yes, no = no, yes
     is_test: Bools = words.isin(_TEST | no).to_numpy()
-    _refuse(
+    refuse(
         column,
         ~is_test & ~words.isin(_TRAINING | yes).to_numpy(),
         "--split takes train and test, or 1 and 0.",
@@ -149,7 +158,7 @@ def _as_numbers(column: Sheet, labels: Texts) -> NDArray[np.float64]:
     return numbers
 
 
-def _refuse(column: Sheet, is_wrong: Bools, advice: str) -> None:
+def refuse(column: Sheet, is_wrong: Bools, advice: str) -> None:
     if is_wrong.any():
         row = int(is_wrong.argmax())
         raise DataError(

@@ -12,7 +12,7 @@ from spanfuse.core.notes import note, warn
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
-from spanfuse.io import checks, targets
+from spanfuse.io import checks, events, targets
 from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
 from spanfuse.io.dataset import Dataset, implied_groups
@@ -73,14 +73,16 @@ def _read(
     targets.check_relabelling(column, relabel)
     if like is not None:
         found, relabel = _as_in(like, found, testing.fill_columns), like.reading["relabel"]
-    labels = targets.labels_of(column, relabel, files.dialect.missing)
+    labels = events.with_known_events(
+        targets.labels_of(column, relabel, files.dialect.missing), gathered.columns
+    )
     kept = np.flatnonzero(labels != "")
     if not len(kept):
         raise DataError(f"{column.title}: no row has a value for the target {column.names[0]!r}.")
     if len(kept) < len(labels):
         note(
             f"{len(labels) - len(kept)} of {len(labels)} rows have no "
-            f"target{' after --relabel' * ('' in relabel.values())} "
+            f"target{' or event' * bool(roles.event)}{' after --relabel' * ('' in relabel.values())} "
             f"and are dropped, the first being {column.where(int(np.argmax(labels == '')))}"
         )
     gathered, labels = gathered.take(kept), labels[kept]
@@ -93,8 +95,16 @@ def _read(
             f"{column.title}: the target {column.names[0]!r} is {labels[0]!r} in every row. "
             "Name another with --target."
         )
-    task = task_named(roles.task or targets.inferred_task(column, labels))
+    task = task_named(declared_task(roles) or targets.inferred_task(column, labels))
     y = targets.as_target(column, labels, task)
+    if roles.event:
+        y = events.as_survival(y, gathered.columns, roles.event)
+    if roles.order and not task.has_classes:
+        raise DataError(f"--order needs classes, and the task is {task}.")
+    order = targets.as_order(roles.order, y) if roles.order else None
+    _warn(
+        events.about_follow_up(gathered.columns, (name for sheet in tables.values() for name in sheet.names))
+    )
     if not (tables or found.texts or gathered.matrices):
         raise DataError(
             f"{column.title} has no column but the target {column.names[0]!r}, and no view is given."
@@ -107,7 +117,7 @@ def _read(
         }
         | {name: as_texts(sheet.take(kept)) for name, sheet in found.texts.items()}
     )
-    _describe(X, column, labels, task, bool(roles.task), tables, found.categorical)
+    _describe(X, column, labels, task, bool(declared_task(roles)), tables, found.categorical)
     if joining.allow_absent:
         note_absences(tables, gathered.matrices)
     special = gathered.columns
@@ -130,9 +140,14 @@ def _read(
         },
     }
     layouts = sorted({sheet.layout for sheet in tables.values()} - {""})
-    reading |= {
-        key: value for key, value in (("layouts", layouts), ("match_ids", joining.match_ids)) if value
+    optional = {
+        "layouts": layouts,
+        "match_ids": joining.match_ids,
+        "event": roles.event,
+        "strata": roles.strata,
+        "horizon": roles.horizon,
     }
+    reading |= {key: value for key, value in optional.items() if value}
     is_test = is_test if found.n_training is None else gathered.rows >= found.n_training
     if "groups" in special:
         groups: Texts | None = targets.as_groups(special["groups"])
@@ -161,7 +176,13 @@ def _read(
             if are_dates(sheet.column(name))
         },
         reading,
+        order=order,
+        horizon=roles.horizon,
     )
+
+
+def declared_task(roles: Roles) -> str | None:
+    return "survival" if roles.event else roles.task or (roles.order and "classification")
 
 
 def _check_ids_are_nested(ids: Texts, groups: Texts | None) -> None:

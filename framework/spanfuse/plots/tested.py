@@ -30,7 +30,9 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
     -------
     matplotlib.figure.Figure
     """
-    return against_truth(y, checked_model(model).predict(X), model._model.classes)
+    if checked_model(model)._model.task.has_events:
+        raise NothingToPlotError("Censored times have no confusion matrix. `report` draws survival by risk.")
+    return against_truth(y, model.predict(X), model._model.classes)
 
 
 def against_truth(y: Any, predicted: Any, known: Any) -> Plot:

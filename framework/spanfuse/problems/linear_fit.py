@@ -38,10 +38,15 @@ class LinearFit(ConvexProblem[Coefficients]):
     intercept: bool = True
     """Whether there is a bias."""
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the outputs."""
+        return len(self.targets), self.loss.n_outputs(self.targets)
+
     @cached_property
     def entry_weights(self) -> Floats:
-        """The weight of each entry of the targets."""
-        counted = self.targets != 0 if self.loss.takes_signs else np.ones(self.targets.shape)
+        """The weight of each entry of the outputs."""
+        counted = self.targets != 0 if self.loss.takes_signs else np.ones(self.shape)
         return self.design.weight[:, None] * counted
 
     def weighted_mean(self, losses: Floats) -> float:
@@ -64,7 +69,7 @@ class LinearFit(ConvexProblem[Coefficients]):
     def state(self) -> Statement[Coefficients]:
         import cvxpy as cp
 
-        (n_rows, width), n_outputs = self.design.rows.shape, self.targets.shape[1]
+        (n_rows, width), n_outputs = self.design.rows.shape, self.shape[1]
         weights, outputs = cp.Variable((width, n_outputs)), cp.Variable((n_rows, n_outputs))
         bias = cp.Variable((1, n_outputs)) if self.intercept else cp.Constant(np.zeros((1, n_outputs)))
         losses = self.loss.expression(outputs, self.targets)
@@ -85,8 +90,8 @@ class LinearFit(ConvexProblem[Coefficients]):
     @cached_property
     def constant(self) -> Floats:
         """A bias near the best one for a model without weights."""
-        if self.loss.takes_signs or not self.intercept:
-            return np.zeros(self.targets.shape[1])
+        if "regression" not in self.loss.tasks or not self.intercept:
+            return np.zeros(self.shape[1])
         if self.loss.link == "log":
             return np.asarray(np.log((self.design.weight @ self.targets).clip(min=1e-12)))
         return np.asarray(np.median(self.targets, axis=0))
@@ -94,7 +99,7 @@ class LinearFit(ConvexProblem[Coefficients]):
     @cached_property
     def output_scale(self) -> float:
         """How far the outputs may be expected to move from that."""
-        if self.loss.takes_signs or self.loss.link == "log":
+        if "regression" not in self.loss.tasks or self.loss.link == "log":
             return 1.0
         return float(np.mean(np.abs(self.targets - self.constant))) or 1.0
 
@@ -161,7 +166,7 @@ class LinearFit(ConvexProblem[Coefficients]):
         for penalty in self.penalties:
             design = self.design.part(penalty.views)[1]
             with _blamed(penalty):
-                _check_penalty(penalty, design, self.targets.shape[1])
+                _check_penalty(penalty, design, self.shape[1])
 
     @staticmethod
     def check_parts(loss: Loss | None, penalties: Sequence[Penalty]) -> None:
@@ -169,7 +174,8 @@ class LinearFit(ConvexProblem[Coefficients]):
         for part in filter(None, (loss, *penalties)):
             try:
                 if isinstance(part, Loss):
-                    _check_loss(part, np.array([[1.0], [-1], [1]]) if part.takes_signs else np.ones((3, 1)))
+                    plain = np.ones((3, 4 if part.tasks == {"survival"} else 1))
+                    _check_loss(part, np.array([[1.0], [-1], [1]]) if part.takes_signs else plain)
                 elif isinstance(part, Penalty):
                     _check_penalty(part, toy_design(), 1)
             except _FaultyPartError:
@@ -178,7 +184,7 @@ class LinearFit(ConvexProblem[Coefficients]):
                 continue  # it needs the data's own columns, and `check` will see it with those
 
     def _weights_for(self, shape: tuple[int, ...]) -> Floats:
-        return self.entry_weights if shape == self.targets.shape else self.design.weight
+        return self.entry_weights if shape == self.shape else self.design.weight
 
 
 class _FaultyPartError(SpecError):
@@ -207,8 +213,9 @@ def _check_loss(loss: Loss, targets: Floats) -> None:
     if not _is_built_in(loss):
         import cvxpy as cp
 
-        expression = loss.expression(cp.Variable(targets.shape), targets)
-        _check(loss, expression, [targets.shape, targets.shape[:1]], "a value for each entry or for each row")
+        shape = len(targets), loss.n_outputs(targets)
+        expression = loss.expression(cp.Variable(shape), targets)
+        _check(loss, expression, [shape, shape[:1]], "a value for each entry or for each row")
 
 
 def _check_penalty(penalty: Penalty, design: Design, n_outputs: int) -> None:

@@ -11,7 +11,9 @@ from spanfuse.errors import SpanfuseError, UnfamiliarRowsWarning, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.result import Evaluation
+from spanfuse.evaluation.survival_scores import harrell_c
 from spanfuse.io.dataset import Dataset
+from spanfuse.io.events import event_column
 from spanfuse.reporting import features, methods, parts, samples, scores
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.evidence import FOLDS, Evidence, is_quick_to_refit
@@ -19,6 +21,7 @@ from spanfuse.reporting.provenance import Provenance
 from spanfuse.reporting.rows import Rows, chosen_row, dataset_of
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.writing import as_yaml
+from spanfuse.validation.concordance import NO_PAIR
 
 _HEADLINE, _FEWEST_TESTED = "Held-out scores", 3
 _DOUBT = "It is not known whether the model was trained on these rows."
@@ -62,7 +65,7 @@ def contents(
         ]
         if chosen:
             blocks += [features.on_row(model, *chosen), *parts.on_anchors(model, *chosen)]
-        if rows is not None and rows.are_new and rows.y is not None:
+        if rows is not None and rows.are_new and rows.y is not None and not model._model.task.has_events:
             blocks += parts.on_robustness(model, rows)
     return {
         "blocks": [*blocks, *parts.on_parts(model)],
@@ -99,7 +102,7 @@ def _findings(
     elif rows is not None:
         yield from features.on_shuffled_views(model, rows)
     yield from features.on_features(model, rows)
-    if rows is not None:
+    if rows is not None and not model._model.task.has_events:
         yield samples.on_samples(model, rows, refitted)
     if tested is not None and rows is not None:
         yield from scores.on_predictions(tested, f"for {rows.title}")
@@ -115,6 +118,8 @@ def _why_unscored(rows: Rows | None) -> str:
         return "They need an evaluation, or rows with their target."
     if np.size(rows.y) > len(rows.y):
         return "The model has several targets, and scores are made for one at a time."
+    if rows.y.dtype.names and np.isnan(harrell_c(rows.y, np.zeros(len(rows.y)))):
+        return f"Among these rows, {NO_PAIR}."
     return "There are too few rows." if len(rows.y) < _FEWEST_TESTED else ""
 
 
@@ -143,7 +148,12 @@ def _on_folds(model: SpecEstimator, rows: Rows, refitted: Evidence) -> list[str]
     found, reading = [], model._model.reading
     if rows.provenance is Provenance.UNKNOWN:
         found.append(f"{_DOUBT} {_REMEDY} Here, its spec was refitted on them.")
-    used = {reading.get("id"), reading.get("target")}.union(*reading.get("views", {}).values())
+    used = {
+        reading.get("id"),
+        reading.get("target"),
+        event_column(reading.get("event")),
+        reading.get("strata"),
+    }.union(*reading.get("views", {}).values())
     aside = [name for name in reading.get("columns") or () if name not in used]
     if aside and kind_of(refitted.comparer.data) == "shuffled":
         found.append(

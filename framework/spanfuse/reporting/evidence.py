@@ -21,7 +21,7 @@ from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.text import Entry
 from spanfuse.io.dataset import Dataset
-from spanfuse.reporting.rows import Rows
+from spanfuse.reporting.rows import Rows, as_learned
 
 # Seconds of fitting, judged by the model's own fit, that the report spends unasked.
 _FOR_SCORES, _FOR_VIEWS = 180, 30
@@ -59,7 +59,9 @@ class Evidence:
         run, has_classes = _run_of(model), data.task.has_classes
         found = evaluate(run, data, metrics=_metrics(data), cv=cv)
         views = model._model.schema.views.values()
-        if all(isinstance(one, TableColumns) and not one.is_sparse for one in views):
+        if not data.task.has_events and all(
+            isinstance(one, TableColumns) and not one.is_sparse for one in views
+        ):
             linear = LogisticRegression(max_iter=1000) if has_classes else RidgeCV(np.logspace(-3, 5, 17))
             name = "logistic regression" if has_classes else "ridge regression"
             rival = Foreign(name, make_pipeline(StandardScaler(), linear))
@@ -72,13 +74,15 @@ class Evidence:
         """The model as it is. The baseline is the best constant for these very rows."""
         task, classes, every = model._model.task, model._model.classes, np.arange(len(rows.views))
         # Each class follows once, in no fold, so that one that these rows lack keeps its column.
-        y = np.ravel(rows.y).astype(float) if classes is None else np.array([*rows.y, *classes])
+        y = np.ravel(rows.y) if classes is None else np.array([*rows.y, *classes])
+        y = y.astype(float) if task == "regression" else y
         groups = None if groups is None else np.resize(groups, len(y))
         data = Dataset(rows.views, y, task, np.arange(1, len(y) + 1).astype(object), "row", groups=groups)
+        data = as_learned(model, data)
         with collected() as notes:
-            metrics = metrics_for(_metrics(replace(data, y=rows.y)), task)
+            metrics = metrics_for(_metrics(replace(data, y=rows.y)), data)
             comparer, run = Comparer(data, [Fold(0, 1, every, every)], metrics), _run_of(model)
-            tested = comparer._predicted(model, rows.views, 0.0)
+            tested = comparer._predicted(model, rows.views, every, 0.0)
             outcome = comparer.outcome(run.title, [tested._replace(predictions=tested.predictions.ravel())])
         assert isinstance(outcome, Outcome)
         entry = Entry(run, outcome)
@@ -97,17 +101,18 @@ class Evidence:
         return replace(self, entry=replace(entry, by_view=by_view))
 
     def with_curves(self, is_asked: bool) -> Self:
-        comparer, outcome, folds = self.comparer, self.entry.outcome, self._first_folds
+        comparer, outcome, folds = self.comparer, self.entry.outcome, self.first_folds
         is_quick = is_asked or len(folds) * outcome.fit_seconds <= _FOR_SCORES
-        if comparer.classes is None or outcome.tested[0].probabilities is not None or not is_quick:
+        if comparer.data.task == "regression" or outcome.tested[0].probabilities is not None or not is_quick:
             return self
-        again = replace(comparer, folds=folds, metrics=metrics_for("log_loss", comparer.data.task))
+        metric = "integrated_brier" if comparer.data.task.has_events else "log_loss"
+        again = replace(comparer, folds=folds, metrics=metrics_for(metric, comparer.data))
         (found,) = again.outcomes([Attempt(self.entry.model, outcome.title)])
         return replace(self, with_probabilities=found) if isinstance(found, Outcome) else self
 
     def predictions(self) -> tuple[Any, Any, Any]:
         """The truth, the predictions and any probabilities, from the first seed. Classes are positions."""
-        folds = self._first_folds
+        folds = self.first_folds
         tested = (self.with_probabilities or self.entry.outcome).tested[: len(folds)]
         shares = [one.probabilities for one in tested if one.probabilities is not None]
         return (
@@ -117,7 +122,7 @@ class Evidence:
         )
 
     @property
-    def _first_folds(self) -> list[Fold]:
+    def first_folds(self) -> list[Fold]:
         return [fold for fold in self.comparer.folds if fold.seed == self.comparer.folds[0].seed]
 
 
@@ -145,9 +150,11 @@ def _essence(model: SpecEstimator, run: Run) -> dict[str, Any]:
 
 
 def _metrics(data: Dataset) -> list[str]:
+    if data.task.has_events:
+        return ["harrell_c", "uno_c", "time_auc", "integrated_brier"]
     if not data.task.has_classes:
         return ["r2", "rmse", "mae"]
     tested = data.y if data.is_test is None else data.y[data.is_test]
     # The jackknife of an area needs two classes left without any one row.
     has_area = np.sum(np.unique(tested.astype(str), return_counts=True)[1] > 1) > 1
-    return ["accuracy", "balanced_accuracy", *["roc_auc"] * bool(has_area)]
+    return ["accuracy", "balanced_accuracy", *["roc_auc"] * bool(has_area), *["mae_steps"] * bool(data.order)]

@@ -58,7 +58,12 @@ def on_features(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
 def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
     state, one = model._model, rows.views[at : at + 1]
     found = influence(model, state.schema.read(rows.views), at)
-    if found.rivals is None or state.classes is None:
+    if state.task.has_events:
+        lead = (
+            f"{rows.names[at]} has the risk {model.predict(one)[0]:+.3g}, where an average row has about 0."
+        )
+        quantity = "the risk"
+    elif found.rivals is None or state.classes is None:
         lead = f"{rows.names[at]} is predicted at {np.ravel(model.predict(one))[0]:.6g}."
         quantity = "the prediction" if state.flat_target else "the first target's prediction"
     else:
@@ -69,7 +74,9 @@ def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
             f"{rows.names[at]} is predicted to be of class {best}{odds if state.fitted.temperature else ''}."
         )
         quantity = f"the log odds of {best} against {second}"
-    if rows.y is not None:
+    if rows.y is not None and state.task.has_events:
+        lead += f" It {'had the event' if rows.y['event'][at] else 'was censored'} at {rows.y['time'][at]:g}."
+    elif rows.y is not None:
         truth = rows.y[at] if state.task.has_classes else f"{np.ravel(rows.y[at])[0]:.6g}"
         lead += f" Its true {'class' if state.task.has_classes else 'value'} is {truth}."
     absent = [name for name, is_absent in rows.absences().items() if is_absent[at]]
@@ -104,11 +111,22 @@ def _on_coefficients(model: SpecEstimator, weights: pd.DataFrame) -> Block:
             for name in weights
             if (found := bars(weights[name], most))
         }
+    caption = (
+        "The largest coefficients of the linear model, for the features as it scales them. Where they are "
+        "standardised, each is the effect of one standard deviation."
+    )
+    ratios: list[list[str]] = []
+    if model._model.task.has_events and overall:
+        caption += " A hazard ratio is the exponential of a coefficient. A penalty pulls it towards 1."
+        ratios = [
+            ["Feature", "Hazard ratio"],
+            *([name, f"{np.exp(one):.3g}"] for name, one in panels["coefficient"]),
+        ]
     return Block(
         _TITLE,
-        "The largest coefficients of the linear model, for the features as it scales them. Where they are "
-        f"standardised, each is the effect of one standard deviation. {_NO_BIOMARKERS}",
+        f"{caption} {_NO_BIOMARKERS}",
         bar_panels(panels) if overall else None,
+        [ratios],
         lead=f"The model uses {count} features{f', and weighs {_first(overall)} most' * bool(overall)}.",
     )
 
@@ -120,11 +138,9 @@ def _importance(model: SpecEstimator, rows: Rows, by: str) -> pd.DataFrame | Non
     if state.classes is not None:
         at = at[pd.Index(state.classes[state.learned]).get_indexer(rows.y[at]) >= 0]
     at = np.sort(at[:_MOST_ROWS])
-    return (
-        model.importance(rows.views[at], rows.y[at], by, repeats=_REPEATS)
-        if len(at) >= _FEWEST_ROWS
-        else None
-    )
+    if len(at) < _FEWEST_ROWS or (state.task.has_events and not rows.y["event"][at].any()):
+        return None
+    return model.importance(rows.views[at], rows.y[at], by, repeats=_REPEATS)
 
 
 def _shuffling(model: SpecEstimator, rows: Rows, noun: str) -> str:
@@ -138,7 +154,10 @@ def _probability(share: float) -> str:
 
 
 def _loss(model: SpecEstimator) -> str:
-    return "rise in log loss" if model._model.task.has_classes else "fall in R²"
+    task = model._model.task
+    return (
+        "rise in log loss" if task.has_classes else "rise in Cox's loss" if task.has_events else "fall in R²"
+    )
 
 
 def _label(model: SpecEstimator, view: str, column: object) -> str:

@@ -23,6 +23,12 @@ def leaderboard(report: Mapping[str, Any], task: Task) -> list[list[str]]:
         for entry in report.get("leaderboard", ())
     ]
     return rows and [
-        ["member", "settings", "accuracy" if task.has_classes else "R2", "loss", "weight"],
+        [
+            "member",
+            "settings",
+            "accuracy" if task.has_classes else "C" if task.has_events else "R2",
+            "loss",
+            "weight",
+        ],
         *rows,
     ]

@@ -24,7 +24,7 @@ def methods(
         f"{name} ({counted(known.width, 'column') if hasattr(known, 'width') else f'a {known.form}'})"
         for name, known in state.schema.views.items()
     ]
-    task = "regression model" if state.classes is None else f"classifier of {len(state.classes)} classes"
+    task = f"{state.task} model" if state.classes is None else f"classifier of {len(state.classes)} classes"
     stages = "".join(f"the encoder {one.name}, then " for one in spec.encoders)
     found = [
         f"A {task} was fitted with spanfuse {version('spanfuse')} on the {'views' if views[1:] else 'view'} "
@@ -38,6 +38,8 @@ def methods(
         found.append(f"Class weights were {weights}.")
     if isinstance(model.random_state, int):
         found.append(f"Its seed was {model.random_state}.")
+    if state.task.has_events:
+        found += _on_survival(model, refitted or tested)
     if refitted is not None:
         found += _on_refitting(refitted)
     if tested is not None and rows is not None:
@@ -52,6 +54,21 @@ def methods(
                 "of them, which can miss a partial overlap."
             )
     return " ".join(found)
+
+
+def _on_survival(model: SpecEstimator, evidence: Evidence | None) -> list[str]:
+    source = "out-of-fold" if model._model.fitted.temperature else "training"
+    found = [
+        f"Survival curves assume proportional hazards, with Breslow's baseline on the {source} risks.",
+        "Censoring was taken to be independent of the event.",
+        "Competing risks and late entry were not handled.",
+    ]
+    if evidence is not None:
+        found.append(
+            f"All scores but Harrell's C run up to time {evidence.comparer.window.horizon:g}, and weigh "
+            "rows by the inverse of Kaplan and Meier's estimate of escaping censoring."
+        )
+    return found
 
 
 def _on_refitting(evidence: Evidence) -> list[str]:

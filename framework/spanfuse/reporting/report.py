@@ -58,7 +58,7 @@ def report(
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : Classifier, Regressor or Survival
         Fitted.
     X : array, DataFrame, Views or Dataset, optional
         The training rows, on which the spec is cross-validated, or new rows, on which the model is tested.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.absence import absent_rows
+from spanfuse.data.follow_up import as_records
 from spanfuse.data.intake import as_views
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.repeats import shared_rows
@@ -54,7 +55,8 @@ class Rows:
         views = _named_as_in(model, as_views(X))
         if y is not None:
             warn_if_reordered(y, views)
-            y = as_labels(y) if model._model.task.has_classes else np.asarray(y)
+            task = model._model.task
+            y = as_labels(y) if task.has_classes else as_records(y) if task.has_events else np.asarray(y)
             check_length(y if y.ndim == 1 else y[:, 0], len(views), "y")
         return cls(views, y, provenance(model, views), _names(_ids_of(X), np.arange(len(views)) + 1))
 
@@ -113,11 +115,26 @@ class Rows:
 def dataset_of(model: SpecEstimator, X: Any, rows: Rows) -> Dataset:
     """All that was given, to cross-validate on."""
     if not isinstance(X, Dataset):
-        return Dataset.of(rows.views, rows.y, task=model._model.task)
+        return as_learned(model, Dataset.of(rows.views, rows.y, task=model._model.task))
     # Labels that were matched to the model's classes come as objects.
     data = replace(X, y=np.asarray(X.y.tolist()) if X.y.dtype == object else X.y, task=model._model.task)
+    data = as_learned(model, data)
     if data.groups is None and data.times is None and data.is_test is None and not data.reading:
         return replace(data, groups=implied_groups(data.views, data.own_ids, None))
+    return data
+
+
+def as_learned(model: SpecEstimator, data: Dataset) -> Dataset:
+    """With the order of the classes and the horizon that the model was given, where these rows allow it."""
+    order, horizon = model._model.order, model._model.reading.get("horizon")
+    if order is not None and data.order is None and set(data.y.tolist()) <= set(order):
+        return replace(data, order=tuple(order))
+    if (
+        horizon
+        and data.horizon is None
+        and data.y["time"][data.y["event"]].min(initial=np.inf) <= horizon < data.y["time"].max()
+    ):
+        return replace(data, horizon=horizon)
     return data
 
 

@@ -15,8 +15,11 @@ from spanfuse.plots.classes import curves
 from spanfuse.plots.tested import against_truth
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.evidence import Evidence
+from spanfuse.reporting.survival import on_survival
 
 _METRICS = {"r2": "R²", "roc_auc": "ROC AUC", "f1_macro": "macro F1"}
+_METRICS |= {"harrell_c": "Harrell's C", "uno_c": "Uno's C", "time_auc": "time-dependent AUC"}
+_METRICS |= {"integrated_brier": "integrated Brier score", "mae_steps": "mean error in steps"}
 _METRICS |= {name: name.upper() for name in ("mcc", "rmse", "mae")}
 _MOST_CLASSES = 100
 
@@ -39,6 +42,7 @@ def design(evidence: Evidence) -> str:
 def on_scores(title: str, evidence: Evidence, opening: str, cautions: list[str]) -> Block:
     comparer, chief, result = evidence.comparer, evidence.entry.outcome, evidence.evaluation
     constant = "always predicting the " + ("commonest class" if comparer.data.task.has_classes else "mean")
+    constant = "one Kaplan-Meier curve for all rows" if comparer.data.task.has_events else constant
     outcomes = {one.outcome.title: one.outcome for one in result._entries}
     outcomes[f"{result._baseline.title} (baseline)"] = result._baseline
     first = comparer.metrics[0]
@@ -120,6 +124,9 @@ def on_gains(evidence: Evidence) -> Block:
 def on_predictions(evidence: Evidence, source: str) -> Iterator[Block]:
     (truth, predicted, probabilities), classes = evidence.predictions(), evidence.comparer.classes
     origin = f"From the held-out predictions of {evidence.entry.outcome.title} {source}."
+    if evidence.comparer.data.task.has_events:
+        yield from on_survival(evidence, origin)
+        return
     if classes is None:
         yield Block("Predictions against the truth", origin, against_truth(truth, predicted, None))
         return

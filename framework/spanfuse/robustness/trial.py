@@ -22,8 +22,8 @@ Levels: TypeAlias = float | Sequence[float] | Floats
 def checked_model(model: object) -> SpecEstimator:
     if not isinstance(model, SpecEstimator):
         raise SpecError(
-            f"Expected a spanfuse Classifier or Regressor, not a {type(model).__name__}. Of a search or a "
-            "pipeline, pass the estimator inside."
+            f"Expected a spanfuse Classifier, Regressor or Survival, not a {type(model).__name__}. Of a "
+            "search or a pipeline, pass the estimator inside."
         )
     check_is_fitted(model)
     return model
@@ -56,6 +56,10 @@ class Trial:
     @classmethod
     def of(cls, model: object, X: Any, y: Any) -> "Trial":
         checked = checked_model(model)
+        if checked._model.task.has_events:
+            raise SpecError(
+                "The robustness tools are for classification and regression, and not for survival."
+            )
         return cls(checked, checked._model.schema.read(X), y, X)
 
     @property

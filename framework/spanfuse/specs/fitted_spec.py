@@ -11,6 +11,7 @@ from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
 from spanfuse.contracts.code import Code
 from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.encoder import Map
+from spanfuse.contracts.hazard import Hazard
 from spanfuse.contracts.head import Scorer
 from spanfuse.core.arrays import Array, Floats, Ints
 from spanfuse.data.views import Views
@@ -27,7 +28,7 @@ class FittedSpec(Scorer):
     outer: Code | None = None
     """The code of the target that this spec was given."""
     temperature: float | None = None
-    """Of the softmax, if it was fitted."""
+    """Of the softmax, or of the risks in survival, if it was fitted."""
     seconds: Mapping[str, float] = field(default_factory=dict)
     """The time of each stage of the fit."""
     widths: Mapping[str, int] = field(default_factory=dict)
@@ -40,9 +41,14 @@ class FittedSpec(Scorer):
     """Of the columns that the head sees, if any is still one of the user's. The others' are empty."""
     errors: Conformity | None = None
     """On the rows that calibration scored."""
+    hazard: Hazard | None = None
+    """In survival, what turns the outermost spec's risks into curves."""
 
     def conformity(self) -> Conformity | None:
         return self.errors or self.scorer.conformity()
+
+    def calibrated_hazard(self) -> Hazard | None:
+        return self.scorer.calibrated_hazard()
 
     def encode(self, x: Views, backend: Backend) -> Views:
         """The rows after all the encoders."""
@@ -75,7 +81,7 @@ class FittedSpec(Scorer):
     def scores(self, x: Views, backend: Backend) -> Array:
         if self.code is None or self.outer is None:
             return self.head_scores(x, backend)
-        return self.decoded(x, backend) @ backend.asarray(self.outer.matrix)
+        return self.decoded(x, backend) @ backend.asarray(self.outer.encoding)
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
         if self.code is None or self.outer is None:
@@ -102,14 +108,14 @@ class FittedSpec(Scorer):
     def bound(self, x: Views, backend: Backend) -> Bound:
         if self.code is None or self.outer is None:
             return self.head_bound(x, backend)
-        return chained(self.decoded_bound(x, backend), scaled_bound(spectral_norm(self.outer.matrix)))
+        return chained(self.decoded_bound(x, backend), scaled_bound(spectral_norm(self.outer.encoding)))
 
     def final_width(self) -> int | None:
         return self.scorer.final_width()
 
     def report(self) -> Mapping[str, Any]:
         report = {key: value for part in (*self.maps, self.scorer) for key, value in part.report().items()}
-        calibration = {} if self.outer is None else {"temperature": self.temperature}
+        calibration = {} if self.outer is None and self.hazard is None else {"temperature": self.temperature}
         code = {} if self.code is None else {"code_length": self.code.matrix.shape[1]}
         offsets = {} if self.offsets is None else {"class_offsets": self.offsets}
         inner = {f"head.{path}": value for path, value in report.get("chosen", {}).items()}

@@ -14,6 +14,7 @@ from spanfuse.contracts.component import Component, plain
 from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Map, Routed
+from spanfuse.contracts.hazard import Hazard
 from spanfuse.contracts.head import Fold, Head, Pilot
 from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.core.arrays import Floats
@@ -53,9 +54,11 @@ class UnseenScores:
         return Pilot(self.scores, self.truth.labels, self.truth.weight)
 
     def loss(self, head: Head) -> float:
-        """Cross-entropy at the best temperature, or squared error with each target on its own scale."""
+        """Cross-entropy or Cox's loss at the best temperature, or each target's relative squared error."""
         if self.truth.task.has_classes:
             return cross_entropy(self.pilot, fit_temperature(self.pilot))
+        if self.truth.follow_up:
+            return Hazard.of(self.scores[:, 0], self.truth).loss(self.scores[:, 0], self.truth)
         if (own := head.selection_loss(self.scores, self.truth)) is not None:
             return own
         spans = np.ptp(self.truth.values, axis=0)
@@ -98,6 +101,8 @@ class SpecFit:
         may_shift = is_outermost and y.weighs_classes
         if y.code is not None and fitted.scorer.is_calibrated():
             fitted = replace(fitted, temperature=1.0)
+        elif is_outermost and self.spec.calibrate and (hazard := fitted.scorer.calibrated_hazard()):
+            fitted = replace(fitted, hazard=hazard, temperature=hazard.temperature)
         elif (self.spec.calibrate or may_shift) if y.code else self._wants_errors(fitted, is_outermost):
             with stage("calibration", ctx, self.seconds) as inner:
                 if unseen is None and y.held_out is not None:
@@ -105,6 +110,9 @@ class SpecFit:
                 if unseen := unseen or next(iter(trials.unseen_scores([settled.head], *folded, inner)), None):
                     shifts = may_shift and _ignores_weights(fitted, x, y, unseen, ctx)
                     fitted = self._calibrated(fitted, unseen, shifts)
+        if y.follow_up and is_outermost and fitted.hazard is None:
+            risk = in_batches(fitted.decoded, x, ctx.backend)[:, 0]
+            fitted = replace(fitted, hazard=Hazard.of(risk, y, temperature=1.0))
         return replace(fitted, seconds=self.seconds, chosen=self._choices(settled))
 
     def unseen_scores(self, heads: Sequence[Head], x: Views, y: Target, ctx: Context) -> list[UnseenScores]:
@@ -198,6 +206,13 @@ class SpecFit:
         return is_outermost and self.spec.calibrate and fitted.conformity() is None
 
     def _calibrated(self, fitted: FittedSpec, unseen: UnseenScores, shifts: bool) -> FittedSpec:
+        if known := unseen.truth.follow_up:
+            hazard = Hazard.of(unseen.scores[:, 0], unseen.truth)
+            return (
+                replace(fitted, hazard=hazard, temperature=hazard.temperature)
+                if known.event.any()
+                else fitted
+            )
         if not unseen.truth.task.has_classes:
             return replace(fitted, errors=Conformity.of(unseen.scores, unseen.truth))
         temperature, offsets = fit_offsets(unseen.pilot) if shifts else (fit_temperature(unseen.pilot), None)

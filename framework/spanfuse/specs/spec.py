@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from spanfuse.contracts.component import Building
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import Pilot
 from spanfuse.contracts.target import HeldOut, Target
+from spanfuse.contracts.task import TASKS
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import PluginError, SpecError, ViewRefusedError
@@ -24,13 +25,7 @@ from spanfuse.validation.splits import hold_out
 class Spec(Stages):
     """An algorithm: encoders, a codebook and a head."""
 
-    def check_task(self, task: str) -> None:
-        """Refuse a task that one of the parts cannot learn."""
-        # An aligner rebuilds columns, so its loss is one of regression under any task.
-        aligners = tuple(f"{path}." for path, part in self.walk() if part.kind == "aligner")
-        for path, part in self.walk():
-            if task not in part.tasks and not path.startswith(aligners):
-                raise SpecError(f"{path}: the {part.kind} {part.name!r} does not do {task}.")
+    tasks: ClassVar[frozenset[str]] = frozenset(TASKS)
 
     def check_views(self, forms: Forms) -> None:
         given = forms

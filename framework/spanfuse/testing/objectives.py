@@ -119,7 +119,10 @@ class PartTrial(Trial[Part]):
             "differencing its expression",
         )
         # Where kinks usually are: at weights of zero, or at outputs that equal the targets.
-        centre, size = data if isinstance(self.component, Loss) else 0 * point, np.abs(slopes).max()
+        centre, size = (
+            data[:, : point.shape[1]] if isinstance(self.component, Loss) else 0 * point,
+            np.abs(slopes).max(),
+        )
         above, below = (self.component.gradient(centre + step * point, data) for step in (1e-9, -1e-9))
         require(
             np.abs(above - below).max() <= 0.1 * size,
@@ -147,6 +150,10 @@ class LossTrial(PartTrial[Loss]):
     def inputs(self) -> tuple[Floats, Floats]:
         rng = np.random.default_rng(0)
         outputs = 1.5 * rng.standard_normal((6, self.n_outputs))
+        if self.component.tasks == {"survival"}:
+            # With ties, censoring and two strata.
+            columns = [2.0, 1, 2, 3, 2, 1], [1, 1, 1, 0, 0, 1], np.ones(6), [0, 0, 0, 0, 1, 1]
+            return outputs[:, :1], np.column_stack(columns)
         if self.component.takes_signs:
             return outputs, 2 * np.eye(3)[np.arange(6) % 3, : self.n_outputs] - 1
         return outputs, rng.uniform(0.1, 3, outputs.shape)

@@ -7,11 +7,12 @@ from collections.abc import Callable
 import cloudpickle
 
 from spanfuse.contracts.component import Component, slots_of
+from spanfuse.contracts.task import TASKS
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import choices, listed
 from spanfuse.testing.verdicts import Breach, require
 
-_TASKS = sorted(Component.tasks)
+_TASKS = sorted(TASKS)
 
 
 def check_declarations(component: Component) -> None:
@@ -19,7 +20,7 @@ def check_declarations(component: Component) -> None:
     require(hasattr(cls, "kind"), "it has no kind", "Subclass a kind such as Encoder, or set `kind`")
     name = getattr(cls, "name", None)
     require(isinstance(name, str) and name, "it has no name", 'Declare `name: ClassVar[str] = "my-name"`')
-    require(component.tasks, "its `tasks` is empty", f"List one or both of {listed(_TASKS)}")
+    require(component.tasks, "its `tasks` is empty", f"List some of {listed(_TASKS)}")
     settings = list(cls.model_fields)
     for declaration, names, valid in (
         ("tasks", component.tasks, _TASKS),

@@ -27,7 +27,7 @@ def divided(data: Dataset, share: float | None, seed: int) -> tuple[Dataset, Dat
 
 
 def _drawn(data: Dataset, share: float, seed: int) -> tuple[Ints, Ints]:
-    labels, ones = data.task.strata(data.y) if data.task.has_classes else None, np.ones(len(data.y))
+    labels, ones = None if data.task == "regression" else data.task.strata(data.y), np.ones(len(data.y))
     target = Target(ones[:, None], labels, None, ones, groups=data.group_codes, times=data.times)
     split = hold_out(target, share, Context(load_backend("numpy"), seed).child("tune"))
     if split is None or len(split[1]) < 2:

@@ -16,11 +16,12 @@ from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.errors import DataError, SpanfuseError, SpecError, counted
-from spanfuse.evaluation.comparer import Comparer, classes_of
+from spanfuse.evaluation.comparer import Comparer
 from spanfuse.evaluation.folds import folds_of, kind_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run, contenders, declared_task
 from spanfuse.evaluation.records import digest
+from spanfuse.evaluation.survival_scores import Window
 from spanfuse.io.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
 from spanfuse.specs.writing import written
@@ -113,7 +114,10 @@ def tune(
         run.check(data.task, data.views.forms)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
-        aim, *further = metrics_for(metric or _own_loss(run, data), data.task, classes_of(data))
+        if data.task.has_events:
+            # So that the search's rows and the held-out ones are scored up to the same time.
+            data = replace(data, horizon=Window.of(data.y, data.horizon).horizon)
+        aim, *further = metrics_for(metric or _own_loss(run, data), data)
         if further:
             raise DataError("A search aims at one --metric. Score its winner by others with `evaluate`.")
         searched, whole = divided(data, hold_out, seed)
@@ -139,7 +143,7 @@ def tune(
 def _own_loss(run: Run, data: Dataset) -> dict[str, Any] | None:
     """By R², a search would turn a model of a quantile into one of the mean."""
     loss = getattr(run.built.head, "loss", None)
-    if data.task.has_classes or not isinstance(loss, Loss) or loss.name == "squared":
+    if data.task != "regression" or not isinstance(loss, Loss) or loss.name == "squared":
         return None
 
     def mean_loss(truth: Floats, predicted: Floats) -> float:

@@ -14,7 +14,7 @@ Split = tuple[Ints, Ints]
 
 
 def folds(y: Target, n_folds: int, ctx: Context) -> list[Split]:
-    """Cross-validation folds that are stratified by class, and honour groups and times.
+    """Cross-validation folds that are stratified by class or event, and honour groups and times.
 
     Parameters
     ----------
@@ -61,7 +61,9 @@ def time_splits(times: Ints, groups: Ints | None, n_folds: int) -> list[tuple[Bo
 
 def _dealt(y: Target, n_folds: int, rng: np.random.Generator) -> Ints:
     """A fold for each row."""
-    labels = np.zeros(len(y), dtype=np.intp) if y.labels is None else y.labels
+    labels = y.labels
+    if labels is None:
+        labels = y.follow_up.event.astype(np.intp) if y.follow_up else np.zeros(len(y), dtype=np.intp)
     if y.groups is None:
         fold = np.empty(len(y), dtype=np.intp)
         fold[np.lexsort((rng.random(len(y)), labels))] = np.arange(len(y)) % n_folds
@@ -88,6 +90,6 @@ def _mended(y: Target, training: Bools, validation: Bools) -> Split | None:
                 return None
             kept = np.isin(groups, groups[y.labels == label])
             training, validation = training | kept, validation & ~kept
-    if training.sum() < 2 or not validation.any():
+    if training.sum() < 2 or not validation.any() or (y.follow_up and not y.follow_up.event[training].any()):
         return None
     return np.flatnonzero(training), np.flatnonzero(validation)

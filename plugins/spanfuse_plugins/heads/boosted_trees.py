@@ -43,6 +43,7 @@ class BoostedTrees(Head):
     """Histogram gradient boosting, on all the views side by side."""
 
     name: ClassVar[str] = "boosted-trees"
+    tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     sizing: ClassVar[tuple[str, ...]] = ("rounds",)
     search_space: ClassVar = {"rate": {"low": 0.02, "high": 0.3, "log": True}, "leaves": [4, 8, 31, 63]}
 

@@ -26,6 +26,7 @@ from spanfuse.api import (
 from spanfuse.problems import Coefficients, LinearFit
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.heads.linear import Exponential, LinearScorer
+from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
 from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.objectives.stated import StatedObjective
@@ -41,6 +42,7 @@ class Convex(StatedObjective, Head):
     """A linear model that minimises a weighted mean loss plus penalties. The bias is not penalised."""
 
     name: ClassVar[str] = "convex"
+    tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     handles_absence: ClassVar[bool] = True
     search_space: ClassVar = {"fraction": {"low": 1e-4, "high": 1, "log": True}}
 
@@ -139,7 +141,7 @@ class Convex(StatedObjective, Head):
         return Design(rows, y.weight / y.weight.sum(), table.facts)
 
     def _problem(self, design: Design, y: Target) -> LinearFit:
-        loss: Loss = self.loss or (Logistic() if y.task.has_classes else Squared())
+        loss: Loss = self.loss or (Logistic() if y.task.has_classes else Cox() if y.follow_up else Squared())
         targets = loss.targets(y)
         if loss.takes_signs and targets.shape[1] == 2 and np.array_equal(targets[:, 0], -targets[:, 1]):
             targets = targets[:, 1:]
@@ -181,11 +183,14 @@ class Convex(StatedObjective, Head):
 
 
 def _bias(problem: LinearFit, point: Coefficients) -> Floats:
-    """The multinomial loss is the same under any shift of all outputs, which solvers leave open."""
+    """The multinomial loss is the same under any shift of all outputs, which solvers leave open. So is
+    Cox's, whose risks are given the mean 0."""
+    if type(problem.loss) is Cox and problem.intercept:
+        return -(problem.design.weight @ problem.design.rows) @ point.weights
     is_free = type(problem.loss) is Logistic and is_multinomial(problem.targets)
     return np.asarray(point.bias - is_free * point.bias.mean())
 
 
 def _spread(problem: LinearFit, y: Target) -> Floats:
     """From the outputs to the scores."""
-    return np.eye(y.values.shape[1]) if problem.targets.shape == y.values.shape else _BOTH_CLASSES
+    return np.eye(y.values.shape[1]) if problem.shape == y.values.shape else _BOTH_CLASSES

@@ -104,3 +104,23 @@ class Exponential(Scorer):
 
     def report(self) -> Mapping[str, Any]:
         return self.inner.report()
+
+
+@dataclass(frozen=True)
+class Shifted(Scorer):
+    """Risks with the mean 0, from a fit under Cox's loss, which leaves their level open."""
+
+    inner: Scorer
+    shift: float
+
+    def scores(self, x: Views, backend: Backend) -> Array:
+        return self.inner.scores(x, backend) + self.shift
+
+    def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        return self.inner.terms(x, backend)
+
+    def anchors(self) -> Mapping[str, Ints]:
+        return self.inner.anchors()
+
+    def report(self) -> Mapping[str, Any]:
+        return self.inner.report()

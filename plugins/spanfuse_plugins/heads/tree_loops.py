@@ -11,19 +11,25 @@ _TIE = 1e-9
 
 @compiled
 def grow(
-    columns: Floats, targets: Floats, weight: Floats, n_tried: int, leaf: int, rng: np.random.Generator
+    columns: Floats,
+    pool: Ints,
+    targets: Floats,
+    weight: Floats,
+    n_tried: int,
+    leaf: int,
+    rng: np.random.Generator,
 ) -> tuple[Ints, Floats, Ints, Floats, int]:
     """Each node's column, threshold, two children and mean target; and the depth. A leaf is its own child.
 
     `columns` has a row for each column. A split is the best, by squared error, of one random threshold in
-    each of `n_tried` random columns that vary in the node.
+    each of `n_tried` random columns of the `pool` that vary in the node.
     """
-    width, n_rows = columns.shape
+    width, n_rows = len(pool), columns.shape[1]
     n_outputs, most = targets.shape[1], 2 * (n_rows // leaf) + 1
     chosen, thresholds = np.zeros(most, np.int64), np.zeros(most)
     children, means = np.zeros((most, 2), np.int64), np.zeros((most, n_outputs))
     starts, ends, depths = np.zeros(most, np.int64), np.full(most, n_rows), np.zeros(most, np.int64)
-    rows, order, left = np.arange(n_rows), np.arange(width), np.zeros(n_outputs)
+    rows, order, left = np.arange(n_rows), pool.copy(), np.zeros(n_outputs)
     node, n_nodes = 0, 1
     while node < n_nodes:
         own, mean = rows[starts[node] : ends[node]], means[node]

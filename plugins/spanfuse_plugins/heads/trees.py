@@ -15,6 +15,7 @@ from spanfuse_plugins.encoders.tables import varying_columns
 # With `leaf: auto`, a tree has at most about this many leaves, which bounds the model's size.
 _MOST_LEAVES = 5000
 _THREADED_FROM = 1000
+_SURVIVAL_LEAF = 5
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,14 @@ class TreeScorer(Scorer):
 
 
 class Trees(Head):
-    """The mean of extremely randomised trees, on all the views side by side."""
+    """The mean of extremely randomised trees, on all the views side by side.
+
+    In survival they fit the martingale residuals, which are the gradient of Cox's loss, and draw columns from
+    each view equally often.
+    """
 
     name: ClassVar[str] = "trees"
+    tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     sizing: ClassVar[tuple[str, ...]] = ("trees",)
     search_space: ClassVar = {"share": {"low": 0.1, "high": 1.0}, "leaf": ["auto", 2, 4, 8]}
 
@@ -59,14 +65,15 @@ class Trees(Head):
     share: float = Field(default=0.4, gt=0, le=1)
     """The share of the columns that each split chooses from, but at most four times their root."""
     leaf: PositiveInt | Literal["auto"] = "auto"
-    """The fewest rows in a leaf. `auto` is one for every 5,000 training rows."""
+    """The fewest rows in a leaf. `auto` is one for every 5,000 training rows, and in survival at least 5."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         from joblib import Parallel, delayed
 
         from spanfuse_plugins.heads.tree_loops import grow
 
-        leaf = -(-len(y) // _MOST_LEAVES) if self.leaf == "auto" else self.leaf
+        usual = max(-(-len(y) // _MOST_LEAVES), _SURVIVAL_LEAF if y.follow_up else 1)
+        leaf = usual if self.leaf == "auto" else self.leaf
         n_values = 2 * self.trees * len(y) / leaf * (y.values.shape[1] + 4)
         require_memory(n_values, f"A forest on {len(y):,} rows", "Use fewer trees or larger leaves.")
         table = on_host(side_by_side(x, ctx.backend), ctx.backend)
@@ -81,8 +88,9 @@ class Trees(Head):
             )
         else:
             targets, way_back, centre = np.eye(len(y.code.matrix))[y.labels], y.code.matrix, np.zeros(1)
+        pool = _evened(x, used) if y.follow_up else np.arange(width)
         grown = partial(
-            grow, columns, np.ascontiguousarray(targets), y.weight / y.weight.mean(), n_tried, leaf
+            grow, columns, pool, np.ascontiguousarray(targets), y.weight / y.weight.mean(), n_tried, leaf
         )
         trees = Parallel(-1 if len(y) >= _THREADED_FROM else 1, require="sharedmem")(
             delayed(grown)(rng) for rng in ctx.rng().spawn(self.trees)
@@ -94,3 +102,10 @@ class Trees(Head):
         children += np.repeat(roots, sizes)[:, None]
         values = means @ way_back + centre
         return TreeScorer(roots, used[chosen], thresholds, children.ravel(), values, max(depths))
+
+
+def _evened(x: Views, used: Ints) -> Ints:
+    """Positions among the columns used, those of narrow views repeated until all views are about as wide."""
+    views = np.repeat(np.arange(len(x.forms)), [view.shape[1] for _, view in x.items()])[used]
+    widths = np.bincount(views)
+    return np.repeat(np.arange(len(used)), np.round(widths.max(initial=1) / widths[views]).astype(np.intp))

@@ -32,7 +32,9 @@ class Audition:
 
     @classmethod
     def of(cls, y: Target, ctx: Context) -> Self | None:
-        """None if the rows are too few to tell anything."""
+        """None if the rows are too few to tell anything, and in survival, whose residuals are too noisy."""
+        if y.follow_up:
+            return None
         # The same rows under any seed, so that a model with no other draws is the same too.
         ctx = replace(ctx, seed=0)
         rows = drawn_rows(len(y), _MOST_ROWS, ctx.child("audition").rng())

@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from spanfuse.api import Component, Context, Loss, Penalty, Solution, Solver, slot
 from spanfuse.problems import Coefficients, LinearFit
+from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared
 from spanfuse_plugins.solvers.fastest import Fastest
 from spanfuse_plugins.solvers.proximal.solver import Proximal, unsupported
@@ -14,7 +15,7 @@ from spanfuse_plugins.solvers.proximal.solver import Proximal, unsupported
 
 class StatedObjective(Component):
     loss: Loss | None = None
-    """By default `logistic` for classes, and otherwise `squared`."""
+    """By default `logistic` for classes, `squared` in regression, and `cox` in survival."""
     penalties: list[Penalty] = slot(["l2"])
     """They are added up."""
     solver: Solver = slot("auto")
@@ -40,6 +41,7 @@ class StatedObjective(Component):
 
     def formula(self) -> str:
         usual = f"{Logistic().formula()}\n    in regression: {Squared().formula()}"
+        usual += f"\n    in survival: {Cox().formula()}" * ("survival" in self.tasks)
         lines = [
             "Minimise over the weights W and the bias b, with the outputs f = Z W + b:",
             f"    the weighted mean over the rows of {_written(self.loss) if self.loss else usual}",

@@ -39,7 +39,7 @@ class Fastest(Solver):
         if found := _by_smo(problem, ctx):
             return Smo.name, found
         if not unsupported(problem.loss, problem.penalties):
-            if problem.design.rows.size * problem.targets.shape[1] > _SMALL:
+            if problem.design.rows.size * problem.shape[1] > _SMALL:
                 return Proximal.name, Proximal().solve(problem, ctx, start)
             solution, is_done = Proximal().attempt(problem, ctx, start)
             if is_done:

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import expit
 
 from spanfuse.contracts.task import task_named
+from spanfuse.data.follow_up import records
 from spanfuse.evaluation import folds
 from spanfuse.evaluation.intervals import Scoring
 from spanfuse.evaluation.metrics import metrics_for
@@ -29,6 +30,7 @@ DESIGNS = {
 METRICS = {
     "classification": ["accuracy", "balanced_accuracy", "f1_macro", "mcc", "roc_auc", "log_loss"],
     "regression": ["r2", "rmse", "mae"],
+    "survival": ["harrell_c"],
 }
 COLUMNS = [0, 1], [0, 2]
 
@@ -38,6 +40,8 @@ def drawn(rng, n_rows, group_size, task):
     groups = np.arange(n_rows) // group_size
     values = 0.95 * rng.normal(size=(groups.max() + 1, 4))[groups] + 0.3 * rng.normal(size=(n_rows, 4))
     y = values @ [1, 0.6, 0.3, 1]
+    if task == "survival":
+        return values[:, :3], records(np.exp(-y).clip(max=2), np.exp(-y) < 2), groups
     return values[:, :3], y if task == "regression" else (y > 0.4).astype(int), groups
 
 
@@ -45,13 +49,14 @@ def fitted(X, y, columns, metric):
     def design(rows):
         return np.column_stack([rows[:, columns], np.ones(len(rows))])
 
+    y = -np.log(y["time"]) if metric.task == "survival" else y
     weights = np.linalg.solve(design(X).T @ design(X) + np.eye(3), design(X).T @ y)
 
     def outputs(rows):
         values = design(rows) @ weights
         if metric.needs_probabilities:
             return expit(np.outer(values - 0.5, [-4, 4]))
-        return values if metric.task == "regression" else (values > 0.5).astype(int)
+        return values if metric.task != "classification" else (values > 0.5).astype(int)
 
     return outputs
 
@@ -79,11 +84,14 @@ def coverage(design, name, n_runs):
     The truth is the mean score of the folds' own models on many new rows.
     """
     task = next(task for task, names in METRICS.items() if name in names)
-    (metric,), (new, answers) = metrics_for([name], task_named(task)), population(task)
+    new, answers = population(task)
+    (metric,) = metrics_for([name], Dataset.of(new, answers, task=task))
     rng, held = np.random.default_rng(0), []
     while len(held) < n_runs:
         X, y, groups = drawn(rng, *DESIGNS[design][:2], task)
         if task == "classification" and min(np.bincount(y[2 * len(y) // 3 :], minlength=2)) < 5:
+            continue
+        if task == "survival" and y["event"][2 * len(y) // 3 :].sum() < 5:
             continue
         splits, groups = folds_for(design, y, groups, task)
         scoring, scores, truths = Scoring(metric, y, splits, groups), [], []

@@ -31,8 +31,9 @@ MetricNames = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME",
-        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc or log_loss; r2, rmse or mae; or a scorer "
-        "of scikit-learn's. `evaluate` takes several.",
+        help="accuracy, balanced_accuracy, f1_macro, mcc, roc_auc, log_loss, mae_steps or quadratic_kappa; "
+        "r2, rmse or mae; harrell_c, uno_c, time_auc or integrated_brier; or a scorer of scikit-learn's. "
+        "`evaluate` takes several.",
     ),
 ]
 FillColumns = Annotated[

@@ -68,6 +68,9 @@ def evaluate(
     by_view: Annotated[
         bool, typer.Option("--by-view", help="Refit with each view or column alone, and left out.")
     ] = False,
+    clinical: Annotated[
+        str | None, typer.Option(metavar="VIEW", help="In survival, add a Cox model of it as a baseline.")
+    ] = None,
     by_group: Annotated[bool, typer.Option("--by-group", help="Also print each group's score.")] = False,
     permutations: Annotated[
         int, typer.Option(min=0, metavar="N", help="Shuffle the target N times for a p-value.")
@@ -116,6 +119,7 @@ def evaluate(
             cv=cv,
             repeats=parsing.repeats_of(seeds),
             by_view=by_view,
+            clinical=clinical,
             permutations=permutations,
             class_weight=parsing.class_weight_of(class_weight, dataset.y),
             random_state=seed,

@@ -32,6 +32,10 @@ def predict(
     by_class: Annotated[
         bool, typer.Option("--by-class", help="Make that level hold in every class.")
     ] = False,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TIMES", help="Add the chance of survival past each, as in 12,60."),
+    ] = None,
     joining: Joining,
     reading: Reading,
 ) -> None:
@@ -47,7 +51,7 @@ def predict(
 
     check_outputs([output], arguments.input_paths(joining, Roles(), data, model))
     estimator, table = load(model), None
-    uncertainty = Uncertainty(probabilities, confidence_level, by_class)
+    uncertainty = Uncertainty(probabilities, confidence_level, by_class, ",".join(at or ()))
     missing = estimator._model.reading.get("missing", ())
     if data and not (missing or fill_columns) and streamed.is_plain_folder(data, joining, reading):
         table = streamed.predicted(estimator, data, joining.id, uncertainty)
@@ -80,6 +84,9 @@ def explain(
     target: Annotated[
         str | None, typer.Option(metavar="COL|FILE", help="By default, the column that was learned.")
     ] = None,
+    event: Annotated[
+        str | None, typer.Option(metavar="COL[=VALUES]", help="In survival, by default that of the fit.")
+    ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="COL|FILE", help="Score only the test rows of this split.")
     ] = None,
@@ -103,17 +110,21 @@ def explain(
     from spanfuse.reporting.report import report
     from spanfuse.reporting.rows import among_all
 
-    check_outputs([output], arguments.input_paths(joining, Roles(target=target, split=split), data, model))
+    check_outputs(
+        [output], arguments.input_paths(joining, Roles(target=target, split=split, event=event), data, model)
+    )
     estimator, new = load(model), None
     if data or target or split or row or joining != Joining():
         files = arguments.files_for(reading, [data], estimator._model.reading.get("missing", ()))
-        new = new_rows.read_rows(files, data, joining, estimator._model, True, target, split, fill_columns)
+        new = new_rows.read_rows(
+            files, data, joining, estimator._model, True, target, split, fill_columns, event
+        )
     chosen = row_of(row, new)
     if split and new is not None:
         # The other rows show whether the model was fitted under this split. Their notes would repeat.
         with shown_by(lambda _: None):
             every = new_rows.read_rows(
-                files, data, joining, estimator._model, True, target, None, fill_columns
+                files, data, joining, estimator._model, True, target, None, fill_columns, event
             )
         new, chosen = among_all(new, every, chosen)
     report(estimator, new, row=chosen, title=model.name, cv=cv, unseen=unseen).save(output)

@@ -269,7 +269,7 @@ class Parallel(RidgeReadout):
         return self._share(members, y) * total
 
     def _scorer(self, members: list[Coded], y: Target, findings: dict[str, Any]) -> Blend:
-        outer = self._share(members, y) * (np.eye(y.values.shape[1]) if y.code is None else y.code.matrix)
+        outer = self._share(members, y) * (np.eye(y.values.shape[1]) if y.code is None else y.code.encoding)
         named = {f"member {at}": member for at, member in enumerate(members, 1)}
         networks = {name: member.network for name, member in named.items()}
         return Blend(networks, {name: member.mixer @ outer for name, member in named.items()}, findings)

@@ -8,6 +8,7 @@ import numpy as np
 
 from spanfuse.api import Context, Floats, Fold, Scorer, Solution, SummingHead, Sums, Target, Views, in_batches
 from spanfuse.problems import Coefficients, Ridge
+from spanfuse_plugins.heads.broad.cox_ridge import cox_ridge
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of, warn_if_raised
 from spanfuse_plugins.heads.broad.ridge_sums import Moments, RidgeSums, sums_of
 from spanfuse_plugins.heads.linear import LinearScorer
@@ -23,15 +24,21 @@ class SummedScorer(LinearScorer):
 
 
 class RidgeHead(RidgeReadout, SummingHead):
-    """Weighted ridge regression on the code or the targets, with a bias that is not penalised."""
+    """Weighted ridge regression on the code or the targets, with a bias that is not penalised.
+
+    In survival, Cox's loss takes the place of the squared error.
+    """
 
     name: ClassVar[str] = "ridge"
+    tasks: ClassVar[frozenset[str]] = SummingHead.tasks | {"survival"}
     search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 10, "log": True}}
 
     def can_sum(self) -> bool:
         return self.solver.rows_per_chunk() is not None
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        if y.follow_up:
+            return cox_ridge(self.ridge, x, y, ctx)
         solution = self.regress(x, block_of(x, y.weight), y, ctx)
         point, system = solution.point, solution.memo
         scorer = LinearScorer.over(x, point.weights, point.bias, ctx.backend, ridge=point.penalty)
@@ -50,6 +57,8 @@ class RidgeHead(RidgeReadout, SummingHead):
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Along a path of penalties, each solve starts from the one before, and so has its Gram matrix."""
+        if any(fold.y.follow_up for fold in folds):
+            return super().sweep(variants, folds, ctx)
         scores: list[list[Floats]] = [[] for _ in variants]
         for fold in folds:
             block, solver = block_of(fold.x, fold.y.weight), None

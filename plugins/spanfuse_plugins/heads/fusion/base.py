@@ -107,7 +107,7 @@ class Fusion(Blend):
 
 def mixers(shares: Mapping[str, float], y: Target) -> dict[str, Floats]:
     """For a weighted mean of class scores or predictions, put into the code of `y`."""
-    outer: Floats = np.eye(y.values.shape[1]) if y.code is None else y.code.matrix
+    outer: Floats = np.eye(y.values.shape[1]) if y.code is None else y.code.encoding
     return {name: share * outer for name, share in shares.items()}
 
 

@@ -20,6 +20,7 @@ Limit = Literal[
     "max_pairwise",
 ]
 _NOUNS = {"rows": "row", "columns": "table column", "views": "view", "pairwise": "pairwise view"}
+_Task = Literal["classification", "regression", "survival"]
 _Grid = dict[str, OneOrMore[Any] | None]
 _When = dict[Limit, NonNegativeInt | None]
 
@@ -35,8 +36,8 @@ class Candidate(Spec):
     """The values to try for each path. Every combination is tried, the last path changing fastest."""
     when: Annotated[_When, BeforeValidator(_null_is_empty, _When | None)] = Field(default_factory=dict)
     """Limits on the data's rows, table columns, views and pairwise views, outside which it is left out."""
-    task: Literal["classification", "regression"] | None = None
-    """The only task that it is tried on."""
+    task: _Task | list[_Task] | None = None
+    """The only task or tasks that it is tried on."""
     each_view: bool | Literal["blend"] = False
     """`true` tries it on each view alone and keeps the best. `blend` blends each view's best: late fusion."""
     only_on: ViewKind | None = None
@@ -54,10 +55,17 @@ class Candidate(Spec):
         except SpecError as error:
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
 
+    def is_for(self, task: str) -> bool:
+        return self.task is None or task in self._tasks
+
+    @property
+    def _tasks(self) -> Sequence[str]:
+        return [self.task] if isinstance(self.task, str) else self.task or []
+
     def excuse(self, x: Views, task: str) -> str | None:
         """Why it is not tried on this data, if it is not."""
-        if self.task not in (None, task):
-            return f"it is for {self.task}"
+        if not self.is_for(task):
+            return f"it is for {' and '.join(self._tasks)}"
         sizes = _sizes(x)
         for limit, bound in self.when.items():
             side, _, what = limit.partition("_")

@@ -14,6 +14,7 @@ from spanfuse.api import (
     FittedSpec,
     Floats,
     Forms,
+    Hazard,
     Pilot,
     SolverError,
     Spec,
@@ -110,6 +111,9 @@ class Judge:
         )
         offsets *= 1 - (len(offsets) - 1) / max(gain, len(offsets) - 1)
         return fit_temperature(replace(pilot, scores=pilot.scores + offsets)), offsets
+
+    def hazard(self, finalists: Mapping[str, Finalist], shares: Mapping[str, float]) -> Hazard:
+        return Hazard.of(_mean_scores(finalists, shares)[:, 0], self.trials.truth)
 
     def conformity(
         self,

@@ -40,6 +40,7 @@ class Select(Head):
     """Cross-validate the members over their grids, and keep the best or a blend of each one's best."""
 
     name: ClassVar[str] = "select"
+    tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     search_space: ClassVar = {"members": None}
 
     members: Annotated[dict[str, Candidate], AfterValidator(not_empty)]
@@ -64,6 +65,11 @@ class Select(Head):
 
     def takes_landmarks(self) -> bool:
         return all(member.takes_landmarks() for member in self.members.values())
+
+    def check_task(self, task: str, path: str = "") -> None:
+        for name, member in self.members.items():
+            if member.is_for(task):
+                member.check_task(task, f"{path}.members.{name}")
 
     def check_views(self, forms: Forms) -> None:
         refusals = []
@@ -119,7 +125,8 @@ class Select(Head):
         splits = splits[: np.searchsorted(scored, self.enough_rows) + 1]
         # On rows of one class alone, the member that ignores the others would win.
         is_one_class = y.labels is not None and len({at for _, new in splits for at in y.labels[new]}) < 2
-        return [] if is_one_class else splits
+        has_no_event = y.follow_up and not any(y.follow_up.event[new].any() for _, new in splits)
+        return [] if is_one_class or has_no_event else splits
 
     def _outcomes(
         self, names: list[str], tried: Callable[[str], Finalist | Exception], ctx: Context
@@ -172,6 +179,8 @@ def _refitted(
     )
     findings = _findings(opinions, shares, excuses) | {"leaderboard": _leaderboard(finalists, shares)}
     mixed = mixers({name: share / temperature for name, share in shares.items()}, y)
+    if y.follow_up:
+        return Selection(opinions, mixed, findings, hazard=judge.hazard(finalists, shares))
     errors = judge.conformity(finalists, shares, temperature, offsets)
     if y.code is None or offsets is None:
         return Selection(opinions, mixed, findings, errors=errors)
@@ -181,7 +190,7 @@ def _refitted(
         mixed,
         findings,
         calibrated=is_one_hot,
-        bias=offsets / temperature @ y.code.matrix,
+        bias=offsets / temperature @ y.code.encoding,
         errors=errors,
     )
 

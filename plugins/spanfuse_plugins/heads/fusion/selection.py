@@ -13,6 +13,7 @@ from spanfuse.api import (
     Conformity,
     Fitted,
     Floats,
+    Hazard,
     Target,
     Views,
     chained,
@@ -26,7 +27,7 @@ _REACH = 0.25
 
 @dataclass(frozen=True)
 class Restraint(Fitted):
-    """Log odds go no further than the training rows can vouch for, nor values far past the targets."""
+    """Log odds and risks go no further than the rows can vouch for, nor values far past the targets."""
 
     log_odds: float = np.inf
     low: Floats | None = None
@@ -36,6 +37,9 @@ class Restraint(Fitted):
     def of(cls, y: Target) -> Self:
         if y.code is not None:
             return cls(float(np.log((len(y) + 2) * (len(y.code.matrix) - 1))))
+        if y.follow_up:
+            limit = np.log([len(y) + 2.0])
+            return cls(low=-limit, high=limit)
         margin = _REACH * np.ptp(y.values, axis=0)
         return cls(low=y.values.min(axis=0) - margin, high=y.values.max(axis=0) + margin)
 
@@ -73,6 +77,7 @@ class Selection(Fusion):
     calibrated: bool = False
     bias: Floats | None = None
     errors: Conformity | None = None
+    hazard: Hazard | None = None
 
     def scores(self, x: Views, backend: Backend) -> Array:
         scores = super().scores(x, backend)
@@ -83,3 +88,6 @@ class Selection(Fusion):
 
     def conformity(self) -> Conformity | None:
         return self.errors
+
+    def calibrated_hazard(self) -> Hazard | None:
+        return self.hazard

@@ -5,12 +5,22 @@ from typing import Self
 
 import numpy as np
 
-from spanfuse.api import Floats, Pilot, Target, fit_temperature, log_probabilities
+from spanfuse.api import (
+    Floats,
+    Hazard,
+    Pilot,
+    Target,
+    brier_errors,
+    concordance,
+    fit_temperature,
+    log_probabilities,
+)
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.heads.fusion.selection import Restraint
 
 # A member with less weight is not worth its refit and its time in every prediction.
 _LEAST_WEIGHT = 0.03
+_DECILES = np.arange(1, 10) / 10
 
 
 @dataclass(frozen=True)
@@ -18,16 +28,28 @@ class Performance:
     """How out-of-fold class scores or predictions compare with the truth."""
 
     scores: Floats
-    """Class scores are divided by `temperature`. Both kinds are restrained."""
+    """Class scores and risks are divided by `temperature`. All kinds are restrained."""
     temperature: float
     errors: Floats
     """Of the probabilities, or of the predictions in deviations of the target; weighted, and flat."""
     score: float
-    """Accuracy or R2."""
+    """Accuracy, R2 or Harrell's C."""
 
     @classmethod
     def of(cls, scores: Floats, truth: Target, restraint: Restraint) -> Self:
         roots = np.sqrt(truth.weight / truth.weight.sum())[:, None]
+        if known := truth.follow_up:
+            hazard, times = Hazard.of(scores[:, 0], truth), np.quantile(known.time[known.event], _DECILES)
+            errors = roots * brier_errors(
+                hazard.survival(scores[:, 0], times, known.stratum), times, known, known
+            )
+            score = np.nan_to_num(concordance(scores[:, 0], known, truth.weight), nan=0.5)
+            return cls(
+                restraint(scores / hazard.temperature),
+                hazard.temperature,
+                errors.ravel() / np.sqrt(len(times)),
+                float(score),
+            )
         if truth.labels is None:
             scores, deviation = restraint(scores), moments(truth.values)[1]
             errors = roots * (scores - truth.values) / np.where(deviation > 0, deviation, 1)

@@ -9,18 +9,26 @@ from pydantic import Field, PositiveFloat
 
 from spanfuse.api import Context, Floats, Fold, Scorer, Solution, Solver, Target, Views, in_batches, slot
 from spanfuse.problems import SpectralFusion
+from spanfuse_plugins.heads.convex import Convex
 from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
+from spanfuse_plugins.objectives.cox import Cox
+from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.solvers.conic import ConicSolver
+from spanfuse_plugins.solvers.fastest import Fastest
 from spanfuse_plugins.solvers.margins.smo import Smo
 
 _COSTS = (0.3, 1.0, 3.0, 10.0, 30.0)
 
 
 class MinimaxSvm(MarginHead):
-    """Learn the spectrum that gives the widest margin. Convex, so every fit has a certified gap."""
+    """Learn the spectrum that gives the widest margin. Convex, so every fit has a certified gap.
+
+    In survival, Cox's loss takes the place of the hinge, and the fit reports an optimality residual.
+    """
 
     name: ClassVar[str] = "minimax-svm"
+    tasks: ClassVar[frozenset[str]] = MarginHead.tasks | {"survival"}
 
     C: PositiveFloat | Literal["auto"] = 10.0  # type: ignore[assignment]
     """The cost of a margin violation. Larger fits the training rows more closely. `auto` is the best of
@@ -30,7 +38,7 @@ class MinimaxSvm(MarginHead):
     weights: Literal["eigenpair", "kernel", "view"] = "eigenpair"
     """What gets a weight of its own. `kernel` and `view` are lp-norm multiple kernel learning."""
     regression_factor: PositiveFloat = 0.1
-    """In regression, a factor on C. At the C that suits classes, a learned spectrum fits the noise."""
+    """In regression and survival, a factor on C. At the C that suits classes, the model fits the noise."""
     solver: Solver = slot("smo")
     """Solves the whole problem. Under `clarabel` or `scs`, the search for C still uses `smo`."""
 
@@ -43,6 +51,7 @@ class MinimaxSvm(MarginHead):
             f"    sum over {self.weights}s g of |W_g|^2 / (2 theta_g)\n"
             f"  + C x the weighted sum over the rows of max(0, 1 - y f), with C = {self.C}\n"
             f"    in regression: max(0, |y - f| - {self.epsilon:g}), on standardised targets\n"
+            f"    in survival: {Cox().formula()}\n"
             f"subject to theta >= 0 and sum of s_g theta_g^{self.p:g} <= 1, where s_g is g's share of |Z|^2"
         )
 
@@ -54,6 +63,8 @@ class MinimaxSvm(MarginHead):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         heads = self.candidates()
+        if y.follow_up:
+            return heads[len(heads) // 2]._under_cox(y).fit(x, y, ctx)
         return heads[len(heads) // 2]._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
 
     @classmethod
@@ -61,6 +72,10 @@ class MinimaxSvm(MarginHead):
         """Along a rising C, each solve starts from the one before."""
         scores: list[list[Floats]] = [[] for _ in variants]
         for fold in folds:
+            if fold.y.follow_up:
+                found = Convex.sweep([head._under_cox(fold.y) for head in variants], [fold], ctx)
+                scores = [earlier + own for earlier, own in zip(scores, found, strict=True)]
+                continue
             solution: Solution[Any] | None = None
             pairs, is_coupled = Eigenpairs.of(fold.x, ctx.backend), bool(fold.y.code and fold.y.code.coupled)
             for at, head in enumerate(variants):
@@ -73,6 +88,12 @@ class MinimaxSvm(MarginHead):
                 )
                 scores[at].append(in_batches(scorer.scores, fold.unseen, ctx.backend))
         return scores
+
+    def _under_cox(self, y: Target) -> Convex:
+        penalty = Spectral(p=self.p, by=self.weights, strength=1 / float(self.cost(y).sum()))
+        return Convex(
+            penalties=[penalty], solver=self.solver if isinstance(self.solver, ConicSolver) else Fastest()
+        )
 
     def _fitted(
         self, pairs: Eigenpairs, y: Target, ctx: Context, start: Solution[Any] | None

@@ -24,13 +24,15 @@ from spanfuse.api import (
     Target,
     Views,
     folds,
+    in_batches,
     require_memory,
     slot,
 )
 from spanfuse.problems import Examples, Network, Trained, Training
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import centred
-from spanfuse_plugins.heads.linear import Exponential
+from spanfuse_plugins.heads.linear import Exponential, Shifted
+from spanfuse_plugins.objectives.cox import Cox
 
 # Adam moves every weight alike, so a layer's output would move in proportion to its inputs' squared length.
 _MOST_SQUARED_LENGTH = 64
@@ -75,6 +77,7 @@ class Scaling(Fitted):
 
 
 class NeuralHead(Head):
+    tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     sizing: ClassVar[tuple[str, ...]] = ("hidden",)
     search_space: ClassVar = {"hidden": [[64], [128, 64], [256, 128]], "smoothing": {"low": 0, "high": 0.2}}
 
@@ -83,7 +86,7 @@ class NeuralHead(Head):
     smoothing: float = Field(default=0.1, ge=0, lt=1)
     """Label smoothing. It makes the raw scores too modest, which calibration undoes."""
     loss: Loss | None = None
-    """Any loss with a `value` for arrays. By default, cross-entropy with `smoothing`, or squared error."""
+    """Any loss with a `value` for arrays. By default, smoothed cross-entropy, squared error or `cox`."""
     solver: Solver = slot("lightning")
     """Trains the network, and has the settings for that."""
 
@@ -103,7 +106,9 @@ class NeuralHead(Head):
             f"    the weighted mean over the rows of {loss}"
         )
 
-    def linked(self, scorer: Scorer) -> Scorer:
+    def linked(self, scorer: Scorer, x: Views, y: Target, backend: Backend) -> Scorer:
+        if y.follow_up:
+            return Shifted(scorer, -float(in_batches(scorer.scores, x, backend).mean()))
         return Exponential(scorer) if self.loss and self.loss.link == "log" else scorer
 
     def scaling(
@@ -152,8 +157,8 @@ class NeuralHead(Head):
         y: Target,
         backend: Backend,
     ) -> Training:
-        if self.loss is not None:
-            return self._under(self.loss, network, start, constants, scaling, x, y, backend)
+        if self.loss is not None or y.follow_up:
+            return self._under(self.loss or Cox(), network, start, constants, scaling, x, y, backend)
         loss: Literal["cross-entropy", "logistic", "squared"] = (
             "squared" if y.code is None else "cross-entropy" if y.code.decoder == "dot" else "logistic"
         )
@@ -196,9 +201,8 @@ class NeuralHead(Head):
             )
 
         rows = examples(x, y)
-        size = (
-            abs(float(np.mean(loss.evaluated(0 * rows.targets + scaling.target_centre, rows.targets)))) or 1.0
-        )
+        constant = np.tile(scaling.target_centre, (len(y), 1))
+        size = abs(float(np.mean(loss.evaluated(constant, rows.targets)))) or 1.0
         held_out = (
             examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
         )

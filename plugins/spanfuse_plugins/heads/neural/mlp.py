@@ -46,4 +46,4 @@ class Mlp(NeuralHead):
         start |= drawn_layer("output", self.hidden[-1], y.values.shape[1], rng)
         problem = self.training(perceptron, start, {}, scaling, x, y, ctx.backend)
         trained = self.trained(problem, ctx.child("solver"))
-        return self.linked(Perceptron(scaling, trained.parameters, trained.curve))
+        return self.linked(Perceptron(scaling, trained.parameters, trained.curve), x, y, ctx.backend)

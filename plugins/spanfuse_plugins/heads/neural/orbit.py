@@ -41,7 +41,10 @@ class Orbit(OrbitPhases, NeuralHead):
         seconds = {"phase_seconds": [*found.findings["phase_seconds"], time.perf_counter() - started]}
         findings = found.findings | seconds | curves
         return self.linked(
-            GatedOrbits(scaling, found.dictionary, parameters, self.bounded, found.anchors, findings)
+            GatedOrbits(scaling, found.dictionary, parameters, self.bounded, found.anchors, findings),
+            x,
+            y,
+            ctx.backend,
         )
 
     def _gated(

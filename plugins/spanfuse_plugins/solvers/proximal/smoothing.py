@@ -7,6 +7,7 @@ import numpy as np
 
 from spanfuse.api import Design, Floats, Ints, Penalty, log_probabilities
 from spanfuse.problems import LinearFit
+from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
 
 
@@ -17,13 +18,12 @@ class SmoothLoss:
         self._problem, self._loss, self._targets = problem, problem.loss, problem.targets
         self.has_kinks = not self._loss.offers("gradient")
         self.slope = (
-            float(np.sqrt(np.sum(problem.entry_weights * problem.first_slopes**2) / self._targets.shape[1]))
-            or 1.0
+            float(np.sqrt(np.sum(problem.entry_weights * problem.first_slopes**2) / problem.shape[1])) or 1.0
         )
         """The size of a row's gradient before the fit."""
         self.bend = self.slope / problem.output_scale
         """A typical curvature."""
-        self.multiplier = np.zeros(self._targets.shape) if multiplier is None else multiplier
+        self.multiplier = np.zeros(problem.shape) if multiplier is None else multiplier
         self.step = 1 / self.bend
         self.is_quadratic = type(self._loss) is Squared
         self._is_softmax = type(self._loss) is Logistic and is_multinomial(self._targets)
@@ -48,6 +48,9 @@ class SmoothLoss:
         if self._is_softmax:
             chances = np.exp(log_probabilities(outputs, 1.0))
             return weights * (chances + floor), np.sqrt(weights) * chances
+        if type(self._loss) is Cox:
+            # The expected events bound the Hessian from above. The free bias takes most of the excess.
+            return weights * (self._slopes(outputs) + self._targets[:, 1:2] + floor), None
         step = 1e-6 * (self.step * self.slope if self.has_kinks else self._problem.output_scale)
         width, slopes = outputs.shape[1], self._slopes(outputs)
         if width == 1 or self._loss.evaluated(outputs, self._targets).ndim == 2:

@@ -65,13 +65,13 @@ class Proximal(Solver):
 
         if cause := unsupported(problem.loss, problem.penalties):
             raise SpecError(f"{cause[0].upper()}{cause[1:]}.")
-        zeros = np.zeros((problem.design.rows.shape[1], problem.targets.shape[1]))
+        zeros = np.zeros((problem.design.rows.shape[1], problem.shape[1]))
         weights, bias = (start.point.weights, start.point.bias) if start else (zeros, problem.constant)
         multipliers = start.memo if start and isinstance(start.memo, list) else []
         with np.errstate(over="ignore", invalid="ignore"):
             loss, separable = (
                 SmoothLoss(problem, multipliers[0] if multipliers else None),
-                Separable.of(problem) if problem.targets.shape[1] < _MANY_OUTPUTS else None,
+                Separable.of(problem) if problem.shape[1] < _MANY_OUTPUTS else None,
             )
             method = (
                 ProximalNewton(problem, loss, weights, bias, separable)

@@ -1,0 +1,101 @@
+"""Survival curves from risks: one temperature, and Breslow's estimate of the baseline hazard."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanfuse.contracts.follow_up import FollowUp, RiskSets
+from spanfuse.contracts.target import Target
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.fitted import Fitted
+
+# The log hazard ratio of one deviation of the risks. The least keeps useless risks in their order.
+_SLOPES = (0.02, 20.0)
+# How far beyond the risks that calibration saw a new one counts, as a share of their range.
+_REACH = 0.25
+
+
+@dataclass(frozen=True)
+class Hazard(Fitted):
+    """A row's cumulative hazard is the baseline's, times exp(risk / temperature)."""
+
+    temperature: float
+    """What the risks are divided by."""
+    reach: Floats
+    """The least and the greatest risk that count."""
+    times: Floats
+    """Those of the events."""
+    baselines: Floats
+    """At the greatest risk: a row for each stratum and a last for them all, a column for 0 and each time."""
+
+    @classmethod
+    def of(cls, risk: Floats, truth: Target, temperature: float | None = None) -> Self:
+        """From the risks of rows that a model was not fitted on. By default the temperature is fitted too."""
+        known = truth.followed
+        temperature = temperature or _fitted_temperature(risk, truth)
+        reach = np.array([risk.min(), risk.max()]) + _REACH * np.ptp(risk) * np.array([-1, 1])
+        times, hazards = np.unique(known.time[known.event]), truth.weight * _ratios(risk, reach, temperature)
+        strata = [*(known.stratum == at for at in range(known.stratum.max() + 1)), np.ones(len(risk), bool)]
+        baselines = [_breslow(known.take(own), truth.weight[own], hazards[own], times) for own in strata]
+        return cls(temperature, reach, times, np.array(baselines))
+
+    def survival(self, risk: Floats, times: Floats, stratum: Ints | None = None) -> Floats:
+        """A row for each risk, and a column for each time."""
+        own = np.full(len(risk), -1) if stratum is None else np.minimum(stratum, len(self.baselines) - 1)
+        baselines = self.baselines[:, np.searchsorted(self.times, times, "right")][own]
+        return np.asarray(np.exp(-baselines * _ratios(risk, self.reach, self.temperature)[:, None]))
+
+    def loss(self, risk: Floats, truth: Target) -> float:
+        """Minus the log partial likelihood of these risks at this temperature, for each event."""
+        losses = RiskSets(truth.followed, truth.weight).losses(risk / self.temperature)
+        return float(truth.weight @ losses / (truth.weight @ truth.followed.event or 1))
+
+
+def brier_errors(curves: Floats, times: Floats, truth: FollowUp, censoring: FollowUp) -> Floats:
+    """The errors whose mean square over the rows is the Brier score at each time.
+
+    Parameters
+    ----------
+    curves : array
+        Each row's predicted chance of being free of the event after each time.
+    times : array
+    truth : FollowUp
+        Of those rows.
+    censoring : FollowUp
+        The rows that tell the chance of not being censored, by whose inverse known outcomes are weighted.
+
+    Returns
+    -------
+    array
+        Of the shape of `curves`.
+    """
+    is_free = truth.time[:, None] > times
+    chances = censoring.kaplan_meier(np.minimum(truth.time[:, None], times), of_censoring=True)
+    is_known = (is_free | truth.event[:, None]) & (chances > 0)
+    return np.asarray(is_known * (curves - is_free) / np.sqrt(np.where(is_known, chances, 1)))
+
+
+def _ratios(risk: Floats, reach: Floats, temperature: float) -> Floats:
+    return np.asarray(np.exp(np.maximum((risk.clip(*reach) - reach[1]) / temperature, -600)))
+
+
+def _breslow(known: FollowUp, weight: Floats, hazards: Floats, times: Floats) -> Floats:
+    passed = np.searchsorted(times, known.time, "right")
+    at_risk = np.cumsum(np.bincount(passed, hazards, len(times) + 1)[::-1])[::-1]
+    events = np.bincount(passed, weight * known.event, len(times) + 1)
+    return np.cumsum(events / np.where(at_risk > 0, at_risk, 1))
+
+
+def _fitted_temperature(risk: Floats, truth: Target) -> float:
+    """By Cox's model on the risks alone. A standard normal prior keeps a few events from giving certainty."""
+    from scipy.optimize import minimize_scalar
+
+    spread, weight = float(risk.std()), truth.weight / truth.weight.mean()
+    if not spread > 1e-12 * np.abs(risk).max():
+        return 1.0
+    sets, scaled = RiskSets(truth.followed, weight), (risk - risk.mean()) / spread
+    found = minimize_scalar(
+        lambda slope: weight @ sets.losses(slope * scaled) + slope**2 / 2, bounds=_SLOPES, method="bounded"
+    )
+    return spread / float(found.x)

@@ -1,0 +1,125 @@
+"""Check a survival target: for each row a time, and whether the event was seen then."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spanfuse.core.arrays import Bools
+from spanfuse.errors import DataError, listed
+
+_TIME = re.compile("time|duration|surv|days|months|years|^t$", re.IGNORECASE)
+_HAPPENED = re.compile(
+    r"1(\.0*)?|1:.*|t(rue)?|y(es)?|dead|deceased|died|death|event|failure|"
+    r"(relaps(e|ed)|recur(red|rence)|progress(ed|ion))(/progressed)?"
+)
+_CENSORED = re.compile(
+    r"0(\.0*)?|0:.*|f(alse)?|no?|alive|living|censor(ed)?|no[ _-]?(event|relapse|recurrence|progression)|"
+    r"(disease|event|relapse|progression)[ _-]?free"
+)
+_FORM = "Give y as a DataFrame with the columns `time` and `event`, or as scikit-survival's records."
+
+
+def looks_like_survival(y: Any) -> bool:
+    """Two named columns, of which one has two values and the other is called a time; or pairs of those."""
+    first = y[0] if isinstance(y, list) and y else None
+    if isinstance(first, tuple):
+        return sorted(np.asarray(one).dtype.kind for one in first) == ["b", "f"]
+    fields = getattr(getattr(y, "dtype", None), "names", None)
+    names = list(fields or getattr(y, "columns", ()))
+    if {"time", "event"} <= {str(name).lower() for name in names}:
+        return True
+    if len(names) != 2:
+        return False
+    others = [name for name in names if len(set(np.asarray(y[name]).ravel())) > 2]
+    return len(others) == 1 and bool(_TIME.search(str(others[0])) or (fields and y.dtype[0].kind == "b"))
+
+
+def refuse_survival(y: Any) -> None:
+    """Records of an event and a time would be learned as a class for each row, or as two quantities."""
+    if looks_like_survival(y):
+        raise DataError("y looks like a survival target, an event and a time. Learn it with Survival.")
+    if names := getattr(getattr(y, "dtype", None), "names", None):
+        raise DataError(
+            f"y holds records of {listed(names)}. Pass one field, or for a Regressor a plain array. For "
+            "survival, use Survival."
+        )
+
+
+def as_records(y: Any) -> NDArray[Any]:
+    """With the fields `event` and `time`, and perhaps `stratum`."""
+    columns = _by_role(y)
+    if columns["time"].dtype.kind in "mM":
+        raise DataError("The times are dates or durations. Pass numbers, such as (end - start).dt.days.")
+    time = pd.to_numeric(columns["time"], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    for is_wrong, rule in (
+        (~np.isfinite(time), "Every row needs a time as a number. Drop those that have none"),
+        (time < 0, "Times cannot be negative. Drop such rows, or set them to 0"),
+    ):
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            raise DataError(
+                f"y has the time {columns['time'].iloc[row]} at row {row} (counting from 0). {rule}."
+            )
+    for role, column in columns.items():
+        if column.isna().any():
+            raise DataError(
+                f"y lacks the {role} at row {column.isna().argmax()} (counting from 0). Drop such rows."
+            )
+    event = as_events(columns["event"], "Pass True for an event, and False for a censored row.")
+    return records(time, event, columns.get("stratum"))
+
+
+def records(time: Any, event: Any, stratum: Any = None) -> NDArray[Any]:
+    fields = {"event": event, "time": time} | ({} if stratum is None else {"stratum": np.array(stratum, str)})
+    found = np.empty(len(time), [(name, np.asarray(values).dtype) for name, values in fields.items()])
+    for name, values in fields.items():
+        found[name] = values
+    return found
+
+
+def as_events(values: Any, advice: str) -> Bools:
+    """From the usual spellings. Any other is refused: 1 and 2, say, are used both ways round."""
+    codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+    words = [str(one).strip().lower() for one in distinct]
+    if not all(_HAPPENED.fullmatch(word) or _CENSORED.fullmatch(word) for word in words):
+        kinds = " Competing risks are not handled: choose one kind of event." * (len(words) > 2)
+        raise DataError(
+            f"It is not clear which of {listed(sorted(map(str, distinct)))} are events. {advice}{kinds}"
+        )
+    return np.isin(codes, [at for at, word in enumerate(words) if _HAPPENED.fullmatch(word)])
+
+
+def may_mark_censoring(name: object, values: Any) -> bool:
+    """Under such a name, 1 is a censored row in some studies and an event in others."""
+    return "cens" in str(name).lower() and not any(len(str(one)) > 5 for one in set(values))
+
+
+def _by_role(y: Any) -> dict[str, pd.Series]:
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    is_records = bool(getattr(getattr(y, "dtype", None), "names", None))
+    try:
+        frame = pd.DataFrame(y if isinstance(y, Mapping | list | pd.DataFrame) else np.asarray(y))
+    except ValueError:
+        raise DataError(f"y is no table of times and events. {_FORM}") from None
+    named = {str(name).lower().replace("strata", "stratum"): frame[name] for name in frame}
+    if {"time", "event"} <= named.keys():
+        if others := named.keys() - {"time", "event", "stratum"}:
+            raise DataError(
+                f"y has {listed(sorted(others))} beside `time` and `event`, where only `stratum` may be. "
+                "Late entry is not handled."
+            )
+        return named
+    flags = [name for name in frame if frame[name].dtype.kind == "b"] or [
+        name
+        for name in frame
+        if frame[name].dtype.kind not in "iuf" or frame[name].dropna().isin([0, 1]).all()
+    ]
+    if frame.shape[1] != 2 or len(flags) != 1:
+        raise DataError(f"y must hold a time and an event for each row. {_FORM}")
+    if not is_records and may_mark_censoring(flags[0], frame[flags[0]]):
+        raise DataError(f"y's column {flags[0]!r} may mark the events or the censored rows. {_FORM}")
+    return {"event": frame[flags[0]], "time": frame.drop(columns=flags).iloc[:, 0]}

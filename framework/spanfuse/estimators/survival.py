@@ -1,0 +1,132 @@
+"""Survival analysis with any spec."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from spanfuse.contracts.follow_up import FollowUp
+from spanfuse.contracts.target import Target
+from spanfuse.contracts.task import SURVIVAL, Task
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.notes import warn
+from spanfuse.data.follow_up import as_records
+from spanfuse.data.novelty import Novelty
+from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
+from spanfuse.errors import DataError, listed
+from spanfuse.estimators.base import SpecEstimator
+from spanfuse.validation.concordance import NO_PAIR, concordance
+
+
+class Survival(SpecEstimator):
+    """A scikit-learn estimator of the time to an event, from rows of which some are censored.
+
+    `y` is a DataFrame with the columns `time` and `event`, and perhaps `stratum`, or scikit-survival's
+    records. Competing risks and late entry are not handled. The spec's codebook is ignored.
+
+    It has the attributes of `Classifier`, less `classes_`.
+
+    Parameters
+    ----------
+    spec, overrides, random_state, backend, verbose
+        As in `Classifier`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from spanfuse import Survival
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> lifetime = rng.exponential(np.exp(-2 * X[:, 0]))
+    >>> y = {"time": lifetime.clip(max=2), "event": lifetime < 2}
+    >>> Survival("askf").fit(X, y).predict_survival_function(X[:5], [0.5, 1]).shape
+    (5, 2)
+    """
+
+    _task: ClassVar[Task] = SURVIVAL
+
+    def predict(self, X: Any) -> Floats:
+        """Each row's risk: higher for an earlier event. Under Cox's loss it is a log hazard ratio."""
+        return self._decoded(X)[:, 0]
+
+    def predict_survival_function(self, X: Any, times: Any, *, strata: Any = None) -> Floats:
+        """Each row's chance of being free of the event after each time.
+
+        Parameters
+        ----------
+        X
+            Rows, as for `predict`.
+        times : number or array
+            In the unit of `y`. After the last event of the training rows, the curves stay level.
+        strata : array, optional
+            Each row's stratum, if the fit had strata. Without them, all rows share one baseline.
+
+        Returns
+        -------
+        array
+            A row for each sample, and a column for each time.
+        """
+        check_is_fitted(self)
+        times = np.asarray(pd.to_numeric(np.ravel(times), errors="coerce"), np.float64)
+        if not (times >= 0).all():
+            raise DataError("The times of a survival curve must be numbers, and not negative.")
+        if self._model.fitted.temperature is None and self._settings["calibrate"]:
+            warn("These survival curves are not calibrated: no event could be set aside.")
+        novelty = Novelty(self._model.schema)
+        found = [
+            (rows, fitted.hazard, backend.to_numpy(fitted.decoded(x, backend))[:, 0])
+            for rows, fitted, x, backend in self._routes(X, novelty)
+        ]
+        novelty.warn(2)
+        trust = novelty.trust()
+        own, curves = self._strata(strata, len(trust)), np.empty((len(trust), len(times)))
+        for rows, hazard, risk in found:
+            assert hazard is not None
+            curves[rows] = hazard.survival(risk * trust[rows], times, None if own is None else own[rows])
+        return curves
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's C: the share of comparable pairs in which the earlier event has the higher risk."""
+        warn_if_reordered(y, X)
+        risk, truth = self.predict(X), as_records(y)
+        check_length(truth, len(risk), "y")
+        if np.isnan(found := concordance(risk, FollowUp.of(truth), as_weights(sample_weight, len(risk)))):
+            raise DataError(f"Harrell's C is not defined here: {NO_PAIR}.")
+        return found
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _strata(self, given: Any, n_rows: int) -> Ints | None:
+        if given is None:
+            return None
+        known, names = self._model.strata, np.array(given, str)
+        check_length(names, n_rows, "strata")
+        if ((found := pd.Index(known).get_indexer(names)) < 0).any():
+            raise DataError(
+                f"The model has no stratum {listed(set(names[found < 0].tolist()))}. "
+                f"It has {listed(known) or 'none'}."
+            )
+        return np.asarray(found)
+
+    def _target(self, y: Any, weight: Floats, known: NDArray[Any] | None = None) -> tuple[Target, None, None]:
+        truth = as_records(y)
+        check_length(truth, len(weight), "y")
+        follow_up = FollowUp.of(truth)
+        if not follow_up.event[weight > 0].any():
+            raise DataError("y has no event: every row is censored, so there is nothing to learn.")
+        if np.isnan(concordance(weight, follow_up, weight)):
+            raise DataError(f"There is nothing to learn from y: {NO_PAIR}.")
+        return Target.of_survival(follow_up, weight), None, None
+
+    def _target_facts(self, y: Any) -> dict[str, Any]:
+        truth = as_records(y)
+        return (
+            {"strata": tuple(np.unique(truth["stratum"]).tolist())}
+            if "stratum" in (truth.dtype.names or ())
+            else {}
+        )

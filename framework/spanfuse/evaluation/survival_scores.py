@@ -1,0 +1,101 @@
+"""Scores of survival models that allow for censoring, by the inverse of the chance of escaping it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.contracts.follow_up import FollowUp
+from spanfuse.contracts.hazard import brier_errors
+from spanfuse.core.arrays import Floats
+from spanfuse.errors import DataError
+from spanfuse.validation.concordance import concordance
+
+_STEPS, _USUAL_QUANTILE = 25, 0.8
+
+Records = NDArray[Any]
+
+
+def harrell_c(truth: Records, risk: Floats) -> float:
+    return concordance(risk, FollowUp.of(truth))
+
+
+@dataclass(frozen=True)
+class Window:
+    """The time up to which predictions are scored."""
+
+    times: Floats
+    """Even steps from 0 to the horizon."""
+    censoring: FollowUp
+    """All the rows, from which the chance of being censored is estimated."""
+
+    @classmethod
+    def of(cls, y: Records, horizon: float | None) -> Self:
+        """By default it ends when a fifth of the rows remain. Later, few rows would get large weights."""
+        known = FollowUp.of(y)
+        if not known.event.any():
+            raise DataError("y has no event: every row is censored, so there is nothing to learn.")
+        events, last = known.time[known.event], known.time.max()
+        if horizon is None:
+            usual = np.clip(np.quantile(known.time, _USUAL_QUANTILE), np.median(events), events.max())
+            # A study that ends on one day censors everyone then.
+            latest = known.time[known.time < last].max(initial=0)
+            horizon = float(f"{usual:.2g}")
+            horizon = horizon if events.min() < horizon <= latest else float(min(usual, latest))
+        elif not events.min() <= horizon < last:
+            raise DataError(
+                f"--horizon must lie between the first event, at {events.min():g}, and the end of the "
+                f"longest follow-up, at {last:g}; got {horizon:g}."
+            )
+        return cls(np.linspace(0, horizon, _STEPS + 1), known)
+
+    @property
+    def horizon(self) -> float:
+        return float(self.times[-1])
+
+    def uno_c(self, truth: Records, risk: Floats) -> float:
+        return concordance(risk, FollowUp.of(truth), emphasis=self._weights(truth) ** 2)
+
+    def time_auc(self, truth: Records, risk: Floats) -> float:
+        """At each time, of the rows that have had the event against the others. It is averaged over the
+        distribution of the events."""
+        known, weights = FollowUp.of(truth), self._weights(truth)
+        # Within a stratum, by putting the strata's ranks apart.
+        span = len(risk) + 1
+        ranks, starts = np.unique(risk, return_inverse=True)[1] + span * known.stratum, span * known.stratum
+        areas = np.full(len(self.times), np.nan)
+        for at, time in enumerate(self.times):
+            free, cases = np.sort(ranks[known.time > time]), weights * (known.time <= time)
+            first, end = free.searchsorted(starts), free.searchsorted(starts + span)
+            lower = (free.searchsorted(ranks) + free.searchsorted(ranks, "right")) / 2 - first
+            areas[at] = cases @ lower / total if (total := cases @ (end - first)) else np.nan
+        shares = -np.diff(known.kaplan_meier(self.times), prepend=1) * ~np.isnan(areas)
+        return float(np.nan_to_num(areas) @ shares / shares.sum()) if shares.any() else np.nan
+
+    def integrated_brier(self, truth: Records, curves: Floats) -> float:
+        scores = np.mean(brier_errors(curves, self.times, FollowUp.of(truth), self.censoring) ** 2, axis=0)
+        return float(np.trapezoid(scores) / _STEPS)
+
+    def _weights(self, truth: Records) -> Floats:
+        """Of the events up to the horizon. The other rows have 0."""
+        counts = truth["event"] & (truth["time"] <= self.horizon)
+        chances = self.censoring.kaplan_meier(truth["time"], of_censoring=True)
+        return np.asarray(counts / np.where(chances > 0, chances, np.inf))
+
+
+class KaplanMeier:
+    """The baseline: one risk for all rows, and one curve for each stratum."""
+
+    def fit(self, X: Any, y: Records) -> Self:
+        self._y = y
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return np.zeros(len(X))
+
+    def predict_survival_function(self, X: Any, times: Floats, strata: Any = None) -> Floats:
+        curves = np.tile(FollowUp.of(self._y).kaplan_meier(times), (len(X), 1))
+        for name in () if strata is None else set(strata) & set(self._y["stratum"]):
+            curves[strata == name] = FollowUp.of(self._y[self._y["stratum"] == name]).kaplan_meier(times)
+        return curves

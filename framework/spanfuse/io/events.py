@@ -1,0 +1,97 @@
+"""A survival target from files: its times, events and strata, and columns that would give it away."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanfuse.core.arrays import Bools, Floats, Texts
+from spanfuse.core.notes import note
+from spanfuse.data.follow_up import as_events, may_mark_censoring, records
+from spanfuse.errors import DataError, choices, counted, listed
+from spanfuse.io import targets
+from spanfuse.io.sources.sheet import Sheet
+
+_ENDPOINT = "os|dfs|pfs|rfs|dss|efs|dfi|pfi|dmfs|tte|fu|surv(ival)?|follow ?up|death|event"
+_UNIT = "time|days?|weeks?|months?|years?"
+_FOLLOW_UP = re.compile(
+    rf"\b({_ENDPOINT}) ?({_UNIT})\b|\b({_UNIT}) (to|until|of) (last )?({_ENDPOINT}|relapse|recurrence)\b|"
+    r"^(survival|overall survival|follow ?up|tte)$"
+)
+_STATUS = re.compile(rf"\b({_ENDPOINT}|vital) ?(status|event)\b")
+_OUTCOME = re.compile(r"\b(status|event|dead|death|died|censor(ed)?)\b")
+_HOW = "For survival, give --target TIME --event COLUMN."
+
+
+def event_column(text: str | None) -> str | None:
+    """From --event, which may go on to name the values that are events."""
+    return text and text.partition("=")[0]
+
+
+def with_known_events(labels: Texts, columns: Mapping[str, Sheet]) -> Texts:
+    """The times as typed, with "" also where the event is a gap."""
+    return np.where(columns["event"].cells.gaps[:, 0], "", labels) if "event" in columns else labels
+
+
+def as_survival(time: Floats, columns: Mapping[str, Sheet], flag: str) -> NDArray[Any]:
+    column = columns["target"]
+    if (time < 0).any():
+        typed = column.cells.column(0)[(time < 0).argmax()]
+        targets.refuse(
+            column,
+            time < 0,
+            f"Times cannot be negative, and {np.sum(time < 0)} of them are. Mend the file, or drop such "
+            f"a row with --relabel={typed}= or set it to 0 with --relabel={typed}=0.",
+        )
+    strata = targets.as_groups(columns["strata"], "stratum") if "strata" in columns else None
+    return records(time, _events(columns["event"], flag.partition("=")[2]), strata)
+
+
+def about_follow_up(columns: Mapping[str, Sheet], features: Iterable[str]) -> Iterator[str]:
+    """Warnings, by the columns' names."""
+    names = {role: column.names[0] for role, column in columns.items()}
+    if "event" in names:
+        if others := [
+            one for one in features if _FOLLOW_UP.search(_words(one)) or _STATUS.search(_words(one))
+        ]:
+            yield (
+                f"the features {listed(others)} look like outcomes. If they were not known at the start of "
+                "the follow-up, they give the target away: leave them out with --drop."
+            )
+    elif "time" in names and (_FOLLOW_UP.search(_words(names["time"])) or _is_status(columns["target"])):
+        yield (
+            f"--time {names['time']!r} looks like a follow-up. --time only orders the folds, so censored "
+            f"rows count as free of the event, and the scores mean little. {_HOW}"
+        )
+    elif _FOLLOW_UP.search(_words(names["target"])):
+        yield f"the target {names['target']!r} looks like a follow-up, which may be censored. {_HOW}"
+
+
+def _events(column: Sheet, chosen: str) -> Bools:
+    typed, name = column.cells.column(0), column.names[0]
+    advice = f"Name the values that are events, as in --event {name}=VALUE."
+    if chosen:
+        wanted = [chosen] if chosen in typed else chosen.split(",")
+        for value in set(wanted) - set(typed):
+            raise DataError(f"--event: {name!r} has no value {value!r}. {choices(value, sorted(set(typed)))}")
+        events = np.isin(typed, wanted)
+    elif may_mark_censoring(name, typed):
+        raise DataError(f"--event: {name!r} may mark the events or the censored rows. {advice}")
+    else:
+        events = as_events(typed, advice)
+    sides = [(typed[events], "an event"), (typed[~events], "censored")]
+    ways = (
+        f"{listed(sorted(set(own)))} is {way} ({counted(len(own), 'row')})" for own, way in sides if len(own)
+    )
+    note(f"--event: in {name!r}, {', and '.join(ways)}")
+    return events
+
+
+def _is_status(column: Sheet) -> bool:
+    return bool(_OUTCOME.search(_words(column.names[0]))) and len(set(column.cells.column(0))) == 2
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name.lower()).strip()

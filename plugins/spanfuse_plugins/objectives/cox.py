@@ -1,0 +1,62 @@
+"""Cox's partial likelihood as a loss."""
+
+from functools import lru_cache
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from spanfuse.api import Array, Floats, FollowUp, Loss, RiskSets
+
+
+class Cox(Loss):
+    """Minus Cox's log partial likelihood, with weights and strata. The output is a log hazard ratio."""
+
+    name: ClassVar[str] = "cox"
+    tasks: ClassVar[frozenset[str]] = frozenset({"survival"})
+
+    ties: Literal["efron", "breslow"] = "efron"
+    """The rule for events at one time. Efron's is the more exact."""
+
+    def expression(self, outputs: Any, targets: Floats) -> Any:
+        import cvxpy as cp
+
+        risk, event = outputs[:, 0], targets[:, 1]
+        counts, means = self._pairs(targets, np)
+        if not len(cases := np.flatnonzero(event)):
+            return 0 * risk
+        logs = [cp.log_sum_exp(risk[own > 0] + np.log(own[own > 0])) for own in counts[cases]]
+        return means[:, cases] @ cp.hstack(logs) - cp.multiply(event, risk)
+
+    def value(self, outputs: Array, targets: Array, xp: Any) -> Array:
+        if isinstance(outputs, np.ndarray):
+            return self._sets(targets).losses(outputs[:, 0])
+        # A network's batch is small enough for all its pairs.
+        (counts, means), risk = self._pairs(targets, xp), outputs[:, 0]
+        top = xp.max(xp.where(counts > 0, risk, xp.min(risk)), axis=1)
+        logs = top + xp.log(xp.sum(counts * xp.exp(xp.clip(risk - top[:, None], max=0.0)), axis=1))
+        return means @ logs - targets[:, 1] * risk
+
+    def gradient(self, outputs: Floats, targets: Floats) -> Floats:
+        return self._sets(targets).expected(outputs[:, 0])[:, None] - targets[:, 1:2]
+
+    def formula(self) -> str:
+        return f"event x (log(sum of exp(f) over the rows at risk then) - f), with {self.ties.title()}'s ties"
+
+    def _sets(self, targets: Floats) -> RiskSets:
+        return _risk_sets(np.asarray(targets, np.float64).tobytes(), self.ties == "efron")
+
+    def _pairs(self, targets: Array, xp: Any) -> tuple[Array, Array]:
+        """How much each row counts in each row's risk set, and what averages over tied events."""
+        time, event, weight, stratum = xp.unstack(targets, axis=1)
+        together = xp.astype(stratum[:, None] == stratum, targets.dtype)
+        tied = together * (time[:, None] == time) * event[:, None] * event
+        n_tied = xp.clip(xp.sum(tied, axis=1, keepdims=True), min=1)
+        gone = (self.ties == "efron") * xp.sum(xp.tril(tied, k=-1), axis=1, keepdims=True) / n_tied
+        return (together * (time[:, None] <= time) - gone * tied) * weight, tied / n_tied
+
+
+@lru_cache(maxsize=4)
+def _risk_sets(targets: bytes, efron: bool) -> RiskSets:
+    """A solver asks about the same rows at every step, and sorting them would take most of it."""
+    time, event, weight, stratum = np.frombuffer(targets).reshape(-1, 4).T
+    return RiskSets(FollowUp(time, event > 0, stratum.astype(np.intp)), weight, efron)
