@@ -164,20 +164,14 @@ head:
     # Survival. Few events can tell few models apart, so these are few, and all well regularised.
     cox-kernel:
       encoders: [standardize, &spectrum {use: kernel-spectrum, kernels: [{use: rbf, scale: 0.3}]}]
-      head: &cox {use: minimax-svm, p: inf}
-      grid: &amplitudes {head.C: [10, 40]}
-      when: &few-rows {max_rows: 3000}
+      head: {use: minimax-svm, p: inf}
+      grid: {head.C: [10, 40]}
+      when: {max_rows: 3000}
       task: survival
     cox-ranks:
       encoders: [{use: standardize, scale: ranks}, *spectrum]
       head: {use: minimax-svm, C: 10}
       when: {max_rows: 3000, min_columns: 1}
-      task: survival
-    cox-late:
-      encoders: [standardize, *spectrum]
-      head: *cox
-      when: {max_rows: 3000, min_views: 2}
-      each_view: blend
       task: survival
     cox-trees:
       encoders: [standardize]

@@ -32,7 +32,8 @@ from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.objectives.stated import StatedObjective
 
 # With more columns than rows, a sparse model fits the rows exactly from about here, and only gets slower.
-_LEAST_FRACTION_IF_WIDE = 0.005
+# In survival it is the events that count.
+_LEAST_FRACTION_IF_WIDE, _LEAST_FRACTION_IF_FEW_EVENTS = 0.005, 0.05
 # Two classes have one output. It becomes the difference of their scores, which under `logistic` is the log
 # odds.
 _BOTH_CLASSES = np.array([[-0.5, 0.5]])
@@ -151,10 +152,12 @@ class Convex(StatedObjective, Head):
 
     def _approach(self, problem: LinearFit) -> list[float]:
         """Fractions down to its own. A sparse model is found sooner through a few sparser ones."""
-        n_rows, width = problem.design.rows.shape
+        (n_rows, width), least = problem.design.rows.shape, _LEAST_FRACTION_IF_WIDE
+        if type(problem.loss) is Cox:
+            n_rows, least = problem.targets[:, 1].sum(), _LEAST_FRACTION_IF_FEW_EVENTS
         if not (self._is_sparse and width > n_rows):
             return [self.fraction or 0.01]
-        last = max(self.fraction or 0.1, _LEAST_FRACTION_IF_WIDE)
+        last = max(self.fraction or 0.1, least)
         return [*(one for one in (0.3, 0.1, 0.03) if one > 2 * last), last]
 
     def _scorer(

@@ -108,9 +108,9 @@ class ProximalNewton:
             if turn and worst <= tol:
                 break
             self.steps += _STEP_COST
-            d, q = self._loss.curvature(outputs[:n_rows], self._damping)
+            modelled, slopes, d, q = self._loss.quadratic(columns, slopes, outputs[:n_rows], self._damping)
             model = QuadraticModel(
-                columns,
+                modelled,
                 penalties,
                 weights,
                 slopes,

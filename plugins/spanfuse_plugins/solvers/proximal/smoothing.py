@@ -9,6 +9,7 @@ from spanfuse.api import Design, Floats, Ints, Penalty, log_probabilities
 from spanfuse.problems import LinearFit
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
+from spanfuse_plugins.solvers.proximal.cox_newton import decoupled
 
 
 class SmoothLoss:
@@ -40,6 +41,16 @@ class SmoothLoss:
     def gradient(self, outputs: Floats) -> Floats:
         return self._problem.entry_weights * self._slopes(outputs)
 
+    def quadratic(
+        self, columns: Floats, slopes: Floats, outputs: Floats, least: float
+    ) -> tuple[Floats, Floats, Floats, Floats | None]:
+        """Columns and slopes in which the Hessian has the form of `curvature`, and then that."""
+        if type(self._loss) is not Cox:
+            return columns, slopes, *self.curvature(outputs, least)
+        columns, slopes, factors = decoupled(columns, slopes, outputs[:, 0], self._targets)
+        expected = self._slopes(outputs) + self._targets[:, 1:2]
+        return columns, slopes, self._problem.entry_weights * (factors * expected + least * self.bend), None
+
     def curvature(self, outputs: Floats, least: float) -> tuple[Floats, Floats | None]:
         """Each row's Hessian as diag(d) - q q', with d at least `least` times the typical curvature."""
         weights, floor = self._problem.entry_weights, least * self.bend
@@ -48,9 +59,6 @@ class SmoothLoss:
         if self._is_softmax:
             chances = np.exp(log_probabilities(outputs, 1.0))
             return weights * (chances + floor), np.sqrt(weights) * chances
-        if type(self._loss) is Cox:
-            # The expected events bound the Hessian from above. The free bias takes most of the excess.
-            return weights * (self._slopes(outputs) + self._targets[:, 1:2] + floor), None
         step = 1e-6 * (self.step * self.slope if self.has_kinks else self._problem.output_scale)
         width, slopes = outputs.shape[1], self._slopes(outputs)
         if width == 1 or self._loss.evaluated(outputs, self._targets).ndim == 2:
