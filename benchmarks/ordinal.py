@@ -17,7 +17,9 @@ def main():
     for name, (X, y), repeats in (("liver doses", doses, 5), ("wine qualities", wines, 1)):
         for spec in ("askf", "svc", "sparse", "bls"):
             models = [Classifier(spec), Classifier(spec, {"codebook": "ordinal"})]
-            frame = evaluate(models, X, y, metrics=["mae_steps", "quadratic_kappa"], repeats=repeats).to_frame()
+            frame = evaluate(
+                models, X, y, metrics=["mae_steps", "quadratic_kappa"], repeats=repeats
+            ).to_frame()
             rows.append([name, spec, *frame["mean"].iloc[[0, 2, 1, 3]]])
     header = ["data", "spec", "steps, nominal", "steps, ordinal", "kappa, nominal", "kappa, ordinal"]
     print_table("Five folds", header, rows)

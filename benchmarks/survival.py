@@ -63,7 +63,10 @@ def print_cohorts(folder):
 def generated(n_rows, width):
     rng = np.random.default_rng(0)
     factors = rng.normal(size=(n_rows, 5))
-    views = {f"v{at}": factors @ rng.normal(size=(5, width)) / 3 + rng.normal(size=(n_rows, width)) for at in range(4)}
+    views = {
+        f"v{at}": factors @ rng.normal(size=(5, width)) / 3 + rng.normal(size=(n_rows, width))
+        for at in range(4)
+    }
     lifetime, followed = rng.exponential(20 * np.exp(-factors[:, 0])), rng.uniform(0, 40, n_rows)
     return views, records(np.ceil(np.minimum(lifetime, followed)), lifetime < followed)
 
@@ -97,7 +100,9 @@ def print_agreement():
         "AUC": window.time_auc(y, risk) - metrics.cumulative_dynamic_auc(y, y, risk, times)[1],
         "Brier": window.integrated_brier(y, curves) - np.trapezoid(briers, window.times) / 20.5,
     }
-    print_table("Differences from scikit-survival on tied times", gaps, [[f"{abs(one):.0e}" for one in gaps.values()]])
+    print_table(
+        "Differences from scikit-survival on tied times", gaps, [[f"{abs(one):.0e}" for one in gaps.values()]]
+    )
 
 
 def main():

@@ -15,7 +15,7 @@ from jsonschema import Draft7Validator
 from scipy.io import savemat
 from scipy.spatial.distance import cdist
 
-from samples import ROOT, blobs, swept, wine
+from samples import ROOT, blobs, lifetimes, swept, wine
 from spanfuse import Classifier
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.nodes import parse_yaml
@@ -63,6 +63,10 @@ def users_files(tmp_path, monkeypatch):
     for cohort, rows in (("", slice(40)), ("2", slice(40, 60))):
         table[["a", "b"]].assign(sample=ids, diagnosis=y)[rows].to_csv(f"clinical{cohort}.csv", index=False)
         table[["c", "d"]].assign(sample=ids)[rows].to_csv(f"imaging{cohort}.csv", index=False)
+    patients, y_times = lifetimes(60)
+    pd.DataFrame(patients, columns=["age", "stage", "g1", "g2"]).assign(
+        months=y_times.time, status=y_times.event
+    ).to_csv("cohort.csv", index=False)
     Path("study.yaml").write_text(*examples("docs/experiments.md", "yaml"))
     for name in ("bray", "unifrac"):
         pd.DataFrame(D, ids, ids).to_csv(f"{name}.csv")

@@ -42,8 +42,8 @@ def as_survival(time: Floats, columns: Mapping[str, Sheet], flag: str) -> NDArra
         targets.refuse(
             column,
             time < 0,
-            f"Times cannot be negative, and {np.sum(time < 0)} of them are. Mend the file, or drop such "
-            f"a row with --relabel={typed}= or set it to 0 with --relabel={typed}=0.",
+            f"Times cannot be negative, as in {counted(int(np.sum(time < 0)), 'row')}. Mend the file, or "
+            f"drop such a row with --relabel={typed}= or set it to 0 with --relabel={typed}=0.",
         )
     strata = targets.as_groups(columns["strata"], "stratum") if "strata" in columns else None
     return records(time, _events(columns["event"], flag.partition("=")[2]), strata)

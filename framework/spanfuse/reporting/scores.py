@@ -48,7 +48,7 @@ def on_scores(title: str, evidence: Evidence, opening: str, cautions: list[str])
     first = comparer.metrics[0]
     score = comparer.estimate(chief, first)
     lead = (
-        f"{opening}, the {metric_name(first)} of {chief.title} is {first.written(score.mean)} "
+        f"{opening}, {'the ' * (not first.name.endswith('_c'))}{metric_name(first)} of {chief.title} is {first.written(score.mean)} "
         f"(95% interval {interval(score, first)})."
     )
     others = [one for one in result._outcomes[:-1] if one is not chief]

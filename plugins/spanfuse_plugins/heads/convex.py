@@ -177,6 +177,9 @@ class Convex(StatedObjective, Head):
         pairs, theta = Eigenpairs.of(x, ctx.backend), spectral.kernel_weights(point.weights, design)
         if isinstance(solution.memo, tuple):
             duals, theta = solution.memo
+        elif len(terms) == 1 and problem.loss.offers("gradient"):
+            slopes = problem.loss.gradient(design.rows @ point.weights + point.bias, problem.targets)
+            duals = -problem.entry_weights * slopes / terms[0][1]
         else:
             roots = np.sqrt(theta)[:, None]
             duals = np.linalg.lstsq(

@@ -93,6 +93,10 @@ def _root(target: float, factor: float, power: float, start: float) -> float:
     """Of u + factor u^power = target. The left side is convex in log u, which suits Newton's method."""
     if power == 0:
         return max(target - factor, 0.0)
+    if abs(3 * power - 1) < 1e-12:
+        # ASKF's usual p = 2 gives a cubic. Cardano's formula is written so that nothing cancels.
+        first = np.cbrt(target / 2 + np.sqrt(target**2 / 4 + factor**3 / 27))
+        return float((target / (first**2 + factor / 3 + (factor / 3 / first) ** 2)) ** 3)
     top = min(np.log(target), np.log(target / factor) / power)
     x = min(np.log(start), top) if start > 0 else top
     for _ in range(50):
