@@ -1,4 +1,4 @@
-"""Survival on ten cohorts, beside scikit-survival in the same run. Install that first: it is under the GPL."""
+"""Survival on ten cohorts, beside scikit-survival in the same run. That is under the GPL, and optional."""
 
 import time
 import warnings

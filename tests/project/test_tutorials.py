@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 from samples import ROOT
 
 TUTORIALS = ROOT / "tutorials"
-NOTEBOOKS = sorted(TUTORIALS.glob("*.ipynb"))
+NOTEBOOKS = sorted(TUTORIALS.glob("*.ipynb"), key=lambda path: int(path.name.partition("-")[0]))
 LOCAL_PATH = re.compile(r"/(tmp|home|root|Users|var)/|site-packages")
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

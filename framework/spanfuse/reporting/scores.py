@@ -47,8 +47,9 @@ def on_scores(title: str, evidence: Evidence, opening: str, cautions: list[str])
     outcomes[f"{result._baseline.title} (baseline)"] = result._baseline
     first = comparer.metrics[0]
     score = comparer.estimate(chief, first)
+    article = "" if "'s " in metric_name(first) else "the "
     lead = (
-        f"{opening}, {'the ' * (not first.name.endswith('_c'))}{metric_name(first)} of {chief.title} is {first.written(score.mean)} "
+        f"{opening}, {article}{metric_name(first)} of {chief.title} is {first.written(score.mean)} "
         f"(95% interval {interval(score, first)})."
     )
     others = [one for one in result._outcomes[:-1] if one is not chief]

@@ -25,8 +25,8 @@ class Standardize(Encoder):
 
     `auto` takes `shared` for 32 or more columns of which most span the view's whole range, and in
     classification `image` for 256 or more such columns whose neighbours are alike. `tuned` takes, for each
-    view, the one on which a kernel ridge regression predicts left-out training rows best. In survival, where that is
-    too noisy, it takes `columns`."""
+    view, the one on which a kernel ridge regression predicts left-out training rows best. In survival,
+    where that is too noisy, it takes `columns`."""
     robust: bool = True
     """Whether to limit outliers, give rare columns less weight, and ignore rounding noise and values far
     outside the training range. Columns with none of these come out the same either way."""

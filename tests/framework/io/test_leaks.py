@@ -51,6 +51,7 @@ def test_groups_must_not_part_the_rows_of_an_id(run):
     assert "in several groups" in run("evaluate svc t.csv --target y --id patient --groups batch", 2).err
 
 
+@pytest.mark.filterwarnings("ignore:New rows are unlike")
 def test_a_feature_that_names_the_patients_is_warned_of(run):
     REPLICATES.assign(patient=NAMES).to_csv("t.csv", index=False)
     assert "give it to --groups" in scored(run, "--target y")[1]

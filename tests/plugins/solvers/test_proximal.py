@@ -41,6 +41,10 @@ def problem_of(loss, penalties, n_rows=40, width=9, n_outputs=2):
         targets = (2 * np.eye(3) - 1 if n_outputs == 2 else np.array([[1.0, 0], [-1, 1], [0, -1]]))[
             hidden.argmax(1)
         ]
+    elif "survival" in loss.tasks:
+        targets = np.column_stack(
+            [np.exp(-hidden[:, 0]).round(1), hidden[:, 1] < 1, weight, np.arange(n_rows) % 2]
+        )
     else:
         targets = (1.0 * rng.poisson(np.exp(hidden / 2)) if loss.link == "log" else 5 * hidden + 30)[
             :, :n_outputs
