@@ -28,6 +28,8 @@ class Hazard(Fitted):
     """Those of the events."""
     baselines: Floats
     """At the greatest risk: a row for each stratum and a last for them all, a column for 0 and each time."""
+    end: float
+    """That of the longest follow-up."""
 
     @classmethod
     def of(cls, risk: Floats, truth: Target, temperature: float | None = None) -> Self:
@@ -38,7 +40,7 @@ class Hazard(Fitted):
         times, hazards = np.unique(known.time[known.event]), truth.weight * _ratios(risk, reach, temperature)
         strata = [*(known.stratum == at for at in range(known.stratum.max() + 1)), np.ones(len(risk), bool)]
         baselines = [_breslow(known.take(own), truth.weight[own], hazards[own], times) for own in strata]
-        return cls(temperature, reach, times, np.array(baselines))
+        return cls(temperature, reach, times, np.array(baselines), float(known.time.max()))
 
     def survival(self, risk: Floats, times: Floats, stratum: Ints | None = None) -> Floats:
         """A row for each risk, and a column for each time."""

@@ -12,14 +12,18 @@ from spanfuse.core.arrays import Bools
 from spanfuse.errors import DataError, listed
 
 _TIME = re.compile("time|duration|surv|days|months|years|^t$", re.IGNORECASE)
+# For the event and for censoring: values that merely answer the column's name, and words that need no name.
+_YES, _NO = re.compile(r"1(\.0*)?|t(rue)?|y(es)?"), re.compile(r"0(\.0*)?|f(alse)?|no?")
 _HAPPENED = re.compile(
-    r"1(\.0*)?|1:.*|t(rue)?|y(es)?|dead|deceased|died|death|event|failure|"
-    r"(relaps(e|ed)|recur(red|rence)|progress(ed|ion))(/progressed)?"
+    r"dead|deceased|died|death|event|failure|(relaps(e|ed)|recur(red|rence)|progress(ed|ion))(/progressed)?"
 )
 _CENSORED = re.compile(
-    r"0(\.0*)?|0:.*|f(alse)?|no?|alive|living|censor(ed)?|no[ _-]?(event|relapse|recurrence|progression)|"
+    r"alive|living|censor(ed)?|no[ _-]?(event|relapse|recurrence|progression)|"
     r"(disease|event|relapse|progression)[ _-]?free"
 )
+_MAY_MEAN_NO_EVENT = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free$|^no[ _.-]", re.IGNORECASE)
+# In scikit-survival's own data sets, these fields are true for an event.
+_EVENT_FIELDS = ("cens", "censor", "censor_d")
 _FORM = "Give y as a DataFrame with the columns `time` and `event`, or as scikit-survival's records."
 
 
@@ -74,7 +78,7 @@ def as_records(y: Any) -> NDArray[Any]:
 
 
 def records(time: Any, event: Any, stratum: Any = None) -> NDArray[Any]:
-    fields = {"event": event, "time": time} | ({} if stratum is None else {"stratum": np.array(stratum, str)})
+    fields = {"event": event, "time": time} | ({} if stratum is None else {"stratum": as_strata(stratum)})
     found = np.empty(len(time), [(name, np.asarray(values).dtype) for name, values in fields.items()])
     for name, values in fields.items():
         found[name] = values
@@ -84,18 +88,39 @@ def records(time: Any, event: Any, stratum: Any = None) -> NDArray[Any]:
 def as_events(values: Any, advice: str) -> Bools:
     """From the usual spellings. Any other is refused: 1 and 2, say, are used both ways round."""
     codes, distinct = pd.factorize(np.asarray(values, dtype=object))
-    words = [str(one).strip().lower() for one in distinct]
-    if not all(_HAPPENED.fullmatch(word) or _CENSORED.fullmatch(word) for word in words):
-        kinds = " Competing risks are not handled: choose one kind of event." * (len(words) > 2)
+    readings = [_reading(str(one).strip().lower()) for one in distinct]
+    if None in readings:
+        kinds = " Competing risks are not handled: choose one kind of event." * (len(distinct) > 2)
         raise DataError(
             f"It is not clear which of {listed(sorted(map(str, distinct)))} are events. {advice}{kinds}"
         )
-    return np.isin(codes, [at for at, word in enumerate(words) if _HAPPENED.fullmatch(word)])
+    return np.isin(codes, np.flatnonzero(np.array(readings, bool)))
+
+
+def names_an_event(value: str) -> bool:
+    return bool(_HAPPENED.fullmatch(value.strip().lower().rpartition(":")[2]))
 
 
 def may_mark_censoring(name: object, values: Any) -> bool:
-    """Under such a name, 1 is a censored row in some studies and an event in others."""
-    return "cens" in str(name).lower() and not any(len(str(one)) > 5 for one in set(values))
+    """Under a name like `censor` or `alive`, 1 may well be a row without the event."""
+    words = {str(one).strip().lower() for one in values}
+    return bool(_MAY_MEAN_NO_EVENT.search(str(name))) and all(
+        _YES.fullmatch(one) or _NO.fullmatch(one) for one in words
+    )
+
+
+def as_strata(values: Any) -> NDArray[np.str_]:
+    """As text, in which 1.0 is 1."""
+    return np.array([str(one).removesuffix(".0") for one in values], str)
+
+
+def _reading(value: str) -> bool | None:
+    """Whether it is an event. In cBioPortal's `1:DECEASED`, the word must not contradict the number."""
+    flag, _, word = value.partition(":")
+    is_event = bool(_YES.fullmatch(flag) or _HAPPENED.fullmatch(flag))
+    if not (is_event or _NO.fullmatch(flag) or _CENSORED.fullmatch(flag)):
+        return None
+    return None if (_CENSORED if is_event else _HAPPENED).fullmatch(word.strip()) else is_event
 
 
 def _by_role(y: Any) -> dict[str, pd.Series]:
@@ -120,6 +145,6 @@ def _by_role(y: Any) -> dict[str, pd.Series]:
     ]
     if frame.shape[1] != 2 or len(flags) != 1:
         raise DataError(f"y must hold a time and an event for each row. {_FORM}")
-    if not is_records and may_mark_censoring(flags[0], frame[flags[0]]):
+    if not (is_records and flags[0] in _EVENT_FIELDS) and may_mark_censoring(flags[0], frame[flags[0]]):
         raise DataError(f"y's column {flags[0]!r} may mark the events or the censored rows. {_FORM}")
     return {"event": frame[flags[0]], "time": frame.drop(columns=flags).iloc[:, 0]}

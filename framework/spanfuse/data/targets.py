@@ -93,7 +93,7 @@ def class_ranks(classes: NDArray[Any], order: tuple[Any, ...] | None, purpose: s
     if pd.isna(numbers).any() and len(classes) > 2:
         raise DataError(
             f"{purpose} needs the order of the classes {listed(classes.tolist())}. Give y as an ordered "
-            "pandas Categorical or as numbers, or name the classes from the lowest with --order."
+            "pandas Categorical or as numbers, or read the files with --order."
         )
     return np.argsort(np.argsort(numbers, kind="stable"))
 

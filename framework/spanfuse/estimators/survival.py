@@ -12,7 +12,7 @@ from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import SURVIVAL, Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
-from spanfuse.data.follow_up import as_records
+from spanfuse.data.follow_up import as_records, as_strata
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
@@ -84,6 +84,8 @@ class Survival(SpecEstimator):
         own, curves = self._strata(strata, len(trust)), np.empty((len(trust), len(times)))
         for rows, hazard, risk in found:
             assert hazard is not None
+            if times.max(initial=0) > hazard.end:
+                warn(f"No row was followed beyond {hazard.end:g}. The curves stay level after that.")
             curves[rows] = hazard.survival(risk * trust[rows], times, None if own is None else own[rows])
         return curves
 
@@ -104,12 +106,12 @@ class Survival(SpecEstimator):
     def _strata(self, given: Any, n_rows: int) -> Ints | None:
         if given is None:
             return None
-        known, names = self._model.strata, np.array(given, str)
+        known, names = self._model.strata, as_strata(np.ravel(given))
         check_length(names, n_rows, "strata")
         if ((found := pd.Index(known).get_indexer(names)) < 0).any():
-            raise DataError(
-                f"The model has no stratum {listed(set(names[found < 0].tolist()))}. "
-                f"It has {listed(known) or 'none'}."
+            unknown = listed(set(names[found < 0].tolist()))
+            warn(
+                f"The model has no stratum {unknown}, so those rows get the baseline of all strata together."
             )
         return np.asarray(found)
 

@@ -82,9 +82,9 @@ class Comparer:
     def scorings(self) -> dict[str, Scoring]:
         return {one.name: Scoring(one, self.truth, self.folds, self.data.group_codes) for one in self.metrics}
 
-    @cached_property
-    def window(self) -> Window:
-        return Window.of(self.data.y, self.data.horizon)
+    @property
+    def window(self) -> Window | None:
+        return next((metric.window for metric in self.metrics if metric.window), None)
 
     @property
     def needs_probabilities(self) -> bool:
@@ -195,7 +195,7 @@ class Comparer:
         if self.needs_probabilities and self.classes is not None:
             probabilities = np.zeros((len(X), len(self.classes)))
             probabilities[:, self._coded(model.classes_)] = model.predict_proba(X)
-        elif self.needs_probabilities and self.data.task.has_events:
+        elif self.needs_probabilities and self.window:
             strata = self.truth[rows]["stratum"] if "stratum" in (self.truth.dtype.names or ()) else None
             probabilities = model.predict_survival_function(X, self.window.times, strata=strata)
         return Tested(self._coded(model.predict(X)), probabilities, seconds)

@@ -152,7 +152,7 @@ def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progres
     absences(data.views, data.views, [])
     for scoring in comparer.scorings.values():
         note(scoring.method)
-    if data.task.has_events and any(one.name != "harrell_c" for one in scored_by):
+    if comparer.window:
         note(f"the horizon is {comparer.window.horizon:g} (--horizon)")
     return comparer
 

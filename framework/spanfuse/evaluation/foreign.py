@@ -16,6 +16,7 @@ from spanfuse.data.forms import Forms, Proximity, SparseTable
 from spanfuse.data.intake import learn_schema, users_names
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
+from spanfuse.estimators.survival import Survival
 from spanfuse.validation.calibration import log_probabilities
 
 
@@ -65,15 +66,22 @@ class SideBySide:
         return self._model.classes_
 
     @property
+    def _last_step(self) -> Any:
+        return self._model[-1] if hasattr(self._model, "steps") else self._model
+
+    @property
     def has_probabilities(self) -> bool:
-        return hasattr(self._model, "predict_proba") or hasattr(self._model, "predict_survival_function")
+        return hasattr(self._model, "predict_proba") or hasattr(self._last_step, "predict_survival_function")
 
     def fit(self, X: Views, y: Any, **_: object) -> None:
         self._schema = None if self._reads_as_given(X) else learn_schema(X, np.ones(len(X), bool))[0]
-        self._model.fit(self._table(X), records(y["time"], y["event"]) if y.dtype.names else y)
+        takes_no_strata = y.dtype.names and not isinstance(self._last_step, Survival)
+        self._model.fit(self._table(X), records(y["time"], y["event"]) if takes_no_strata else y)
 
     def predict(self, X: Views) -> Any:
-        return np.ravel(self._model.predict(self._table(X)))
+        found = np.ravel(self._model.predict(self._table(X)))
+        # Some of scikit-survival's estimators predict a time, where the others predict a risk.
+        return found if getattr(self._last_step, "_predict_risk_score", True) else -found
 
     def predict_proba(self, X: Views) -> Any:
         """Without probabilities of its own, a softmax of its scores, which ranks rows as those do."""
@@ -84,8 +92,12 @@ class SideBySide:
         return np.exp(log_probabilities(both, 10.0))
 
     def predict_survival_function(self, X: Views, times: Any, strata: object = None) -> Any:
-        """From scikit-survival's step functions."""
-        curves = self._model.predict_survival_function(self._table(X))
+        rows, last = self._table(X), self._last_step
+        rows = self._model[:-1].transform(rows) if len(getattr(self._model, "steps", ())) > 1 else rows
+        if isinstance(last, Survival):
+            return last.predict_survival_function(rows, times, strata=strata)
+        # scikit-survival gives step functions.
+        curves = last.predict_survival_function(rows)
         return np.array([np.r_[1, one(one.x)][np.searchsorted(one.x, times, "right")] for one in curves])
 
     def _reads_as_given(self, X: Views) -> bool:

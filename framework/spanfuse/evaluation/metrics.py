@@ -36,6 +36,8 @@ class Metric:
     """Either means that the mean of the scores of small folds is biased."""
     needs_pairs: bool = False
     """Whether it is NaN, whatever the risks, without an event that another row outlasts."""
+    window: Window | None = None
+    """The times that it scores, if it has a horizon."""
 
     @property
     def is_calibration(self) -> bool:
@@ -190,14 +192,12 @@ def _of_order(name: str, data: Dataset) -> Metric:
 
 
 def _of_survival(name: str, data: Dataset) -> Metric:
-    window = Window.of(data.y, data.horizon)
+    if name == "harrell_c":
+        return Metric(name, SURVIVAL, harrell_c, needs_pairs=True)
+    window = Window.of(data.y, data.horizon, data.is_test)
     if name == "integrated_brier":
-        return Metric(
-            name, SURVIVAL, window.integrated_brier, (0, np.inf), is_loss=True, needs_probabilities=True
-        )
-    return Metric(
-        name, SURVIVAL, harrell_c if name == "harrell_c" else getattr(window, name), needs_pairs=True
-    )
+        return Metric(name, SURVIVAL, window.integrated_brier, (0, np.inf), True, True, window=window)
+    return Metric(name, SURVIVAL, getattr(window, name), needs_pairs=True, window=window)
 
 
 def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: NDArray[Any] | None) -> Metric:

@@ -29,7 +29,7 @@ def method(comparer: Comparer, model: Contender, data_name: str | None) -> dict[
         "data_sha256": digest(comparer.data),
         "cv": comparer.folds[-1].number,
         "folds": kind_of(comparer.data),
-        **({"horizon": comparer.window.horizon} if comparer.data.task.has_events else {}),
+        **({"horizon": comparer.window.horizon} if comparer.window else {}),
         "seeds": list(dict.fromkeys(fold.seed for fold in comparer.folds)),
         **{key: value for key, value in getattr(model, "arguments", {}).items() if value is not None},
         "versions": {

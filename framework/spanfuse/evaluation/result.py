@@ -88,7 +88,7 @@ class Evaluation:
                 truth = data.y[fold.test]
                 fields = {name: truth[name] for name in truth.dtype.names or ()} or {"truth": truth}
                 known |= {"fold": fold.number, **fields, "prediction": guesses}
-                if data.task.has_events and tested.probabilities is not None:
+                if comparer.window and tested.probabilities is not None:
                     known[f"survival_{comparer.window.horizon:g}"] = tested.probabilities[:, -1]
                 if classes is not None and tested.probabilities is not None:
                     known |= {

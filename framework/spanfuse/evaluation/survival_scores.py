@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.contracts.hazard import brier_errors
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Bools, Floats
 from spanfuse.errors import DataError
-from spanfuse.validation.concordance import concordance
+from spanfuse.validation.concordance import NO_PAIR, concordance
 
 _STEPS, _USUAL_QUANTILE = 25, 0.8
 
@@ -28,27 +28,27 @@ class Window:
     times: Floats
     """Even steps from 0 to the horizon."""
     censoring: FollowUp
-    """All the rows, from which the chance of being censored is estimated."""
+    """The rows that are tested, from which the chance of being censored is estimated."""
 
     @classmethod
-    def of(cls, y: Records, horizon: float | None) -> Self:
+    def of(cls, y: Records, horizon: float | None, is_test: Bools | None = None) -> Self:
         """By default it ends when a fifth of the rows remain. Later, few rows would get large weights."""
-        known = FollowUp.of(y)
+        sides = [y] if is_test is None else [y[~is_test], y[is_test]]
+        known = FollowUp.of(sides[-1])
         if not known.event.any():
-            raise DataError("y has no event: every row is censored, so there is nothing to learn.")
-        events, last = known.time[known.event], known.time.max()
+            raise DataError(f"Among the rows to test, {NO_PAIR}.")
+        events, last = known.time[known.event], min(side["time"].max() for side in sides)
         if horizon is None:
             usual = np.clip(np.quantile(known.time, _USUAL_QUANTILE), np.median(events), events.max())
-            # A study that ends on one day censors everyone then.
-            latest = known.time[known.time < last].max(initial=0)
-            horizon = float(f"{usual:.2g}")
-            horizon = horizon if events.min() < horizon <= latest else float(min(usual, latest))
-        elif not events.min() <= horizon < last:
+            horizon = min(max(float(f"{usual:.2g}"), events.min()), last)
+        if not events.min() <= horizon <= last:
+            whose = "" if is_test is None else " that both the training and the test rows have"
             raise DataError(
-                f"--horizon must lie between the first event, at {events.min():g}, and the end of the "
-                f"longest follow-up, at {last:g}; got {horizon:g}."
+                f"--horizon must lie between the first event, at {events.min():g}, and the longest "
+                f"follow-up{whose}, {last:g}; got {horizon:g}."
             )
-        return cls(np.linspace(0, horizon, _STEPS + 1), known)
+        # Rows that are censored at the very end have lasted up to just before it.
+        return cls(np.linspace(0, min(horizon, np.nextafter(known.time.max(), 0)), _STEPS + 1), known)
 
     @property
     def horizon(self) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Texts
-from spanfuse.core.notes import note
-from spanfuse.data.follow_up import as_events, may_mark_censoring, records
+from spanfuse.core.notes import note, warn
+from spanfuse.data.follow_up import as_events, may_mark_censoring, names_an_event, records
 from spanfuse.errors import DataError, choices, counted, listed
 from spanfuse.io import targets
 from spanfuse.io.sources.sheet import Sheet
@@ -65,18 +65,22 @@ def about_follow_up(columns: Mapping[str, Sheet], features: Iterable[str]) -> It
             f"--time {names['time']!r} looks like a follow-up. --time only orders the folds, so censored "
             f"rows count as free of the event, and the scores mean little. {_HOW}"
         )
-    elif _FOLLOW_UP.search(_words(names["target"])):
+    elif _FOLLOW_UP.search(_words(names["target"])) or (
+        re.fullmatch(_UNIT, _words(names["target"])) and any(_OUTCOME.search(_words(one)) for one in features)
+    ):
         yield f"the target {names['target']!r} looks like a follow-up, which may be censored. {_HOW}"
 
 
 def _events(column: Sheet, chosen: str) -> Bools:
     typed, name = column.cells.column(0), column.names[0]
-    advice = f"Name the values that are events, as in --event {name}=VALUE."
+    advice = f"Name the values that are events, as in --event {name}=VALUE. --missing drops an unknown one."
     if chosen:
         wanted = [chosen] if chosen in typed else chosen.split(",")
         for value in set(wanted) - set(typed):
             raise DataError(f"--event: {name!r} has no value {value!r}. {choices(value, sorted(set(typed)))}")
         events = np.isin(typed, wanted)
+        if doubtful := sorted(filter(names_an_event, set(typed[~events]))):
+            warn(f"--event: {listed(doubtful)} in {name!r} is taken as censored, though it names an event.")
     elif may_mark_censoring(name, typed):
         raise DataError(f"--event: {name!r} may mark the events or the censored rows. {advice}")
     else:

@@ -19,6 +19,7 @@ from spanfuse.evaluation.intervals import Fold
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
+from spanfuse.evaluation.survival_scores import Window
 from spanfuse.evaluation.text import Entry
 from spanfuse.io.dataset import Dataset
 from spanfuse.reporting.rows import Rows, as_learned
@@ -42,6 +43,12 @@ class Evidence:
     @property
     def comparer(self) -> Comparer:
         return self.evaluation._comparer
+
+    @property
+    def horizon(self) -> float:
+        """In survival, the last time of the curves."""
+        data = self.comparer.data
+        return (self.comparer.window or Window.of(data.y, data.horizon, data.is_test)).horizon
 
     @classmethod
     def given(cls, model: SpecEstimator, evaluation: Evaluation) -> Self:

@@ -63,7 +63,7 @@ def _on_survival(model: SpecEstimator, evidence: Evidence | None) -> list[str]:
         "Censoring was taken to be independent of the event.",
         "Competing risks and late entry were not handled.",
     ]
-    if evidence is not None:
+    if evidence is not None and evidence.comparer.window:
         found.append(
             f"All scores but Harrell's C run up to time {evidence.comparer.window.horizon:g}, and weigh "
             "rows by the inverse of Kaplan and Meier's estimate of escaping censoring."

@@ -24,7 +24,7 @@ def on_survival(evidence: Evidence, origin: str) -> Iterator[Block]:
         known, np.concatenate([ranked_groups(own, len(_THIRDS)) for own in parts]), origin, len(sizes) > 1
     )
     if curves is not None:
-        yield from _on_calibration(known, curves[:, -1], evidence.comparer.window.horizon, origin)
+        yield from _on_calibration(known, curves[:, -1], evidence.horizon, origin)
 
 
 def _on_groups(known: FollowUp, thirds: Ints, origin: str, is_refitted: bool) -> Block:

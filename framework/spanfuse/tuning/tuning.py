@@ -21,7 +21,6 @@ from spanfuse.evaluation.folds import folds_of, kind_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run, contenders, declared_task
 from spanfuse.evaluation.records import digest
-from spanfuse.evaluation.survival_scores import Window
 from spanfuse.io.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
 from spanfuse.specs.writing import written
@@ -114,9 +113,6 @@ def tune(
         run.check(data.task, data.views.forms)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
-        if data.task.has_events:
-            # So that the search's rows and the held-out ones are scored up to the same time.
-            data = replace(data, horizon=Window.of(data.y, data.horizon).horizon)
         aim, *further = metrics_for(metric or _own_loss(run, data), data)
         if further:
             raise DataError("A search aims at one --metric. Score its winner by others with `evaluate`.")

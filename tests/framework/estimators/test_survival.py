@@ -101,6 +101,12 @@ def test_the_target_comes_in_the_usual_forms(y):
         (Y.assign(event=np.arange(200) % 3), "Competing risks"),
         (Y.assign(entry=0), "Late entry"),
         (Y.rename(columns={"event": "censored"}), "may mark the events or the censored"),
+        (pd.DataFrame({"AVAL": Y.time, "CNSR": 1 - Y.event}), "may mark the events or the censored"),
+        (
+            Y.set_axis(["days", "alive"], axis=1).to_records(index=False),
+            "may mark the events or the censored",
+        ),
+        (Y.assign(event=np.where(Y.event, "0:DECEASED", "1:LIVING")), "not clear which"),
         (Y.time, "a time and an event"),
     ],
 )
@@ -134,3 +140,12 @@ def test_scikit_learn_searches_it_and_importance_finds_the_columns():
     )
     assert search.best_score_ > 0.75
     assert search.best_estimator_.importance(X[120:], Y[120:])["column"][:2].tolist() == [0, 1]
+
+
+def test_curves_beyond_the_follow_up_or_for_a_new_stratum_are_doubted():
+    model = Survival("askf", {"head.C": 10}).fit(X[:80], Y[:80].assign(stratum=np.arange(80) % 2))
+    with pytest.warns(UserWarning, match="followed beyond"):
+        model.predict_survival_function(X[:2], 100)
+    with pytest.warns(UserWarning, match="no stratum '7'"):
+        curves = model.predict_survival_function(X[[0, 0]], 5, strata=[7.0, 1.0])
+    assert curves[0] == model.predict_survival_function(X[[0, 0]], 5)[0] != curves[1]

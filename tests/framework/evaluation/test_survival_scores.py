@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from samples import lifetimes
 from spanfuse import Survival, Views, evaluate, load, read, report, run_experiment, stable_features, tune
@@ -156,6 +159,14 @@ def test_a_report_scores_new_rows():
             "no target or event",
             0,
         ),
+        ({"alive": 1 * ~EVENT}, "--target os_days --event alive --drop os_event", "or the censored rows", 2),
+        (
+            {"os_event": np.where(X[:, 2] > 1, "dead", TABLE.os_event)},
+            "--target os_days --event os_event=Dead",
+            "names an event",
+            0,
+        ),
+        ({"months": TIME}, "--target months --drop os_days", "may be censored", 0),
         ({}, "--event os_event", "needs the time as --target", 2),
     ],
 )
@@ -168,3 +179,32 @@ def test_new_rows_are_read_with_the_models_event(run):
     TABLE.assign(os_event=EVENT + 1).to_csv("cohort.csv", index=False)
     model = Survival(COX).fit(read("cohort.csv", target="os_days", event="os_event=2"))
     assert np.array_equal(read("cohort.csv", like=model).y, TRUTH)
+
+
+def test_a_test_cohort_is_scored_only_as_long_as_it_was_followed():
+    short = X[60:], pd.DataFrame({"time": TIME.clip(max=5), "event": EVENT & (TIME <= 5)})[60:]
+    with pytest.raises(DataError, match="both the training and the test rows have, 5; got 12"):
+        evaluate({"cox": COX}, X[:60], Y[:60], test=short, metrics="integrated_brier", horizon=12)
+    scores = [
+        evaluate(
+            {"cox": COX}, X[:60], Y[:60], test=rows, metrics="integrated_brier", horizon=horizon
+        ).to_frame()["mean"][0]
+        for rows, horizon in ((short, 5), ((X[60:], Y[60:]), 5 - 1e-15))
+    ]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+class PredictsTimes(BaseEstimator):
+    _predict_risk_score = False
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return np.exp(X[:, 1] - X[:, 0])
+
+
+def test_a_pipeline_gives_curves_and_a_predicted_time_is_no_risk():
+    models = {"plain": COX, "piped": make_pipeline(FunctionTransformer(), Survival(COX))}
+    assert np.ptp(evaluate(models, X, Y, metrics="integrated_brier", cv=2).to_frame()["mean"][:2]) < 1e-9
+    assert evaluate(PredictsTimes(), X, Y).to_frame()["mean"][0] > 0.8

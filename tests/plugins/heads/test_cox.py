@@ -63,7 +63,7 @@ def test_a_clinical_view_can_go_unpenalised():
 
 
 def test_uncalibrated_curves_are_breslows():
-    model, times = cox(ties="breslow").fit(X, STRATIFIED, WEIGHT), np.array([0, 3.5, 12, 99])
+    model, times = cox(ties="breslow").fit(X, STRATIFIED, WEIGHT), np.array([0, 3.5, 12, Y.time.max()])
     hazards, expected = np.exp(model.predict(X)), np.empty((60, 4))
     for row, stratum in enumerate(STRATIFIED.stratum):
         own = (STRATIFIED.stratum == stratum).to_numpy()
