@@ -44,10 +44,11 @@ class Projection(Map):
             found = times(side_by_side(x, backend), self.matrix) + (bias - centre @ matrix)
             return Views({self.name: DenseTable(found)})
         n_rows = max(256, _CHUNK_VALUES // x.shape[1])
-        chunks = [
-            (x[start : start + n_rows].table(backend).dense() - centre) @ matrix + bias
-            for start in range(0, len(x), n_rows)
-        ]
+        offsets = (
+            x[start : start + n_rows].table(backend).dense() - centre for start in range(0, len(x), n_rows)
+        )
+        # New rows may be more precise than the training rows were, and torch multiplies only like types.
+        chunks = [own @ backend.xp.astype(matrix, own.dtype, copy=False) + bias for own in offsets]
         return Views({self.name: DenseTable(backend.xp.concat(chunks))})
 
     def bound(self, x: Views, backend: Backend) -> Bound:

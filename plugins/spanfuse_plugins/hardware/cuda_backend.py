@@ -31,9 +31,16 @@ class CudaBackend(TorchBackend):
             return "no NVIDIA driver is installed"
         import torch
 
-        if torch.cuda.is_available():
-            return None
-        return "PyTorch finds no GPU" if torch.version.cuda else f"PyTorch {torch.__version__} has no CUDA"
+        if not torch.cuda.is_available():
+            return (
+                "PyTorch finds no GPU" if torch.version.cuda else f"PyTorch {torch.__version__} has no CUDA"
+            )
+        try:
+            # A card also counts as available if this build of PyTorch has no kernels for it.
+            torch.ones(1, device=self.device).add(1).item()
+        except RuntimeError as error:
+            return f"a first operation on the GPU failed ({str(error).partition(chr(10))[0]})"
+        return None
 
     def hardware(self) -> str:
         import torch

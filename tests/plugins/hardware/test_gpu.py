@@ -183,3 +183,23 @@ def test_auto_takes_a_gpu_only_if_it_is_there_and_gains(spec, shape, gains, monk
 def test_the_report_names_the_backend_that_auto_took():
     eager = Classifier(backend={"use": "auto", "gpu_from": 1}).fit(*blobs())
     assert eager.report_["backend"] == ("cuda" if has_gpu else "numpy")
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over(monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    assert load_backend("auto").suited(1e13).name == "numpy"
+    assert "no kernel image" in CudaBackend().absence()
+
+
+def test_a_map_learned_in_single_precision_takes_new_rows_in_double():
+    X, y = blobs()
+    spec = {
+        "encoders": [{"use": "nystrom", "landmarks": 20, "precision": "single"}, "sparse-map"],
+        "head": "ridge",
+    }
+    found = [Classifier(spec, backend=one, random_state=0).fit(X, y).predict(X) for one in ("numpy", "torch")]
+    assert np.array_equal(*found)
