@@ -78,4 +78,8 @@ def _as_arguments(message: str) -> str:
         return "`header=False`" if name == "no_header" else f"`{name}`"
 
     message = re.sub(r"--(view|similarity|dissimilarity) ([^\s=]+)=(FILE|COL)\b", r"--\1={'\2': \3}", message)
+    message = re.sub(r"--event (\S+=VALUE)\b", r"--event='\1'", message)
+    message = re.sub(
+        r"--relabel=([^\s=]+)=(\d*)", lambda one: f"--relabel={{{one[1]!r}: {one[2] or None}}}", message
+    )
     return re.sub(r"\bDATA\b", "`data`", _FLAG.sub(argument, message))

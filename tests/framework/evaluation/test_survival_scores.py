@@ -87,6 +87,7 @@ def test_a_fold_without_a_comparable_pair_is_told_of():
         evaluate({"cox": COX}, X[:80], Y[:80], test=(X[80:], Y[80:].assign(event=False)))
 
 
+@pytest.mark.slow
 def test_a_search_a_permutation_test_and_stable_features():
     best = tune("askf", X, Y, trials=2, cv=2, metric="uno_c")
     assert Survival(best.spec).fit(X, Y).score(X, Y) > 0.8
@@ -208,3 +209,11 @@ def test_a_pipeline_gives_curves_and_a_predicted_time_is_no_risk():
     models = {"plain": COX, "piped": make_pipeline(FunctionTransformer(), Survival(COX))}
     assert np.ptp(evaluate(models, X, Y, metrics="integrated_brier", cv=2).to_frame()["mean"][:2]) < 1e-9
     assert evaluate(PredictsTimes(), X, Y).to_frame()["mean"][0] > 0.8
+
+
+def test_the_advice_on_a_negative_time_works_in_python(run):
+    TABLE.assign(os_days=TIME - 1).to_csv("cohort.csv", index=False)
+    with pytest.raises(DataError, match=r"`relabel`=\{'-1\.0': None\}"):
+        read("cohort.csv", target="os_days", event="os_event")
+    study = read("cohort.csv", target="os_days", event="os_event", relabel={"-1.0": None})
+    assert len(study.y) == np.sum(TIME > 0)
