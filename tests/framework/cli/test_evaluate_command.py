@@ -103,6 +103,7 @@ def test_groups_stay_together_and_so_cannot_be_memorised(run):
     assert pd.read_csv("p.csv")["fold"].groupby(group).nunique().max() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["", "--view signal=signal --view noise=noise --metric log_loss"])
 def test_by_view_gives_noise_no_gain(run, options):
     signal, noise = np.random.default_rng(0).normal(size=(2, 90))

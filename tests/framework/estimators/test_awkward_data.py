@@ -134,6 +134,7 @@ def test_the_smallest_and_emptiest_problems_fit(spec):
     np.testing.assert_allclose(Regressor(spec).fit(wave()[0], np.full(120, 2.5)).predict([[0, 0]]), 2.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", [*KERNEL_SPECS, {"head": "minimax-svm"}])
 def test_a_problem_too_big_for_memory_is_refused_before_allocating(spec):
     rows = np.random.default_rng(0).random((1_000_000, 2))

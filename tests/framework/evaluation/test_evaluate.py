@@ -161,6 +161,7 @@ def test_scores_by_group_and_by_view(run):
     assert "site 8" in run("evaluate svc t.csv --groups site --by-group").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups", [None, np.arange(60) // 3], ids=["rows", "groups"])
 def test_p_values_are_small_for_signal_and_spread_evenly_for_noise(groups):
     def p_value(seed, signal):

@@ -42,6 +42,7 @@ def test_noise_gives_almost_nothing():
     assert selections(lambda rng: (rng.normal(size=(60, 200)), rng.normal(size=60))) <= 1
 
 
+@pytest.mark.slow
 def test_nor_does_noise_that_groups_or_neighbours_in_time_share():
     groups = np.arange(80) // 4
 

@@ -84,6 +84,7 @@ def bomb(merging):
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -133,6 +134,7 @@ CELLS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @many
 @given(st.lists(st.lists(CELLS, min_size=1, max_size=4), max_size=7), st.sampled_from(",;\t "), st.booleans())
 def test_any_text_is_inspected_or_refused(tmp_path, rows, separator, is_even):

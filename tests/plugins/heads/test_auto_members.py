@@ -151,6 +151,7 @@ def test_quantiles_are_mean_ranks_and_flat_beyond_the_ends(ctx):
     np.testing.assert_allclose(beyond, [ranks.min(axis=0), ranks.max(axis=0)], atol=1e-12)
 
 
+@pytest.mark.slow
 def test_trees_are_as_accurate_as_scikit_learns(backend):
     X, new, y, truth = digits(200)
     ours = Classifier({"head": "trees", "calibrate": False}, backend=backend, random_state=0).fit(X, y)
