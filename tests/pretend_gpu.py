@@ -1,5 +1,6 @@
 """The cuda backend's rules on a CPU: its arrays do not mix with the host's, and every transfer is counted."""
 
+import os
 from typing import ClassVar
 
 import array_api_compat.torch
@@ -20,6 +21,9 @@ class StrayTransferError(AssertionError):
 
 
 class OnDevice(torch.Tensor):
+    def __reduce_ex__(self, protocol):
+        raise StrayTransferError("a device array is sent to another process")
+
     @classmethod
     def __torch_function__(cls, function, types, args=(), kwargs=None):
         name = getattr(function, "__name__", "")
@@ -58,13 +62,15 @@ class PretendGpu(CudaBackend):
 
     most_values: int | None = None
     """A larger array does not fit."""
+    only_in: int | None = None
+    """The one process that has the device."""
 
     xp: ClassVar = Namespace()
     accelerator: ClassVar = "cpu"
     on_host: ClassVar = False
 
     def absence(self):
-        return None
+        return None if self.only_in in (None, os.getpid()) else "this process has no device"
 
     def free_bytes(self):
         return 10**10
@@ -72,6 +78,7 @@ class PretendGpu(CudaBackend):
     def asarray(self, values):
         if isinstance(values, OnDevice):
             return values
+        assert not self.absence()
         TRANSFERS.append(np.size(values))
         if self.most_values and np.size(values) > self.most_values:
             raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")

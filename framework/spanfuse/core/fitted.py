@@ -1,7 +1,7 @@
 """Fitted state, which the framework saves on behalf of its components."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar
 
 from spanfuse.errors import PluginError
@@ -57,6 +57,17 @@ class Fitted:
     def sections(self) -> Sequence[Section]:
         """What this part adds to the report's page."""
         return ()
+
+
+def held(value: object, kind: type[Any]) -> Iterator[Any]:
+    """The outermost values of this kind inside a fitted part."""
+    if isinstance(value, kind):
+        yield value
+    elif is_dataclass(value):
+        yield from held([getattr(value, field.name) for field in fields(value)], kind)
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from held(item, kind)
 
 
 def tag_of(cls: type) -> str:

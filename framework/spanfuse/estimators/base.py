@@ -16,9 +16,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.encoder import Map
 from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.fitted import held
 from spanfuse.core.notes import warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import patterns
@@ -31,7 +33,7 @@ from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.conformal import error_limits
 from spanfuse.estimators.fitting import Fit
-from spanfuse.estimators.hardware import usable_backend, within_memory
+from spanfuse.estimators.hardware import keeping, usable_backend, within_memory
 from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.inspection import Inspection
 from spanfuse.estimators.model import Explanation, Model
@@ -313,7 +315,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
                 n_rows = len(stream) if stream else getattr(X, "shape", x.shape)[0]
                 product = 2 * n_rows * x.shape[1] * sum(model.fitted.widths.values())
                 backend = usable_backend(
-                    self.backend, product + sum(one.work(n_rows) for one in model.fitted.maps)
+                    self.backend, product + sum(one.work(n_rows) for one in held(model.fitted, Map))
                 )
             start += len(x)
             for rows in batches(x):
@@ -335,7 +337,8 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
                     own = own.only([name for name in x.forms if name not in lacked])
                 elif lacked and novelty is not None:
                     novelty.is_filled = True
-                yield start + rows, refit or model.fitted, own, backend
+                fitted = refit or model.fitted
+                yield start + rows, fitted, own, keeping(backend, fitted)
             start += len(x)
 
     def _routed(

@@ -1,12 +1,9 @@
 """Look for rows among the training rows that a kernel model keeps, usually after one encoder."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
-from typing import Any
-
 import numpy as np
 
 from spanfuse.core.arrays import Floats
+from spanfuse.core.fitted import held
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.views import Views
@@ -19,8 +16,8 @@ from spanfuse.specs.fitted_spec import FittedSpec
 def are_any_kept(model: Model, x: Views) -> bool | None:
     """Whether the model, or a member, holds one of these rows. False only if it holds every training row."""
     fitted, summary, found = flattened(model.fitted), _summary(model, x), None
-    for spec in [fitted] if fitted.maps else _held(fitted.scorer, FittedSpec):
-        arrays = [one for one in _held(spec, np.ndarray) if one.ndim == 2 and one.dtype.kind == "f"]
+    for spec in [fitted] if fitted.maps else held(fitted.scorer, FittedSpec):
+        arrays = [one for one in held(spec, np.ndarray) if one.ndim == 2 and one.dtype.kind == "f"]
         tables = _encoded(spec, x)
         kept = {name: [one for one in arrays if one.shape[1] == own.shape[1]] for name, own in tables.items()}
         digests = {name: {_digest(row) for one in own for row in one} for name, own in kept.items() if own}
@@ -64,17 +61,6 @@ def _are_all(kept: Floats, summary: Floats) -> bool:
         return False
     found = np.array([kept.mean(axis=0), kept.min(axis=0), kept.max(axis=0)])
     return bool(np.all((np.abs(found - summary) <= 1e-9 * (summary[2] - summary[1]))[:, has_range]))
-
-
-def _held(value: object, kind: type[Any]) -> Iterator[Any]:
-    """The outermost values of this kind inside a fitted part."""
-    if isinstance(value, kind):
-        yield value
-    elif is_dataclass(value):
-        yield from _held([getattr(value, field.name) for field in fields(value)], kind)
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _held(item, kind)
 
 
 def _digest(row: Floats) -> int:

@@ -11,10 +11,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
-import cloudpickle
-
 from spanfuse.errors import SolverError
-from spanfuse.runtime.unpackaged import packed, receive
+from spanfuse.runtime.travel import Held
 
 Result = TypeVar("Result")
 Job = tuple[Any, ...]
@@ -44,7 +42,8 @@ def spread(
     Parameters
     ----------
     function : callable
-        It is sent once, so large data belongs in it, as in a `functools.partial`.
+        It is sent once, so large data belongs in it, as in a `functools.partial`. So do the context and
+        the backend's arrays, which each worker then moves to its own device.
     jobs : sequence of tuples
         The arguments of each call.
     advance : callable
@@ -80,7 +79,7 @@ def spread_and_combine(
     from dask import delayed
 
     tasks = _tasks(function, jobs)
-    held = delayed(_Held(combine), traverse=False)
+    held = delayed(Held(combine), traverse=False)
     while len(tasks) > 1:
         pairs = zip(tasks[::2], tasks[1::2], strict=False)
         tasks = [delayed(_combined)(held, *pair) for pair in pairs] + tasks[len(tasks) // 2 * 2 :]
@@ -109,23 +108,10 @@ def _here(
         advance()
 
 
-class _Held:
-    """Keeps Dask from looking into a function, and from copying it into every task."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        # Dask's own pickling would refer to an unpackaged component's module, which a worker lacks.
-        self._parcel = packed()
-        self._function = cloudpickle.dumps(function) if self._parcel else function
-
-    def opened(self) -> Callable[..., Any]:
-        receive(self._parcel)
-        return cloudpickle.loads(self._function) if isinstance(self._function, bytes) else self._function
-
-
 def _tasks(function: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
     from dask import delayed
 
-    held = delayed(_Held(function), traverse=False)
+    held = delayed(Held(function), traverse=False)
     return [delayed(_run)(held, *job) for job in jobs]
 
 
@@ -161,7 +147,7 @@ def _warn_again(warned: Iterable[Any]) -> None:
         warnings.warn(message, category, stacklevel=4)
 
 
-def _run(held: _Held, *job: Any) -> tuple[Any, list[Any]]:
+def _run(held: Held, *job: Any) -> tuple[Any, list[Any]]:
     """The result and the warnings, on one thread: the worker has a job for each of its cores."""
     import joblib
 
@@ -174,7 +160,7 @@ def _run(held: _Held, *job: Any) -> tuple[Any, list[Any]]:
 
 
 def _combined(
-    held: _Held, first: tuple[Any, list[Any]], second: tuple[Any, list[Any]]
+    held: Held, first: tuple[Any, list[Any]], second: tuple[Any, list[Any]]
 ) -> tuple[Any, list[Any]]:
     result, warned = _run(held, first[0], second[0])
     return result, first[1] + second[1] + warned

@@ -7,9 +7,12 @@ from typing import ClassVar
 
 from pydantic import PositiveFloat
 
-from spanfuse.api import Backend
+from spanfuse.api import Array, Backend
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
+
+# cuSOLVER refuses larger matrices.
+_MOST_EIGH_ROWS = 25_000
 
 
 class CudaBackend(TorchBackend):
@@ -53,6 +56,12 @@ class CudaBackend(TorchBackend):
 
         cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
         return torch.cuda.mem_get_info(self.device)[0] + cached
+
+    def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:
+        if len(matrix) <= _MOST_EIGH_ROWS:
+            return super().eigh(matrix, floor)
+        values, vectors = NumpyBackend().eigh(self.to_numpy(matrix), floor)
+        return self.asarray(values), self.asarray(vectors)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         # cuBLAS and cuSOLVER allocate outside torch, and fail with a plain RuntimeError.

@@ -52,7 +52,8 @@ class Network:
 
     def _embedded(self, arrays: Inputs, recipe: Recipe) -> NDArray[np.float32]:
         try:
-            with torch.inference_mode():
+            # By default, cuDNN convolves with ten bits of mantissa, and the cache would keep the result.
+            with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 tensors = {key: torch.from_numpy(array).to(self.device) for key, array in arrays.items()}
                 output = self.forward(**tensors, output_hidden_states=recipe.layer is not None)
                 pooled = self._pooled(output, recipe)

@@ -79,10 +79,10 @@ def test_the_curves_are_of_held_out_probabilities_though_the_evaluation_kept_non
     assert f"case: AUC {roc_auc_score(Y[:70] == 'case', shares):.2f}" in roc.lines[0].get_label()
     held_out = made.figures["The samples"].axes[0].lines[1].get_xdata()
     np.testing.assert_allclose(np.sort(held_out), np.sort(np.log(1 / shares - 1)[Y[:70] == "case"]) / 2**0.5)
-    thirds = pd.DataFrame({"said": shares, "seen": Y[:70] == "case"}).groupby(
-        pd.qcut(shares, 3), observed=True
-    )
-    np.testing.assert_allclose(calibration.lines[0].get_xydata(), thirds.mean())
+    thirds = [
+        (shares[rows].mean(), np.mean(Y[rows] == "case")) for rows in np.array_split(np.argsort(shares), 3)
+    ]
+    np.testing.assert_allclose(calibration.lines[0].get_xydata(), thirds)
 
 
 def test_an_evaluation_of_other_settings_is_not_passed_off_as_the_models(model):

@@ -19,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
+from pretend_gpu import PretendGpu
 from samples import blobs, wine
 from spanfuse import Classifier, Regressor
 from spanfuse.api import DataError, cluster_threads, spread
@@ -85,6 +86,22 @@ def test_calibration_folds_and_members_are_spread(cluster, spec, overrides, n_jo
         before = counted_tasks(client)
         np.testing.assert_allclose(model.fit(rows, y).predict_proba(new), expected, atol=1e-7)
         assert counted_tasks(client) - before >= n_jobs
+
+
+@pytest.mark.parametrize("only_in", [None, os.getpid()], ids=["workers with a device", "workers without"])
+def test_a_devices_arrays_travel_as_the_hosts(cluster, only_in):
+    rows, new, y, _ = wine()
+    backend, stream = PretendGpu(only_in=only_in), da.from_array(X, (370, 4))
+    cases = [(spec, {}, (rows, y), new) for spec in ("svc", "ahse", "auto")] + [
+        ("bls", SMALL, (stream, Y), X)
+    ]
+    for spec, overrides, data, unseen in cases:
+        expected = Classifier(spec, overrides, random_state=0).fit(*data).predict_proba(unseen)
+        with Client(cluster) as client:
+            before = counted_tasks(client)
+            model = Classifier(spec, overrides, backend=backend, random_state=0).fit(*data)
+            assert counted_tasks(client) > before
+        np.testing.assert_allclose(model.predict_proba(unseen), expected, atol=0.03)
 
 
 def test_evaluate_gives_the_local_table(cluster, run):

@@ -1,5 +1,7 @@
 """The cuda backend. The tests run on a pretended GPU, and on a real one too if there is one."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,9 @@ import pretend_gpu
 from samples import CROSSOVERS, NEURAL_SPECS, SPECS, blobs, briefly, digits, swept, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load
 from spanfuse.api import SpecError, TooLargeError
+from spanfuse.estimators import hardware
 from spanfuse.specs.build import load_backend, load_spec
+from spanfuse_plugins.hardware import cuda_backend
 from spanfuse_plugins.hardware.cuda_backend import CudaBackend
 
 has_gpu = torch.cuda.is_available()
@@ -170,6 +174,12 @@ def test_a_model_from_a_gpu_opens_on_a_cpu(pretend, tmp_path):
         ("ahse", (60_000, 784), True),
         ("wbsnn", (60_000, 30), False),
         ("auto", (500, 20), False),
+        ({"head": {"use": "select", "members": {"a": {"extends": "askf"}}}}, (5000, 20), True),
+        (
+            {"head": {"use": "select", "members": {"a": {"extends": "askf", "when": {"max_rows": 99}}}}},
+            (5000, 20),
+            False,
+        ),
     ],
 )
 def test_auto_takes_a_gpu_only_if_it_is_there_and_gains(spec, shape, gains, monkeypatch):
@@ -203,3 +213,31 @@ def test_a_map_learned_in_single_precision_takes_new_rows_in_double():
     }
     found = [Classifier(spec, backend=one, random_state=0).fit(X, y).predict(X) for one in ("numpy", "torch")]
     assert np.array_equal(*found)
+
+
+@pytest.mark.parametrize("spec", ["askf", "svc", "bls"])
+def test_a_models_arrays_go_up_once_and_leave_with_it(spec, pretend):
+    X, new, y, _ = digits(100)
+    model = Classifier(spec, {"calibrate": False}, random_state=0).fit(X, y)
+    expected, before = model.decision_function(new[:1]), set(hardware._UPLOADED)
+    model.set_params(backend="pretend").decision_function(new[1:2])
+    first = sum(pretend_gpu.TRANSFERS)
+    np.testing.assert_allclose(model.decision_function(new[:1]), expected, atol=1e-5)
+    assert sum(pretend_gpu.TRANSFERS) - first < first / 5
+    del model
+    gc.collect()
+    assert set(hardware._UPLOADED) <= before
+
+
+def test_svc_takes_the_same_steps_on_a_device(device):
+    X, y = blobs()
+    ours, cpus = (Classifier("svc", {"calibrate": False}, backend=one).fit(X, y) for one in (device, "numpy"))
+    np.testing.assert_allclose(ours.decision_function(X), cpus.decision_function(X), atol=1e-8)
+
+
+def test_a_matrix_too_large_for_the_devices_eigensolver_goes_to_the_host(monkeypatch):
+    monkeypatch.setattr(cuda_backend, "_MOST_EIGH_ROWS", 3)
+    monkeypatch.setattr(cuda_backend.TorchBackend, "eigh", None)
+    backend, matrix = pretend_gpu.PretendGpu(), np.cov(blobs()[0].T)
+    values, vectors = backend.eigh(backend.asarray(matrix))
+    np.testing.assert_allclose(backend.to_numpy(vectors * values @ vectors.T), matrix)

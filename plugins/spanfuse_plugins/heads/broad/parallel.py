@@ -188,8 +188,8 @@ class Parallel(RidgeReadout):
         scores = global_scores(table.x.table(ctx.backend).facts, self.sampling or "uniform")
         # Workers may be other processes, which can take neither a terminal nor every earlier member.
         quiet = replace(ctx, progress=Progress(), earlier={})
-        train, n_remote = partial(self._wood, table, scores, size), cluster_threads()
-        jobs = [(quiet.child(f"member {at + 1}"),) for at in range(self.rounds)]
+        train, n_remote = partial(self._wood, table, scores, size, quiet), cluster_threads()
+        jobs = [(f"member {at + 1}",) for at in range(self.rounds)]
         with joblib.parallel_config(prefer="threads"):
             wave, run = n_remote or joblib.effective_n_jobs(self.n_jobs), joblib.Parallel(self.n_jobs)
         for start in range(0, self.rounds, wave):
@@ -198,7 +198,8 @@ class Parallel(RidgeReadout):
                 woods = spread(train, own) if n_remote else run(joblib.delayed(train)(*job) for job in own)
             yield from woods
 
-    def _wood(self, table: Layers, scores: Floats, size: int, ctx: Context) -> Wood:
+    def _wood(self, table: Layers, scores: Floats, size: int, ctx: Context, name: str) -> Wood:
+        ctx = ctx.child(name)
         layers = fused_subspaces(table, scores, size, self.sparsify, ctx).encoded(
             self.nodes, ctx.child("nodes")
         )

@@ -66,10 +66,15 @@ class Candidate(Spec):
         """Why it is not tried on this data, if it is not."""
         if not self.is_for(task):
             return f"it is for {' and '.join(self._tasks)}"
-        sizes = _sizes(x)
+        return self.broken_limit(_sizes(x))
+
+    def broken_limit(self, sizes: Mapping[str, int]) -> str | None:
+        """The first limit of `when` that one of these sizes is outside, in words."""
         for limit, bound in self.when.items():
             side, _, what = limit.partition("_")
-            if bound is not None and (sizes[what] < bound if side == "min" else sizes[what] > bound):
+            if bound is None or what not in sizes:
+                continue
+            if sizes[what] < bound if side == "min" else sizes[what] > bound:
                 size = f"{bound:,} {_NOUNS[what]}{'' if bound == 1 else 's'}"
                 return f"it is for at {'least' if side == 'min' else 'most'} {size}"
         return None

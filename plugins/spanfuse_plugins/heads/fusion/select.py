@@ -61,7 +61,9 @@ class Select(Head):
         return False
 
     def work(self, n_rows: int, n_columns: int) -> float:
-        return max(member.work(n_rows, n_columns) for member in self.members.values())
+        sizes = {"rows": n_rows, "columns": n_columns}
+        tried = [member for member in self.members.values() if not member.broken_limit(sizes)]
+        return max((member.work(n_rows, n_columns) for member in tried), default=0.0)
 
     def takes_landmarks(self) -> bool:
         return all(member.takes_landmarks() for member in self.members.values())

@@ -33,26 +33,20 @@ class Smo(Solver):
     tol: PositiveFloat = 1e-3
     """At a fixed kernel, the violation of the optimality conditions that may remain, as in libsvm."""
     gap: PositiveFloat = 1e-4
-    """In fusion or on a GPU, the duality gap that may remain, relative to the objective."""
+    """In fusion, the duality gap that may remain, relative to the objective."""
     max_iter: PositiveInt = 10_000_000
     """The most steps on one dual."""
     max_rounds: PositiveInt = 500
     """In fusion, the most updates of the weights."""
     on_gpu: Literal["admm", "smo"] = "admm"
-    """One pair at a time cannot use a GPU, so there `admm` takes over fusion, and any definite kernel with
-    several duals."""
+    """One pair at a time cannot use a GPU, so there `admm` takes over fusion."""
 
     def solve(
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
-        margins = problem.margins
-        require_known(margins, self.name)
-        is_batch = isinstance(margins, SeparateMargins) and margins.targets.shape[1] > 1
-        if (
-            self.on_gpu == "admm"
-            and not ctx.backend.on_host
-            and (is_batch or isinstance(problem, SpectralFusion))
-        ):
+        require_known(problem.margins, self.name)
+        # Not at a fixed kernel, whose cubic factorisation would be many times the work of all our steps.
+        if self.on_gpu == "admm" and not ctx.backend.on_host and isinstance(problem, SpectralFusion):
             with suppress(IndefiniteError):
                 return Admm(gap=self.gap).solve(problem, ctx, start)
         point = None if start is None else start.point
