@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 CONSTRAINTS ?= constraints.txt
 
-.PHONY: benchmarks demo docs test test-floors test-slow lint install
+.PHONY: benchmarks demo docs gpu-check test test-floors test-slow lint install
 
 # Two assays of the same wines, each alone and fused.
 demo: install
@@ -30,6 +30,9 @@ test-floors:
 
 benchmarks: install
 	$(BIN)/python benchmarks/run.py $(DATA) $(ONLY)
+
+gpu-check: install
+	$(BIN)/python benchmarks/gpu_check.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,8 +10,8 @@ HERE = Path(__file__).parent
 
 
 def scripts():
-    """A benchmark is a file here that can be run. The others are its helpers."""
-    files = (file for file in sorted(HERE.glob("*.py")) if file.name != Path(__file__).name)
+    """A benchmark is a file here that can be run. `make gpu-check` runs the one that needs a GPU."""
+    files = (file for file in sorted(HERE.glob("*.py")) if file.stem not in ("run", "gpu_check"))
     return {file.stem: file for file in files if 'if __name__ == "__main__"' in file.read_text("utf-8")}
 
 
