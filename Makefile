@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# A process a core, each with one thread: the tests' matrices are too small to share out.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+# A process a core, each with one thread: the tests' matrices are too small to share out. The longest tests
+# are neighbours, so an idle process takes over those that wait.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 CONSTRAINTS ?= constraints.txt
 
 .PHONY: benchmarks demo docs gpu-check test test-floors test-slow lint install
