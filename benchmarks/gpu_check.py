@@ -46,8 +46,10 @@ def compared(spec, n_rows, device):
         predictions.append(model.predict(new))
     same = np.mean(predictions[0] == predictions[1])
     shares = [*(np.mean(one == truth) for one in predictions), same]
-    figures = [*seconds, seconds[0] / seconds[1], *(100 * share for share in shares)]
-    return [f"`{spec}`", f"{n_rows:,}", *(f"{one:.1f}" for one in figures)], same >= LEAST_AGREEMENT
+    times, percents = [f"{one:.1f}" for one in seconds], [f"{100 * one:.1f}" for one in shares]
+    # A small fit's time is mostly loading and compiling, which the first backend pays for both.
+    gain = f"{seconds[0] / seconds[1]:.1f}" if n_rows > SMALL else ""
+    return [f"`{spec}`", f"{n_rows:,}", *times, gain, *percents], same >= LEAST_AGREEMENT
 
 
 def main():
