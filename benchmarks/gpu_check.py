@@ -7,8 +7,7 @@ import time
 import numpy as np
 from sklearn.datasets import make_classification
 
-from common import machine, print_table
-from spanfuse import Classifier
+from common import machine, print_table, uncalibrated
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.build import load_backend
 
@@ -36,10 +35,8 @@ def compared(spec, n_rows, device):
     X, y, new, truth = generated(n_rows)
     seconds, predictions = [], []
     for backend in ("numpy", device):
-        model, started = (
-            Classifier(spec, {"calibrate": False}, backend=backend, random_state=0),
-            time.perf_counter(),
-        )
+        model = uncalibrated(spec, random_state=0).set_params(backend=backend)
+        started = time.perf_counter()
         # A fit ends by copying its model to the host, so the device has finished when it returns.
         model.fit(X, y)
         seconds.append(time.perf_counter() - started)
