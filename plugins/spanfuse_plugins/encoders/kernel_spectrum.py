@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -167,13 +168,9 @@ class KernelSpectrum(OfKernels):
                 _features(values[kept], backend.xp.take(vectors, backend.asarray(kept), axis=1), backend)
             )
         if self.extension == "summed":
-            # A floor makes the backend search for a low rank, in vain if one of the terms has none.
-            is_low_rank = all(len(values) < n_rows for values in pooled)
-            values, vectors = backend.eigh(total, self.cutoff if is_low_rank else 0.0)
-            sizes = backend.xp.abs(values)
-            kept = sizes > self.cutoff * backend.xp.max(sizes)
-            values, vectors = values[kept], vectors[:, kept]
-            projections = [vectors @ (vectors.T @ block / values[:, None]) for block in features]
+            together = self._divided(backend.xp.concat(features, axis=1), total, pooled, backend)
+            ends = np.cumsum([0, *map(len, eigenvalues)])
+            projections = [together[:, start:stop] for start, stop in pairwise(ends)]
         else:
             projections = [
                 block / backend.asarray(values) for block, values in zip(features, eigenvalues, strict=True)
@@ -189,6 +186,23 @@ class KernelSpectrum(OfKernels):
             chosen=[kernel.settings() for kernel in kernels],
         )
         return fitted, fitted.as_views(features, backend)
+
+    def _divided(self, features: Array, total: Array, spectra: list[Floats], backend: Backend) -> Array:
+        """By the kernels' sum, which is overwritten. Its eigenvalues under the cutoff are only rounding.
+
+        A ridge of that size tames them at a fifth of the cost of finding them, unless some are negative.
+        """
+        ridge = self.cutoff * max(np.abs(values).max() for values in spectra)
+        if sum(min(values.min(), 0) for values in spectra) > -ridge / 2:
+            diagonal = backend.asarray(np.arange(len(total)))
+            total[diagonal, diagonal] += ridge
+            lower = backend.cholesky(total)
+            return backend.solve_triangular(lower, backend.solve_triangular(lower, features), True)
+        values, vectors = backend.eigh(total)
+        sizes = backend.xp.abs(values)
+        kept = sizes > self.cutoff * backend.xp.max(sizes)
+        values, vectors = values[kept], vectors[:, kept]
+        return vectors @ (vectors.T @ features / values[:, None])
 
     def _check_memory(self, n_rows: int, n_kernels: int, backend: Backend) -> None:
         # The eigenvectors and LAPACK's workspace; later the features, their projections and a head's copies.

@@ -10,7 +10,8 @@ from spanfuse.api import Context, Floats, Ints, Table, Target, folds
 from spanfuse_plugins.encoders.entries import products
 from spanfuse_plugins.encoders.statistics import plain_targets
 from spanfuse_plugins.encoders.tables import drawn_rows
-from spanfuse_plugins.kernels.evidence import inverted, one_thread
+from spanfuse_plugins.kernels.evidence import inverted
+from spanfuse_plugins.threads import one_thread
 
 Key = TypeVar("Key")
 

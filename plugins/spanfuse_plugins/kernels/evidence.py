@@ -1,23 +1,19 @@
 """The marginal likelihood of a Gaussian process, by which kernels are fitted to the targets."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from spanfuse.api import Floats, Ints, SolverError, Target
 from spanfuse_plugins.encoders.statistics import moments
+from spanfuse_plugins.threads import one_thread
 
 # The log of the noise's variance beside a kernel's unit diagonal: where it starts, and its limits.
 _FIRST_NOISE, _NOISE_RANGE = -1.5, (-7.0, 3.0)
 # The likelihood is summed over blocks of rows, so its cost grows with the rows and not with their cube.
 _BLOCK_ROWS = 320
-# Thread limits are the process's, so two searches at once would restore each other's.
-_LIMITING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -122,18 +118,3 @@ def inverted(matrix: Floats) -> tuple[Floats, float]:
     inverse = lower.T + lower
     inverse.flat[:: len(inverse) + 1] /= 2
     return inverse, log_determinant
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Matrices of a few hundred rows gain nothing from threads, and SciPy's would fight NumPy's."""
-    with _LIMITING, _thread_pools().limit(limits=1):
-        yield
-
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401 (so that its BLAS is among those found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")

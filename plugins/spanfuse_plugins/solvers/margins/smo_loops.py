@@ -207,10 +207,13 @@ def coupled(
             own_starts[c + 1] = size
         rows = rows[:size]
         hessian = np.empty((size, size))
+        # Unsigned, so that the loop is spared the test for an index from the end.
+        columns = order[rows].astype(np.uintp)
         for i in range(size):
-            row, angle = kernel[order[rows[i]]], angles[labels[rows[i]]]
-            for j in range(size):
-                hessian[i, j] = row[order[rows[j]]] * angle[labels[rows[j]]]
+            row, angle, filled = kernel[columns[i]], angles[labels[rows[i]]], hessian[i]
+            for c in range(n_classes):
+                for j in range(np.uintp(own_starts[c]), np.uintp(own_starts[c + 1])):
+                    filled[j] = row[columns[j]] * angle[c]
         own, allowed = duals[rows], min(max_steps - steps, 20 * size)
         steps += 1 + _sweep(
             hessian, own, gradient[rows], cost[rows], own_starts, max(0.99 * tol, 0.2 * violation), allowed
