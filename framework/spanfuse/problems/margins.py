@@ -85,11 +85,11 @@ class SeparateMargins(Margins):
         return float(np.sum(self.upper * too_low - self.lower * too_high))
 
     def best_bias(self, outputs: Floats) -> Floats:
-        residuals = self.targets - outputs
-        kinks = np.concatenate([residuals - self.epsilon, residuals + self.epsilon])
-        slopes = np.concatenate([self.upper, -self.lower])
-        levels = self.upper.sum(axis=0)
-        return np.array([_quantile(*column) for column in zip(kinks.T, slopes.T, levels, strict=True)])
+        kinks, slopes = (self.targets - outputs).T, (self.upper - self.lower).T
+        if self.epsilon:
+            kinks = np.hstack([kinks - self.epsilon, kinks + self.epsilon])
+            slopes = np.hstack([self.upper.T, -self.lower.T])
+        return _quantiles(kinks, slopes, self.upper.sum(axis=0))
 
     def state(self) -> tuple[Any, Any, list[Any]]:
         import cvxpy as cp
@@ -187,12 +187,11 @@ class CoupledMargins(Margins):
         return balanced
 
 
-def _quantile(values: Floats, weights: Floats, level: float) -> float:
-    """Where the running weight of the sorted values reaches `level`; midway, if it does so between two."""
-    values, weights = values[weights > 0], weights[weights > 0]
-    if not len(values):
-        return 0.0
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    ends = np.searchsorted(running, [level * (1 - _TIE), level * (1 + _TIE)]).clip(max=len(values) - 1)
-    return float(values[order[ends]].mean())
+def _quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
+    """Where each row's running weight, by rising value, reaches its level; midway, if between two values."""
+    counts = np.count_nonzero(weights, axis=1)
+    order = np.argsort(np.where(weights > 0, values, np.inf), axis=1)[:, : max(counts.max(), 1)]
+    running = np.cumsum(np.take_along_axis(weights, order, 1), axis=1)
+    ends = np.column_stack([(running < levels[:, None] * side).sum(axis=1) for side in (1 - _TIE, 1 + _TIE)])
+    places = np.take_along_axis(order, np.minimum(ends, np.maximum(counts - 1, 0)[:, None]), 1)
+    return np.where(counts > 0, np.take_along_axis(values, places, 1).mean(axis=1), 0.0)
