@@ -48,10 +48,12 @@ class Ranges(Fitted):
         are_gaps = sample == fills[columns]
         above, below = (((side & ~are_gaps).sum(axis=0)) for side in (sample > low, sample < high))
         kept = np.minimum(above, below) >= _FEWEST_VALUES
-        ordered, magnitudes = (
-            np.sort(sample.T[kept], axis=1),
-            np.sort(np.abs(sample * ~are_gaps).T[kept], axis=1),
-        )
+        ordered = np.array(sample.T, order="C") if kept.all() else sample.T[kept]
+        magnitudes = np.abs(ordered)
+        if are_gaps.any():
+            magnitudes[are_gaps.T[kept]] = 0
+        ordered.sort(axis=1)
+        magnitudes.sort(axis=1)
         n_sized = np.count_nonzero(magnitudes, axis=1)
         places = len(sample) - 1 - (np.array([[0.9], [0.5], [0.1]]) * (n_sized - 1)).astype(np.intp)
         sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)

@@ -21,34 +21,45 @@ from spanfuse.validation.splits import Split
 
 Step = tuple[str, Encoder]
 
+# A few ways to scale all the rows serve most specs. Earlier ones are kept while they hold this many numbers.
+_MOST_WAYS, _MOST_KEPT = 6, 2**25
+
 
 class _Trail:
-    """The encoders last fitted to one set of rows, for the next spec that starts with the same ones."""
+    """The encoders last fitted to one set of rows, for later specs that start with the same ones."""
 
-    def __init__(self) -> None:
-        # One attribute, which is replaced whole, since the threads of a Dask worker share it.
-        self._last: tuple[Sequence[Step], list[tuple[Map, Views]]] = (), []
+    def __init__(self, n_ways: int = 1) -> None:
+        # The latest first. It is replaced whole, since the threads of a Dask worker share it.
+        self._ways: list[tuple[Sequence[Step], list[tuple[Map, Views]]]] = []
+        self._n_ways = n_ways
 
     def encoded(
         self, steps: Sequence[Step], x: Views, y: Target, ctx: Context, done: int = 0
     ) -> tuple[list[Map], Views]:
         """`x` has been through the first `done` steps already."""
-        before, results = self._last
-        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(steps, before, strict=False)))
-        results = results[: max(shared - done, 0)]
+        ways = self._ways
+        known = (own[: max(_n_shared(steps, before) - done, 0)] for before, own in ways)
+        results = max(known, key=len, default=[])
         for name, encoder in steps[done + len(results) :]:
             results.append(encoder.apply(results[-1][1] if results else x, y, ctx.child(name)))
         # What is wider than its input, such as a spectrum, is too large to keep for every fold.
-        kept = list(takewhile(lambda result: result[1].shape[1] <= x.shape[1], results))
-        self._last = steps[: done + len(kept)], kept
+        if kept := list(takewhile(lambda result: result[1].shape[1] <= x.shape[1], results)):
+            latest = steps[: done + len(kept)]
+            others = [way for way in ways if _n_shared(way[0], latest) < len(way[0])][: self._n_ways - 1]
+            sizes = np.cumsum([len(own) for _, own in others]) * len(x) * x.shape[1]
+            self._ways = [(latest, kept), *others[: np.sum(sizes <= _MOST_KEPT)]]
         return [fitted for fitted, _ in results], results[-1][1] if results else x
+
+
+def _n_shared(steps: Sequence[Step], others: Sequence[Step]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(steps, others, strict=False)))
 
 
 class CrossValidation:
     """Scores many specs on the same folds.
 
-    Consecutive specs that begin with the same encoders share their fits, and heads share work through
-    `Head.sweep`.
+    Specs that begin with the same encoders share their fits, if few others come between them. Heads share
+    work through `Head.sweep`.
 
     Parameters
     ----------
@@ -61,7 +72,7 @@ class CrossValidation:
     def __init__(self, x: Views, y: Target, splits: Sequence[Split], ctx: Context) -> None:
         self._x, self._y, self._splits = x, y, splits
         self._ctx = replace(ctx, progress=Progress(), earlier={}, keeps_sums=False)
-        self._whole, self._trails = _Trail(), [_Trail() for _ in splits]
+        self._whole, self._trails = _Trail(_MOST_WAYS), [_Trail() for _ in splits]
 
     @property
     def truth(self) -> Target:

@@ -1,27 +1,33 @@
 """Arithmetic on a table that reads the same whether it is dense or sparse, and keeps a sparse one so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from spanfuse.api import Array, Backend, DenseTable, Floats, Ints, SparseTable, Table, Views
+from spanfuse_plugins.threads import bands, in_bands, in_threads
 
 ByColumn = Callable[[Floats], Array]
 """Lines up one number a column with the values at hand."""
 Formula = Callable[[Array, ByColumn, Any], Array]
 """Of some values, a `ByColumn` for them, and their array namespace. It treats each value on its own."""
 
-# Few enough values that a block stays in a core's cache from one operation to the next.
-_BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 32_768, 16
+# The columns taken at once from a wide table: enough to read its rows in runs, few enough for the cache.
+_PANEL_COLUMNS = 512
 # Under this share of values that are not zero, and from this many values, the sparse form is quicker.
 _SPARSE_SHARE, _SPARSE_FROM = 0.15, 100_000
 
 
-def row_blocks(values: Floats) -> list[slice]:
-    step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // values.shape[1])
-    return [slice(start, start + step) for start in range(0, len(values), step)]
+def by_columns(table: Table, statistics: Callable[[Table], Sequence[Any]], least: int = 128) -> Sequence[Any]:
+    """Arrays whose last axis is that of the columns. A dense table gives `least` or more at a time."""
+    if isinstance(table, SparseTable):
+        return statistics(table)
+    values = table.dense()
+    found = in_bands(lambda own: statistics(DenseTable(values[:, own])), table.shape[1], len(table), least)
+    return [np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)]
 
 
 def on_host(table: Table, backend: Backend) -> Table:
@@ -43,7 +49,10 @@ def compacted(table: Table) -> Table:
     if not (isinstance(table, DenseTable) and isinstance(table.values, np.ndarray)):
         return table
     values = table.values
-    if values.size < _SPARSE_FROM or np.count_nonzero(values) > _SPARSE_SHARE * values.size:
+    if values.size < _SPARSE_FROM:
+        return table
+    counts = accumulate(np.count_nonzero(values[rows] != 0) for rows in bands(*values.shape))
+    if any(count > _SPARSE_SHARE * values.size for count in counts):
         return table
     from scipy.sparse import csr_array
 
@@ -62,8 +71,14 @@ def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
         doubles = backend.xp.astype(values, backend.xp.float64, copy=False)
         return DenseTable(formula(doubles, backend.asarray, backend.xp), table.facts)
     result = np.empty(values.shape)
-    for rows in row_blocks(values):
-        result[rows] = formula(values[rows].astype(np.float64, copy=False), np.asarray, np)
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        result[tile] = formula(values[tile].astype(np.float64, copy=False), lambda own: own[..., tile[1]], np)
+
+    n_rows, width = values.shape
+    panels = bands(width, n_rows, _PANEL_COLUMNS)
+    rows = bands(n_rows, min(width, _PANEL_COLUMNS))
+    in_threads(fill, [(band, panel) for panel in panels for band in rows], values.size)
     return DenseTable(result, table.facts)
 
 

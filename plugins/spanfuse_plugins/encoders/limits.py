@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, Fitted, Floats, Map, Table, Views, scaled_bound
+from spanfuse.api import Array, Backend, Bound, Fitted, Floats, Ints, Map, Table, Views, scaled_bound
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, extremes, mapped, on_host, some_columns
 from spanfuse_plugins.encoders.statistics import SortedColumns
 from spanfuse_plugins.encoders.tables import spaced_rows
@@ -61,18 +61,12 @@ class Bulk:
     n_rows: int
 
     @classmethod
-    def of(cls, table: Table, backend: Backend) -> Self:
+    def of(cls, table: Table) -> Self:
         sample = table if len(table) <= _MOST_ROWS else table.take(spaced_rows(len(table), _MOST_ROWS))
-        sample, last = compacted(sample), len(sample) - 1
-        columns, (low, high) = SortedColumns.of(sample), extremes(table)
-        runs = columns.runs_at(np.array([[last // 2], [(last + 1) // 2]]))
-        below, above = columns.values[runs]
-        median = below + (above / 2 - below / 2)
-        first, final = columns.span(runs[0])
-        n_others = last + 1 - np.where(below == above, final - first + 1, 0)
-        n_left_out = np.minimum(np.ceil(np.sqrt(n_others) / 2), np.maximum(n_others - 1, 0)).astype(np.intp)
-        distances = mapped(sample, lambda values, own, xp: xp.abs(values - own(median)), backend)
-        reach = SortedColumns.of(distances).at(last - n_left_out)
+        (median, reach, n_others), (low, high) = (
+            SortedColumns.read(compacted(sample), _middle),
+            extremes(table),
+        )
         # The sample can miss a rare column's values altogether.
         reach = np.where(n_others > 0, reach, np.maximum(high - median, median - low))
         reach[_varies_by_rounding(table, low, high)] = 0
@@ -109,7 +103,7 @@ class Limited(Map):
 
     @classmethod
     def of(cls, x: Views, backend: Backend) -> Self:
-        bulks = {name: Bulk.of(on_host(x[name], backend), backend) for name in x.forms}
+        bulks = {name: Bulk.of(on_host(x[name], backend)) for name in x.forms}
         return cls({name: bulk.limits(has_one_unit=True) for name, bulk in bulks.items()})
 
     def transform(self, x: Views, backend: Backend) -> Views:
@@ -117,6 +111,32 @@ class Limited(Map):
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return scaled_bound(1)
+
+
+def _middle(columns: SortedColumns) -> tuple[Floats, Floats, Ints]:
+    """The `median`, `reach` and `n_others` of a `Bulk`."""
+    last = columns.n_rows - 1
+    runs = columns.runs_at(np.array([[last // 2], [(last + 1) // 2]]))
+    below, above = columns.values[runs]
+    median = below + (above / 2 - below / 2)
+    first, final = columns.span(runs[0])
+    n_others = last + 1 - np.where(below == above, final - first + 1, 0)
+    n_left_out = np.minimum(np.ceil(np.sqrt(n_others) / 2), np.maximum(n_others - 1, 0)).astype(np.intp)
+
+    def reaches(n_lowest: Ints) -> tuple[Floats, Floats]:
+        """Downwards and upwards, if so many of those left out are the lowest and the rest the highest."""
+        return median - columns.at(n_lowest), columns.at(last - n_left_out + n_lowest) - median
+
+    # The furthest values lie at the two ends. Bisect for how many of them are at the lower.
+    fewest, most = np.zeros_like(n_left_out), n_left_out
+    while (fewest < most).any():
+        middle = (fewest + most + 1) // 2
+        is_out = reaches(np.maximum(middle - 1, 0))[0] > reaches(middle)[1]
+        fewest, most = (
+            np.where(is_out, middle, fewest),
+            np.where(is_out, most, np.maximum(middle - 1, fewest)),
+        )
+    return median, np.maximum(*reaches(fewest)), n_others
 
 
 def _varies_by_rounding(table: Table, low: Floats, high: Floats) -> list[int]:

@@ -1,6 +1,7 @@
 """Columns as their ranks, which outliers and skew cannot distort."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,19 +31,8 @@ class Ranks(Map):
     @classmethod
     def of(cls, table: Table, n_knots: int, limits: Limits | None, backend: Backend) -> Self:
         sample = compacted(table.take(spaced_rows(len(table), _MOST_ROWS)))
-        columns, last = (
-            SortedColumns.of(mapped(sample, limits, backend) if limits else sample),
-            len(sample) - 1,
-        )
-        positions = np.linspace(0, last, min(n_knots, last + 1)).round().astype(np.intp)[:, None]
-        runs = columns.runs_at(positions)
-        first, final = columns.span(runs)
-        # The rank jumps at a tie, so knots near its ends go to the values next to it.
-        margin = (final - first) // 4
-        runs += (positions > final - margin) & (final < last)
-        runs -= (positions < first + margin) & (first > 0)
-        runs.sort(axis=0)
-        knots, levels = columns.values[runs], (np.add(*columns.span(runs)) - last) / (2 * len(sample))
+        sample = mapped(sample, limits, backend) if limits else sample
+        knots, levels = SortedColumns.read(sample, partial(_knots, n_knots=n_knots))
         knots, levels = np.ascontiguousarray(knots), np.ascontiguousarray(levels)
         widths = np.diff(knots, axis=0)
         return cls(
@@ -54,7 +44,8 @@ class Ranks(Map):
         if isinstance(values, np.ndarray) and values.ndim == 2:
             from spanfuse_plugins.encoders.rank_loop import broken_lines
 
-            return broken_lines(*map(np.ascontiguousarray, (values, self.knots, self.slopes, self.lowest)))
+            lines = map(own, (self.knots, self.slopes, self.lowest))
+            return broken_lines(*map(np.ascontiguousarray, (values, *lines)))
         ranks, start = own(self.lowest), own(self.knots[0])
         for knot, slope in zip(self.knots[1:], self.slopes, strict=True):
             end = own(knot)
@@ -65,6 +56,20 @@ class Ranks(Map):
     def transform(self, x: Views, backend: Backend) -> Views:
         (name,) = x.forms
         return Views({name: placed_like(mapped(compacted(x[name]), self, backend), x[name], backend)})
+
+
+def _knots(columns: SortedColumns, n_knots: int) -> tuple[Floats, Floats]:
+    """Their values and their ranks."""
+    last = columns.n_rows - 1
+    positions = np.linspace(0, last, min(n_knots, last + 1)).round().astype(np.intp)[:, None]
+    runs = columns.runs_at(positions)
+    first, final = columns.span(runs)
+    # The rank jumps at a tie, so knots near its ends go to the values next to it.
+    margin = (final - first) // 4
+    runs += (positions > final - margin) & (final < last)
+    runs -= (positions < first + margin) & (first > 0)
+    runs.sort(axis=0)
+    return columns.values[runs], (np.add(*columns.span(runs)) - last) / (2 * columns.n_rows)
 
 
 class Quantiles(Encoder):
@@ -81,7 +86,7 @@ class Quantiles(Encoder):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         def ranks(table: Table) -> Ranks:
-            limits = Bulk.of(table, ctx.backend).limits() if self.robust else None
+            limits = Bulk.of(table).limits() if self.robust else None
             return Ranks.of(table, self.knots, limits, ctx.backend)
 
         fitted = EachView(

@@ -12,7 +12,6 @@ from spanfuse_plugins.encoders.entries import (
     extremes,
     mapped,
     placed_like,
-    row_blocks,
     rows_scaled,
     squared_lengths,
 )
@@ -20,6 +19,7 @@ from spanfuse_plugins.encoders.limits import Bulk, Limits
 from spanfuse_plugins.encoders.quantiles import USUAL_KNOTS, Ranks
 from spanfuse_plugins.encoders.statistics import moments, table_moments
 from spanfuse_plugins.encoders.tables import spaced_rows
+from spanfuse_plugins.threads import in_bands
 
 Scale = Literal["columns", "shared", "image", "ranks", "unit-ranks"]
 
@@ -56,8 +56,9 @@ class Standardized(Map):
             values = np.array(table.dense(), np.float64, order="C", copy=None if bend else True)
             typical = moments(values[spaced_rows(len(values), _SAMPLE_ROWS)].T)[1].mean()
             floors[name] = _IMAGE_FLOOR * float(typical) or 1.0
-            for rows in row_blocks(values):
-                values[rows] = _by_row(values[rows], floors[name], np)
+            in_bands(
+                lambda rows: np.copyto(values[rows], _by_row(values[rows], floors[name], np)), *values.shape
+            )
             table = DenseTable(values, table.facts)
         mean, deviation = table_moments(table)
         if scale != "columns" and deviation.any():

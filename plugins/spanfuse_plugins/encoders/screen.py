@@ -5,10 +5,22 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from spanfuse.api import Backend, Context, Encoder, Floats, Forms, Map, Table, Target, Views
-from spanfuse_plugins.encoders.entries import mapped, on_host, side_by_side, summed_rows
+from spanfuse.api import (
+    Backend,
+    Context,
+    DenseTable,
+    Encoder,
+    Floats,
+    Forms,
+    Map,
+    SparseTable,
+    Table,
+    Target,
+    Views,
+)
+from spanfuse_plugins.encoders.entries import by_columns, mapped, on_host, side_by_side, summed_rows
 from spanfuse_plugins.encoders.metric import Stretch
-from spanfuse_plugins.encoders.statistics import plain_targets, table_moments
+from spanfuse_plugins.encoders.statistics import plain_targets, table_moments, weighted_offsets
 from spanfuse_plugins.encoders.tables import pooled_name
 
 # Keeps a column that happens to explain everything from silencing the rest.
@@ -40,12 +52,23 @@ class Screen(Encoder):
 
 def explained(table: Table, y: Target, backend: Backend) -> Floats:
     """The share of each column's weighted variance that the classes, or a line in the targets, explain."""
-    weight, targets, (mean, deviation) = y.weight / y.weight.sum(), plain_targets(y), table_moments(table)
-    factors = 1 / np.where(deviation > 0, deviation, np.inf)
-    columns = mapped(table, lambda values, own, xp: (values - own(mean)) * own(factors), backend)
+    weight, targets = y.weight / y.weight.sum(), plain_targets(y)
     basis, sizes, _ = np.linalg.svd(
         (targets - weight @ targets) * np.sqrt(weight)[:, None], full_matrices=False
     )
-    along = np.sum(summed_rows(columns, basis[:, sizes > 1e-9].T * np.sqrt(weight)) ** 2, axis=0)
-    squares = summed_rows(mapped(columns, lambda values, own, xp: values * values, backend), weight)
-    return np.asarray(along / np.maximum(squares - summed_rows(columns, weight) ** 2, 1e-300))
+    directions = basis[:, sizes > 1e-9].T * np.sqrt(weight)
+
+    def shares(some: Table) -> list[Floats]:
+        if isinstance(some, SparseTable):
+            mean, deviation = table_moments(some)
+            factors = 1 / np.where(deviation > 0, deviation, np.inf)
+            some = mapped(some, lambda values, own, xp: (values - own(mean)) * own(factors), backend)
+            squares = summed_rows(mapped(some, lambda values, own, xp: values * values, backend), weight)
+            variance = squares - summed_rows(some, weight) ** 2
+        else:
+            offsets, variance = weighted_offsets(some.dense(), weight)
+            some = DenseTable(offsets)
+        along = np.sum(summed_rows(some, directions) ** 2, axis=0)
+        return [along / np.where(variance > 0, variance, np.inf)]
+
+    return np.asarray(by_columns(table, shares)[0])

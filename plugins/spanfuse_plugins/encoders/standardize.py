@@ -55,7 +55,7 @@ class Standardize(Encoder):
         for name in x.forms:
             table = on_host(x[name], ctx.backend)
             table = compacted(table) if self.robust else table
-            bulk = Bulk.of(table, ctx.backend) if self.robust else None
+            bulk = Bulk.of(table) if self.robust else None
             if audition:
                 fitted, table = self._tuned(name, table, bulk, audition, ctx)
             else:

@@ -1,20 +1,27 @@
 """Statistics of each column of a table on the host, dense or sparse."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.api import Floats, Ints, SparseTable, Table, Target
-from spanfuse_plugins.encoders.entries import row_blocks, summed_rows
+from spanfuse.api import DenseTable, Floats, Ints, SparseTable, Table, Target
+from spanfuse_plugins.encoders.entries import by_columns, summed_rows
+from spanfuse_plugins.threads import bands
 
 
 def moments(values: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and deviation. A column that varies only by rounding has deviation 0."""
+    mean, deviation = by_columns(DenseTable(values), lambda some: _moments(some.dense()))
+    return mean, deviation
+
+
+def _moments(values: Floats) -> tuple[Floats, Floats]:
     unit = _unit(np.maximum(values.max(axis=0), -values.min(axis=0)))
     # Offsets from one row are exact even where the column's own offset is huge.
     first, mean, squares = values[0] / unit, np.zeros(len(unit)), np.zeros(len(unit))
-    for rows in row_blocks(values):
+    for rows in bands(*values.shape):
         offsets = values[rows] / unit
         offsets -= first
         own_mean = offsets.mean(axis=0)
@@ -24,6 +31,14 @@ def moments(values: Floats) -> tuple[Floats, Floats]:
         squares += np.einsum("ij,ij->j", offsets, offsets) + rows.start * share * step**2
         mean += share * step
     return (first + mean) * unit, _deviation(squares / len(values)) * unit
+
+
+def weighted_offsets(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The values less their means, and their variances, with each column in a unit of its own."""
+    offsets = values / _unit(np.maximum(values.max(axis=0), -values.min(axis=0)))
+    offsets -= offsets[0].copy()
+    offsets -= weight @ offsets
+    return offsets, _deviation(weight @ offsets**2) ** 2
 
 
 def table_moments(table: Table) -> tuple[Floats, Floats]:
@@ -92,7 +107,14 @@ class SortedColumns:
         ordered.sort(axis=1)
         is_new = np.ones(ordered.shape, bool)
         np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_new[:, 1:])
+        if is_new.all():
+            return cls(ordered.ravel(), np.arange(ordered.size + 1), n_rows)
         return cls(ordered[is_new], np.append(np.flatnonzero(is_new), ordered.size), n_rows)
+
+    @classmethod
+    def read(cls, table: Table, statistics: Callable[[Self], Sequence[Any]]) -> Sequence[Any]:
+        """As `by_columns`, so that no sorted copy of a whole dense table is made."""
+        return by_columns(table, lambda some: statistics(cls.of(some)), least=16)
 
     def runs_at(self, positions: Ints | int) -> Ints:
         """The run at a position, from 0, in each sorted column. The last axis is that of the columns."""

@@ -11,10 +11,10 @@ from spanfuse.api import Array, Backend, Context, Floats, Head, Ints, Scorer, Ta
 from spanfuse_plugins.encoders.entries import extremes, on_host, side_by_side, some_columns
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import varying_columns
+from spanfuse_plugins.threads import in_threads
 
 # With `leaf: auto`, a tree has at most about this many leaves, which bounds the model's size.
 _MOST_LEAVES = 5000
-_THREADED_FROM = 1000
 _SURVIVAL_LEAF = 5
 
 
@@ -68,8 +68,6 @@ class Trees(Head):
     """The fewest rows in a leaf. `auto` is one for every 5,000 training rows, and in survival at least 5."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        from joblib import Parallel, delayed
-
         from spanfuse_plugins.heads.tree_loops import grow
 
         usual = max(-(-len(y) // _MOST_LEAVES), _SURVIVAL_LEAF if y.follow_up else 1)
@@ -92,9 +90,7 @@ class Trees(Head):
         grown = partial(
             grow, columns, pool, np.ascontiguousarray(targets), y.weight / y.weight.mean(), n_tried, leaf
         )
-        trees = Parallel(-1 if len(y) >= _THREADED_FROM else 1, require="sharedmem")(
-            delayed(grown)(rng) for rng in ctx.rng().spawn(self.trees)
-        )
+        trees = in_threads(grown, ctx.rng().spawn(self.trees), self.trees * len(y) * n_tried)
         *parts, depths = zip(*trees, strict=True)
         sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])

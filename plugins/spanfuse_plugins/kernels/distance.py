@@ -20,9 +20,10 @@ from spanfuse.api import (
     Table,
     View,
 )
-from spanfuse_plugins.encoders.entries import products, squared_lengths
+from spanfuse_plugins.encoders.entries import by_columns, mapped, on_host, products, squared_lengths
 from spanfuse_plugins.encoders.statistics import table_moments
 from spanfuse_plugins.kernels.rows import SparseRows, rows_of, table_of
+from spanfuse_plugins.threads import in_bands
 
 # The most differences held at once, so that they stay in the cache or keep a GPU busy.
 _CHUNK, _DEVICE_CHUNK = 2**18, 2**25
@@ -47,7 +48,9 @@ class DistanceKernels(KernelMap):
         assert isinstance(view, Table)
         rows = table_of(self.rows, backend)
         if self.centre.any() or not isinstance(view, SparseTable):
-            view = DenseTable(view.dense() - backend.asarray(self.centre))
+            view = mapped(
+                DenseTable(view.dense()), lambda values, own, xp: values - own(self.centre), backend
+            )
         if self.manhattan:
             distances = _manhattan(view, rows, backend)
         else:
@@ -75,12 +78,24 @@ def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
         return backend.asarray(manhattan_distances(*both))
     left, right, xp = new.dense(), rows.dense(), backend.xp
     if isinstance(left, np.ndarray):
-        from scipy.spatial.distance import cdist
+        from spanfuse_plugins.kernels.manhattan_loop import add_distances
 
-        return cdist(left, right, "cityblock")
+        found, (left, right) = np.zeros((len(left), len(right))), map(_writable, (left, right))
+        in_bands(lambda own: add_distances(left[own], right, found[own]), len(left), right.size, least=32)
+        return found
     step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, len(rows) * rows.shape[1]))
     blocks = (left[start : start + step, None, :] - right for start in range(0, len(new), step))
     return xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])
+
+
+def _mean(values: Floats) -> Floats:
+    """From one row, so that a constant column's is exact."""
+    return np.asarray(values[0] + (values - values[0]).mean(axis=0))
+
+
+def _writable(values: Floats) -> Floats:
+    """One array type for the compiled loop, so that it is compiled once."""
+    return np.require(values, np.float64, ["C", "W"])
 
 
 class DistanceKernel(Kernel):
@@ -105,12 +120,15 @@ class DistanceKernel(Kernel):
         return replace(fitted, rows=table_of(rows).dense() - fitted.centre if fitted.centre.any() else rows)
 
     def fit(self, view: View, ctx: Context) -> DistanceKernels:
-        rows = rows_of(view, ctx.backend)
-        if isinstance(rows, SparseRows):
+        assert isinstance(view, Table)
+        rows: Floats | SparseRows
+        if isinstance(view, SparseTable):
+            rows = rows_of(view, ctx.backend)
             centre, variances = np.zeros(view.shape[1]), table_moments(table_of(rows))[1] ** 2
         else:
-            centre = rows[0] + (rows - rows[0]).mean(axis=0)
-            rows -= centre
+            table = on_host(view, ctx.backend)
+            centre = by_columns(table, lambda some: [_mean(some.dense())])[0]
+            rows = mapped(table, lambda values, own, xp: values - own(centre), ctx.backend).dense()
             variances = np.einsum("ij,ij->j", rows, rows) / len(rows)
         spread = (np.sqrt(variances) if self.manhattan else variances).sum()
         gamma = self.gamma or 1 / float(spread or 1)
