@@ -68,6 +68,9 @@ class Grid:
     """The format's own words for a missing value."""
     features_in_rows: bool = False
     """Whether the format has a column for each sample."""
+    regular: tuple[bytes, int] | None = None
+    """The text in UTF-8, and the offset of a line from which on it is plain CSV with this `separator`: no
+    comment, no line break or stray quote in a cell. Those rows may then be read in bulk, not from `rows`."""
 
 
 @dataclass(frozen=True)

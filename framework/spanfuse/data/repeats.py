@@ -21,11 +21,21 @@ def row_kinds(x: Views) -> Ints:
     """Equal numbers for rows that are equal in every view, in the order of their first appearance."""
     kinds = np.zeros(len(x), np.intp)
     for _, view in x.items():
-        own = pd.factorize(np.fromiter(map(hash, _contents(view)), np.int64))[0]
-        kinds = pd.factorize(kinds * len(x) + own)[0]
-        if kinds.max() + 1 == len(x):
-            break
+        for own in _keys(view):
+            kinds = pd.factorize(kinds * len(x) + pd.factorize(own)[0])[0]
+            if kinds.max() + 1 == len(x):
+                return kinds
     return kinds
+
+
+def _keys(view: View) -> Iterable[Any]:
+    """Arrays that together tell the rows apart. In a tall table, the first few columns often do."""
+    if (
+        isinstance(data := getattr(view, "data", None), pd.DataFrame)
+        and len(data) > _SAMPLE_ROWS > data.shape[1]
+    ):
+        return (_numbers(GivenTable(data.iloc[:, [at]]))[:, 0].view(np.int64) for at in range(data.shape[1]))
+    return [np.fromiter(map(hash, _contents(view)), np.int64)]
 
 
 def shared_rows(x: Views, other: Views) -> int:

@@ -7,7 +7,6 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
 
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
@@ -30,6 +29,8 @@ def as_labels(y: Any) -> NDArray[Any]:
     values = np.asarray(y)
     if values.ndim != 1:
         try:
+            from sklearn.utils import column_or_1d
+
             values = column_or_1d(values, warn=True)
         except ValueError as error:
             raise DataError(f"{error} A Classifier takes one label for each row.") from None

@@ -177,9 +177,10 @@ def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
         yield f"{title}; {_values(column, 0, task == 'unclear')}"
     if frames or gathered.matrices:
         kinds = row_kinds(gathered.views(frames))
-        n_disputed = int((pd.Series(labels).groupby(kinds).nunique() > 1).sum())
+        pairs = pd.unique(pd.factorize(labels)[0] * len(kinds) + kinds)
+        n_disputed = int(np.sum(np.bincount(pairs % len(kinds)) > 1))
         yield (
-            f"duplicates: {len(kinds) - len(set(kinds))} row(s) repeat the features of another; {n_disputed} "
+            f"duplicates: {len(kinds) - kinds.max() - 1} row(s) repeat the features of another; {n_disputed} "
             "such set(s) differ in the target"
         )
     for warning in filter(None, warnings):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.arrays import Floats, Ints, Texts
 from spanfuse.data.cleaning import PANDAS_INDEX
 from spanfuse.data.words import loose
 from spanfuse.errors import DataError
@@ -47,7 +47,7 @@ def check_target_is_absent(sheet: Sheet, target: Sheet, warn: Callable[[str], No
         column = sheet.only([other]).take(rows)
         known = ~column.cells.gaps[:, 0]
         own, ours = _codes(column)[known], codes[known]
-        if len(set(ours)) < 2:
+        if _n_distinct(ours) < 2:
             continue
         is_near = np.isclose(column.cells.numbers, truth.cells.numbers, rtol=1e-6, atol=0)[:, 0]
         same = np.mean((is_near | (_values(column) == _values(truth)))[known])
@@ -63,7 +63,7 @@ def check_target_is_absent(sheet: Sheet, target: Sheet, warn: Callable[[str], No
                 f"{sheet.title}: the column {other!r} gives the target exactly. If it was derived from the "
                 "target, leave it out with --drop."
             )
-        elif _FEWEST_NAMES <= len(set(own)) == len(set(zip(own, ours, strict=True))) <= len(own) / 1.5:
+        elif _FEWEST_NAMES <= _n_distinct(own) == _n_distinct(own, ours) <= len(own) / 1.5:
             warn(
                 f"{sheet.title}: the rows with one value of {other!r} always have one target. If it names "
                 "patients or samples, give it to --groups, or the scores are flattered."
@@ -98,20 +98,33 @@ def _suspects(sheet: Sheet, rows: Ints, truth: Sheet, codes: Ints, stem: str) ->
 
 def _values(column: Sheet) -> np.typing.NDArray[np.object_]:
     """Numbers as numbers, and words in one spelling."""
-    codes, texts = pd.factorize(column.cells.column(0))
-    words, numbers = np.array(list(map(loose, texts)), dtype=object)[codes], column.cells.numbers[:, 0]
-    return np.where(np.isnan(numbers), words, numbers)
+    codes, kinds = _kinds(column)
+    return np.asarray(kinds[codes])
 
 
 def _codes(column: Sheet) -> Ints:
-    codes: Ints = pd.factorize(_values(column))[0]
-    return codes
+    codes, kinds = _kinds(column)
+    return np.asarray(pd.factorize(kinds)[0][codes])
+
+
+def _kinds(column: Sheet) -> tuple[Ints, Texts]:
+    """Each row's kind, and the `_values` of those."""
+    numbers = column.cells.numbers[:, 0]
+    (codes, distinct), rest = pd.factorize(numbers), np.flatnonzero(np.isnan(numbers))
+    own, texts = pd.factorize(column.cells.typed(rest, np.zeros_like(rest)))
+    codes[rest] = len(distinct) + own
+    return codes, np.array([*distinct.tolist(), *map(loose, texts)], dtype=object)
+
+
+def _n_distinct(*codes: Ints) -> int:
+    """Of the values, or of their combinations."""
+    return len(pd.unique(np.ravel_multi_index(codes, [one.max(initial=0) + 1 for one in codes])))
 
 
 def _is_recoded(own: Ints, codes: Ints, numbers: Floats, truth: Floats) -> bool:
     """Classes under other names, or a quantity on another scale."""
-    n_values = len(set(codes))
+    n_values = _n_distinct(codes)
     if n_values <= len(codes) / 2:
-        return n_values == len(set(own)) == len(set(zip(own, codes, strict=True)))
+        return n_values == _n_distinct(own) == _n_distinct(own, codes)
     ranks = pd.DataFrame({"column": numbers, "target": truth}).rank()
     return bool(abs(ranks.corr().iloc[0, 1]) > 0.999)

@@ -8,12 +8,18 @@ from itertools import islice
 from statistics import multimode
 from typing import Any, ClassVar
 
+import numpy as np
+
 from spanfuse.api import DataError, File, Grid, Reader, require_memory
 
 # In the order that settles a tie. Commas come late, since they may be decimal marks.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 200, 2_000_000, 50
+_SAMPLE_LINES, _SAMPLE_BYTES, _SAMPLE_CELLS = 200, 2_000_000, 50
 _COMMENT = re.compile(r"\s*(#q2:|#+|%+|//+|```|;;+(?= [^;\d]))\s*")
+# The rows in so many bytes, where titles and headers are, are always read one by one.
+_TOP_BYTES = 2**17
+_MAY_BE_COMMENT = re.compile(rb"\n[ \t\x80-\xff]*(#(?!N/A)|%|//|```|;;+ )")
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\s*$')
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)?|\.\d+)([eE][+-]?\d+)?\s*")
 
@@ -26,10 +32,10 @@ class Delimited(Reader):
 
     def read(self, file: File) -> Mapping[str, Any]:
         require_memory(2 * len(file.content), "Reading it", "Save it as Parquet or npy.")
-        text = file.text()
-        if text.count("\0", 0, 1000) > len(text[:1000]) / 20:
+        text = _in_utf8(file)
+        if text.count(b"\0", 0, 1000) > len(text[:1000]) / 20:
             raise DataError("it is no text, nor of a known format. If it is text, give its --encoding")
-        top = [line for _, line in islice(_lines(file, text[:_SAMPLE_CHARACTERS]), _SAMPLE_LINES)]
+        top = [line for _, line in islice(_lines(file, text[:_SAMPLE_BYTES]), _SAMPLE_LINES)]
         hint = _EXCELS_HINT.match(top[0]) if top else None
         sample = [line for line in top if line.strip() and not _COMMENT.match(line)]
         separator = file.separator or (hint[1] if hint else _likeliest(sample))
@@ -38,12 +44,48 @@ class Delimited(Reader):
         width = max(multimode(map(len, _rows(sample, separator))), default=1)
         above = top[: top.index(sample[0])] if sample else []
         comment = _rows([_COMMENT.sub("", above[-1], count=1)], separator)[0] if above else []
-        return {"": Grid(_records(file, text, separator, width), None, comment, separator)}
+        is_bare = separator == "\t" and _has_bare_quotes(file, text, width)
+        start = None if is_bare else _regular_from(file, text, separator)
+        rows = _records(file, text, separator, width, is_bare, text.count(b"\n", 0, start or 0) + 1)
+        return {"": Grid(rows, None, comment, separator, regular=(text, start) if start else None)}
 
 
-def _lines(file: File, text: str) -> Iterator[tuple[int, str]]:
-    # A StringIO would take four bytes for each character.
-    numbered = enumerate(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), 1)
+def _in_utf8(file: File) -> bytes:
+    text = file.text()
+    # No second copy of a file that is so already.
+    is_same = text.isascii() and file.content.isascii() and len(text) == len(file.content)
+    return file.content if is_same else text.encode()
+
+
+def _regular_from(file: File, text: bytes, separator: str) -> int | None:
+    """The offset of the first line below the file's top, if neither it nor a later one needs `_records`."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    start = text.find(b"\n", _TOP_BYTES) + 1
+    if not start or separator == " " or not separator.isascii() or _MAY_BE_COMMENT.search(text, start - 1):
+        return None
+    n_above = text.count(b"\n", 0, start)
+    if _LONE_RETURN.search(text, 0, start) or any(lines.stop > n_above + 1 for lines in file.skipped):
+        return None
+    if text.find(b'"', start) < 0:
+        return start
+    mark = f"\\x{ord(separator):02x}"
+    cell = rf'("([^"\r\n]|"")*"|[^"\r\n{mark}]*)'
+    ends = pa.py_buffer(np.array([start, len(text)], np.int64))
+    rest = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(text)])
+    return start if pc.match_substring_regex(rest, rf"^{cell}(({mark}|\r?\n){cell})*$")[0].as_py() else None
+
+
+def _has_bare_quotes(file: File, text: bytes, width: int) -> bool:
+    """Tabs seldom stand inside a cell, so a quote that is left open on a whole row is a mere character."""
+    odd = [line for _, line in _lines(file, text) if line.count('"') % 2] if b'"' in text else []
+    return any('\t"' in f"\t{one}" for one in odd) and all(one.count("\t") >= width - 1 for one in odd)
+
+
+def _lines(file: File, text: bytes) -> Iterator[tuple[int, str]]:
+    # A sample may end within a character.
+    numbered = enumerate(io.TextIOWrapper(io.BytesIO(text), "utf-8", "ignore"), 1)
     return (pair for pair in numbered if not file.skips(pair[0])) if file.skipped else numbered
 
 
@@ -78,11 +120,10 @@ def _likeliest(sample: list[str]) -> str:
     return max(merits, key=lambda one: merits[one] - 0.25 * (one == " "), default=",")
 
 
-def _records(file: File, text: str, separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
-    start, comments = 0, []
-    # Tabs seldom stand inside a cell, so a quote that is left open on a whole row is a mere character.
-    odd = [line for _, line in _lines(file, text) if line.count('"') % 2] if separator == "\t" else []
-    is_bare = any('\t"' in f"\t{one}" for one in odd) and all(one.count("\t") >= width - 1 for one in odd)
+def _records(
+    file: File, text: bytes, separator: str, width: int, is_bare: bool, first_regular: int
+) -> Iterator[tuple[int, list[str]]]:
+    start, comments = 0, list[int]()
     dialect: Any = {"delimiter": separator, "quoting": csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL}
 
     def uncommented() -> Iterator[str]:
@@ -97,8 +138,15 @@ def _records(file: File, text: str, separator: str, width: int) -> Iterator[tupl
                 start = start or number
                 yield _evened(line, separator)
 
+    def tell_of_comments() -> None:
+        if comments:
+            file.assume(f"{len(comments)} line(s) are comments, the first being line {comments[0]}")
+
     try:
         for cells in csv.reader(uncommented(), skipinitialspace=True, strict=True, **dialect):
+            # The rows from there on may never be asked for.
+            if start == first_regular:
+                tell_of_comments()
             yield start, cells
             start = 0
     except csv.Error as error:
@@ -106,5 +154,4 @@ def _records(file: File, text: str, separator: str, width: int) -> Iterator[tupl
             f"the row that begins on line {start} has a stray or unclosed quote, or a huge cell ({error}). "
             "Mend it, or leave it out with --skip-lines"
         ) from None
-    if comments:
-        file.assume(f"{len(comments)} line(s) are comments, the first being line {comments[0]}")
+    tell_of_comments()

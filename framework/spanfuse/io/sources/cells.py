@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spanfuse.contracts.reader import Grid
 from spanfuse.core.arrays import Bools, Floats, Ints, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.data.words import GAPS
@@ -19,8 +18,6 @@ from spanfuse.errors import DataError
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.numbers import as_numbers
 
-# Rows go to Arrow in batches, since a cell takes several times the memory as a Python string.
-_BATCH_ROWS = 256
 _PADDING = " \t\r\n\0\xa0\ufeff\u200b\x1a"
 
 
@@ -36,7 +33,7 @@ class Cells:
     def shape(self) -> tuple[int, int]:
         return self.numbers.shape[0], self.numbers.shape[1]
 
-    @property
+    @cached_property
     def words(self) -> Bools:
         words: Bools = np.isnan(self.numbers) & ~self.gaps
         return words
@@ -49,6 +46,9 @@ class Cells:
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Cells":
         down, across, typed = np.arange(self.shape[0])[rows], np.arange(self.shape[1])[columns], self.typed
+        # A run of columns is a view, where a list would be a copy.
+        if len(across) and np.array_equal(across, np.arange(across[0], across[-1] + 1)):
+            columns = slice(across[0], across[-1] + 1)
         return Cells(
             self.numbers[rows][:, columns],
             self.gaps[rows][:, columns],
@@ -99,38 +99,6 @@ class Lines:
         )
 
 
-def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Lines:
-    rows, batches, shapes = iter(grid.rows), [pa.array([""], pa.large_string())], [np.empty((0, 2), np.intp)]
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        flat = pa.array([cells for _, cells in batch], pa.large_list(pa.large_string())).values
-        batches.append(_tidied(flat))
-        shapes.append(np.array([(line, len(cells)) for line, cells in batch]))
-    # The empty text in front stands for every cell beyond the end of its row.
-    texts, (lines, lengths) = pa.concat_arrays(batches), np.concatenate(shapes).T
-    del batches
-    width, starts = int(lengths.max(initial=0)), np.cumsum(lengths) - lengths + 1
-    require_memory(4 * len(lengths) * width, f"A table of {len(lengths):,} x {width:,}", "Use fewer rows.")
-
-    def padded(flat: Any, blank: object) -> Any:
-        if np.all(lengths == width):
-            return flat[1:].reshape(len(lengths), width)
-        block = np.full((len(lengths), width), blank)
-        block[np.arange(width) < lengths[:, None]] = flat[1:]
-        return block
-
-    def typed(rows: Ints, columns: Ints) -> Texts:
-        found: Texts = texts.take((starts[rows] + columns) * (columns < lengths[rows])).to_numpy(False)
-        return found
-
-    numbers, gaps, notation = _read(
-        texts, grid.decimal, replace(dialect, missing=[*dialect.missing, *grid.gaps]), assume
-    )
-    filled = padded(pc.not_equal(texts, "").to_numpy(zero_copy_only=False), False)
-    cells = Cells(padded(numbers, np.nan), padded(gaps, True), typed)
-    whole = Lines(cells, filled, lengths, lines, grid.comment, notation, grid.features_in_rows, grid.gaps)
-    return whole if filled.any(axis=1).all() else whole.take(filled.any(axis=1))
-
-
 def of_array(values: Any, dialect: Dialect) -> Cells:
     """Of two dimensions."""
     require_memory(2 * values.size, f"A table of {len(values):,} x {values.shape[1]:,}", "Use fewer rows.")
@@ -138,11 +106,11 @@ def of_array(values: Any, dialect: Dialect) -> Cells:
         raise DataError("it holds complex numbers")
     if values.dtype.kind in "biuf":
         numbers = values.astype(np.float64)
-        gaps = np.isnan(numbers) | _are_sentinels(numbers, dialect)
+        gaps = np.isnan(numbers) | are_sentinels(numbers, dialect)
         numbers[gaps | np.isinf(numbers)] = np.nan
         return Cells(numbers, gaps, lambda rows, columns: _as_texts(values[rows, columns]))
-    texts = _tidied(pa.array(_as_texts(values.ravel()), pa.large_string()))
-    numbers, gaps, _ = _read(texts, ".", dialect, lambda _: None)
+    texts = tidied(pa.array(_as_texts(values.ravel()), pa.large_string()))
+    numbers, gaps, _ = read_texts(texts, ".", dialect, lambda _: None)
     return Cells(
         numbers.reshape(values.shape),
         gaps.reshape(values.shape),
@@ -172,26 +140,28 @@ def of_frame(frame: pd.DataFrame, dialect: Dialect) -> Cells:
     return Cells(numbers, gaps, typed)
 
 
-def _tidied(texts: Any) -> Any:
+def tidied(texts: Any) -> Any:
     """macOS stores an accent as a character of its own, which would split a category in two."""
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:
         texts = pa.array([normalize("NFC", text) for text in texts.to_pylist()], pa.large_string())
     return pc.utf8_trim(texts, _PADDING)
 
 
-def _read(
+def read_texts(
     texts: Any, decimal: str | None, dialect: Dialect, assume: Callable[[str], None]
 ) -> tuple[Floats, Bools, str]:
     numbers, notation = as_numbers(texts, decimal, dialect.decimal, assume)
     gaps = np.asarray(pc.is_in(texts, pa.array([*GAPS, *dialect.missing], pa.large_string())))
-    gaps = gaps | _are_sentinels(numbers, dialect)
+    gaps = gaps | are_sentinels(numbers, dialect)
     numbers[gaps] = np.nan
     return numbers, gaps, notation
 
 
-def _are_sentinels(numbers: Floats, dialect: Dialect) -> Bools:
+def are_sentinels(numbers: Floats, dialect: Dialect) -> Bools:
     """A number that stands for a gap does so however it is written: -999 or -999.0."""
     sentinels = pd.to_numeric(pd.Series(dialect.missing, dtype=object), errors="coerce").dropna()
+    if sentinels.empty:
+        return np.zeros(numbers.shape, bool)
     return np.isin(numbers, sentinels.to_numpy(np.float64))
 
 

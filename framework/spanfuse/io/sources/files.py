@@ -20,8 +20,9 @@ from spanfuse.data.parquet import unnested
 from spanfuse.data.streams import as_stream
 from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices
 from spanfuse.io.sources.bundled import BUNDLED, bundled
-from spanfuse.io.sources.cells import Lines, of_grid
+from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.dialect import Dialect
+from spanfuse.io.sources.grids import of_grid
 from spanfuse.io.sources.layout import begins_with_header, trimmed
 from spanfuse.io.sources.matrices import MatrixFile, as_matrix, has_labels_on_top
 from spanfuse.io.sources.opening import reader_for, unpacked

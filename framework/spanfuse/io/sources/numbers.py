@@ -12,7 +12,7 @@ from spanfuse.errors import DataError
 # Copies of this size reuse their memory, where larger ones would each take fresh pages.
 _BLOCK_CELLS = 100_000
 _SIGN, _EXPONENT = r"[+\x{2212}-]?", r"([eE][+-]?\d+)?$"
-_PLAIN = r"^-?(\d+\.?\d*|\.\d+)" + _EXPONENT
+PLAIN = r"^-?(\d+\.?\d*|\.\d+)" + _EXPONENT
 _SPACES = r" '\x{a0}\x{202f}"
 _GROUPERS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 _WRITTEN = {
@@ -28,7 +28,7 @@ def as_numbers(
     is_percent = pc.ends_with(texts, "%").to_numpy(zero_copy_only=False)
     if is_percent.any():
         texts = pc.replace_substring_regex(texts, r"(\d)[ \x{a0}]?%$", r"\1")
-    numbers, is_plain = np.full(len(texts), np.nan), _matching(texts, _PLAIN)
+    numbers, is_plain = np.full(len(texts), np.nan), _matching(texts, PLAIN)
     mark = certain or _decimal_mark(texts, is_plain, preferred, assume)
     for start in range(0, len(texts), _BLOCK_CELLS) if mark == "." else ():
         block = slice(start, start + _BLOCK_CELLS)
