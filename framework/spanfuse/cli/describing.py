@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from spanfuse.contracts.component import Component, Slot, slots_of
+from spanfuse.contracts.component import Component, Slot, descriptions_of, slots_of
 from spanfuse.contracts.encoder import ViewReader
 from spanfuse.contracts.head import Head
 from spanfuse.data.forms import FORMS
@@ -34,7 +34,7 @@ def settings_of(cls: type[Component]) -> list[Setting]:
         slot = slots_of(cls).get(name)
         default = "required" if field.is_required() else inline(default_of(field))
         takes = _slot_in_words(cls, name) if slot else _in_words(value_schema(field))
-        settings.append(Setting(name, default, takes, field.description or ""))
+        settings.append(Setting(name, default, takes, descriptions_of(cls)[name]))
         if slot and issubclass(slot.base, Spec) and slot.base not in (Spec, cls):
             start = name if slot.shape == "one" else f"{name}.NAME"
             settings += [

@@ -1,5 +1,6 @@
 """A component is its settings: declared once, typed and described."""
 
+import ast
 import inspect
 import math
 import types
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
+from itertools import pairwise
 from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
 
@@ -60,9 +62,7 @@ class Building:
 class Component(BaseModel):
     """Base of every kind. Fields are the settings, and the docstring under each describes it."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     kind: ClassVar[str]
     """The kind, such as "encoder". Each base class sets it."""
@@ -164,6 +164,32 @@ def slots_of(cls: type[Component]) -> dict[str, Slot]:
             default = None if field.is_required() else field.get_default(call_default_factory=True)
             slots[setting] = Slot(base, shape or "one", type(None) in options, default)
     return slots
+
+
+@cache
+def descriptions_of(cls: type[Component]) -> dict[str, str]:
+    """By setting, the docstring under it. pydantic would read these at import, for a second of every run."""
+    found: dict[str, str] = {}
+    for base in reversed(cls.__mro__):
+        found |= _docstrings(base) if issubclass(base, Component) else {}
+    return {name: field.description or found.get(name, "") for name, field in cls.model_fields.items()}
+
+
+@cache
+def _docstrings(cls: type) -> dict[str, str]:
+    try:
+        source = inspect.getsource(cls)
+    except (OSError, TypeError):
+        return {}
+    # A class inside a function is indented, and its docstrings may not be.
+    nodes = ast.walk(ast.parse(f"if True:\n{source}" if source[0].isspace() else source))
+    body = next((node.body for node in nodes if isinstance(node, ast.ClassDef)), [])
+    return {
+        ast.unparse(setting.target): inspect.cleandoc(text)
+        for setting, below in pairwise(body)
+        if isinstance(setting, ast.AnnAssign) and isinstance(below, ast.Expr)
+        if isinstance(text := getattr(below.value, "value", None), str)
+    }
 
 
 def _options(annotation: Any) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, TypeAdapter
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
-from spanfuse.contracts.component import Component, Slot, as_list, plain, slots_of
+from spanfuse.contracts.component import Component, Slot, as_list, descriptions_of, plain, slots_of
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.spec import Spec
 
@@ -106,7 +106,7 @@ class _Writer:
             own = self._slot(slot, names_for(cls, setting)) if slot else value_schema(field, self.definitions)
             # Draft 7 ignores whatever stands beside a reference.
             properties[setting] = {"allOf": [own]} if "$ref" in own else own
-            properties[setting] |= {"description": field.description} if field.description else {}
+            properties[setting] |= {"description": text} if (text := descriptions_of(cls)[setting]) else {}
             properties[setting] |= {} if field.is_required() else {"default": default_of(field)}
         return {
             "type": "object",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import cloudpickle
 
-from spanfuse.contracts.component import Component, slots_of
+from spanfuse.contracts.component import Component, descriptions_of, slots_of
 from spanfuse.contracts.task import TASKS
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import choices, listed
@@ -36,7 +36,7 @@ def check_declarations(component: Component) -> None:
 def check_descriptions(component: Component) -> None:
     cls = type(component)
     require(cls.summary(), "it has no docstring", "Write one: `spanfuse list` shows its first line")
-    missing = [setting for setting, field in cls.model_fields.items() if not field.description]
+    missing = [setting for setting, description in descriptions_of(cls).items() if not description]
     require(
         not (missing and _has_source(cls)),
         f"nothing describes the settings {listed(missing)}",

@@ -6,6 +6,7 @@ import pytest
 from samples import blobs
 from spanfuse import Classifier
 from spanfuse.api import PluginError, PluginWarning, SpecError
+from spanfuse.contracts.component import descriptions_of
 from spanfuse.runtime.registry import installed
 
 HOOK = "from spanfuse.api import *\n@hookimpl\ndef "
@@ -87,7 +88,7 @@ def test_every_built_in_describes_itself_and_its_settings():
     for entry in installed().entries.values():
         if entry.kind != "spec":
             assert entry.item.summary(), entry.name
-            assert all(field.description for field in entry.item.model_fields.values()), entry.name
+            assert all(descriptions_of(entry.item).values()), entry.name
 
 
 def loaded_after(code):
