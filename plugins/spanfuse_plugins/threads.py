@@ -4,29 +4,41 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
+from spanfuse.api import Backend
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Thread limits are the process's, so two blocks at once would restore each other's.
+# Thread limits are the process's, so of two blocks at once only the first sets and restores them.
 _LIMITING = threading.Lock()
 # A band of this many entries stays in a core's cache over several passes.
 _BAND_ENTRIES = 2**17
 # Fewer entries than this are done before the threads have started.
 _LEAST_SHARED = 2**20
+# Products run at full speed from about this many rows.
+_PRODUCT_ROWS = 512
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], n_entries: float) -> list[Result]:
-    """For NumPy's elementwise steps and compiled loops, which release the interpreter's lock.
+    """For NumPy's steps and compiled loops, which release the interpreter's lock. BLAS lends its threads.
 
     `n_entries` is how many numbers all the calls go over.
     """
-    if n_entries < _LEAST_SHARED or (n_threads := min(_allowed(), len(items))) < 2:
-        return [function(item) for item in items]
+    if n_entries >= _LEAST_SHARED and len(items) > 1:
+        with one_thread() as n_threads:
+            if n_threads > 1:
+                return _shared(function, items, min(n_threads, len(items)))
+    return [function(item) for item in items]
+
+
+def _shared(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
     waiting, found = deque(enumerate(items)), dict[int, Result]()
 
     def work() -> None:
@@ -50,6 +62,15 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], n_entr
     return [found[at] for at in range(len(items))]
 
 
+def in_row_bands(
+    function: Callable[[slice], Result], n_rows: int, width: int, backend: Backend
+) -> list[Result]:
+    """For rows that come from a product and some elementwise steps. Other backends have their own threads."""
+    is_ours = backend.xp is np
+    own = bands(n_rows, width if is_ours else width // 32, _PRODUCT_ROWS)
+    return in_threads(function, own, n_rows * width * is_ours)
+
+
 def bands(length: int, width: int, least: int = 1) -> list[slice]:
     """Consecutive parts of `length` rows of `width` entries, which do not depend on the threads."""
     step = max(least, _BAND_ENTRIES // max(width, 1))
@@ -61,14 +82,17 @@ def in_bands(function: Callable[[slice], Result], length: int, width: int, least
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Matrices of a few hundred rows gain nothing from threads, and SciPy's would fight NumPy's."""
-    with _LIMITING, _thread_pools().limit(limits=1):
-        yield
+def one_thread() -> Iterator[int]:
+    """Hold BLAS to one thread, and give how many it had.
 
-
-def _allowed() -> int:
-    return int(min((pool.num_threads for pool in _thread_pools().lib_controllers), default=1))
+    Matrices of a few hundred rows gain nothing from threads, and SciPy's would fight NumPy's.
+    """
+    with ExitStack() as stack:
+        with _LIMITING:
+            counts = [pool.num_threads for pool in _thread_pools().lib_controllers] or [1]
+            if max(counts) > 1:
+                stack.enter_context(_thread_pools().limit(limits=1))
+        yield min(counts)
 
 
 @cache

@@ -62,7 +62,8 @@ class Nodes(Map):
         rows = x.table(backend).dense() - backend.asarray(self.centre)
         inner = xp.astype(rows, matrix.dtype, copy=False) @ matrix
         inner += backend.asarray(self.bias)
-        return getattr(xp, self.activation)(inner)
+        activation = getattr(xp, self.activation)
+        return activation(inner, out=inner) if xp is np else activation(inner)
 
 
 class Enhance(Encoder):

@@ -7,8 +7,7 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Bound, DenseTable, Floats, Map, SparseTable, Views, affine_bound
 from spanfuse_plugins.encoders.entries import side_by_side, times
-
-_CHUNK_VALUES = 2_000_000
+from spanfuse_plugins.threads import in_row_bands
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,13 @@ class Projection(Map):
         if any(isinstance(view, SparseTable) for _, view in x.items()):
             found = times(side_by_side(x, backend), self.matrix) + (bias - centre @ matrix)
             return Views({self.name: DenseTable(found)})
-        n_rows = max(256, _CHUNK_VALUES // x.shape[1])
-        offsets = (
-            x[start : start + n_rows].table(backend).dense() - centre for start in range(0, len(x), n_rows)
-        )
-        # New rows may be more precise than the training rows were, and torch multiplies only like types.
-        chunks = [own @ backend.xp.astype(matrix, own.dtype, copy=False) + bias for own in offsets]
-        return Views({self.name: DenseTable(backend.xp.concat(chunks))})
+
+        def projected(rows: slice) -> Array:
+            offsets = x[rows].table(backend).dense() - centre
+            # New rows may be more precise than the training rows were, and torch multiplies only like types.
+            return offsets @ backend.xp.astype(matrix, offsets.dtype, copy=False) + bias
+
+        return Views({self.name: DenseTable(backend.xp.concat(in_row_bands(projected, *x.shape, backend)))})
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return affine_bound(backend.to_numpy(x.table(backend).dense()) - self.centre, self.matrix)

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.api import Context, Floats, Ints, Ranker, Target
+from spanfuse_plugins.threads import in_threads
 
 # On fewer rows a tree is mostly Python, which threads do not share out.
 _THREADED_FROM = 2000
@@ -20,7 +21,6 @@ class Forest(Ranker):
     """The size of the forest."""
 
     def importance(self, columns: Floats, y: Target, ctx: Context) -> Floats:
-        from joblib import Parallel, delayed
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         # Trees work in single precision, and treat values within 1e-7 as equal.
@@ -38,11 +38,10 @@ class Forest(Ranker):
             return found
 
         # Tree by tree: scikit-learn's forest spends longer on set-up than small trees take to grow.
-        rng, n_jobs = ctx.rng(), -1 if len(y) >= _THREADED_FROM else 1
-        total: Floats = np.zeros(columns.shape[1]) + sum(
-            Parallel(n_jobs, require="sharedmem", return_as="generator")(
-                delayed(grown)(rng.integers(len(y), size=len(y)), rng.integers(2**31))
-                for _ in range(self.trees)
-            )
+        rng = ctx.rng()
+        draws = [(rng.integers(len(y), size=len(y)), int(rng.integers(2**31))) for _ in range(self.trees)]
+        by_tree = in_threads(
+            lambda own: grown(*own), draws, scaled.size * self.trees * (len(y) >= _THREADED_FROM)
         )
+        total: Floats = np.sum(by_tree, axis=0)
         return total / (total.sum() or 1)

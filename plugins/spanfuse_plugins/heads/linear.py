@@ -16,12 +16,12 @@ from spanfuse.api import (
     LinearForm,
     Scorer,
     Section,
+    Table,
     Views,
     spectral_norm,
 )
 from spanfuse_plugins.figures import sections_for
-
-_LAZY_ROWS = 512
+from spanfuse_plugins.threads import in_row_bands
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,20 @@ class LinearScorer(Scorer):
         return sum(self.terms(x, backend).values()) + backend.asarray(self.bias)
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
-        xp, terms = backend.xp, {}
-        for name, stored in self.weights.items():
-            weights = backend.asarray(stored)
-            chunks = x[name].chunks(_LAZY_ROWS) if isinstance(x[name], LazyTable) else [x[name].dense()]
-            products = [xp.astype(chunk, weights.dtype, copy=False) @ weights for chunk in chunks]
-            terms[name] = xp.astype(xp.concat(products), xp.float64, copy=False)
-        return terms
+        xp = backend.xp
+
+        def term(table: Table, weights: Array) -> Array:
+            def product(rows: slice) -> Array:
+                return xp.astype(table[rows].dense(), weights.dtype, copy=False) @ weights
+
+            if isinstance(table, LazyTable):
+                return xp.concat(in_row_bands(product, *table.shape, backend))
+            return xp.astype(table.dense(), weights.dtype, copy=False) @ weights
+
+        return {
+            name: xp.astype(term(x[name], backend.asarray(stored)), xp.float64, copy=False)
+            for name, stored in self.weights.items()
+        }
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         gain = spectral_norm(np.concatenate(list(self.weights.values())))

@@ -8,14 +8,13 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Context, Floats, require_memory
 from spanfuse.problems import Block, Ridge
+from spanfuse_plugins.threads import in_row_bands
 
 Triangle = tuple[tuple[Array, ...], ...]
 """A lower triangle of blocks: row t holds those against the blocks 0 to t."""
 
 # Enough to place a column's mean within a tenth of its deviation.
 _SHIFT_ROWS = 256
-# Few enough that the allocator reuses their memory, where a whole chunk would be fresh pages each time.
-_FILL_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class PrimalSystem:
             for start in starts:
                 rows = slice(start, start + chunk)
                 parts = [
-                    _filled(buffer, block, start, shift, root)
+                    _filled(buffer, block, start, shift, root, backend)
                     for buffer, block, shift, root in zip(buffers, blocks, shifts, roots, strict=True)
                 ]
                 for position, at in enumerate(new):
@@ -140,17 +139,22 @@ def _backward(factor: Triangle, right: list[Array], backend: Backend) -> list[Ar
     return solved
 
 
-def _filled(buffer: Array, block: Block, first_row: int, shift: Array, root: Array) -> Array:
+def _filled(
+    buffer: Array, block: Block, first_row: int, shift: Array, root: Array, backend: Backend
+) -> Array:
     """The block's rows from `first_row` on, shifted and weighted, in as much of `buffer` as they take."""
     part = buffer[: len(root) - first_row]
-    for start in range(0, len(part), _FILL_ROWS):
-        piece, column = part[start : start + _FILL_ROWS], 0
-        rows = slice(first_row + start, first_row + start + len(piece))
+
+    def fill(band: slice) -> None:
+        piece, column = part[band], 0
+        rows = slice(first_row + band.start, first_row + band.start + len(piece))
         for table in block.tables:
             piece[:, column : column + table.shape[1]] = table[rows].dense()
             column += table.shape[1]
         piece -= shift
         piece *= root[rows]
+
+    in_row_bands(fill, len(part), block.width, backend)
     return part
 
 
