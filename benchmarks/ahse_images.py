@@ -30,7 +30,7 @@ def main():
             if spec in GOALS:
                 goals[f"{GOALS[spec][at]}%"] = round(accuracy, 2) >= GOALS[spec][at]
             if spec == "ahse":
-                goals |= {"ratio 0.5": ratio <= 0.5, "4 GB": peak <= 4}
+                goals |= {"ratio 0.3": ratio <= 0.3, "4 GB": peak <= 4}
             verdicts = "; ".join(f"{goal}: {verdict(met)}" for goal, met in goals.items())
             rows.append([spec, f"{accuracy:.2f}", f"{seconds:.0f}", f"{ratio:.2f}", f"{peak:.1f}", verdicts])
         print_table(name, ["model", "test %", "seconds", "ratio", "peak GB", "goals"], rows)

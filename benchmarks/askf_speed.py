@@ -1,20 +1,51 @@
 """Fit times as ratios against a peer in the same run. Kernels are given, and nothing is calibrated."""
 
+from functools import partial
+
 import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from common import as_views, blob_kernels, median_seconds, print_table, start, uncalibrated, verdict
+from common import (
+    as_views,
+    blob_kernels,
+    median_seconds,
+    print_table,
+    standardised,
+    start,
+    uncalibrated,
+    verdict,
+)
 
 
 def fitting(spec, n_rows, n_classes=10, **head):
     kernels, _, y, _ = blob_kernels(n_rows, n_classes)
-    # Wrapping is timed too: it copies the kernels, and the fit then checks and hashes them.
-    return lambda: uncalibrated(spec, **head).fit(as_views(kernels), y)
+    return partial(_fit, uncalibrated(spec, **head), kernels, y)
 
 
-def decomposing(n_rows):
-    kernels = blob_kernels(n_rows)[0]
+def decomposing(kernels):
     return lambda: [np.linalg.eigh(kernel) for kernel in kernels]
+
+
+def on_real_views(folder):
+    """Their kernels have full rank, so the search for a low one is in vain."""
+    digits, folds = np.load(folder / "multiview/mfeat.npz"), np.load(folder / "proximity/protein_fold.npz")
+    sets = {
+        "mfeat": (digits, ["fou", "fac", "kar", "pix", "zer", "mor"], slice(None, None, 2)),
+        "protein fold": (folds, folds["view_names"], folds["is_train"]),
+    }
+    for name, (data, views, rows) in sets.items():
+        kernels, y = (
+            [rbf_kernel(standardised(data[view][rows].astype(float))) for view in views],
+            data["y"][rows],
+        )
+        job = partial(_fit, uncalibrated("voaskf"), kernels, y)
+        yield f"voaskf, {name}, {len(y)} rows", job, f"{len(views)} eigh", decomposing(kernels), np.inf
+
+
+def _fit(model, kernels, y):
+    # Wrapping is timed too: it copies the kernels, and the fit then checks and hashes them.
+    return model.fit(as_views(kernels), y)
 
 
 def easy_mkl(n_rows):
@@ -30,9 +61,9 @@ def easy_mkl(n_rows):
 
 
 def main():
-    start(__doc__, needs_data=False)
+    folder = start(__doc__, needs_data=False)
     races = [
-        ("voaskf, n = 2000", fitting("voaskf", 2000), "five numpy.linalg.eigh", decomposing(2000), 1),
+        ("voaskf, n = 2000", fitting("voaskf", 2000), "five eigh", decomposing(blob_kernels(2000)[0]), 0.6),
         (
             "voaskf, n = 750, 30 classes",
             fitting("voaskf", 750, 30),
@@ -41,8 +72,9 @@ def main():
             1.5,
         ),
     ]
+    races += on_real_views(folder) if folder else []
     try:
-        races.append(("askf, n = 1000", fitting("askf", 1000, C=10), "EasyMKL", easy_mkl(1000), 0.5))
+        races.append(("askf, n = 1000", fitting("askf", 1000, C=10), "EasyMKL", easy_mkl(1000), 0.35))
     except ImportError as error:
         print(f"EasyMKL is left out ({error}): pip install MKLpy\n")
     rows = []
@@ -55,7 +87,7 @@ def main():
                 peer_name,
                 theirs,
                 f"{ours / theirs:.2f}",
-                f"{limit}: {verdict(ours <= limit * theirs)}",
+                f"{limit}: {verdict(ours <= limit * theirs)}" if limit < np.inf else "",
             ]
         )
     print_table("Speed", ["fit", "seconds", "peer", "seconds", "ratio", "limit"], rows)

@@ -4,6 +4,8 @@ import argparse
 import os
 import platform
 import re
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
@@ -104,6 +106,15 @@ def _with_peak(job, *arguments):
     # Not getrusage's, which starts from the parent's.
     peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
     return result, int(peak_kib) * 1024 / 1e9
+
+
+def run_python(*arguments, **environment):
+    """In a new process, which keeps its bytecode as an installed package does. Gives the output."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    done = subprocess.run(
+        [sys.executable, *arguments], env=environment, check=True, capture_output=True, text=True
+    )
+    return done.stdout
 
 
 def print_table(title, header, rows):

@@ -6,15 +6,17 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from common import print_table, start, verdict
+from common import median_seconds, print_table, run_python, start, verdict
 from spanfuse.io import arguments, training
 from spanfuse.io.options import Joining, Reading, Roles
 
+TIME_LIMIT, SIZE_LIMIT = 1.6, 3
 SHAPES = {"tall": (50_000, 20), "wide": (100, 10_000)}
 
 
@@ -45,8 +47,33 @@ def measured(read, path, tiny):
     return time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
 
 
+def peak_mb(code):
+    shown = run_python(
+        "-c", f"import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); {code}"
+    )
+    return int(shown.partition("VmHWM:")[2].split()[0]) / 1000
+
+
+def inspecting():
+    """The whole command, beside a script that only reads the file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, tiny = Path(folder, "table.csv"), Path(folder, "tiny.csv")
+        write(path, 500_000, 19)
+        write(tiny, 50, 3)
+        ours = "import sys, spanfuse.cli; sys.argv[1:] = 'inspect', {!r}; spanfuse.cli.main()"
+        scripts = ours, "import pandas, sklearn.svm; pandas.read_csv({!r})"
+        seconds = median_seconds(*(partial(run_python, "-c", one.format(str(path))) for one in scripts))
+        rises = [peak_mb(one.format(str(path))) - peak_mb(one.format(str(tiny))) for one in scripts]
+        ratio, sizes = seconds[0] / seconds[1], np.array(rises) * 1e6 / path.stat().st_size
+    limits = f"{TIME_LIMIT}: {verdict(ratio <= TIME_LIMIT)}; {SIZE_LIMIT}: {verdict(sizes[0] <= SIZE_LIMIT)}"
+    header = ["seconds", "pandas", "ratio", "memory in file sizes", "pandas", "limits"]
+    row = [*(f"{one:.2f}" for one in (*seconds, ratio, *sizes)), limits]
+    print_table("spanfuse inspect, 500,000 x 21", header, [row])
+
+
 def main():
     start(__doc__, needs_data=False)
+    inspecting()
     rows = []
     # A process for each job, so that each has its own peak.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:

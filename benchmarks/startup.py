@@ -1,21 +1,18 @@
 """How long `--help` takes, and what a first fit pays for compiling. Each run is a new process."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
-from common import median_seconds, print_table, start, verdict
+from common import median_seconds, print_table, run_python, start, verdict
 
-HELP_LIMIT = 0.3
+HELP_LIMIT, FIT_LIMIT = 0.3, 1.4
+IMPORTS = "import pandas, sklearn.svm"
 
 
 def run(*arguments, **environment):
-    command = [sys.executable, "-m", "spanfuse", *arguments]
-    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
+    run_python("-m", "spanfuse", *arguments, **environment)
 
 
 def first_and_later(spec):
@@ -30,21 +27,27 @@ def first_and_later(spec):
         started = time.perf_counter()
         fit()
         first, compiled = time.perf_counter() - started, cached()
-        (later,) = median_seconds(fit, repeats=3)
+        later, peer = median_seconds(fit, partial(run_python, "-c", IMPORTS))
         spared = verdict(compiled and cached() == compiled)
+    quick = f"; {FIT_LIMIT}: {verdict(later <= FIT_LIMIT * peer)}" if spec == "askf" else ""
     return [
-        [f"fit {spec} iris, first run", f"{first:.2f}", ""],
-        [f"fit {spec} iris, later runs", f"{later:.2f}", f"compiles nothing: {spared}"],
+        [f"fit {spec} iris, first run", f"{first:.2f}", "", ""],
+        [
+            f"fit {spec} iris, later runs",
+            f"{later:.2f}",
+            f"{later / peer:.2f}",
+            f"compiles nothing: {spared}{quick}",
+        ],
     ]
 
 
 def main():
     start(__doc__, needs_data=False)
     (seconds,) = median_seconds(partial(run, "--help"))
-    rows = [["--help", f"{seconds:.2f}", f"{HELP_LIMIT}: {verdict(seconds <= HELP_LIMIT)}"]]
+    rows = [["--help", f"{seconds:.2f}", "", f"{HELP_LIMIT}: {verdict(seconds <= HELP_LIMIT)}"]]
     for spec in ("askf", "voaskf", "auto"):
         rows += first_and_later(spec)
-    print_table("Start-up", ["spanfuse", "seconds", "limit"], rows)
+    print_table("Start-up", ["spanfuse", "seconds", f"over `{IMPORTS}`", "limit"], rows)
 
 
 if __name__ == "__main__":

@@ -73,6 +73,8 @@ class Component(BaseModel):
     part in that too, and see the residuals in `Target.values`."""
     handles_absence: ClassVar[bool] = False
     """Whether it learns soundly from rows that lack a view, which `Views.absent` marks."""
+    works_in_double: ClassVar[bool] = False
+    """Whether its `work` is in double precision, at which many GPUs are slower than the CPU."""
     sizing: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
     search_space: ClassVar[Mapping[str, Any]] = {}

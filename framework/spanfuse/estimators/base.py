@@ -33,7 +33,7 @@ from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.conformal import error_limits
 from spanfuse.estimators.fitting import Fit
-from spanfuse.estimators.hardware import keeping, usable_backend, within_memory
+from spanfuse.estimators.hardware import chooses, keeping, usable_backend, within_memory
 from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.inspection import Inspection
 from spanfuse.estimators.model import Explanation, Model
@@ -314,9 +314,8 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             if not start:
                 n_rows = len(stream) if stream else getattr(X, "shape", x.shape)[0]
                 product = 2 * n_rows * x.shape[1] * sum(model.fitted.widths.values())
-                backend = usable_backend(
-                    self.backend, product + sum(one.work(n_rows) for one in held(model.fitted, Map))
-                )
+                maps = held(model.fitted, Map) if chooses(self.backend) else ()
+                backend = usable_backend(self.backend, product + sum(one.work(n_rows) for one in maps))
             start += len(x)
             for rows in batches(x):
                 yield on_backend(rows, backend), backend

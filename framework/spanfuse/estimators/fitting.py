@@ -35,7 +35,7 @@ from spanfuse.data.targets import (
 from spanfuse.data.views import SomeViews, Views
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators import passes
-from spanfuse.estimators.hardware import usable_backend, within_memory
+from spanfuse.estimators.hardware import backend_for_fit, usable_backend, within_memory
 from spanfuse.estimators.increments import SumCollector, merged, solved, summing_head, sums_of_model
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.refits import TrainingRows
@@ -124,7 +124,7 @@ class Fit:
         return self.head
 
     def _context(self, n_rows: int, n_columns: int, keeps_sums: bool = True) -> Context:
-        backend = usable_backend(self.estimator.backend, self.spec.work(n_rows, n_columns))
+        backend = backend_for_fit(self.estimator.backend, self.spec, n_rows, n_columns)
         return Context(backend, self.seed, self.estimator._progress(), keeps_sums=keeps_sums)
 
     def _in_memory(

@@ -1,18 +1,23 @@
 """The backend that a job runs on, what stays on its device, and what is said when it is absent or full."""
 
+import time
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.component import Component
 from spanfuse.core.arrays import Array
 from spanfuse.core.fitted import Fitted, held
 from spanfuse.errors import SpecError, TooLargeError
 from spanfuse.specs.build import load_backend, load_spec
 
+_TRIAL_ROWS = 1500
 _UPLOADED: dict[tuple[str, int], Array] = {}
 """By backend and by the identity of a model's array, its copy on the device."""
 
@@ -25,6 +30,38 @@ def usable_backend(source: object, work: float = 0) -> Backend:
             "only where there is one."
         )
     return backend
+
+
+def backend_for_fit(source: object, spec: Component, n_rows: int, n_columns: int) -> Backend:
+    """One that chooses, as `auto` does, keeps work in double precision from a device that is slow at it."""
+    backend = usable_backend(source, spec.work(n_rows, n_columns))
+    if backend.on_host or (small := usable_backend(source)) == backend:
+        return backend
+    is_double = _heaviest(spec, n_rows, n_columns).works_in_double
+    return min(backend, small, key=_seconds_in_double) if is_double else backend
+
+
+def chooses(source: object) -> bool:
+    """Whether the backend depends on the size of the job."""
+    return type(load_backend(source)).suited is not Backend.suited
+
+
+def _heaviest(whole: Component, n_rows: int, n_columns: int) -> Component:
+    """The innermost part that has most of the work. One with more than the whole is not going to run."""
+    works = [(part.work(n_rows, n_columns), part) for _, part in whole.parts()]
+    counted = [pair for pair in works if 0 < pair[0] <= whole.work(n_rows, n_columns)]
+    return _heaviest(max(counted, key=itemgetter(0))[1], n_rows, n_columns) if counted else whole
+
+
+@cache
+def _seconds_in_double(backend: Backend) -> float:
+    rows, seconds = backend.asarray(np.ones((_TRIAL_ROWS, _TRIAL_ROWS))), []
+    for _ in range(3):
+        started = time.perf_counter()
+        # Reading an entry waits for the device.
+        backend.to_numpy(backend.gram(rows)[0])
+        seconds.append(time.perf_counter() - started)
+    return min(seconds)
 
 
 def keeping(backend: Backend, fitted: Fitted) -> Backend:

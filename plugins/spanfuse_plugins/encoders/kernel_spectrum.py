@@ -84,6 +84,8 @@ class Spectrum(Map):
 class OfKernels(Encoder):
     """An encoder that pools the eigenpairs of several kernels."""
 
+    works_in_double: ClassVar[bool] = True
+
     kernels: list[Kernel] = slot(["rbf"])
     """Each is applied to every view that it takes. Pairwise views are used as they are."""
     rank: PositiveInt | Literal["rows", "all"] = "all"
@@ -188,7 +190,7 @@ class KernelSpectrum(OfKernels):
         return fitted, fitted.as_views(features, backend)
 
     def _divided(self, features: Array, total: Array, spectra: list[Floats], backend: Backend) -> Array:
-        """By the kernels' sum, which is overwritten. Its eigenvalues under the cutoff are only rounding.
+        """By the kernels' sum, which is overwritten. Its eigenvalues under the cutoff would amplify noise.
 
         A ridge of that size tames them at a fifth of the cost of finding them, unless some are negative.
         """

@@ -84,6 +84,19 @@ def test_the_summed_extension_is_the_pseudoinverse_of_the_sum(ctx):
     np.testing.assert_allclose(new, summed[30:] @ np.linalg.pinv(summed[:30]) @ train, atol=1e-9)
 
 
+def test_a_semidefinite_sum_gets_a_ridge_of_the_cutoff(ctx):
+    kernels = [{"use": "laplacian", "gamma": 0.4}, "linear"]
+    train, new, *_ = encode(
+        ctx, Views(a=TRAIN), Views(a=NEW), kernels=kernels, normalize="none", extension="summed", cutoff=1e-3
+    )
+    parts = pairwise.laplacian_kernel(X, TRAIN, 0.4), X @ TRAIN.T
+    ridge = 1e-3 * max(np.linalg.eigvalsh(part[:30])[-1] for part in parts)
+    summed = sum(parts)
+    np.testing.assert_allclose(
+        new, summed[30:] @ np.linalg.solve(summed[:30] + ridge * np.eye(30), train), atol=1e-9
+    )
+
+
 def test_trace_normalisation_scales_by_the_mean_absolute_eigenvalue(ctx):
     whole = Views(s=Similarity(7 * tanh(X, X)))
     train, new, sign, _ = encode(ctx, whole[:30], whole[30:])

@@ -4,13 +4,15 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.stats import rankdata
 from sklearn.preprocessing import StandardScaler
 
 from samples import ALL_SPECS, blobs, briefly, component, digits, swept, table, target, wine
 from spanfuse import Classifier, Regressor
-from spanfuse.api import UnfamiliarRowsWarning
+from spanfuse.api import DenseTable, SparseTable, UnfamiliarRowsWarning
 from spanfuse.specs.build import load_spec
+from spanfuse_plugins.encoders.limits import Bulk
 
 pytestmark = pytest.mark.filterwarnings("ignore::spanfuse.api.UnfamiliarRowsWarning")
 
@@ -142,3 +144,16 @@ def test_no_model_is_sure_of_rows_far_from_all_the_training_rows(spec):
     far = model.predict_proba(X + 1000)
     assert far.max() < 0.35
     np.testing.assert_array_equal(far.argmax(axis=1), model.predict(X + 1000))
+
+
+@pytest.mark.parametrize("n_rows", [2, 3, 10, 61, 400])
+def test_a_columns_reach_leaves_out_its_furthest_values(n_rows):
+    rng = np.random.default_rng(n_rows)
+    X = np.hstack(
+        [rng.standard_cauchy((n_rows, 30)), rng.poisson(0.4, (n_rows, 30)) * rng.choice([-1, 1], 30)]
+    )
+    distances = np.sort(np.abs(X - np.median(X, axis=0)), axis=0)
+    n_others = np.count_nonzero(distances, axis=0)
+    n_left_out = np.minimum(np.ceil(np.sqrt(n_others) / 2), np.maximum(n_others - 1, 0)).astype(int)
+    for given in (DenseTable(X), SparseTable(csr_array(X), np.zeros(60))):
+        np.testing.assert_allclose(Bulk.of(given).reach, distances[-1 - n_left_out, np.arange(60)])

@@ -190,6 +190,34 @@ def test_auto_takes_a_gpu_only_if_it_is_there_and_gains(spec, shape, gains, monk
     assert load_backend("auto").suited(work).name == "numpy"
 
 
+@pytest.mark.parametrize(
+    ("spec", "shape", "gains"),
+    [
+        ("askf", (5000, 20), False),
+        ("ahse", (60_000, 784), True),
+        # Its kernel members, which would be the most work, are for fewer rows.
+        (
+            {"extends": "auto", "head": {"members": {"landmarks": None, "scaled-landmarks": None}}},
+            (60_000, 20),
+            True,
+        ),
+    ],
+)
+def test_a_card_that_is_slow_in_double_precision_gets_only_other_work(spec, shape, gains, monkeypatch):
+    monkeypatch.setattr(CudaBackend, "absence", lambda _: None)
+    monkeypatch.setattr(hardware, "_seconds_in_double", lambda backend: {"numpy": 1, "cuda": 2}[backend.name])
+    assert hardware.backend_for_fit("auto", load_spec(spec), *shape).name == ("cuda" if gains else "numpy")
+    assert hardware.backend_for_fit("cuda", load_spec(spec), *shape).name == "cuda"
+    monkeypatch.setattr(hardware, "_seconds_in_double", lambda backend: {"numpy": 2, "cuda": 1}[backend.name])
+    assert hardware.backend_for_fit("auto", load_spec(spec), *shape).name == "cuda"
+
+
+def test_the_trial_in_double_precision_runs_on_the_device_and_waits_for_it():
+    pretend_gpu.TRANSFERS.clear()
+    assert hardware._seconds_in_double.__wrapped__(pretend_gpu.PretendGpu()) > 0
+    assert pretend_gpu.TRANSFERS == [1500**2, 1500, 1500, 1500]
+
+
 def test_the_report_names_the_backend_that_auto_took():
     eager = Classifier(backend={"use": "auto", "gpu_from": 1}).fit(*blobs())
     assert eager.report_["backend"] == ("cuda" if has_gpu else "numpy")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -198,3 +199,13 @@ def test_the_spectral_heads_work_behind_any_encoder(head, backend):
 def test_the_nuclear_norm_states_its_size_limit(n_rows, solver, limit):
     with pytest.raises(TooLargeError, match=f"{limit}.*{n_rows}"):
         report("voaskf", *blobs(n_rows), norm="nuclear", nuclear_solver=solver)
+
+
+def test_svc_with_many_classes_is_scikit_learns():
+    X, y = make_blobs(200, 5, centers=50, cluster_std=3, random_state=0)
+    model = Classifier("svc", EXACT | {"calibrate": False, "encoders": [], "head.kernel.gamma": 0.02}).fit(
+        X, y
+    )
+    reference = SVC(C=10, gamma=0.02, tol=1e-8, decision_function_shape="ovo").fit(X, y)
+    np.testing.assert_allclose(model.explain(X).scores, -reference.decision_function(X), atol=1e-4)
+    assert model.report_["n_support"] == len(reference.support_)

@@ -17,6 +17,7 @@ from spanfuse.api import Context, CrossValidation, DataError, SpecError, Target,
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
 from spanfuse_plugins.encoders.metric import Metric
+from spanfuse_plugins.encoders.quantiles import Quantiles
 from spanfuse_plugins.heads.fusion.selection import Restraint
 from spanfuse_plugins.heads.fusion.stacking import Performance, blend_weights
 from spanfuse_plugins.kernels.distance import DistanceKernels
@@ -432,3 +433,11 @@ def test_a_member_that_runs_away_cannot_take_the_blend_with_it():
     found = model.explain(far)
     np.testing.assert_allclose(found.bias, model.explain(X[:5]).bias, atol=1e-5)
     assert Classifier(spec, random_state=0).fit(X, X[:, 0] > 0).predict_proba(far).max() < 0.999
+
+
+def test_a_scaling_is_fitted_once_though_other_members_come_between(monkeypatch):
+    fits = calls_of(monkeypatch, Quantiles, "fit")
+    scalings = ["quantiles", "standardize", "quantiles"]
+    members = {f"m{at}": {"encoders": [one], "head": "kernel-ridge"} for at, one in enumerate(scalings)}
+    Classifier(selecting(members)).fit(*rings())
+    assert len(fits) == 1

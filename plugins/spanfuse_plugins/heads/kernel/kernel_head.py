@@ -70,6 +70,7 @@ class Duals(NamedTuple):
 class KernelHead(Head):
     needs_definite: ClassVar[bool] = False
     handles_absence: ClassVar[bool] = True
+    works_in_double: ClassVar[bool] = True
 
     kernel: Kernel = slot("rbf")
     """For every view that it takes. A pairwise view is scaled to a mean self-similarity of 1, like RBF."""
