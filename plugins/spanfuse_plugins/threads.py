@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 # Thread limits are the process's, so of two blocks at once only the first sets and restores them.
 _LIMITING = threading.Lock()
+_lent: ContextVar[int] = ContextVar("lent", default=1)
 # A band of this many entries stays in a core's cache over several passes.
 _BAND_ENTRIES = 2**17
 # Fewer entries than this are done before the threads have started.
@@ -42,6 +43,7 @@ def _shared(function: Callable[[Item], Result], items: Sequence[Item], n_threads
     waiting, found = deque(enumerate(items)), dict[int, Result]()
 
     def work() -> None:
+        _lent.set(1)
         try:
             while True:
                 try:
@@ -56,7 +58,7 @@ def _shared(function: Callable[[Item], Result], items: Sequence[Item], n_threads
     with ThreadPoolExecutor(n_threads - 1) as pool:
         # NumPy keeps its error state in the context, which a new thread does not inherit.
         others = [pool.submit(copy_context().run, work) for _ in range(n_threads - 1)]
-        work()
+        copy_context().run(work)
     for other in others:
         other.result()
     return [found[at] for at in range(len(items))]
@@ -83,16 +85,19 @@ def in_bands(function: Callable[[slice], Result], length: int, width: int, least
 
 @contextmanager
 def one_thread() -> Iterator[int]:
-    """Hold BLAS to one thread, and give how many it had.
+    """Hold BLAS to one thread, and give how many it had. `in_threads` still has that many.
 
-    Matrices of a few hundred rows gain nothing from threads, and SciPy's would fight NumPy's.
+    Matrices of a few hundred rows gain nothing from threads. And after each call those spin for a while,
+    on the cores that SciPy's threads or ours need.
     """
     with ExitStack() as stack:
         with _LIMITING:
             counts = [pool.num_threads for pool in _thread_pools().lib_controllers] or [1]
             if max(counts) > 1:
                 stack.enter_context(_thread_pools().limit(limits=1))
-        yield min(counts)
+        n_threads = max(min(counts), _lent.get())
+        stack.callback(_lent.reset, _lent.set(n_threads))
+        yield n_threads
 
 
 @cache

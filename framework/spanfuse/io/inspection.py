@@ -201,9 +201,8 @@ def _columns(sheet: Sheet, categorical: list[str], title: str) -> str:
         is_text, present = sheet.names[at] in texts, ~sheet.cells.gaps[:, at]
         values = (sheet.cells.column(at) if is_text else sheet.cells.numbers[:, at])[present]
         kind = "categories" if is_text else "numbers" if present.any() else "empty"
-        rows.append(
-            [sheet.names[at], kind, str(n_gaps[at]), str(len(pd.unique(values))), _values(sheet, at, is_text)]
-        )
+        distinct = pd.unique(values) if is_text else np.unique(values)
+        rows.append([sheet.names[at], kind, str(n_gaps[at]), str(len(distinct)), _values(sheet, at, is_text)])
     rest = [f"and {len(sheet.names) - len(shown)} more"] if len(shown) < len(sheet.names) else []
     summary = (
         f"{title}: {counted(len(sheet.names), 'column')}, {len(texts)} of categories, "

@@ -17,6 +17,7 @@ Formula = Callable[[Array, ByColumn, Any], Array]
 
 # The columns taken at once from a wide table: enough to read its rows in runs, few enough for the cache.
 _PANEL_COLUMNS = 512
+_SHORT_UP_TO, _WIDE_FROM = 500, 2048
 # Under this share of values that are not zero, and from this many values, the sparse form is quicker.
 _SPARSE_SHARE, _SPARSE_FROM = 0.15, 100_000
 
@@ -87,7 +88,7 @@ def columns_scaled(table: Table, factors: Floats, backend: Backend) -> Table:
         values = table.values.copy()
         values.data *= factors[values.indices]
         return replace(table, values=values, offset=table.offset * factors)
-    return mapped(table, lambda values, own, xp: values * own(factors), backend)
+    return DenseTable(table.dense() * backend.asarray(factors), table.facts)
 
 
 def rows_scaled(table: Table, factors: Array, backend: Backend) -> Table:
@@ -115,11 +116,20 @@ def squared_lengths(table: Table) -> Array:
     return table.to_device(np.abs(lengths))
 
 
+def is_short_and_wide(rows: Table | Views) -> bool:
+    """Then `products` shares out the columns, and the rest of a kernel method is too small for threads."""
+    return len(rows) <= _SHORT_UP_TO and rows.shape[1] > _WIDE_FROM
+
+
 def products(first: Table, second: Table) -> Array:
     """The inner products of the rows of one with those of the other."""
     if not (isinstance(first, SparseTable) and isinstance(second, SparseTable)):
         rows = first.dense()
-        return rows @ (rows if second is first else second.dense()).T
+        others = rows if second is first else second.dense()
+        if not (isinstance(rows, np.ndarray) and is_short_and_wide(first) and is_short_and_wide(second)):
+            return rows @ others.T
+        n_rows, width = len(rows) + len(others), rows.shape[1]
+        return sum(in_bands(lambda own: rows[:, own] @ others[:, own].T, width, n_rows, _WIDE_FROM))
     found = (first.values @ second.values.T).toarray()
     found += np.outer(first.values @ second.offset, _levels(second))
     found += np.outer(_levels(first), times(replace(second, to_device=np.asarray), first.offset))

@@ -45,7 +45,8 @@ class Screen(Encoder):
         share = explained(on_host(side_by_side(x, ctx.backend), ctx.backend), y, ctx.backend)
         odds = share / np.maximum(1 - share, _LEAST_UNEXPLAINED)
         factors = (odds / odds.max()) ** self.power if odds.any() else np.ones(len(odds))
-        factors[np.argsort(-share, kind="stable")[self.keep or len(odds) :]] = 0
+        if self.keep:
+            factors[np.argsort(-share, kind="stable")[self.keep :]] = 0
         fitted = Stretch(pooled_name(x.forms), factors / np.sqrt(np.mean(factors**2)))
         return fitted, fitted.transform(x, ctx.backend)
 

@@ -9,6 +9,8 @@ _MIN_SIZE = 200
 _MAX_RANK_SHARE = 0.7
 # What the factor leaves out, as a share of the smallest eigenvalue that is wanted.
 _SLACK = 1e-3
+# From this share of full rank on, the search ends if it has less than this share of the pace that it needs.
+_JUDGED_FROM, _LEAST_PACE = 0.25, 0.7
 _BLOCK = 64
 
 
@@ -40,9 +42,13 @@ def _pivoted_cholesky(matrix: Floats, allowed: float, max_rank: int) -> Floats |
 
     left = matrix.diagonal().astype(np.float64)
     factor = np.empty((max_rank + _BLOCK, len(matrix)))
-    rank, rng = 0, np.random.default_rng(0)
+    rank, rng, trace = 0, np.random.default_rng(0), left.sum()
     while left.sum() > allowed:
         if rank >= max_rank or left.min() < -allowed:
+            return None
+        # A smooth kernel's remainder falls about geometrically, so by now it shows where it will end.
+        progress = np.log(trace / left.sum()) / np.log(trace / allowed)
+        if rank > _JUDGED_FROM * len(matrix) and progress < _LEAST_PACE * rank / max_rank:
             return None
         # Candidates drawn in proportion to what is left spread out; the largest would all be neighbours.
         candidates = np.argpartition(-left / rng.exponential(size=len(left)), _BLOCK)[:_BLOCK]

@@ -20,9 +20,9 @@ from spanfuse.api import (
     Table,
     View,
 )
-from spanfuse_plugins.encoders.entries import by_columns, mapped, on_host, products, squared_lengths
+from spanfuse_plugins.encoders.entries import by_columns, on_host, products, squared_lengths
 from spanfuse_plugins.encoders.statistics import table_moments
-from spanfuse_plugins.kernels.rows import SparseRows, rows_of, table_of
+from spanfuse_plugins.kernels.rows import SparseRows, are_own_rows, rows_of, table_of
 from spanfuse_plugins.threads import in_bands
 
 # The most differences held at once, so that they stay in the cache or keep a GPU busy.
@@ -47,17 +47,18 @@ class DistanceKernels(KernelMap):
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         assert isinstance(view, Table)
         rows = table_of(self.rows, backend)
-        if self.centre.any() or not isinstance(view, SparseTable):
-            view = mapped(
-                DenseTable(view.dense()), lambda values, own, xp: values - own(self.centre), backend
-            )
+        if are_own_rows(view, self.rows, self.centre):
+            view = rows
+        elif self.centre.any() or not isinstance(view, SparseTable):
+            view = DenseTable(view.dense() - backend.asarray(self.centre))
         if self.manhattan:
             distances = _manhattan(view, rows, backend)
         else:
             distances = products(view, rows)
             distances *= -2
-            distances += squared_lengths(view)[:, None]
-            distances += squared_lengths(rows)
+            lengths = squared_lengths(rows)
+            distances += (lengths if view is rows else squared_lengths(view))[:, None]
+            distances += lengths
             distances = backend.xp.abs(distances)
         for gamma in self.gammas:
             yield backend.xp.exp(-gamma * distances)
@@ -128,7 +129,7 @@ class DistanceKernel(Kernel):
         else:
             table = on_host(view, ctx.backend)
             centre = by_columns(table, lambda some: [_mean(some.dense())])[0]
-            rows = mapped(table, lambda values, own, xp: values - own(centre), ctx.backend).dense()
+            rows = np.subtract(table.dense(), centre, order="C")
             variances = np.einsum("ij,ij->j", rows, rows) / len(rows)
         spread = (np.sqrt(variances) if self.manhattan else variances).sum()
         gamma = self.gamma or 1 / float(spread or 1)

@@ -63,7 +63,10 @@ def _regular_from(file: File, text: bytes, separator: str) -> int | None:
     import pyarrow.compute as pc
 
     start = text.find(b"\n", _TOP_BYTES) + 1
-    if not start or separator == " " or not separator.isascii() or _MAY_BE_COMMENT.search(text, start - 1):
+    if not start or separator == " " or not separator.isascii():
+        return None
+    # The search for single bytes is ten times as quick.
+    if any(text.find(mark, start) >= 0 for mark in b"#%/`;") and _MAY_BE_COMMENT.search(text, start - 1):
         return None
     n_above = text.count(b"\n", 0, start)
     if _LONE_RETURN.search(text, 0, start) or any(lines.stop > n_above + 1 for lines in file.skipped):

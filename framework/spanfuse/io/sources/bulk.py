@@ -50,7 +50,8 @@ class Bulk:
 
         Raises `ArrowInvalid` too if one of their cells is no plain number.
         """
-        others = np.setdiff1d(np.arange(self.width), numeric).tolist()
+        # The last column is often the target, whose labels are needed as typed.
+        others = np.union1d(np.setdiff1d(np.arange(self.width), numeric), [self.width - 1]).tolist()
 
         def read(block: tuple[slice, slice]) -> list[Any]:
             columns, rows = self._columns(block, range(self.width)), block[1]

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -24,9 +25,11 @@ from spanfuse.api import (
     Views,
     slot,
 )
+from spanfuse_plugins.encoders.entries import is_short_and_wide
 from spanfuse_plugins.kernels.bank import KernelBank, assign, require_square
 from spanfuse_plugins.kernels.scales import each_setting
 from spanfuse_plugins.kernels.terms import Term, cut, definite_shift, evident_weights, shifted, unit
+from spanfuse_plugins.threads import one_thread
 
 # An exponential, and the solver's visits to it.
 _WORK_PER_ENTRY = 500
@@ -94,6 +97,10 @@ class KernelHead(Head):
                 )
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        with _threads_for(x):
+            return self._fitted(x, y, ctx)
+
+    def _fitted(self, x: Views, y: Target, ctx: Context) -> Scorer:
         backend = ctx.backend
         require_square(len(y), 4, free=backend.free_bytes())
         bank = KernelBank.fit([self.kernel], x, ctx)
@@ -121,6 +128,11 @@ class KernelHead(Head):
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Each kernel once for all the folds that are cut from the same rows, and fits along a path on it."""
+        with _threads_for(folds[0].x) if folds else nullcontext():
+            return cls._swept(variants, folds, ctx)
+
+    @classmethod
+    def _swept(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         scores: list[list[Floats]] = [[] for _ in variants]
         kernels = [head.kernel for head in variants]
         for batch in [folds] if all(fold.cut for fold in folds) else [[fold] for fold in folds]:
@@ -173,6 +185,10 @@ class KernelHead(Head):
             duals = head.solved(kernel, fold.y, ctx, before)
             before = head, duals
             yield new @ duals.coefficients + duals.bias
+
+
+def _threads_for(x: Views) -> AbstractContextManager[object]:
+    return one_thread() if is_short_and_wide(x) else nullcontext()
 
 
 def _variance(matrix: Array, xp: Any) -> float:
