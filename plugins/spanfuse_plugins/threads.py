@@ -92,10 +92,11 @@ def one_thread() -> Iterator[int]:
     """
     with ExitStack() as stack:
         with _LIMITING:
-            counts = [pool.num_threads for pool in _thread_pools().lib_controllers] or [1]
-            if max(counts) > 1:
+            # The most, since some packages bring a BLAS that was built without threads.
+            had = max((pool.num_threads for pool in _thread_pools().lib_controllers), default=1)
+            if had > 1:
                 stack.enter_context(_thread_pools().limit(limits=1))
-        n_threads = max(min(counts), _lent.get())
+        n_threads = max(had, _lent.get())
         stack.callback(_lent.reset, _lent.set(n_threads))
         yield n_threads
 

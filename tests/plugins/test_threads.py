@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from samples import blobs, table
 from spanfuse import Classifier
-from spanfuse.api import DenseTable
 from spanfuse_plugins import threads
 from spanfuse_plugins.encoders import entries
-from spanfuse_plugins.kernels.distance import Laplacian
+from spanfuse_plugins.kernels.distance import Laplacian, Rbf
+from spanfuse_plugins.kernels.inner_product import Linear
 
 pytestmark = pytest.mark.skipif(
     not any(pool["user_api"] == "blas" for pool in threadpool_info()),
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
 
 @pytest.fixture
@@ -38,8 +38,19 @@ def test_blas_lends_its_threads_and_gets_them_back(two_threads):
         return at, blas_threads(), np.geterr()["over"]
 
     with np.errstate(over="ignore"):
-        assert threads.in_threads(job, range(4), 1e9) == [(at, {1}, "ignore") for at in range(4)]
-    assert blas_threads() == {2}
+        assert threads.in_threads(job, range(4), 1e9) == [(at, 1, "ignore") for at in range(4)]
+    assert blas_threads() == 2
+
+
+def test_threads_that_blas_is_held_back_from_are_still_ours_but_only_once(two_threads):
+    both = threading.Barrier(2, timeout=60)
+
+    def job(_):
+        both.wait()
+        return threads.in_threads(lambda _: threading.get_ident(), range(50), 1e9)
+
+    with threads.one_thread():
+        assert [len(set(used)) for used in threads.in_threads(job, range(2), 1e9)] == [1, 1]
 
 
 @pytest.mark.parametrize(("allowed", "n_entries"), [(1, 1e9), (2, 100)])
@@ -58,7 +69,7 @@ def test_an_error_in_another_thread_reaches_the_caller(two_threads):
 
     with pytest.raises(ZeroDivisionError):
         threads.in_threads(job, range(2), 1e9)
-    assert blas_threads() == {2}
+    assert blas_threads() == 2
 
 
 @pytest.mark.parametrize(
@@ -84,8 +95,17 @@ def test_a_model_does_not_depend_on_the_bands(spec, two_threads, monkeypatch):
     np.testing.assert_allclose(scores(), whole, atol=1e-7)
 
 
-def test_manhattan_distances_over_several_panels_are_scipys(ctx, two_threads):
-    X = np.random.default_rng(0).normal(size=(70, 2100))
-    fitted = Laplacian(gamma=1e-3).fit(table(X[:30], ctx)["X"], ctx)
-    (found,) = fitted.matrices(DenseTable(ctx.backend.asarray(X)), ctx.backend)
-    np.testing.assert_allclose(found, np.exp(-1e-3 * cdist(X, X[:30], "cityblock")))
+@pytest.mark.parametrize(
+    ("kernel", "reference"),
+    [
+        (Laplacian(gamma=1e-3), lambda a, b: np.exp(-1e-3 * cdist(a, b, "cityblock"))),
+        (Rbf(gamma=1e-3), lambda a, b: np.exp(-1e-3 * cdist(a, b, "sqeuclidean"))),
+        (Linear(), np.inner),
+    ],
+)
+def test_a_wide_tables_kernel_is_summed_over_its_columns(ctx, two_threads, kernel, reference):
+    X = np.random.default_rng(0).normal(3, size=(70, 4500))
+    fitted, all_but_one = kernel.fit(table(X[:40], ctx)["X"], ctx), np.vstack([X[:39], X[-1]])
+    for rows in (X, X[:40], all_but_one):
+        (found,) = fitted.matrices(table(rows, ctx)["X"], ctx.backend)
+        np.testing.assert_allclose(found, reference(rows, X[:40]))

@@ -19,12 +19,12 @@ _FEWEST_KINDS, _SAMPLE_ROWS = 10, 2000
 
 def row_kinds(x: Views) -> Ints:
     """Equal numbers for rows that are equal in every view, in the order of their first appearance."""
-    kinds = np.zeros(len(x), np.intp)
+    kinds: Ints = np.zeros(len(x), np.intp)
     for _, view in x.items():
         for own in _keys(view):
             kinds = pd.factorize(kinds * len(x) + pd.factorize(own)[0])[0]
             if kinds.max() + 1 == len(x):
-                return kinds
+                return np.asarray(kinds)
     return kinds
 
 
