@@ -22,7 +22,8 @@ def row_kinds(x: Views) -> Ints:
     kinds: Ints = np.zeros(len(x), np.intp)
     for _, view in x.items():
         for own in _keys(view):
-            kinds = pd.factorize(kinds * len(x) + pd.factorize(own)[0])[0]
+            codes = pd.factorize(own)[0]
+            kinds = pd.factorize(kinds * len(x) + codes)[0] if kinds.any() else codes
             if kinds.max() + 1 == len(x):
                 return np.asarray(kinds)
     return kinds

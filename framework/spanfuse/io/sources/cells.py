@@ -39,7 +39,15 @@ class Cells:
         return words
 
     def column(self, at: int) -> Texts:
-        return self.typed(np.arange(self.shape[0]), np.full(self.shape[0], at))
+        if at not in (latest := self._latest):
+            latest.clear()
+            latest[at] = self.typed(np.arange(self.shape[0]), np.full(self.shape[0], at))
+        return latest[at].copy()
+
+    @cached_property
+    def _latest(self) -> dict[int, Texts]:
+        """A column's texts are often wanted several times in a row."""
+        return {}
 
     def row(self, at: int) -> Texts:
         return self.typed(np.full(self.shape[1], at), np.arange(self.shape[1]))
