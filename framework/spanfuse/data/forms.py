@@ -40,7 +40,8 @@ class Rows(ABC):
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise DataError(
             f"{type(self).__name__} is not one array, and this tool needs one. Only tools that just slice "
-            "rows can pass it on, so transform each view before wrapping it. A table's values are dense()."
+            "rows can pass it on, so transform each view before wrapping it. A table's values are its `data` "
+            "or, inside a component, `dense()`."
         )
 
     def __getitem__(self, key: Any) -> Any:
