@@ -72,7 +72,8 @@ def uci_figures(path):
     for seed in SEEDS:
         train, test, y, truth = train_test_split(rows, labels, test_size=0.5, random_state=seed)
         fitted = [*models(), KNeighborsClassifier(5)]
-        for model in fitted[:-1]:
+        # The published specs take the rows as the paper scaled them. `askf` and `svc` run untouched.
+        for model in (*fitted[:2], fitted[-2]):
             getattr(model, "estimator", model).set_params(encoders__standardize=None)
         scores = [model.fit(train, y).score(test, truth) for model in fitted]
         support = [model.report_["n_support"] for model in fitted[:2]]

@@ -34,9 +34,9 @@ def write(path, n_rows, n_columns):
 
 
 def as_evaluate_reads(path):
-    library = arguments.library_for(Reading(), [path])
+    files = arguments.files_for(Reading(), [path])
     with redirect_stderr(io.StringIO()):
-        return training.read_dataset(library, path, Joining(), Roles())
+        return training.read_dataset(files, path, Joining(), Roles())
 
 
 def measured(read, path, tiny):
@@ -73,7 +73,6 @@ def inspecting():
 
 def main():
     start(__doc__, needs_data=False)
-    inspecting()
     rows = []
     # A process for each job, so that each has its own peak.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
@@ -105,6 +104,8 @@ def main():
         ["table", "seconds", "MB", "time over a tenth's", "memory over a tenth's", "time over pandas'"],
         rows,
     )
+    # Last, since it raises this process's peak, from which the others' would start.
+    inspecting()
 
 
 if __name__ == "__main__":
