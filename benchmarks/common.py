@@ -104,8 +104,12 @@ def in_own_process(job, *arguments):
 def _with_peak(job, *arguments):
     result = job(*arguments)
     # Not getrusage's, which starts from the parent's.
-    peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return result, int(peak_kib) * 1024 / 1e9
+    return result, peak_bytes(Path("/proc/self/status").read_text()) / 1e9
+
+
+def peak_bytes(status):
+    """From the text of a process's status file."""
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def run_python(*arguments, **environment):

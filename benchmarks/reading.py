@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from common import median_seconds, print_table, run_python, start, verdict
+from common import median_seconds, peak_bytes, print_table, run_python, start, verdict
 from spanfuse.io import arguments, training
 from spanfuse.io.options import Joining, Reading, Roles
 
@@ -47,11 +47,11 @@ def measured(read, path, tiny):
     return time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
 
 
-def peak_mb(code):
+def peak_of(code):
     shown = run_python(
         "-c", f"import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); {code}"
     )
-    return int(shown.partition("VmHWM:")[2].split()[0]) / 1000
+    return peak_bytes(shown)
 
 
 def inspecting():
@@ -63,8 +63,8 @@ def inspecting():
         ours = "import sys, spanfuse.cli; sys.argv[1:] = 'inspect', {!r}; spanfuse.cli.main()"
         scripts = ours, "import pandas, sklearn.svm; pandas.read_csv({!r})"
         seconds = median_seconds(*(partial(run_python, "-c", one.format(str(path))) for one in scripts))
-        rises = [peak_mb(one.format(str(path))) - peak_mb(one.format(str(tiny))) for one in scripts]
-        ratio, sizes = seconds[0] / seconds[1], np.array(rises) * 1e6 / path.stat().st_size
+        rises = [peak_of(one.format(str(path))) - peak_of(one.format(str(tiny))) for one in scripts]
+        ratio, sizes = seconds[0] / seconds[1], np.array(rises) / path.stat().st_size
     limits = f"{TIME_LIMIT}: {verdict(ratio <= TIME_LIMIT)}; {SIZE_LIMIT}: {verdict(sizes[0] <= SIZE_LIMIT)}"
     header = ["seconds", "pandas", "ratio", "memory in file sizes", "pandas", "limits"]
     row = [*(f"{one:.2f}" for one in (*seconds, ratio, *sizes)), limits]

@@ -49,7 +49,8 @@ def chooses(source: object) -> bool:
 def _heaviest(whole: Component, n_rows: int, n_columns: int) -> Component:
     """The innermost part that has most of the work. One with more than the whole is not going to run."""
     works = [(part.work(n_rows, n_columns), part) for _, part in whole.parts()]
-    counted = [pair for pair in works if 0 < pair[0] <= whole.work(n_rows, n_columns)]
+    total = whole.work(n_rows, n_columns)
+    counted = [(work, part) for work, part in works if 0 < work <= total]
     return _heaviest(max(counted, key=itemgetter(0))[1], n_rows, n_columns) if counted else whole
 
 

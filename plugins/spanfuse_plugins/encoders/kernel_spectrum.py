@@ -27,6 +27,7 @@ from spanfuse.api import (
 from spanfuse_plugins.kernels.bank import KernelBank, assign, require_square
 from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.kernels.scales import with_chosen_scales
+from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 
 @dataclass(frozen=True)
@@ -190,15 +191,13 @@ class KernelSpectrum(OfKernels):
         return fitted, fitted.as_views(features, backend)
 
     def _divided(self, features: Array, total: Array, spectra: list[Floats], backend: Backend) -> Array:
-        """By the kernels' sum, which is overwritten. Its eigenvalues under the cutoff would amplify noise.
+        """By the kernels' sum. Its eigenvalues under the cutoff would amplify noise.
 
         A ridge of that size tames them at a fifth of the cost of finding them, unless some are negative.
         """
         ridge = self.cutoff * max(np.abs(values).max() for values in spectra)
         if sum(min(values.min(), 0) for values in spectra) > -ridge / 2:
-            diagonal = backend.asarray(np.arange(len(total)))
-            total[diagonal, diagonal] += ridge
-            lower = backend.cholesky(total)
+            lower = backend.cholesky(with_ridge(total, ridge, backend))
             return backend.solve_triangular(lower, backend.solve_triangular(lower, features), True)
         values, vectors = backend.eigh(total)
         sizes = backend.xp.abs(values)
