@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ahse_genes import SETS as GENES
 from sklearn import datasets
 from sklearn.model_selection import KFold, RepeatedStratifiedKFold, StratifiedKFold, train_test_split
 
@@ -13,6 +12,8 @@ import askf_views
 from askf_paper import SEEDS, UCI
 from common import standardised
 from spanfuse import Views
+
+GENES = ("allaml", "glioma", "tox171")
 
 
 @dataclass(frozen=True)

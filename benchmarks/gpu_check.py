@@ -7,13 +7,14 @@ import time
 import numpy as np
 from sklearn.datasets import make_classification
 
-from common import machine, print_table, uncalibrated
+from common import machine, print_table, uncalibrated, verdict
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.build import load_backend
 
 N_NEW, LEAST_AGREEMENT = 1000, 0.97
 SMALL = 500
 LARGE = {"askf": 5000, "voaskf": 2000, "svc": 5000, "askf-large": 20_000, "bls": 60_000, "ahse": 60_000}
+GAINS = {"askf": 10, "ahse": 10}
 
 
 def generated(n_rows):
@@ -46,6 +47,8 @@ def compared(spec, n_rows, device):
     times, percents = [f"{one:.1f}" for one in seconds], [f"{100 * one:.1f}" for one in shares]
     # A small fit's time is mostly loading and compiling, which the first backend pays for both.
     gain = f"{seconds[0] / seconds[1]:.1f}" if n_rows > SMALL else ""
+    if gain and spec in GAINS:
+        gain += f" ({GAINS[spec]}: {verdict(seconds[0] >= GAINS[spec] * seconds[1])})"
     return [f"`{spec}`", f"{n_rows:,}", *times, gain, *percents], same >= LEAST_AGREEMENT
 
 

@@ -44,7 +44,8 @@ def measured(read, path, tiny):
     read(tiny)
     before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
     read(path)
-    return time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
+    seconds, rise = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    return seconds, rise * 1024 / 1e6
 
 
 def peak_of(code):
