@@ -8,15 +8,19 @@ import torch
 from scipy.spatial.distance import cdist
 
 import pretend_gpu
+import pretrained_samples as made
+from pretrained_samples import cache_folder  # noqa: F401
 from samples import CROSSOVERS, NEURAL_SPECS, SPECS, blobs, briefly, digits, swept, wave, wine
-from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load
+from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load, robustness
 from spanfuse.api import SpecError, TooLargeError
 from spanfuse.estimators import hardware
 from spanfuse.specs.build import load_backend, load_spec
+from spanfuse.testing import check_component
 from spanfuse_plugins.hardware import cuda_backend
 from spanfuse_plugins.hardware.cuda_backend import CudaBackend
 
 has_gpu = torch.cuda.is_available()
+with_gpu = pytest.mark.skipif(not has_gpu, reason="no GPU")
 without_gpu = pytest.mark.skipif(has_gpu, reason="needs a machine without a GPU")
 
 
@@ -26,9 +30,7 @@ def pretend(install_plugin):
     return install_plugin("pretend", "from pretend_gpu import spanfuse_components")
 
 
-@pytest.fixture(
-    params=["pretend", pytest.param("cuda", marks=pytest.mark.skipif(not has_gpu, reason="no GPU"))]
-)
+@pytest.fixture(params=["pretend", pytest.param("cuda", marks=with_gpu)])
 def device(request, pretend):
     return request.param
 
@@ -140,6 +142,51 @@ def test_a_full_device_names_the_settings_to_lower(pretend):
         model.fit(*blobs())
     with pytest.raises(TooLargeError, match="out of device memory"):
         Classifier("bls").fit(*blobs()).set_params(backend=model.backend).predict(blobs()[0])
+
+
+@with_gpu
+def test_a_full_card_is_a_clear_error_and_can_be_used_again():
+    X, y = blobs(5000)
+    model = Classifier("bls", {"calibrate": False}, backend="cuda")
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e7 / torch.cuda.mem_get_info()[1])
+    try:
+        with pytest.raises(TooLargeError, match="out of device memory"):
+            model.fit(X, y)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert model.fit(X, y).score(X, y) > 0.9
+
+
+@with_gpu
+def test_the_cuda_backend_conforms():
+    check_component(CudaBackend())
+
+
+@with_gpu
+def test_a_pretrained_model_gives_the_cpus_vectors(tmp_path, monkeypatch):
+    cases = [
+        (made.text_model, made.reviews()[0]),
+        (made.image_model, [tmp_path / name for name in made.shapes(tmp_path, 4)[0]]),
+        (made.audio_model, [tmp_path / name for name in made.sounds(tmp_path, 4)[0]]),
+    ]
+    for make, cells in cases:
+        folder, found = make(tmp_path / make.__name__), []
+        for backend in ("cuda", "numpy"):
+            monkeypatch.setenv("SPANFUSE_CACHE", str(tmp_path / backend))
+            found.append(made.embed(folder, [str(cell) for cell in cells], backend))
+        np.testing.assert_allclose(*found, atol=1e-5)
+
+
+@with_gpu
+@pytest.mark.parametrize("spec", ["askf", "bls", "mlp"])
+def test_a_model_from_a_card_is_saved_and_attacked_like_the_cpus(spec, tmp_path):
+    X, new, y, truth = wine()
+    model = Classifier(spec, briefly(spec, 5), backend="cuda", random_state=0).fit(X, y)
+    model.save(tmp_path / "m")
+    cpus = load(tmp_path / "m").set_params(backend="numpy")
+    np.testing.assert_allclose(model.predict_proba(new), cpus.predict_proba(new), atol=1e-4)
+    np.testing.assert_allclose(*(robustness.pgd(one, new, truth, [0.1]) for one in (model, cpus)), atol=0.05)
 
 
 @without_gpu
