@@ -65,12 +65,14 @@ def print_twelve():
         ("everywhere", gappy, gappy),
         ("in new rows only", whole, gappy),
     ):
-        tracemalloc.start()
         times = [time.perf_counter()]
         model = Classifier("askf").fit(Views(training)[:300], y[:300])
         times.append(time.perf_counter())
         accuracy = model.score(Views(new)[300:], y[300:])
         times.append(time.perf_counter())
+        # Again for the memory, since tracing slows some steps far more than others.
+        tracemalloc.start()
+        Classifier("askf").fit(Views(training)[:300], y[:300]).predict(Views(new)[300:])
         n_patterns = len(np.unique([np.isnan(view[300:, 0]) for view in new.values()], axis=1).T)
         rows.append(
             [title, n_patterns, *np.diff(times), round(tracemalloc.get_traced_memory()[1] / 1e6), accuracy]
