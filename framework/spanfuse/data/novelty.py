@@ -19,6 +19,8 @@ _FEWEST_UNSEEN, _UNSEEN_SHARE = 5, 0.3
 _MISSING = "missing in every row, and filled with the training means"
 # A row keeps its confidence with up to the first share of its values far out, and has none at the second.
 _HARMLESS, _HOPELESS = 0.05, 0.5
+# In training ranges. A value no further out than this costs its row no confidence.
+_NEAR = 0.5
 # Not zero, so that the likeliest class stays the predicted one.
 _LEAST_TRUST = 1e-3
 
@@ -88,7 +90,8 @@ class Novelty:
             return column + f" of the view {view!r}" * (len(self._schema.views) > 1)
 
         values = some_columns(table, ranges.columns)
-        excess, are_gaps = ranges.excess(values), values == known.means[sources[ranges.columns]]
+        strays = ranges.strays(values, _NEAR)
+        excess, are_gaps = ranges.excess(values[strays]), values == known.means[sources[ranges.columns]]
         for how, which in ranges.departures(values, excess, are_gaps):
             for at in np.flatnonzero(which).tolist():
                 now, before = _span(values[:, at]), _span(np.array([ranges.low[at], ranges.high[at]]))
@@ -102,7 +105,9 @@ class Novelty:
         if len(values) >= FEWEST_NEW:
             empty = set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
             self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
-        return np.asarray(np.clip((excess - 0.5) / 2.5, 0, 1).sum(axis=1))
+        n_far = np.zeros(len(values))
+        n_far[strays] = np.clip((excess - _NEAR) / (3 - _NEAR), 0, 1).sum(axis=1)
+        return n_far
 
 
 def _span(values: Floats) -> str:

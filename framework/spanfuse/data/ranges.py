@@ -68,13 +68,22 @@ class Ranges(Fitted):
             ),
         )
 
+    def strays(self, values: Floats, margin: float) -> Ints:
+        """The rows with a value more than `margin` ranges out. It makes no copy of the values."""
+        with np.errstate(over="ignore"):
+            room = margin * (self.high - self.low)
+            return np.flatnonzero(((values > self.high + room) | (values < self.low - room)).any(axis=1))
+
     def excess(self, values: Floats) -> Floats:
         """How far each value of the watched columns lies outside their range, in ranges."""
         with np.errstate(over="ignore"):
             return np.maximum(values - self.high, self.low - values) / (self.high - self.low)
 
     def departures(self, values: Floats, excess: Floats, are_gaps: Bools) -> Iterator[tuple[str, Bools]]:
-        """Each way in which the watched columns are unlike those of the fit, and which ones are."""
+        """Each way in which the watched columns are unlike those of the fit, and which ones are.
+
+        `excess` need only cover the rows that may be far out.
+        """
         some = _some_rows(len(values))
         sizes = np.where(are_gaps[some] | (values[some] == 0), np.nan, np.abs(values[some]))
         counts, (small, usual, large) = np.count_nonzero(sizes > 0, axis=0), self.sizes
@@ -85,7 +94,7 @@ class Ranges(Fitted):
 
         is_rescaled = most(sizes < small, 0.75) & most(sizes < usual / 10, 0.5)
         is_rescaled |= most(sizes > large, 0.75) & most(sizes / 10 > usual, 0.5)
-        is_moved = is_rescaled | most((excess[some] > 0.1) & (sizes > 0), 0.9)
+        is_moved = is_rescaled | most((self.excess(values[some]) > 0.1) & (sizes > 0), 0.9)
         yield "on another scale, perhaps in other units", is_moved
         is_strange_row = (
             np.mean(excess > _FAR_ROW, axis=1) > 0.5 if len(self.columns) >= FEWEST_NEW else False

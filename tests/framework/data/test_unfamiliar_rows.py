@@ -1,5 +1,7 @@
 """`predict` names the columns in which new rows are unlike the training rows, and is otherwise quiet."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +132,13 @@ def test_a_rows_depth_is_no_news_to_an_encoder_that_ignores_it():
     counts = rng.poisson(20 + 8 * np.outer(Y, rng.random(40)))
     model = Classifier({"encoders": ["clr"], "head": {"extends": "svc"}}).fit(counts, Y)
     np.testing.assert_allclose(model.predict_proba(counts * 50), model.predict_proba(counts))
+
+
+def test_familiar_rows_are_checked_without_a_copy_of_them():
+    rows = np.random.default_rng(0).normal(size=(40_000, 100))
+    model = Regressor({"head": "ridge"}).fit(rows[:500], rows[:500, 0])
+    tracemalloc.start()
+    model.predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows.nbytes / 2
