@@ -60,6 +60,8 @@ def print_twelve():
     y = np.arange(400) % 3
     whole = {f"v{at}": rng.normal(size=(400, 50)) + 0.15 * rng.normal(size=(3, 50))[y] for at in range(12)}
     gappy = struck(whole, rng)
+    # The first fit loads libraries and compiled loops.
+    Classifier("askf").fit(Views(whole)[:300], y[:300])
     for title, training, new in (
         ("none", whole, whole),
         ("everywhere", gappy, gappy),
