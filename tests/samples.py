@@ -1,5 +1,6 @@
 """Small data sets for the tests."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -107,3 +108,12 @@ def lifetimes(n_rows=120, seed=0):
     X = rng.normal(size=(n_rows, 4))
     lifetime, followed = rng.exponential(10 * np.exp(X[:, 1] - 1.5 * X[:, 0])), rng.uniform(0, 40, n_rows)
     return X, pd.DataFrame({"time": np.floor(np.minimum(lifetime, followed)), "event": lifetime < followed})
+
+
+def peak_of(job):
+    """The most bytes that Python and NumPy hold at once for the job."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

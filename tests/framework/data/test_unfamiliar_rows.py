@@ -1,13 +1,12 @@
 """`predict` names the columns in which new rows are unlike the training rows, and is otherwise quiet."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
+from samples import peak_of
 from spanfuse import Classifier, Regressor, Views, load
 from spanfuse.api import UnfamiliarRowsWarning
 
@@ -137,8 +136,5 @@ def test_a_rows_depth_is_no_news_to_an_encoder_that_ignores_it():
 def test_familiar_rows_are_checked_without_a_copy_of_them():
     rows = np.random.default_rng(0).normal(size=(40_000, 100))
     model = Regressor({"head": "ridge"}).fit(rows[:500], rows[:500, 0])
-    tracemalloc.start()
-    model.predict(rows)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_of(lambda: model.predict(rows))
     assert peak < rows.nbytes / 2

@@ -1,14 +1,12 @@
 """Fits from files, and partial_fit, against one ridge regression of scikit-learn's on the same features."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight
 
-from samples import blobs, swept, wave
+from samples import blobs, peak_of, swept, wave
 from spanfuse import Classifier, Regressor, Views, load
 from spanfuse.api import DataError, TooLargeError
 from spanfuse.data import streams
@@ -175,14 +173,6 @@ def test_bad_streams_are_named(tmp_path):
     FRAME[list("abc")].to_parquet(folder / "part-9.parquet")
     with pytest.raises(DataError, match=r"part-9\.parquet lacks the columns 'd'"):
         model.fit(folder, "kind")
-
-
-def peak_of(job):
-    tracemalloc.start()
-    job()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def test_memory_does_not_follow_the_rows(tmp_path):

@@ -5,7 +5,6 @@ import csv
 import gzip
 import io
 import json
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 from scipy.io import savemat
 
-from samples import ALL_SPECS, TABLE
+from samples import ALL_SPECS, TABLE, peak_of
 from spanfuse import Classifier, SpanfuseError, load
 from spanfuse.api import DenseTable, LazyTable, ModelFileError, SpecError, TooLargeError
 from spanfuse.cli import main
@@ -207,10 +206,7 @@ def test_ten_times_the_rows_take_at_most_twelve_times_the_memory(tmp_path):
     peaks = []
     for copies in (1, 20, 200):
         pd.concat([TABLE] * copies).to_csv(tmp_path / "t", index=False)
-        tracemalloc.start()
-        read(tmp_path / "t")
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        peaks.append(peak_of(lambda: read(tmp_path / "t")))
     assert peaks[2] <= 12 * peaks[1]
 
 

@@ -1,7 +1,6 @@
 """standardize's scales, feature-priority, sparse-map and enhance."""
 
 import statistics
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from scipy.stats import spearmanr
 from sklearn import linear_model
 from sklearn.ensemble import RandomForestClassifier
 
-from samples import blobs, component, table, target
+from samples import blobs, component, peak_of, table, target
 from spanfuse import Classifier, Views
 from spanfuse_plugins.encoders.spearman import forward_order, redundancy, unit_ranks
 from spanfuse_plugins.encoders.statistics import moments
@@ -63,10 +62,7 @@ def test_feature_priority_drops_constants_and_puts_a_copy_behind_a_weaker_column
 
 def test_feature_priority_holds_no_matrix_of_columns_by_columns(ctx):
     X, y = blobs(30, n_columns=20_000)
-    tracemalloc.start()
-    encoded("feature-priority", X, y, ctx)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_of(lambda: encoded("feature-priority", X, y, ctx))
     assert peak < 20_000**2 * 4 / 20
 
 

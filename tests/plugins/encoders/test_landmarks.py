@@ -1,7 +1,5 @@
 """askf-large: the Nystrom spectrum against its definition, and ADMM against Clarabel."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
-from samples import blobs, digits, table, target, wave, wine
+from samples import blobs, digits, peak_of, table, target, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load
 from spanfuse.api import DataError, Proximity, SolverError, TooLargeError
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
@@ -135,10 +133,7 @@ def test_the_exact_specs_point_here(spec):
 def test_many_rows_are_fitted_and_calibrated_with_nothing_square():
     rows, y = blobs(12_000, spread=3)
     model = Classifier("askf-large", {"encoders.nystrom.landmarks": 60}, random_state=0)
-    tracemalloc.start()
-    model.fit(rows, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_of(lambda: model.fit(rows, y))
     assert peak < 12_000**2 / 2
     assert model.report_["gap"] <= 0.01 * abs(model.report_["objective"])
     assert model.score(rows, y) > 0.9

@@ -9,7 +9,6 @@ from scipy.spatial.distance import cdist
 
 import pretend_gpu
 import pretrained_samples as made
-from pretrained_samples import cache_folder  # noqa: F401
 from samples import CROSSOVERS, NEURAL_SPECS, SPECS, blobs, briefly, digits, swept, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load, robustness
 from spanfuse.api import SpecError, TooLargeError

@@ -1,13 +1,11 @@
 """The ridge problem, its Cholesky solver and its head."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from scipy.linalg import LinAlgWarning
 from sklearn import linear_model
 
-from samples import blobs, component, wave
+from samples import blobs, component, peak_of, wave
 from spanfuse import Classifier, Regressor, Views
 from spanfuse.api import DataError, DenseTable, TooLargeError
 from spanfuse.problems import Block, Ridge
@@ -120,10 +118,7 @@ def test_the_nodes_of_all_rows_are_never_in_memory_at_once():
     X, y = blobs(40_000, n_columns=2)
     overrides = {"encoders.enhance.width": 400, "encoders.enhance.precision": "double", "head.ridge": 1e-3}
     model = Classifier("bls", overrides | {"calibrate": False})
-    tracemalloc.start()
-    model.fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_of(lambda: model.fit(X, y))
     assert peak < 0.6 * 40_000 * 400 * 8
 
 

@@ -1,7 +1,6 @@
 """The `orbit` head as its users meet it."""
 
 import json
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score, train_test_split
 
-from samples import blobs, briefly, digits, wave
+from samples import blobs, briefly, digits, peak_of, wave
 from spanfuse import Classifier, Regressor, Views, load
 from spanfuse.api import DataError, PluginError, SpecError, TooLargeError
 from spanfuse.datasets import make_ragged_waves, make_swiss_roll
@@ -167,10 +166,7 @@ def test_the_terms_are_never_formed_for_all_rows():
     rows, labels = blobs(4000, n_classes=10, n_columns=30)
     model = orbit(epochs=1)
     model.fit(rows[:50], labels[:50])
-    tracemalloc.start()
-    model.fit(rows, labels).predict(rows)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_of(lambda: model.fit(rows, labels).predict(rows))
     assert peak < 4000 * 32 * 31 * 10 * 8 / 10
 
 
