@@ -26,7 +26,7 @@ class Excel(Reader):
         book, grids = CalamineWorkbook.from_filelike(io.BytesIO(file.content)), {}
         for sheet in book.sheets_metadata:
             if sheet.typ == SheetTypeEnum.WorkSheet:
-                cells = book.get_sheet_by_name(sheet.name)
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 rows = enumerate(cells.to_python(), (cells.start or (0, 0))[0] + 1)
                 typed = ((line, list(map(_typed, row))) for line, row in rows if not file.skips(line))
                 grids[sheet.name] = Grid(typed, decimal=".")
