@@ -1,5 +1,6 @@
 """ASKF as published in "Multiclass Adaptive Subspace Learning": Eq. 1, 2 and 3."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -9,6 +10,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from spanfuse.api import (
     Context,
+    DataWarning,
     Floats,
     Scorer,
     Solution,
@@ -35,6 +37,8 @@ from spanfuse_plugins.kernels.bank import require_square
 
 # A Newton step on the nuclear norm costs the square of this times the square of the eigenpairs.
 MAX_NUCLEAR_SIZE = 300
+# The paper's settings are for kernels with a diagonal near 1.
+_SMALL_DIAGONAL = 0.5
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class JointSvm(MarginHead):
             [outcome.spectrum[:, None] * (vectors.T @ outcome.coefficients) for outcome in outcomes]
         )
         bias = self.find_bias(task.margins, coefficients, vectors @ primal)
+        _warn_if_too_small(pairs.sizes.sum() / len(y), *task.to_scores(vectors @ primal, bias), y, ctx)
         findings = {
             "objective": sum(outcome.objective for outcome in outcomes),
             "iterations": max(outcome.rounds for outcome in outcomes),
@@ -154,6 +159,19 @@ class JointSvm(MarginHead):
                 outcomes.append(alternate(margins))
                 advance()
         return outcomes
+
+
+def _warn_if_too_small(diagonal: float, outputs: Floats, bias: Floats, y: Target, ctx: Context) -> None:
+    if y.code is None or y.labels is None or diagonal >= _SMALL_DIAGONAL:
+        return
+    scores = ctx.backend.to_numpy(y.code.decode(ctx.backend.asarray(outputs + bias), ctx.backend))
+    if not np.isin(y.labels, scores.argmax(axis=1)).all():
+        warnings.warn(
+            "joint-svm never predicts some classes, even on the training rows. The kernels' values are small "
+            "for its C. Set the `normalize` of kernel-spectrum to `trace`, or raise C.",
+            DataWarning,
+            stacklevel=3,
+        )
 
 
 def _kernel(vectors: Floats, spectrum: Floats, ctx: Context) -> Floats:
