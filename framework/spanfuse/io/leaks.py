@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Floats, Ints, Texts
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.cleaning import PANDAS_INDEX
 from spanfuse.data.words import loose
 from spanfuse.errors import DataError
@@ -41,16 +41,17 @@ def check_target_is_absent(sheet: Sheet, target: Sheet, warn: Callable[[str], No
     if not len(rows):
         return
     truth, name = target.take(rows), target.names[0] if target.has_header else target.title.rpartition(":")[2]
-    codes, is_elsewhere = _codes(truth), (sheet.whole or sheet).title != (target.whole or target).title
-    stem = _stem(name)
+    (codes, values), stem = _kinds(truth), _stem(name)
+    is_elsewhere = (sheet.whole or sheet).title != (target.whole or target).title
     for other in _suspects(sheet, rows, truth, codes, stem):
         column = sheet.only([other]).take(rows)
         known = ~column.cells.gaps[:, 0]
-        own, ours = _codes(column)[known], codes[known]
+        own, own_values = _kinds(column)
+        own, ours = own[known], codes[known]
         if _n_distinct(ours) < 2:
             continue
         is_near = np.isclose(column.cells.numbers, truth.cells.numbers, rtol=1e-6, atol=0)[:, 0]
-        same = np.mean((is_near | (_values(column) == _values(truth)))[known])
+        same = np.mean(is_near[known] | (values.get_indexer(own_values)[own] == ours))
         is_recoded = _is_recoded(own, ours, column.cells.numbers[known, 0], truth.cells.numbers[known, 0])
         is_copy = same == 1 and known.sum() >= _FEWEST_ROWS and (is_elsewhere or column.cells.words.any())
         if is_copy or (_stem(other) == stem and (is_recoded or same > 0.8)):
@@ -96,24 +97,14 @@ def _suspects(sheet: Sheet, rows: Ints, truth: Sheet, codes: Ints, stem: str) ->
     return [name for name, does in zip(sheet.names, follows, strict=True) if does or _stem(name) == stem]
 
 
-def _values(column: Sheet) -> np.typing.NDArray[np.object_]:
-    """Numbers as numbers, and words in one spelling."""
-    codes, kinds = _kinds(column)
-    return np.asarray(kinds[codes])
-
-
-def _codes(column: Sheet) -> Ints:
-    codes, kinds = _kinds(column)
-    return np.asarray(pd.factorize(kinds)[0][codes])
-
-
-def _kinds(column: Sheet) -> tuple[Ints, Texts]:
-    """Each row's kind, and the `_values` of those."""
+def _kinds(column: Sheet) -> tuple[Ints, pd.Index]:
+    """Each row's place among the distinct values, and those: numbers as numbers, words in one spelling."""
     numbers = column.cells.numbers[:, 0]
     (codes, distinct), rest = pd.factorize(numbers), np.flatnonzero(np.isnan(numbers))
     own, texts = pd.factorize(column.cells.typed(rest, np.zeros_like(rest)))
     codes[rest] = len(distinct) + own
-    return codes, np.array([*distinct.tolist(), *map(loose, texts)], dtype=object)
+    merged, values = pd.factorize(pd.Index([*distinct.tolist(), *map(loose, texts)], dtype=object))
+    return merged[codes], values
 
 
 def _n_distinct(*codes: Ints) -> int:

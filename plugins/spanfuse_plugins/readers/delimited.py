@@ -51,10 +51,8 @@ class Delimited(Reader):
 
 
 def _in_utf8(file: File) -> bytes:
-    text = file.text()
     # No second copy of a file that is so already.
-    is_same = text.isascii() and file.content.isascii() and len(text) == len(file.content)
-    return file.content if is_same else text.encode()
+    return file.content if not file.encoding and file.content.isascii() else file.text().encode()
 
 
 def _regular_from(file: File, text: bytes, separator: str) -> int | None:

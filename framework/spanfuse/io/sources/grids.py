@@ -138,7 +138,9 @@ def _typed(above: _Rows, bulk: Bulk) -> Callable[[Ints, Ints], Texts]:
             is_used = np.bincount(columns) > 0
             places = (np.cumsum(is_used) - 1)[columns] * len(bulk) + np.maximum(rows - n_above, 0)
             found = pa.chunked_array(bulk.texts(np.flatnonzero(is_used).tolist())).take(places)
-            texts = np.require(tidied(found).to_numpy(False), requirements="W")
+            # Equal texts share one string, which is then tidied and hashed once.
+            coded = found.combine_chunks().dictionary_encode()
+            texts = tidied(coded.dictionary).to_numpy(False)[coded.indices.to_numpy()]
         texts[is_above] = on_top(rows[is_above], columns[is_above])
         return texts
 
