@@ -104,8 +104,9 @@ class JointSvm(MarginHead):
         primal = np.hstack(
             [outcome.spectrum[:, None] * (vectors.T @ outcome.coefficients) for outcome in outcomes]
         )
-        bias = self.find_bias(task.margins, coefficients, vectors @ primal)
-        _warn_if_too_small(pairs.sizes.sum() / len(y), *task.to_scores(vectors @ primal, bias), y, ctx)
+        outputs = vectors @ primal
+        bias = self.find_bias(task.margins, coefficients, outputs)
+        _warn_if_too_small(pairs.sizes.sum() / len(y), *task.to_scores(outputs, bias), y, ctx)
         findings = {
             "objective": sum(outcome.objective for outcome in outcomes),
             "iterations": max(outcome.rounds for outcome in outcomes),
