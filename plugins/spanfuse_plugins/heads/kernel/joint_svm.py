@@ -33,6 +33,7 @@ from spanfuse.problems import (
 )
 from spanfuse_plugins.heads.kernel.margin import Bias, MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
+from spanfuse_plugins.heads.validation import decoded
 from spanfuse_plugins.kernels.bank import require_square
 
 # A Newton step on the nuclear norm costs the square of this times the square of the eigenpairs.
@@ -165,7 +166,7 @@ class JointSvm(MarginHead):
 def _warn_if_too_small(diagonal: float, outputs: Floats, bias: Floats, y: Target, ctx: Context) -> None:
     if y.code is None or y.labels is None or diagonal >= _SMALL_DIAGONAL:
         return
-    scores = ctx.backend.to_numpy(y.code.decode(ctx.backend.asarray(outputs + bias), ctx.backend))
+    scores = decoded(outputs + bias, y, ctx.backend)
     if not np.isin(y.labels, scores.argmax(axis=1)).all():
         warnings.warn(
             "joint-svm never predicts some classes, even on the training rows. The kernels' values are small "
