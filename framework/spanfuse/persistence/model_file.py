@@ -14,7 +14,7 @@ from spanfuse.persistence.atomic import write_atomically
 from spanfuse.persistence.state import Arrays, flatten, restore
 from spanfuse.runtime.registry import UNPACKAGED, Entry, installed
 
-FORMAT = 1
+FORMAT = 2
 MAX_HEADER_BYTES = 100_000_000
 
 
@@ -56,7 +56,7 @@ def read_model(path: Path) -> tuple[dict[str, Any], Any]:
     if metadata.get("sha256") != _checksum(metadata["spanfuse"], arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match. Copy or save it again.")
     try:
-        return header["spec"], restore(header["state"], arrays, _moves(header["plugins"]))
+        return header["spec"], restore(header["state"], arrays, _moves(header["plugins"]), header["format"])
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError) as error:
         versions = ", ".join(f"{name} {plugin.get('version')}" for name, plugin in header["plugins"].items())
         raise ModelFileError(f"Cannot open {path}: {error}. It was saved with {versions}.") from None

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.fitted import Fitted, fitted_class, tag_of
 from spanfuse.errors import ModelFileError, listed
+from spanfuse.persistence.migration import migrate
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -93,8 +94,13 @@ def _packed(estimator: object) -> bytes:
     return content
 
 
-def restore(flat: Any, arrays: Arrays, moves: Sequence[tuple[str, str]] = ()) -> Any:
-    """`moves` pairs a package that fitted classes were saved from with one that may have them now."""
+def restore(
+    flat: Any, arrays: Arrays, moves: Sequence[tuple[str, str]] = (), written_in: int | None = None
+) -> Any:
+    """`moves` pairs a package that fitted classes were saved from with one that may have them now.
+
+    `written_in` is the format of the file that the state comes from.
+    """
 
     def restored(value: Any) -> Any:
         match value:
@@ -127,7 +133,7 @@ def restore(flat: Any, arrays: Arrays, moves: Sequence[tuple[str, str]] = ()) ->
                 cls = next(filter(None, map(fitted_class, tags)), None)
                 if cls is None:
                     raise ModelFileError(f"it holds a {tag}, which no installed plugin defines")
-                return cls(**{name: restored(field) for name, field in fields.items()})
+                return cls(**migrate(tag, {name: restored(one) for name, one in fields.items()}, written_in))
         return value
 
     return restored(flat)

@@ -67,7 +67,7 @@ def test_a_loaded_model_is_whole_without_its_yaml(tmp_path, backend):
 
 def test_the_header_holds_the_format_the_spec_and_the_plugins(saved):
     header = json.loads(metadata_of(saved)["spanfuse"])
-    assert (header["format"], header["spec"]["head"]["use"]) == (1, "minimax-svm")
+    assert (header["format"], header["spec"]["head"]["use"]) == (2, "minimax-svm")
     assert header["plugins"]["spanfuse"]["version"] == spanfuse.__version__
 
 
@@ -109,8 +109,8 @@ def test_a_changed_byte_is_noticed(saved):
 
 
 def test_a_newer_format_says_so(saved):
-    save_file(load_file(saved), saved.with_suffix(".new"), {"spanfuse": json.dumps({"format": 2})})
-    with pytest.raises(ModelFileError, match=r"newer format 2.*Upgrade"):
+    save_file(load_file(saved), saved.with_suffix(".new"), {"spanfuse": json.dumps({"format": 3})})
+    with pytest.raises(ModelFileError, match=r"newer format 3.*Upgrade"):
         load(saved.with_suffix(".new"))
 
 
