@@ -71,6 +71,10 @@ class DataWarning(UserWarning):
     """The data may not be what it is taken for, or a score may be flattered."""
 
 
+class LeakWarning(DataWarning):
+    """A column gives the outcome away, or names samples that repeat. A true marker can look the same."""
+
+
 class UnfamiliarRowsWarning(UserWarning):
     """The rows to predict are unlike the training rows."""
 

@@ -1,0 +1,142 @@
+"""Find the columns that give the outcome away, by their values alone.
+
+A quick ranking on a few rows leaves a few suspects in each view, and `giveaways` examines those.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.data.forms import Objects, View
+from spanfuse.data.giveaways import Column, Outcome, find_giveaway
+from spanfuse.data.views import GivenTable, Views
+from spanfuse.errors import listed
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_SPARSE_COLUMNS = 10, 4000, 10**7, 2000
+_FIRST_ROWS, _N_SUSPECTS, _MOST_OUTCOMES, _MOST_WARNINGS = 24, 12, 20, 6
+# The chance that a study of pure noise draws a warning from one rule.
+_FALSE_ALARMS = 1e-3
+# Words are numbered from here, so that they differ from the numbers in their column.
+_FIRST_WORD = 2.0**50
+
+
+def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any] | None = None) -> list[str]:
+    """Return warnings about the columns that give the outcome away, or that name repeated samples.
+
+    `y` holds labels, one or several quantities, or survival records. The warnings quote no row's values.
+    """
+    if len(x) < _FEWEST_ROWS:
+        return []
+    rows = _sample_rows(x, y, groups)
+    outcomes = list(_split_outcomes(y[rows], has_classes))
+    limit = np.log(_FALSE_ALARMS / max(x.shape[1] * len(outcomes), 1))
+    units = None if groups is None else pd.factorize(np.asarray(groups)[rows])[0]
+    found = defaultdict(list)
+    for view_name, view in x.items():
+        names, values, is_text = _read_numbers(view, rows)
+        suspects = {*_find_codes(values, is_text)}.union(*(_rank_columns(values, one) for one in outcomes))
+        for at in sorted(suspects):
+            column = Column(values[:, at], bool(is_text[at]), rows, units)
+            if finding := find_giveaway(column, outcomes, limit):
+                found[view_name, finding].append(names[at : at + 1].tolist()[0])
+    return [
+        f"In the view {view!r}, {'the column' if len(names) == 1 else 'each of the columns'} "
+        f"{listed(names)} {finding}"
+        for (view, finding), names in found.items()
+    ][:_MOST_WARNINGS]
+
+
+def _sample_rows(x: Views, y: NDArray[Any], groups: NDArray[Any] | None) -> Ints:
+    """Choose the rows to look at, in a random order, so that rows with tied values follow no pattern."""
+    widths = (view.shape[1] for _, view in x.items() if not hasattr(getattr(view, "data", None), "tocsr"))
+    most = np.clip(_MOST_CELLS // (sum(widths) + 1), _MOST_ROWS // 10, _MOST_ROWS)
+    rows = np.random.default_rng(0).choice(len(x), min(len(x), most), replace=False)
+    if groups is None:
+        return rows
+    # Where a group has one outcome, its further rows are no further evidence.
+    units = pd.factorize(np.asarray(groups)[rows], use_na_sentinel=False)[0]
+    firsts = np.unique(units, return_index=True)[1]
+    is_shared = len(firsts) >= _FEWEST_ROWS and np.array_equal(y[rows], y[rows[firsts][units]])
+    return rows[firsts] if is_shared else rows
+
+
+def _split_outcomes(y: NDArray[Any], has_classes: bool) -> Iterator[Outcome]:
+    if y.dtype.names:
+        yield Outcome("the follow-up time", y["time"].astype(np.float64), False)
+        yield Outcome("the event", y["event"].astype(np.float64), True, is_event=True)
+        return
+    for column in y.reshape(len(y), -1).T[:_MOST_OUTCOMES]:
+        values = pd.factorize(column, use_na_sentinel=False)[0] if has_classes else column
+        yield Outcome("the target", values.astype(np.float64), has_classes)
+
+
+def _read_numbers(view: View, rows: Ints) -> tuple[pd.Index, Floats, Bools]:
+    """Return the columns' names, these rows as numbers with NaN for a gap, and which columns hold words."""
+    data: Any = view.data if isinstance(view, GivenTable) else np.empty((len(view), 0))
+    if isinstance(view, Objects) and isinstance(view.items[0], str):
+        data = view.items[:, None]
+    names = data.columns if hasattr(data, "iloc") else pd.RangeIndex(data.shape[1])
+    if hasattr(data, "tocsr"):
+        data = data[rows]
+        fullest = np.argsort(-np.bincount(data.indices, minlength=len(names)))[:_MOST_SPARSE_COLUMNS]
+        names, frame = names[fullest], pd.DataFrame(data[:, fullest].toarray(), copy=False)
+    else:
+        frame = data.iloc[rows] if hasattr(data, "iloc") else pd.DataFrame(data[rows], copy=False)
+    dtypes = frame.dtypes
+    is_text = ~dtypes.isin([one for one in dtypes.unique() if one.kind in "biuf"]).to_numpy()
+    if not is_text.any():
+        return names, frame.to_numpy(np.float64, na_value=np.nan), is_text
+    values = np.empty(frame.shape)
+    values[:, ~is_text] = frame.iloc[:, ~is_text].to_numpy(np.float64, na_value=np.nan)
+    values[:, is_text] = _number_cells(frame.iloc[:, is_text].to_numpy(object))
+    return names, values, is_text & (values >= _FIRST_WORD).any(axis=0)
+
+
+def _number_cells(cells: NDArray[np.object_]) -> Floats:
+    try:
+        codes, distinct = pd.factorize(cells.ravel())
+    except TypeError:  # Cells that hold lists are no features of a table.
+        return np.full(cells.shape, np.nan)
+    numbers = pd.to_numeric(pd.Series(distinct, dtype=object).map(str), errors="coerce").to_numpy(np.float64)
+    numbers = np.where(np.isnan(numbers), _FIRST_WORD + np.arange(len(numbers)), numbers)
+    return np.take(np.append(numbers, np.nan), codes.reshape(cells.shape))
+
+
+def _find_codes(values: Floats, is_text: Bools) -> list[int]:
+    """Return the columns that may be ids, which a ranking on a few rows would miss.
+
+    Of many columns of whole numbers, such as counts, only the first and the last are taken.
+    """
+    top = values[:_FEWEST_ROWS]
+    whole = np.flatnonzero((top == np.round(top)).all(axis=0) & ~is_text)
+    ends = [*whole[: _N_SUSPECTS // 2], *whole[-_N_SUSPECTS // 2 :]]
+    return [*ends, *np.flatnonzero(is_text)[: 10 * _N_SUSPECTS]]
+
+
+def _rank_columns(values: Floats, outcome: Outcome) -> list[int]:
+    """Return the columns in whose order neighbouring rows have the most alike outcomes.
+
+    Every kind of leak has that effect. Each round looks at more rows of fewer columns.
+    """
+    kept, n_rows, order = np.arange(values.shape[1]), _FIRST_ROWS, np.arange(len(values))
+    if outcome.has_classes:
+        # The classes take turns, four rows at a time, so that even a rare one is among the first rows.
+        turns = pd.Series(order).groupby(outcome.values).cumcount().to_numpy() // 4
+        order = np.lexsort((outcome.values, turns))
+    ranks = outcome.values.argsort().argsort()
+    while len(kept) > _N_SUSPECTS:
+        rows = np.sort(order[:n_rows])
+        block = values[rows].T if len(kept) == values.shape[1] else values[np.ix_(rows, kept)].T
+        neighbours = np.ascontiguousarray(block).argsort(axis=1)
+        if outcome.has_classes:
+            unlike = np.count_nonzero(np.diff(outcome.values[rows].astype(np.int16)[neighbours]), axis=1)
+        else:
+            unlike = np.abs(np.diff(ranks[rows].astype(np.int16)[neighbours])).sum(axis=1)
+        n_kept = _N_SUSPECTS if n_rows >= len(values) else max(len(kept) // 8, _N_SUSPECTS)
+        kept, n_rows = kept[np.argsort(unlike, kind="stable")[:n_kept]], 4 * n_rows
+    return list(kept)
