@@ -25,6 +25,12 @@ _MAY_MEAN_NO_EVENT = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free$|^no
 # In scikit-survival's own data sets, these fields are true for an event.
 _EVENT_FIELDS = ("cens", "censor", "censor_d")
 _FORM = "Give y as a DataFrame with the columns `time` and `event`, or as scikit-survival's records."
+INTERVALS = (
+    "Rows of start and stop times are not handled. Give one row for each person: the whole follow-up as "
+    "the time, its last event, and the features as they were at its start."
+)
+# Rows with one value of the event may keep their time this much less often than the others do.
+_LEAST_KEPT = 0.75
 
 
 def looks_like_survival(y: Any) -> bool:
@@ -59,6 +65,7 @@ def as_records(y: Any) -> NDArray[Any]:
     if columns["time"].dtype.kind in "mM":
         raise DataError("The times are dates or durations. Pass numbers, such as (end - start).dt.days.")
     time = pd.to_numeric(columns["time"], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    refuse_selective_gaps(~np.isfinite(time), columns["event"])
     for is_wrong, rule in (
         (~np.isfinite(time), "Every row needs a time as a number. Drop those that have none"),
         (time < 0, "Times cannot be negative. Drop such rows, or set them to 0"),
@@ -75,6 +82,33 @@ def as_records(y: Any) -> NDArray[Any]:
             )
     event = as_events(columns["event"], "Pass True for an event, and False for a censored row.")
     return records(time, event, columns.get("stratum"))
+
+
+def refuse_selective_gaps(lacks_time: Bools, event: pd.Series) -> None:
+    """Refuse gaps in the time or the event that follow the event, since dropping them biases every curve."""
+    lacks_event, values = event.isna().to_numpy(), event.astype(str).to_numpy(object)
+    lacks, known = lacks_time[~lacks_event], values[~lacks_event]
+    for value, n_rows in pd.Series(known).value_counts()[: 10 * lacks.any()].items():
+        own, others = lacks[known == value], lacks[known != value]
+        # A rare word such as "unknown" is no outcome, and its rows may well have no time.
+        is_outcome = _reading(str(value).lower()) is not None or n_rows > len(known) / 5
+        if is_outcome and len(others) and 1 - own.mean() < _LEAST_KEPT * (1 - others.mean()):
+            from scipy.stats import hypergeom
+
+            if hypergeom.sf(own.sum() - 1, len(known), lacks.sum(), n_rows) < 0.01:
+                raise DataError(
+                    f"{own.sum()} of the {n_rows} rows whose event is {value!r} have no time, against "
+                    f"{others.sum()} of the other {len(others)}. Without them, every estimate of survival "
+                    "would be wrong. Make one column of times that has the time of the event where there "
+                    "was one, and that of the last follow-up elsewhere."
+                )
+    n_blank, kinds = np.sum(lacks_event & ~lacks_time), {str(one).lower() for one in pd.unique(known)}
+    may_be_censored = any(_reading(one) is False or (one[:1].isdigit() and len(kinds) > 1) for one in kinds)
+    if kinds and n_blank > len(values) / 10 and not may_be_censored:
+        raise DataError(
+            f"{n_blank} rows have a time and a blank event, and no row is marked as censored. If a blank "
+            "means that no event was seen, write 'censored' there. If it means unknown, remove those rows."
+        )
 
 
 def records(time: Any, event: Any, stratum: Any = None) -> NDArray[Any]:
@@ -135,7 +169,7 @@ def _by_role(y: Any) -> dict[str, pd.Series]:
         if others := named.keys() - {"time", "event", "stratum"}:
             raise DataError(
                 f"y has {listed(sorted(others))} beside `time` and `event`, where only `stratum` may be. "
-                "Late entry is not handled."
+                f"Late entry is not handled. {INTERVALS}"
             )
         return named
     flags = [name for name in frame if frame[name].dtype.kind == "b"] or [
@@ -144,7 +178,8 @@ def _by_role(y: Any) -> dict[str, pd.Series]:
         if frame[name].dtype.kind not in "iuf" or frame[name].dropna().isin([0, 1]).all()
     ]
     if frame.shape[1] != 2 or len(flags) != 1:
-        raise DataError(f"y must hold a time and an event for each row. {_FORM}")
+        more = f" {INTERVALS}" * (frame.shape[1] == 3)
+        raise DataError(f"y must hold a time and an event for each row. {_FORM}{more}")
     if not (is_records and flags[0] in _EVENT_FIELDS) and may_mark_censoring(flags[0], frame[flags[0]]):
         raise DataError(f"y's column {flags[0]!r} may mark the events or the censored rows. {_FORM}")
     return {"event": frame[flags[0]], "time": frame.drop(columns=flags).iloc[:, 0]}

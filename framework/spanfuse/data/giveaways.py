@@ -137,11 +137,11 @@ def _recoding(table: Ints) -> float:
 
 
 def _exclusive(table: Ints) -> float:
-    """Some levels belong to one class, and hold at least half of its rows."""
+    """Some levels belong to one class, and hold at least a third of its rows."""
     sizes, n_rows, in_level = table.sum(axis=0), table.sum(), table.sum(axis=1, keepdims=True)
     is_own = in_level - table <= _IMPURITY * in_level * (1 - sizes / n_rows)
     hits, drawn, chances = (is_own * table).sum(axis=0), (is_own * in_level).sum(axis=0), [0.0]
-    for at in np.flatnonzero(2 * hits >= sizes):
+    for at in np.flatnonzero(3 * hits >= sizes):
         misses, size = drawn[at] - hits[at], sizes[at]
         ways = _log_orders(hits[at], misses) + _log_orders(size - hits[at], n_rows - size - misses)
         chances.append(ways - _log_orders(size, n_rows - size) + len(table) * log(2) + log(len(sizes)))
@@ -151,7 +151,8 @@ def _exclusive(table: Ints) -> float:
 def _separation(values: Floats, classes: Ints | Bools, most_changes: float = 0) -> float:
     """Sorted by the values, the rows change their class as seldom as they can, or at most so often."""
     sizes = np.bincount(classes)
-    sizes, n_changes = sizes[sizes > 0], np.count_nonzero(np.diff(classes[values.argsort(kind="stable")]))
+    sizes = sizes[sizes > 0]
+    n_changes = int(np.count_nonzero(np.diff(classes[values.argsort(kind="stable")])))
     if n_changes == len(sizes) - 1:
         return lgamma(len(sizes) + 1) - _log_orders(*sizes)
     if n_changes > most_changes:

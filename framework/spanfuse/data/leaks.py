@@ -38,7 +38,7 @@ def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any
     units = None if groups is None else pd.factorize(np.asarray(groups)[rows])[0]
     found = defaultdict(list)
     for view_name, view in x.items():
-        names, values, is_text = _read_numbers(view, rows)
+        names, values, is_text = read_numbers(view, rows)
         suspects = {*_find_codes(values, is_text)}.union(*(_rank_columns(values, one) for one in outcomes))
         for at in sorted(suspects):
             column = Column(values[:, at], bool(is_text[at]), rows, units)
@@ -75,7 +75,7 @@ def _split_outcomes(y: NDArray[Any], has_classes: bool) -> Iterator[Outcome]:
         yield Outcome("the target", values.astype(np.float64), has_classes)
 
 
-def _read_numbers(view: View, rows: Ints) -> tuple[pd.Index, Floats, Bools]:
+def read_numbers(view: View, rows: Ints) -> tuple[pd.Index, Floats, Bools]:
     """Return the columns' names, these rows as numbers with NaN for a gap, and which columns hold words."""
     data: Any = view.data if isinstance(view, GivenTable) else np.empty((len(view), 0))
     if isinstance(view, Objects) and isinstance(view.items[0], str):
@@ -104,7 +104,7 @@ def _number_cells(cells: NDArray[np.object_]) -> Floats:
         return np.full(cells.shape, np.nan)
     numbers = pd.to_numeric(pd.Series(distinct, dtype=object).map(str), errors="coerce").to_numpy(np.float64)
     numbers = np.where(np.isnan(numbers), _FIRST_WORD + np.arange(len(numbers)), numbers)
-    return np.take(np.append(numbers, np.nan), codes.reshape(cells.shape))
+    return np.asarray(np.append(numbers, np.nan)[codes]).reshape(cells.shape)
 
 
 def _find_codes(values: Floats, is_text: Bools) -> list[int]:

@@ -5,11 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Texts
 from spanfuse.core.notes import note, warn
-from spanfuse.data.follow_up import as_events, may_mark_censoring, names_an_event, records
+from spanfuse.data.follow_up import (
+    as_events,
+    may_mark_censoring,
+    names_an_event,
+    records,
+    refuse_selective_gaps,
+)
 from spanfuse.errors import DataError, choices, counted, listed
 from spanfuse.io import targets
 from spanfuse.io.sources.sheet import Sheet
@@ -32,7 +39,11 @@ def event_column(text: str | None) -> str | None:
 
 def with_known_events(labels: Texts, columns: Mapping[str, Sheet]) -> Texts:
     """The times as typed, with "" also where the event is a gap."""
-    return np.where(columns["event"].cells.gaps[:, 0], "", labels) if "event" in columns else labels
+    if "event" not in columns:
+        return labels
+    cells = columns["event"].cells
+    refuse_selective_gaps(labels == "", pd.Series(cells.column(0)).mask(cells.gaps[:, 0]))
+    return np.where(cells.gaps[:, 0], "", labels)
 
 
 def as_survival(time: Floats, columns: Mapping[str, Sheet], flag: str) -> NDArray[Any]:

@@ -1,0 +1,108 @@
+"""Refuse the data whose scores are certain to be wrong: a target among its features, or rows of intervals."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spanfuse.core.arrays import Floats
+from spanfuse.data.follow_up import INTERVALS
+from spanfuse.data.leaks import find_leaks, read_numbers
+from spanfuse.data.views import GivenTable, Views
+from spanfuse.data.words import loose
+from spanfuse.errors import DataError
+
+# With fewer rows than this, a column may equal the target by chance.
+_FEWEST_ROWS = 20
+_FIRST_ROWS, _LOG_CHANCE = 50, np.log(1e-6)
+_FEWEST_LATER_INTERVALS, _SHARE_OF_STARTS = 5, 0.9
+
+
+def refuse_certain_leaks(
+    x: Views,
+    y: NDArray[Any],
+    has_classes: bool,
+    groups: NDArray[Any] | None = None,
+    target_names: Sequence[object] = (),
+) -> None:
+    """Raise a `DataError` if a feature is the target itself, or if the rows are intervals of a follow-up.
+
+    `y` is as for `find_leaks`, and `target_names` are the names that the user gave to its columns.
+    """
+    for name, view in x.items():
+        if not isinstance(view, GivenTable) or hasattr(view.data, "tocsr"):
+            continue
+        frame = pd.DataFrame(view.data, copy=False)
+        for target, column in _find_copies(frame, y, has_classes, target_names):
+            raise DataError(
+                f"The view {name!r} holds the target{target} as the column {column!r}, which must not be a "
+                "feature. Drop that column."
+            )
+        for column in _find_starts(view, y["time"]) if y.dtype.names else ():
+            raise DataError(
+                f"In the view {name!r}, the column {column!r} starts each row where another one stops. "
+                f"{INTERVALS}"
+            )
+    if y.dtype.names and groups is not None and _only_last_rows_have_events(y, groups):
+        raise DataError(f"Within each group or id, only the row that ends last has the event. {INTERVALS}")
+
+
+def _find_copies(
+    frame: pd.DataFrame, y: NDArray[Any], has_classes: bool, target_names: Sequence[object]
+) -> Iterator[tuple[str, object]]:
+    """Yield the columns that are named like the target and give it away, or that repeat its very words.
+
+    Equal numbers under another name may be a true marker, so `find_leaks` only warns of those.
+    """
+    stems = {_stem(name): name for name in target_names if isinstance(name, str) and name != "stratum"}
+    outcomes = [y["time"], y["event"]] if y.dtype.names else list(y.reshape(len(y), -1).T)
+    for at, column in enumerate(frame.columns.tolist() if stems else ()):
+        if isinstance(column, str) and (target := stems.get(_stem(column))):
+            own = frame.iloc[:, [at]]
+            is_equal = any(own.iloc[:, 0].dropna().tolist() == one.tolist() for one in outcomes)
+            if is_equal or find_leaks(Views(X=own), y, has_classes):
+                yield f" {target!r}", column
+    is_worded = len(y) >= _FEWEST_ROWS and isinstance(y[0], str) and y[0][:1].isalpha()
+    if is_worded and len(pd.unique(y)) > 1:
+        worded = frame.select_dtypes(exclude=["number", "bool"])
+        for column, cells in zip(worded.columns.tolist(), worded.to_numpy().T, strict=True):
+            if all(loose(cell) == loose(label) for cell, label in zip(cells, y, strict=True)):
+                yield "", column
+
+
+def _stem(name: str) -> str:
+    """Return the name without its case, its punctuation, and what pandas and R add to a repeated name."""
+    return re.sub(r"[\W_]+", "", re.sub(r"(?<=.)[._][1xy]$", "", name.casefold()))
+
+
+def _find_starts(view: GivenTable, stops: Floats) -> Iterator[object]:
+    """Yield the columns that lie below each row's time, and that are another row's time where not 0."""
+    rows = np.arange(min(len(stops), _FIRST_ROWS))
+    names, top, _ = read_numbers(view, rows)
+    may_start = ((top >= 0) & (top < stops[rows, None])).all(axis=0)
+    ordered = np.sort(stops)
+    for at in np.flatnonzero(may_start)[np.isin(top[:, may_start].max(axis=0), [0, *stops])][:_FIRST_ROWS]:
+        column = GivenTable(pd.DataFrame(view.data, copy=False).iloc[:, [at]])
+        starts = read_numbers(column, np.arange(len(stops)))[1][:, 0]
+        later, counts = np.unique(starts[starts != 0], return_counts=True)
+        n_joined = np.minimum(
+            counts, ordered.searchsorted(later, "right") - ordered.searchsorted(later)
+        ).sum()
+        if np.all(starts < stops) and n_joined >= max(
+            _SHARE_OF_STARTS * counts.sum(), _FEWEST_LATER_INTERVALS
+        ):
+            # Small counts lie below all the times, and among them, by chance.
+            chance = np.log1p(-ordered.searchsorted(starts, "right") / len(stops)).sum()
+            if chance < _LOG_CHANCE and np.any(starts == 0):
+                yield names.tolist()[at]
+
+
+def _only_last_rows_have_events(y: NDArray[Any], groups: NDArray[Any]) -> bool:
+    """Tell one person's intervals from a cluster of people, any of whom may have the event first."""
+    by_group = pd.Series(y["time"]).groupby(pd.factorize(np.asarray(groups))[0])
+    is_last = (by_group.transform("max") == y["time"]).to_numpy()
+    n_times = by_group.transform("nunique").to_numpy()
+    return bool(is_last[y["event"]].all() and -np.log(n_times[y["event"]]).sum() < _LOG_CHANCE)
