@@ -26,7 +26,7 @@ from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import HeldOut, Target
-from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.fitted import Fitted, Section
 from spanfuse.core.grids import expand_grid
@@ -159,6 +159,7 @@ __all__ = [
     "hookimpl",
     "in_batches",
     "log_probabilities",
+    "number_by_appearance",
     "register",
     "require_memory",
     "scaled_bound",

@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and the numbering of labels."""
 
 from typing import Any, Protocol, TypeAlias
 
@@ -25,3 +25,20 @@ class Device(Protocol):
     def asarray(self, values: Array) -> Array: ...
 
     def to_numpy(self, values: Array) -> NDArray[Any]: ...
+
+
+def number_by_appearance(values: NDArray[Any]) -> Ints:
+    """Number the distinct values in the order of their first rows, which renaming them does not change.
+
+    Parameters
+    ----------
+    values : array
+        The class or group of each row.
+
+    Returns
+    -------
+    array
+        A number from 0 for each row.
+    """
+    _, first_rows, numbers = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows))[numbers]

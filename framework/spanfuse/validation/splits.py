@@ -8,7 +8,7 @@ import numpy as np
 
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
-from spanfuse.core.arrays import Bools, Ints
+from spanfuse.core.arrays import Bools, Ints, number_by_appearance
 
 Split = tuple[Ints, Ints]
 
@@ -60,15 +60,16 @@ def time_splits(times: Ints, groups: Ints | None, n_folds: int) -> list[tuple[Bo
 
 
 def _dealt(y: Target, n_folds: int, rng: np.random.Generator) -> Ints:
-    """A fold for each row."""
-    labels = y.labels
-    if labels is None:
+    """Give each row a fold, whatever the classes and the groups are called."""
+    if y.labels is not None:
+        labels = number_by_appearance(y.labels)
+    else:
         labels = y.follow_up.event.astype(np.intp) if y.follow_up else np.zeros(len(y), dtype=np.intp)
     if y.groups is None:
         fold = np.empty(len(y), dtype=np.intp)
         fold[np.lexsort((rng.random(len(y)), labels))] = np.arange(len(y)) % n_folds
         return fold
-    _, groups = np.unique(y.groups, return_inverse=True)
+    groups = number_by_appearance(y.groups)
     counts = np.zeros((groups.max() + 1, labels.max() + 1))
     np.add.at(counts, (groups, labels), 1)
     shares = counts / np.maximum(counts.sum(axis=0), 1)

@@ -25,6 +25,7 @@ class Adaptive(Codebook):
     """
 
     name: ClassVar[str] = "adaptive"
+    is_arbitrary: ClassVar[bool] = True
 
     length: PositiveInt | None = None
     """The number of columns. By default it is searched, from log2(classes) to twice that of `dense`."""

@@ -71,6 +71,7 @@ class Hadamard(FixedCodebook):
     """Rows of a Hadamard matrix without its constant column, so that all classes are equally far apart."""
 
     name: ClassVar[str] = "hadamard"
+    is_arbitrary: ClassVar[bool] = True
 
     def matrix(self, n_classes: int) -> Floats:
         order = np.arange(1 << (n_classes - 1).bit_length())

@@ -19,6 +19,7 @@ def least_distance(matrix: Floats) -> float:
 class RandomCodebook(Codebook):
     """The best of several random codes: distinct columns with both signs, and every two classes opposed."""
 
+    is_arbitrary: ClassVar[bool] = True
     left_out: ClassVar[float]
     columns_per_bit: ClassVar[int]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanfuse.api import Floats, Ints, Target
+from spanfuse.api import Floats, Ints, Target, number_by_appearance
 from spanfuse_plugins.orbits.powers import Powers
 
 # tanh is flat long before a sum is this large, and its square is still finite.
@@ -12,8 +12,8 @@ _BLOCK = 32
 
 
 def aims_of(y: Target) -> Floats:
-    """What a tanh is compared with: the class's index, or the first target, stretched to [-1, 1]."""
-    values = y.values[:, 0] if y.labels is None else y.labels.astype(np.float64)
+    """What a tanh is compared with: the class's number, or the first target, stretched to [-1, 1]."""
+    values = y.values[:, 0] if y.labels is None else number_by_appearance(y.labels).astype(np.float64)
     low, high = values.min() / 2, values.max() / 2
     aims: Floats = 2 * (values / 2 - low) / ((high - low) or 1) - 1
     return aims

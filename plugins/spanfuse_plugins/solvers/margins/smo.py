@@ -9,7 +9,15 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from spanfuse.api import Context, Floats, Solution, Solver, SolverError, warn_stopped_early
+from spanfuse.api import (
+    Context,
+    Floats,
+    Solution,
+    Solver,
+    SolverError,
+    number_by_appearance,
+    warn_stopped_early,
+)
 from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
 from spanfuse_plugins.kernels.bank import require_square
 from spanfuse_plugins.solvers.margins.admm import COARSE_GAP, Admm, IndefiniteError
@@ -114,28 +122,34 @@ class Smo(Solver):
 def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _Loops:
     from spanfuse_plugins.solvers.margins.smo_loops import separate
 
+    # The steps depend on which class is +1, so each column is turned until its first target is positive.
+    targets = margins.targets
+    signs = np.where(targets[(targets != 0).argmax(axis=0), np.arange(targets.shape[1])] < 0, -1.0, 1.0)
+    bounds = np.where(signs > 0, [margins.lower, margins.upper], [-margins.upper, -margins.lower])
     values, gradient, lower, upper = (
         np.array(array.T, dtype=np.float64, order="C")
-        for array in (start, _outputs(kernel, start) - margins.targets, margins.lower, margins.upper)
+        for array in (signs * start, signs * (_outputs(kernel, start) - targets), *bounds)
     )
     epsilon = float(margins.epsilon)
     loops = [
         partial(separate, kernel, values[at], gradient[at], lower[at], upper[at], epsilon)
         for at in range(len(values))
     ]
-    return loops, lambda: values.T
+    return loops, lambda: signs * values.T
 
 
 def _coupled_loop(kernel: Floats, margins: CoupledMargins, start: Floats) -> _Loops:
     from spanfuse_plugins.solvers.margins.smo_loops import coupled
 
-    order = np.argsort(margins.labels, kind="stable")
-    _, starts, labels = np.unique(margins.labels[order], return_index=True, return_inverse=True)
+    classes = number_by_appearance(margins.labels)
+    order = np.argsort(classes, kind="stable")
+    _, starts, labels = np.unique(classes[order], return_index=True, return_inverse=True)
     duals, cost = margins.duals(start)[order], margins.cost[order]
     # The round trip through the coefficients moves a variable off its bound by a rounding error.
     duals = np.where(duals > cost * (1 - 1e-14), cost, duals)
     gradient = margins.duals(_outputs(kernel, start))[order] - 1
-    angles = margins.vertices @ margins.vertices.T
+    vertices = margins.targets[order[starts]]
+    angles = vertices @ vertices.T
     loop = partial(
         coupled, kernel, angles, labels, duals, gradient, cost, order, np.append(starts, len(order))
     )
