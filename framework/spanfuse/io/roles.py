@@ -216,11 +216,9 @@ def _feature_tables(
             if not tables[flag.name].names:
                 raise DataError(f"--view {flag.name}: {flag.text!r} matches no column that is a feature.")
     for sheet in filter(None, (gathered.main, *gathered.tables.values())):
-        if target.has_header and target.names[0] in set(sheet.names) - dropped:
-            raise DataError(
-                f"{sheet.title} holds the target column {target.names[0]!r}, which must not be a feature. "
-                "Leave it out with --drop."
-            )
+        for outcome in filter(None, (target, gathered.columns.get("event"))):
+            if outcome.names[0] not in dropped:
+                _check_is_no_feature(outcome, sheet, by_name_alone=outcome is target and target.has_header)
     tables |= gathered.tables
     if gathered.main is not None and not roles.drop_rest:
         rest = gathered.main.without(
@@ -243,6 +241,16 @@ def _feature_tables(
                 kept[name].take(rows), outcome.take(rows), partial(files.assume, "warning")
             )
     return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
+
+
+def _check_is_no_feature(outcome: Sheet, sheet: Sheet, by_name_alone: bool) -> None:
+    """Refuse a file that is read both for the outcome and, with that column, for features."""
+    name = outcome.names[0]
+    if name in sheet.names and (by_name_alone or (sheet.column(name) == outcome.column(name)).all()):
+        advice = "Leave it out with --drop." if sheet.names[1:] else "It holds no other, so give more data."
+        raise DataError(
+            f"{sheet.title} holds the target column {name!r}, which must not be a feature. {advice}"
+        )
 
 
 def _selected(sheets: list[Sheet], values: list[str]) -> set[str]:
