@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from spanfuse.data.block_sketch import BlockSketch
 from spanfuse.data.forms import Proximity
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity, is_symmetric
@@ -51,6 +52,7 @@ def learn_landmarks(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximi
         positions=used,
         are_landmarks=True,
         matrix_fingerprint=matrix.checksum,
+        sketch=BlockSketch.of(matrix.values, view.positions[rows], used),
     )
     own = np.where(columns >= 0, np.searchsorted(used, columns), -1)
     return known, replace(known.read(view, what), own_columns=own)

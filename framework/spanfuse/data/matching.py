@@ -9,8 +9,9 @@ import numpy as np
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.absence import absent_rows
+from spanfuse.data.block_sketch import BlockSketch
 from spanfuse.data.forms import Proximity
-from spanfuse.data.pairwise import Pairwise, asymmetry, checksum, is_symmetric
+from spanfuse.data.pairwise import Matrix, Pairwise, asymmetry, checksum, is_symmetric
 from spanfuse.data.tables import check_finite
 from spanfuse.data.views import counting
 from spanfuse.errors import DataError, listed
@@ -38,6 +39,8 @@ class TrainingColumns(Fitted):
     """Of each column, which stand in for a row that lacks the view."""
     absent: Ints | None = None
     """The training rows that lacked it. Their columns are not read."""
+    sketch: BlockSketch | None = None
+    """Without it, as in the earliest model files, only the exact digests recognise a matrix."""
 
     def blank(self, n_rows: int, what: str) -> Proximity:
         """For rows that all lack the view."""
@@ -48,7 +51,7 @@ class TrainingColumns(Fitted):
         return Proximity(block if is_similarity or self.squared else block**2, is_similarity, None, diagonal)
 
     def read(self, view: Pairwise, what: str) -> Proximity:
-        if view.squared != self.squared and view.matrix.is_known_as(self.matrix_fingerprint):
+        if view.squared != self.squared and self._recognise(view.matrix) is not None:
             raise DataError(
                 f"{what} is the matrix of the fit, where it was given with squared={self.squared}."
             )
@@ -64,6 +67,14 @@ class TrainingColumns(Fitted):
             _check_not_negative(block, what)
         return _proximity(view, block, None, diagonal)
 
+    def _recognise(self, matrix: Matrix) -> Ints | None:
+        """Return the training rows' columns if the matrix holds the training block, up to rounding."""
+        digests = self.matrix_fingerprint, self.block_fingerprint
+        for columns, digest in zip((self.positions, np.arange(len(self.positions))), digests, strict=True):
+            if (self.sketch and self.sketch.is_in(matrix.values, columns)) or matrix.is_known_as(digest):
+                return columns
+        return None
+
     def _columns(self, view: Pairwise, what: str) -> Ints:
         matrix, n_training = view.matrix, len(self.positions)
         if self.labels is not None and matrix.columns is not None:
@@ -72,8 +83,8 @@ class TrainingColumns(Fitted):
             if self.absent is not None:
                 labels[self.absent] = np.delete(labels, self.absent)[0]
             return _by_label(view, labels.tolist(), what)
-        if matrix.is_known_as(self.matrix_fingerprint):
-            return self.positions
+        if (found := self._recognise(matrix)) is not None:
+            return found
         if view.shape[1] != n_training and self.are_landmarks:
             raise DataError(
                 f"{what} has {view.shape[1]} columns, and the fit used {n_training} landmarks: those among "
@@ -84,10 +95,11 @@ class TrainingColumns(Fitted):
                 f"{what} has {view.shape[1]} columns for {n_training} training rows. It is not the matrix of "
                 f"the fit, and there are no labels on both to match by. {_HOW_TO_MATCH}"
             )
-        if matrix.symmetric and not matrix.is_known_as(self.block_fingerprint):
+        if matrix.symmetric:
             raise DataError(
-                f"{what} is square and symmetric but is not the training matrix, so it compares new rows "
-                f"with each other instead of with the training rows. {_HOW_TO_MATCH}"
+                f"{what} is square and symmetric but is not the training matrix. Either it compares new rows "
+                "with each other instead of with the training rows, or its values or their order have "
+                f"changed since the fit. {_HOW_TO_MATCH}"
             )
         if _is_shuffled_count(matrix.columns):
             raise DataError(
@@ -98,7 +110,13 @@ class TrainingColumns(Fitted):
         reordered = _is_shuffled_count(self.labels) or (
             used_all and _is_shuffled_count(self.positions.tolist())
         )
-        if reordered and not matrix.is_known_as(self.block_fingerprint):
+        if reordered and self.sketch:
+            raise DataError(
+                f"{what} could have its columns in either of two orders: that of the matrix of the fit, or "
+                "that of the rows given to fit, which were shuffled. Label the columns on both, or slice the "
+                "new rows from a matrix that also has the training rows where the fit had them."
+            )
+        if reordered:
             warnings.warn(
                 f"{what} is read with its columns in the order of the rows given to fit, which is not "
                 "the order of the columns in the matrix of the fit. Label the rows and columns to be sure.",
@@ -148,6 +166,7 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
         matrix.checksum if block is matrix.values else checksum(block),
         means=means,
         absent=np.flatnonzero(absent) if absent.any() else None,
+        sketch=BlockSketch.of(matrix.values, view.positions, columns),
     )
     return known, _proximity(view, symmetric, np.arange(len(block)), symmetric.diagonal())
 

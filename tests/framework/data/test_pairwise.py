@@ -72,11 +72,10 @@ def test_every_way_of_giving_the_columns_gives_the_same_scores_also_after_saving
     np.testing.assert_allclose(load(tmp_path / "m").decision_function(Views(s=test)), expected, atol=1e-9)
 
 
-def test_a_block_that_could_be_in_either_of_two_orders_is_read_in_fit_order_with_a_warning():
-    model = fitted(WHOLE[SHUFFLE], SHUFFLE)
-    with pytest.warns(UserWarning, match="order of the rows given to fit"):
-        scores = model.decision_function(Similarity(block(TEST, SHUFFLE)))
-    np.testing.assert_array_equal(scores, model.decision_function(WHOLE[TEST]))
+@pytest.mark.parametrize("columns", [SHUFFLE, np.arange(60)])
+def test_a_block_that_could_be_in_either_of_two_orders_is_refused(columns):
+    with pytest.raises(DataError, match="either of two orders"):
+        fitted(WHOLE[SHUFFLE], SHUFFLE).predict(Similarity(block(TEST, columns)))
 
 
 def test_one_matrix_cannot_be_both_plain_and_squared():
@@ -214,6 +213,7 @@ def test_a_model_file_may_know_its_matrix_by_a_plain_sha256(monkeypatch, tmp_pat
         patch.setattr(
             "spanfuse.data.pairwise.checksum", lambda matrix: f"60:{hashlib.sha256(matrix).hexdigest()}"
         )
+        patch.setattr("spanfuse.data.block_sketch.BlockSketch.of", lambda *_: None)
         fitted(Similarity(S)[TRAIN]).save(tmp_path / "m")
     model = load(tmp_path / "m")
     np.testing.assert_array_equal(model.decision_function(Views(s=Similarity(S)[TEST])), expected)

@@ -98,7 +98,7 @@ def test_a_block_against_landmarks_gives_the_model_of_the_table(block, marks, tm
 
 
 def test_landmarks_outside_the_training_rows_are_matched_by_number():
-    block, new = rbf_kernel(X, X[MARKS], 0.05), rbf_kernel(X + 0.01, X[MARKS], 0.05)
+    block, new = rbf_kernel(X, X[MARKS], 0.05), rbf_kernel(X + 0.2, X[MARKS], 0.05)
     model = Classifier("askf-large", QUICK).fit(Similarity(block, columns=MARKS)[:80], Y[:80])
     assert model.score(Similarity(new, columns=MARKS), Y) > 0.9
     with pytest.raises(DataError, match=r"used 20 landmarks.*columns="):
