@@ -15,8 +15,9 @@ import pandas as pd
 from spanfuse.core.arrays import Bools, Floats, Ints
 
 _MOST_LEVELS, _FEWEST_IDS = 12, 10
-# A near copy of the classes leaves this share of the errors that the commonest class makes.
-_ERRORS_LEFT = 0.2
+# Of the errors made by always guessing the commonest class, a near copy leaves the first share. A threshold
+# must leave the second, since true markers come close to the first.
+_ERRORS_OF_A_COPY, _ERRORS_OF_A_THRESHOLD = 0.2, 0.1
 # In a category that belongs to one class, the other classes are this many times as common as overall.
 _IMPURITY = 0.05
 _RANK_CORRELATION, _ID_AGREEMENT, _COPY_TOLERANCE = 0.98, 0.98, 0.01
@@ -94,7 +95,8 @@ def _test_classes(column: Column, outcome: Outcome) -> Iterator[tuple[float, str
     table = _cross(column.levels, classes)
     yield _recoding(table), f"is {title} in another coding, or nearly so. {_ADVICE}"
     if not column.is_text and known.mean() >= 0.5:
-        yield _separation(column.values[known], classes[known]), f"separates {title} perfectly. {_ADVICE}"
+        rule = _threshold if classes.max() == 1 else _separation
+        yield rule(column.values[known], classes[known]), f"separates {title} at a threshold. {_ADVICE}"
     # A measurement may well be 0 outside one class, but no true marker foretells who will be censored.
     if column.is_text or outcome.is_event:
         yield _exclusive(table), f"has values that go with only one value of {title}. {_ADVICE}"
@@ -126,11 +128,11 @@ def _about_id(title: str) -> str:
     )
 
 
-def _recoding(table: Ints) -> float:
+def _recoding(table: Ints, errors_left: float = _ERRORS_OF_A_COPY) -> float:
     """Each level stands for a class, with few errors. `table` counts the rows by level and by class."""
     sizes, (n_levels, n_classes) = table.sum(axis=0), table.shape
     n_rows, n_errors = sizes.sum(), sizes.sum() - table.max(axis=1).sum()
-    if n_classes < 2 or n_errors > _ERRORS_LEFT * (n_rows - sizes.max()):
+    if n_classes < 2 or n_errors > errors_left * (n_rows - sizes.max()):
         return 0.0
     errors = _log_orders(n_errors, n_rows - n_errors) + n_errors * log(n_classes - 1)
     return float(n_levels * log(n_classes) + errors - _log_orders(*sizes))
@@ -146,6 +148,14 @@ def _exclusive(table: Ints) -> float:
         ways = _log_orders(hits[at], misses) + _log_orders(size - hits[at], n_rows - size - misses)
         chances.append(ways - _log_orders(size, n_rows - size) + len(table) * log(2) + log(len(sizes)))
     return min(chances)
+
+
+def _threshold(values: Floats, classes: Ints) -> float:
+    """One threshold parts two classes, with very few errors."""
+    order = values.argsort(kind="stable")
+    lead = np.cumsum(2 * classes[order] - 1)
+    cut = values[order[np.abs(2 * lead - lead[-1]).argmax()]]
+    return _recoding(_cross((values > cut).astype(np.intp), classes), _ERRORS_OF_A_THRESHOLD)
 
 
 def _separation(values: Floats, classes: Ints | Bools, most_changes: float = 0) -> float:

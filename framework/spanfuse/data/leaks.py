@@ -5,6 +5,7 @@ A quick ranking on a few rows leaves a few suspects in each view, and `giveaways
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ from spanfuse.data.views import GivenTable, Views
 from spanfuse.errors import listed
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_SPARSE_COLUMNS = 10, 4000, 10**7, 2000
-_FIRST_ROWS, _N_SUSPECTS, _MOST_OUTCOMES, _MOST_WARNINGS = 24, 12, 20, 6
-# The chance that a study of pure noise draws a warning from one rule.
+_FIRST_ROWS, _N_SUSPECTS, _MOST_OUTCOMES, _MOST_WARNINGS = 24, 10, 20, 6
+# The chance that a study of pure noise draws a warning from one rule, for one kind of column.
 _FALSE_ALARMS = 1e-3
 # Words are numbered from here, so that they differ from the numbers in their column.
 _FIRST_WORD = 2.0**50
@@ -34,15 +35,23 @@ def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any
         return []
     rows = _sample_rows(x, y, groups)
     outcomes = list(_split_outcomes(y[rows], has_classes))
-    limit = np.log(_FALSE_ALARMS / max(x.shape[1] * len(outcomes), 1))
+    false_alarms = _FALSE_ALARMS / len(x.keys()) / max(len(outcomes), 1)
     units = None if groups is None else pd.factorize(np.asarray(groups)[rows])[0]
-    found = defaultdict(list)
+    found, places = defaultdict(list), rows.argsort().argsort()
     for view_name, view in x.items():
-        names, values, is_text = read_numbers(view, rows)
-        suspects = {*_find_codes(values, is_text)}.union(*(_rank_columns(values, one) for one in outcomes))
-        for at in sorted(suspects):
-            column = Column(values[:, at], bool(is_text[at]), rows, units)
-            if finding := find_giveaway(column, outcomes, limit):
+        names, values, is_text = read_numbers(view, np.sort(rows))
+        top = values[:_FEWEST_ROWS]
+        is_whole = np.asarray(~(top > np.floor(top)).any(axis=0))
+        # A flag among thousands of measurements has had one chance to match, and not thousands.
+        kinds = is_whole + 2 * np.isnan(values).any(axis=0)
+        limits = np.log(false_alarms / np.bincount(kinds)[kinds])
+        ranked = (
+            _rank_columns(values, places, np.flatnonzero(kinds == kind), outcome)
+            for kind, outcome in product(np.unique(kinds), outcomes)
+        )
+        for at in sorted({*_find_codes(is_whole, is_text)}.union(*ranked)):
+            column = Column(values[places, at], bool(is_text[at]), rows, units)
+            if finding := find_giveaway(column, outcomes, limits[at]):
                 found[view_name, finding].append(names[at : at + 1].tolist()[0])
     return [
         f"In the view {view!r}, {'the column' if len(names) == 1 else 'each of the columns'} "
@@ -75,9 +84,17 @@ def _split_outcomes(y: NDArray[Any], has_classes: bool) -> Iterator[Outcome]:
         yield Outcome("the target", values.astype(np.float64), has_classes)
 
 
+def has_cells(view: GivenTable) -> bool:
+    """Return False for a table of records, which a model refuses with a message of its own."""
+    return not (isinstance(view.data, np.ndarray) and view.data.dtype.names)
+
+
 def read_numbers(view: View, rows: Ints) -> tuple[pd.Index, Floats, Bools]:
-    """Return the columns' names, these rows as numbers with NaN for a gap, and which columns hold words."""
-    data: Any = view.data if isinstance(view, GivenTable) else np.empty((len(view), 0))
+    """Return the columns' names, these rows as numbers with NaN for a gap, and which columns hold words.
+
+    The rows are in rising order, so that a table whose rows are all wanted need not be copied.
+    """
+    data: Any = view.data if isinstance(view, GivenTable) and has_cells(view) else np.empty((len(view), 0))
     if isinstance(view, Objects) and isinstance(view.items[0], str):
         data = view.items[:, None]
     names = data.columns if hasattr(data, "iloc") else pd.RangeIndex(data.shape[1])
@@ -86,7 +103,7 @@ def read_numbers(view: View, rows: Ints) -> tuple[pd.Index, Floats, Bools]:
         fullest = np.argsort(-np.bincount(data.indices, minlength=len(names)))[:_MOST_SPARSE_COLUMNS]
         names, frame = names[fullest], pd.DataFrame(data[:, fullest].toarray(), copy=False)
     else:
-        frame = data.iloc[rows] if hasattr(data, "iloc") else pd.DataFrame(data[rows], copy=False)
+        frame = pd.DataFrame(data if len(rows) == len(view) else GivenTable(data).take(rows).data, copy=False)
     dtypes = frame.dtypes
     is_text = ~dtypes.isin([one for one in dtypes.unique() if one.kind in "biuf"]).to_numpy()
     if not is_text.any():
@@ -107,23 +124,23 @@ def _number_cells(cells: NDArray[np.object_]) -> Floats:
     return np.asarray(np.append(numbers, np.nan)[codes]).reshape(cells.shape)
 
 
-def _find_codes(values: Floats, is_text: Bools) -> list[int]:
+def _find_codes(is_whole: Bools, is_text: Bools) -> list[int]:
     """Return the columns that may be ids, which a ranking on a few rows would miss.
 
     Of many columns of whole numbers, such as counts, only the first and the last are taken.
     """
-    top = values[:_FEWEST_ROWS]
-    whole = np.flatnonzero((top == np.round(top)).all(axis=0) & ~is_text)
+    whole = np.flatnonzero(is_whole & ~is_text)
     ends = [*whole[: _N_SUSPECTS // 2], *whole[-_N_SUSPECTS // 2 :]]
     return [*ends, *np.flatnonzero(is_text)[: 10 * _N_SUSPECTS]]
 
 
-def _rank_columns(values: Floats, outcome: Outcome) -> list[int]:
-    """Return the columns in whose order neighbouring rows have the most alike outcomes.
+def _rank_columns(values: Floats, places: Ints, kept: Ints, outcome: Outcome) -> list[int]:
+    """Return those of the columns `kept` in whose order neighbouring rows have the most alike outcomes.
 
-    Every kind of leak has that effect. Each round looks at more rows of fewer columns.
+    Every kind of leak has that effect. Each round looks at more rows of fewer columns. `places` has the row
+    of `values` for each of the outcome's.
     """
-    kept, n_rows, order = np.arange(values.shape[1]), _FIRST_ROWS, np.arange(len(values))
+    n_rows, order = _FIRST_ROWS, np.arange(len(values))
     if outcome.has_classes:
         # The classes take turns, four rows at a time, so that even a rare one is among the first rows.
         turns = pd.Series(order).groupby(outcome.values).cumcount().to_numpy() // 4
@@ -131,8 +148,9 @@ def _rank_columns(values: Floats, outcome: Outcome) -> list[int]:
     ranks = outcome.values.argsort().argsort()
     while len(kept) > _N_SUSPECTS:
         rows = np.sort(order[:n_rows])
-        block = values[rows].T if len(kept) == values.shape[1] else values[np.ix_(rows, kept)].T
-        neighbours = np.ascontiguousarray(block).argsort(axis=1)
+        block = values[np.ix_(places[rows], kept)]
+        # NumPy sorts infinity several times faster than NaN.
+        neighbours = np.fmin(block.T, np.inf, order="C").argsort(axis=1)
         if outcome.has_classes:
             unlike = np.count_nonzero(np.diff(outcome.values[rows].astype(np.int16)[neighbours]), axis=1)
         else:

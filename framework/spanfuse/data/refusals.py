@@ -1,7 +1,7 @@
 """Refuse the data whose scores are certain to be wrong: a target among its features, or rows of intervals."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats
 from spanfuse.data.follow_up import INTERVALS
-from spanfuse.data.leaks import find_leaks, read_numbers
+from spanfuse.data.leaks import find_leaks, has_cells, read_numbers
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import loose
 from spanfuse.errors import DataError
@@ -33,7 +33,7 @@ def refuse_certain_leaks(
     `y` is as for `find_leaks`, and `target_names` are the names that the user gave to its columns.
     """
     for name, view in x.items():
-        if not isinstance(view, GivenTable) or hasattr(view.data, "tocsr"):
+        if not isinstance(view, GivenTable) or hasattr(view.data, "tocsr") or not has_cells(view):
             continue
         frame = pd.DataFrame(view.data, copy=False)
         for target, column in _find_copies(frame, y, has_classes, target_names):
@@ -57,25 +57,31 @@ def _find_copies(
 
     Equal numbers under another name may be a true marker, so `find_leaks` only warns of those.
     """
-    stems = {_stem(name): name for name in target_names if isinstance(name, str) and name != "stratum"}
     outcomes = [y["time"], y["event"]] if y.dtype.names else list(y.reshape(len(y), -1).T)
-    for at, column in enumerate(frame.columns.tolist() if stems else ()):
-        if isinstance(column, str) and (target := stems.get(_stem(column))):
+    for target in (name for name in target_names if isinstance(name, str) and name != "stratum"):
+        for at in _find_namesakes(target, frame.columns):
             own = frame.iloc[:, [at]]
-            is_equal = any(own.iloc[:, 0].dropna().tolist() == one.tolist() for one in outcomes)
-            if is_equal or find_leaks(Views(X=own), y, has_classes):
-                yield f" {target!r}", column
+            if any(_are_equal(own.iloc[:, 0], one) for one in outcomes) or find_leaks(
+                Views(X=own), y, has_classes
+            ):
+                yield f" {target!r}", own.columns[0]
     is_worded = len(y) >= _FEWEST_ROWS and isinstance(y[0], str) and y[0][:1].isalpha()
     if is_worded and len(pd.unique(y)) > 1:
         worded = frame.select_dtypes(exclude=["number", "bool"])
         for column, cells in zip(worded.columns.tolist(), worded.to_numpy().T, strict=True):
-            if all(loose(cell) == loose(label) for cell, label in zip(cells, y, strict=True)):
+            if _are_equal(cells, y):
                 yield "", column
 
 
-def _stem(name: str) -> str:
-    """Return the name without its case, its punctuation, and what pandas and R add to a repeated name."""
-    return re.sub(r"[\W_]+", "", re.sub(r"(?<=.)[._][1xy]$", "", name.casefold()))
+def _are_equal(cells: Iterable[object], outcome: NDArray[Any]) -> bool:
+    return all(loose(cell) == loose(value) for cell, value in zip(cells, outcome, strict=True))
+
+
+def _find_namesakes(name: str, columns: pd.Index) -> list[int]:
+    """Names may differ in case, in punctuation, and by what pandas and R add to a repeated name."""
+    letters = re.findall(r"[^\W_]", re.sub(r"(?<=.)[._][1xy]$", "", name))
+    matches = re.compile(r"[\W_]*".join(["", *letters, "([._][1xy])?"]), re.IGNORECASE).fullmatch
+    return [at for at, column in enumerate(columns.tolist()) if isinstance(column, str) and matches(column)]
 
 
 def _find_starts(view: GivenTable, stops: Floats) -> Iterator[object]:
@@ -85,7 +91,7 @@ def _find_starts(view: GivenTable, stops: Floats) -> Iterator[object]:
     may_start = ((top >= 0) & (top < stops[rows, None])).all(axis=0)
     ordered = np.sort(stops)
     for at in np.flatnonzero(may_start)[np.isin(top[:, may_start].max(axis=0), [0, *stops])][:_FIRST_ROWS]:
-        column = GivenTable(pd.DataFrame(view.data, copy=False).iloc[:, [at]])
+        column = GivenTable(getattr(view.data, "iloc", view.data)[:, [at]])
         starts = read_numbers(column, np.arange(len(stops)))[1][:, 0]
         later, counts = np.unique(starts[starts != 0], return_counts=True)
         n_joined = np.minimum(
