@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +14,8 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats
 from spanfuse.core.fitted import Fitted
-from spanfuse.data.forms import DenseTable, Forms, View
+from spanfuse.data.forms import DenseTable, Forms, Table, View
+from spanfuse.data.gaps import find_floors
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, choices
 
@@ -104,6 +105,10 @@ class Encoder(ViewReader):
     once for all its folds."""
     ignores_row_scale: ClassVar[bool] = False
     """Whether a row and its multiples come out alike. `predict` then does not watch its views' ranges."""
+    keeps_columns: ClassVar[bool] = False
+    """Whether each column that comes out is one that went in. Its tables then say where their `gaps` are, and
+    whatever it makes of a gap is replaced by the column's new mean. One that drops columns passes their
+    `gaps` on itself. Any other encoder gets its gaps filled in for good."""
 
     @abstractmethod
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
@@ -123,12 +128,42 @@ class Encoder(ViewReader):
         if not names:
             return Routed((), None), x
         fitted, encoded = self.fit(x.only(names), y, ctx)
+        dense = [name for name, view in encoded.items() if name in names and isinstance(view, DenseTable)]
+        stand_ins = {}
+        for name in dense if self.keeps_columns else ():
+            table = _with_gaps(encoded[name], x[name])
+            table = table.take(x.having(name)) if name in x.absent else table
+            stand_ins[name] = _learn_stand_ins(table, ctx.backend)
+        encoded = x.replacing(names, _refilled(encoded, x, stand_ins, ctx.backend))
         fills = {
-            name: ctx.backend.to_numpy(ctx.backend.xp.mean(view.take(x.having(name)).values, axis=0))
-            for name, view in encoded.items()
-            if name in names and name in x.absent and isinstance(view, DenseTable)
+            name: ctx.backend.to_numpy(ctx.backend.xp.mean(encoded[name].take(x.having(name)).values, axis=0))
+            for name in dense
+            if name in x.absent
         }
-        return Routed(tuple(names), fitted, fills), _filled(x.replacing(names, encoded), fills, ctx.backend)
+        return Routed(tuple(names), fitted, fills, stand_ins), _filled(encoded, fills, ctx.backend)
+
+
+def _with_gaps(table: DenseTable, given: Table) -> DenseTable:
+    is_marked = table.gaps is not None or given.gaps is None or given.shape != table.shape
+    return table if is_marked else replace(table, gaps=given.gaps)
+
+
+def _learn_stand_ins(table: DenseTable, backend: Backend) -> Floats:
+    if "is_floored" in table.facts:
+        return find_floors(backend.to_numpy(table.values), table.measured())
+    if table.gaps is None:
+        return backend.to_numpy(backend.xp.mean(table.values, axis=0))
+    return np.asarray(backend.to_numpy(table.values).mean(axis=0, where=table.measured()))
+
+
+def _refilled(encoded: Views, given: Views, stand_ins: Mapping[str, Floats], backend: Backend) -> Views:
+    """Return the encoded views, with their gaps marked again and at the columns' new stand-ins."""
+    tables = {}
+    for name, own in stand_ins.items():
+        if (table := _with_gaps(encoded[name], given[name])).gaps is not None:
+            values = backend.xp.where(backend.asarray(table.gaps), backend.asarray(own), table.values)
+            tables[name] = replace(table, values=values)
+    return encoded.with_views(tables)
 
 
 def _filled(x: Views, fills: Mapping[str, Floats], backend: Backend) -> Views:
@@ -137,6 +172,7 @@ def _filled(x: Views, fills: Mapping[str, Floats], backend: Backend) -> Views:
         name: DenseTable(
             backend.xp.where(backend.asarray(rows)[:, None], backend.asarray(fills[name]), x[name].dense()),
             x[name].facts,
+            x[name].gaps,
         )
         for name, rows in x.absent.items()
         if name in fills
@@ -150,11 +186,13 @@ class Routed(Map):
     inner: Map | None
     fills: Mapping[str, Floats] = field(default_factory=dict)
     """For each view that training rows lacked, the mean of the other rows as they were encoded."""
+    stand_ins: Mapping[str, Floats] = field(default_factory=dict)
+    """For each view that keeps its columns, what its gaps become."""
 
     def transform(self, x: Views, backend: Backend) -> Views:
         if self.inner is None:
             return x
-        encoded = self.inner.transform(x.only(self.names), backend)
+        encoded = _refilled(self.inner.transform(x.only(self.names), backend), x, self.stand_ins, backend)
         return _filled(x.replacing(self.names, encoded), self.fills, backend)
 
     def work(self, n_rows: int) -> float:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools
 from spanfuse.data.forms import View
+from spanfuse.data.gaps import BELOW_DETECTION, ZERO
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import GivenTable, SomeViews, Views
 from spanfuse.errors import DataError, listed
@@ -14,6 +15,13 @@ from spanfuse.errors import DataError, listed
 
 def absent_rows(view: View) -> Bools:
     """Those that are NaN throughout, but for a matrix's diagonal. Two columns rule out most rows at once."""
+    if (
+        isinstance(view, GivenTable)
+        and view.absent is not None
+        and view.gap_meaning in (ZERO, BELOW_DETECTION)
+    ):
+        # A row that its source lists was measured, though nothing may have been found in it.
+        return view.absent
     if isinstance(view, Pairwise):
         values, rows = view.matrix.values, view.positions
     elif isinstance(view, GivenTable) and view.shape[1] and not hasattr(view.data, "tocsr"):

@@ -15,17 +15,20 @@ from spanfuse.core.arrays import Bools, Floats, Ints, Texts
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.memory import require_memory
 from spanfuse.data.forms import DenseTable, SparseTable, Table, View
-from spanfuse.data.ranges import Ranges
+from spanfuse.data.gaps import BELOW_DETECTION, UNKNOWN, UNLISTED, ZERO, find_floors
+from spanfuse.data.ranges import FEWEST_NEW, Ranges
 from spanfuse.data.tables import as_floats, as_sparse, check_finite, column_labels, column_names
 from spanfuse.data.views import GivenTable, counting
 from spanfuse.data.words import GAPS, are_strays
-from spanfuse.errors import DataError, difference
+from spanfuse.errors import DataError, UnfamiliarRowsWarning, difference, listed
 
 MOST_CATEGORIES = 100
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 # Among more categories than this, one that occurs once is an id or a slip, and gets no column.
 _MOST_SINGLE_CATEGORIES = 20
 _CLOSED = 0.9
+# New rows lack a column if it has only gaps, and the training rows make that less likely than this.
+_LACKING_CHANCE = 1e-3
 _WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")
 
 
@@ -37,7 +40,7 @@ class TableColumns(Fitted):
     names: tuple[str, ...] | None
     form: str = "table"
     means: Floats | None = None
-    """What stands in for each column's gaps."""
+    """What stands in for an unknown value, and for a row that lacks the view."""
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     """By position, for the columns of text. A gap is the category ""."""
     n_gaps: Mapping[int, int] = field(default_factory=dict)
@@ -51,11 +54,19 @@ class TableColumns(Fitted):
     """Of a frame whose columns have numbers or tuples for names. Empty if those merely count."""
     empty: tuple[int, ...] = ()
     """The columns that had only gaps at fit. Nothing was learned of them, so they are not read."""
+    gap_meaning: str | None = None
+    """What a gap means. Under None it is unknown, and the encoders are not told where the gaps are."""
+    floors: Floats | None = None
+    """What stands in for a value below detection."""
+    gap_rates: Mapping[int, float] = field(default_factory=dict)
+    """By position, the share of gaps among the training rows that had the view, where it is not zero."""
 
     @classmethod
-    def learn(cls, view: GivenTable | Table, what: str, counted: Bools) -> tuple[Self, Table]:
-        """Only the `counted` rows have a say."""
-        data = _data(view)
+    def learn(
+        cls, view: GivenTable | Table, what: str, counted: Bools, absent: Bools | None = None
+    ) -> tuple[Self, Table]:
+        """Only the `counted` rows have a say. The `absent` rows lack the view."""
+        data, meaning = _data(view), getattr(view, "gap_meaning", None) or UNKNOWN
         names, labels = column_names(data), column_labels(data)
         if indexes := [name for name in names or () if PANDAS_INDEX.fullmatch(name)]:
             warnings.warn(
@@ -63,16 +74,21 @@ class TableColumns(Fitted):
                 "it gives the target away. Drop it, or read the file with index_col=0.",
                 stacklevel=2,
             )
-        if (sparse := as_sparse(data)) is not None:
+        known = cls(view.shape[1], names, labels=labels, gap_meaning=meaning)
+        if meaning != BELOW_DETECTION and (sparse := as_sparse(data)) is not None:
             means = (counted / counted.sum()) @ sparse.values
-            return cls(view.shape[1], names, means=means, is_sparse=True, labels=labels)._watching(
-                sparse, counted
-            )
+            return replace(known, means=means, is_sparse=True)._watching(sparse, counted)
         texts = [at for at, column in _columns_with_text(data).items() if _is_categorical(column)]
         categories = {at: _categories(_keys(_column(data, at))[counted]) for at in texts}
-        known = cls(view.shape[1], names, categories=categories, labels=labels)
+        known = replace(known, categories=categories)
         values = known._numbers(data, what)
+        known = known._with_stand_ins(values, counted, absent)
+        return known._watching(known._table(values, data, what, meaning, absent), counted)
+
+    def _with_stand_ins(self, values: Floats, counted: Bools, absent: Bools | None) -> Self:
         seen = values if counted.all() else values[counted]
+        n_absent = 0 if absent is None else int(absent[counted].sum())
+        n_rows = max(len(seen) - n_absent, 1)
         # Each value is divided first, so that the sum cannot overflow.
         with np.errstate(invalid="ignore"):
             means, n_gaps = np.full(len(seen), 1 / len(seen)) @ seen, {}
@@ -82,13 +98,30 @@ class TableColumns(Fitted):
             means[at] = present[0] + np.sum((present - present[0]) / len(present)) if len(present) else 0
             n_gaps[at] = len(seen) - len(present)
         empty = tuple(at for at, count in n_gaps.items() if count == len(seen))
-        known = replace(known, means=means, n_gaps=n_gaps, empty=empty)
-        return known._watching(known._table(values, data, what), counted)
+        floors = None
+        if self.gap_meaning == BELOW_DETECTION:
+            table = DenseTable(np.nan_to_num(seen, posinf=0, neginf=0), gaps=np.isnan(seen))
+            floors = find_floors(table.values, table.measured())
+        if self.gap_meaning != UNKNOWN:
+            shares = np.isfinite(seen).sum(axis=0) / n_rows
+            means = means * shares + (0 if floors is None else floors * (1 - shares))
+        empty = () if self.gap_meaning == ZERO else empty
+        rates = {at: (count - n_absent) / n_rows for at, count in n_gaps.items() if count > n_absent}
+        return replace(self, means=means, n_gaps=n_gaps, empty=empty, floors=floors, gap_rates=rates)
 
-    def read(self, view: GivenTable | Table, what: str) -> Table:
-        data = _data(view)
+    def with_meaning(self, view: View) -> View:
+        """Return new rows with the meaning that their gaps had at fit, unless they state their own."""
+        is_silent = isinstance(view, GivenTable) and view.gap_meaning is None
+        return replace(view, gap_meaning=self.gap_meaning) if is_silent else view  # type: ignore[type-var]
+
+    def read(self, view: GivenTable | Table, what: str, absent: Bools | None = None) -> Table:
         if isinstance(view, Table) and self.categories and view.shape[1] == len(self.sources()):
-            return DenseTable(data)  # as this method gave it
+            return DenseTable(view.dense(), gaps=view.gaps)  # as this method gave it
+        data, meaning = _data(view), getattr(view, "gap_meaning", None) or self.gap_meaning
+        if meaning == BELOW_DETECTION and self.floors is None:
+            raise DataError(f"{what} has gaps that mean {meaning!r}. The model must be fitted with that too.")
+        if meaning == ZERO:
+            data = self._with_zeros(data, what)
         names = column_names(data)
         if self.names and names and names != self.names:
             advice = " To do without those, add them as NaN with reindex(columns=...)."
@@ -96,11 +129,13 @@ class TableColumns(Fitted):
                 f"{what} has other columns than at fit: {difference(self.names, names)}."
                 + advice * (set(names) < set(self.names))
             )
-        if view.shape[1] != self.width:
-            raise DataError(f"{what} has {view.shape[1]} columns, and had {self.width} at fit.")
+        if data.shape[1] != self.width:
+            raise DataError(f"{what} has {data.shape[1]} columns, and had {self.width} at fit.")
         self._check_labels(column_labels(data), what)
         sparse = as_sparse(data) if self.is_sparse else None
-        return self._table(self._numbers(data, what), data, what) if sparse is None else sparse
+        return (
+            self._table(self._numbers(data, what), data, what, meaning, absent) if sparse is None else sparse
+        )
 
     def blank(self, n_rows: int, what: str) -> Table:
         """For rows that all lack the view."""
@@ -109,7 +144,7 @@ class TableColumns(Fitted):
 
             return self.read(GivenTable(csr_array((n_rows, self.width))), what)
         gaps = np.full((n_rows, self.width), np.nan)
-        return self._table(gaps, gaps, what)
+        return self._table(gaps, gaps, what, None, None)
 
     def in_order(self, view: View) -> View:
         """A frame that has the columns of the fit, with them in the order of the fit."""
@@ -120,6 +155,23 @@ class TableColumns(Fitted):
         if not known or not given or known == given or sorted(known) != sorted(given):
             return view
         return replace(view, data=view.data.iloc[:, pd.Index(given).get_indexer(known)])
+
+    def _with_zeros(self, data: Any, what: str) -> Any:
+        """Return a frame with the columns of the fit. Those that it does not list are gaps, and so zeros."""
+        known, given = self.names or self.labels, column_names(data) or column_labels(data)
+        if not known or not given or known == given or set(known).isdisjoint(given):
+            return data
+        data = data.set_axis(given, axis=1)
+        unseen = data.drop(columns=list(known), errors="ignore").select_dtypes("number")
+        if unseen.abs().sum().sum() > data.select_dtypes("number").abs().sum().sum() / 2:
+            warnings.warn(
+                f"{what} has most of its total in columns that the training rows lacked, and which are left "
+                f"out: {listed(unseen.columns)}.",
+                UnfamiliarRowsWarning,
+                stacklevel=2,
+            )
+        data = data.reindex(columns=known)
+        return data if self.names else data.set_axis(range(self.width), axis=1)
 
     def _numbered(self) -> tuple[str, ...] | None:
         return tuple(counting(self.width)) if self.labels == () else self.labels
@@ -146,7 +198,8 @@ class TableColumns(Fitted):
         seen, sources = table if counted.all() else table.take(np.flatnonzero(counted)), self.sources()
         closed = [at for at in self.categories if seen.dense()[:, sources == at].sum() >= _CLOSED * len(seen)]
         assert self.means is not None
-        fills = np.where(np.isin(sources, list(self.n_gaps)), self.means[sources], np.nan)
+        stand_ins = self.means if self.floors is None else self.floors
+        fills = np.where(np.isin(sources, list(self.n_gaps)), stand_ins[sources], np.nan)
         ranges = Ranges.learn(seen, ~np.isin(sources, list(self.categories)), fills)
         return replace(self, ranges=ranges, closed=tuple(closed)), table
 
@@ -193,15 +246,40 @@ class TableColumns(Fitted):
                 )
         return values
 
-    def _table(self, values: Floats, data: Any, what: str) -> DenseTable:
+    def _table(
+        self, values: Floats, data: Any, what: str, meaning: str | None, absent: Bools | None
+    ) -> DenseTable:
+        means = np.nan if self.means is None else self.means
         if self.empty:
-            values = np.where(np.isin(np.arange(self.width), self.empty), np.nan, values)
+            values = np.where(np.isin(np.arange(self.width), self.empty), means, values)
+        gaps, facts = None, {"name": np.array(self.names)} if self.names else {}
+        if meaning == BELOW_DETECTION:
+            facts["is_floored"] = np.ones(self.width, bool)
         if not np.isfinite(values).all():
-            values = values if self.means is None else np.where(np.isnan(values), self.means, values)
+            is_nan = np.isnan(values)
+            stand_in: Any = {ZERO: 0.0, BELOW_DETECTION: self.floors}.get(meaning or UNKNOWN, means)
+            cells = is_nan if absent is None else is_nan & ~absent[:, None]
+            values = np.where(cells, stand_in, values)
+            np.copyto(values, means, where=is_nan & ~cells)
             check_finite(values, what, self.names)
-        if not self.categories:
-            return DenseTable(values, {"name": np.array(self.names)} if self.names else {})
-        sources = self.sources()
+            if self.gap_meaning and meaning not in (None, ZERO) and cells.any():
+                if meaning == UNKNOWN and (lacking := self._find_lacking(is_nan, data, absent)).any():
+                    facts["is_lacking"] = lacking
+        table = DenseTable(values, facts, gaps)
+        return self._with_categories(table, data, what) if self.categories else table
+
+    def _find_lacking(self, is_nan: Bools, data: Any, absent: Bools | None) -> Bools:
+        """Return the columns that these rows were not measured on at all, as far as that can be told."""
+        is_blank, n_new = is_nan.all(axis=0), len(is_nan) - (0 if absent is None else absent.sum())
+        rates = np.zeros(self.width)
+        rates[list(self.gap_rates)] = list(self.gap_rates.values())
+        is_unlikely = (n_new >= FEWEST_NEW) & (rates**n_new < _LACKING_CHANCE)
+        unlisted = set(getattr(data, "attrs", {}).get(UNLISTED, ()))
+        is_unlisted = [name in unlisted for name in self.names] if self.names and unlisted else False
+        return np.asarray(is_blank & (is_unlikely | is_unlisted))
+
+    def _with_categories(self, table: DenseTable, data: Any, what: str) -> DenseTable:
+        values, sources = table.values, self.sources()
         require_memory(
             len(values) * len(sources), f"{what}, with its categories,", "Drop some columns of text."
         )
@@ -213,9 +291,9 @@ class TableColumns(Fitted):
             start = int(np.searchsorted(sources, at))
             values[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
             names[start : start + len(own)] = [f"{self._name(at)} = {one or '(gap)'}" for one in own]
-        return DenseTable(
-            values, {"name": np.array(names), "is_category": np.isin(sources, list(self.categories))}
-        )
+        facts = {key: fact[sources] for key, fact in table.facts.items()}
+        facts |= {"name": np.array(names), "is_category": np.isin(sources, list(self.categories))}
+        return DenseTable(values, facts, None if table.gaps is None else table.gaps[:, sources])
 
 
 def _are_shifted(known: tuple[str, ...], given: tuple[str, ...]) -> bool:
@@ -227,7 +305,9 @@ def _are_shifted(known: tuple[str, ...], given: tuple[str, ...]) -> bool:
 def _data(view: GivenTable | Table) -> Any:
     if isinstance(view, SparseTable) and not view.offset.any():
         return view.values
-    return view.data if isinstance(view, GivenTable) else view.dense()
+    if isinstance(view, GivenTable):
+        return view.data
+    return view.dense() if view.gaps is None else np.where(view.gaps, np.nan, view.dense())
 
 
 def _column(data: Any, at: int) -> pd.Series:

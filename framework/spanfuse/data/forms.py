@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.arrays import Array, Bools, Floats, Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.errors import DataError
 
@@ -78,8 +78,11 @@ class Table(View):
     `name` is the user's name of the column, and `is_category` marks one that codes a category. `view` is the
     view that it came from, once `Views.table` has joined them. `kernel-spectrum` and `nystrom` give the
     `kernel` of each eigenvector and the `sign` of its eigenvalue. `feature-priority` gives each column's
-    `importance`, and its `redundancy` with the columns before it.
+    `importance`, and its `redundancy` with the columns before it. `is_floored` marks a column whose gaps are
+    values below detection, and `is_lacking` one that new rows lack altogether.
     """
+    gaps: Bools | None = None
+    """Which cells were not measured and hold a stand-in, as a NumPy array. It is None if there are none."""
 
     @property
     def form(self) -> str:
@@ -88,6 +91,10 @@ class Table(View):
     @abstractmethod
     def dense(self) -> Array:
         """All the values, as an array of the backend."""
+
+    def measured(self) -> Bools:
+        """The cells to learn from: all but the gaps. A column that has only gaps counts as filled in."""
+        return np.ones(self.shape, bool) if self.gaps is None else ~self.gaps | self.gaps.all(axis=0)
 
     def chunks(self, n_rows: int) -> Iterator[Array]:
         """The same, `n_rows` rows at a time."""
@@ -101,13 +108,14 @@ class DenseTable(Table):
 
     values: Array
     facts: Facts = field(default_factory=dict)
+    gaps: Bools | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.values.shape[0], self.values.shape[1]
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], gaps=None if self.gaps is None else self.gaps[rows])
 
     def dense(self) -> Array:
         return self.values

@@ -13,6 +13,7 @@ from spanfuse.core.fitted import Fitted
 from spanfuse.data.absence import absences, absent_rows, patterns
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
+from spanfuse.data.gaps import recall_meaning
 from spanfuse.data.landmarks import learn_landmarks
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
@@ -81,10 +82,17 @@ class Schema(Fitted):
                 f"The views are not those of the fit: {difference(tuple(self.views), tuple(x.keys()))}."
             )
         check_has_rows(x)
+        tables = {
+            name: known.with_meaning(x[name])
+            for name, known in self.views.items()
+            if isinstance(known, TableColumns) and name in x
+        }
+        x = x.with_views(tables)
         absent = absences(x, X, left_out)
-        return Views({name: self._read(name, x, isinstance(X, Views)) for name in self.views}).lacking(absent)
+        views = {name: self._read(name, x, isinstance(X, Views), absent.get(name)) for name in self.views}
+        return Views(views).lacking(absent)
 
-    def _read(self, name: str, x: Views, may_reorder: bool) -> View:
+    def _read(self, name: str, x: Views, may_reorder: bool, absent: Bools | None) -> View:
         known = self.views[name]
         if not isinstance(known, AsGiven) and (
             name not in x or (len(self.views) > 1 and absent_rows(x[name]).all())
@@ -93,7 +101,9 @@ class Schema(Fitted):
         view = _as_known(x[name], known.form)
         if view.form != known.form:
             raise DataError(f"{_title(name)} was a {known.form} at fit, and is a {view.form} now.")
-        view = known.in_order(view) if may_reorder and isinstance(known, TableColumns) else view
+        if isinstance(known, TableColumns):
+            view = known.in_order(view) if may_reorder else view
+            return known.read(view, _title(name), absent)  # type: ignore[arg-type]
         return known.read(view, _title(name))  # type: ignore[arg-type]
 
 
@@ -118,7 +128,8 @@ def as_views(X: Any) -> Views:
         return Views({ONLY_VIEW: X})
     may_hold_text = hasattr(X, "columns") or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT")
     is_whole = may_hold_text and len(X.shape) == 2 and min(X.shape) > 0
-    return Views({ONLY_VIEW: GivenTable(X if is_whole else as_floats(X, ONLY_VIEW))})
+    meaning = recall_meaning(X)
+    return Views({ONLY_VIEW: GivenTable(X if is_whole else as_floats(X, ONLY_VIEW), gap_meaning=meaning)})
 
 
 def refuse_unnamed_views(X: Any, y: Any) -> None:
@@ -149,7 +160,7 @@ def learn_schema(x: Views, counted: Bools, takes_landmarks: bool = False) -> tup
             found = learn_landmarks(view, _title(name)) if takes_landmarks else None
             known[name], checked[name] = found or learn_columns(view, _title(name))
         elif isinstance(view, GivenTable | Table):
-            known[name], checked[name] = TableColumns.learn(view, _title(name), counted)
+            known[name], checked[name] = TableColumns.learn(view, _title(name), counted, absent.get(name))
         else:
             known[name], checked[name] = AsGiven(view.form), view
     cleaned = Views(checked).lacking(absent)

@@ -5,10 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from spanfuse.core.arrays import Bools
 from spanfuse.errors import DataError, listed
 
 
-def joined(views: Mapping[str, Any]) -> dict[str, Any]:
+def joined(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
+    """Return each view with the rows of all the views, and which of those it did not have."""
+    views = {str(name): view for name, view in given.items()}
     labels = {name: _labels(name, view) for name, view in views.items()}
     # As text, which a matrix's labels are. A frame's own are kept for the result.
     texts = {name: own.map(str) for name, own in labels.items()}
@@ -35,9 +38,12 @@ def joined(views: Mapping[str, Any]) -> dict[str, Any]:
         list(known.values()), name=next(iter(labels.values())).name if labels else None, tupleize_cols=False
     )
     return {
-        name: view.set_axis(texts[name]).reindex(list(known)).set_axis(index)
-        if hasattr(view, "iloc")
-        else view.reindexed(list(known))
+        name: (
+            view.set_axis(texts[name]).reindex(list(known)).set_axis(index)
+            if hasattr(view, "iloc")
+            else view.reindexed(list(known)),
+            ~pd.Index(list(known)).isin(texts[name]),
+        )
         for name, view in views.items()
     }
 

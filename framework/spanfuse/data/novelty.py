@@ -102,9 +102,10 @@ class Novelty:
                 self._found["with none of the categories seen at fit"][title(at)] = ""
             elif n_unseen >= max(_FEWEST_UNSEEN, _UNSEEN_SHARE * len(table)):
                 self._found["with categories not seen at fit"][title(at)] = f" ({n_unseen} rows)"
+        empty = set(sources[np.flatnonzero(table.facts.get("is_lacking", ()))].tolist())
         if len(values) >= FEWEST_NEW:
-            empty = set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
-            self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
+            empty |= set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
+        self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
         n_far = np.zeros(len(values))
         n_far[strays] = np.clip((excess - _NEAR) / (3 - _NEAR), 0, 1).sum(axis=1)
         return n_far

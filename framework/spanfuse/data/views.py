@@ -12,6 +12,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Device, Ints
 from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
+from spanfuse.data.gaps import assign_meanings, recall_meaning
 from spanfuse.data.joining import joined
 from spanfuse.errors import DataError, choices
 
@@ -31,6 +32,9 @@ class Views(Rows):
     **named
         Each an array, a DataFrame, a `Similarity`, a `Dissimilarity`, or a list of objects for an encoder to
         read. All have the same rows in the same order.
+    gaps : str or dict, optional
+        What a gap means, in all tables or by view: "unknown" (the default), "zero" or "below-detection". A
+        model remembers it. Data under this name is a view like any other.
 
     Examples
     --------
@@ -47,10 +51,15 @@ class Views(Rows):
     def __init__(self, views: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         if not (views is None or isinstance(views, Mapping)):
             raise DataError("Every view needs a name, as in Views(shape=a, texture=b).")
+        gaps = _pop_gaps(named)
         given = {**(views or {}), **named}
         if not given:
             raise DataError("Views needs at least one view, as in Views(shape=a, texture=b).")
         self._views = {str(name): _as_view(str(name), data) for name, data in given.items()}
+        if gaps:
+            tables = {name: view for name, view in self.items() if isinstance(view, GivenTable)}
+            for name, meaning in assign_meanings(gaps, tables).items():
+                self._views[name] = replace(tables[name], gap_meaning=meaning)
         if len({len(view) for view in self._views.values()}) > 1:
             lengths = ", ".join(f"{name!r} has {len(view)}" for name, view in self.items())
             raise DataError(f"The views differ in length, but must describe the same rows: {lengths} rows.")
@@ -74,7 +83,7 @@ class Views(Rows):
 
         Parameters
         ----------
-        views, **named
+        views, gaps, **named
             As for `Views`: DataFrames and Series, or a `Similarity` or `Dissimilarity` with labelled rows.
 
         Returns
@@ -83,7 +92,12 @@ class Views(Rows):
             With the first view's rows in its order, and then the others' new rows. `index` has their labels,
             so the targets are `y.loc[views.index]`.
         """
-        return cls(joined({str(name): data for name, data in {**(views or {}), **named}.items()}))
+        gaps = _pop_gaps(named)
+        lined_up = {}
+        for name, (data, absent) in joined({**(views or {}), **named}).items():
+            view = _as_view(name, data)
+            lined_up[name] = replace(view, absent=absent) if isinstance(view, GivenTable) else view
+        return cls(lined_up, gaps=gaps)
 
     @property
     def index(self) -> pd.Index:
@@ -146,6 +160,12 @@ class Views(Rows):
         """The views of these names."""
         return Views({name: self._views[name] for name in names}).lacking(self.absent)
 
+    def with_views(self, views: Mapping[str, View]) -> Self:
+        """These views, with some exchanged for others that describe the same rows."""
+        changed = copy.copy(self)
+        changed._views = self._views | dict(views)
+        return changed
+
     def replacing(self, names: Collection[str], new: "Views") -> "Views":
         """These views with `new` in the place of `names`."""
         clash = [name for name in new._views if name in self and name not in names]
@@ -178,6 +198,10 @@ class GivenTable(View):
     data: Any
     is_indexed: bool = True
     """False for a DataFrame that was made of a frame without an index."""
+    gap_meaning: str | None = None
+    """What a gap means, if the user or the file's format said so."""
+    absent: Bools | None = None
+    """The rows that its source did not list, if it was joined to other views by id."""
 
     @property
     def form(self) -> str:
@@ -188,7 +212,8 @@ class GivenTable(View):
         return self.data.shape[0], self.data.shape[1]
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, data=self.data.iloc[rows] if hasattr(self.data, "iloc") else self.data[rows])
+        data = self.data.iloc[rows] if hasattr(self.data, "iloc") else self.data[rows]
+        return replace(self, data=data, absent=None if self.absent is None else self.absent[rows])
 
     def row_labels(self) -> list[str] | None:
         return (
@@ -213,6 +238,11 @@ def is_ragged(data: Any) -> bool:
     return is_flat and all(isinstance(item, _SEQUENCES) for item in data)
 
 
+def _pop_gaps(named: dict[str, Any]) -> str | Mapping[str, str]:
+    """No view is a string or a mapping, so a view may be named `gaps` too."""
+    return named.pop("gaps", None) or {} if isinstance(named.get("gaps"), str | Mapping | None) else {}
+
+
 def _as_view(name: str, data: Any) -> View:
     if isinstance(data, View):
         return data
@@ -223,7 +253,7 @@ def _as_view(name: str, data: Any) -> View:
     if hasattr(data, "tocsr"):
         return GivenTable(data.tocsr())
     if hasattr(data, "iloc") and (data.ndim == 2 or data.dtype.kind in "biuf"):
-        return GivenTable(data if data.ndim == 2 else data.to_frame())
+        return GivenTable(data if data.ndim == 2 else data.to_frame(), gap_meaning=recall_meaning(data))
     if is_ragged(data):
         return Objects(np.fromiter(data, dtype=object))
     # Otherwise NumPy would pad every text to the longest, and turn a gap among them into the word "nan".

@@ -172,7 +172,8 @@ def _harm_and_slope(
 
     backend, fitted = load_backend("torch"), model._model.fitted
     leaves = {name: torch.tensor(values, requires_grad=wants_slope) for name, values in tables.items()}
-    views = dict(on_backend(x, backend).items()) | {name: DenseTable(leaf) for name, leaf in leaves.items()}
+    views = dict(on_backend(x, backend).items())
+    views |= {name: DenseTable(leaf, x[name].facts, x[name].gaps) for name, leaf in leaves.items()}
     with torch.set_grad_enabled(wants_slope):
         scores, truth = fitted.decoded(Views(views).lacking(x.absent), backend), backend.asarray(aims)
         if not model._model.task.has_classes:

@@ -76,7 +76,9 @@ class Trial:
         if tables is None:
             return float(model.score(self.X, self.y))
         others = dict(self.X.items()) if isinstance(self.X, Views) else {}
-        disturbed = Views(others | {name: DenseTable(values) for name, values in tables.items()})
+        # A gap has no value to disturb, and stays a gap.
+        own = {name: DenseTable(values, gaps=self.x[name].gaps) for name, values in tables.items()}
+        disturbed = Views(others | own)
         with warnings.catch_warnings(action="ignore", category=UnfamiliarRowsWarning):
             return float(model.score(disturbed.lacking(self.x.absent), self.y))
 

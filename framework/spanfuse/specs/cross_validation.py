@@ -16,6 +16,7 @@ from spanfuse.data.batches import in_batches
 from spanfuse.data.views import Views
 from spanfuse.runtime.folds import over_folds
 from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.specs.informative_gaps import with_gap_steps
 from spanfuse.specs.spec import Spec
 from spanfuse.validation.splits import Split
 
@@ -82,6 +83,7 @@ class CrossValidation:
     def scores(self, specs: Sequence[Spec]) -> list[Floats]:
         """For each spec, the class scores or predictions of every fold's unseen rows."""
         found: dict[int, Floats] = {}
+        specs = [with_gap_steps(spec, self._x) for spec in specs]
         for group in _alike(specs):
             alike = [specs[at] for at in group]
             by_spec = self._apart(alike) if self._validates(alike[0]) else self._swept(alike)
@@ -92,7 +94,7 @@ class CrossValidation:
         """On all the rows, and not calibrated."""
         if self._validates(spec):
             return self._fitted(spec, self._x, self._y)
-        y = replace(self._y, held_out=None)
+        spec, y = with_gap_steps(spec, self._x), replace(self._y, held_out=None)
         maps, x = self._whole.encoded(list(spec.named_encoders()), self._x, y, self._ctx)
         fitted = self._fitted(spec.model_copy(update={"encoders": []}), x, y)
         return replace(fitted, maps=tuple(maps))

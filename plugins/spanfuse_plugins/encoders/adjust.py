@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanfuse.api import (
     Array,
@@ -22,6 +23,7 @@ from spanfuse.api import (
     Views,
 )
 from spanfuse_plugins.encoders.statistics import moments
+from spanfuse_plugins.threads import bands
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Adjusted(Map):
                 continue
             values = x[name].dense() - covariates @ backend.asarray(self.effects[name])
             facts = {key: fact[columns] for key, fact in x[name].facts.items()}
-            tables[name] = DenseTable(backend.xp.take(values, backend.asarray(columns), axis=1), facts)
+            gaps = None if x[name].gaps is None else x[name].gaps[:, columns]
+            tables[name] = DenseTable(backend.xp.take(values, backend.asarray(columns), axis=1), facts, gaps)
         return Views(tables)
 
 
@@ -54,6 +57,7 @@ class Adjust(Encoder):
     """
 
     name: ClassVar[str] = "adjust"
+    keeps_columns: ClassVar[bool] = True
 
     by: OneOrMore[str]
     """The covariates: each a view, a column, or `view:column`. A batch must be a column of categories."""
@@ -88,6 +92,11 @@ class Adjust(Encoder):
                 inverse = np.linalg.pinv(design, 1e-9) / units[:, None]
                 values = backend.to_numpy(x[name].dense())[rows]
                 effects[name] = inverse @ (values - values.mean(axis=0))
+                if x[name].gaps is not None:
+                    measured = x[name].take(rows).measured()
+                    for own in bands(values.shape[1], len(rows) + len(units) ** 2):
+                        slopes = _fit_measured(design, values[:, own], measured[:, own])
+                        effects[name][:, own] = slopes / units[:, None]
                 if np.linalg.matrix_rank(design) >= len(rows) - 1:
                     raise SpecError(
                         f"The covariates of 'adjust' explain all {len(rows)} rows, and would leave nothing. "
@@ -107,6 +116,17 @@ class Adjust(Encoder):
                 f"The view {view!r} has only covariates of 'adjust'. Name the view itself in `by`, beside "
                 "another view to adjust."
             )
+
+
+def _fit_measured(design: Floats, values: Floats, measured: NDArray[np.bool_]) -> Floats:
+    """Return the shortest least-squares slopes of each column, from the rows in which it was measured."""
+    counts, offsets = measured.sum(axis=0), (values - values.mean(axis=0, where=measured)) * measured
+    sums = measured.T @ design
+    grams = np.stack([measured.T @ (design * one[:, None]) for one in design.T], axis=1)
+    grams -= sums[:, :, None] * sums[:, None, :] / counts[:, None, None]
+    # A trace of ridge gives no effect to a batch in which the column was never measured.
+    grams += 1e-10 * len(design) * np.eye(design.shape[1])
+    return np.asarray(np.linalg.solve(grams, (offsets.T @ design)[:, :, None])[:, :, 0].T)
 
 
 def _columns_of(labels: Sequence[str], x: Views) -> dict[str, Ints]:

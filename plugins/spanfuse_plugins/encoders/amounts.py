@@ -8,7 +8,14 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from spanfuse.api import Backend, DataError, Floats, SparseTable, Table
-from spanfuse_plugins.encoders.entries import columns_scaled, mapped, on_host, rows_centred, summed_rows
+from spanfuse_plugins.encoders.entries import (
+    columns_scaled,
+    mapped,
+    measured_only,
+    on_host,
+    rows_centred,
+    summed_rows,
+)
 from spanfuse_plugins.encoders.lengths import to_unit_length
 from spanfuse_plugins.encoders.per_view import PerView, TableMap
 
@@ -70,7 +77,7 @@ class Log(AmountsEncoder):
         if self.offset != "auto":
             return Logarithms(*shared, self.offset)
         values = _positive(on_host(table, backend))
-        # Most and not all, since a gap is filled with its column's mean.
+        # Most and not all, since a few values may have been imputed.
         are_counts = 2 * np.count_nonzero(values == values.round()) >= len(values)
         return Logarithms(*shared, 1.0 if are_counts else float(values.min()) / 2)
 
@@ -135,9 +142,10 @@ class TfIdf(AmountsEncoder):
     """Whether a count above 1 becomes 1 + log(count) first."""
 
     def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> WeightedCounts:
-        occurs = on_host(mapped(table, lambda values, own, xp: xp.sign(values), backend), backend)
-        n_rows_with = summed_rows(occurs, np.ones(len(table)))
-        return WeightedCounts(*shared, 1 + np.log((1 + len(table)) / (1 + n_rows_with)), self.sublinear)
+        occurs = mapped(measured_only(table, backend), lambda values, own, xp: xp.sign(values), backend)
+        n_rows_with = summed_rows(on_host(occurs, backend), np.ones(len(table)))
+        n_rows = len(table) - (0 if table.gaps is None else table.gaps.sum(axis=0))
+        return WeightedCounts(*shared, 1 + np.log((1 + n_rows) / (1 + n_rows_with)), self.sublinear)
 
 
 def _refuse_negative(encoder: str, view: str, table: Table, dust: float, backend: Backend) -> None:
@@ -158,4 +166,4 @@ def _amounts(table: Table, dust: float, backend: Backend) -> Table:
 def _positive(table: Table) -> Floats:
     is_plain = isinstance(table, SparseTable) and not table.offset.any()
     values: Floats = table.values.data if isinstance(table, SparseTable) and is_plain else table.dense()
-    return values[values > 0]
+    return values[values > 0 if table.gaps is None else (values > 0) & ~table.gaps]

@@ -26,23 +26,46 @@ def by_columns(table: Table, statistics: Callable[[Table], Sequence[Any]], least
     """Arrays whose last axis is that of the columns. A dense table gives `least` or more at a time."""
     if isinstance(table, SparseTable):
         return statistics(table)
-    values = table.dense()
-    found = in_bands(lambda own: statistics(DenseTable(values[:, own])), table.shape[1], len(table), least)
+    values, gaps = table.dense(), table.gaps
+
+    def of_band(own: slice) -> Sequence[Any]:
+        return statistics(DenseTable(values[:, own], gaps=None if gaps is None else gaps[:, own]))
+
+    found = in_bands(of_band, table.shape[1], len(table), least)
     return [np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)]
+
+
+def with_values(table: Table, values: Array) -> DenseTable:
+    """Return a table of these values, with the facts and the gaps of the given one."""
+    return DenseTable(values, table.facts, table.gaps)
+
+
+def measured_only(table: Table, backend: Backend) -> Table:
+    """Return the table with zeros in its gaps, so that sums leave them out."""
+    if table.gaps is None:
+        return table
+    return with_values(table, table.dense() * backend.asarray(1.0 - table.gaps))
+
+
+def count_measured(table: Table, backend: Backend) -> Array:
+    """Return the number of measured cells in each row, and at least 1."""
+    if table.gaps is None:
+        return table.shape[1]
+    return backend.asarray(np.maximum(table.shape[1] - table.gaps.sum(axis=1), 1.0))
 
 
 def on_host(table: Table, backend: Backend) -> Table:
     """In NumPy and double precision. If it is sparse, all the zeros of a column stand for one value."""
     if isinstance(table, SparseTable) and table.levels is None:
         return replace(table, to_device=np.asarray)
-    return DenseTable(backend.to_numpy(table.dense()).astype(np.float64, copy=False), table.facts)
+    return with_values(table, backend.to_numpy(table.dense()).astype(np.float64, copy=False))
 
 
 def placed_like(table: Table, given: Table, backend: Backend) -> Table:
     """Back from the host, and sparse only if the `given` one is."""
     if isinstance(table, SparseTable) and isinstance(given, SparseTable):
         return replace(table, to_device=given.to_device)
-    return DenseTable(backend.asarray(table.dense()), table.facts)
+    return with_values(table, backend.asarray(table.dense()))
 
 
 def compacted(table: Table) -> Table:
@@ -50,7 +73,7 @@ def compacted(table: Table) -> Table:
     if not (isinstance(table, DenseTable) and isinstance(table.values, np.ndarray)):
         return table
     values = table.values
-    if values.size < _SPARSE_FROM:
+    if values.size < _SPARSE_FROM or table.gaps is not None:
         return table
     counts = accumulate(np.count_nonzero(values[rows] != 0) for rows in bands(*values.shape))
     if any(count > _SPARSE_SHARE * values.size for count in counts):
@@ -70,7 +93,7 @@ def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
     values = table.dense()
     if not isinstance(values, np.ndarray):
         doubles = backend.xp.astype(values, backend.xp.float64, copy=False)
-        return DenseTable(formula(doubles, backend.asarray, backend.xp), table.facts)
+        return with_values(table, formula(doubles, backend.asarray, backend.xp))
     result = np.empty(values.shape)
 
     def fill(tile: tuple[slice, slice]) -> None:
@@ -80,7 +103,7 @@ def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
     panels = bands(width, n_rows, _PANEL_COLUMNS)
     rows = bands(n_rows, min(width, _PANEL_COLUMNS))
     in_threads(fill, [(band, panel) for panel in panels for band in rows], values.size)
-    return DenseTable(result, table.facts)
+    return with_values(table, result)
 
 
 def columns_scaled(table: Table, factors: Floats, backend: Backend) -> Table:
@@ -88,12 +111,12 @@ def columns_scaled(table: Table, factors: Floats, backend: Backend) -> Table:
         values = table.values.copy()
         values.data *= factors[values.indices]
         return replace(table, values=values, offset=table.offset * factors)
-    return DenseTable(table.dense() * backend.asarray(factors), table.facts)
+    return with_values(table, table.dense() * backend.asarray(factors))
 
 
 def rows_scaled(table: Table, factors: Array, backend: Backend) -> Table:
     if not isinstance(table, SparseTable):
-        return DenseTable(table.dense() * factors[:, None], table.facts)
+        return with_values(table, table.dense() * factors[:, None])
     factors, values = backend.to_numpy(factors), table.values.copy()
     values.data *= np.repeat(factors, np.diff(values.indptr))
     return replace(table, values=values, levels=factors * _levels(table) if table.offset.any() else None)
@@ -103,8 +126,11 @@ def rows_centred(table: Table, backend: Backend) -> Table:
     """Less each row's mean."""
     if isinstance(table, SparseTable) and not np.ptp(table.offset):
         return replace(table, offset=np.ones(table.shape[1]), levels=-table.values.mean(axis=1))
-    values = table.dense()
-    return DenseTable(values - backend.xp.mean(values, axis=1, keepdims=True), table.facts)
+    if table.gaps is None:
+        values = table.dense()
+        return with_values(table, values - backend.xp.mean(values, axis=1, keepdims=True))
+    means = backend.xp.sum(measured_only(table, backend).dense(), axis=1) / count_measured(table, backend)
+    return with_values(table, table.dense() - means[:, None])
 
 
 def squared_lengths(table: Table) -> Array:

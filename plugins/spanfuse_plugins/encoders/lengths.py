@@ -6,19 +6,28 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from spanfuse.api import Backend, Table
-from spanfuse_plugins.encoders.entries import mapped, rows_centred, rows_scaled, squared_lengths, times
+from spanfuse_plugins.encoders.entries import (
+    count_measured,
+    mapped,
+    measured_only,
+    rows_centred,
+    rows_scaled,
+    squared_lengths,
+    times,
+)
 from spanfuse_plugins.encoders.per_view import PerView, TableMap
 
 Norm = Literal["l2", "l1"]
 
 
 def to_unit_length(table: Table, norm: Norm, backend: Backend) -> Table:
-    """A row of zeros stays one."""
+    """A row of zeros stays one. The length of a row with gaps is projected from its measured cells."""
+    measured, share = measured_only(table, backend), count_measured(table, backend) / table.shape[1]
     if norm == "l1":
-        sizes = mapped(table, lambda values, own, xp: xp.abs(values), backend)
-        lengths = times(sizes, np.ones(table.shape[1]), backend.asarray)
+        sizes = mapped(measured, lambda values, own, xp: xp.abs(values), backend)
+        lengths = times(sizes, np.ones(table.shape[1]), backend.asarray) / share
     else:
-        lengths = squared_lengths(table) ** 0.5
+        lengths = (squared_lengths(measured) / share) ** 0.5
     return rows_scaled(table, 1 / (lengths + (lengths == 0)), backend)
 
 
@@ -47,10 +56,10 @@ class UnitRows(PerView):
 class NormalVariates(TableMap):
     def encode(self, name: str, table: Table, backend: Backend) -> Table:
         centred = rows_centred(table, backend)
-        squares = squared_lengths(centred)
+        squares, counts = squared_lengths(measured_only(centred, backend)), count_measured(table, backend)
         # What centring leaves of a flat row is rounding.
         varies = squares > 1e-28 * squared_lengths(table)
-        return rows_scaled(centred, ((table.shape[1] - 1) / (squares + ~varies)) ** 0.5 * varies, backend)
+        return rows_scaled(centred, ((counts - 1) / (squares + ~varies)) ** 0.5 * varies, backend)
 
 
 class Snv(PerView):

@@ -26,6 +26,7 @@ class TableMap(Map):
 
 class PerView(Encoder):
     only_rescales: ClassVar[bool] = True
+    keeps_columns: ClassVar[bool] = True
     takes_categories: ClassVar[bool] = True
 
     @abstractmethod

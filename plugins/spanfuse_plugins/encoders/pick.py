@@ -22,6 +22,7 @@ class Pick(Encoder):
 
     name: ClassVar[str] = "pick"
     only_rescales: ClassVar[bool] = True
+    keeps_columns: ClassVar[bool] = True
 
     views: OneOrMore[str] | None = None
     """The views to keep; by default, all."""

@@ -77,6 +77,7 @@ class Quantiles(Encoder):
 
     name: ClassVar[str] = "quantiles"
     only_rescales: ClassVar[bool] = True
+    keeps_columns: ClassVar[bool] = True
 
     knots: int = Field(default=USUAL_KNOTS, ge=2)
     """The ranks are exact at this many quantiles, and interpolated between them."""

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, model_validator
 
-from spanfuse.api import Backend, Bound, DataError, DenseTable, Floats, Table, Views, scaled_bound
+from spanfuse.api import Array, Backend, Bound, DataError, DenseTable, Floats, Table, Views, scaled_bound
 from spanfuse_plugins.encoders.per_view import PerView, TableMap
 
 
@@ -18,6 +19,7 @@ class LocalPolynomials(TableMap):
     def encode(self, name: str, table: Table, backend: Backend) -> Table:
         xp, window = backend.xp, len(self.weights)
         values, weights = xp.astype(table.dense(), xp.float64, copy=False), backend.asarray(self.weights)
+        values = values if table.gaps is None else _bridge_gaps(values, table.gaps, backend)
         half, n_inner = window // 2, table.shape[1] - window + 1
         inner = sum(values[:, at : at + n_inner] * float(self.weights[at, half]) for at in range(window))
         ends = values[:, :window] @ weights[:, :half], values[:, -window:] @ weights[:, half + 1 :]
@@ -27,6 +29,18 @@ class LocalPolynomials(TableMap):
         sizes = np.abs(self.weights)
         inner = sizes[:, len(sizes) // 2].sum()
         return scaled_bound(float(np.sqrt(sizes.sum(axis=0).max() * (inner + 2 * sizes.sum(axis=1).max()))))
+
+
+def _bridge_gaps(values: Array, gaps: NDArray[np.bool_], backend: Backend) -> Array:
+    """Join each row's measured cells by straight lines, since a column's mean would be a spike in it."""
+    xp, (n_rows, width) = backend.xp, gaps.shape
+    gaps, places = gaps & ~gaps.all(axis=1, keepdims=True), np.arange(width)
+    left = np.maximum.accumulate(np.where(gaps, -1, places), axis=1)
+    right = np.minimum.accumulate(np.where(gaps, width, places)[:, ::-1], axis=1)[:, ::-1]
+    left, right = np.where(left < 0, right, left), np.where(right == width, left, right)
+    flat, starts = xp.reshape(values, (-1,)), width * np.arange(n_rows)[:, None]
+    low, high = (flat[backend.asarray(starts + side)] for side in (left, right))
+    return low + (high - low) * backend.asarray((places - left) / np.maximum(right - left, 1))
 
 
 class Savgol(PerView):

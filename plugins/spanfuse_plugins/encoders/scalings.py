@@ -14,6 +14,7 @@ from spanfuse_plugins.encoders.entries import (
     placed_like,
     rows_scaled,
     squared_lengths,
+    with_values,
 )
 from spanfuse_plugins.encoders.limits import Bulk, Limits
 from spanfuse_plugins.encoders.quantiles import USUAL_KNOTS, Ranks
@@ -59,7 +60,7 @@ class Standardized(Map):
             in_bands(
                 lambda rows: np.copyto(values[rows], _by_row(values[rows], floors[name], np)), *values.shape
             )
-            table = DenseTable(values, table.facts)
+            table = with_values(table, values)
         mean, deviation = table_moments(table)
         if scale != "columns" and deviation.any():
             shared = deviation.max() * np.sqrt(np.mean((deviation / deviation.max()) ** 2))

@@ -17,6 +17,7 @@ class Standardize(Encoder):
     """Give the columns mean 0 and deviation 1. A constant column becomes 0, in new rows too."""
 
     name: ClassVar[str] = "standardize"
+    keeps_columns: ClassVar[bool] = True
 
     scale: Literal[Scale, "auto", "tuned"] | dict[str, Scale] = "columns"
     """`columns` has a deviation for each column, and `shared` one for them all. `image` is `shared` after

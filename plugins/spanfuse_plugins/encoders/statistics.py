@@ -33,6 +33,14 @@ def _moments(values: Floats) -> tuple[Floats, Floats]:
     return (first + mean) * unit, _deviation(squares / len(values)) * unit
 
 
+def _measured_moments(table: Table) -> tuple[Floats, Floats]:
+    values, measured = table.dense(), table.measured()
+    first, share = values[measured.argmax(axis=0), np.arange(values.shape[1])], measured.mean(axis=0)
+    # Offsets from one value, so that a constant column stays exactly constant.
+    mean = first + np.sum((values - first) / measured.sum(axis=0), axis=0, where=measured)
+    return mean, _moments(np.where(measured, values, mean))[1] / np.sqrt(share)
+
+
 def weighted_offsets(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The values less their means, and their variances, with each column in a unit of its own."""
     offsets = values / _unit(np.maximum(values.max(axis=0), -values.min(axis=0)))
@@ -42,7 +50,10 @@ def weighted_offsets(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
 
 
 def table_moments(table: Table) -> tuple[Floats, Floats]:
-    """`moments`, for a table on the host."""
+    """`moments` of the measured cells, for a table on the host."""
+    if table.gaps is not None:
+        mean, deviation = by_columns(table, _measured_moments)
+        return mean, deviation
     if not isinstance(table, SparseTable):
         return moments(table.dense())
     if table.levels is not None:
@@ -82,7 +93,10 @@ def _deviation(variance: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class SortedColumns:
-    """The columns, each sorted, end to end, as runs of equal values."""
+    """The columns, each sorted, end to end, as runs of equal values.
+
+    The measured values of a column with gaps are repeated evenly up to its full length.
+    """
 
     values: Floats
     bounds: Ints
@@ -104,7 +118,12 @@ class SortedColumns:
             is_new[1:] |= values[1:] != values[:-1]
             return cls(values[is_new], np.append(starts[is_new], n_rows * width), n_rows)
         ordered = np.array(table.dense().T, order="C")
-        ordered.sort(axis=1)
+        if table.gaps is None:
+            ordered.sort(axis=1)
+        else:
+            measured = table.measured().T
+            places = (2 * np.arange(n_rows) + 1) * measured.sum(axis=1, keepdims=True) // (2 * n_rows)
+            ordered = np.take_along_axis(np.sort(np.where(measured, ordered, np.inf), axis=1), places, axis=1)
         is_new = np.ones(ordered.shape, bool)
         np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_new[:, 1:])
         if is_new.all():
