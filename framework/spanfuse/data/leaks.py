@@ -40,6 +40,9 @@ def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any
     found, places = defaultdict(list), rows.argsort().argsort()
     for view_name, view in x.items():
         names, values, is_text = read_numbers(view, np.sort(rows))
+        if getattr(view, "gap_meaning", None) not in (None, "unknown"):
+            # Such a gap is a measurement, and a true marker may well be undetected in one class.
+            values = np.where(np.isnan(values), 0.0, values)
         top = values[:_FEWEST_ROWS]
         is_whole = np.asarray(~(top > np.floor(top)).any(axis=0))
         # A flag among thousands of measurements has had one chance to match, and not thousands.

@@ -68,6 +68,12 @@ def test_honest_ids_and_counters_are_left_alone():
     assert find(PATIENT, CASE) == find(np.arange(N), CASE) == []
 
 
+def test_gaps_that_are_measurements_may_follow_a_class():
+    X = np.where(CASE & (SOME < 0.6), DOSE, np.nan)
+    assert find_leaks(Views(X=X), CASE, True) != []
+    assert find_leaks(Views(X=X, gaps="below-detection"), CASE, True) == []
+
+
 def test_the_rows_of_a_group_count_once():
     patient = np.repeat(np.arange(12), 10)
     X = np.random.default_rng(0).normal(size=(12, 5000))[patient]
