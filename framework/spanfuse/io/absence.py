@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from spanfuse.core.arrays import Ints, Texts
 from spanfuse.core.notes import note
 from spanfuse.data.absence import absent_rows
-from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.matrices import MatrixFile
 from spanfuse.io.sources.sheet import Sheet
@@ -33,6 +34,14 @@ def matrix_view(matrix: MatrixFile, form: str, rows: Ints, ids: Texts | None, is
         columns=None if columns is None else [*columns, *added],
     )
     return whole.as_view(form).take(np.where(is_absent, height - 1 + np.cumsum(is_absent), rows))
+
+
+def blank_view(view: Any, n_rows: int, labels: Sequence[str] | None) -> Any:
+    """Return rows of gaps with the columns of a table or matrix."""
+    if isinstance(view, Pairwise):
+        form = Similarity if view.form == "similarity" else Dissimilarity
+        return form(np.full((n_rows, view.shape[1]), np.nan), rows=labels, columns=view.matrix.columns)
+    return view.data.iloc[:0].reset_index(drop=True).reindex(labels or range(n_rows))
 
 
 def note_absences(tables: Mapping[str, Sheet], matrices: Mapping[str, Pairwise]) -> None:

@@ -14,6 +14,8 @@ from spanfuse.errors import DataError, listed
 from spanfuse.io.absence import matrix_view
 from spanfuse.io.arguments import ViewFlag
 from spanfuse.io.options import Joining
+from spanfuse.io.patients import match_patients
+from spanfuse.io.repeats import collapse_ids, drop_spare_repeats
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import identified
 from spanfuse.io.sources.joining import Piece, joined
@@ -108,15 +110,28 @@ def gather(
         shorten,
     )
     if joining.match_ids and (found_matrices or len(sheets) > 1):
-        sheets = [replace(sheet, ids=_shortened(sheet.title, sheet.ids, shorten, files)) for sheet in sheets]
+        # DATA may have several samples of a patient if it gives the target of each.
+        may_merge = main is not None and "target" not in outside
+        sheets = [_shortened(sheet, shorten, files, may_merge and not at) for at, sheet in enumerate(sheets)]
         found_matrices = [
             replace(
                 matrix,
-                ids=_shortened(matrix.title, matrix.ids, shorten, files),
+                ids=None if matrix.ids is None else shorten(matrix.ids),
                 columns=matrix.columns and list(shorten(np.array(matrix.columns, dtype=object))),
             )
             for matrix in found_matrices
         ]
+    if main is not None:
+        sheets = match_patients(sheets, set(taken) - {inside.get("groups"), inside.get("strata")}, files)
+        if files.patients in sheets[0].names and files.patients not in inside.values():
+            inside["patients" if "groups" in special else "groups"] = files.patients
+    sheets = _without_repeats(sheets, found_matrices, main is not None)
+    if (
+        sheets
+        and (used := sheets[0].ids) is not None
+        and (joining.common_rows or joining.allow_absent or main_picks)
+    ):
+        found_matrices = [drop_spare_repeats(matrix, used) for matrix in found_matrices]
     pieces: list[Piece] = [*sheets, *found_matrices]
     if not pieces:
         raise DataError("Give DATA, or views.")
@@ -167,17 +182,38 @@ def _names(pieces: Sequence[Piece], rows: Sequence[Ints]) -> Texts:
     return names
 
 
-def _shortened(title: str, ids: Texts | None, shorten: Shorten, files: SourceFiles) -> Texts | None:
-    if ids is None:
-        return None
+def _shortened(sheet: Sheet, shorten: Shorten, files: SourceFiles, may_merge: bool) -> Sheet:
+    """Apply --match-ids. Unless they `may_merge`, rows whose ids become alike are refused if used."""
+    if (ids := sheet.ids) is None:
+        return sheet
     short = shorten(ids)
+    refusals = np.full(len(ids), "", dtype=object) if sheet.refusals is None else sheet.refusals.copy()
     distinct = pd.Series(short, ids)[~pd.Index(ids).duplicated()]
-    if len(merged := distinct[distinct.duplicated()]):
-        raise DataError(
-            f"{title}: under --match-ids, {listed(distinct.index[distinct == merged.iloc[0]])} are all "
-            f"{merged.iloc[0]!r}. Give a pattern that fits only one of them, as '(.{{12}})-01' does for "
+    for merged in () if may_merge else distinct[distinct.duplicated()].unique():
+        refusals[short == merged] = (
+            f"{sheet.title}: under --match-ids, {listed(distinct.index[distinct == merged])} are all "
+            f"{merged!r}. Give a pattern that fits only one of them, as '(.{{12}})-01' does for "
             "TCGA's primary tumours."
         )
     if len(changed := np.flatnonzero(short != ids)):
-        files.assume(title, f"the id {ids[changed[0]]!r} counts as {short[changed[0]]!r}, and so on")
-    return short
+        files.assume(sheet.title, f"the id {ids[changed[0]]!r} counts as {short[changed[0]]!r}, and so on")
+    return replace(sheet, ids=short, refusals=refusals)
+
+
+def _without_repeats(sheets: list[Sheet], matrices: list[MatrixFile], has_main: bool) -> list[Sheet]:
+    """Leave one row for each id in the tables that cannot be paired row by row. DATA keeps its rows."""
+    if not sheets or sheets[0].ids is None or only_counts(first := sheets[0]):
+        return sheets
+
+    def is_in_step(piece: Piece) -> bool:
+        return len(piece) == len(first) and (
+            piece.ids is None or np.array_equal(piece.ids, np.asarray(first.ids))
+        )
+
+    pieces: list[Piece] = [*sheets[1:], *matrices]
+    files = {(one.whole or one).title for one in sheets[:1]}
+    others = [one for one in pieces if (getattr(one, "whole", None) or one).title not in files]
+    keeps_rows = has_main or not others or any(map(is_in_step, others))
+    return [
+        one if one.ids is None or (keeps_rows and is_in_step(one)) else collapse_ids(one) for one in sheets
+    ]

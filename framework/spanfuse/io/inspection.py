@@ -15,7 +15,7 @@ from spanfuse.data.absence import absent_rows
 from spanfuse.data.pairwise import Pairwise, is_symmetric
 from spanfuse.data.repeats import row_kinds
 from spanfuse.errors import DataError, counted, listed
-from spanfuse.io import checks, events, targets
+from spanfuse.io import checks, events, repeats, targets
 from spanfuse.io.arguments import relabelling
 from spanfuse.io.features import as_frame, as_texts, stray_word, text_columns
 from spanfuse.io.locating import annotations_of, holds_only_assays, main_table
@@ -121,8 +121,8 @@ def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
         if gathered.ids is None
         else f", named by {repr(gathered.id_name) if gathered.id_name else 'their labels'}"
     )
-    repeats = 0 if gathered.ids is None else len(gathered.ids) - len(set(gathered.ids))
-    yield f"{len(gathered.rows)} rows{ids}" + (f", of which {repeats} repeat an id" if repeats else "")
+    n_repeats = 0 if gathered.ids is None else len(gathered.ids) - len(set(gathered.ids))
+    yield f"{len(gathered.rows)} rows{ids}" + (f", of which {n_repeats} repeat an id" if n_repeats else "")
     frames: dict[str, Any] = {}
     for name, sheet in found.tables.items():
         title = f"view {name}" if len(found.tables) > 1 else "features"
@@ -147,8 +147,12 @@ def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
         gathered.columns, (name for one in found.tables.values() for name in one.names)
     )
     present = np.flatnonzero(labels != "")
+    repeats.check_rows([column, *(sheet.take(present) for sheet in found.tables.values())])
+    warnings[:0] = repeats.ambiguous_columns([*gathered.columns.values(), *found.tables.values()])
     try:
-        task = str(declared_task(roles) or targets.inferred_task(column.take(present), labels[present]))
+        task = str(
+            declared_task(roles, column) or targets.inferred_task(column.take(present), labels[present])
+        )
         y = targets.as_target(column.take(present), labels[present], task_named(task))
         if roles.event:
             events.as_survival(y, gathered.take(present).columns, roles.event)

@@ -14,7 +14,7 @@ from spanfuse.core.notes import note, warn
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.intake import ONLY_VIEW, Schema
 from spanfuse.errors import DataError, listed
-from spanfuse.io import events, targets
+from spanfuse.io import events, repeats, targets
 from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view
 from spanfuse.io.dataset import Dataset
@@ -59,6 +59,7 @@ def read_rows(
     for name, path in paths_by_view(data, joining).items():
         if name in reading.get("notations", ()):
             files.notations.setdefault(path, reading["notations"][name])
+    files.patients = reading.get("patients", "")
     joining = replace(joining, match_ids=joining.match_ids or reading.get("match_ids"))
     names_by_view = {
         name: reading.get("views", {}).get(name) or getattr(columns, "names", None)
@@ -133,6 +134,7 @@ def read_rows(
         if isinstance(columns, TableColumns):
             frames[name], filled[name] = _as_known(sheet, columns, names, fill_columns)
         else:
+            repeats.check_unambiguous([sheet])
             frames[name] = as_frame(sheet, ())
     # A misspelt name must not pass for an absent view.
     given = [*gathered.tables, *((*gathered.matrices, *patterns) if absent else ())]
@@ -161,7 +163,8 @@ def _text_column(main: Sheet | None, view: str, name: str) -> Sheet:
             f"The model needs the texts of the view {view!r}, and DATA has no column {name!r}. If theirs "
             f"has another name, give --view {view}=COL."
         )
-    return main.only([column])
+    repeats.check_unambiguous([texts := main.only([column])])
+    return texts
 
 
 def _named_as_at_fit(sheet: Sheet, reading: Mapping[str, Any]) -> Sheet:
@@ -223,6 +226,7 @@ def _as_known(
             f"{sheet.title} has {len(sheet.names)} columns. The model has {known.width}, and there are no "
             "names on both sides to match them by, so the file must hold exactly those, in order."
         )
+    repeats.check_unambiguous([sheet])
     frame = as_frame(sheet, {sheet.names[at] for at in (*known.categories, *known.empty)}, may_be_text=False)
     for at, categories in known.categories.items():
         if unseen := [
@@ -238,6 +242,7 @@ def _as_known(
 def _with_target(
     gathered: Gathered, model: Known, files: SourceFiles, event: str | None
 ) -> tuple[Gathered, NDArray[Any] | None]:
+    repeats.check_unambiguous(list(gathered.columns.values()))
     labels = targets.labels_of(
         gathered.columns["target"], model.reading.get("relabel", {}), files.dialect.missing
     )

@@ -10,6 +10,7 @@ from spanfuse.errors import DataError
 from spanfuse.io.arguments import ViewFlag, view_flags
 from spanfuse.io.locating import main_table, special_column
 from spanfuse.io.options import Joining
+from spanfuse.io.repeats import check_namesakes
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name, likely_ids
 from spanfuse.io.sources.reshaping import LONG, feature_names, turned, widened
@@ -33,22 +34,24 @@ def oriented(
     main, flags = main_table(files, data, view_flags(joining))
     shorten, anchors = shortener(joining.match_ids), list[Sheet]()
     features, with_files = features or {}, {flag.name for flag in flags if flag.source}
-    in_main = {name for view, names in features.items() if view not in with_files for name in names}
-    tables = [] if main is None else [(main, in_main)]
+    tables = [] if main is None else [(main, [view for view in features if view not in with_files])]
     # Whatever is wrong with a source is said where it is needed.
     for flag in flags:
         with suppress(DataError):
             if flag.form == "table" and (source := flag.source) and files.may_have_header(source.path):
-                tables.append((files.table(source), set(features.get(flag.name, ()))))
+                tables.append((files.table(source), [flag.name] if flag.name in features else []))
     with suppress(DataError):
         found = special_column(files, data, main, target, joining.id) if target else None
         anchors += [found] if isinstance(found, Sheet) else []
-    for sheet, columns in tables:
+    for sheet, views in tables:
         if files.can_reshape(sheet):
+            columns = {name for view in views for name in features[view]}
             others = [one for one in anchors if (one.whole or one).title != sheet.title]
             new = _by_features(sheet, columns, layouts) or _by_ids(sheet, others, joining.id, shorten)
             if new is not None:
                 files.reshape(sheet := new)
+        for view in views:
+            check_namesakes(sheet, features[view])
         if main is not None and sheet.title == main.title:
             anchors.append(main := sheet)
     return main, flags

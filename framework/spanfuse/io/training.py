@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from spanfuse.contracts.task import Task, task_named
 from spanfuse.core.arrays import Texts
@@ -12,8 +15,8 @@ from spanfuse.core.notes import note, warn
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
-from spanfuse.io import checks, events, targets
-from spanfuse.io.absence import note_absences, with_columns
+from spanfuse.io import checks, events, repeats, targets
+from spanfuse.io.absence import blank_view, note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
 from spanfuse.io.dataset import Dataset, implied_groups
 from spanfuse.io.features import as_frame, as_texts, note_gaps
@@ -39,22 +42,40 @@ def read_dataset(
     cohort = _read(
         files, testing.test, own_files, own_roles, Testing(fill_columns=testing.fill_columns), training
     )
-    return training.with_cohort(cohort)
+    return training.with_cohort(_with_absent_views(cohort, training) if joining.allow_absent else cohort)
 
 
 def _with_test_files(joining: Joining, values: list[str]) -> Joining:
     """The same views, each file replaced by the test rows' own."""
     given = {flag.name: flag.text for flag in view_flags(Joining(view=values))}
     needed = [flag.name for flag in view_flags(joining) if flag.source]
-    if set(given) != set(needed):
-        raise DataError(f"--test-view must give a file for each of the views {listed(needed)}, and no other.")
+    if given.keys() - needed or (needed - given.keys() and not joining.allow_absent):
+        raise DataError(
+            f"--test-view must give a file for each of the views {listed(needed)}, and no other. If the test "
+            "rows lack one, give --allow-absent."
+        )
 
     def swapped(values: list[str] | None) -> list[str]:
         pairs = (value.partition("=") for value in values or ())
-        return [f"{name}={given.get(name, text)}" for name, _, text in pairs]
+        return [
+            f"{name}={given.get(name, text)}"
+            for name, _, text in pairs
+            if name in given or name not in needed
+        ]
 
     views, similar, distant = map(swapped, (joining.view, joining.similarity, joining.dissimilarity))
     return replace(joining, view=views, similarity=similar, dissimilarity=distant)
+
+
+def _with_absent_views(cohort: Dataset, training: Dataset) -> Dataset:
+    """Give the test rows a view of gaps for each one that only the training rows have."""
+    views = dict(cohort.views.items())
+    labels = next(iter(views.values())).row_labels()
+    for name, view in training.views.items():
+        if name not in views and view.form != "sequence":
+            note(f"all {len(cohort.y)} test rows lack the view {name!r}, since it is not given")
+            views[name] = blank_view(view, len(cohort.y), labels)
+    return replace(cohort, views=Views(views))
 
 
 def _read(
@@ -70,6 +91,7 @@ def _read(
     found = find(files, data, joining, roles, testing, known.get("views"), known.get("layouts", ()))
     gathered, relabel = found.gathered, relabelling(roles.relabel or ())
     column = gathered.columns["target"]
+    repeats.check_unambiguous([column])
     targets.check_relabelling(column, relabel)
     if like is not None:
         found, relabel = _as_in(like, found, testing.fill_columns), like.reading["relabel"]
@@ -90,18 +112,22 @@ def _read(
         gathered.columns["target"],
         {name: sheet.take(kept) for name, sheet in found.tables.items()},
     )
+    texts = {name: sheet.take(kept) for name, sheet in found.texts.items()}
+    repeats.check_unambiguous([*gathered.columns.values(), *tables.values(), *texts.values()])
     if len(set(labels)) == 1 and like is None:
         raise DataError(
             f"{column.title}: the target {column.names[0]!r} is {labels[0]!r} in every row. "
             "Name another with --target."
         )
-    task = task_named(declared_task(roles) or targets.inferred_task(column, labels))
+    task = task_named(declared_task(roles, column) or targets.inferred_task(column, labels))
     y = targets.as_target(column, labels, task)
     if roles.event:
         y = events.as_survival(y, gathered.columns, roles.event)
     if roles.order and not task.has_classes:
         raise DataError(f"--order needs classes, and the task is {task}.")
     order = targets.as_order(roles.order, y) if roles.order else None
+    if order is None and task.has_classes and like is None:
+        order = _order_in_file(column, dict.fromkeys(files.dialect.missing, "") | relabel, y)
     _warn(
         events.about_follow_up(gathered.columns, (name for sheet in tables.values() for name in sheet.names))
     )
@@ -115,9 +141,9 @@ def _read(
             name: frame.set_axis(tables[name].names, axis=1) if tables[name].has_header else frame
             for name, frame in frames.items()
         }
-        | {name: as_texts(sheet.take(kept)) for name, sheet in found.texts.items()}
+        | {name: as_texts(sheet) for name, sheet in texts.items()}
     )
-    _describe(X, column, labels, task, bool(declared_task(roles)), tables, found.categorical)
+    _describe(X, column, labels, task, bool(declared_task(roles, column)), tables, found.categorical)
     if joining.allow_absent:
         note_absences(tables, gathered.matrices)
     special = gathered.columns
@@ -143,6 +169,7 @@ def _read(
     optional = {
         "layouts": layouts,
         "match_ids": joining.match_ids,
+        "patients": files.patients,
         "event": roles.event,
         "strata": roles.strata,
         "horizon": roles.horizon,
@@ -181,8 +208,20 @@ def _read(
     )
 
 
-def declared_task(roles: Roles) -> str | None:
-    return "survival" if roles.event else roles.task or (roles.order and "classification")
+def declared_task(roles: Roles, target: Sheet) -> str | None:
+    """Return the task that the options give, or that the file does by ordering the target's categories."""
+    is_ordered = roles.order or target.names[0] in target.orders
+    return "survival" if roles.event else roles.task or ("classification" if is_ordered else None)
+
+
+def _order_in_file(target: Sheet, relabel: Mapping[str, str], y: NDArray[Any]) -> tuple[Any, ...] | None:
+    """Return the classes from the lowest, unless the file has no order or relabelling has broken it."""
+    levels = (relabel.get(level, level) for level in target.orders.get(target.names[0], ()))
+    order = [level for level, _ in groupby(filter(None, levels))]
+    if len(set(order)) < len(order) or not set(map(str, y)) <= set(order):
+        return None
+    note(f"{target.title}: the classes have the order {listed(order)} (--order)")
+    return tuple(int(one) if y.dtype.kind == "i" and one.lstrip("-").isdecimal() else one for one in order)
 
 
 def _check_ids_are_nested(ids: Texts, groups: Texts | None) -> None:

@@ -154,7 +154,8 @@ def test_mismatches_are_listed_and_refused_unless_the_common_rows_are_wanted(run
     assert "--common-rows keeps the 42" in err
     assert "42 rows" in run(f"{command} --common-rows").err
     save(pd.concat([NAMED, NAMED[:1]]))
-    assert "'045' more than once" in run(command, 2).err
+    assert "45 rows" in (err := run(f"{command} --common-rows").err)
+    assert "ids repeat, such as '045'" in err
 
 
 def test_predict_keeps_ids_and_order_and_adds_probabilities(run):

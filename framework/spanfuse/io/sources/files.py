@@ -22,6 +22,7 @@ from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLarg
 from spanfuse.io.sources.bundled import BUNDLED, bundled
 from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.dialect import Dialect
+from spanfuse.io.sources.foreign import refuse_folder
 from spanfuse.io.sources.grids import of_grid
 from spanfuse.io.sources.layout import begins_with_header, trimmed
 from spanfuse.io.sources.matrices import MatrixFile, as_matrix, has_labels_on_top
@@ -79,9 +80,13 @@ class SourceFiles:
         self._files: dict[str, Mapping[str, Any]] = dict(_in_memory.get() or {})
         self._tables: dict[str, Sheet] = {}
         """Those that may have a header, by title."""
+        self._long: dict[str, list[Sheet]] = {}
+        """By path, the other columns of a long table."""
         self._said: set[str] = set()
         self.notations: dict[str, list[str]] = {}
         """By path, a separator and the notation of numbers: as found, or as a model knows them."""
+        self.patients = ""
+        """The column of DATA by which tables of patients are joined: as found, or as a model knows it."""
 
     def assume(self, title: object, assumption: str) -> None:
         if (message := f"{title}: {assumption}") not in self._said:
@@ -119,14 +124,14 @@ class SourceFiles:
         return [key for key, part in self.parts(path).items() if isinstance(part, Assay) and part.is_default]
 
     def annotations(self, path: str) -> list[Sheet]:
-        """The tables that describe the samples of a file's assays."""
+        """The tables that describe the samples of a file's assays, or of its long table."""
         parts = self.parts(path) if self.assays(path) else {}
-        return [
+        return self._long.get(path) or [
             self.table(Source(path, key)) for key, part in parts.items() if isinstance(part, pd.DataFrame)
         ]
 
     def may_have_header(self, path: str) -> bool:
-        return any(isinstance(part, Lines | pd.DataFrame) for part in self.parts(path).values())
+        return any(isinstance(part, Lines | pd.DataFrame | Assay) for part in self.parts(path).values())
 
     def can_reshape(self, sheet: Sheet) -> bool:
         return self._tables.get(sheet.title) is sheet and not sheet.layout
@@ -134,6 +139,8 @@ class SourceFiles:
     def reshape(self, sheet: Sheet) -> None:
         """From now on, its source gives this table."""
         self._tables[sheet.title] = sheet
+        if sheet.long is not None:
+            self._long[Source.of(sheet.title).path] = [sheet.long]
 
     def chosen(self, path: str, keys: list[str]) -> Source:
         if len(keys) != 1:
@@ -161,6 +168,8 @@ class SourceFiles:
         sheet = self._whole_table(whole, part)
         if columns is not None:
             sheet, columns = reshaped(sheet, columns)
+        if sheet.long is not None:
+            self._long[source.path] = [sheet.long]
         return (
             sheet
             if columns is None
@@ -216,6 +225,8 @@ class SourceFiles:
 
     def _read(self, path: str) -> dict[str, Any]:
         dialect, is_main = self.dialect, path in self._main
+        if Path(path).is_dir():
+            refuse_folder(Path(path))
         if Path(path).is_dir() and (stream := as_stream(path)):
             advice = "Only `fit` with a spec like `bls`, and `predict`, stream a folder."
             require_memory(5 * len(stream) * stream.n_columns, f"A table of {len(stream):,} rows", advice)
@@ -292,9 +303,11 @@ class SourceFiles:
         if assay.values.shape != assay.shape:
             raise DataError(f"its values have the shape {assay.values.shape}, and its names {assay.shape}")
         sheet = replace(self._sheet(source, assay.values, None), assume=partial(self.assume, source))
+        names, namesakes = told_apart([str(name) for name in assay.features], sheet)
         return replace(
             sheet,
-            names=told_apart([str(name) for name in assay.features], sheet),
+            names=names,
+            namesakes=namesakes,
             has_header=True,
             ids=np.array([str(name) for name in assay.samples], dtype=object),
             layout=ASSAY,

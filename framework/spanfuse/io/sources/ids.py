@@ -56,7 +56,7 @@ def by_name(sheet: Sheet, id_name: str | None) -> Sheet:
     if not id_name or id_name == sheet.id_name or (id_name == "first" and _first_is_row_names(whole)):
         return sheet
     name = whole.find(id_name)
-    return sheet if name is None else replace(sheet.without([name]), ids=whole.column(name), id_name=name)
+    return sheet if name is None else sheet.with_ids(whole, name)
 
 
 def with_row_names(sheet: Sheet, taken: Collection[str] = ()) -> Sheet:

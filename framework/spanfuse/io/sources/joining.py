@@ -179,14 +179,15 @@ def _check_length(piece: Piece, first: Piece) -> None:
         )
 
 
+def repeated_ids(title: str, ids: Sequence[str]) -> str:
+    return f"{title} has the ids {listed(ids)} more than once, so rows cannot be joined. {_IF_LONG}"
+
+
 def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None], few_will_do: bool = False) -> Match:
     """What to join on: the ids as typed or, if that is all they differ in, in one spelling."""
-    for one in (lead, piece):
-        if repeated := [name for name, count in Counter(one.ids).items() if count > 1]:
-            raise DataError(
-                f"{one.title} has the ids {listed(repeated)} more than once, so rows cannot be joined. "
-                f"{_IF_LONG}"
-            )
+    # The lead's ids may repeat, as a patient's does for each sample.
+    if repeated := [name for name, count in Counter(piece.ids).items() if count > 1]:
+        raise DataError(repeated_ids(piece.title, repeated))
     if only_counts(piece) != only_counts(lead) and not any(
         getattr(one, "id_name", None) for one in (piece, lead)
     ):

@@ -52,7 +52,7 @@ def has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) 
 
 def as_matrix(sheet: Sheet, warn: Callable[[str], None]) -> MatrixFile:
     if sheet.ids is None and len(sheet.names) > 1:
-        side, names = set(sheet.cells.column(0)), set(sheet.names[1:])
+        side, names = set(sheet.cells.column(0)), set(sheet.names_in_file()[1:])
         is_corner = sheet.has_header and sheet.names[0] not in side and (names <= side or names >= side)
         is_beside_square = len(side) == len(names) and is_symmetric(sheet.cells.numbers[:, 1:])
         if is_corner or is_beside_square or sheet.cells.words[:, 0].all():
@@ -70,7 +70,7 @@ def as_matrix(sheet: Sheet, warn: Callable[[str], None]) -> MatrixFile:
             f"{counted(gaps.sum(), 'gap')}. Gaps in a matrix are not filled in."
         )
     values, ids = sheet.cells.numbers, sheet.ids
-    columns = sheet.names if sheet.has_header else None
+    columns = sheet.names_in_file() if sheet.has_header else None
     # Labels on one side of a symmetric square stand for the other too.
     if (ids is None) != (columns is None) and is_symmetric(values):
         ids = np.array(ids if columns is None else columns, dtype=object)

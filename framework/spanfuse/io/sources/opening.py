@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from spanfuse.contracts.reader import File, Reader
 from spanfuse.errors import DataError, TooLargeError, choices, listed
+from spanfuse.io.sources.foreign import refuse_foreign
 from spanfuse.runtime.registry import installed
 
 MAX_FILE_BYTES = 2_000_000_000
@@ -50,9 +51,10 @@ def reader_for(file: File, wanted: str | None) -> Reader:
     if wanted is not None and wanted not in names:
         raise DataError(f"there is no reader {wanted!r}. {choices(wanted, names)}")
     readers = _readers([wanted] if wanted else names)
-    able = [one for one in readers if wanted or one.recognises(file)] or [
-        one for one in readers if one.is_fallback
-    ]
+    able = [one for one in readers if wanted or one.recognises(file)]
+    if not able:
+        refuse_foreign(file)
+    able = able or [one for one in readers if one.is_fallback]
     if not able:
         raise DataError("no installed reader knows its format")
     return able[0]

@@ -1,9 +1,9 @@
 """Tables with features in rows, and long ones, as tables with a row for each sample."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from spanfuse.core.arrays import Bools, Floats, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.cells import Cells
-from spanfuse.io.sources.sheet import Sheet
+from spanfuse.io.sources.sheet import Sheet, number_repeats, repeated_columns
 from spanfuse.io.sources.spellings import is_numbering
 
 TURNED, LONG, ASSAY = "T", "long", "assay"
@@ -61,15 +61,18 @@ def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
         f"{counted(int(np.sum(~is_annotation)), 'column')} are samples"
         + (f"; {listed(left_out)} only describe(s) the features" if left_out else "")
     )
-    own, title = sheet.names_where(~is_annotation), sheet.title
+    own, title = list(compress(sheet.names_in_file(), ~is_annotation)), sheet.title
+    features, namesakes = told_apart(names, sheet, [sheet.column(name) for name in left_out])
     return Sheet(
         title,
         sheet.cells.take(columns=~is_annotation).transposed(),
-        told_apart(names, sheet, [sheet.column(name) for name in left_out]),
+        features,
         by_row_names or bool(others),
         lambda row: f"{title}, sample {own[row]!r}",
         np.array(own, dtype=object) if sheet.has_header else None,
         layout=TURNED,
+        is_matrix=sheet.is_matrix,
+        namesakes=namesakes,
         assume=sheet.assume,
     )
 
@@ -84,32 +87,29 @@ def feature_names(sheet: Sheet, is_annotation: Bools | None = None) -> Texts:
     return names
 
 
-def told_apart(names: Sequence[str] | Texts, sheet: Sheet, others: Sequence[Texts] = ()) -> list[str]:
-    """Repeated names are all kept: each with an annotation that differs, or else numbered as R does."""
+def told_apart(
+    names: Sequence[str] | Texts, sheet: Sheet, others: Sequence[Texts] = ()
+) -> tuple[list[str], dict[str, str]]:
+    """Make features' names distinct by an annotation that differs, or else as `number_repeats` does."""
     given = pd.Series(names, dtype=object)
     repeats = given.duplicated(keep=False)
     if not repeats.any():
-        return list(given)
+        return list(given), {}
     # Unlike a number, an annotation finds the same feature in a file of another order.
     longer = (given.mask(repeats, given + "|" + other) for other in others)
-    found = list(next((one for one in longer if one.is_unique), given))
-    taken, seen = set(found), Counter[str]()
-    for at in np.flatnonzero(pd.Series(found).duplicated()).tolist():
-        name = found[at]
-        while found[at] in taken:
-            seen[name] += 1
-            found[at] = f"{name}.{seen[name]}"
-        taken.add(found[at])
+    found, namesakes = number_repeats(list(next((one for one in longer if one.is_unique), given)))
     example = [found[at] for at in np.flatnonzero(given == given[repeats].iloc[0])]
     sheet.assume(
         f"{counted(given[repeats].nunique(), 'name')} stand(s) for several features, which are all kept, "
         f"as in {listed(example, most=3)}"
     )
-    return found
+    return found, namesakes
 
 
 def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
     """From the columns of the sample, the feature and the value. Both keep their order of appearance."""
+    if shared := [sheet.namesakes[name] for name in names if name in sheet.namesakes]:
+        raise DataError(repeated_columns(sheet.title, shared))
     if len(names) != 3:
         raise DataError(
             f"{sheet.title}: a long table needs three columns, and these are {listed(names)}. Name them as "
@@ -119,9 +119,10 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
     if "" in ids or "" in features:
         row = int(np.argmax((ids[down] == "") | (features[across] == "")))
         raise DataError(f"{sheet.where(row)} lacks its {names[0]!r} or its {names[1]!r}.")
-    if (repeats := pd.Index(down * len(features) + across).duplicated()).any():
-        row = int(repeats.argmax())
-        raise DataError(
+    is_second = pd.Index(down * len(features) + across).duplicated()
+    refusals, seconds = np.full(len(ids), "", dtype=object), np.flatnonzero(is_second)
+    for row in seconds[np.unique(down[seconds], return_index=True)[1]].tolist():
+        refusals[down[row]] = (
             f"{sheet.where(row)} is a second value of {features[across[row]]!r} for {ids[down[row]]!r}. "
             "A long table must have one for each sample and feature."
         )
@@ -129,7 +130,7 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
     require_memory(3 * len(ids) * len(features), f"As a wide table, {title}", "Check the columns named.")
     origins = np.full((len(ids), len(features)), len(sheet))
     origins[down, across] = np.arange(len(sheet))
-    n_unlisted = origins.size - len(sheet)
+    n_unlisted = origins.size - len(sheet) + len(seconds)
     sheet.assume(
         f"it is a long table, with samples in {names[0]!r}, features in {names[1]!r} and values in "
         f"{names[2]!r}"
@@ -148,6 +149,8 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
         np.asarray(ids, dtype=object),
         names[0] if sheet.has_header else None,
         layout=f"{LONG}={','.join(names)}",
+        refusals=refusals,
+        long=sheet.without(names[1:]).identified_by(names[0]) if len(sheet.names) > 3 else None,
         assume=sheet.assume,
     )
 
@@ -165,11 +168,11 @@ def _annotations(sheet: Sheet, samples: Collection[str]) -> Bools:
     top = sheet.cells.take(slice(None, None, len(sheet) // _SAMPLE_ROWS + 1))
     top = top.take(~np.isnan(top.numbers).all(axis=1))
     found: Bools = top.words.sum(axis=0) > np.sum(~np.isnan(top.numbers), axis=0)
-    found |= [bool(_ANNOTATION.fullmatch(name)) for name in sheet.names]
+    found |= [bool(_ANNOTATION.fullmatch(name)) for name in sheet.names_in_file()]
     if not _has_own_row_names(sheet):
         is_worded = sheet.cells.words[:, 0].all() or sheet.names[0] == sheet.unnamed_first
         found[0] |= is_worded or (not found.any() and _begins_with_numeric_names(top.numbers))
-    found &= [name not in samples for name in sheet.names]
+    found &= [name not in samples for name in sheet.names_in_file()]
     return found
 
 

@@ -1,8 +1,8 @@
 """A table as it was read, with its names, its ids and the place of every row."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import compress
 from typing import Any
@@ -33,6 +33,8 @@ class Sheet:
     nominal: frozenset[str] = frozenset()
     """The columns that the file declares to be categories."""
     is_sparse: bool = False
+    is_matrix: bool = False
+    """Whether it is a matrix with names, whose target is likelier a vector beside it than a column."""
     whole: "Sheet | None" = None
     """The table that a key picked these columns from, which may hold their ids."""
     has_row_names: bool = False
@@ -48,6 +50,14 @@ class Sheet:
     """Those that its format declares."""
     absent: Bools | None = None
     """The rows that the file lacks, which are all gaps."""
+    refusals: Texts | None = None
+    """For each row, the reason why it must not be used, or ""."""
+    namesakes: Mapping[str, str] = field(default_factory=dict)
+    """For each column that only its position tells from another, the name that the file gives both."""
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The categories from the lowest, for each column whose file declares an order."""
+    long: "Sheet | None" = None
+    """The other columns of the long table that this was, with the samples as ids."""
 
     def __len__(self) -> int:
         return self.cells.shape[0]
@@ -72,7 +82,9 @@ class Sheet:
         found = []
         for pattern in [patterns] if patterns in self.names else patterns.split(","):
             ends = [self.find(end) for end in pattern.split("-")] if pattern.count("-") == 1 else [None]
-            if name := self.find(pattern):
+            if not self.layout and pattern in self.namesakes.values():
+                matching = [own for own in self.names if self.namesakes.get(own) == pattern]
+            elif name := self.find(pattern):
                 matching = [name]
             elif ends[0] and ends[-1]:
                 matching = list(self.names[self.names.index(ends[0]) : self.names.index(ends[-1]) + 1])
@@ -86,6 +98,9 @@ class Sheet:
 
     def column(self, name: str) -> Texts:
         return self.cells.column(self.names.index(name))
+
+    def names_in_file(self) -> list[str]:
+        return [self.namesakes.get(name, name) for name in self.names]
 
     def names_where(self, is_wanted: Bools) -> list[str]:
         return list(compress(self.names, is_wanted))
@@ -112,6 +127,7 @@ class Sheet:
             where=lambda row: where(int(origins[row])),
             ids=ids,
             absent=None if self.absent is None else self.absent[rows],
+            refusals=None if self.refusals is None else self.refusals[rows],
         )
 
     def lined_up(self, rows: Ints, ids: Texts | None) -> "Sheet":
@@ -126,13 +142,20 @@ class Sheet:
             where=lambda row: where(int(rows[row])) if rows[row] >= 0 else f"{ids[row]!r} (not in {title})",
             ids=ids,
             absent=rows < 0,
+            refusals=None if self.refusals is None else np.where(rows < 0, "", self.refusals[rows]),
         )
 
     def present(self) -> "Sheet":
         return self if self.absent is None else self.take(~self.absent)
 
     def identified_by(self, name: str) -> "Sheet":
-        return replace(self.without([name]), ids=self.column(name), id_name=name)
+        return self.with_ids(self, name)
+
+    def with_ids(self, whole: "Sheet", name: str) -> "Sheet":
+        """Take the ids from a column of the `whole` table that these columns are from."""
+        if name in whole.namesakes:
+            raise DataError(repeated_columns(whole.title, [whole.namesakes[name]]))
+        return replace(self.without([name]), ids=whole.column(name), id_name=name)
 
     def above(self, other: "Sheet") -> "Sheet":
         """This table, and then the rows of another with the same columns."""
@@ -142,9 +165,14 @@ class Sheet:
             other = replace(other, names=self.names)
         if missing := [name for name in self.names if other.find(name) is None]:
             raise DataError(f"{other.title} lacks the columns {listed(missing)} of {self.title}.")
+        refusals = [
+            np.full(len(one), "", object) if one.refusals is None else one.refusals for one in (self, other)
+        ]
         return replace(
             self,
             whole=None,
+            refusals=np.concatenate(refusals),
+            namesakes={**self.namesakes, **other.namesakes},
             cells=self.cells.above(other.only([other.find(name) or name for name in self.names]).cells),
             where=lambda row: self.where(row) if row < len(self) else other.where(row - len(self)),
             ids=None if self.ids is None or other.ids is None else np.r_[self.ids, other.ids],
@@ -186,16 +214,21 @@ def from_frame(title: str, frame: pd.DataFrame, dialect: Dialect) -> Sheet:
         title, of_frame(frame, dialect), [normalize("NFC", str(name).strip()) for name in frame.columns]
     )
     is_named = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
+    kinds = {name: kind for name, kind in zip(sheet.names, frame.dtypes, strict=True) if kind == "category"}
     return replace(
         sheet,
         ids=of_array(frame.index.astype(str).to_numpy(object)[:, None], dialect).column(0)
         if is_named
         else None,
         id_name=None if frame.index.name is None else str(frame.index.name),
-        nominal=frozenset(
-            name for name, dtype in zip(sheet.names, frame.dtypes, strict=True) if dtype == "category"
-        ),
+        nominal=frozenset(kinds),
+        orders={
+            name: list(of_array(kind.categories.to_numpy(object)[:, None], dialect).column(0))
+            for name, kind in kinds.items()
+            if kind.ordered
+        },
         is_sparse=bool(frame.attrs.get("sparse")),
+        is_matrix=bool(frame.attrs.get("matrix")),
     )
 
 
@@ -210,10 +243,27 @@ def from_array(title: str, values: Any, dialect: Dialect) -> Sheet:
 
 
 def _named(title: str, cells: Cells, header: list[str], where: Callable[[int], str] | None = None) -> Sheet:
-    names = [name or f"column {at}" for at, name in enumerate(header, 1)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise DataError(
-            f"it has more than one column named {listed(repeated)}. Rename them or, if that row is no "
-            "header, give --no-header or --skip-lines"
-        )
-    return Sheet(title, cells, names, any(header), where or (lambda row: f"{title}, row {row + 1}"))
+    names, namesakes = number_repeats([name or f"column {at}" for at, name in enumerate(header, 1)])
+    where = where or (lambda row: f"{title}, row {row + 1}")
+    return Sheet(title, cells, names, any(header), where, namesakes=namesakes)
+
+
+def number_repeats(names: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Make names distinct as R does: a, a.1, a.2. Also return the old name of each that was shared."""
+    found, counts, seen = list(names), Counter(names), Counter[str]()
+    taken, namesakes = set(names), dict[str, str]()
+    for at, name in enumerate(names if len(counts) < len(names) else ()):
+        if counts[name] > 1:
+            while name in namesakes and found[at] in taken:
+                seen[name] += 1
+                found[at] = f"{name}.{seen[name]}"
+            taken.add(found[at])
+            namesakes[found[at]] = name
+    return found, namesakes
+
+
+def repeated_columns(title: str, names: Sequence[str]) -> str:
+    return (
+        f"{title} has more than one column named {listed(list(dict.fromkeys(names)))}. Rename them, leave "
+        "them out with --drop or, if that row is no header, give --no-header or --skip-lines."
+    )
