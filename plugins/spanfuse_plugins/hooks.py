@@ -75,10 +75,11 @@ from spanfuse_plugins.readers.excel import Excel
 from spanfuse_plugins.readers.expression import Gct, Geo
 from spanfuse_plugins.readers.libsvm import Libsvm
 from spanfuse_plugins.readers.matlab import Matlab
+from spanfuse_plugins.readers.matrix_market import MatrixMarket
 from spanfuse_plugins.readers.numpy_files import Numpy
-from spanfuse_plugins.readers.parquet import Parquet
+from spanfuse_plugins.readers.parquet import Feather, Parquet
 from spanfuse_plugins.readers.r_files import Rds
-from spanfuse_plugins.readers.statistical import Spss, Stata
+from spanfuse_plugins.readers.statistical import Sas, Spss, Stata
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fastest import Fastest
@@ -109,6 +110,6 @@ def spanfuse_components() -> list[type[Component]]:
         *(Forest, LassoAlignment, ConvexAlignment, AdaBoost, Plateau, Flame),
         *(Smo, Admm, Cholesky, Fista, Barrier, Clarabel, Scs, Lightning, Proximal, Fastest),
         *(Delimited, Excel, Parquet, Numpy, Matlab, Arff, Libsvm),
-        *(AnnData, Gct, Geo, Cbioportal, Biom, Rds, Spss, Stata, Phylip),
+        *(AnnData, Gct, Geo, Cbioportal, Biom, Rds, Spss, Stata, Sas, Feather, MatrixMarket, Phylip),
         *(NumpyBackend, TorchBackend, CudaBackend, AutoBackend),
     ]

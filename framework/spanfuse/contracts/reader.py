@@ -113,7 +113,8 @@ class Reader(Component):
         """The file's parts by key, which is "" for an only one.
 
         A part is a `Grid`, a DataFrame, an `Assay`, an array, a sparse matrix, a `Similarity` or a
-        `Dissimilarity`. A DataFrame with `attrs["sparse"]` leaves out the columns that are all zero.
+        `Dissimilarity`. A DataFrame with `attrs["sparse"]` leaves out the columns that are all zero, and
+        one with `attrs["matrix"]` has its target by default in a vector beside it.
         """
 
     def parts_of(self, data: object) -> Mapping[str, Any] | None:

@@ -6,6 +6,7 @@ from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError, choices
 from spanfuse.io.arguments import ViewFlag
+from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
 from spanfuse.io.sources.ids import by_name, with_row_names
 from spanfuse.io.sources.sheet import Sheet
@@ -45,11 +46,21 @@ def main_table(
 
 
 def vector_beside(files: SourceFiles, data: str | None, main: Sheet | None) -> str | None:
-    """The source of the target, if DATA is one of a file's arrays and another has a value for each row."""
-    if data is None or (main is not None and main.has_header) or files.assays(Source.of(data).path):
+    """The source of the target, if DATA is one of a file's parts and another has a value for each row."""
+    if data is None or files.assays(path := Source.of(data).path):
         return None
-    path = Source.of(data).path
-    shapes = {key: shape_of(part) for key, part in files.parts(path).items() if f"{path}:{key}" != data}
+    parts = files.parts(path)
+    shapes = {key: shape_of(part) for key, part in parts.items() if f"{path}:{key}" != data}
+    if main is not None and main.has_header:
+        if isinstance(next(iter(parts.values())), Lines) or any(map(_is_named_as_target, main.names)):
+            return None
+        shapes = {key: shape for key, shape in shapes.items() if f"{path}:{key}" != main.title}
+        if not main.is_matrix:
+            # A table's last column is its target, unless a vector beside it is named like one.
+            fits = ((len(main),), (len(main), 1))
+            shapes = {
+                key: shape for key, shape in shapes.items() if shape in fits and _is_named_as_target(key)
+            }
     lengths = [len(main)] if main else [shape[0] for shape in shapes.values() if len(shape) > 1]
     if main is None:
         lengths += [shape[1] for key, shape in shapes.items() if "{" in key and len(shape) == 2]
@@ -60,7 +71,7 @@ def vector_beside(files: SourceFiles, data: str | None, main: Sheet | None) -> s
     ]
     named = [key for key in keys if key.rpartition(".")[2].lower().startswith(TARGET_KEYS)]
     for key, shape in shapes.items():
-        if not named and key.rpartition(".")[2].lower() in TARGET_KEYS and shape and lengths:
+        if not named and _is_named_as_target(key) and shape and lengths:
             raise DataError(
                 f"{path}:{key} looks like the target, but is no vector of {lengths[0]} values, as the rows "
                 f"are. "
@@ -71,6 +82,10 @@ def vector_beside(files: SourceFiles, data: str | None, main: Sheet | None) -> s
     if keys:
         files.assume(path, f"the target is {(named or keys)[0]!r} (--target)")
     return f"{path}:{(named or keys)[0]}" if keys else None
+
+
+def _is_named_as_target(key: str) -> bool:
+    return key.rpartition(".")[2].lower() in TARGET_KEYS
 
 
 def annotations_of(files: SourceFiles, data: str | None) -> list[Sheet]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -22,23 +23,32 @@ class Arff(Reader):
         return super().recognises(file) or bool(re.search(rb"(?im)^\s*@relation\s", file.content[:20_000]))
 
     def read(self, file: File) -> Mapping[str, Any]:
-        zeros, rows = dict[str, Any](), []  # what a sparse row leaves out is 0, or the first category
-        for number, line in enumerate(file.text().splitlines(), 1):
-            words = [word for word in _TOKEN.findall(line) if word[:1] != "%"] or ["@"]
+        names, zeros, rows = [], list[Any](), []  # what a sparse row leaves out is 0, or the first category
+        lines = enumerate(re.split(r"\r\n?|\n", file.text()), 1)
+        filled = (
+            (at, words)
+            for at, line in lines
+            if (words := [one for one in _TOKEN.findall(line) if one[:1] != "%"])
+        )
+        for _, words in takewhile(lambda line: line[1][0].lower() != "@data", filled):
             if words[0].lower() == "@attribute":
-                zeros[_value(words[1])] = _value(words[3]) if words[2] == "{" else 0
-            elif words[0][:1] != "@" and zeros:
-                if words[1:][-3:-2] == ["{"]:
-                    file.assume("the rows' weights are left out")
-                    del words[-3:]
-                row = dict(enumerate(zeros.values() if words[0] == "{" else map(_value, words)))
-                if words[0] == "{":
-                    row.update(zip(map(int, words[1:-1:2]), map(_value, words[2:-1:2]), strict=True))
-                if len(row) != len(zeros):
-                    raise DataError(f"line {number} does not fit the {len(zeros)} attributes declared")
-                rows.append(list(row.values()))
-        frame = pd.DataFrame(rows, columns=list(zeros))
-        return {"": frame.astype({name: "category" for name, zero in zeros.items() if zero != 0})}
+                if words[2].lower() == "relational":
+                    raise DataError(f"the attribute {words[1]} is relational. Flatten it in Weka")
+                names.append(_value(words[1]))
+                zeros.append(_value(words[3]) if words[2] == "{" else 0)
+        for number, words in filled:
+            if words[1:][-3:-2] == ["{"]:
+                file.assume("the rows' weights are left out")
+                del words[-3:]
+            row = dict(enumerate(zeros if words[0] == "{" else map(_value, words)))
+            if words[0] == "{":
+                row.update(zip(map(int, words[1:-1:2]), map(_value, words[2:-1:2]), strict=True))
+            if len(row) != len(zeros):
+                raise DataError(f"line {number} does not fit the {len(zeros)} attributes declared")
+            rows.append(list(row.values()))
+        frame = pd.DataFrame(rows, columns=range(len(names)))
+        frame = frame.astype({at: "category" for at, zero in enumerate(zeros) if zero != 0})
+        return {"": frame.set_axis(names, axis=1)}
 
 
 def _value(word: str) -> str:

@@ -37,9 +37,10 @@ class Gct(Reader):
                 f"but has {len(body)} and {len(samples)}"
             )
         # -666 is CMap's mark for metadata that is missing.
-        metadata = {
-            row[0]: ["" if one == "-666" else one for one in row[1 + n_beside :][:n_samples]] for row in above
-        }
+        metadata = [
+            (row[0], ["" if one == "-666" else one for one in row[1 + n_beside :][:n_samples]])
+            for row in above
+        ]
         return _parts(body, 1 + n_beside, samples, metadata)
 
 
@@ -64,12 +65,17 @@ class Geo(Reader):
                 # Samples need not list their characteristics in one order.
                 key, has_key, value = cell.partition(": ")
                 if not (has_key and "characteristics" in field):
-                    key, value = field.removeprefix("!Sample_"), cell
+                    key, value = field, cell
                 elif not field.endswith("ch1"):
                     key += field.removeprefix("!Sample_characteristics")
                 if value:
                     fields[key.strip()][at].append(value)
-        metadata = {key: ["; ".join(own) for own in values] for key, values in fields.items()}
+        # GEO's own fields, such as !Sample_status, keep their prefix where a characteristic has their name.
+        taken, metadata = {key.casefold() for key in fields}, []
+        for key, values in fields.items():
+            short = key.removeprefix("!Sample_")
+            name = key.removeprefix("!") if short.casefold() in taken else short
+            metadata.append((name, ["; ".join(own) for own in values]))
         return _parts([line for line in lines[marks[0] + 2 : marks[1]] if line.strip()], 1, samples, metadata)
 
 
@@ -78,7 +84,9 @@ def _lines(file: File) -> list[str]:
     return re.split(r"\r\n?|\n", file.text())
 
 
-def _parts(body: list[str], start: int, samples: list[str], metadata: dict[str, list[str]]) -> dict[str, Any]:
+def _parts(
+    body: list[str], start: int, samples: list[str], metadata: list[tuple[str, list[str]]]
+) -> dict[str, Any]:
     """`body` has a line for each feature: its name, and from the cell `start` on its values."""
     end = start + len(samples)
     for line in body:
@@ -98,4 +106,5 @@ def _parts(body: list[str], start: int, samples: list[str], metadata: dict[str, 
     # pandas would take the gene NA for a gap, and 007 for a number.
     names = [line.partition("\t")[0].strip('" ') for line in body]
     assay = Assay(table.iloc[:, start:].to_numpy().T, samples, names)
-    return {"X": assay} | ({"samples": pd.DataFrame(metadata, index=samples)} if metadata else {})
+    described = pd.DataFrame([row for _, row in metadata], [name for name, _ in metadata], samples).T
+    return {"X": assay} | ({"samples": described} if metadata else {})

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spanfuse.api import File, Reader
+from spanfuse.api import DataError, File, Reader
 
 
 class Numpy(Reader):
@@ -21,6 +21,11 @@ class Numpy(Reader):
     def read(self, file: File) -> Mapping[str, Any]:
         from scipy.sparse import load_npz
 
+        if file.content.startswith(b"\x93NUMPY") and b"'|O'" in file.content[:4000].partition(b"\n")[0]:
+            raise DataError(
+                "it is a pickled array, which can run any code. If you trust it, load it in Python by "
+                "numpy.load(path, allow_pickle=True). Save an array of text with .astype(str)"
+            )
         loaded = np.load(io.BytesIO(file.content), allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {"": loaded}

@@ -1,4 +1,4 @@
-"""Parquet files."""
+"""Parquet and Feather files."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -22,3 +22,21 @@ class Parquet(Reader):
         n_rows, n_columns = table.metadata.num_rows, table.metadata.num_columns
         require_memory(3 * n_rows * n_columns, f"A table of {n_rows:,} x {n_columns:,}", "Use fewer rows.")
         return {"": table.read().to_pandas()}
+
+
+class Feather(Reader):
+    """A Feather or Arrow file, by Arrow. An index that pandas saved becomes the rows' ids."""
+
+    name: ClassVar[str] = "feather"
+    suffixes: ClassVar[tuple[str, ...]] = (".feather", ".arrow")
+
+    def recognises(self, file: File) -> bool:
+        return file.content.startswith((b"ARROW1\0\0", b"FEA1\0")) or super().recognises(file)
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        from pyarrow import BufferReader, feather, ipc
+
+        source, is_stream = BufferReader(file.content), file.content.startswith(b"\xff\xff\xff\xff")
+        return {
+            "": (ipc.open_stream(source).read_all() if is_stream else feather.read_table(source)).to_pandas()
+        }

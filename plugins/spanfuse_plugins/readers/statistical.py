@@ -1,11 +1,16 @@
-"""The files of SPSS and Stata."""
+"""The files of SPSS, Stata and SAS."""
 
 import io
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from spanfuse.api import File, Reader
+import pandas as pd
+
+from spanfuse.api import DataError, File, Reader
 from spanfuse_plugins.readers.extra import library
+
+_TRANSPORT, _SAS7BDAT = b"HEADER RECORD*******LIB", bytes(12) + b"\xc2\xea\x81\x60"
 
 
 class Spss(Reader):
@@ -37,13 +42,36 @@ class Stata(Reader):
         return {"": _labelled(library("pyreadstat", "Stata").read_dta, file)}
 
 
+class Sas(Reader):
+    """SAS data sets and transport files, by pyreadstat. `.A` to `.Z` are gaps."""
+
+    name: ClassVar[str] = "sas"
+    suffixes: ClassVar[tuple[str, ...]] = (".sas7bdat", ".xpt")
+
+    def recognises(self, file: File) -> bool:
+        return super().recognises(file) or file.content.startswith((_TRANSPORT, _SAS7BDAT))
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        if file.content.startswith(b"**COMPRESSED**"):
+            raise DataError("it is from PROC CPORT, which only SAS reads. Export it with the XPORT engine")
+        if len(re.findall(rb"HEADER RECORD\*{7}MEMB", file.content)) > 1:
+            raise DataError("it holds several SAS data sets. Export each one to a file of its own")
+        readers = library("pyreadstat", "SAS")
+        is_transport = file.content.startswith(_TRANSPORT)
+        return {"": _labelled(readers.read_xport if is_transport else readers.read_sas7bdat, file)}
+
+
 def _labelled(read: Any, file: File) -> Any:
     frame, about = read(io.BytesIO(file.content), encoding=file.encoding)
     for name, labels in about.variable_value_labels.items():
         present = set(frame[name].dropna()) - {""}
         own = {code: label for code, label in labels.items() if code in present}
         if present == set(own) and len(set(own.values())) == len(own):
-            frame[name] = frame[name].map(own).astype("category")
+            # Stata does not say whether a variable is nominal, so its codes are taken to give an order.
+            is_ordered = about.variable_measure.get(name) != "nominal" and frame[name].dtype.kind in "iuf"
+            frame[name] = pd.Categorical(
+                frame[name].map(own), [own[code] for code in sorted(own)], is_ordered
+            )
         elif own:
             code, label = next(iter(own.items()))
             file.assume(

@@ -11,7 +11,7 @@ import numpy as np
 import pyreadstat
 import pytest
 import rdata
-from scipy.io import savemat
+from scipy.io import mmwrite, savemat
 from sklearn.datasets import dump_svmlight_file
 
 from samples import TABLE, blobs, component, wave, write_anndata
@@ -86,6 +86,9 @@ def sample_file(reader, folder):
         "phylip": (".dist", text("3\na\nb\t1\nc\t2\t3\n")),
         "rds": (".rds", lambda path: rdata.write_rds(path, X, compression=None)),
         "spss": (".sav", lambda path: pyreadstat.write_sav(TABLE, path)),
+        "sas": (".xpt", lambda path: pyreadstat.write_xport(TABLE, path)),
+        "feather": (".feather", TABLE.to_feather),
+        "matrix-market": (".mtx", lambda path: mmwrite(path, X)),
         "stata": (".dta", lambda path: pyreadstat.write_dta(TABLE, path)),
     }[reader]
     write(path := folder / f"sample{suffix}")
