@@ -124,15 +124,20 @@ def special_column(
     sheet = (
         files.table(source, len(sheet.names)) if len(sheet) == 1 and not (main and len(main) == 1) else sheet
     )
-    if main is not None and sheet.whole is not None and sheet.whole.title == (main.whole or main).title:
+    is_own = main is not None and sheet.whole is not None and sheet.whole.title == (main.whole or main).title
+    if main is not None and is_own and len(sheet.names) == 1:
         return sheet.names[0] if sheet.names[0] in main.names else sheet
-    sheet = with_row_names(by_name(sheet, id_name))
-    if len(sheet.names) == 2 and len(set(sheet.cells.column(0))) > 0.9 * len(sheet):
+    sheet = sheet if is_own else with_row_names(by_name(sheet, id_name))
+    # Of two outcomes, the first is distinct as well, but ids have no fractions.
+    may_hold_ids = len(sheet.names) == 2 and not is_own and not (sheet.cells.numbers[:, 0] % 1 > 0).any()
+    if may_hold_ids and len(set(sheet.cells.column(0))) > 0.9 * len(sheet):
         files.assume(sheet.title, f"{sheet.names[0]!r} holds the rows' ids")
         sheet = sheet.identified_by(sheet.names[0])
     if len(sheet.names) != 1:
         raise DataError(
-            f"{source} has {len(sheet.names)} columns. Name one, as in {source}:COLUMN. "
+            f"{source} has {len(sheet.names)} columns. Name one, as in "
+            f"{sheet.whole.title if sheet.whole else source}:COLUMN"
+            f"{', and --drop those of the others that are no features' * is_own}. "
             f"{choices('', sheet.names)}"
         )
     return sheet
