@@ -71,6 +71,8 @@ class Grid:
     regular: tuple[bytes, int] | None = None
     """The text in UTF-8, and the offset of a line from which on it is plain CSV with this `separator`: no
     comment, no line break or stray quote in a cell. Those rows may then be read in bulk, not from `rows`."""
+    is_sparse: bool = False
+    """Whether the format leaves out the features that are zero in every sample."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ class Assay:
     """
 
     values: Any
-    """An array or a sparse matrix, with a row for each sample."""
+    """An array or a sparse matrix, with a row for each sample. A sparse matrix also says that a feature
+    which the file does not list is zero in every sample."""
     samples: Sequence[str]
     """The ids of the rows."""
     features: Sequence[str]

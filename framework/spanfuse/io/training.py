@@ -242,6 +242,7 @@ def _as_in(training: Dataset, found: Found, may_fill: bool) -> Found:
     for name, known in training.views.items():
         if name in found.tables and isinstance(known, GivenTable):
             sheet, names = found.tables[name], training.reading["views"][name]
+            sheet = sheet.with_zeros(names) if sheet.is_sparse else sheet
             own = set(sheet.names)
             missing = [column for column in names if column not in own]
             sheet = with_columns(sheet, missing, len(names), may_fill, " of the training rows")

@@ -36,7 +36,7 @@ class Biom(Reader):
         elif file.content.lstrip().startswith(b"{"):
             table = library("biom", "BIOM").Table.from_json(json.loads(file.text()))
         else:
-            return {"": replace(Delimited().read(file)[""], features_in_rows=True)}
+            return {"": replace(Delimited().read(file)[""], features_in_rows=True, is_sparse=True)}
         samples = list(table.ids())
         assay = Assay(table.matrix_data.T, samples, list(table.ids("observation")))
         metadata = pd.DataFrame([dict(one or {}) for one in table.metadata() or ()])

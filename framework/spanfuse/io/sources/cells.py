@@ -99,6 +99,7 @@ class Lines:
     """How the file writes a thousand and a half, such as "1 000,5"."""
     features_in_rows: bool = False
     gap_words: Sequence[str] = ()
+    is_sparse: bool = False
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Lines":
         cells, filled = self.cells.take(rows, columns), self.filled[rows][:, columns]

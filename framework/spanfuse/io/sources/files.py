@@ -219,6 +219,8 @@ class SourceFiles:
             sheet = replace(sheet, whole=next(alike, None))
         elif isinstance(part, Lines) and part.features_in_rows:
             sheet = replace(turned(sheet), is_assay=True)
+        if isinstance(part, Lines) and part.is_sparse:
+            sheet = replace(sheet, is_sparse=True)
         if isinstance(part, Lines | pd.DataFrame | Assay):
             self._tables[str(source)] = sheet
         return sheet
@@ -312,6 +314,7 @@ class SourceFiles:
             ids=np.array([str(name) for name in assay.samples], dtype=object),
             layout=ASSAY,
             is_assay=True,
+            is_sparse=hasattr(assay.values, "tocsr"),
         )
 
     def _from_grid(

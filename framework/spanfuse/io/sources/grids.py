@@ -39,7 +39,7 @@ def of_grid(grid: Grid, dialect: Dialect, assume: Callable[[str], None]) -> Line
                 grid, top, Bulk.of(content, start, grid.separator, len(top[-1][1])), dialect, assume
             )
     whole = whole or _row_by_row(grid, _Rows.of(chain(top, rows)), dialect, assume)
-    are_filled = whole.filled.any(axis=1)
+    whole, are_filled = replace(whole, is_sparse=grid.is_sparse), whole.filled.any(axis=1)
     return whole if are_filled.all() else whole.take(are_filled)
 
 

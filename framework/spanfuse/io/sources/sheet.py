@@ -33,6 +33,7 @@ class Sheet:
     nominal: frozenset[str] = frozenset()
     """The columns that the file declares to be categories."""
     is_sparse: bool = False
+    """Whether its format leaves out the columns that are all zero."""
     is_matrix: bool = False
     """Whether it is a matrix with names, whose target is likelier a vector beside it than a column."""
     whole: "Sheet | None" = None
@@ -159,7 +160,7 @@ class Sheet:
 
     def above(self, other: "Sheet") -> "Sheet":
         """This table, and then the rows of another with the same columns."""
-        if self.is_sparse:
+        if self.is_sparse and other.is_sparse:
             other = other.with_zeros(self.names)
         elif not (self.has_header and other.has_header) and len(self.names) == len(other.names):
             other = replace(other, names=self.names)
@@ -180,6 +181,12 @@ class Sheet:
 
     def with_zeros(self, names: Sequence[str]) -> "Sheet":
         """Those columns of a sparse file, which leaves out the ones that are all zero."""
+        if not (n_listed := len(set(names) & set(self.names))):
+            raise DataError(f"{self.title} has none of the training rows' columns, such as {listed(names)}.")
+        if n_listed < len(names):
+            self.assume(f"{len(names) - n_listed} of the training rows' columns are not listed, and so are 0")
+        if self.is_assay and n_listed < len(self.names):
+            self.assume(f"{len(self.names) - n_listed} columns that the training rows lack are left out")
         frame = pd.DataFrame(self.cells.numbers, columns=self.names).reindex(columns=names, fill_value=0.0)
         return replace(self, cells=of_array(frame.to_numpy(), Dialect()), names=names)
 
