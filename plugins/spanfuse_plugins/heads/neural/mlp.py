@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from spanfuse.api import Array, Backend, Context, Floats, Scorer, Section, Target, Views
 from spanfuse_plugins.figures import sections_for
 from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling, on_device
@@ -43,7 +45,16 @@ class Mlp(NeuralHead):
         x, y = self.validated(x, y, ctx)
         scaling, rng = self.scaling(x, y, ctx.backend), ctx.child("start").rng()
         start = drawn_trunk([x.shape[1], *self.hidden], rng)
-        start |= drawn_layer("output", self.hidden[-1], y.values.shape[1], rng)
+        start |= _draw_output(self.hidden[-1], y, rng)
         problem = self.training(perceptron, start, {}, scaling, x, y, ctx.backend)
         trained = self.trained(problem, ctx.child("solver"))
         return self.linked(Perceptron(scaling, trained.parameters, trained.curve), x, y, ctx.backend)
+
+
+def _draw_output(width: int, y: Target, rng: np.random.Generator) -> dict[str, Floats]:
+    """Draw weights for the classes as they appear, so that their names do not change the start."""
+    if y.code is None or y.labels is None:
+        return drawn_layer("output", width, y.values.shape[1], rng)
+    words = y.code.matrix[list(dict.fromkeys(y.labels.tolist()))]
+    words = words / np.linalg.norm(words, axis=0).clip(min=1e-12)
+    return {name: drawn @ words for name, drawn in drawn_layer("output", width, len(words), rng).items()}
