@@ -131,8 +131,9 @@ class KernelSpectrum(OfKernels):
     handles_absence: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("rank", "kernels")
 
-    normalize: Literal["trace", "cosine", "none"] = "trace"
-    """`trace` scales a kernel to a mean absolute eigenvalue of 1; `cosine` is K_ij / sqrt(K_ii K_jj)."""
+    normalize: Literal["trace", "cosine", "pairwise", "none"] = "trace"
+    """`trace` scales a kernel to a mean absolute eigenvalue of 1; `cosine` is K_ij / sqrt(K_ii K_jj).
+    `pairwise` is `trace` for similarities and dissimilarities, which have units, and `none` for tables."""
     extension: Literal["per-kernel", "summed"] = "per-kernel"
     """New rows are projected through each kernel, or through the pseudoinverse of the kernels' sum."""
 
@@ -150,7 +151,9 @@ class KernelSpectrum(OfKernels):
         bank = KernelBank.fit(kernels or self.kernels, x, ctx)
         spectra, factors, lengths, total = [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
-            for name, matrix in zip(bank.names, bank.training_matrices(x, backend), strict=True):
+            for view, name, matrix in zip(
+                bank.views, bank.names, bank.training_matrices(x, backend), strict=True
+            ):
                 if self.normalize == "cosine":
                     length = _lengths(backend.xp.linalg.diagonal(matrix), name, backend)
                     matrix = matrix / length[:, None] / length
@@ -158,7 +161,9 @@ class KernelSpectrum(OfKernels):
                 values, vectors = backend.eigh(matrix, self.cutoff)
                 values = backend.to_numpy(values)
                 size = float(np.abs(values).sum())
-                factors.append(n_rows / size if self.normalize == "trace" and size else 1.0)
+                is_pairwise = x.forms[view] in Precomputed.accepts
+                is_scaled = self.normalize == "trace" or (self.normalize == "pairwise" and is_pairwise)
+                factors.append(n_rows / size if is_scaled and size else 1.0)
                 spectra.append((values * factors[-1], vectors))
                 if self.extension == "summed":
                     total += matrix if factors[-1] == 1 else matrix * factors[-1]
