@@ -106,7 +106,7 @@ def find(
                     for pair in ([main, first], [more, second])
                 )
             special["target"] = first.above(replace(second, names=first.names))
-        if main.has_header and more.has_header and not (main.is_sparse and more.is_sparse):
+        if main.has_header and more.has_header and not main.is_sparse:
             needed = [name for name in main.names if name not in (id_name, *special.values())]
             missing = [name for name in set(needed) - set(more.names) if more.find(name) is None]
             missing.sort(key=needed.index)
