@@ -58,6 +58,12 @@ class Fitted:
         """What this part adds to the report's page."""
         return ()
 
+    def check_saved(self) -> None:
+        """Raise `ValueError` if the fields, which `load` has just read from a stranger's file, are unsafe.
+
+        A part needs this if compiled code trusts its arrays, or if a number in it sets how long it runs.
+        """
+
 
 def held(value: object, kind: type[Any]) -> Iterator[Any]:
     """The outermost values of this kind inside a fitted part."""

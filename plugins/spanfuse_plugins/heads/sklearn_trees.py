@@ -1,5 +1,6 @@
 """scikit-learn's trees as plain arrays, since skops does not trust its own form of them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,14 @@ from spanfuse_plugins.heads.trees import TreeScorer
 _AVERAGED = ("DecisionTree", "ExtraTree", "RandomForest")
 
 
-def tree_scorer(model: Any, words: Floats | None) -> Scorer | None:
-    """A scorer with the model's outputs, times the classes' code `words`. None unless it is made of trees."""
+def tree_scorer(model: Any, words: Floats | None, is_bounded: bool = False) -> Scorer | None:
+    """A scorer with the model's outputs, times the classes' code `words`. None unless it is made of trees.
+
+    If `is_bounded`, the outputs of boosting go through a softmax first.
+    """
+    if is_bounded and words is not None:
+        plain = tree_scorer(model, np.eye(len(words)))
+        return replace(plain, words=words) if isinstance(plain, BoostedScorer) else None
     name, mixer = type(model).__name__, np.ones((1, 1)) if words is None else words
     if name.startswith(_AVERAGED):
         trees = [one.tree_ for one in getattr(model, "estimators_", [model])]
