@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
+from spanfuse.core.fitted import held
+from spanfuse.data.cleaning import TableColumns
 from spanfuse.errors import ModelFileError, SpecError
 from spanfuse.estimators.classifier import Classifier
 from spanfuse.estimators.hardware import usable_backend
+from spanfuse.estimators.model import Model
 from spanfuse.estimators.regressor import Regressor
 from spanfuse.estimators.survival import Survival
-from spanfuse.persistence.model_file import read_model
+from spanfuse.persistence.model_file import check_sizes, read_model
 
 ESTIMATORS: dict[str, type[Classifier | Regressor | Survival]] = {
     one._task: one for one in (Classifier, Regressor, Survival)
@@ -30,12 +33,24 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor | Survival:
     """
     settings, state = read_model(Path(path))
     try:
-        cls = ESTIMATORS[state["model"].task]
-        params = state["params"]
+        model, params = state["model"], state["params"]
+        _check_whole(Path(path), model, settings)
         try:
             usable_backend(params["backend"])
         except SpecError:
             params["backend"] = "numpy"
-        return cls(settings, **params)._adopt(state["model"], settings)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        estimator = ESTIMATORS[model.task](settings, **params)._adopt(model, settings)
+    except Exception as error:  # the parts' reports fail on malformed state in any way
         raise ModelFileError(f"{path} does not hold a whole model ({error}). Save it again.") from error
+    estimator._file = os.fspath(path)
+    return estimator
+
+
+def _check_whole(path: Path, model: object, settings: object) -> None:
+    if not (isinstance(model, Model) and isinstance(settings, dict)):
+        raise TypeError("it lacks the fitted state or the spec")
+    # A resolved spec names no other file.
+    if "extends" in settings or not {"head", "calibrate"} <= settings.keys():
+        raise ValueError("its spec is not written out")
+    widths = [table.width for table in held(model.schema, TableColumns)]
+    check_sizes(path, [model.n_features, *widths, *model.fitted.widths.values()])

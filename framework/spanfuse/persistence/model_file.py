@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import operator
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from spanfuse.runtime.registry import UNPACKAGED, Entry, installed
 
 FORMAT = 2
 MAX_HEADER_BYTES = 100_000_000
+# Columns may leave no trace in a file, as padding under a tree does not.
+_UNDESCRIBED = 1_000_000
 
 
 def write_model(path: Path, spec: Mapping[str, Any], used: list[Entry], state: object) -> None:
@@ -56,10 +59,18 @@ def read_model(path: Path) -> tuple[dict[str, Any], Any]:
     if metadata.get("sha256") != _checksum(metadata["spanfuse"], arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match. Copy or save it again.")
     try:
+        check_sizes(path, [length for array in arrays.values() for length in array.shape])
         return header["spec"], restore(header["state"], arrays, _moves(header["plugins"]), header["format"])
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError) as error:
+    except Exception as error:  # malformed state fails inside NumPy, skops and the parts in any way
         versions = ", ".join(f"{name} {plugin.get('version')}" for name, plugin in header["plugins"].items())
         raise ModelFileError(f"Cannot open {path}: {error}. It was saved with {versions}.") from None
+
+
+def check_sizes(path: Path, sizes: Iterable[int]) -> None:
+    """Refuse a count of rows or columns that the file is too small to describe, before memory goes to it."""
+    for size in sizes:
+        if not 0 <= size <= path.stat().st_size + _UNDESCRIBED:
+            raise ModelFileError(f"it claims {size:,} rows or columns, and holds nothing of them")
 
 
 def _moves(plugins: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -78,7 +89,7 @@ def _header(path: Path, metadata: Mapping[str, str]) -> Any:
         raise ModelFileError(f"{path} is a safetensors file, but not a spanfuse model file.")
     try:
         header = json.loads(metadata["spanfuse"])
-        if header["format"] > FORMAT:
+        if operator.index(header["format"]) > FORMAT:
             raise ModelFileError(
                 f"{path} has the newer format {header['format']}, and this spanfuse reads up to {FORMAT}. "
                 "Upgrade spanfuse to open it."

@@ -14,12 +14,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spanfuse.core.fitted import Fitted, fitted_class, tag_of
-from spanfuse.errors import ModelFileError, listed
+from spanfuse.errors import ModelFileError
+from spanfuse.persistence.field_types import check_fields
 from spanfuse.persistence.migration import migrate
+from spanfuse.persistence.skops_archive import pack, unpack, version_advice
 
 Arrays = dict[str, NDArray[Any]]
 
 _MOMENTS: dict[str, type[datetime.date]] = {"datetime": datetime.datetime, "date": datetime.date}
+# Texts may be a selection from an array of longer ones, and then keep its width.
+_MOST_BYTES_PER_LETTER = 2000
 
 
 def flatten(state: object) -> tuple[Any, Arrays]:
@@ -71,27 +75,13 @@ def flatten(state: object) -> tuple[Any, Arrays]:
                 "fields": {name: flat(getattr(value, name), f"{tag}.{name}") for name in names},
             }
         if type(value).__module__.startswith("sklearn."):
-            return {"skops": stored(value, np.frombuffer(_packed(value), np.uint8))}
+            return {"skops": stored(value, np.frombuffer(pack(value), np.uint8))}
         raise ModelFileError(
             f"Cannot save the {type(value).__name__} in {where}. A model file holds NumPy arrays, "
             "JSON values and dataclasses that subclass Fitted."
         )
 
     return flat(state, "the model"), arrays
-
-
-def _packed(estimator: object) -> bytes:
-    """Only what skops opens without being told to trust it, so that a model file can run no code."""
-    from skops.io import dumps, get_untrusted_types
-
-    content: bytes = dumps(estimator)
-    if untrusted := get_untrusted_types(data=content):
-        raise ModelFileError(
-            f"Cannot save the {type(estimator).__name__}: it holds {listed(untrusted)}, which cannot be "
-            "opened safely. A forest or gradient boosting can be saved as the head itself, outside any "
-            "pipeline or ensemble, and the head `mlp` replaces scikit-learn's perceptron."
-        )
-    return content
 
 
 def restore(
@@ -109,7 +99,7 @@ def restore(
             case {"array": key}:
                 return arrays[key]
             case {"items": items, "dtype": dtype, "shape": shape}:
-                return np.fromiter(restored(items), dtype=np.dtype(dtype)).reshape(shape)
+                return _array_of(restored(items), np.dtype(dtype)).reshape(shape)
             case {"float": text}:
                 return float(text)
             case {"bytes": text}:
@@ -124,16 +114,30 @@ def restore(
             case {"dict": pairs}:
                 return dict(restored(pairs))
             case {"skops": key}:
-                from skops.io import loads
-
-                return loads(arrays[key].tobytes())
+                return unpack(arrays[key].tobytes())
             case {"fitted": tag, "fields": fields}:
                 package, _, name = str(tag).partition(".")
                 tags = [*(f"{new}.{name}" for old, new in moves if old == package), tag]
                 cls = next(filter(None, map(fitted_class, tags)), None)
                 if cls is None:
                     raise ModelFileError(f"it holds a {tag}, which no installed plugin defines")
-                return cls(**migrate(tag, {name: restored(one) for name, one in fields.items()}, written_in))
+                given = migrate(tag, {name: restored(one) for name, one in fields.items()}, written_in)
+                check_fields(cls, given)
+                part = cls(**given)
+                try:
+                    part.check_saved()
+                except (AttributeError, TypeError, ValueError) as error:
+                    raise ModelFileError(f"{error}{version_advice(part)}") from None
+                return part
+            case dict():
+                raise ModelFileError(f"it holds a value of the unknown kind {list(value)[:3]}")
         return value
 
     return restored(flat)
+
+
+def _array_of(items: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A few letters of a dtype can ask for gigabytes an item."""
+    if dtype.kind not in "OUSmMc" or dtype.itemsize * len(items) > _MOST_BYTES_PER_LETTER * len(repr(items)):
+        raise ModelFileError(f"it holds an array of the type {dtype}, which its items do not have")
+    return np.fromiter(items, dtype)

@@ -34,6 +34,10 @@ class TreeScorer(Scorer):
         values = backend.asarray(self.values)
         return sum(values[leaves] for leaves in self.leaves(x, backend)) / len(self.roots)
 
+    def check_saved(self) -> None:
+        if self.depth > len(self.columns) or len(self.roots) > len(self.columns):
+            raise ValueError("its trees have fewer nodes than they claim")
+
     def leaves(self, x: Views, backend: Backend) -> Array:
         """For each tree, the leaf of each row."""
         used, positions = np.unique(self.columns, return_inverse=True)

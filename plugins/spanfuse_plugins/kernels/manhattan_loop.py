@@ -9,6 +9,9 @@ _COLUMNS = 1024
 
 @vectorised
 def add_distances(left: Floats, right: Floats, found: Floats) -> None:
+    # A model file may give the right rows, and numba checks no bounds.
+    if left.shape[1] != right.shape[1]:
+        raise ValueError("The rows differ in width.")
     for first in range(0, left.shape[1], _COLUMNS):
         for j in range(len(right)):
             other = right[j, first : first + _COLUMNS]

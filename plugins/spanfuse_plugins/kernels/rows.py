@@ -18,6 +18,12 @@ class SparseRows(Fitted):
     offset: Floats
     levels: Floats | None
 
+    def check_saved(self) -> None:
+        from scipy.sparse import csr_array
+
+        shape = (len(self.indptr) - 1, len(self.offset))
+        csr_array((self.data, self.indices, self.indptr), shape).check_format(full_check=True)
+
 
 def rows_of(view: View, backend: Backend) -> Floats | SparseRows:
     """In NumPy, and apart from the user's array."""

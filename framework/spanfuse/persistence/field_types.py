@@ -1,0 +1,45 @@
+"""Hold what a file gives a fitted part to the types that the part declares."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import numpy as np
+
+from spanfuse.core.fitted import Fitted
+from spanfuse.errors import ModelFileError
+
+# A plugin's annotations need not be exact, so its parts answer for themselves in `check_saved`.
+_TYPED_PACKAGES = ("spanfuse", "spanfuse_plugins")
+_SCALARS: dict[Any, Any] = {float: int | float, int: int, bool: int, str: str, NoneType: NoneType}
+_KINDS = {np.float64: "biuf", np.int64: "iu", np.bool_: "b"}
+
+
+def check_fields(cls: Any, given: Mapping[str, Any]) -> None:
+    """Refuse a field of another type, such as a function's name that is not among those of a `Literal`."""
+    if cls.__module__.partition(".")[0] in _TYPED_PACKAGES:
+        for field in dataclasses.fields(cls):
+            if field.name in given and not _conforms(given[field.name], field.type):
+                raise ModelFileError(f"the `{field.name}` of its {cls.__name__} is malformed")
+
+
+def _conforms(value: Any, annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    if origin in (Union, UnionType):
+        return any(_conforms(value, option) for option in arguments)
+    if origin is Literal:
+        return value in arguments
+    if origin is np.ndarray:
+        kinds = _KINDS.get(get_args(arguments[-1])[0])
+        return isinstance(value, np.ndarray) and (not kinds or not value.size or value.dtype.kind in kinds)
+    if origin in (Mapping, dict):
+        return isinstance(value, dict) and all(_conforms(pair, tuple[arguments]) for pair in value.items())  # type: ignore[valid-type]
+    if origin in (Sequence, list, tuple):
+        if not isinstance(value, list | tuple):
+            return False
+        each = arguments if origin is tuple and ... not in arguments else arguments[:1] * len(value)
+        return len(each) == len(value) and all(map(_conforms, value, each))
+    if isinstance(origin, type) and issubclass(origin, Fitted):
+        return isinstance(value, origin)
+    return isinstance(value, _SCALARS.get(origin, object))
