@@ -9,14 +9,18 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 # The first layers of a sound model need some samples to give even one frame.
 _SHORTEST_SECONDS = 0.1
+# Not all of Pillow's: EPS is a program, which it would have Ghostscript run.
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "PPM", "ICO", "PCX", "TGA")
 
 
 def decoded_image(content: bytes) -> Image.Image:
     """Upright and in RGB, with white behind what is transparent."""
+    Image.init()
     try:
-        image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+        formats = [one for one in _FORMATS if one in Image.OPEN]
+        image = ImageOps.exif_transpose(Image.open(io.BytesIO(content), formats=formats))
     except UnidentifiedImageError:
-        raise ValueError("it is not an image in a format that Pillow reads") from None
+        raise ValueError(f"it is not an image in a format that it takes: {', '.join(formats)}") from None
     if image.mode in ("I", "F"):
         raise ValueError("its 32-bit pixels have no fixed range. Save it with 8 or 16 bits")
     if image.mode.startswith("I;16"):

@@ -3,6 +3,7 @@
 import math
 import os
 import signal
+import uuid
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
@@ -168,8 +169,8 @@ def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], l
             enable_checkpointing=any(isinstance(one, pl.callbacks.Checkpoint) for one in callbacks),
             enable_progress_bar=any(isinstance(one, pl.callbacks.ProgressBar) for one in callbacks),
             enable_model_summary=False,
-            # Not the working folder, where under SLURM another job's checkpoint would be resumed.
-            default_root_dir="spanfuse-training",
+            # A folder that does not exist, since under SLURM Lightning unpickles any checkpoint it finds.
+            default_root_dir=f"spanfuse-training/{uuid.uuid4().hex}",
         ).fit(learner, range(learner.regimen.n_batches if learner.is_watched else 1))
     parameters, losses = learner.best or learner.values(), learner.curve["training"]
     kept = losses[int(np.argmin(learner.curve["held_out"])) if learner.best else -1] if losses else 0.0
