@@ -1,5 +1,6 @@
 """Threads for the work that BLAS does not do. There are as many as BLAS may use, so they share its limit."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,7 @@ Result = TypeVar("Result")
 
 # Thread limits are the process's, so of two blocks at once only the first sets and restores them.
 _LIMITING = threading.Lock()
-_lent: ContextVar[int] = ContextVar("lent", default=1)
+_lent: ContextVar[int] = ContextVar("lent", default=0)
 # A band of this many entries stays in a core's cache over several passes.
 _BAND_ENTRIES = 2**17
 # Fewer entries than this are done before the threads have started.
@@ -93,17 +94,27 @@ def one_thread() -> Iterator[int]:
     with ExitStack() as stack:
         with _LIMITING:
             # The most, since some packages bring a BLAS that was built without threads.
-            had = max((pool.num_threads for pool in _thread_pools().lib_controllers), default=1)
+            had = max((pool.num_threads for pool in _thread_pools("blas").lib_controllers), default=0)
             if had > 1:
-                stack.enter_context(_thread_pools().limit(limits=1))
-        n_threads = max(had, _lent.get())
+                stack.enter_context(_thread_pools("blas").limit(limits=1))
+        n_threads = max(had, _lent.get()) or _count_allowed_threads()
         stack.callback(_lent.reset, _lent.set(n_threads))
         yield n_threads
 
 
+def _count_allowed_threads() -> int:
+    """Count the cores, within OpenMP's limit, where BLAS tells of no threads, as Apple's Accelerate does."""
+    from joblib import cpu_count
+
+    written = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+    limits = [int(text) for text in written if text.isdecimal() and int(text)]
+    limits += [pool.num_threads for pool in _thread_pools("openmp").lib_controllers]
+    return int(min([cpu_count(), *limits]))
+
+
 @cache
-def _thread_pools() -> Any:
+def _thread_pools(kind: str) -> Any:
     import scipy.linalg  # noqa: F401 (so that its BLAS is among those found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api=kind)
