@@ -1,10 +1,10 @@
 """Tables as text: for a terminal, for a spreadsheet, and for a notebook."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from types import SimpleNamespace
 
 from rich.cells import cell_len
 
@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"(?![+-]+$|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$)[=+\-@\t
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
     """Safe to open in a spreadsheet."""
-    text, guarded = io.StringIO(), set()
+    lines, guarded = list[str](), set()
 
     def as_text(value: object) -> str:
         if isinstance(value, str) and _FORMULA.match(value):
@@ -25,10 +25,11 @@ def as_csv(rows: Iterable[Sequence[object]]) -> str:
             return f"'{value}"
         return str(value)
 
-    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+    # The writer quotes a lone carriage return only if its own lines end with one.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(map(as_text, row) for row in rows)
     if guarded:
         warn(f"a spreadsheet would run {listed(sorted(guarded))}, so an apostrophe is put in front.")
-    return text.getvalue()
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
 def as_html(rows: Sequence[Sequence[object]]) -> str:

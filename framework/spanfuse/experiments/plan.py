@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
-from spanfuse.core.grids import Point, expand_grid
+from spanfuse.core.grids import Point, expand_grid, limit_models
 from spanfuse.errors import SpecError, choices
 from spanfuse.evaluation.models import Run
 from spanfuse.io.reading import read
@@ -88,9 +88,16 @@ class Plan(BaseModel):
     def runs(self, folder: Path, backend: Any) -> Iterator[tuple[Run, str | None]]:
         """Each with the title of the run that it is an ablation of, if it is one."""
         unused = {*self.sweep, *(f"ablations.{name}" for name in self.ablations)}
-        for name, written in _by_name(self.specs).items():
-            source = _located(written, folder) if isinstance(written, str) else _extending(written, folder)
-            for point in self._points(source):
+        sources = {
+            name: _located(written, folder) if isinstance(written, str) else _extending(written, folder)
+            for name, written in _by_name(self.specs).items()
+        }
+        points: dict[str, list[Point]] = {}
+        for name, source in sources.items():
+            points[name] = list(self._points(source))
+            limit_models(sum(map(len, points.values())) * (1 + len(self.ablations)), "The experiment")
+        for name, source in sources.items():
+            for point in points[name]:
                 whole = Run.of(source, None, point, name, backend=backend)
                 unused -= point.keys()
                 yield whole, None

@@ -22,6 +22,8 @@ _LATEX |= {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     **{one: f"\\{one}" for one in "&%$#_{}"},
+    # At the start of a row, these would be read as options of the line break before it.
+    **{one: f"{{{one}}}" for one in "[]*"},
 }
 Rows = list[list[str]]
 
@@ -92,7 +94,7 @@ class Experiment:
             return f"| {' | '.join(cells)} |"
 
         def escaped(text: str) -> str:
-            return re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", text)
+            return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", printable(text))
 
         tables = self._tables(escaped, "**{}**".format)
         return (
@@ -111,7 +113,7 @@ class Experiment:
             )
 
         tables = self._tables(
-            lambda text: "".join(_LATEX.get(one, one) for one in text), r"\textbf{{{}}}".format
+            lambda text: "".join(_LATEX.get(one, one) for one in printable(text)), r"\textbf{{{}}}".format
         )
         return "\n\n".join(map(tabular, tables)) + "\n"
 
@@ -143,8 +145,7 @@ class Experiment:
                 [[escaped(one) for one in (f"{name}: difference (95%)", *sets)]],
             )
             for model in dict.fromkeys([*self._titles, *frame["model"]]):
-                found, title = [cells.get((model, one)) for one in sets], printable(model)
-                line = [escaped(title)]
+                found, line = [cells.get((model, one)) for one in sets], [escaped(model)]
                 for row, data in zip(found, sets, strict=True):
                     text = (
                         escaped(write(row.mean) + (f" ± {write(row.std)}" if row.std else "")) if row else "-"
@@ -161,7 +162,7 @@ class Experiment:
                     against = self._ablation_of.get(model, self._titles[0])
                     gaps.append(
                         [
-                            escaped(f"{title} less {printable(against)}"),
+                            escaped(f"{model} less {against}"),
                             *(_difference(row, write) for row in found),
                         ]
                     )
