@@ -32,6 +32,7 @@ from spanfuse.core.fitted import Fitted, Section
 from spanfuse.core.grids import expand_grid
 from spanfuse.core.memory import require_memory
 from spanfuse.core.progress import Progress
+from spanfuse.core.silencing import silence_logs, silence_warnings
 from spanfuse.data.batches import in_batches
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
@@ -163,6 +164,8 @@ __all__ = [
     "register",
     "require_memory",
     "scaled_bound",
+    "silence_logs",
+    "silence_warnings",
     "slot",
     "spectral_norm",
     "spread",

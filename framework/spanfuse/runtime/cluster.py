@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
+from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import SolverError
 from spanfuse.runtime.travel import Held
 
@@ -129,8 +130,7 @@ def _finished(tasks: list[Any]) -> Generator[tuple[int, Any], None, None]:
     from distributed import KilledWorker, as_completed
 
     client = _client()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
+    with silence_warnings("Sending large graph"):
         futures = client.compute(tasks)
     positions = {future.key: position for position, future in enumerate(futures)}
     try:
@@ -203,7 +203,7 @@ class _Worker:
             else:
                 show(message, category, *rest, **more)
 
-        self._undo.enter_context(warnings.catch_warnings())
+        self._undo.callback(setattr, warnings, "showwarning", show)
         warnings.showwarning = keep
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spanfuse.core.grids import Point
+from spanfuse.core.silencing import silence_logs
 from spanfuse.errors import MissingExtraError
 from spanfuse.specs.ranges import Choices, Range, as_key
 from spanfuse.specs.search import Dimension
@@ -25,9 +26,9 @@ _MOST_DRAWS = 10_000
 
 def proposed(space: Space, earlier: Sequence[Trial], count: int, seed: int, is_loss: bool) -> list[Point]:
     """`count` untried points, or all that are left. The same arguments give the same points."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     rng = np.random.default_rng([seed, len(earlier)])
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=int(rng.integers(2**32))))
+    with silence_logs("optuna.storages._in_memory"):
+        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=int(rng.integers(2**32))))
     study.add_trials(_told(space, earlier, is_loss))
     batch = [space.untouched] if space.untouched is not None and not earlier else []
     while len(batch) < count:

@@ -1,12 +1,19 @@
 """General solvers for any problem that states itself in cvxpy."""
 
-import warnings
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 from pydantic import PositiveFloat, PositiveInt
 
-from spanfuse.api import Context, ConvexProblem, Solution, Solver, SolverError, warn_stopped_early
+from spanfuse.api import (
+    Context,
+    ConvexProblem,
+    Solution,
+    Solver,
+    SolverError,
+    silence_warnings,
+    warn_stopped_early,
+)
 
 _SCS_INTERRUPTED = -5
 # A factor on the tolerance, for fits that only compare settings.
@@ -41,9 +48,8 @@ class ConicSolver(Solver):
                 f"state() of {type(problem).__name__} is none. Restate it, or write a solver for it."
             )
         try:
-            with warnings.catch_warnings():
-                # cvxpy's advice is about cvxpy; an inexact result is reported below in the spec's terms.
-                warnings.simplefilter("ignore", UserWarning)
+            # cvxpy's advice is about cvxpy; an inexact result is reported below in the spec's terms.
+            with silence_warnings(category=UserWarning, module=rf"cvxpy\b|{__name__}"):
                 data, chain, inverse = program.get_problem_data(self.name.upper(), solver_opts=options)
                 result = chain.solve_via_data(program, data, solver_opts=options)
                 gap = self.gap(result)
