@@ -12,7 +12,7 @@ from numba.core import caching, serialize
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-class _CheckedCode(caching.CompileResultCacheImpl):
+class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
     """Machine code under zlib's checksum, since running damaged code would crash the process."""
 
     def reduce(self, result: Any) -> bytes:
@@ -22,7 +22,7 @@ class _CheckedCode(caching.CompileResultCacheImpl):
         return super().rebuild(context, pickle.loads(zlib.decompress(payload)))
 
 
-class _OptionalCache(caching.FunctionCache):
+class _OptionalCache(caching.FunctionCache):  # type: ignore[misc]
     """A cache only saves time, so a loop is compiled anew where its files cannot be read or written."""
 
     _impl_class = _CheckedCode

@@ -39,6 +39,7 @@ def silence_warnings(
     finally:
         with _EDITING:
             # Another thread may be inside `catch_warnings`, which works on a copy of the list.
+            filters: Any
             for filters in (first, warnings.filters):
                 filters[:] = [one for one in filters if one is not own]
 

@@ -1,7 +1,6 @@
 """The optimum of a convex problem's cvxpy statement, and how far a point is from its feasible set."""
 
 import copy
-import warnings
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem
 from spanfuse.core.arrays import Floats
+from spanfuse.core.silencing import silence_warnings
 from spanfuse.testing.cases import reference_backend
 from spanfuse.testing.verdicts import Snapshot, require, snapshot
 
@@ -80,7 +80,7 @@ class Referee:
                 for one, at, by, size in zip(variables, optimum, shift, sizes, strict=True)
             ]
             nearest = cp.Problem(cp.Minimize(sum(misses)), self._program.constraints)
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
+            with silence_warnings(category=UserWarning):
                 _solve(nearest)
             if nearest.status != cp.OPTIMAL:
                 continue  # a point that is nearly feasible proves nothing
