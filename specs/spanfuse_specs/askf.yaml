@@ -8,4 +8,4 @@ encoders:
     extension: per-kernel
 codebook: one-vs-rest
 head: {use: minimax-svm, C: auto, p: 2}
-keep_rows: true
+keep_rows: auto

@@ -1,5 +1,5 @@
 # Try what suits the data's shape on folds of the training rows, and blend what does well.
-keep_rows: true
+keep_rows: auto
 head:
   use: select
   members:

@@ -5,6 +5,6 @@ head:
   penalties:
     - l1
     - {use: agreement, strength: 0.02}
-keep_rows: true
+keep_rows: auto
 search:
   head.penalties.agreement.strength: {low: 0.001, high: 1, log: true}

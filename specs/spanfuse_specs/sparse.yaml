@@ -6,4 +6,4 @@ head:
     - l1
     - {use: l2, share: 0.1}
     - {use: group, by: view, share: 0.1}
-keep_rows: true
+keep_rows: auto

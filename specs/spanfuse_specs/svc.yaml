@@ -2,4 +2,4 @@
 encoders: [standardize]
 codebook: one-vs-one
 head: {use: svm, kernel: rbf, C: 10}
-keep_rows: true
+keep_rows: auto

@@ -2,4 +2,4 @@
 head:
   use: spot
   members: {askf: askf, ahse: ahse, wbsnn: wbsnn}
-keep_rows: true
+keep_rows: auto

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.core.notes import note
 from spanfuse.errors import DataError
 from spanfuse.estimators.classifier import Classifier
 from spanfuse.estimators.regressor import Regressor
-from spanfuse.estimators.survival import Survival
+from spanfuse.estimators.survival import POOLED, Survival
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,8 @@ class Uncertainty:
     by_class: bool = False
     times: str = ""
     """In survival, with commas between them."""
+    strata: Any = None
+    """The rows' strata, for those times."""
 
     def columns(self, model: Classifier | Regressor | Survival, X: Any) -> dict[str, Any]:
         if self.by_class and self.confidence_level is None:
@@ -36,7 +37,7 @@ class Uncertainty:
             if self.confidence_level is None:
                 return {}
             lower, upper = np.moveaxis(model.predict_interval(X, self.confidence_level), 1, 0)
-            return _by_target("lower", lower) | _by_target("upper", upper)
+            return _by_target(model, "lower", lower) | _by_target(model, "upper", upper)
         tables: dict[str, Any] = {"probability": model.predict_proba(X)} if self.probabilities else {}
         if self.confidence_level is not None:
             tables["in_set"] = model.predict_set(X, self.confidence_level, by_class=self.by_class).astype(int)
@@ -51,10 +52,15 @@ class Uncertainty:
             raise DataError("A survival model has no classes or intervals. For its probabilities, give --at.")
         if not self.times:
             return {}
-        if model._model.strata:
-            note("the chances are under one baseline hazard for all strata")
+        if model._model.study.strata and self.strata is None:
+            column = model._model.reading.get("strata")
+            raise DataError(
+                f"This model has a baseline hazard for each stratum{f' of {column!r}' if column else ''}, "
+                f"which the rows do not give. Name theirs with --strata, or give --strata {POOLED} for the "
+                "baseline of all strata together."
+            )
         times = [one.strip() for one in self.times.split(",")]
-        curves = model.predict_survival_function(X, times)
+        curves = model.predict_survival_function(X, times, strata=self.strata)
         return {f"survival_{time}": own for time, own in zip(times, curves.T, strict=True)}
 
 
@@ -63,11 +69,14 @@ def prediction_table(
 ) -> list[tuple[Any, ...]]:
     """A header, and then the rows in the order given."""
     extras = uncertainty.columns(model, X)
-    named = [*_by_target("prediction", model.predict(X)).items(), *extras.items()]
+    named = [*_by_target(model, "prediction", model.predict(X)).items(), *extras.items()]
     columns = named if ids is None else [(id_name, ids), *named]
     return list(zip(*([name, *values] for name, values in columns), strict=True))
 
 
-def _by_target(title: str, values: Any) -> dict[str, Any]:
+def _by_target(model: Classifier | Regressor | Survival, title: str, values: Any) -> dict[str, Any]:
     columns = values.reshape(len(values), -1).T
-    return {title if len(columns) == 1 else f"{title}_{at}": own for at, own in enumerate(columns)}
+    if len(columns) == 1:
+        return {title: columns[0]}
+    names = model._model.study.targets or range(len(columns))
+    return {f"{title}_{name}": own for name, own in zip(names, columns, strict=True)}

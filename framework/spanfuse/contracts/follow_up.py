@@ -35,6 +35,10 @@ class FollowUp(Fitted):
         """That of some rows."""
         return type(self)(self.time[rows], self.event[rows], self.stratum[rows])
 
+    def chance_observed(self, until: Floats) -> Floats:
+        """The chance that an event at each of these times is seen: that of no censoring before it."""
+        return self.kaplan_meier(np.nextafter(until, -np.inf), of_censoring=True)
+
     def kaplan_meier(self, times: Floats, of_censoring: bool = False) -> Floats:
         """The share that is free of the event after each time, or else the share not yet censored."""
         moments, at = np.unique(self.time, return_inverse=True)

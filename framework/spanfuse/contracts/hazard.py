@@ -1,5 +1,6 @@
 """Survival curves from risks: one temperature, and Breslow's estimate of the baseline hazard."""
 
+import decimal
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,8 @@ from spanfuse.core.fitted import Fitted
 _SLOPES = (0.02, 20.0)
 # How far beyond the risks that calibration saw a new one counts, as a share of their range.
 _REACH = 0.25
+# A smoothed baseline pools this many events between its knots, so that it shows no one row's time.
+_POOLED_EVENTS = 5
 
 
 @dataclass(frozen=True)
@@ -25,28 +28,40 @@ class Hazard(Fitted):
     reach: Floats
     """The least and the greatest risk that count."""
     times: Floats
-    """Those of the events."""
+    """The knots of the baselines."""
     baselines: Floats
     """At the greatest risk: a row for each stratum and a last for them all, a column for 0 and each time."""
     end: float
-    """That of the longest follow-up."""
+    """The longest follow-up, rounded up."""
+    is_stepwise: bool = True
+    """Whether the knots are the events' times, with a step at each. Otherwise lines join the knots."""
 
     @classmethod
-    def of(cls, risk: Floats, truth: Target, temperature: float | None = None) -> Self:
+    def of(
+        cls, risk: Floats, truth: Target, temperature: float | None = None, is_stepwise: bool = False
+    ) -> Self:
         """From the risks of rows that a model was not fitted on. By default the temperature is fitted too."""
         known = truth.followed
         temperature = temperature or _fitted_temperature(risk, truth)
         reach = np.array([risk.min(), risk.max()]) + _REACH * np.ptp(risk) * np.array([-1, 1])
-        times, hazards = np.unique(known.time[known.event]), truth.weight * _ratios(risk, reach, temperature)
+        times, counts = np.unique(known.time[known.event], return_counts=True)
+        hazards = truth.weight * _ratios(risk, reach, temperature)
         strata = [*(known.stratum == at for at in range(known.stratum.max() + 1)), np.ones(len(risk), bool)]
-        baselines = [_breslow(known.take(own), truth.weight[own], hazards[own], times) for own in strata]
-        return cls(temperature, reach, times, np.array(baselines), float(known.time.max()))
+        steps = np.array(
+            [_breslow(known.take(one), truth.weight[one], hazards[one], times) for one in strata]
+        )
+        knots = times if is_stepwise else _knots(times, counts)
+        baselines = steps[:, np.r_[0, np.searchsorted(times, knots, "right")]]
+        return cls(temperature, reach, knots, baselines, _round_up(known.time.max()), is_stepwise)
 
     def survival(self, risk: Floats, times: Floats, stratum: Ints | None = None) -> Floats:
         """A row for each risk, and a column for each time."""
         own = np.full(len(risk), -1) if stratum is None else np.minimum(stratum, len(self.baselines) - 1)
-        baselines = self.baselines[:, np.searchsorted(self.times, times, "right")][own]
-        return np.asarray(np.exp(-baselines * _ratios(risk, self.reach, self.temperature)[:, None]))
+        if self.is_stepwise:
+            baselines = self.baselines[:, np.searchsorted(self.times, times, "right")]
+        else:
+            baselines = np.array([np.interp(times, self.times, one[1:]) for one in self.baselines])
+        return np.asarray(np.exp(-baselines[own] * _ratios(risk, self.reach, self.temperature)[:, None]))
 
     def loss(self, risk: Floats, truth: Target) -> float:
         """Minus the log partial likelihood of these risks at this temperature, for each event."""
@@ -73,13 +88,27 @@ def brier_errors(curves: Floats, times: Floats, truth: FollowUp, censoring: Foll
         Of the shape of `curves`.
     """
     is_free = truth.time[:, None] > times
-    chances = censoring.kaplan_meier(np.minimum(truth.time[:, None], times), of_censoring=True)
+    followed = censoring.kaplan_meier(times, of_censoring=True)
+    chances = np.where(is_free, followed, censoring.chance_observed(truth.time)[:, None])
     is_known = (is_free | truth.event[:, None]) & (chances > 0)
     return np.asarray(is_known * (curves - is_free) / np.sqrt(np.where(is_known, chances, 1)))
 
 
 def _ratios(risk: Floats, reach: Floats, temperature: float) -> Floats:
     return np.asarray(np.exp(np.maximum((risk.clip(*reach) - reach[1]) / temperature, -600)))
+
+
+def _knots(times: Floats, counts: Ints) -> Floats:
+    """Place a knot between events after every few of them. A time that many events share keeps its step."""
+    shared = times[counts >= _POOLED_EVENTS]
+    starts_pool = np.diff((np.cumsum(counts) - counts) // _POOLED_EVENTS) > 0
+    between = ((times[1:] + times[:-1]) / 2)[starts_pool]
+    last = _round_up(times.max(initial=0), digits=2)
+    return np.unique(np.r_[0, between, np.nextafter(shared, -np.inf), shared, last])
+
+
+def _round_up(time: float, digits: int = 3) -> float:
+    return float(decimal.Context(digits, decimal.ROUND_CEILING).create_decimal(str(time)))
 
 
 def _breslow(known: FollowUp, weight: Floats, hazards: Floats, times: Floats) -> Floats:

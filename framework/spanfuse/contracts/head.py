@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
+import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.contracts.backend import Backend
@@ -16,7 +17,7 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.hazard import Hazard
 from spanfuse.contracts.sums import Sums
 from spanfuse.contracts.target import Target
-from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance
 from spanfuse.data.batches import in_batches
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
@@ -230,7 +231,25 @@ class Codebook(Component):
     kind: ClassVar[str] = "codebook"
     needs_order: ClassVar[bool] = False
     """Whether the classes must have an order. They are then numbered from the lowest."""
+    is_arbitrary: ClassVar[bool] = False
+    """Whether chance decides which class gets which code word, and that choice changes the model."""
 
     @abstractmethod
     def design(self, n_classes: int, ctx: Context, pilot: Callable[[], Pilot | None]) -> Code:
         """`pilot()` fits the spec on one-hot targets, and gives None if no row can be spared."""
+
+    def design_for(self, y: Target, ctx: Context, pilot: Callable[[], Pilot | None]) -> Code:
+        """Call `design`. Arbitrary code words go to the classes as they appear, whatever their names."""
+        assert y.code is not None
+        assert y.labels is not None
+        n_classes = len(y.code.matrix)
+        if not self.is_arbitrary:
+            return self.design(n_classes, ctx, pilot)
+        ranks = number_by_appearance(np.append(y.labels, range(n_classes)))[-n_classes:]
+
+        def renumber() -> Pilot | None:
+            found = pilot()
+            return found and Pilot(found.scores[:, np.argsort(ranks)], ranks[found.labels], found.weight)
+
+        code = self.design(n_classes, ctx, renumber)
+        return replace(code, matrix=code.matrix[ranks])

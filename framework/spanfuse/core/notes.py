@@ -37,14 +37,24 @@ def note(message: str) -> None:
         show(message)
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Say what may be wrong."""
     note(WARNING + message)
+    _raise_warning(message, category)
+
+
+def remind(message: str) -> None:
+    """Say what the user must know, though nothing is wrong. In Python, that takes a warning."""
+    note(message)
+    _raise_warning(message, DataWarning)
+
+
+def _raise_warning(message: str, category: type[Warning]) -> None:
     if not _terminal.get():
         # At the user's own line, however deep inside the library this is.
         modules = (one.frame.f_globals.get("__name__", "") for one in inspect.stack(0))
         depth = sum(1 for _ in takewhile(lambda name: name.startswith("spanfuse."), modules))
-        warnings.warn(_as_arguments(message), DataWarning, stacklevel=depth + 1)
+        warnings.warn(_as_arguments(message), category, stacklevel=depth + 1)
 
 
 @contextmanager

@@ -263,6 +263,7 @@ class TableColumns(Fitted):
             np.copyto(values, means, where=is_nan & ~cells)
             check_finite(values, what, self.names)
             if self.gap_meaning and meaning not in (None, ZERO) and cells.any():
+                gaps = cells
                 if meaning == UNKNOWN and (lacking := self._find_lacking(is_nan, data, absent)).any():
                     facts["is_lacking"] = lacking
         table = DenseTable(values, facts, gaps)

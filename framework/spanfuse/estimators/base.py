@@ -21,14 +21,16 @@ from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Array, Floats, Ints
 from spanfuse.core.fitted import held
-from spanfuse.core.notes import warn
+from spanfuse.core.notes import remind, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import patterns
 from spanfuse.data.batches import batches
 from spanfuse.data.forms import DenseTable, Proximity, Rows
+from spanfuse.data.gaps import ZERO
 from spanfuse.data.intake import as_views, on_backend
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.streams import as_stream, is_stream, slices
+from spanfuse.data.study import Study
 from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.conformal import error_limits
@@ -38,8 +40,10 @@ from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.inspection import Inspection
 from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
+from spanfuse.estimators.refits import TrainingRows
 from spanfuse.estimators.reliance import reliance
-from spanfuse.io.dataset import READING, Dataset
+from spanfuse.io.attributes import READING, carried
+from spanfuse.io.dataset import Dataset
 from spanfuse.persistence.model_file import write_model
 from spanfuse.runtime.registry import installed
 from spanfuse.runtime.unpackaged import packed, receive
@@ -113,7 +117,8 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         sample_weight : array, optional
             A row of weight zero is left out altogether.
         groups : array, optional
-            No inner split puts one group on both sides. By default, copies of a row are a group.
+            No inner split puts one group on both sides. By default, rows that share a name are a group,
+            or else copies of a row.
         times : array, optional
             Numbers, dates or an ordered Categorical. No inner split trains on rows later than those it
             validates on.
@@ -122,18 +127,30 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         -------
         self
         """
-        reading = X.reading if isinstance(X, Dataset) else getattr(X, "attrs", {}).get(READING)
-        if isinstance(X, Dataset):
-            data = Dataset.of(X, y, groups, times)
-            rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
-            X, y, extras = (
-                data.X if data.is_test is None else data.rows(rows),
-                data.target(rows),
-                data.extras(rows),
-            )
-            groups, times = extras.get("groups"), extras.get("times")
-        model, settings = Fit.of(self, y).anew(X, y, sample_weight, groups, times)
-        return self._adopt(replace(model, reading=dict(reading)) if reading else model, settings)
+        if not isinstance(X, Dataset):
+            study, groups, times = carried(X, y, groups, times)
+            reading = getattr(X, "attrs", {}).get(READING, {})
+            return self._fit(X, y, sample_weight, groups, times, study, reading)
+        data = Dataset.of(X, y, groups, times)
+        rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
+        groups, times = (None if one is None else one[rows] for one in (data.groups, data.times))
+        X = data.views if data.is_test is None else data.rows(rows)
+        reading = {**data.reading, "n_rows": len(rows)}
+        return self._fit(X, data.target(rows), sample_weight, groups, times, data.study, reading)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        study: Study | None = None,
+        reading: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Without a `study`, as in a fold, the model gets no facts beyond what its predictions need."""
+        model, settings = Fit.of(self, y, study).anew(X, y, weight, groups, times)
+        return self._adopt(replace(model, reading=dict(reading or {})), settings)
 
     def _can_resume(self) -> bool:
         try:
@@ -208,7 +225,11 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         return Explanation(total, joined, total - sum(joined.values()), anchors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to one file, which `spanfuse.load` opens."""
+        """Write the fitted model to one file, which `spanfuse.load` opens.
+
+        It holds training rows only if predicting needs them, or under `keep_rows: true`, and then says so.
+        Otherwise a model of several views is first refitted without each, for new rows that lack one.
+        """
         check_is_fitted(self)
         registry = installed()
         parts = [part for _, part in load_spec(self._settings).walk() if not isinstance(part, Spec)]
@@ -224,7 +245,10 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         params["verbose"] = self.verbose is True
         if not isinstance(self.random_state, numbers.Integral):
             params["random_state"] = None
-        write_model(Path(path), self._settings, used, {"params": params, "model": self._model})
+        model = self._model.for_file(self._settings, load_backend("numpy"))
+        write_model(Path(path), self._settings, used, {"params": params, "model": model})
+        if model.holds_rows or isinstance(model.rows, TrainingRows):
+            remind("This model's file holds training rows. Share it only as you would share the data.")
 
     def __getstate__(self) -> dict[str, Any]:
         # All of them: a search names others in `set_params` only once the estimator is with its worker.
@@ -255,15 +279,12 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """
         raise NotImplementedError
 
-    def _target_facts(self, y: Any) -> dict[str, Any]:
-        """Further fields of the `Model`."""
-        return {}
-
     def _adopt(self, model: Model, settings: dict[str, Any]) -> Self:
         """Set every fitted attribute at once, so that a failed fit leaves the last model whole."""
         report = {"spec": settings, **model.schema.report(), **model.fitted.report()}
+        report |= model.study.report()
         report |= {"backend": model.backend} if model.backend else {}
-        self.report_: dict[str, Any] = json.loads(json.dumps(report, default=lambda value: value.tolist()))
+        self.report_: dict[str, Any] = json.loads(json.dumps(report, default=_as_json))
         self._model, self._settings = model, settings
         self.n_features_in_ = model.n_features
         self.__dict__.pop("feature_names_in_", None)
@@ -290,7 +311,9 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
 
     def _check_columns(self, X: Any) -> None:
         """For scikit-learn's own messages and warnings about a table's columns."""
-        if self._model.schema.only_table is not None and not isinstance(X, Rows) and not is_stream(X):
+        table = self._model.schema.only_table
+        # Where a gap is a zero, new rows may list other columns.
+        if table is not None and table.gap_meaning != ZERO and not isinstance(X, Rows) and not is_stream(X):
             as_views(X[:1] if isinstance(X, np.ndarray) and X.ndim == 2 else X)
             try:
                 validate_data(self, X, reset=False, skip_check_array=True)
@@ -325,18 +348,16 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
     ) -> Iterator[tuple[Ints, FittedSpec, Views, Backend]]:
         """Some rows' positions, the fit that is to predict them, and their views. That is the model's own
         fit, unless they lack a view that every training row had."""
-        start = 0
-        for x, backend in self._batches(X, novelty):
-            model = self._model
+        check_is_fitted(self)
+        model, start, given = self._model, 0, X.X if isinstance(X, Dataset) else X
+        left_out = model.left_out(given) if isinstance(given, Views) else ()
+        for x, backend in self._batches(given, novelty):
             for lacked, are_own in patterns(x, model.schema.complete):
                 rows = np.flatnonzero(are_own)
                 own = x if are_own.all() else x.take(rows)
-                refit = model.rows.without(lacked, self._settings, backend) if lacked and model.rows else None
-                if refit is not None:
-                    own = own.only([name for name in x.forms if name not in lacked])
-                elif lacked and novelty is not None:
+                fitted, own = model.fit_for(own, lacked, lacked == left_out, self._settings, backend)
+                if lacked and fitted is model.fitted and novelty is not None:
                     novelty.is_filled = True
-                fitted = refit or model.fitted
                 yield start + rows, fitted, own, keeping(backend, fitted)
             start += len(x)
 
@@ -380,7 +401,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
 
         def decoded(fitted: FittedSpec, x: Views, backend: Backend) -> Floats:
             scores: Floats = backend.to_numpy(fitted.decoded(x, backend))
-            return scores * (temperature / (fitted.temperature or 1.0))
+            return scores * (temperature / (fitted.temperature or 1.0) / self._model.risk_scale)
 
         # Overflow is reported below, by row, instead of as NumPy's warning.
         with np.errstate(over="ignore", invalid="ignore"):
@@ -393,3 +414,8 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         remark = "" if novelty.with_missing is None else reliance(self._model, novelty.with_missing)
         novelty.warn(3 + self._task.has_classes, remark)
         return scores * novelty.trust()[:, None] if damped else scores
+
+
+def _as_json(value: Any) -> Any:
+    """Convert NumPy's values, and write a label of another type as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -22,7 +22,6 @@ from spanfuse.data.targets import (
     as_weights,
     check_length,
     class_weights,
-    declared_order,
     encode_labels,
     warn_if_reordered,
 )
@@ -42,6 +41,9 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         Settings by dotted path, such as `{"head.C": 10}`.
     class_weight : "balanced" or dict, optional
         A factor on the sample weights of each class.
+    positive : label, optional
+        Of two classes, the one that is to be detected: `coefficients` and the report speak of it. By default
+        it is the later in their order, unless that is a word such as "control".
     random_state : int or NumPy generator, optional
         The same integer gives the same model.
     backend : str or dict
@@ -78,12 +80,14 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         overrides: Mapping[str, Any] | None = None,
         *,
         class_weight: str | Mapping[Any, float] | None = None,
+        positive: Any = None,
         random_state: Any = None,
         backend: str | Mapping[str, Any] = "numpy",
         verbose: bool | Progress = False,
     ) -> None:
         super().__init__(spec, overrides, random_state=random_state, backend=backend, verbose=verbose)
         self.class_weight = class_weight
+        self.positive = positive
 
     def decision_function(self, X: Any) -> Floats:
         """A score for each class. With two classes, one score, which is positive for `classes_[1]`."""
@@ -167,10 +171,6 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             examples = listed(part[:1].tolist()[0] for part in parts)
             raise DataError(f"Some labels are text and the earlier or later ones are not: {examples}.")
         return encode_labels(np.concatenate(parts), is_whole=len(parts[-1]) > 100)[0]
-
-    def _target_facts(self, y: Any) -> dict[str, Any]:
-        order = declared_order(y)
-        return {} if order is None else {"order": np.array(order, dtype=object)}
 
     def _target(
         self, y: Any, weight: Floats, known: NDArray[Any] | None = None

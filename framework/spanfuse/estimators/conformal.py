@@ -26,7 +26,7 @@ def error_limits(
         limit, n_units = errors.limit(level, label)
         limits.append(limit)
         if np.isinf(limit).any():
-            unit, needed = "row" if errors.groups is None else "group", math.ceil(level / (1 - level) - 1e-9)
+            unit, needed = "row" if errors.weights is None else "group", math.ceil(level / (1 - level) - 1e-9)
             if model.classes is None:
                 whose, outcome = "", "the intervals are infinite"
             elif label is None:

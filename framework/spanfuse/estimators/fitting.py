@@ -14,7 +14,7 @@ from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, warn
-from spanfuse.data.follow_up import refuse_survival
+from spanfuse.data.follow_up import as_records, refuse_survival
 from spanfuse.data.intake import (
     as_training_views,
     check_has_rows,
@@ -23,9 +23,12 @@ from spanfuse.data.intake import (
     refuse_unnamed_views,
 )
 from spanfuse.data.repeats import copy_groups
+from spanfuse.data.sketch import Sketch
 from spanfuse.data.streams import Stream, as_stream
+from spanfuse.data.study import Study
 from spanfuse.data.targets import (
     as_groups,
+    as_labels,
     as_times,
     as_weights,
     class_ranks,
@@ -39,11 +42,13 @@ from spanfuse.estimators.hardware import backend_for_fit, usable_backend, within
 from spanfuse.estimators.increments import SumCollector, merged, solved, summing_head, sums_of_model
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.refits import TrainingRows
+from spanfuse.io.dataset import groups_by_id, row_ids
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.spec import Spec
 
 Outcome = tuple[Model, dict[str, Any]]
 """With the spec's settings."""
+_UNKNOWN = Study()
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,11 @@ class Fit:
     """A `SpecEstimator`, which calls this. It has only its parameters, and is left unchanged."""
     spec: Spec
     seed: int
+    study: Study | None
+    """What is known of the study so far. None in a fold, whose model is only scored and needs none."""
 
     @classmethod
-    def of(cls, estimator: Any, y: Any) -> "Fit":
+    def of(cls, estimator: Any, y: Any, study: Study | None = _UNKNOWN) -> "Fit":
         spec = load_spec(estimator.spec, estimator.overrides)
         spec.check_task(estimator._task)
         usable_backend(estimator.backend)
@@ -64,7 +71,7 @@ class Fit:
             refuse_survival(y)
         if not estimator._task.has_classes:
             spec = spec.model_copy(update={"codebook": None})
-        return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed())
+        return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed(), study)
 
     @property
     def head(self) -> SummingHead | None:
@@ -112,7 +119,7 @@ class Fit:
         with within_memory(ctx.backend, self.spec.settings()):
             more = collector.collect(X, y, weight) if stream is None else passes.summed(stream, collector)
             total = merged(earlier, more, ctx) or earlier
-            return solved(model, total, classes, head, ctx), self.spec.settings()
+            return solved(_with_further_rows(model, classes), total, classes, head, ctx), self.spec.settings()
 
     def _resumable_head(self) -> SummingHead:
         if self.head is None:
@@ -141,18 +148,29 @@ class Fit:
         warn_if_reordered(y, given)
         target, classes, learned = self.estimator._target(y, as_weights(weight, len(given)), known)
         if learned is not None and any(getattr(part, "needs_order", False) for _, part in self.spec.walk()):
-            target, learned = _in_order(target, classes, learned, declared_order(y))
+            order = declared_order(y) or (self.study or _UNKNOWN).order
+            target, learned = _in_order(target, classes, learned, order)
         if not target.weight.any():
             raise DataError("Every weight is zero.")
         schema, x = learn_schema(given, target.weight > 0, self.spec.takes_landmarks())
+        study = self.study and self.study.named_by(y)
+        if study and groups is None and times is None:
+            groups, study = groups_by_id(row_ids(given)), replace(study, grouped_by="ids")
         target = replace(target, groups=as_groups(groups, len(x)), times=as_times(times, len(x)))
+        if groups is None and times is None:
+            target, study = (
+                replace(target, groups=copy_groups(x)),
+                study and replace(study, grouped_by="copies"),
+            )
+        if study:
+            study = self._settled(study, given, y, target, weight is not None)
+            names = None if study.grouped_by == "copies" else groups
+            study = replace(study, sketch=Sketch.of(x, target.groups, target.times, names))
         if not target.weight.all():
             kept = np.flatnonzero(target.weight)
             x, target = x.take(kept), target.take(kept)
         if len(x) < 2:
             raise DataError("A fit needs at least two rows, and got 1 sample.")
-        if groups is None and times is None:
-            target = replace(target, groups=copy_groups(x))
         ctx = context(*x.shape)
         if x.absent and not isinstance(given, SomeViews):
             self._tell_of_absence(x)
@@ -174,8 +192,17 @@ class Fit:
             is_flat,
             backend=ctx.backend.name,
             rows=rows,
-            **self.estimator._target_facts(y),
+            study=study or _UNKNOWN,
+            risk_scale=fitted.hazard.temperature if fitted.hazard else 1.0,
         )
+
+    def _settled(self, study: Study, x: Views, y: Any, target: Target, is_weighted: bool) -> Study:
+        task, wanted = self.estimator._task, getattr(self.estimator, "positive", None)
+        values = as_labels(y) if task.has_classes else as_records(y) if task.has_events else target.values
+        if wanted is None and len(target.values.T) == 2:
+            wanted = study.positive
+        study = replace(study, positive=wanted, is_weighted=is_weighted)
+        return study.settle(x, values, task.has_classes, target.groups, target.times)
 
     def _tell_of_absence(self, x: Views) -> None:
         if not any(part.handles_absence for _, part in self.spec.walk()):
@@ -206,6 +233,7 @@ class Fit:
         with within_memory(ctx.backend, self.spec.settings()):
             total = passes.summed(stream, fit._collector(model, head, classes, ctx))
             assert total is not None
+            model = _with_further_rows(model, classes)
             return solved(model, total, classes, head, replace(ctx, keeps_sums=head.resumable))
 
     def _collector(
@@ -213,6 +241,13 @@ class Fit:
     ) -> SumCollector:
         quiet = copy.copy(self.estimator).set_params(verbose=False)
         return SumCollector(model.schema, model.fitted.maps, head, partial(quiet._target, known=classes), ctx)
+
+
+def _with_further_rows(model: Model, classes: NDArray[Any] | None) -> Model:
+    """Record that the model learns from more rows than it has sketched, which may be of further classes."""
+    study, is_binary = model.study, classes is not None and len(classes) == 2
+    study = replace(study, sketch=study.sketch and replace(study.sketch, is_whole=False))
+    return replace(model, study=study if is_binary else replace(study, positive=None))
 
 
 def _in_order(y: Target, classes: Any, learned: Ints, order: tuple[Any, ...] | None) -> tuple[Target, Ints]:

@@ -109,11 +109,8 @@ class Shuffler:
         }
         for name, view in x.items():
             if isinstance(view, DenseTable):
-                values = np.tile(view.values, (len(cases), 1, 1))
-                for own, (is_shuffled, order) in zip(values, cases, strict=True):
-                    columns = np.flatnonzero(is_shuffled[self._units[name]])
-                    own[:, columns] = view.values[np.ix_(order, columns)]
-                views[name] = replace(view, values=values.reshape(-1, view.shape[1]))
+                gaps = None if view.gaps is None else self._shuffled(name, view.gaps, cases)
+                views[name] = DenseTable(self._shuffled(name, view.values, cases), view.facts, gaps)
             else:
                 rows = [
                     order if is_shuffled[self._units[name][0]] else np.arange(len(x))
@@ -121,6 +118,13 @@ class Shuffler:
                 ]
                 views[name] = view.take(np.concatenate(rows))
         return Views(views).lacking(absent)
+
+    def _shuffled(self, name: str, cells: Any, cases: Sequence[tuple[Any, Ints]]) -> Any:
+        copies = np.tile(cells, (len(cases), 1, 1))
+        for own, (is_shuffled, order) in zip(copies, cases, strict=True):
+            columns = np.flatnonzero(is_shuffled[self._units[name]])
+            own[:, columns] = cells[np.ix_(order, columns)]
+        return copies.reshape(-1, cells.shape[1])
 
     def _mean_losses(self, scores: Floats) -> Floats:
         """For each copy of the rows: the log loss, Cox's loss, or the unexplained share of the variance."""
@@ -182,7 +186,7 @@ def _tested(shuffler: Shuffler, n_tests: int) -> list[tuple[Ints, Floats]]:
 def _dense(x: Views) -> Views:
     return Views(
         {
-            name: DenseTable(view.dense(), view.facts) if isinstance(view, Table) else view
+            name: DenseTable(view.dense(), view.facts, view.gaps) if isinstance(view, Table) else view
             for name, view in x.items()
         }
     ).lacking(x.absent)

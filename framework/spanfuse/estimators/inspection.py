@@ -56,8 +56,8 @@ class Inspection:
         -------
         DataFrame
             Indexed by `view` and `column`, with a column for each class or target. Two classes have one
-            column, named for the second: the weights of its score less those of the first's. In survival
-            they are log hazard ratios.
+            column, named for the positive one: the weights of its score less those of the other's. In
+            survival they are the log hazard ratios of the model's curves.
         """
         check_is_fitted(self)
         return linear_parts.coefficients(self._model)

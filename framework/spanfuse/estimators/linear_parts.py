@@ -61,10 +61,13 @@ def by_output(model: Model, fitted: FittedSpec, values: Floats) -> tuple[Floats,
     """From a column for each raw score to one for each class or target, with their names."""
     code = fitted.code or fitted.outer
     if code is None or model.classes is None:
-        return values, ["coefficient"] if values.shape[1] == 1 else list(range(values.shape[1]))
+        width, names = values.shape[1], model.study.targets
+        numbered = ["coefficient"] if width == 1 else list(range(width))
+        return values / model.risk_scale, list(names) if len(names) == width > 1 else numbered
     classes = model.classes[model.learned].tolist()
     if len(classes) == 2:
-        return values @ (code.matrix[1] - code.matrix[0])[:, None], classes[1:]
+        at = int(classes[0] != model.study.positive)
+        return values @ (code.matrix[at] - code.matrix[1 - at])[:, None], [classes[at]]
     if code.decoder != "dot":
         return values, [f"code {at}" for at in range(values.shape[1])]
     return values @ code.matrix.T, classes

@@ -1,17 +1,31 @@
 """Everything that a fit learns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any
 
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
+from spanfuse.contracts.backend import Backend
+from spanfuse.contracts.encoder import KernelMap
 from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.core.fitted import Fitted
+from spanfuse.core.fitted import Fitted, held
 from spanfuse.data.intake import Schema
-from spanfuse.estimators.refits import TrainingRows
+from spanfuse.data.study import Study
+from spanfuse.data.views import Views
+from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
 from spanfuse.specs.fitted_spec import FittedSpec
+
+# Up to this many views, every set of them has a refit of its own. Up to the second, each single one has.
+# With the refit for any pattern, no call then needs more than five.
+_ALL_SETS_UP_TO, _SINGLES_UP_TO = 2, 4
+# A file without the rows has a refit for every set of up to this many views, or else for each single one.
+_ALL_SETS_SAVED_UP_TO = 3
+# Where scikit-learn's estimators keep training rows.
+_ROW_ATTRIBUTES = {"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_", "components_indices_"}
 
 
 @dataclass(frozen=True)
@@ -29,15 +43,74 @@ class Model(Fitted):
     """How the command line read the training files, so that it reads new ones alike."""
     backend: str | None = None
     """The one that it was fitted on."""
-    rows: TrainingRows | None = None
-    strata: tuple[str, ...] = ()
-    """Their names, in survival."""
-    order: NDArray[Any] | None = None
-    """The labels from the lowest, if `y` declared that."""
+    rows: TrainingRows | SavedRefits | None = None
+    """What serves new rows that lack a view which every training row had."""
+    study: Study = field(default_factory=Study)
+    risk_scale: float = 1.0
+    """In survival, what the head's scores are divided by to give log hazard ratios."""
 
     @property
     def task(self) -> Task:
         return SURVIVAL if self.fitted.hazard else REGRESSION if self.classes is None else CLASSIFICATION
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether predicting needs training rows, as it does with kernels and neighbours."""
+        refits = self.rows.fits.values() if isinstance(self.rows, SavedRefits) else ()
+        return any(
+            any(True for _ in held(fitted, KernelMap))
+            or fitted.scorer.anchors()
+            or _keeps_rows(list(held(fitted, BaseEstimator)))
+            for fitted in (self.fitted, *filter(None, refits))
+        )
+
+    def left_out(self, x: Views) -> Lacked:
+        """Return the views that every training row had, and that `x` does not have at all."""
+        return tuple(name for name in self.schema.complete if name not in x and len(self.schema.views) > 1)
+
+    def fit_for(
+        self, x: Views, lacked: Lacked, is_left_out: bool, settings: Mapping[str, Any], backend: Backend
+    ) -> tuple[FittedSpec, Views]:
+        """Return the fit that predicts rows which lack these views, and the views that it takes.
+
+        `is_left_out` says that the views were not passed at all. The choice never depends on the other rows,
+        nor on whether the model has been saved.
+        """
+        if not lacked or self.rows is None:
+            return self.fitted, x
+        n_views = len(self.schema.complete)
+        is_exact = n_views <= _ALL_SETS_UP_TO or (len(lacked) == 1 and n_views <= _SINGLES_UP_TO)
+        is_saved = len(lacked) == 1 or n_views <= _ALL_SETS_SAVED_UP_TO
+        is_exact = is_exact or (is_left_out and (is_saved or self._saves_rows(settings)))
+        if is_exact and (refit := self.rows.refit(lacked, settings, backend)):
+            return refit, x.only([name for name in x.forms if name not in lacked])
+        return self.rows.refit(ANY_PATTERN, settings, backend) or self.fitted, x
+
+    def for_file(self, settings: Mapping[str, Any], backend: Backend) -> "Model":
+        """Return the model with its refits in place of its training rows, unless it is to save those."""
+        if not isinstance(self.rows, TrainingRows) or self._saves_rows(settings):
+            return self
+        views = self.schema.complete
+        sizes = range(1, 1 + (len(views) if len(views) <= _ALL_SETS_SAVED_UP_TO else 1))
+        fits = {
+            lacked: self.rows.refit(lacked, settings, backend)
+            for size in sizes
+            for lacked in combinations(views, size)
+            if size < len(self.schema.views)
+        }
+        if len(views) > _ALL_SETS_UP_TO or None in fits.values():
+            fits[ANY_PATTERN] = self.rows.refit(ANY_PATTERN, settings, backend)
+        return replace(self, rows=SavedRefits(fits))
+
+    def _saves_rows(self, settings: Mapping[str, Any]) -> bool:
+        return isinstance(self.rows, TrainingRows) and (settings["keep_rows"] is True or self.holds_rows)
+
+
+def _keeps_rows(estimators: list[BaseEstimator]) -> bool:
+    return any(
+        _ROW_ATTRIBUTES & vars(one).keys() or _keeps_rows(list(held(vars(one), BaseEstimator)))
+        for one in estimators
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""The training rows that a model keeps, to fit its spec again without the views that new rows lack."""
+"""Further fits of a spec, for new rows that lack views which every training row had."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,21 +18,40 @@ from spanfuse.errors import SpecError
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.fitted_spec import FittedSpec
 
+Lacked = tuple[str, ...]
+"""The names of the views that a refit does without."""
+ANY_PATTERN: Lacked = ()
+"""Stands for the one refit that has every view, and has learned to do without any of them."""
+
 _MOST_VALUES, _MOST_REMEMBERED = 5e7, 8
+# More rows can spare half their views. Doubling them would make a kernel model eight times as slow.
+_MOST_DOUBLED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class SavedRefits(Fitted):
+    """The refits that a model file holds in place of the training rows."""
+
+    fits: Mapping[Lacked, FittedSpec | None]
+
+    def refit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
+        return self.fits.get(lacked)
 
 
 @dataclass(frozen=True)
 class TrainingRows(Fitted):
+    """The cleaned training rows, from which refits are made when they are first needed."""
+
     views: Mapping[str, Mapping[str, Any]]
     """The fields of each `DenseTable` or `Proximity`."""
     absent: Mapping[str, Bools]
     target: Mapping[str, Any]
     seed: int
-    _refits: dict[tuple[str, ...], FittedSpec | None] = field(default_factory=dict, init=False, compare=False)
+    _refits: dict[Lacked, FittedSpec | None] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(cls, x: Views, y: Target, seed: int) -> Self | None:
-        """None if no refit could be called for, or the rows are sparse, objects or too many."""
+        """Return None if no refit could be called for, or the rows are sparse, objects or too many."""
         are_arrays = all(isinstance(view, DenseTable | Proximity) for _, view in x.items())
         if not are_arrays or len(x.forms) in (1, len(x.absent)) or np.prod(x.shape) > _MOST_VALUES:
             return None
@@ -40,43 +59,62 @@ class TrainingRows(Fitted):
         views = {name: _fields(view) | {"values": np.array(x[name].values)} for name, view in x.items()}
         return cls(views, dict(x.absent), _fields(y) | {"values": y.values.copy()}, seed)
 
-    def without(
-        self, names: tuple[str, ...], settings: Mapping[str, Any], backend: Backend
-    ) -> FittedSpec | None:
-        """None if the spec cannot do without those views."""
+    def refit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
+        """Fit the spec without these views. Return None if it cannot do without them."""
         # Read once, since threads may share a model.
         known = dict(self._refits)
-        fitted = known[names] if names in known else self._refitted(names, settings, backend)
+        fitted = known[lacked] if lacked in known else self._fit(lacked, settings, backend)
         if len(known) < _MOST_REMEMBERED:
-            self._refits[names] = fitted
+            self._refits[lacked] = fitted
         return fitted
 
-    def _refitted(
-        self, names: tuple[str, ...], settings: Mapping[str, Any], backend: Backend
-    ) -> FittedSpec | None:
+    def _fit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
         views = {
             name: (DenseTable if "facts" in own else Proximity)(**own) for name, own in self.views.items()
         }
-        kept, spec, y = (
-            [name for name in views if name not in names],
-            load_spec(settings),
-            Target(**self.target),
-        )
-        if not kept:
+        x, y, ctx = Views(views).lacking(self.absent), Target(**self.target), Context(backend, self.seed)
+        rows = _without(x, y, lacked) if lacked else _with_views_hidden(x, y, ctx.child("absences").rng())
+        if rows is None:
             return None
-        x = Views(views).lacking(self.absent).only(kept)
-        if len(x.absent) == len(kept):
-            rows = np.flatnonzero(~np.logical_and.reduce(list(x.absent.values())))
-            x, y = x.take(rows), y.take(rows)
-            if y.labels is not None and len(np.unique(y.labels)) < y.values.shape[1]:
-                return None
-            if y.follow_up and not y.follow_up.event.any():
-                return None
+        spec = load_spec(settings)
         try:
-            spec.check_views(x.forms)
-            return spec.fit(on_backend(x, backend), y, Context(backend, self.seed))
+            spec.check_views(rows[0].forms)
+            return spec.fit(on_backend(rows[0], backend), rows[1], ctx)
         except SpecError:
             return None
+
+
+def _without(x: Views, y: Target, lacked: Sequence[str]) -> tuple[Views, Target] | None:
+    """Drop these views, and the rows that then have none. Return None if nothing is left to learn."""
+    if not (kept := [name for name in x.forms if name not in lacked]):
+        return None
+    x = x.only(kept)
+    if len(x.absent) == len(kept):
+        rows = np.flatnonzero(~np.logical_and.reduce(list(x.absent.values())))
+        x, y = x.take(rows), y.take(rows)
+        if y.labels is not None and len(np.unique(y.labels)) < y.values.shape[1]:
+            return None
+        if y.follow_up and not y.follow_up.event.any():
+            return None
+    return x, y
+
+
+def _with_views_hidden(x: Views, y: Target, rng: np.random.Generator) -> tuple[Views, Target] | None:
+    """Hide some of each row's views at random. A second copy of the row shows just those, so none is lost."""
+    names = [name for name in x.forms if name not in x.absent]
+    if len(names) < 2:
+        return None
+    hidden = rng.random((len(x), len(names))).argsort(axis=1) < rng.integers(1, len(names), (len(x), 1))
+    if len(x) <= _MOST_DOUBLED_ROWS:
+        twice, hidden = np.tile(np.arange(len(x)), 2), np.vstack([hidden, ~hidden])
+        y = replace(y, groups=np.arange(len(y)) if y.groups is None else y.groups, weight=y.weight / 2)
+        x, y = x.take(twice), y.take(twice)
+    absent = dict(zip(names, hidden.T, strict=True))
+    filled = {
+        name: replace(x[name], values=np.where(rows[:, None], x[name].values.mean(axis=0), x[name].values))
+        for name, rows in absent.items()
+    }
+    return x.replacing(names, Views(filled)).lacking({**x.absent, **absent}), y
 
 
 def _fields(record: Any) -> dict[str, Any]:

@@ -39,6 +39,9 @@ def reliance(model: Model, x: Views) -> str:
             name: replace(
                 x[name],
                 values=x[name].values + noise * np.where(are_missing[name], with_missing, with_others),
+                # The encoders would put a gap back at its mean.
+                gaps=None,
+                facts={key: fact for key, fact in x[name].facts.items() if key != "is_lacking"},
             )
             for name, noise in noises.items()
         }

@@ -17,7 +17,10 @@ from spanfuse.data.novelty import Novelty
 from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator
+from spanfuse.io.dataset import Dataset
 from spanfuse.validation.concordance import NO_PAIR, concordance
+
+POOLED = "pooled"
 
 
 class Survival(SpecEstimator):
@@ -48,7 +51,7 @@ class Survival(SpecEstimator):
     _task: ClassVar[Task] = SURVIVAL
 
     def predict(self, X: Any) -> Floats:
-        """Each row's risk: higher for an earlier event. Under Cox's loss it is a log hazard ratio."""
+        """Each row's risk: higher for an earlier event. It is a log hazard ratio of the survival curves."""
         return self._decoded(X)[:, 0]
 
     def predict_survival_function(self, X: Any, times: Any, *, strata: Any = None) -> Floats:
@@ -60,8 +63,9 @@ class Survival(SpecEstimator):
             Rows, as for `predict`.
         times : number or array
             In the unit of `y`. After the last event of the training rows, the curves stay level.
-        strata : array, optional
-            Each row's stratum, if the fit had strata. Without them, all rows share one baseline.
+        strata : array or label, optional
+            If the fit had strata, each row's stratum or one for all rows. Rows that `read` gave bring their
+            own. "pooled" asks for the baseline of all strata together.
 
         Returns
         -------
@@ -81,6 +85,7 @@ class Survival(SpecEstimator):
         ]
         novelty.warn(2)
         trust = novelty.trust()
+        strata = X.strata if strata is None and isinstance(X, Dataset) else strata
         own, curves = self._strata(strata, len(trust)), np.empty((len(trust), len(times)))
         for rows, hazard, risk in found:
             assert hazard is not None
@@ -104,9 +109,15 @@ class Survival(SpecEstimator):
         return tags
 
     def _strata(self, given: Any, n_rows: int) -> Ints | None:
-        if given is None:
+        known = self._model.study.strata
+        if given is None and known:
+            raise DataError(
+                f"This model has a baseline hazard for each of the strata {listed(known)}. Pass each row's "
+                f"as `strata`, or strata={POOLED!r} for the baseline of all strata together."
+            )
+        if given is None or (isinstance(given, str) and given == POOLED and POOLED not in known):
             return None
-        known, names = self._model.strata, as_strata(np.ravel(given))
+        names = as_strata(np.ravel(given) if np.ndim(given) else [given] * n_rows)
         check_length(names, n_rows, "strata")
         if ((found := pd.Index(known).get_indexer(names)) < 0).any():
             unknown = listed(set(names[found < 0].tolist()))
@@ -124,11 +135,3 @@ class Survival(SpecEstimator):
         if np.isnan(concordance(weight, follow_up, weight)):
             raise DataError(f"There is nothing to learn from y: {NO_PAIR}.")
         return Target.of_survival(follow_up, weight), None, None
-
-    def _target_facts(self, y: Any) -> dict[str, Any]:
-        truth = as_records(y)
-        return (
-            {"strata": tuple(np.unique(truth["stratum"]).tolist())}
-            if "stratum" in (truth.dtype.names or ())
-            else {}
-        )

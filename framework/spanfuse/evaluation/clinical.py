@@ -16,8 +16,9 @@ _COX = {
 }
 
 
-def clinical_baseline(data: Dataset, name: str | None) -> list[Attempt]:
+def clinical_baseline(data: Dataset) -> list[Attempt]:
     """Empty unless a table is named, or is called "clinical"."""
+    name = data.study.clinical
     tables = [view for view, form in data.views.forms.items() if form == "table"]
     if name is not None and name not in tables:
         raise DataError(f"--clinical: no table is the view {name!r}. {choices(name, tables)}")

@@ -17,6 +17,7 @@ from spanfuse.core.arrays import Ints
 from spanfuse.core.progress import Progress
 from spanfuse.data.views import Views
 from spanfuse.errors import SpanfuseError, SpecError
+from spanfuse.estimators.survival import POOLED
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.intervals import Estimate, Fold, Scores, Scoring
 from spanfuse.evaluation.metrics import Metric, classes_of, recalls
@@ -85,6 +86,11 @@ class Comparer:
     @property
     def window(self) -> Window | None:
         return next((metric.window for metric in self.metrics if metric.window), None)
+
+    @property
+    def positive(self) -> Any:
+        """The positive class, if a metric depends on it."""
+        return next((metric.positive for metric in self.metrics if metric.positive is not None), None)
 
     @property
     def needs_probabilities(self) -> bool:
@@ -171,15 +177,18 @@ class Comparer:
 
     def _fitted_and_tested(self, attempt: Attempt, fold: Fold) -> Tested:
         data = self.data
-        model = attempt.model.estimator(data.task, fold.seed, self.progress, self.needs_probabilities)
+        model: Any = attempt.model.estimator(data.task, fold.seed, self.progress, self.needs_probabilities)
         try:
             if not getattr(model, "has_probabilities", True) and any(
                 one.is_calibration for one in self.metrics
             ):
                 raise SpecError("it gives no probabilities, which a metric needs.")
             started = time.perf_counter()
-            y = data.target(fold.training) if isinstance(attempt.model, Run) else data.y[fold.training]
-            model.fit(attempt.seen(data.rows(fold.training)), y, **data.extras(fold.training))
+            X = attempt.seen(data.rows(fold.training))
+            if isinstance(attempt.model, Run):
+                model._fit(X, data.target(fold.training), **data.extras(fold.training))
+            else:
+                model.fit(X, data.y[fold.training])
             seconds = time.perf_counter() - started
             return self._predicted(model, attempt.seen(data.rows(fold.test)), fold.test, seconds)
         except Exception as error:
@@ -196,7 +205,7 @@ class Comparer:
             probabilities = np.zeros((len(X), len(self.classes)))
             probabilities[:, self._coded(model.classes_)] = model.predict_proba(X)
         elif self.needs_probabilities and self.window:
-            strata = self.truth[rows]["stratum"] if "stratum" in (self.truth.dtype.names or ()) else None
+            strata = self.truth[rows]["stratum"] if "stratum" in (self.truth.dtype.names or ()) else POOLED
             probabilities = model.predict_survival_function(X, self.window.times, strata=strata)
         return Tested(self._coded(model.predict(X)), probabilities, seconds)
 

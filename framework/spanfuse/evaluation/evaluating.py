@@ -14,7 +14,13 @@ from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
 from spanfuse.evaluation.confounding import warn_of_confounding
 from spanfuse.evaluation.folds import folds_of, seeds_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
-from spanfuse.evaluation.models import Contender, contenders, declared_task
+from spanfuse.evaluation.models import (
+    Contender,
+    contenders,
+    declared_positive,
+    declared_task,
+    with_study_of_fitted,
+)
 from spanfuse.evaluation.permutations import p_values
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.text import Entry
@@ -35,6 +41,7 @@ def evaluate(
     by_view: bool = False,
     permutations: int = 0,
     task: str | None = None,
+    positive: Any = None,
     horizon: float | None = None,
     clinical: str | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
@@ -72,6 +79,9 @@ def evaluate(
         How many shuffles of the target to make for a p-value. Each costs a whole cross-validation.
     task : "classification", "regression" or "survival", optional
         By default that of an estimator among the models, or else it follows from `y`.
+    positive : label, optional
+        Of two classes, the one that metrics such as precision and recall are for. By default it is the later
+        in their order, unless that is a word such as "control".
     horizon : float, optional
         In survival, the time up to which all metrics but Harrell's C score. By default, about when a fifth of
         the rows are still followed.
@@ -100,16 +110,19 @@ def evaluate(
     """
     with collected() as notes:
         entrants = contenders(models, class_weight=class_weight, backend=backend)
+        positive = declared_positive(models) if positive is None else positive
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
+        data = with_study_of_fitted(models, data).settled(positive)
         if not data.task.has_events and (horizon is not None or clinical):
             raise DataError(f"--horizon and --clinical are for survival, and the task is {data.task}.")
         data = data if horizon is None else replace(data, horizon=float(horizon))
+        data = data if clinical is None else replace(data, study=replace(data.study, clinical=clinical))
         seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
         if permutations < 0 or permutations is True:
             raise DataError(f"--permutations takes a number of shuffles, such as 99, not {permutations}.")
         comparer = comparer_for(data, metrics, cv, seeds, progress_for(verbose))
         attempts = [attempt_of(model, data) for model in entrants]
-        references = clinical_baseline(data, clinical)
+        references = clinical_baseline(data)
         parts, baseline = parts_of(data) if by_view else {}, comparer.baseline()
         outcomes = comparer.outcomes(attempts)
         failures = [str(one) for one in outcomes if isinstance(one, SpanfuseError)]
@@ -152,6 +165,8 @@ def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progres
     absences(data.views, data.views, [])
     for scoring in comparer.scorings.values():
         note(scoring.method)
+    if comparer.positive is not None:
+        note(f"the positive class is {comparer.positive!r} (--positive)")
     if comparer.window:
         note(f"the horizon is {comparer.window.horizon:g} (--horizon)")
     return comparer

@@ -73,7 +73,7 @@ class SideBySide:
     def has_probabilities(self) -> bool:
         return hasattr(self._model, "predict_proba") or hasattr(self._last_step, "predict_survival_function")
 
-    def fit(self, X: Views, y: Any, **_: object) -> None:
+    def fit(self, X: Views, y: Any) -> None:
         self._schema = None if self._reads_as_given(X) else learn_schema(X, np.ones(len(X), bool))[0]
         takes_no_strata = y.dtype.names and not isinstance(self._last_step, Survival)
         self._model.fit(self._table(X), records(y["time"], y["event"]) if takes_no_strata else y)

@@ -38,6 +38,8 @@ class Metric:
     """Whether it is NaN, whatever the risks, without an event that another row outlasts."""
     window: Window | None = None
     """The times that it scores, if it has a horizon."""
+    positive: Any = None
+    """The class that it is for, if it treats two classes differently."""
 
     @property
     def is_calibration(self) -> bool:
@@ -163,7 +165,7 @@ def _metric(given: Any, data: Dataset) -> Metric:
         if not callable(given):
             raise DataError(f"--metric takes names, scorers or functions, not {given!r}.")
         name = getattr(getattr(given, "_score_func", given), "__name__", "score")
-        return _of_callable(given, name, task, classes_of(data))
+        return _of_callable(given, name, data)
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if (name := given.strip().lower().replace("-", "_")) in _NAMES[task]:
@@ -172,7 +174,7 @@ def _metric(given: Any, data: Dataset) -> Metric:
     if task.has_events or name not in get_scorer_names() or is_for_another_task(name, task):
         others = "" if task.has_events else " Or a scorer of scikit-learn's."
         raise DataError(f"--metric: {task} has no metric {name!r}. {choices(name, _NAMES[task])}{others}")
-    return _of_callable(get_scorer(name), name, task, classes_of(data))
+    return _of_callable(get_scorer(name), name, data)
 
 
 def _of_order(name: str, data: Dataset) -> Metric:
@@ -200,7 +202,31 @@ def _of_survival(name: str, data: Dataset) -> Metric:
     return Metric(name, SURVIVAL, getattr(window, name), needs_pairs=True, window=window)
 
 
-def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: NDArray[Any] | None) -> Metric:
+def _is_for_label_1(function: Callable[..., Any]) -> bool:
+    """Whether this is a metric of scikit-learn's for one of two classes, which it has not been told."""
+    inner, told = getattr(function, "_score_func", function), getattr(function, "_kwargs", {})
+    if not str(getattr(inner, "__module__", "")).startswith("sklearn.") or told.keys() & {
+        "pos_label",
+        "labels",
+    }:
+        return False
+    is_one_sided = "pos_label" in signature(inner).parameters or "likelihood_ratio" in inner.__name__
+    return is_one_sided and told.get("average", "binary") == "binary"
+
+
+def _of_callable(function: Callable[..., Any], name: str, data: Dataset) -> Metric:
+    task, classes = data.task, classes_of(data)
+    if classes is None or len(classes) != 2 or data.positive is None or not _is_for_label_1(function):
+        return _of_labels(function, name, task, classes)
+    metric, is_second = _of_labels(function, name, task, np.arange(2)), classes[1] == data.positive
+
+    def swapped(truth: Ints, outputs: NDArray[Any]) -> Any:
+        return metric.score(1 - truth, 1 - outputs if outputs.ndim == 1 else outputs[:, ::-1])
+
+    return replace(metric, score=metric.score if is_second else swapped, positive=data.positive)
+
+
+def _of_labels(function: Callable[..., Any], name: str, task: Task, classes: NDArray[Any] | None) -> Metric:
     required = [
         one.name
         for one in signature(function).parameters.values()
@@ -224,12 +250,7 @@ def _of_callable(function: Callable[..., Any], name: str, task: Task, classes: N
                     else function(labels, model.predict(outputs))
                 )
             except (AttributeError, TypeError, ValueError) as error:
-                advice = " Name the positive class with make_scorer(..., pos_label=...)." * (
-                    "pos_label" in str(error)
-                )
-                raise DataError(
-                    f"The metric {name!r} gives no number for these rows: {error}.{advice}"
-                ) from None
+                raise DataError(f"The metric {name!r} gives no number for these rows: {error}.") from None
 
     # Whichever way a function counts, it must prefer right predictions to wrong ones.
     truth = np.arange(1.0, 13) if classes is None else np.tile(np.arange(len(classes)), 3)

@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
-from spanfuse.contracts.component import plain
+from spanfuse.contracts.component import as_list, plain
 from spanfuse.contracts.task import Task
 from spanfuse.core.progress import Progress
 from spanfuse.data.forms import Forms
-from spanfuse.errors import SpecError
+from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.loading import ESTIMATORS
+from spanfuse.estimators.provenance import find_origin, named_as_in, with_study_of
 from spanfuse.evaluation.foreign import Foreign
 from spanfuse.io.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
@@ -76,8 +76,10 @@ class Run:
         return space
 
     def estimator(self, task: Task, seed: int, progress: Progress, calibrate: bool = True) -> Any:
-        """Calibration changes no prediction, so it may be skipped unless the user asked for it."""
-        skipped = {} if calibrate or "calibrate" in self.overrides else {"calibrate": False}
+        """Calibration changes no class or value, so it may be skipped unless the user asked for it."""
+        skipped = (
+            {} if calibrate or task.has_events or "calibrate" in self.overrides else {"calibrate": False}
+        )
         arguments: dict[str, Any] = {"random_state": seed} | {
             key: one for key, one in self.arguments.items() if one is not None
         }
@@ -86,15 +88,9 @@ class Run:
 
     def fitted(self, data: Dataset, seed: int, progress: Progress) -> Any:
         """On all the rows that are no test rows, and with a record of how they were read."""
-        rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
         self.check(data.task, data.views.forms)
-        model = self.estimator(data.task, seed, progress)
-        model.fit(
-            data.views if data.is_test is None else data.rows(rows), data.target(rows), **data.extras(rows)
-        )
-        model._model = replace(
-            model._model, reading={**data.reading, "spec": self.title, "n_rows": len(rows)}
-        )
+        model = self.estimator(data.task, seed, progress).fit(data)
+        model._model = replace(model._model, reading={**model._model.reading, "spec": self.title})
         return model
 
 
@@ -128,19 +124,34 @@ def declared_task(models: Any) -> str | None:
     """That of the first estimator among them."""
     from sklearn.base import is_classifier, is_regressor
 
-    given = (
-        models.values()
-        if isinstance(models, Mapping)
-        else models
-        if isinstance(models, list | tuple)
-        else [models]
-    )
-    for model in (one for one in given if hasattr(one, "get_params") and not isinstance(one, type)):
+    for model in _estimators(models):
         if isinstance(model, SpecEstimator):
             return model._task
         if not type(model).__module__.startswith("sksurv.") and (is_classifier(model) or is_regressor(model)):
             return "classification" if is_classifier(model) else "regression"
     return None
+
+
+def declared_positive(models: Any) -> Any:
+    """Return the positive class of the first `Classifier` among them that was given one."""
+    given = (getattr(one, "positive", None) for one in _estimators(models) if isinstance(one, SpecEstimator))
+    return next((label for label in given if label is not None), None)
+
+
+def with_study_of_fitted(models: Any, data: Dataset) -> Dataset:
+    """If a fitted model among them was trained on these rows, give them the facts of its study."""
+    for model in _estimators(models) if data.is_test is None else ():
+        if isinstance(model, SpecEstimator) and model.__sklearn_is_fitted__():
+            with suppress(DataError):
+                origin = find_origin(model._model, named_as_in(model._model, data.views))
+                if origin.places is not None:
+                    return with_study_of(model._model, data, origin.places)
+    return data
+
+
+def _estimators(models: Any) -> list[Any]:
+    given: Any = list(models.values()) if isinstance(models, Mapping) else as_list(models)
+    return [one for one in given if hasattr(one, "get_params") and not isinstance(one, type)]
 
 
 def _contender(model: Any, name: str | None, arguments: Mapping[str, Any]) -> Contender:

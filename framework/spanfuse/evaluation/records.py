@@ -30,6 +30,7 @@ def method(comparer: Comparer, model: Contender, data_name: str | None) -> dict[
         "cv": comparer.folds[-1].number,
         "folds": kind_of(comparer.data),
         **({"horizon": comparer.window.horizon} if comparer.window else {}),
+        **({} if comparer.positive is None else {"positive": str(comparer.positive)}),
         "seeds": list(dict.fromkeys(fold.seed for fold in comparer.folds)),
         **{key: value for key, value in getattr(model, "arguments", {}).items() if value is not None},
         "versions": {
@@ -65,6 +66,7 @@ def digest(data: Dataset) -> str:
         for one in (data.y, data.times, data.group_codes, data.is_test)
     ]
     columns += [[one] for one in (data.order, data.horizon) if one is not None]
+    columns += [["positive", data.positive]] * (data.positive is not None)
     cohort = [] if data.cohort is None else [_contents(data.cohort)]
     return hashlib.sha256(
         json.dumps([_contents(data.views), *columns, *cohort], default=str).encode()

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,8 @@ class Evaluation:
         """A row for each model and metric, the baseline last.
 
         `mean` is the score, and `low` and `high` its 95% interval. There follow `std`, whether the folds were
-        `pooled`, the `fit_seconds` of a fold and, after a permutation test, the `p_value`.
+        `pooled`, the `fit_seconds` of a fold and, after a permutation test, the `p_value`. A metric that is
+        for one of two classes names it as `positive`.
         """
         comparer, p_values = self._comparer, {one.outcome.title: one.p_values for one in self._entries}
         frame = pd.DataFrame(
@@ -57,6 +59,8 @@ class Evaluation:
             for outcome in self._outcomes
             for metric in comparer.metrics
         )
+        if comparer.positive is not None:
+            frame["positive"] = [metric.positive for _ in self._outcomes for metric in comparer.metrics]
         return frame if self._entries[0].p_values else frame.drop(columns="p_value")
 
     @property
@@ -171,10 +175,15 @@ class Evaluation:
         return "\n\n".join([self._text(), *pooled])
 
     def _text(self) -> str:
-        return "\n\n".join(aligned(*table) for table in self._tables())
+        return "\n\n".join([*(aligned(*table) for table in self._tables()), *self._remarks()])
+
+    def _remarks(self) -> list[str]:
+        positive = self._comparer.positive
+        return [] if positive is None else [f"The positive class is {positive!r}."]
 
     def _repr_html_(self) -> str:
-        return "\n".join(as_html(rows) for rows, _ in self._tables())
+        remarks = (f"<p>{escape(one)}</p>" for one in self._remarks())
+        return "\n".join([*(as_html(rows) for rows, _ in self._tables()), *remarks])
 
     @property
     def _outcomes(self) -> list[Outcome]:
@@ -207,6 +216,7 @@ class Evaluation:
         return {
             "spec": entry.model.name,
             "metric": metric.name,
+            **({} if metric.positive is None else {"positive": str(metric.positive)}),
             "pooled": self._is_pooled(metric),
             **figures(outcome),
             "fit_seconds": outcome.fit_seconds,

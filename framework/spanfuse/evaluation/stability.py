@@ -45,6 +45,7 @@ def stable_features(
     times: Any = None,
     subsamples: int = 100,
     task: str | None = None,
+    positive: Any = None,
     random_state: int = 0,
     verbose: bool | Progress = False,
 ) -> pd.DataFrame:
@@ -55,7 +56,7 @@ def stable_features(
 
     Parameters
     ----------
-    X, y, task, random_state, verbose
+    X, y, task, positive, random_state, verbose
         As in `evaluate`. Every view must be a table.
     fdr : float
         The share of the selected columns that may be expected to be unrelated to the target. Fewer than
@@ -84,7 +85,7 @@ def stable_features(
             raise DataError(
                 f"--fdr must lie between 0 and 1, and --subsamples be 2 or more; got {fdr} and {subsamples}."
             )
-        data = Dataset.of(X, y, groups, times, None, task)
+        data = Dataset.of(X, y, groups, times, None, task, positive)
         if others := [name for name, form in data.views.forms.items() if form != "table"]:
             raise DataError(
                 f"Only tables have columns to select, and {listed(others)} is none. Leave it out."
@@ -123,7 +124,7 @@ def stable_features(
             sign=np.sign(sums[np.arange(len(sums)), leading]).astype(int), selected=rates <= fdr, fdr=rates
         )
         if classes is not None:
-            frame["class"] = np.where(frequency > 0, classes[-sums.shape[1] :][leading].astype(object), None)
+            frame["class"] = np.where(frequency > 0, classes[leading].astype(object), None)
         note(
             f"{frame['selected'].sum()} of {len(frame)} columns are selected at a false discovery rate of "
             f"{fdr:g}"
@@ -145,7 +146,9 @@ def _prepared(data: Dataset, spec: Any, ctx: Context) -> tuple[list[tuple[str, A
     extras, classes, labels = data.extras(rows), None, None
     if data.task.has_classes:
         classes, labels = np.unique(data.y[rows], return_inverse=True)
-        values = np.eye(len(classes))[labels][:, int(len(classes) == 2) :]
+        shown = classes == data.positive if len(classes) == 2 else np.ones(len(classes), bool)
+        shown[-1] |= not shown.any()
+        classes, values = classes[shown], np.eye(len(classes))[labels][:, shown]
     elif data.task.has_events:
         values = Target.of_survival(FollowUp.of(data.y[rows]), np.ones(len(rows))).values
     else:

@@ -80,7 +80,7 @@ class Window:
     def _weights(self, truth: Records) -> Floats:
         """Of the events up to the horizon. The other rows have 0."""
         counts = truth["event"] & (truth["time"] <= self.horizon)
-        chances = self.censoring.kaplan_meier(truth["time"], of_censoring=True)
+        chances = self.censoring.chance_observed(truth["time"])
         return np.asarray(counts / np.where(chances > 0, chances, np.inf))
 
 
@@ -96,6 +96,6 @@ class KaplanMeier:
 
     def predict_survival_function(self, X: Any, times: Floats, strata: Any = None) -> Floats:
         curves = np.tile(FollowUp.of(self._y).kaplan_meier(times), (len(X), 1))
-        for name in () if strata is None else set(strata) & set(self._y["stratum"]):
+        for name in set(strata) & set(self._y["stratum"]) if np.ndim(strata) else ():
             curves[strata == name] = FollowUp.of(self._y[self._y["stratum"] == name]).kaplan_meier(times)
         return curves

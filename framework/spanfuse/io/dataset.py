@@ -16,30 +16,18 @@ from spanfuse.core.notes import warn
 from spanfuse.core.text import as_html
 from spanfuse.data import targets as checked
 from spanfuse.data.follow_up import as_records, looks_like_survival, refuse_survival
+from spanfuse.data.gaps import MEANING
 from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.repeats import copy_groups
+from spanfuse.data.study import Study
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import loose
 from spanfuse.errors import DataError, counted, difference
-from spanfuse.io import targets
+from spanfuse.io import attributes, targets
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.sheet import from_array
 from spanfuse.io.sources.spellings import is_numbering
-
-READING = "spanfuse.reading"
-_REMEMBERED = (
-    "id",
-    "target",
-    "event",
-    "strata",
-    "horizon",
-    "relabel",
-    "missing",
-    "notations",
-    "layouts",
-    "match_ids",
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +50,8 @@ class Dataset:
         The rank of each row's time.
     is_test : array or None
         Under a fixed split, whether each row is a test row.
+    positive : label or None
+        Of two classes, the positive one.
     notes : list of str
         What was assumed in reading, and any warnings.
     """
@@ -87,10 +77,21 @@ class Dataset:
     """The labels from the lowest, if the classes were given an order."""
     horizon: float | None = None
     """In survival, the time up to which predictions are scored, if the user chose it."""
+    study: Study = field(default_factory=Study)
+    """The facts that a model fitted on these rows saves."""
+    strata: NDArray[Any] | None = None
+    """Of new rows for a survival model with strata, each one's stratum."""
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, groups: Any = None, times: Any = None, test: Any = None, task: str | None = None
+        cls,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        times: Any = None,
+        test: Any = None,
+        task: str | None = None,
+        positive: Any = None,
     ) -> "Dataset":
         """From the arguments of `evaluate` or `tune`."""
         if isinstance(X, Dataset):
@@ -98,26 +99,29 @@ class Dataset:
                 raise DataError("These rows were read without a target.")
             if any(one is not None for one in (y, groups, times)):
                 raise DataError("A Dataset brings its own target, groups and times: give them to `read`.")
-            if test is None:
-                return X
-            if X.is_test is not None:
+            if test is not None and X.is_test is not None:
                 raise DataError("These rows were read with a fixed split, so they take no `test` as well.")
             data = X
         else:
-            data = cls._of_arrays(X, y, groups, times, task)
+            study, groups, times = attributes.carried(X, y, groups, times)
+            data = cls.of_arrays(X, y, groups, times, task)
+            data = replace(data, study=study.named_by(y))
+            if groups is None and times is None:
+                data = data.with_implied_groups(test is None)
+        data = data.settled(positive)
         if test is None:
-            implies = groups is None and times is None
-            return replace(data, groups=implied_groups(data.views, data.own_ids, None)) if implies else data
+            return data
         if not (isinstance(test, Dataset) or (isinstance(test, tuple) and len(test) == 2)):
             raise DataError("`test` takes a pair (X, y), or what `read` returned.")
         new, truth = (test.X, test.y) if isinstance(test, Dataset) else test
-        cohort = cls._of_arrays(new, truth, None, None, data.task)
+        cohort = cls.of_arrays(new, truth, None, None, data.task)
         if isinstance(test, Dataset):
             cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
         return data.with_cohort(cohort)
 
     @classmethod
-    def _of_arrays(cls, X: Any, y: Any, groups: Any, times: Any, task: str | None) -> "Dataset":
+    def of_arrays(cls, X: Any, y: Any, groups: Any, times: Any, task: str | None) -> "Dataset":
+        """Check the rows and their target. The study is still to be settled."""
         if y is None:
             raise DataError("Give y, or in place of X what `read` returned.")
         is_survival = task == SURVIVAL or (task is None and looks_like_survival(y))
@@ -128,19 +132,12 @@ class Dataset:
         checked.warn_if_reordered(y, views)
         if not is_survival and np.ndim(y) > 1 and np.shape(y)[1] > 1:
             raise DataError("y has several columns. Compare models on one target at a time.")
-        for name, view in views.items():
-            frame = getattr(view, "data", {})
-            for label, own in y.items() if isinstance(y, pd.DataFrame) else [(getattr(y, "name", None), y)]:
-                is_there = label not in (None, "stratum") and label in getattr(frame, "columns", ())
-                if is_there and np.array_equal(frame[label], own):
-                    raise DataError(f"The view {name!r} holds the target {label!r} itself. Drop that column.")
         values = as_records(y) if is_survival else checked.as_labels(y)
         checked.check_length(values, len(views), "y")
         found = SURVIVAL if is_survival else task_named(task) if task else _inferred_task(values)
         if checked.as_groups(groups, len(views)) is not None:
             groups = targets.in_one_spelling(np.asarray(groups), "groups")
-        labels = next((own for _, view in views.items() if (own := view.row_labels())), None)
-        ids = None if labels is None or is_numbering(np.array(labels)) else np.array(labels, dtype=object)
+        ids = row_ids(views)
         return cls(
             views,
             values if found.has_classes or is_survival else checked.as_quantities(values)[:, 0],
@@ -149,8 +146,30 @@ class Dataset:
             "row" if ids is None else "id",
             checked.as_times(times, len(views)),
             groups,
-            order=checked.declared_order(y) if found.has_classes else None,
         )
+
+    def with_implied_groups(self, of_copies: bool = True) -> "Dataset":
+        """Group the rows that share an id or else, if `of_copies`, the copies of a row."""
+        groups = groups_by_id(self.own_ids, self.is_test)
+        if groups is not None or not of_copies:
+            return replace(self, groups=groups, study=replace(self.study, grouped_by="ids"))
+        return replace(
+            self, groups=groups_by_copy(self.views), study=replace(self.study, grouped_by="copies")
+        )
+
+    def settled(self, positive: Any = None) -> "Dataset":
+        """Complete the study, if that is still to be done, and set its positive class."""
+        study = self.study if positive is None else replace(self.study, positive=positive)
+        study = replace(study, order=self.order or study.order, horizon=self.horizon or study.horizon)
+        own, has_classes = slice(len(self.views)), self.task.has_classes
+        groups, times = (None if one is None else one[own] for one in (self.groups, self.times))
+        study = study.settle(self.views, self.y[own], has_classes, groups, times)
+        return replace(self, study=study, order=study.order if has_classes else None, horizon=study.horizon)
+
+    @property
+    def positive(self) -> Any:
+        """Of two classes, the positive one."""
+        return self.study.positive
 
     @property
     def X(self) -> Any:
@@ -163,15 +182,17 @@ class Dataset:
         if others or not isinstance(view, GivenTable):
             X: Any = copy.copy(self.views)
         elif not hasattr(view.data, "iloc"):
-            return view.data
+            return self.views if view.gap_meaning else view.data
         else:
             X = view.data.set_axis(
                 view.data.index
                 if self.own_ids is None
                 else pd.Index(self.ids[: len(view)], name=self.id_name)
             )
-        # For `fit`, so that the model reads new files alike. Only what stays true of some of the columns.
-        X.attrs = {READING: {key: self.reading[key] for key in _REMEMBERED if key in self.reading}}
+        by_row = {"groups": self.groups if self.study.grouped_by == "groups" else None, "times": self.times}
+        attributes.attach(X, self.reading, self.study, {k: v for k, v in by_row.items() if v is not None})
+        if isinstance(X, pd.DataFrame) and (meaning := getattr(view, "gap_meaning", None)):
+            X.attrs[MEANING] = meaning, X.shape[1]
         return X
 
     @property
@@ -253,19 +274,34 @@ class Dataset:
         return "\n".join(map(as_html, tables))
 
 
+def row_ids(views: Views) -> Texts | None:
+    """Return the rows' labels, unless those merely number the rows."""
+    labels = next((own for _, view in views.items() if (own := view.row_labels())), None)
+    return None if labels is None or is_numbering(np.array(labels)) else np.array(labels, dtype=object)
+
+
 def implied_groups(views: Views, ids: Texts | None, is_test: Bools | None) -> NDArray[Any] | None:
     """Rows that share an id, or else copies of a row. Parting them would test a model on what it has seen."""
+    groups = groups_by_id(ids, is_test)
+    return groups_by_copy(views) if groups is None and is_test is None else groups
+
+
+def groups_by_id(ids: Texts | None, is_test: Bools | None = None) -> Texts | None:
+    """Return the ids as groups, if any repeats."""
     sides = [] if ids is None else [ids] if is_test is None else [ids[is_test], ids[~is_test]]
-    if ids is not None and not all(map(is_numbering, sides)) and len(set(map(loose, ids))) < len(ids):
-        groups = targets.in_one_spelling(ids, "the ids")
-        warn(
-            f"ids repeat, such as {ids[pd.Series(groups).duplicated().argmax()]!r}, so the rows of each of "
-            "the "
-            f"{len(set(groups))} ids are kept in one fold, as with --groups."
-        )
-        return groups
-    copies = copy_groups(views) if is_test is None else None
-    if copies is not None:
+    if ids is None or all(map(is_numbering, sides)) or len(set(map(loose, ids))) == len(ids):
+        return None
+    groups = targets.in_one_spelling(ids, "the ids")
+    warn(
+        f"ids repeat, such as {ids[pd.Series(groups).duplicated().argmax()]!r}, so the rows of each of the "
+        f"{len(set(groups))} ids are kept in one fold, as with --groups."
+    )
+    return groups
+
+
+def groups_by_copy(views: Views) -> Ints | None:
+    """Return a group for each distinct row, if many rows are copies."""
+    if (copies := copy_groups(views)) is not None:
         warn(
             f"{len(views) - copies.max() - 1} of the {len(views)} rows duplicate another, so the copies of a "
             "row are kept in one fold, as with --groups."

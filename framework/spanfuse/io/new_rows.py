@@ -53,8 +53,13 @@ def read_rows(
     split: str | None = None,
     fill_columns: bool = False,
     event: str | None = None,
+    design: Mapping[str, str | None] | None = None,
 ) -> Dataset:
-    """Columns are picked by name, so others may stay. With a `split`, only the test rows are given."""
+    """Columns are picked by name, so others may stay. With a `split`, only the test rows are given.
+
+    `design` says which of the roles "strata", "groups" and "time" to read, and from where. With None, a role
+    is read from the column that had it at the fit, if these files have that.
+    """
     reading, known = model.reading, model.schema.views
     for name, path in paths_by_view(data, joining).items():
         if name in reading.get("notations", ()):
@@ -78,6 +83,9 @@ def read_rows(
         if not (event := event or reading.get("event")):
             raise DataError("The target of a survival model needs --event as well.")
         wanted |= {"event": events.event_column(event), "strata": reading.get("strata")}
+    for role, text in (design or {}).items():
+        column = str(reading.get(role, "")).rpartition(":")[2]
+        wanted[role] = text or (column if column and column in own_names else wanted.get(role))
     special = {
         role: special_column(files, data, main, text, id_name) for role, text in wanted.items() if text
     }
@@ -152,6 +160,9 @@ def read_rows(
         y,
         model.task,
         *gathered.names_of_rows(),
+        times=targets.as_times(gathered.columns["time"]) if "time" in special else None,
+        groups=targets.as_groups(gathered.columns["groups"]) if "groups" in special else None,
+        strata=targets.as_groups(gathered.columns["strata"], "stratum") if "strata" in special else None,
         reading={key: value for key, value in lacks.items() if value},
     )
 

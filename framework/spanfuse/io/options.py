@@ -72,6 +72,7 @@ class Roles:
     strata: Annotated[str | None, Flag("COL|FILE", "In survival, each has its own baseline hazard.")] = None
     horizon: Annotated[float | None, Flag("TIME", "In survival, up to when predictions are scored.")] = None
     order: Annotated[str | None, Flag("A,B,C", "The classes from the lowest, if they have an order.")] = None
+    positive: Annotated[str | None, Flag("LABEL", "Of two classes, the one that is to be detected.")] = None
     drop: Annotated[Many, Flag("COLS", "Columns to leave out: names, 3-9 or gene_*. Repeatable.")] = None
     drop_rest: Annotated[bool, Flag("", "Leave out DATA's columns that are in no --view.", "--drop-rest")] = (
         False
@@ -79,6 +80,9 @@ class Roles:
     categorical: Annotated[Many, Flag("COLS", "Columns whose numbers are categories. Repeatable.")] = None
     text: Annotated[
         Many, Flag("COLS", "Columns of raw texts or paths, each a view of its name. Repeatable.")
+    ] = None
+    gaps: Annotated[
+        Many, Flag("[VIEW=]MEANING", "What a gap means: unknown, zero or below-detection. Repeatable.")
     ] = None
     relabel: Annotated[Many, Flag("OLD=NEW", "Rename or merge a label. OLD= drops its rows. Repeatable.")] = (
         None

@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from spanfuse.core.notes import collected
+from spanfuse.data.study import Study
 from spanfuse.errors import DataError
 from spanfuse.io.arguments import files_for
 from spanfuse.io.dataset import Dataset
+from spanfuse.io.events import event_column
 from spanfuse.io.new_rows import read_rows
 from spanfuse.io.options import Joining, Reading, Roles, Testing
 from spanfuse.io.sources.files import standing_for_files
@@ -35,10 +37,12 @@ def read(
     strata: Source | int | None = None,
     horizon: float | None = None,
     order: Columns | None = None,
+    positive: Any = None,
     drop: Columns | None = None,
     drop_rest: bool = False,
     categorical: Columns | None = None,
     text: Columns | None = None,
+    gaps: str | Mapping[str, str] | None = None,
     relabel: Mapping[Any, Any] | None = None,
     groups: Source | int | None = None,
     time: Source | int | None = None,
@@ -90,11 +94,17 @@ def read(
         In survival, the time up to which `evaluate` scores.
     order : list, optional
         The classes from the lowest, if they have an order.
+    positive : label, optional
+        Of two classes, the one that is to be detected. By default it is the later in their order, unless that
+        is a word such as "control".
     drop_rest : bool
         Whether to leave out the main table's columns that are in none of the `views`.
     drop, categorical, text : columns, optional
         Columns to leave out, to take as categories, or to keep as raw text. Ranges such as "3-9" and
         patterns such as "gene_*" work too.
+    gaps : str or dict, optional
+        What a gap means, in all tables or by view: "unknown", "zero" or "below-detection". By default it is
+        zero in a sparse format such as BIOM, and otherwise unknown. A model remembers it.
     relabel : dict, optional
         New labels for old ones. None drops a label's rows.
     groups, time, split : column or path, optional
@@ -149,6 +159,8 @@ def read(
         if like is not None:
             if not hasattr(like, "_model"):
                 raise DataError("`like` takes a fitted Classifier, Regressor or Survival.")
+            if gaps:
+                raise DataError("The model remembers what its gaps mean, so `like` takes no `gaps`.")
             files = files_for(reading, [source], like._model.reading.get("missing", ()))
             found = read_rows(
                 files,
@@ -160,6 +172,7 @@ def read(
                 _text(split),
                 fill_columns,
                 _text(event),
+                {"strata": _text(strata), "groups": _text(groups), "time": _text(time)},
             )
         else:
             roles = Roles(
@@ -169,10 +182,12 @@ def read(
                 strata=_text(strata),
                 horizon=horizon,
                 order=",".join(_texts(order) or ()) or None,
+                positive=_text(positive),
                 drop_rest=drop_rest,
                 drop=_texts(drop),
                 categorical=_texts(categorical),
                 text=_texts(text),
+                gaps=[gaps] if isinstance(gaps, str) else _pairs(gaps),
                 relabel=_pairs(relabel),
                 groups=_text(groups),
                 time=_text(time),
@@ -181,7 +196,19 @@ def read(
             )
             testing = Testing(_text(test), _text(test_target), _pairs(test_views), fill_columns)
             found = read_dataset(files_for(reading, [source, testing.test]), source, joining, roles, testing)
+            found = settled(found, roles)
     return replace(found, notes=notes)
+
+
+def settled(data: Dataset, roles: Roles) -> Dataset:
+    """Settle the study of rows that have just been read."""
+    is_by_id = data.groups is not None and data.groups.dtype == object
+    study = Study(
+        grouped_by="groups" if roles.groups else "ids" if is_by_id else "copies",
+        targets=tuple(filter(None, [data.reading.get("target"), event_column(roles.event)])),
+    )
+    named = {key: value for key, value in {"groups": roles.groups, "time": roles.time}.items() if value}
+    return replace(data, study=study, reading={**data.reading, **named}).settled(roles.positive)
 
 
 def _as_source(data: Any, role: str, objects: dict[str, Mapping[str, Any]]) -> Any:

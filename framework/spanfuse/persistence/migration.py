@@ -3,9 +3,32 @@
 from collections.abc import Callable
 from typing import Any
 
+from spanfuse.contracts.conformity import Conformity
+from spanfuse.data.study import Study
+
 Fields = dict[str, Any]
 
-_FROM_FORMAT_1: dict[str, Callable[[Fields], Fields]] = {}
+
+def _summarise_errors(fields: Fields) -> Fields:
+    return vars(Conformity.from_errors(**fields))
+
+
+def _gather_study(fields: Fields) -> Fields:
+    order, fitted = fields.pop("order", None), fields["fitted"]
+    errors = fitted.conformity()
+    study = Study(
+        grouped_by="groups" if errors is not None and errors.weights is not None else None,
+        order=None if order is None else tuple(order.tolist()),
+        strata=fields.pop("strata", ()),
+        horizon=fields.get("reading", {}).get("horizon"),
+    )
+    return fields | {"study": study.with_positive(None, fields["classes"])}
+
+
+_FROM_FORMAT_1: dict[str, Callable[[Fields], Fields]] = {
+    "spanfuse.Conformity": _summarise_errors,
+    "spanfuse.Model": _gather_study,
+}
 """By the tag of each part whose fields have changed."""
 
 

@@ -36,11 +36,13 @@ def sample_map(points: Floats, labels: NDArray[Any], is_faint: Bools, names: Seq
     return canvas.figure
 
 
-def curves(truth: Ints, probabilities: Floats, classes: NDArray[Any], with_calibration: bool) -> Plot:
-    """Each class against the rest. Of two classes, only the rarer."""
+def curves(
+    truth: Ints, probabilities: Floats, classes: NDArray[Any], positive: Any, with_calibration: bool
+) -> Plot:
+    """Each class against the rest, or only the `positive` one."""
     canvas, sizes = Canvas(), np.bincount(truth, minlength=len(classes))
     roc, precision, *calibration = canvas.panels(2 + with_calibration, 3.3)
-    shown = [1 - int(sizes[0] < sizes[1])] if len(classes) == 2 else np.flatnonzero(sizes).tolist()
+    shown = np.flatnonzero(sizes).tolist() if positive is None else [classes.tolist().index(positive)]
     for at in shown:
         is_it, score, style = truth == at, probabilities[:, at], {"color": _colour(at), "lw": 1.4}
         areas = f"AUC {roc_auc_score(is_it, score):.2f}, AP {average_precision_score(is_it, score):.2f}"

@@ -2,37 +2,41 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from spanfuse.core.notes import warn
-from spanfuse.errors import SpanfuseError, UnfamiliarRowsWarning, listed
+from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.evaluation.folds import kind_of
+from spanfuse.estimators.provenance import Provenance, find_origin, lacks_design, named_as_in, with_study_of
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.survival_scores import harrell_c
-from spanfuse.io.dataset import Dataset
-from spanfuse.io.events import event_column
 from spanfuse.reporting import features, methods, parts, samples, scores
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.evidence import FOLDS, Evidence, is_quick_to_refit
-from spanfuse.reporting.provenance import Provenance
 from spanfuse.reporting.rows import Rows, chosen_row, dataset_of
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.writing import as_yaml
 from spanfuse.validation.concordance import NO_PAIR
 
 _HEADLINE, _FEWEST_TESTED = "Held-out scores", 3
-_DOUBT = "It is not known whether the model was trained on these rows."
-_REMEDY = "If it was not, the option `unseen` scores it on them."
 
 
 def contents(
-    model: SpecEstimator, X: Any, y: Any, evaluation: Evaluation | None, row: Any, cv: Any, unseen: bool
+    model: SpecEstimator,
+    X: Any,
+    y: Any,
+    groups: Any,
+    times: Any,
+    evaluation: Evaluation | None,
+    row: Any,
+    cv: Any,
+    unseen: bool,
 ) -> dict[str, Any]:
     """What the page's template is filled with."""
-    rows = None if X is None else Rows.of(model, X, y)
+    rows = None if X is None else Rows.of(model, X, y, groups, times)
     if rows is not None and evaluation is not None:
         rows = rows.beside(model, evaluation._comparer.data)
     doubts, may_refit = _doubts(model, rows), str(cv) not in ("0", "False")
@@ -50,17 +54,20 @@ def contents(
         warnings.filterwarnings("ignore", "These probabilities are not calibrated")
         refitted, tested, excuse = None, None, _why_unscored(rows)
         if evaluation is not None:
+            _check_folds(model, evaluation)
             refitted = Evidence.given(model, evaluation)
         if rows is not None and not excuse and rows.are_new:
-            tested = Evidence.on_new(model, rows, _test_groups(X))
+            tested = Evidence.on_new(model, rows, refitted)
         elif rows is not None and not excuse and refitted is None:
             refitted, excuse = _cross_validated(model, X, rows, cv, may_refit)
         if refitted is not None and may_refit:
             refitted = refitted.with_views()
             refitted = refitted if tested else refitted.with_curves(cv is not None)
-        cautions = [] if evaluation or not refitted or not rows else _on_folds(model, rows, refitted)
+        cautions = [] if evaluation or not refitted or not rows else _on_folds(model, rows)
+        first, *others = _headlines(rows, refitted, tested, excuse, cautions, doubts)
         blocks = [
-            *_headlines(rows, refitted, tested, excuse, cautions, doubts),
+            _with_leaks(first, model, refitted),
+            *others,
             *_findings(model, rows, refitted, tested),
         ]
         if chosen:
@@ -129,44 +136,75 @@ def _cross_validated(
     """Or else why not."""
     unfair = f"Scores on {rows.title} would flatter the model."
     if rows.provenance is Provenance.UNKNOWN:
-        unfair = f"{_DOUBT} {_REMEDY}"
+        unfair = _doubt(rows)
     if not may_refit:
         return None, f"{unfair} Cross-validation was switched off."
     if cv is None and not is_quick_to_refit(model):
         warn(f"the report has no scores, since refitting would take minutes. For them, set --cv to {FOLDS}.")
         return None, f"{unfair} Cross-validation would have taken minutes, and was not asked for."
     try:
-        return Evidence.by_refitting(model, dataset_of(model, X, rows), FOLDS if cv is None else cv), ""
+        data = dataset_of(model, X, rows)
+        if lacks_design(model._model, data):
+            raise DataError(
+                "the model was fitted with groups or times, which the folds must keep. Give those of these "
+                "rows with --groups or --time."
+            )
+        return Evidence.by_refitting(model, data, FOLDS if cv is None else cv), ""
     except SpanfuseError as error:
         if cv is not None:
             raise
+        warn(f"the report has no scores, since cross-validation failed: {error}")
         return None, f"{unfair} Cross-validation failed: {error}"
 
 
-def _on_folds(model: SpecEstimator, rows: Rows, refitted: Evidence) -> list[str]:
+def _doubt(rows: Rows) -> str:
+    return (
+        f"It is not known whether the model was trained on these rows: {rows.origin.doubt}. If it was not, "
+        "the option `unseen` scores it on them."
+    )
+
+
+def _on_folds(model: SpecEstimator, rows: Rows) -> list[str]:
     """What the reader must know of folds that the report chose itself."""
-    found, reading = [], model._model.reading
+    found = ["The model was fitted with sample weights, and its refits here without."]
+    found *= model._model.study.is_weighted
     if rows.provenance is Provenance.UNKNOWN:
-        found.append(f"{_DOUBT} {_REMEDY} Here, its spec was refitted on them.")
-    used = {
-        reading.get("id"),
-        reading.get("target"),
-        event_column(reading.get("event")),
-        reading.get("strata"),
-    }.union(*reading.get("views", {}).values())
-    aside = [name for name in reading.get("columns") or () if name not in used]
-    if aside and kind_of(refitted.comparer.data) == "shuffled":
-        found.append(
-            f"The fit did not use {listed(aside)} as features. If that is because they hold groups or times, "
-            "these scores are too high, since the folds ignore them. `evaluate` takes both."
-        )
+        found.append(f"{_doubt(rows)} Here, its spec was refitted on them.")
     return found
 
 
-def _test_groups(X: Any) -> Any:
-    if not isinstance(X, Dataset) or X.groups is None:
-        return None
-    return X.groups if X.is_test is None else X.groups[X.is_test]
+def _check_folds(model: SpecEstimator, evaluation: Evaluation) -> None:
+    """Refuse an evaluation of the training rows whose folds part their groups or train on their future."""
+    state, comparer = model._model, evaluation._comparer
+    if not lacks_design(state, comparer.data):
+        return
+    try:
+        places = find_origin(state, named_as_in(state, comparer.data.views)).places
+    except DataError:
+        return
+    data = with_study_of(state, comparer.data, places)
+    for fold in comparer.folds:
+        parts_group = (
+            data.groups is not None and np.isin(data.groups[fold.test], data.groups[fold.training]).any()
+        )
+        if parts_group or (
+            data.times is not None and data.times[fold.training].max() > data.times[fold.test].min()
+        ):
+            raise DataError(
+                "The model was fitted with groups or times, and the evaluation's folds ignore them, which "
+                "flatters its scores. Give them to `evaluate` too."
+            )
+
+
+def _with_leaks(headline: Block, model: SpecEstimator, refitted: Evidence | None) -> Block:
+    """Repeat the warnings of leaks in the page's first paragraph, where no reader can miss them."""
+    leaks = model._model.study.leaks or (refitted and refitted.comparer.data.study.leaks) or ()
+    sentences = [one[0].upper() + one[1:] for one in leaks]
+    return replace(
+        headline,
+        lead=" Warning: ".join([headline.lead, *sentences]),
+        cautions=[one for one in headline.cautions if one not in sentences],
+    )
 
 
 def _doubts(model: SpecEstimator, rows: Rows | None) -> list[str]:

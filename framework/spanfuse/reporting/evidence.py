@@ -1,5 +1,7 @@
 """Held-out predictions for the report: those that it was given, and those that it has time to make."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,9 +11,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from spanfuse.core.notes import collected
+from spanfuse.core.progress import Progress
 from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.study import Study
+from spanfuse.errors import SpanfuseError
 from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.provenance import with_study_of
 from spanfuse.evaluation.by_view import contributions, parts_of
+from spanfuse.evaluation.clinical import clinical_baseline
 from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
 from spanfuse.evaluation.evaluating import evaluate
 from spanfuse.evaluation.foreign import Foreign
@@ -22,7 +29,7 @@ from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.survival_scores import Window
 from spanfuse.evaluation.text import Entry
 from spanfuse.io.dataset import Dataset
-from spanfuse.reporting.rows import Rows, as_learned
+from spanfuse.reporting.rows import Rows
 
 # Seconds of fitting, judged by the model's own fit, that the report spends unasked.
 _FOR_SCORES, _FOR_VIEWS = 180, 30
@@ -49,6 +56,12 @@ class Evidence:
         """In survival, the last time of the curves."""
         data = self.comparer.data
         return (self.comparer.window or Window.of(data.y, data.horizon, data.is_test)).horizon
+
+    @property
+    def study(self) -> Study:
+        """The facts under which these scores were made."""
+        data = self.comparer.data
+        return replace(data.study, horizon=self.horizon) if data.task.has_events else data.study
 
     @classmethod
     def given(cls, model: SpecEstimator, evaluation: Evaluation) -> Self:
@@ -77,23 +90,29 @@ class Evidence:
         return cls(found, found._entries[0])
 
     @classmethod
-    def on_new(cls, model: SpecEstimator, rows: Rows, groups: Any) -> Self:
-        """The model as it is. The baseline is the best constant for these very rows."""
+    def on_new(cls, model: SpecEstimator, rows: Rows, refitted: "Evidence | None") -> Self:
+        """The model as it is. The baseline is the best constant for these very rows.
+
+        The horizon, the clinical view and the positive class are those of the `refitted` scores, if any.
+        """
         task, classes, every = model._model.task, model._model.classes, np.arange(len(rows.views))
         # Each class follows once, in no fold, so that one that these rows lack keeps its column.
         y = np.ravel(rows.y) if classes is None else np.array([*rows.y, *classes])
         y = y.astype(float) if task == "regression" else y
-        groups = None if groups is None else np.resize(groups, len(y))
+        groups = None if rows.groups is None else np.resize(rows.groups, len(y))
         data = Dataset(rows.views, y, task, np.arange(1, len(y) + 1).astype(object), "row", groups=groups)
-        data = as_learned(model, data)
+        state = model._model
+        if refitted is not None:
+            state = replace(state, study=refitted.study)
+        data = with_study_of(state, data)
         with collected() as notes:
             metrics = metrics_for(_metrics(replace(data, y=rows.y)), data)
             comparer, run = Comparer(data, [Fold(0, 1, every, every)], metrics), _run_of(model)
             tested = comparer._predicted(model, rows.views, every, 0.0)
             outcome = comparer.outcome(run.title, [tested._replace(predictions=tested.predictions.ravel())])
         assert isinstance(outcome, Outcome)
-        entry = Entry(run, outcome)
-        return cls(Evaluation(comparer, [entry], comparer.baseline(), [], notes), entry)
+        entries = [Entry(run, outcome), *_clinical_entries(comparer, rows, state.study.clinical)]
+        return cls(Evaluation(comparer, entries, comparer.baseline(), [], notes), entries[0])
 
     def with_views(self) -> Self:
         """With what each view adds, if refitting for that is quick."""
@@ -131,6 +150,21 @@ class Evidence:
     @property
     def first_folds(self) -> list[Fold]:
         return [fold for fold in self.comparer.folds if fold.seed == self.comparer.folds[0].seed]
+
+
+def _clinical_entries(comparer: Comparer, rows: Rows, view: str | None) -> Iterator[Entry]:
+    """Score the clinical Cox model on the new rows, if the training rows are at hand to fit it to."""
+    training, data = rows.training, comparer.data
+    if training is None or training.y is None or (view is not None and view not in data.views):
+        return
+    for attempt in clinical_baseline(replace(data, study=replace(data.study, clinical=view))):
+        # These rows may lack what the baseline needs, and the page then does without it.
+        with suppress(SpanfuseError):
+            cox: Any = attempt.model.estimator(data.task, 0, Progress())
+            cox._fit(attempt.seen(training.views), training.y)
+            tested = comparer._predicted(cox, attempt.seen(rows.views), comparer.folds[0].test, 0.0)
+            if isinstance(outcome := comparer.outcome(attempt.title, [tested]), Outcome):
+                yield Entry(attempt.model, outcome)
 
 
 def is_quick_to_refit(model: SpecEstimator) -> bool:

@@ -57,7 +57,7 @@ def on_features(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
 
 def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
     state, one = model._model, rows.views[at : at + 1]
-    found = influence(model, state.schema.read(rows.views), at)
+    found = influence(model, rows.views, at)
     if state.task.has_events:
         lead = (
             f"{rows.names[at]} has the risk {model.predict(one)[0]:+.3g}, where an average row has about 0."

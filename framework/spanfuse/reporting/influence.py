@@ -36,18 +36,15 @@ class Influence:
     """By view and name. In a very wide table, only those of the blocks that matter most."""
 
 
-def influence(estimator: SpecEstimator, x: Views, at: int) -> Influence:
-    """`x` is as the schema read it. Its other rows stand in where the model knows no training mean."""
-    model, lacked = estimator._model, patterns(x[at : at + 1], estimator._model.schema.complete)[0][0]
-    if (
-        lacked
-        and model.rows
-        and (refit := model.rows.without(lacked, estimator._settings, load_backend("numpy")))
-    ):
-        x = x.only([name for name in x.forms if name not in lacked])
-        model = replace(
-            model, fitted=refit, schema=Schema({name: model.schema.views[name] for name in x.forms})
-        )
+def influence(estimator: SpecEstimator, given: Views, at: int) -> Influence:
+    """The other rows stand in where the model knows no training mean."""
+    model = estimator._model
+    x = model.schema.read(given)
+    lacked = patterns(x[at : at + 1], model.schema.complete)[0][0]
+    fitted, x = model.fit_for(
+        x, lacked, lacked == model.left_out(given), estimator._settings, load_backend("numpy")
+    )
+    model = replace(model, fitted=fitted, schema=Schema({name: model.schema.views[name] for name in x.forms}))
     others = np.random.default_rng(0).permutation(np.delete(np.arange(len(x)), at))[:_MOST_OTHERS]
     probe = _Probe(model, x[at : at + 1], x.take(others if len(others) else np.array([at])))
     views, columns = {}, {}
@@ -69,8 +66,8 @@ class _Probe:
         self.rivals = np.argsort(-scores, kind="stable")[:2] if model.task.has_classes else None
         units, temperature = np.eye(len(scores)), self._fitted.temperature or 1
         self._direction = (
-            units[0] if self.rivals is None else (units[self.rivals[0]] - units[self.rivals[1]]) / temperature
-        )
+            units[0] if self.rivals is None else units[self.rivals[0]] - units[self.rivals[1]]
+        ) / temperature
         self._row: dict[str, Any] = dict(row.items())
         self._usual = {}
         for name, known in model.schema.views.items():
@@ -84,7 +81,8 @@ class _Probe:
                 self._usual[name] = usual
 
     def by_column(self, name: str, sources: Ints) -> Iterator[tuple[int, float]]:
-        tested = np.unique(sources[self._own(name) != self._usual[name]])
+        gaps = self._row[name].gaps
+        tested = np.unique(sources[(self._own(name) != self._usual[name]) | (gaps is not None and gaps[0])])
         while len(tested) > _MOST_TESTS:
             blocks = np.array_split(tested, _MOST_TESTS // 4)
             order = np.argsort(-np.abs(self.of_columns(name, sources, blocks)), kind="stable")
@@ -98,7 +96,7 @@ class _Probe:
         step, ends = max(1, int(_STACKED_VALUES / Views(self._row).shape[1])), []
         for start in range(0, len(sets), step):
             is_set = np.array([np.isin(sources, one) for one in sets[start : start + step]])
-            ends.append([self._with(name, is_set, values) for values in (self._own(name), self._usual[name])])
+            ends.append([self._with(name, is_set, is_usual) for is_usual in (False, True)])
         own, usual = np.hstack(ends)
         return np.where(np.isclose(own, usual, rtol=1e-9, atol=0), 0.0, own - usual)
 
@@ -106,11 +104,15 @@ class _Probe:
         """With each version in the place of the row's view."""
         return np.asarray(np.mean([self._at(share, name, versions) for share in _SHARES_OF_THE_WAY], axis=0))
 
-    def _with(self, name: str, is_set: Any, values: Floats) -> Floats:
-        found = [
-            self._at(share, name, self._table(name, np.where(is_set, values, self._between(name, share))))
-            for share in _SHARES_OF_THE_WAY
-        ]
+    def _with(self, name: str, is_set: Any, is_usual: bool) -> Floats:
+        values, found = self._usual[name] if is_usual else self._own(name), []
+        for share in _SHARES_OF_THE_WAY:
+            table = self._table(name, np.where(is_set, values, self._between(name, share)))
+            # A usual value is a measured one.
+            table = (
+                replace(table, gaps=table.gaps & ~is_set) if is_usual and table.gaps is not None else table
+            )
+            found.append(self._at(share, name, table))
         return np.asarray(np.mean(found, axis=0))
 
     def _at(self, share: float, name: str, versions: View) -> Floats:

@@ -34,6 +34,8 @@ def methods(
     if blend := [one for one in model.report_.get("leaderboard", ()) if one["weight"] > 0]:
         members = ", ".join(f"{one['member']} ({one['weight']:.2f})" for one in blend)
         found.append(f"On folds of the training rows, that chose these members and weights: {members}.")
+    if state.study.positive is not None:
+        found.append(f"The positive class is {(refitted.study if refitted else state.study).positive}.")
     if weights := getattr(model, "class_weight", None):
         found.append(f"Class weights were {weights}.")
     if isinstance(model.random_state, int):
@@ -48,11 +50,6 @@ def methods(
             f"{'rows' if tested.comparer.data.groups is None else 'groups'}. The baseline there is the best "
             "constant for those rows."
         )
-        if rows.training is None:
-            found.append(
-                "The training rows were not at hand, so these were checked only against what the model keeps "
-                "of them, which can miss a partial overlap."
-            )
     return " ".join(found)
 
 

@@ -27,9 +27,10 @@ def facts_of(model: SpecEstimator) -> Iterator[tuple[str, object]]:
         "Task",
         state.task + ("" if state.classes is None else f" into {listed(map(str, state.classes), 12)}"),
     )
-    for title, key in (("Target", "target"), ("Training rows", "n_rows")):
-        if state.reading.get(key):
-            yield title, state.reading[key]
+    sketch = state.study.sketch
+    n_rows = state.reading.get("n_rows") or (sketch and sketch.is_whole and sketch.n_rows)
+    target = ", ".join(state.study.targets) or state.reading.get("target")
+    yield from ((title, fact) for title, fact in (("Target", target), ("Training rows", n_rows)) if fact)
     for view, known in state.schema.views.items():
         names, cleaning = getattr(known, "names", None), report.get("cleaning", {}).get(view, {})
         columns = f" of {known.width} columns" if hasattr(known, "width") else ""

@@ -48,6 +48,8 @@ def report(
     X: Any = None,
     y: Any = None,
     *,
+    groups: Any = None,
+    times: Any = None,
     evaluation: Evaluation | None = None,
     row: int | str | None = None,
     title: str = "Model report",
@@ -64,6 +66,9 @@ def report(
         The training rows, on which the spec is cross-validated, or new rows, on which the model is tested.
     y : array, optional
         Their target.
+    groups, times : array, optional
+        Each row's group and time, as in `fit`. The model remembers those of its training rows. If it was
+        fitted with groups, other rows count as new only if their groups are.
     evaluation : Evaluation, optional
         Held-out scores, with which the page then begins.
     row : int or str, optional
@@ -99,6 +104,6 @@ def report(
             f"The evaluation is of {evaluation._comparer.data.task}, and so not of this model's data."
         )
     with collected():
-        found = contents(model, X, y, evaluation, row, cv, unseen)
+        found = contents(model, X, y, groups, times, evaluation, row, cv, unseen)
         html = rendered(title=title, **found)
     return Report(html, {block.title: block.figure for block in found["blocks"] if block.figure})

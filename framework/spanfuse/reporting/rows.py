@@ -11,14 +11,13 @@ from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.absence import absent_rows
 from spanfuse.data.follow_up import as_records
 from spanfuse.data.intake import as_views
-from spanfuse.data.pairwise import Pairwise
-from spanfuse.data.repeats import shared_rows
-from spanfuse.data.targets import as_labels, check_length, warn_if_reordered
+from spanfuse.data.targets import as_groups, as_labels, check_length, warn_if_reordered
 from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, choices
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.io.dataset import Dataset, implied_groups
-from spanfuse.reporting.provenance import Provenance, provenance
+from spanfuse.estimators.provenance import Origin, Provenance, find_origin, named_as_in, with_study_of
+from spanfuse.io.attributes import carried
+from spanfuse.io.dataset import Dataset
 
 _WORDS = {
     Provenance.TRAINING: "training rows",
@@ -33,63 +32,65 @@ class Rows:
     views: Views
     y: Any
     """None if it was not given."""
-    provenance: Provenance
+    origin: Origin
     names: list[str]
     """How the page calls each row."""
+    groups: Any = None
+    times: Any = None
     training: "Rows | None" = None
     """Beside new rows, the training rows, if they are at hand too."""
 
     @classmethod
-    def of(cls, model: SpecEstimator, X: Any, y: Any) -> Self:
+    def of(cls, model: SpecEstimator, X: Any, y: Any, groups: Any, times: Any) -> Self:
         """Of a fixed split, the test rows."""
-        if isinstance(X, Dataset) and X.is_test is None:
-            return cls._part(model, X, np.arange(len(X.views)))
-        if isinstance(X, Dataset) and X.is_test is not None:
-            training, test = (cls._part(model, X, np.flatnonzero(side)) for side in (~X.is_test, X.is_test))
-            if training.are_training:
-                return replace(test, provenance=Provenance.NEW, training=training)
-            is_all = X.cohort is None and cls._part(model, X, np.arange(len(X.views))).are_training
-            return replace(test, provenance=Provenance.OVERLAPPING) if is_all else test
+        if isinstance(X, Dataset):
+            if groups is not None or times is not None:
+                raise DataError("A Dataset brings its own groups and times: give them to `read`.")
+            if X.is_test is None:
+                return cls._part(model, X, np.arange(len(X.views)))
+            training = cls._part(model, X, np.flatnonzero(~X.is_test))
+            test = cls._part(model, X, np.flatnonzero(X.is_test), training.are_training)
+            return replace(test, training=training) if training.are_training and test.are_new else test
         X = X.to_pandas() if is_arrow_backed(X) else X
         model._check_columns(X)
-        views = _named_as_in(model, as_views(X))
+        views, (_, groups, times) = named_as_in(model._model, as_views(X)), carried(X, y, groups, times)
+        as_groups(groups, len(views))
         if y is not None:
             warn_if_reordered(y, views)
             task = model._model.task
             y = as_labels(y) if task.has_classes else as_records(y) if task.has_events else np.asarray(y)
             check_length(y if y.ndim == 1 else y[:, 0], len(views), "y")
-        return cls(views, y, provenance(model, views), _names(_ids_of(X), np.arange(len(views)) + 1))
+        names = _names(_ids_of(X), np.arange(len(views)) + 1)
+        return cls(views, y, find_origin(model._model, views, groups), names, groups, times)
 
     @classmethod
-    def _part(cls, model: SpecEstimator, data: Dataset, at: Ints) -> Self:
-        views = _named_as_in(model, data.rows(at))
-        names = _names([] if data.own_ids is None else list(data.ids[at]), data.ids[at])
-        return cls(views, None if data.y is None else data.y[at], provenance(model, views), names)
+    def _part(cls, model: SpecEstimator, data: Dataset, at: Ints, is_split_off: bool = False) -> Self:
+        views, ids = named_as_in(model._model, data.rows(at)), None if data.own_ids is None else data.ids[at]
+        y, groups, times = (None if one is None else one[at] for one in (data.y, data.groups, data.times))
+        group_names = ids if model._model.study.grouped_by == "ids" else groups
+        origin = find_origin(model._model, views, group_names, is_split_off)
+        return cls(views, y, origin, _names([] if ids is None else list(ids), data.ids[at]), groups, times)
 
     def beside(self, model: SpecEstimator, evaluated: Dataset) -> Self:
-        """If an evaluation holds the training rows, these can be compared with them one by one."""
-        schema, is_test = model._model.schema, evaluated.is_test
-        if (
-            self.training
-            or self.are_training
-            or all(isinstance(one, Pairwise) for _, one in self.views.items())
-        ):
+        """Attach the training rows to new ones, if an evaluation holds them."""
+        if self.training or not self.are_new:
             return self
+        is_test = evaluated.is_test
+        at = np.arange(len(evaluated.views)) if is_test is None else np.flatnonzero(~is_test)
         try:
-            at = np.arange(len(evaluated.views)) if is_test is None else np.flatnonzero(~is_test)
             training = self._part(model, evaluated, at)
         except DataError:
             return self
-        if not training.are_training:
-            return self
-        if shared_rows(schema.read(training.views), schema.read(self.views)):
-            return replace(self, provenance=Provenance.OVERLAPPING)
-        return replace(self, provenance=Provenance.NEW, training=training)
+        return replace(self, training=training) if training.are_training else self
 
     def declared_new(self) -> Self:
-        if self.are_training:
+        if self.are_training or self.origin.places is not None:
             raise DataError("--unseen says that these rows are new, but they are the model's training rows.")
-        return replace(self, provenance=Provenance.NEW)
+        return replace(self, origin=Origin(Provenance.NEW))
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.origin.provenance
 
     @property
     def are_training(self) -> bool:
@@ -113,29 +114,18 @@ class Rows:
 
 
 def dataset_of(model: SpecEstimator, X: Any, rows: Rows) -> Dataset:
-    """All that was given, to cross-validate on."""
-    if not isinstance(X, Dataset):
-        return as_learned(model, Dataset.of(rows.views, rows.y, task=model._model.task))
-    # Labels that were matched to the model's classes come as objects.
-    data = replace(X, y=np.asarray(X.y.tolist()) if X.y.dtype == object else X.y, task=model._model.task)
-    data = as_learned(model, data)
-    if data.groups is None and data.times is None and data.is_test is None and not data.reading:
-        return replace(data, groups=implied_groups(data.views, data.own_ids, None))
-    return data
-
-
-def as_learned(model: SpecEstimator, data: Dataset) -> Dataset:
-    """With the order of the classes and the horizon that the model was given, where these rows allow it."""
-    order, horizon = model._model.order, model._model.reading.get("horizon")
-    if order is not None and data.order is None and set(data.y.tolist()) <= set(order):
-        return replace(data, order=tuple(order))
-    if (
-        horizon
-        and data.horizon is None
-        and data.y["time"][data.y["event"]].min(initial=np.inf) <= horizon < data.y["time"].max()
-    ):
-        return replace(data, horizon=horizon)
-    return data
+    """All that was given, to cross-validate on, with the facts of the model's study."""
+    state = model._model
+    if isinstance(X, Dataset):
+        # Labels that were matched to the model's classes come as objects.
+        data = replace(X, y=np.asarray(X.y.tolist()) if X.y.dtype == object else X.y, task=state.task)
+    else:
+        data = Dataset.of_arrays(rows.views, rows.y, rows.groups, rows.times, state.task)
+    if data.study.leaks is None:
+        data = replace(data, study=replace(data.study, leaks=state.study.leaks))
+        if data.groups is None and data.times is None and data.is_test is None:
+            data = data.with_implied_groups()
+    return with_study_of(state, data, rows.origin.places).settled()
 
 
 def among_all(test: Dataset, every: Dataset, row: int | str | None) -> tuple[Dataset, int | str | None]:
@@ -173,12 +163,3 @@ def _ids_of(X: Any) -> list[str]:
 
 def _names(ids: list[str], numbers: Any) -> list[str]:
     return [f"The row {one}" for one in ids] or [f"Row {one}" for one in numbers]
-
-
-def _named_as_in(model: SpecEstimator, views: Views) -> Views:
-    """A lone view goes by the model's name for it. The model must be able to read them."""
-    schema = model._model.schema
-    if len(schema.views) == len(views.keys()) == 1:
-        views = Views(dict.fromkeys(schema.views, views[views.keys()[0]]))
-    schema.read(views[:1])
-    return views

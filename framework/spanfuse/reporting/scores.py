@@ -135,12 +135,17 @@ def on_predictions(evidence: Evidence, source: str) -> Iterator[Block]:
         # Another library's model may have given only scores, which rank rows but are no probabilities.
         model = evidence.entry.model
         is_calibrated = not isinstance(model, Foreign) or hasattr(model.template, "predict_proba")
+        positive = evidence.study.positive
+        subject = (
+            "Each class is set against the rest."
+            if positive is None
+            else f"The positive class is {positive}."
+        )
         yield Block(
             "ROC, precision-recall and calibration" if is_calibrated else "ROC and precision-recall",
-            f"{origin} {'The rarer' if len(classes) == 2 else 'Each'} class is set against the rest. Dotted "
-            "lines are chance, or perfect calibration. AUC and AP (average precision) take all rows as "
-            "one set.",
-            curves(truth, probabilities, classes, is_calibrated),
+            f"{origin} {subject} Dotted lines are chance, or perfect calibration. AUC and AP (average "
+            "precision) take all rows as one set.",
+            curves(truth, probabilities, classes, positive, is_calibrated),
         )
     shares = list(recalls(truth, predicted).items())[:_MOST_CLASSES]
     table = [(classes[at], np.sum(truth == at), f"{share:.3f}") for at, share in shares]

@@ -25,6 +25,7 @@ from spanfuse.data.views import Views
 from spanfuse.runtime.cluster import cluster_threads
 from spanfuse.runtime.folds import over_folds
 from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.specs.informative_gaps import InformativeGaps
 from spanfuse.specs.stages import Stages
 from spanfuse.validation.calibration import cross_entropy, fit_offsets, fit_temperature, log_probabilities
 from spanfuse.validation.splits import Split, folds
@@ -112,7 +113,7 @@ class SpecFit:
                     fitted = self._calibrated(fitted, unseen, shifts)
         if y.follow_up and is_outermost and fitted.hazard is None:
             risk = in_batches(fitted.decoded, x, ctx.backend)[:, 0]
-            fitted = replace(fitted, hazard=Hazard.of(risk, y, temperature=1.0))
+            fitted = replace(fitted, hazard=Hazard.of(risk, y, 1.0, is_stepwise=not self.spec.calibrate))
         return replace(fitted, seconds=self.seconds, chosen=self._choices(settled))
 
     def unseen_scores(self, heads: Sequence[Head], x: Views, y: Target, ctx: Context) -> list[UnseenScores]:
@@ -125,7 +126,7 @@ class SpecFit:
         if y.held_out is not None:
             return [UnseenScores(one, y.held_out.y) for one in self._scores(heads, x, y, y.held_out.x, ctx)]
         # Then they are the same under any seed, so that a model with no other draws is the same too.
-        moves_predictions = len(heads) > 1 or y.weighs_classes
+        moves_predictions = len(heads) > 1 or y.weighs_classes or y.task.has_events
         splits = folds(
             y, _CALIBRATION_FOLDS, replace(ctx, seed=0) if moves_predictions else ctx.child("folds")
         )
@@ -191,7 +192,8 @@ class SpecFit:
         """The overrides that make this spec the `settled` one."""
 
         def parts(spec: Stages) -> dict[str, Component]:
-            return {**{f"encoders.{at}": one for at, one in enumerate(spec.encoders)}, "head": spec.head}
+            written = [one for one in spec.encoders if not isinstance(one, InformativeGaps)]
+            return {**{f"encoders.{at}": one for at, one in enumerate(written)}, "head": spec.head}
 
         given = parts(self.spec)
         return {

@@ -18,6 +18,7 @@ from spanfuse.data.views import Views
 from spanfuse.errors import PluginError, SpecError, ViewRefusedError
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.fitting import SpecFit, stage
+from spanfuse.specs.informative_gaps import with_gap_steps
 from spanfuse.specs.stages import Stages
 from spanfuse.validation.splits import hold_out
 
@@ -59,7 +60,8 @@ class Spec(Stages):
             x, y = _with_held_out(x, y, self.hold_out, ctx.child("held-out"))
         ctx = replace(ctx, inside_spec=True)
         seconds: dict[str, float] = {}
-        return SpecFit(self, self.designed(x, y, ctx, seconds), seconds).run(x, y, ctx, is_outermost)
+        spec = with_gap_steps(self, x)
+        return SpecFit(spec, spec.designed(x, y, ctx, seconds), seconds).run(x, y, ctx, is_outermost)
 
     def designed(self, x: Views, y: Target, ctx: Context, seconds: dict[str, float]) -> Code | None:
         """This spec's own code, if it has a codebook and the target has classes."""
@@ -68,7 +70,7 @@ class Spec(Stages):
         codebook, n_classes = self.codebook, len(y.code.matrix)
         with stage("codebook", ctx, seconds) as inner:
             pilot = cache(lambda: self._pilot(x, y, Code(np.eye(n_classes)), inner.child("pilot")))
-            code = codebook.design(n_classes, inner, pilot)
+            code = codebook.design_for(y, inner, pilot)
         if len(code.matrix) != n_classes:
             raise PluginError(
                 f"The codebook {codebook.name!r} gave {len(code.matrix)} rows for {n_classes} classes."

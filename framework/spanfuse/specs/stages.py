@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Literal
 
 from pydantic import Field, NonNegativeInt
 
@@ -23,9 +24,10 @@ class Stages(Head):
     """The share of rows set aside, if a part asks for validation rows."""
     hold_out_from: NonNegativeInt = 1000
     """With fewer rows than this, none is set aside: they would cost more than they can tell."""
-    keep_rows: bool = False
-    """Whether a model of several views keeps its training rows, also in its file. New rows that lack a view
-    which all of those had are then predicted by a fit without it."""
+    keep_rows: bool | Literal["auto"] = False
+    """Whether a model of several views keeps its training rows, to be fitted again for new rows that lack a
+    view. With `true` the rows go into its file. With `auto` they do so only if the model holds them anyway,
+    and otherwise the file has those further fits."""
 
     def named_encoders(self) -> Iterator[tuple[str, Encoder]]:
         """By name and not by position, so that removing one encoder leaves the others' seeds alone."""

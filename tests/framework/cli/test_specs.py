@@ -23,7 +23,7 @@ def test_entries_of_one_name_go_by_position(run):
 
 def test_the_tree_has_the_parts_and_what_is_not_a_default(run):
     assert run("show askf --format tree --set head.C=3 --set head.solver=scs").out.splitlines() == [
-        "askf  keep_rows=true",
+        "askf  keep_rows=auto",
         "├─ encoders.standardize  scale=tuned",
         "├─ encoders.kernel-spectrum",
         "│  └─ kernels.rbf  scale=auto",

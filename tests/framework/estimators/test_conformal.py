@@ -19,9 +19,11 @@ BLEND = {"head": {"use": "select", "members": {"flat": LINEAR, "curved": {"head"
 
 def test_the_limit_is_the_order_statistic_of_split_conformal_prediction():
     errors = RNG.random((39, 2))
-    assert_allclose(Conformity(errors, None, None).limit(0.9)[0], np.sort(errors, axis=0)[35])
+    assert_allclose(Conformity.from_errors(errors, None, None).limit(0.9)[0], np.sort(errors, axis=0)[35])
     copies = np.repeat(np.arange(39), RNG.integers(1, 6, 39))
-    assert_allclose(Conformity(errors[copies], None, copies).limit(0.9)[0], np.sort(errors, axis=0)[35])
+    assert_allclose(
+        Conformity.from_errors(errors[copies], None, copies).limit(0.9)[0], np.sort(errors, axis=0)[35]
+    )
 
 
 @pytest.mark.parametrize("spec", ["askf", LINEAR, BLEND])

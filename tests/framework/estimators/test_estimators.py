@@ -256,7 +256,7 @@ import logging, os, signal, numpy as np
 from spanfuse import Classifier
 state = lambda: (dict(os.environ), logging.root.handlers[:], signal.getsignal(2), np.geterr())
 before = state()
-Classifier().fit(np.arange(20.0)[:, None], np.arange(20) // 10)
+Classifier().fit(np.arange(20.0)[:, None], np.arange(20) % 2)
 assert state() == before
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)

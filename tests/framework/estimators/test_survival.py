@@ -145,7 +145,7 @@ def test_scikit_learn_searches_it_and_importance_finds_the_columns():
 def test_curves_beyond_the_follow_up_or_for_a_new_stratum_are_doubted():
     model = Survival("askf", {"head.C": 10}).fit(X[:80], Y[:80].assign(stratum=np.arange(80) % 2))
     with pytest.warns(UserWarning, match="followed beyond"):
-        model.predict_survival_function(X[:2], 100)
+        model.predict_survival_function(X[:2], 100, strata=0)
     with pytest.warns(UserWarning, match="no stratum '7'"):
         curves = model.predict_survival_function(X[[0, 0]], 5, strata=[7.0, 1.0])
-    assert curves[0] == model.predict_survival_function(X[[0, 0]], 5)[0] != curves[1]
+    assert curves[0] == model.predict_survival_function(X[[0, 0]], 5, strata="pooled")[0] != curves[1]

@@ -71,12 +71,13 @@ def test_another_estimator_gets_the_views_side_by_side_and_cleaned_in_each_fold(
 
 
 def test_other_estimators_take_matrices_sparse_rows_texts_and_their_own_columns():
+    worded = FRAME.assign(kind=[f"like {one}" for one in Y])
     by_name = make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"])), RidgeClassifier())
     for model, given in [
         (RidgeClassifier(), Dissimilarity(cdist(*[X + 20 * CODES[:, None]] * 2))),
         (RidgeClassifier(), sparse.csr_array(X + 20 * CODES[:, None])),
-        (RidgeClassifier(), pl.from_pandas(FRAME.assign(kind=Y))),
-        (by_name, FRAME.assign(kind=Y)),
+        (RidgeClassifier(), pl.from_pandas(worded)),
+        (by_name, worded),
         (make_pipeline(CountVectorizer(), RidgeClassifier()), [f"{one} {at}" for at, one in enumerate(Y)]),
     ]:
         assert score(evaluate(model, given, Y)) > 0.95

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from samples import lifetimes
 from spanfuse import Survival, Views, evaluate, load, read, report, run_experiment, stable_features, tune
 from spanfuse.api import DataError, FollowUp
-from spanfuse.data.follow_up import as_records
+from spanfuse.data.follow_up import as_records, records
 from spanfuse.evaluation.risk_groups import log_rank, observed_survival
 from spanfuse.evaluation.survival_scores import Window
 
@@ -43,7 +43,7 @@ def share_right(pairs):
 
 
 def test_the_metrics_are_their_definitions_on_tied_rows():
-    weights = EVENT / UNCENSORED(TIME.clip(max=13))
+    weights = EVENT / UNCENSORED(TIME.clip(max=13) - 0.005)
     outlasts = (TIME[:, None] < TIME) | ((TIME[:, None] == TIME) & ~EVENT)
     uno = share_right(((TIME <= 12.5) * weights**2)[:, None] * outlasts)
     areas = [share_right(np.outer(weights * (time >= TIME), time < TIME)) for time in WINDOW.times]
@@ -56,6 +56,15 @@ def test_the_metrics_are_their_definitions_on_tied_rows():
     assert WINDOW.uno_c(TRUTH, RISK) == pytest.approx(uno)
     assert WINDOW.time_auc(TRUTH, RISK) == pytest.approx(np.average(areas, weights=drops))
     assert WINDOW.integrated_brier(TRUTH, curves) == pytest.approx(np.trapezoid(briers, WINDOW.times) / 12.5)
+
+
+def test_the_brier_score_is_unbiased_when_events_and_censorings_share_times():
+    event, censoring = np.ceil(np.random.default_rng(0).exponential(5, (2, 20_000)))
+    truth = records(np.minimum(event, censoring), event <= censoring)
+    window = Window.of(truth, 5)
+    free = np.exp(-np.floor(window.times) / 5)
+    expected = np.trapezoid(free * (1 - free), window.times) / 5
+    assert window.integrated_brier(truth, np.tile(free, (20_000, 1))) == pytest.approx(expected, abs=0.002)
 
 
 def test_the_log_rank_test_and_greenwoods_interval_are_scipys():

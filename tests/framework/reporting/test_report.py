@@ -160,12 +160,6 @@ def test_the_command_tests_a_model_only_on_the_split_that_it_was_fitted_under(ru
         assert "Row 72 is predicted" in html
 
 
-def test_folds_that_may_ignore_groups_are_doubted(run):
-    GENES.assign(y=Y, patient=np.arange(100) // 2).to_csv("t.csv", index=False)
-    run("fit knn t.csv --target y --groups patient -o m"), run("explain m t.csv -o p.html")
-    assert "did not use 'patient' as features" in unescape(Path("p.html").read_text("utf-8"))
-
-
 @pytest.mark.slow
 def test_odd_targets_still_give_a_page(model):
     two = np.column_stack([QUANTITY, -QUANTITY])

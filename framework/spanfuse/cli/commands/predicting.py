@@ -1,5 +1,6 @@
 """The commands that use a saved model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from spanfuse.cli.commands.arguments import (
     ModelFile,
     Output,
 )
+from spanfuse.errors import DataError
 from spanfuse.io.options import Joining, Reading, Roles
 
 _UNMEASURED = "How much this model relies on the missing columns cannot be measured."
@@ -36,6 +38,10 @@ def predict(
         list[str] | None,
         typer.Option(metavar="TIMES", help="Add the chance of survival past each, as in 12,60."),
     ] = None,
+    strata: Annotated[
+        str | None,
+        typer.Option(metavar="COL|FILE", help="For --at; by default that of the fit. `pooled` ignores them."),
+    ] = None,
     joining: Joining,
     reading: Reading,
 ) -> None:
@@ -46,14 +52,22 @@ def predict(
     from spanfuse.core.notes import note
     from spanfuse.estimators.loading import load
     from spanfuse.estimators.reliance import reliance
+    from spanfuse.estimators.survival import POOLED
     from spanfuse.io import arguments, new_rows
     from spanfuse.persistence.outputs import check_outputs
 
-    check_outputs([output], arguments.input_paths(joining, Roles(), data, model))
+    check_outputs([output], arguments.input_paths(joining, Roles(strata=strata), data, model))
     estimator, table = load(model), None
     uncertainty = Uncertainty(probabilities, confidence_level, by_class, ",".join(at or ()))
     missing = estimator._model.reading.get("missing", ())
-    if data and not (missing or fill_columns) and streamed.is_plain_folder(data, joining, reading):
+    has_strata = bool(at and estimator._model.study.strata)
+    if strata and not has_strata:
+        raise DataError("--strata is for --at, and for a model that was fitted with strata.")
+    if (
+        data
+        and not (missing or fill_columns or has_strata)
+        and streamed.is_plain_folder(data, joining, reading)
+    ):
         table = streamed.predicted(estimator, data, joining.id, uncertainty)
     if table is None:
         new = new_rows.read_rows(
@@ -62,7 +76,9 @@ def predict(
             joining,
             estimator._model,
             fill_columns=fill_columns,
+            design={"strata": strata} if has_strata and strata != POOLED else {},
         )
+        uncertainty = replace(uncertainty, strata=POOLED if strata == POOLED else new.strata)
         if new.reading.get("filled_columns"):
             note(reliance(estimator._model, estimator._model.schema.read(new.views)) or _UNMEASURED)
         table = prediction_table(estimator, new.views, new.own_ids, new.id_name, uncertainty)
@@ -90,6 +106,12 @@ def explain(
     split: Annotated[
         str | None, typer.Option(metavar="COL|FILE", help="Score only the test rows of this split.")
     ] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="COL|FILE", help="Each row's group; by default that of the fit.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COL|FILE", help="Each row's time; by default that of the fit.")
+    ] = None,
     fill_columns: FillColumns = False,
     cv: Annotated[
         str | None,
@@ -110,21 +132,20 @@ def explain(
     from spanfuse.reporting.report import report
     from spanfuse.reporting.rows import among_all
 
-    check_outputs(
-        [output], arguments.input_paths(joining, Roles(target=target, split=split, event=event), data, model)
-    )
-    estimator, new = load(model), None
+    roles = Roles(target=target, split=split, event=event, groups=groups, time=time)
+    check_outputs([output], arguments.input_paths(joining, roles, data, model))
+    estimator, new, design = load(model), None, {"groups": groups, "time": time}
     if data or target or split or row or joining != Joining():
         files = arguments.files_for(reading, [data], estimator._model.reading.get("missing", ()))
         new = new_rows.read_rows(
-            files, data, joining, estimator._model, True, target, split, fill_columns, event
+            files, data, joining, estimator._model, True, target, split, fill_columns, event, design
         )
     chosen = row_of(row, new)
     if split and new is not None:
         # The other rows show whether the model was fitted under this split. Their notes would repeat.
         with shown_by(lambda _: None):
             every = new_rows.read_rows(
-                files, data, joining, estimator._model, True, target, None, fill_columns, event
+                files, data, joining, estimator._model, True, target, None, fill_columns, event, design
             )
         new, chosen = among_all(new, every, chosen)
     report(estimator, new, row=chosen, title=model.name, cv=cv, unseen=unseen).save(output)

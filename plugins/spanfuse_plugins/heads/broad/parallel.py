@@ -217,7 +217,7 @@ class Parallel(RidgeReadout):
         if code is not None:
             # The one-hot targets carry Eq. 18's factors.
             y = replace(y, weight=y.weight * y.values.max(axis=1))
-            code = self.pool.design(len(code.matrix), ctx.child("code"), lambda: None) if self.pool else code
+            code = self.pool.design_for(y, ctx.child("code"), lambda: None) if self.pool else code
             y = y.recoded(code)
         fitted = member.model_copy(update={"calibrate": False}).fit(layers.x, y, ctx.child("member"))
         unseen = in_batches(fitted.scores, y.held_out.x, ctx.backend) if y.held_out else None
@@ -233,9 +233,7 @@ class Parallel(RidgeReadout):
         pilot = None
         if truth and truth.labels is not None and wood.held_out is not None:
             pilot = Pilot(wood.held_out, truth.labels, truth.weight)
-        code = wood.code or (
-            self.pool.design(len(y.code.matrix), ctx, lambda: pilot) if self.pool else y.code
-        )
+        code = wood.code or (self.pool.design_for(y, ctx, lambda: pilot) if self.pool else y.code)
         is_raw = self.combine == "sum"
         encoder = code.matrix * (emphasis if is_raw else 1)
         unit = 1.0 if is_raw else len(code.matrix) / np.sum(code.matrix**2)

@@ -1,0 +1,106 @@
+"""The facts of a study. They are settled once, by `read` or by `fit`, and saved with the model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spanfuse.core.fitted import Fitted
+from spanfuse.core.notes import warn
+from spanfuse.data.leaks import find_leaks
+from spanfuse.data.refusals import refuse_certain_leaks
+from spanfuse.data.sketch import Sketch
+from spanfuse.data.targets import declared_order, encode_labels
+from spanfuse.data.views import Views
+from spanfuse.errors import DataError, LeakWarning, choices
+
+_REFERENCE = re.compile(
+    r"(healthy )?(controls?|ctrl?|ctl)|healthy|normal|benign|neg(ative)?|-|no|none|false|absent|placebo|"
+    r"untreated|unaffected|wild ?type|wt|(no|non|not) .+"
+)
+
+
+@dataclass(frozen=True)
+class Study(Fitted):
+    """What every tool must know of the data, besides its values."""
+
+    grouped_by: Literal["groups", "ids", "copies"] | None = None
+    """Why some rows belong together: the user gave groups, ids repeat, or rows are copies of each other."""
+    is_in_time: bool = False
+    is_weighted: bool = False
+    targets: tuple[str, ...] = ()
+    """The names of the columns of `y`, if it had any."""
+    order: tuple[Any, ...] | None = None
+    """The labels from the lowest, if the classes were given an order."""
+    positive: Any = None
+    """Of two classes, the one that is to be detected."""
+    strata: tuple[str, ...] = ()
+    """Their names, in survival."""
+    horizon: float | None = None
+    """In survival, the time up to which predictions are scored, if the user chose it."""
+    clinical: str | None = None
+    """In survival, the view of the clinical baseline, if the user chose it."""
+    leaks: tuple[str, ...] | None = None
+    """Warnings of columns that may give the target away. None until they have been looked for."""
+    sketch: Sketch | None = None
+    """In a fitted model, what tells its training rows from new ones."""
+
+    def report(self) -> Mapping[str, Any]:
+        found = {"positive": self.positive, "leaks": list(self.leaks or ()) or None}
+        return {key: value for key, value in found.items() if value is not None}
+
+    def named_by(self, y: Any) -> Self:
+        """Take the targets' names and the classes' order from `y`, as the user gave it."""
+        names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+        targets = tuple(names) if all(isinstance(name, str) and name for name in names) else ()
+        return replace(self, targets=targets or self.targets, order=declared_order(y) or self.order)
+
+    def settle(self, x: Views, y: NDArray[Any], has_classes: bool, groups: Any, times: Any) -> Self:
+        """Complete these facts from the rows, and warn of leaks unless that has been done."""
+        leaks = self.leaks
+        if leaks is None:
+            refuse_certain_leaks(x, y, has_classes, groups, self.targets)
+            leaks = tuple(find_leaks(x, y, has_classes, groups))
+            for message in leaks:
+                warn(message, LeakWarning)
+        return replace(
+            self.with_positive(self.positive, y if has_classes else None),
+            grouped_by=None if groups is None else self.grouped_by or "groups",
+            is_in_time=times is not None,
+            strata=tuple(np.unique(y["stratum"]).tolist()) if "stratum" in (y.dtype.names or ()) else (),
+            leaks=leaks,
+        )
+
+    def with_positive(self, wanted: Any, labels: NDArray[Any] | None) -> Self:
+        """Check the positive class against the labels or, if none is wanted, choose it."""
+        classes = [] if labels is None else encode_labels(pd.unique(labels), is_whole=False)[0].tolist()
+        if len(classes) == 2:
+            return replace(self, positive=_positive_class(classes, wanted, self.order))
+        if wanted is not None:
+            raise DataError(
+                f"`positive` names one of two classes, and the target has {len(classes) or 'none'}."
+            )
+        return self
+
+
+def _positive_class(classes: Sequence[Any], wanted: Any, order: Sequence[Any] | None) -> Any:
+    """By default it is the later of the two, unless only that one is a word such as "control"."""
+    if wanted is not None:
+        # The command line gives every label as text.
+        found = [
+            one for one in classes if one == wanted or str(wanted) in (str(one), str(one).removesuffix(".0"))
+        ]
+        if not found:
+            raise DataError(f"`positive`: there is no class {wanted!r}. {choices(wanted, map(str, classes))}")
+        return found[0]
+    if order is not None and set(classes) <= set(order):
+        return max(classes, key=list(order).index)
+    first, second = (re.sub(r"(?<=\w)[\W_]+(?=\w)", " ", str(one).strip().lower()) for one in classes)
+    is_reversed = (
+        _REFERENCE.fullmatch(second) and not _REFERENCE.fullmatch(first)
+    ) or second == f"non{first}"
+    return classes[0 if is_reversed else 1]

@@ -1,0 +1,156 @@
+"""Whether a model was trained on some rows, judged by its sketch of the training rows.
+
+Calling seen rows new would pass training scores off as held-out, so any doubt gives `UNKNOWN`.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Bools, Ints
+from spanfuse.core.notes import note
+from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.sketch import Sketch
+from spanfuse.data.views import GivenTable, Views
+from spanfuse.estimators.model import Model
+from spanfuse.io.dataset import Dataset, row_ids
+
+# This share of the rows may match by chance, and cannot move a score. A split vouches for a few more.
+_CHANCE_SHARE, _CHANCE_SHARE_IN_SPLIT = 0.005, 0.05
+# If one view matches this share of the rows, they are training rows whose other views have been changed.
+_TELLING_SHARE = 0.25
+
+
+class Provenance(Enum):
+    TRAINING = auto()
+    """The training rows, and no others."""
+    OVERLAPPING = auto()
+    NEW = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model can tell of some rows."""
+
+    provenance: Provenance
+    doubt: str = ""
+    """Why it is unknown, as a clause."""
+    places: Ints | None = None
+    """If all the rows are training rows, each one's place in the sketch."""
+
+
+def find_origin(model: Model, views: Views, groups: Any = None, is_split_off: bool = False) -> Origin:
+    """Compare rows with the sketch. `groups` has the name of each row's group, if those are known.
+
+    `is_split_off` says that these are the test rows of a split whose other side is the training rows.
+    """
+    if (sketch := model.study.sketch) is None:
+        return Origin(Provenance.UNKNOWN, "the model has no sketch of its training rows")
+    matches = _match_rows(model, sketch, views)
+    is_seen, is_all = matches.places >= 0, len(views) == sketch.n_rows and sketch.is_whole
+    if is_seen.all():
+        return Origin(Provenance.TRAINING if is_all else Provenance.OVERLAPPING, places=matches.places)
+    if is_all and matches.has_same_counts:
+        return Origin(Provenance.TRAINING)
+    if is_seen.mean() > (_CHANCE_SHARE_IN_SPLIT if is_split_off else _CHANCE_SHARE):
+        return Origin(Provenance.OVERLAPPING)
+    if not is_split_off and np.mean(matches.is_judged & ~matches.is_new) > _CHANCE_SHARE:
+        return Origin(Provenance.UNKNOWN, "some equal training rows, as rows of coarse columns may by chance")
+    if not is_split_off and matches.is_judged.mean() < 0.5:
+        return Origin(Provenance.UNKNOWN, "they have gaps or objects that keep them from being compared")
+    if not sketch.is_whole:
+        return Origin(Provenance.UNKNOWN, "the model has sketched only its first rows")
+    if sketch.group_hashes is not None:
+        groups = row_ids(views) if groups is None and model.study.grouped_by == "ids" else groups
+        if groups is None:
+            return Origin(Provenance.UNKNOWN, "the training rows had groups, and theirs are not given")
+        if sketch.knows_groups(groups):
+            return Origin(Provenance.UNKNOWN, "some of their groups have the names of training groups")
+    return Origin(Provenance.NEW)
+
+
+def named_as_in(model: Model, views: Views) -> Views:
+    """Give a lone view the model's name for it, and check that the model can read the views."""
+    if len(model.schema.views) == len(views.keys()) == 1:
+        views = Views(dict.fromkeys(model.schema.views, views[views.keys()[0]]))
+    model.schema.read(views[:1])
+    return views
+
+
+def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Dataset:
+    """Give these rows the facts of the model's study, as far as those hold for them.
+
+    Training rows, whose `places` in the sketch are known, get back their groups and times.
+    """
+    known, own, y = model.study, data.study, data.y
+    if data.task.has_classes:
+        labels = set(y.tolist())
+        order = known.order if known.order and labels <= set(known.order) else None
+        own = replace(own, order=own.order or order)
+        if len(labels) == 2 and known.positive in labels:
+            own = replace(own, positive=known.positive)
+    if known.horizon and y["time"][y["event"]].min(initial=np.inf) <= known.horizon < y["time"].max():
+        own = replace(own, horizon=own.horizon or known.horizon)
+    data = replace(data, study=own, order=own.order, horizon=own.horizon)
+    if known.sketch is None or places is None or not lacks_design(model, data):
+        return data
+    note("the rows have the groups and times that the model was fitted with")
+    groups, times = (
+        None if one is None else one[places] for one in (known.sketch.groups, known.sketch.times)
+    )
+    if groups is not None and (data.groups is None or own.grouped_by == "copies"):
+        data = replace(data, groups=groups, study=replace(own, grouped_by="groups"))
+    return data if times is None else replace(data, times=np.unique(times, return_inverse=True)[1])
+
+
+def lacks_design(model: Model, data: Dataset) -> bool:
+    """Whether folds of these rows would ignore groups or times that the model was fitted with."""
+    study = model.study
+    has_groups = data.groups is not None and data.study.grouped_by != "copies"
+    lacks_groups = study.grouped_by in ("groups", "ids") and not has_groups
+    return data.is_test is None and (lacks_groups or (study.is_in_time and data.times is None))
+
+
+class _Matches(NamedTuple):
+    places: Ints
+    """Each row's place in the sketch, or -1."""
+    is_new: Bools
+    is_judged: Bools
+    """Whether any of the row's views could be compared."""
+    has_same_counts: bool
+    """Whether each distinct row occurs as often as in the sketch, by which coarse rows are known too."""
+
+
+def _match_rows(model: Model, sketch: Sketch, views: Views) -> _Matches:
+    x, n_rows = model.schema.read(views), len(views)
+    places, sure_places = np.full(n_rows, -1), np.full(n_rows, -1)
+    is_new, is_judged = np.zeros(n_rows, bool), np.zeros(n_rows, bool)
+    same_counts = []
+    for name, known in sketch.views.items():
+        if name not in views or (found := known.find(x[name])) is None:
+            continue
+        has_view = ~x.absent.get(name, np.zeros(n_rows, bool))
+        is_found = has_view & (found >= 0)
+        differs = has_view & ~is_found & ~_has_new_gaps(model.schema.views[name], views[name])
+        is_new, is_judged = is_new | differs, is_judged | differs | is_found
+        same_counts.append(
+            found.min() >= 0 and np.array_equal(np.sort(known.hashes[found]), np.sort(known.hashes))
+        )
+        if known.tells_apart:
+            places = np.where(is_found & (places < 0), found, places)
+            if is_found.mean() > _TELLING_SHARE:
+                sure_places = np.where(is_found & (sure_places < 0), found, sure_places)
+    places = np.where(is_new, sure_places, places)
+    return _Matches(places, is_new, is_judged, bool(same_counts) and all(same_counts))
+
+
+def _has_new_gaps(known: object, view: object) -> Any:
+    """Whether each row has a gap where no training row had one, as if a training row had lost a value."""
+    if not isinstance(known, TableColumns) or not isinstance(view, GivenTable) or hasattr(view.data, "tocsr"):
+        return np.False_
+    gaps = np.asarray(pd.isna(known.in_order(view).data))  # type: ignore[attr-defined]
+    return np.delete(gaps, [*known.n_gaps, *known.categories], axis=1).any(axis=1)

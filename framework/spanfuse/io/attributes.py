@@ -1,0 +1,51 @@
+"""What the `X` of a `Dataset` carries in its `attrs`, so that `fit(data.X, data.y)` still knows the study."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from spanfuse.data.intake import as_views
+from spanfuse.data.study import Study
+
+READING, _STUDY = "spanfuse.reading", "spanfuse.study"
+# Only what stays true of some of the columns.
+_REMEMBERED = (
+    *("id", "target", "event", "strata", "groups", "time"),
+    *("relabel", "missing", "notations", "layouts", "match_ids"),
+)
+
+
+def attach(X: Any, reading: Mapping[str, Any], study: Study, by_row: Mapping[str, Any]) -> None:
+    """`by_row` has the rows' `groups` and `times`, where they have any."""
+    facts = {"order": study.order, "positive": study.positive, "horizon": study.horizon}
+    labels = as_views(X).index.astype(str).tolist() if by_row else []
+    rows = {name: values[: len(labels)].tolist() for name, values in by_row.items()}
+    X.attrs = {
+        **getattr(X, "attrs", {}),
+        READING: {key: reading[key] for key in _REMEMBERED if key in reading},
+        # As one text, since pandas copies attrs deeply in every operation.
+        _STUDY: json.dumps({"facts": facts, "labels": labels, "rows": rows}, default=str),
+    }
+
+
+def carried(X: Any, y: Any, groups: Any, times: Any) -> tuple[Study, Any, Any]:
+    """Return the facts that `X` carries, and its groups and times unless others are given."""
+    if not (text := getattr(X, "attrs", {}).get(_STUDY)):
+        return Study(), groups, times
+    known = json.loads(text)
+    facts, classes = known["facts"], set(pd.unique(pd.DataFrame(y).to_numpy(object).ravel()))
+    # The target may be another one than that which was read.
+    study = Study(
+        order=tuple(facts["order"]) if facts["order"] and classes <= set(facts["order"]) else None,
+        positive=facts["positive"] if len(classes) == 2 and facts["positive"] in classes else None,
+        horizon=facts["horizon"],
+    )
+    if groups is not None or times is not None or not known["rows"]:
+        return study, groups, times
+    rows, labels = pd.DataFrame(known["rows"], known["labels"]), as_views(X).index.astype(str)
+    if not labels.equals(rows.index):
+        is_told_by_label = (rows.groupby(level=0).nunique() == 1).all()
+        rows = rows.loc[~rows.index.duplicated(), is_told_by_label].reindex(labels).dropna(axis=1)
+    return study, rows.get("groups"), rows.get("times")

@@ -1,0 +1,99 @@
+"""A model file holds only what predicting needs."""
+
+import warnings
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from safetensors.numpy import load_file
+
+from spanfuse import Classifier, Regressor, Survival, Views, load
+from spanfuse.specs.spec import Spec
+
+pytestmark = pytest.mark.filterwarnings("ignore:New rows lack views")
+
+RNG = np.random.default_rng(0)
+N_ROWS = 90
+IDS = [f"patient-{at:03}" for at in range(N_ROWS)]
+GROUPS = np.array([f"family-{at // 3:03}" for at in range(N_ROWS)])
+SIGNAL = RNG.normal(size=N_ROWS)
+TABLES = {name: pd.DataFrame(RNG.normal(size=(N_ROWS, 8)) + SIGNAL[:, None], IDS) for name in "abcdef"}
+LIFE = RNG.exponential(np.exp(-SIGNAL))
+TARGETS = {
+    Classifier: (SIGNAL > 0) * 1,
+    Regressor: SIGNAL + RNG.normal(size=N_ROWS) / 4,
+    Survival: pd.DataFrame({"time": LIFE.clip(max=2), "event": LIFE < 2}),
+}
+
+
+def views(names):
+    return Views({name: TABLES[name] for name in names})
+
+
+def with_every_pattern(names):
+    """The rows, each of which lacks another set of views."""
+    sets = [one for size in range(len(names)) for one in combinations(names, size)]
+    lacks = {name: np.array([name in sets[at % len(sets)] for at in range(N_ROWS)]) for name in names}
+    return Views({name: np.where(lacks[name][:, None], np.nan, TABLES[name]) for name in names})
+
+
+def reminders(model, path):
+    with warnings.catch_warnings(record=True, action="always") as said:
+        model.save(path)
+    return [str(one.message) for one in said]
+
+
+@pytest.mark.parametrize("estimator", TARGETS)
+@pytest.mark.parametrize("spec", ["sparse", "cooperative"])
+def test_a_linear_model_saves_no_row_outcome_or_id(spec, estimator, tmp_path):
+    y, path = TARGETS[estimator], tmp_path / "m"
+    model = estimator(spec, {"head.path": 5}, random_state=0).fit(views("ab"), y, groups=GROUPS)
+    assert reminders(model, path) == []
+    content, arrays = path.read_bytes(), load_file(path).values()
+    assert b"patient-" not in content
+    assert b"family-" not in content
+    stored = np.concatenate([one.ravel() for one in arrays if one.dtype.kind == "f"])
+    # Only each column's range, and three quantiles of its sizes, are values of some row.
+    assert np.isin(TABLES["a"], stored).sum(axis=0).max() <= 5
+    outcome = np.asarray(y["time"][y["event"]] if estimator is Survival else y)
+    if estimator is Classifier:
+        assert not any(np.array_equal(np.sort(one, None), np.sort(outcome)) for one in arrays)
+    else:
+        assert not np.isin(outcome, stored).any()
+
+
+@pytest.mark.parametrize("names", ["ab", "abc", "abcdef"])
+def test_a_saved_linear_model_predicts_rows_that_lack_views_as_before(names, tmp_path):
+    model = Regressor("sparse", {"head.path": 5}, random_state=0).fit(views(names), TARGETS[Regressor])
+    model.save(tmp_path / "m")
+    saved = load(tmp_path / "m")
+    for X in (with_every_pattern(names), views(names[1:]), views(names[:1])):
+        assert_allclose(saved.predict_interval(X), model.predict_interval(X))
+    assert saved.score(with_every_pattern(names), TARGETS[Regressor]) > 0.7
+    without = Regressor("sparse", {"head.path": 5}, random_state=0).fit(views(names[1:]), TARGETS[Regressor])
+    assert_allclose(saved.predict(views(names[1:])), without.predict(views(names[1:])))
+
+
+@pytest.mark.parametrize(
+    ("spec", "overrides"), [("svc", {}), ("knn", {}), ("sparse", {"keep_rows": True, "head.path": 5})]
+)
+def test_a_file_that_holds_rows_is_told_of_once(spec, overrides, tmp_path):
+    model = Classifier(spec, overrides).fit(views("ab"), TARGETS[Classifier])
+    (message,) = reminders(model, tmp_path / "m")
+    assert "holds training rows" in message
+
+
+@pytest.mark.parametrize("names", ["abc", "abcd", "abcdef"])
+def test_any_patterns_of_absence_cost_five_fits_and_no_row_depends_on_the_others(names, monkeypatch):
+    model, X = (
+        Classifier("svc", random_state=0).fit(views(names), TARGETS[Classifier]),
+        with_every_pattern(names),
+    )
+    fits, fit = [], Spec.fit
+    monkeypatch.setattr(Spec, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    together = model.predict_proba(X)
+    assert 0 < len(fits) <= 5
+    assert np.mean(together.argmax(axis=1) == TARGETS[Classifier]) > 0.85
+    assert_allclose(np.vstack([model.predict_proba(X[at : at + 1]) for at in range(15)]), together[:15])
