@@ -8,7 +8,7 @@ from sklearn.svm import SVC, SVR
 
 from samples import blobs, paper_blobs, wave, wine
 from spanfuse import Classifier, Regressor, Similarity, Views
-from spanfuse.api import DataWarning, TooLargeError
+from spanfuse.api import TooLargeError
 
 EXACT = {"head.solver.tol": 1e-8}
 
@@ -199,19 +199,6 @@ def test_the_spectral_heads_work_behind_any_encoder(head, backend):
 def test_the_nuclear_norm_states_its_size_limit(n_rows, solver, limit):
     with pytest.raises(TooLargeError, match=f"{limit}.*{n_rows}"):
         report("voaskf", *blobs(n_rows), norm="nuclear", nuclear_solver=solver)
-
-
-@pytest.mark.parametrize("spec", ["voaskf", "askf-ovr"])
-@pytest.mark.parametrize(("unit", "n_rows"), [(1e-40, 90), (0.01, 40)])
-def test_a_kernel_too_small_to_learn_from_is_warned_of_with_a_remedy(spec, unit, n_rows, backend):
-    y = np.repeat([0, 1, 2], [90, n_rows, n_rows])
-    X = np.random.default_rng(0).normal(size=(len(y), 3)) + 5 * np.eye(3)[y]
-    views = Views(near=Similarity(unit * rbf_kernel(X, gamma=0.1)))
-    with pytest.warns(DataWarning, match="never predicts some classes.*`trace`"):
-        Classifier(spec, backend=backend).fit(views, y)
-    assert (
-        Classifier(spec, {"encoders.kernel-spectrum.normalize": "trace"}).fit(views, y).score(views, y) > 0.95
-    )
 
 
 def test_svc_with_many_classes_is_scikit_learns():

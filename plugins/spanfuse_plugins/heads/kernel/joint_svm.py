@@ -1,6 +1,5 @@
 """ASKF as published in "Multiclass Adaptive Subspace Learning": Eq. 1, 2 and 3."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -10,7 +9,6 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from spanfuse.api import (
     Context,
-    DataWarning,
     Floats,
     Scorer,
     Solution,
@@ -33,13 +31,10 @@ from spanfuse.problems import (
 )
 from spanfuse_plugins.heads.kernel.margin import Bias, MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
-from spanfuse_plugins.heads.validation import decoded
 from spanfuse_plugins.kernels.bank import require_square
 
 # A Newton step on the nuclear norm costs the square of this times the square of the eigenpairs.
 MAX_NUCLEAR_SIZE = 300
-# The paper's settings are for kernels with a diagonal near 1.
-_SMALL_DIAGONAL = 0.5
 
 
 @dataclass(frozen=True)
@@ -105,9 +100,7 @@ class JointSvm(MarginHead):
         primal = np.hstack(
             [outcome.spectrum[:, None] * (vectors.T @ outcome.coefficients) for outcome in outcomes]
         )
-        outputs = vectors @ primal
-        bias = self.find_bias(task.margins, coefficients, outputs)
-        _warn_if_too_small(pairs.sizes.sum() / len(y), *task.to_scores(outputs, bias), y, ctx)
+        bias = self.find_bias(task.margins, coefficients, vectors @ primal)
         findings = {
             "objective": sum(outcome.objective for outcome in outcomes),
             "iterations": max(outcome.rounds for outcome in outcomes),
@@ -161,19 +154,6 @@ class JointSvm(MarginHead):
                 outcomes.append(alternate(margins))
                 advance()
         return outcomes
-
-
-def _warn_if_too_small(diagonal: float, outputs: Floats, bias: Floats, y: Target, ctx: Context) -> None:
-    if y.code is None or y.labels is None or diagonal >= _SMALL_DIAGONAL:
-        return
-    scores = decoded(outputs + bias, y, ctx.backend)
-    if not np.isin(y.labels, scores.argmax(axis=1)).all():
-        warnings.warn(
-            "joint-svm never predicts some classes, even on the training rows. The kernels' values are small "
-            "for its C. Set the `normalize` of kernel-spectrum to `trace`, or raise C.",
-            DataWarning,
-            stacklevel=3,
-        )
 
 
 def _kernel(vectors: Floats, spectrum: Floats, ctx: Context) -> Floats:
