@@ -103,7 +103,7 @@ def gather(
     shorten = shortener(joining.match_ids)
     sheets = identified(
         [*([] if main is None else [main]), *outside.values(), *tables.values()],
-        joining.id,
+        joining.id or (main.id_name if main is not None and main.long else None),
         [matrix.ids for matrix in found_matrices if matrix.ids is not None],
         taken,
         files.assume,
@@ -122,9 +122,16 @@ def gather(
             for matrix in found_matrices
         ]
     if main is not None:
-        sheets = match_patients(sheets, set(taken) - {inside.get("groups"), inside.get("strata")}, files)
+        sheets = match_patients(sheets, set(taken) - {_name_of(special.get("groups")), files.patients}, files)
         if files.patients in sheets[0].names and files.patients not in inside.values():
             inside["patients" if "groups" in special else "groups"] = files.patients
+        elif (
+            "groups" not in special
+            and files.patients in (whole := main.whole or main).names
+            and main.is_assay
+        ):
+            outside["groups"] = replace(whole.only([files.patients]), ids=sheets[0].ids)
+            sheets.insert(len(outside), outside["groups"])
     sheets = _without_repeats(sheets, found_matrices, main is not None)
     if (
         sheets
@@ -171,6 +178,10 @@ def gather(
         getattr(pieces[lead], "id_name", None),
         rows[0],
     )
+
+
+def _name_of(column: Sheet | str | None) -> str | None:
+    return column.names[0] if isinstance(column, Sheet) else column
 
 
 def _names(pieces: Sequence[Piece], rows: Sequence[Ints]) -> Texts:

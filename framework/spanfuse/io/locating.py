@@ -102,6 +102,7 @@ def special_column(
 ) -> Sheet | str:
     """A column of DATA by its name, or one from elsewhere: another part of DATA's file, or another file."""
     annotations = annotations_of(files, data)
+    id_name = id_name or (main.id_name if main is not None and main.long else None)
     name = None if main is None else main.find(text)
     for sheet in annotations if main is None or main.is_assay or not name else ():
         if own := text if text in sheet.names else None if name else sheet.find(text):

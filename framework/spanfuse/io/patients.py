@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from spanfuse.core.arrays import Texts
 from spanfuse.io.repeats import collapse_ids
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import likely_ids
@@ -18,14 +19,15 @@ _FIRST_COLUMNS = 50
 def match_patients(sheets: list[Sheet], taken: Collection[str], files: SourceFiles) -> list[Sheet]:
     """Give such tables the ids of DATA, the first of the `sheets`. The `taken` columns name no patients."""
     main, *others = sheets
+    described = main.whole if main.is_assay and main.whole is not None else main
     for at, sheet in enumerate(others):
-        for name, table in _by_possible_columns(main.without(list(taken)), sheet).items():
-            patients = main.column(name)
+        for name, table in _by_possible_columns(described, main.ids, sheet).items():
+            patients = described.column(name)
             is_known = name == files.patients
             repeats = (
                 len(set(patients)) < len(patients) and Match(np.asarray(table.ids), patients).holds_for_most
             )
-            if is_known or repeats:
+            if name not in taken and (is_known or repeats):
                 files.patients = name
                 files.assume(sheet.title, f"it is joined by the column {name!r} of {main.title}")
                 main = replace(main, ids=patients) if main.ids is None else main
@@ -37,7 +39,7 @@ def match_patients(sheets: list[Sheet], taken: Collection[str], files: SourceFil
     return [main, *others]
 
 
-def _by_possible_columns(main: Sheet, sheet: Sheet) -> dict[str, Sheet]:
+def _by_possible_columns(main: Sheet, ids: Texts | None, sheet: Sheet) -> dict[str, Sheet]:
     """Return the table with the ids that each of DATA's columns could hold, unless it has DATA's own ids."""
     if sheet.ids is None or (is_numbering(sheet.ids) and not sheet.id_name):
         whole = sheet.whole or sheet
@@ -47,7 +49,7 @@ def _by_possible_columns(main: Sheet, sheet: Sheet) -> dict[str, Sheet]:
             for name, column in (likely_ids(whole.only(shared)) if shared else ())
             if len(set(column)) > 0.9 * len(column) and not np.array_equal(column, main.column(name))
         }
-    if main.ids is not None and match(sheet.ids, main.ids, only_sure=True):
+    if ids is not None and match(sheet.ids, ids, only_sure=True):
         return {}
     # Two columns of numbers match by chance, unless they have one name.
     worded = [name for name, column in likely_ids(main) if not column[0].isdigit()] if main.names else []

@@ -16,7 +16,7 @@ from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import checks, events, repeats, targets
-from spanfuse.io.absence import blank_view, note_absences, with_columns
+from spanfuse.io.absence import note_absences, with_absent_views, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
 from spanfuse.io.dataset import Dataset, implied_groups
 from spanfuse.io.features import as_frame, as_texts, note_gaps
@@ -42,7 +42,9 @@ def read_dataset(
     cohort = _read(
         files, testing.test, own_files, own_roles, Testing(fill_columns=testing.fill_columns), training
     )
-    return training.with_cohort(_with_absent_views(cohort, training) if joining.allow_absent else cohort)
+    if joining.allow_absent:
+        cohort = replace(cohort, views=with_absent_views(cohort.views, training.views))
+    return training.with_cohort(cohort)
 
 
 def _with_test_files(joining: Joining, values: list[str]) -> Joining:
@@ -65,17 +67,6 @@ def _with_test_files(joining: Joining, values: list[str]) -> Joining:
 
     views, similar, distant = map(swapped, (joining.view, joining.similarity, joining.dissimilarity))
     return replace(joining, view=views, similarity=similar, dissimilarity=distant)
-
-
-def _with_absent_views(cohort: Dataset, training: Dataset) -> Dataset:
-    """Give the test rows a view of gaps for each one that only the training rows have."""
-    views = dict(cohort.views.items())
-    labels = next(iter(views.values())).row_labels()
-    for name, view in training.views.items():
-        if name not in views and view.form != "sequence":
-            note(f"all {len(cohort.y)} test rows lack the view {name!r}, since it is not given")
-            views[name] = blank_view(view, len(cohort.y), labels)
-    return replace(cohort, views=Views(views))
 
 
 def _read(

@@ -1,5 +1,7 @@
 """Names and ids that repeat, tables of patients, long tables with their target, and absent test views."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,7 +128,7 @@ LONG = "long.csv:long=sample,variable,value"
     "arguments",
     [
         {"data": LONG, "target": "dx"},
-        {"data": LONG, "target": "long.csv:dx", "id": "sample"},
+        {"data": LONG, "target": "long.csv:dx"},
         {"views": {"X": LONG}, "target": "long.csv:dx", "id": "sample"},
     ],
 )
@@ -165,3 +167,26 @@ def test_a_test_cohort_that_lacks_a_view_is_scored_as_new_rows_are(given):
     expected = model.decision_function(read("new.csv", **own, like=model, allow_absent=True))
     np.testing.assert_allclose(model.decision_function(data.cohort), expected)
     assert len(evaluate("svc", data).to_frame())
+
+
+def test_an_assays_annotations_name_the_patients():
+    obs, var = SAMPLES[["dx", "patient"]], pd.DataFrame(index=X.columns)
+    cells = SimpleNamespace(X=X.to_numpy(), obs=obs, var=var, obsm={}, layers={}, raw=None)
+    PATIENTS[::-1].to_csv("p.csv", index=False)
+    for options in ({}, {"groups": "patient"}):
+        data = read(cells, target="dx", views={"dna": "p.csv"}, **options)
+        assert data.X["dna"].data["burden"].tolist() == PATIENTS["burden"].repeat(2).tolist()
+        assert list(data.groups) == SAMPLES["patient"].tolist()
+
+
+def test_blank_ids_name_no_patient():
+    SHEET.rename({"s0": "", "s1": ""}).to_csv("sheet.csv")
+    X[1:].rename({"s1": ""}).to_csv("v.csv")
+    with pytest.raises(DataError, match="the ids '' more than once"):
+        view("v.csv")
+
+
+def test_a_long_table_with_other_columns_has_no_default_target():
+    X.assign(dx=Y).melt("dx", ignore_index=False).to_csv("long.csv")
+    with pytest.raises(DataError, match="one of its annotations: 'dx'"):
+        read(LONG)

@@ -185,7 +185,9 @@ def repeated_ids(title: str, ids: Sequence[str]) -> str:
 
 def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None], few_will_do: bool = False) -> Match:
     """What to join on: the ids as typed or, if that is all they differ in, in one spelling."""
-    # The lead's ids may repeat, as a patient's does for each sample.
+    # The lead's ids may repeat, as a patient's does for each sample, but blank ones name no patient.
+    if "" in np.asarray(piece.ids) and Counter(lead.ids)[""] > 1:
+        raise DataError(repeated_ids(lead.title, [""]))
     if repeated := [name for name, count in Counter(piece.ids).items() if count > 1]:
         raise DataError(repeated_ids(piece.title, repeated))
     if only_counts(piece) != only_counts(lead) and not any(

@@ -150,6 +150,7 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
         names[0] if sheet.has_header else None,
         layout=f"{LONG}={','.join(names)}",
         refusals=refusals,
+        is_assay=len(sheet.names) > 3,
         long=sheet.without(names[1:]).identified_by(names[0]) if len(sheet.names) > 3 else None,
         assume=sheet.assume,
     )
