@@ -7,6 +7,7 @@ import pandas as pd
 
 from spanfuse.core.notes import note
 from spanfuse.data.forms import Objects
+from spanfuse.data.gaps import ZERO
 from spanfuse.data.words import are_strays
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.sheet import Sheet
@@ -40,11 +41,12 @@ def stray_word(sheet: Sheet, categorical: Collection[str], may_be_text: bool = T
     )
 
 
-def note_gaps(sheet: Sheet) -> None:
+def note_gaps(sheet: Sheet, meaning: str | None) -> None:
     sheet = sheet.present()
     if (n_gaps := sheet.cells.gaps.sum(axis=0)).any():
         where = listed(sheet.names_where(n_gaps > 0))
-        note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} from the training rows, in {where}")
+        how = "with zeros" if meaning == ZERO else "from the training rows"
+        note(f"{sheet.title}: filling {counted(n_gaps.sum(), 'gap')} {how}, in {where}")
 
 
 def as_texts(column: Sheet) -> Objects:

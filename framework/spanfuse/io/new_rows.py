@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from spanfuse.contracts.task import Task
 from spanfuse.core.notes import note, warn
 from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.gaps import UNLISTED, ZERO
 from spanfuse.data.intake import ONLY_VIEW, Schema
 from spanfuse.errors import DataError, listed
 from spanfuse.io import events, repeats, targets
@@ -19,6 +20,7 @@ from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view
 from spanfuse.io.dataset import Dataset
 from spanfuse.io.features import as_frame, as_texts, note_gaps
+from spanfuse.io.gaps import with_meanings
 from spanfuse.io.gathering import Gathered, gather
 from spanfuse.io.locating import annotations_of, special_column, vector_beside
 from spanfuse.io.options import Joining
@@ -156,7 +158,7 @@ def read_rows(
         note(f"all {len(gathered.rows)} rows lack the view {name!r}, since it is not given")
     lacks = {"absent_views": absent, "filled_columns": {name: own for name, own in filled.items() if own}}
     return Dataset(
-        gathered.views(frames),
+        with_meanings(gathered.views(frames), sheets),
         y,
         model.task,
         *gathered.names_of_rows(),
@@ -217,7 +219,7 @@ def _as_known(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The model's columns, and those of them that had to be filled with gaps."""
     missing: list[str] = []
-    if names and sheet.is_sparse:
+    if names and (sheet.is_sparse or (known.gap_meaning == ZERO and known.names and sheet.has_header)):
         sheet = sheet.with_zeros(names)
     elif names and sheet.has_header and (known.names or set(names) <= set(sheet.names)):
         found = _namesakes([name.strip() for name in names], sheet)
@@ -246,7 +248,8 @@ def _as_known(
             if one not in categories and one.removesuffix(".0") not in categories
         ]:
             note(f"{sheet.title}: in {sheet.names[at]!r}, the model does not know {listed(unseen)}")
-    note_gaps(sheet)
+    note_gaps(sheet, known.gap_meaning)
+    frame.attrs = {UNLISTED: missing} if missing else {}
     return frame.set_axis(known.names, axis=1) if known.names else frame, missing
 
 

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from spanfuse.contracts.task import Task, task_named
 from spanfuse.core.arrays import Texts
 from spanfuse.core.notes import note, warn
+from spanfuse.data.gaps import ZERO
+from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
@@ -20,6 +22,7 @@ from spanfuse.io.absence import note_absences, with_absent_views, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
 from spanfuse.io.dataset import Dataset, implied_groups
 from spanfuse.io.features import as_frame, as_texts, note_gaps
+from spanfuse.io.gaps import with_meanings
 from spanfuse.io.locating import annotations_of
 from spanfuse.io.options import Joining, Roles, Testing
 from spanfuse.io.roles import Found, find
@@ -32,6 +35,8 @@ def read_dataset(
 ) -> Dataset:
     testing = testing or Testing()
     if not testing.test_view:
+        if {ZERO, f"{ONLY_VIEW}={ZERO}"} & set(roles.gaps or ()):
+            testing = replace(testing, fill_columns=True)
         return _read(files, data, joining, roles, testing)
     if roles.split:
         raise DataError("--test-view cannot go with --split.")
@@ -134,6 +139,7 @@ def _read(
         }
         | {name: as_texts(sheet) for name, sheet in texts.items()}
     )
+    X = with_meanings(X, tables, roles.gaps)
     _describe(X, column, labels, task, bool(declared_task(roles, column)), tables, found.categorical)
     if joining.allow_absent:
         note_absences(tables, gathered.matrices)
@@ -233,7 +239,7 @@ def _as_in(training: Dataset, found: Found, may_fill: bool) -> Found:
     for name, known in training.views.items():
         if name in found.tables and isinstance(known, GivenTable):
             sheet, names = found.tables[name], training.reading["views"][name]
-            sheet = sheet.with_zeros(names) if sheet.is_sparse else sheet
+            sheet = sheet.with_zeros(names) if sheet.is_sparse or known.gap_meaning == ZERO else sheet
             own = set(sheet.names)
             missing = [column for column in names if column not in own]
             sheet = with_columns(sheet, missing, len(names), may_fill, " of the training rows")
@@ -268,7 +274,7 @@ def _describe(
     for name, sheet in tables.items():
         if categorical[name]:
             note(f"{sheet.title}: the columns of categories are {listed(categorical[name])}")
-        note_gaps(sheet)
+        note_gaps(sheet, X[name].gap_meaning)
         _warn(checks.about_columns(sheet.present(), categorical[name]))
     if task.has_classes:
         _warn(checks.about_labels(column.title, labels))

@@ -79,8 +79,8 @@ class Cells:
     def with_blank_row(self) -> "Cells":
         return self.above(of_array(np.full((1, self.shape[1]), np.nan), Dialect()))
 
-    def with_blank_columns(self, count: int) -> "Cells":
-        blank = of_array(np.full((count, self.shape[0]), np.nan), Dialect())
+    def with_blank_columns(self, count: int, value: float = np.nan) -> "Cells":
+        blank = of_array(np.full((count, self.shape[0]), value), Dialect())
         return self.transposed().above(blank).transposed()
 
 

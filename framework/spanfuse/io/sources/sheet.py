@@ -160,7 +160,7 @@ class Sheet:
 
     def above(self, other: "Sheet") -> "Sheet":
         """This table, and then the rows of another with the same columns."""
-        if self.is_sparse and other.is_sparse:
+        if self.is_sparse:
             other = other.with_zeros(self.names)
         elif not (self.has_header and other.has_header) and len(self.names) == len(other.names):
             other = replace(other, names=self.names)
@@ -180,15 +180,18 @@ class Sheet:
         )
 
     def with_zeros(self, names: Sequence[str]) -> "Sheet":
-        """Those columns of a sparse file, which leaves out the ones that are all zero."""
-        if not (n_listed := len(set(names) & set(self.names))):
-            raise DataError(f"{self.title} has none of the training rows' columns, such as {listed(names)}.")
-        if n_listed < len(names):
-            self.assume(f"{len(names) - n_listed} of the training rows' columns are not listed, and so are 0")
-        if self.is_assay and n_listed < len(self.names):
-            self.assume(f"{len(self.names) - n_listed} columns that the training rows lack are left out")
-        frame = pd.DataFrame(self.cells.numbers, columns=self.names).reindex(columns=names, fill_value=0.0)
-        return replace(self, cells=of_array(frame.to_numpy(), Dialect()), names=names)
+        """Return these columns, where one that the file does not list is all zeros."""
+        own = set(self.names)
+        if len(missing := [name for name in names if name not in own]) == len(names):
+            raise DataError(
+                f"{self.title} has none of the training rows' columns, which are {listed(names)}."
+            )
+        if missing:
+            self.assume(f"{len(missing)} of the training rows' columns are not listed, and so are 0")
+        if self.is_assay and (n_unseen := len(own - set(names))):
+            self.assume(f"{n_unseen} of its columns are left out, since the training rows lack them")
+        cells = self.cells.with_blank_columns(len(missing), 0.0) if missing else self.cells
+        return replace(self, cells=cells, names=[*self.names, *missing]).only(names)
 
 
 def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
