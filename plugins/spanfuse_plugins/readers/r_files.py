@@ -1,7 +1,6 @@
 """R's own files."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from spanfuse.api import DataError, Dissimilarity, File, Reader, require_memory
+from spanfuse.api import DataError, Dissimilarity, File, Reader, require_memory, silence_warnings
 from spanfuse_plugins.readers.extra import library
 
 if TYPE_CHECKING:
@@ -42,9 +41,8 @@ class Rds(Reader):
         from spanfuse_plugins.readers.r_parsing import parse
 
         parts, unread = dict[str, Any](), list[str]()
-        with warnings.catch_warnings():
-            # rdata warns of each text that is not in the encoding, which is then read as Windows-1252.
-            warnings.simplefilter("ignore", UserWarning)
+        # rdata warns of a file's ending, and of each text that is then read as Windows-1252.
+        with silence_warnings(category=UserWarning):
             for key, value in _leaves("", parse(file.content, file.encoding)):
                 if (part := _part(key, value, unread.append)) is not None:
                     parts[key] = part

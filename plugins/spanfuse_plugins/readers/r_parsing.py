@@ -5,7 +5,6 @@ file for one object. This module needs the extra `formats`.
 """
 
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -101,9 +100,7 @@ def parse(content: bytes, encoding: str | None) -> RValue:
     """Return the object of an rds file, or the variables of a workspace as a list of pairs."""
     start = mark.end() if (mark := WORKSPACE.match(content)) else 0
     if not content.startswith(b"X\n", start):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)
-            return RValue(parse_data(content).object, encoding or "utf-8")
+        return RValue(parse_data(content).object, encoding or "utf-8")
     parser = _Parser(
         memoryview(content)[start + 2 :], expand_altrep=True, altrep_constructor_dict=DEFAULT_ALTREP_MAP
     )
