@@ -87,7 +87,11 @@ class Model(Fitted):
         return self.rows.refit(ANY_PATTERN, settings, backend) or self.fitted, x
 
     def for_file(self, settings: Mapping[str, Any], backend: Backend) -> "Model":
-        """Return the model with its refits in place of its training rows, unless it is to save those."""
+        """Return the model without its training rows, unless it is to save those."""
+        scorer: Any = self.fitted.scorer
+        if (sums := scorer.sums()) is not None:
+            holders = {name: sums.without_rows() for name, value in vars(scorer).items() if value is sums}
+            return replace(self, fitted=replace(self.fitted, scorer=replace(scorer, **holders)))
         if not isinstance(self.rows, TrainingRows) or self._saves_rows(settings):
             return self
         views = self.schema.complete

@@ -100,7 +100,9 @@ class SpecFit:
         fitted = replace(fitted, names=users_names(encoded)) if is_outermost else fitted
         del encoded, encoded_y
         may_shift = is_outermost and y.weighs_classes
-        if y.code is not None and fitted.scorer.is_calibrated():
+        # An encoder that read the target has made the rows' risks surer than those of new ones.
+        is_plain_cox = y.task.has_events and all(one.only_rescales for one in settled.encoders)
+        if (y.code is not None or is_plain_cox) and fitted.scorer.is_calibrated():
             fitted = replace(fitted, temperature=1.0)
         elif is_outermost and self.spec.calibrate and (hazard := fitted.scorer.calibrated_hazard()):
             fitted = replace(fitted, hazard=hazard, temperature=hazard.temperature)

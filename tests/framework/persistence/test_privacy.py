@@ -64,6 +64,18 @@ def test_a_linear_model_saves_no_row_outcome_or_id(spec, estimator, tmp_path):
         assert not np.isin(outcome, stored).any()
 
 
+def test_a_model_that_takes_further_rows_saves_only_their_moments(tmp_path):
+    X, y, weight = RNG.normal(size=(60, 80)), RNG.normal(size=60), RNG.uniform(1, 3, 60)
+    model = Regressor({"head": {"use": "ridge", "ridge": 0.1}}).fit(X[:30], y[:30], sample_weight=weight[:30])
+    assert reminders(model, tmp_path / "m") == []
+    saved = load(tmp_path / "m")
+    kept = saved._model.fitted.scorer.sums()
+    assert np.abs(np.corrcoef(kept.features, X[:30])[:30, 30:]).max() < 0.95
+    assert not np.isin(y.astype(np.float32), kept.targets.astype(np.float32)).any()
+    before, after = (one.partial_fit(X[30:50], y[30:50]).predict(X[50:]) for one in (model, saved))
+    assert_allclose(after, before, atol=1e-5)
+
+
 @pytest.mark.parametrize("names", ["ab", "abc", "abcdef"])
 def test_a_saved_linear_model_predicts_rows_that_lack_views_as_before(names, tmp_path):
     model = Regressor("sparse", {"head.path": 5}, random_state=0).fit(views(names), TARGETS[Regressor])

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import helmert
 
 from spanfuse.api import Backend, Context, DataError, DenseTable, Floats, Sums, Table
 from spanfuse.problems import Block, Coefficients, Ridge
@@ -44,6 +45,19 @@ class KeptRows(Sums):
 
     def recoded(self, matrix: Floats) -> Self:
         return replace(self, targets=self.targets @ matrix)
+
+    def without_rows(self) -> "KeptRows":
+        """Make up as many rows with the same means and covariances, from a triangular factor of those."""
+        rows, shares = np.hstack([self.features, self.targets]), self.weight / self.weight.sum()
+        mean, roots = shares @ rows, np.sqrt(shares)
+        centred = roots[:, None] * (rows - mean)
+        # The centred rows are orthogonal to `roots`, so a reflection that takes it to an axis spares one row.
+        spared = centred[1:] - np.outer(roots[1:], centred[0]) / (1 + roots[0])
+        made_up = mean + np.sqrt(self.n_rows) * helmert(self.n_rows).T @ np.linalg.qr(spared, mode="r")
+        features, targets = np.hsplit(made_up, [self.features.shape[1]])
+        return KeptRows(
+            features.astype(self.features.dtype), targets, np.full(self.n_rows, self.weight.mean())
+        )
 
     def block(self, backend: Backend) -> Block:
         return Block((DenseTable(backend.asarray(self.features)),), self.weight / self.weight.sum())
