@@ -6,7 +6,7 @@ encoders:
     kernels:
       - {use: rbf, scale: [10, 1, 0.1, 0.01]}
       - tanh
-    normalize: none
+    normalize: pairwise
     rank: rows
     extension: summed
 codebook: simplex

@@ -1,7 +1,7 @@
 """The splits that every spec is scored on."""
 
-import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from spanfuse.core.arrays import Ints
 from spanfuse.core.notes import note, warn
+from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.repeats import shared_rows
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.evaluation.intervals import Fold
@@ -98,8 +99,7 @@ def _given(data: Dataset, cv: Any) -> list[Split]:
         raise DataError(f"{cv.__name__} is a class. Pass a splitter made from it, as in {cv.__name__}(5).")
     every, y = np.arange(len(data.y)), data.y["event"] if data.task.has_events else data.y
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        with silence_warnings("The groups parameter is ignored"):
             pairs = list(cv.split(every, y, data.group_codes) if hasattr(cv, "split") else cv)
         splits = [(every[np.asarray(training)], every[np.asarray(test)]) for training, test in pairs]
     except (IndexError, TypeError, ValueError) as error:
@@ -145,10 +145,8 @@ def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
         raise DataError(f"{n_folds} folds are too many: {reason}. Lower --cv, or give --cv loo.")
     plain, grouped = (StratifiedKFold, StratifiedGroupKFold) if classifies else (KFold, GroupKFold)
     splitter = (plain if data.groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
-    with warnings.catch_warnings():
-        if data.task.has_events:
-            # A fold without events is dealt with where it is scored.
-            warnings.filterwarnings("ignore", "The least populated class")
+    # A fold without events is dealt with where it is scored.
+    with silence_warnings("The least populated class") if data.task.has_events else nullcontext():
         splits = list(splitter.split(strata, strata, data.group_codes))
     if not all(len(test) for _, test in splits):
         raise DataError(

@@ -1,7 +1,6 @@
 """What predictions are scored by. A jackknife scores too often to pay for scikit-learn's input checks."""
 
 import re
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -14,6 +13,7 @@ from sklearn.base import BaseEstimator
 
 from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, TASKS, Task
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.follow_up import records
 from spanfuse.data.targets import class_ranks, encode_labels
 from spanfuse.errors import DataError, choices
@@ -242,7 +242,7 @@ def _of_labels(function: Callable[..., Any], name: str, task: Task, classes: NDA
 
     def score(truth: NDArray[Any], outputs: NDArray[Any]) -> float:
         model, labels = _HeldOut(classes), truth if classes is None else classes[truth]
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with silence_warnings(category=UserWarning):
             try:
                 return float(
                     function(model, outputs, labels)

@@ -1,5 +1,6 @@
 """What goes into the report, and in which order."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from spanfuse.core.notes import warn
+from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.provenance import Provenance, find_origin, lacks_design, named_as_in, with_study_of
@@ -22,6 +24,9 @@ from spanfuse.specs.writing import as_yaml
 from spanfuse.validation.concordance import NO_PAIR
 
 _HEADLINE, _FEWEST_TESTED = "Held-out scores", 3
+
+# Warning filters are the process's, so one report must not silence what another is listening for.
+_LISTENING = threading.Lock()
 
 
 def contents(
@@ -48,10 +53,12 @@ def contents(
             warn(doubts[-1])
         rows = rows.declared_new()
     chosen = rows and chosen_row(model, X, rows, row)
-    with warnings.catch_warnings():
-        # Each prediction below would repeat what `_doubts` has said.
-        warnings.filterwarnings("ignore", category=UnfamiliarRowsWarning)
-        warnings.filterwarnings("ignore", "These probabilities are not calibrated")
+    # Each prediction below would repeat what `_doubts` has said.
+    with (
+        _LISTENING,
+        silence_warnings(category=UnfamiliarRowsWarning),
+        silence_warnings("These probabilities are not calibrated"),
+    ):
         refitted, tested, excuse = None, None, _why_unscored(rows)
         if evaluation is not None:
             _check_folds(model, evaluation)
@@ -211,7 +218,7 @@ def _doubts(model: SpecEstimator, rows: Rows | None) -> list[str]:
     """What the model warns of in these rows. The page's reader must hear it too."""
     if rows is None:
         return []
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with _LISTENING, warnings.catch_warnings(record=True, action="always") as caught:
         (model.predict_proba if model._model.task.has_classes else model.predict)(rows.views)
     for one in caught:
         warnings.warn(one.message, stacklevel=4)

@@ -2,17 +2,21 @@
 
 import io
 import re
-import warnings
+import threading
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
+from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import printable
 
 _HYPHENATED_NUMBER = re.compile(r"(\d[\d.]*e-\d+)")
 _FIGURES = re.compile(r"([-+()\d.,e% ]|to|inf)+")
 _LONG_WORD = re.compile(r"[^\s=]{30}")
+
+# Matplotlib's settings are the process's, so one figure at a time may change and restore them.
+_DRAWING = threading.Lock()
 
 
 def rendered(**content: Any) -> str:
@@ -42,10 +46,10 @@ def _svg(figure: Any, title: str) -> Markup:
     drawing = io.StringIO()
     # The browser draws the text in its own fonts, so it is no matter if Matplotlib's lack a glyph.
     with (
+        _DRAWING,
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": title, "svg.image_inline": True}),
-        warnings.catch_warnings(),
+        silence_warnings("Glyph|Matplotlib currently does not support"),
     ):
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = drawing.getvalue()
     # Inside HTML, SVG needs no namespaces, and the groups' ids would repeat from plot to plot.

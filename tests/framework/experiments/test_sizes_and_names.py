@@ -6,7 +6,7 @@ import io
 import pytest
 from markdown_it import MarkdownIt
 
-from spanfuse import run_experiment
+from spanfuse import Classifier, run_experiment
 from spanfuse.api import SpecError, expand_grid
 from spanfuse.cli.parsing import runs_of
 from spanfuse.core.text import as_csv
@@ -66,3 +66,9 @@ def test_no_row_of_latex_is_split_or_read_as_an_option(found):
 def test_csv_keeps_a_row_with_any_line_break_whole():
     rows = [["a\rb", "c"], ["d\r\ne", "f\n"]]
     assert list(csv.reader(io.StringIO(as_csv(rows), newline=""))) == rows
+
+
+def test_a_huge_grid_of_select_is_refused_before_any_member_is_fitted():
+    spec = {"head": {"use": "select", "members": {"svm": "svc", "big": {"extends": "askf", "grid": HUGE}}}}
+    with pytest.raises(SpecError, match="100,000,000 models"):
+        Classifier(spec).fit([[0], [1], [2], [3]], [0, 0, 1, 1])

@@ -49,8 +49,8 @@ class Candidate(Spec):
         axes = {path: values for path, values in self.grid.items() if values}
         if not axes:
             return
-        first = {path: values[0] for path, values in axes.items()}
         try:
+            first = next(expand_grid(axes))
             self.variants(first | {path: value} for path, values in axes.items() for value in values)
         except SpecError as error:
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
