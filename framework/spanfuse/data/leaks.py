@@ -58,7 +58,7 @@ def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any
                 found[view_name, finding].append(names[at : at + 1].tolist()[0])
     return [
         f"In the view {view!r}, {'the column' if len(names) == 1 else 'each of the columns'} "
-        f"{listed(names)} {finding}"
+        f"{listed(names)}{' (counting from 0)' * isinstance(names[0], int)} {finding}"
         for (view, finding), names in found.items()
     ][:_MOST_WARNINGS]
 

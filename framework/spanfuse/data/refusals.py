@@ -36,7 +36,7 @@ def refuse_certain_leaks(
         if not isinstance(view, GivenTable) or hasattr(view.data, "tocsr") or not has_cells(view):
             continue
         frame = pd.DataFrame(view.data, copy=False)
-        for target, column in _find_copies(frame, y, has_classes, target_names):
+        for target, column in _find_copies(frame, y, has_classes, target_names or y.dtype.names or ()):
             raise DataError(
                 f"The view {name!r} holds the target{target} as the column {column!r}, which must not be a "
                 "feature. Drop that column."
