@@ -202,7 +202,7 @@ def test_loggers_and_callbacks_are_there_for_those_who_ask(tmp_path, monkeypatch
 
     monkeypatch.chdir(tmp_path)
     stopping = {"use": "EarlyStopping", "monitor": "val_loss", "min_delta": 9, "patience": 3}
-    logger = {"use": "CSVLogger", "save_dir": "logs"}
+    logger = pl.loggers.CSVLogger("logs")
     model = clone(mlp(epochs=50, validation=True, callbacks=[Counting(), stopping], loggers=logger)).fit(X, Y)
     curve, logged = model.report_["curve"], pd.read_csv(next(tmp_path.glob("logs/**/metrics.csv")))
     assert Counting.epochs == len(curve["training"]) == 4

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Valida
 
 from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError
 from spanfuse.problems import Trained, Training
+from spanfuse_plugins.solvers.neural.allowed import check_named
 from spanfuse_plugins.solvers.neural.guard import contained
 
 _FEWEST_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 1000, 200
@@ -43,9 +44,9 @@ class Lightning(Solver):
     validation: bool = False
     """Whether to hold rows out and log their `val_loss` each epoch, even if nothing else asks for it."""
     callbacks: OneOrMore[Any] | None = None
-    """Lightning's own, each as {use: class name, argument: value}, or in Python any callback objects."""
+    """Those that write no file, as {use: class name, argument: value}, or in Python any callback objects."""
     loggers: OneOrMore[Any] | None = None
-    """Likewise, as in {use: CSVLogger, save_dir: logs}. They get `train_loss` and `val_loss` each epoch."""
+    """In Python only, logger objects. They get `train_loss` and `val_loss` each epoch."""
 
     @field_validator("callbacks", "loggers")
     @classmethod
@@ -109,16 +110,13 @@ def _is_data(wanted: object) -> bool:
 
 
 def _made(kind: str, wanted: list[Any]) -> list[Any]:
-    """Only Lightning's own classes can be named, so that a spec stays data."""
+    """Only the allowed classes can be named, so that a spec stays data."""
     module, made = import_module(f"pytorch_lightning.{kind}"), []
     for one in wanted:
         if _is_data(one):
             arguments = {"use": one} if isinstance(one, str) else dict(one)
             name = arguments.pop("use", None)
-            if name not in module.__all__:
-                raise ValueError(
-                    f"should name one of Lightning's {kind}: {', '.join(sorted(module.__all__))}"
-                )
+            check_named(kind, name, arguments)
             try:
                 one = getattr(module, name)(**arguments)
             except Exception as error:  # they refuse arguments, or lack a package, with errors of many types
