@@ -132,6 +132,13 @@ class Experiment:
     def _repr_html_(self) -> str:
         return "\n".join(map(as_html, self._tables(str, str)))
 
+    def _entitle(self, data: str, metric: str) -> str:
+        """Name a data set, with its positive class if the metric depends on that."""
+        positive = next(
+            one.positive for one in self.evaluations[data]._comparer.metrics if one.name == metric
+        )
+        return data if positive is None else f"{data} (positive: {positive})"
+
     def _tables(self, escaped: Any, bold: Any) -> Iterator[Rows]:
         """For each metric, the scores with their deviation over the folds, then the differences."""
         whole, ranks = self.to_frame(), self.mean_ranks
@@ -140,9 +147,10 @@ class Experiment:
             write, sets = metrics[name].written, list(dict.fromkeys(frame["data"]))
             cells = {(row.model, row.data): row for row in frame.itertuples()}
             ranked = ["mean rank"] if len(sets) > 1 and name in ranks else []
+            headers = [self._entitle(one, name) for one in sets]
             scores, gaps = (
-                [[escaped(one) for one in (name, *sets, *ranked)]],
-                [[escaped(one) for one in (f"{name}: difference (95%)", *sets)]],
+                [[escaped(one) for one in (name, *headers, *ranked)]],
+                [[escaped(one) for one in (f"{name}: difference (95%)", *headers)]],
             )
             for model in dict.fromkeys([*self._titles, *frame["model"]]):
                 found, line = [cells.get((model, one)) for one in sets], [escaped(model)]

@@ -117,6 +117,7 @@ class Tuning:
         return {
             "spec": self._searcher.run.name,
             "metric": metric.name,
+            **({} if metric.positive is None else {"positive": str(metric.positive)}),
             "best_params": self._best.params,
             "held_out": {
                 "n_rows": len(comparer.folds[0].test),
@@ -145,7 +146,9 @@ class Tuning:
             f"{metric.name} of {metric.written(self._best.score)} on the search's {len(fold.training)} "
             "rows, so that figure is optimistic."
         )
-        return "\n\n".join([self._settings(), self._scores(), "\n".join([*self._conclusion(), search])])
+        remarks = [*self._conclusion(), search]
+        remarks += [] if metric.positive is None else [f"The positive class is {metric.positive!r}."]
+        return "\n\n".join([self._settings(), self._scores(), "\n".join(remarks)])
 
     def _settings(self) -> str:
         space = self._searcher.space

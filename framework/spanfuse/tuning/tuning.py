@@ -19,7 +19,7 @@ from spanfuse.errors import DataError, SpanfuseError, SpecError, counted
 from spanfuse.evaluation.comparer import Comparer
 from spanfuse.evaluation.folds import folds_of, kind_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
-from spanfuse.evaluation.models import Run, contenders, declared_task
+from spanfuse.evaluation.models import Run, contenders, declared_positive, declared_task
 from spanfuse.evaluation.records import digest
 from spanfuse.io.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
@@ -49,6 +49,7 @@ def tune(
     study: str | os.PathLike[str] | None = None,
     output: str | os.PathLike[str] | None = None,
     task: str | None = None,
+    positive: Any = None,
     class_weight: str | Mapping[Any, float] | None = None,
     backend: str | Mapping[str, Any] = "numpy",
     random_state: int = 0,
@@ -62,7 +63,7 @@ def tune(
     ----------
     spec : str, path, dict, Classifier or Regressor
         Its `search` says what to try. Without one, its components' own ranges are searched.
-    X, y, cv, groups, times, task, class_weight, backend, random_state, verbose
+    X, y, cv, groups, times, task, positive, class_weight, backend, random_state, verbose
         As in `evaluate`.
     trials : int, optional
         How many in all. By default 30, unless there is a time limit.
@@ -109,7 +110,8 @@ def tune(
             )
         if overrides:
             run = Run.of(run.source, {**run.overrides, **overrides}, None, run.name, **run.arguments)
-        data = Dataset.of(X, y, groups, times, test, task or declared_task(spec))
+        positive = declared_positive(spec) if positive is None else positive
+        data = Dataset.of(X, y, groups, times, test, task or declared_task(spec), positive)
         run.check(data.task, data.views.forms)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
