@@ -81,7 +81,7 @@ class Geo(Reader):
 
 def _lines(file: File) -> list[str]:
     require_memory(len(file.content), "Reading it", "Save it as Parquet or npy.")
-    return re.split(r"\r\n?|\n", file.text())
+    return [line.rstrip(" ") for line in re.split(r"\r\n?|\n", file.text())]
 
 
 def _parts(

@@ -1,6 +1,7 @@
 """Matrix Market files."""
 
 import io
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -20,7 +21,7 @@ class MatrixMarket(Reader):
     def read(self, file: File) -> Mapping[str, Any]:
         from scipy.io import mminfo, mmread
 
-        content = file.text().lstrip().encode()
+        content = re.sub(r"\r\n?", "\n", file.text().lstrip()).encode()
         n_entries = mminfo(io.BytesIO(content))[2]
         require_memory(3 * n_entries, f"A matrix of {n_entries:,} entries", "Use fewer rows.")
         return {"": mmread(io.BytesIO(content))}

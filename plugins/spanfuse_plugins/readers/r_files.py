@@ -34,7 +34,9 @@ class Rds(Reader):
     suffixes: ClassVar[tuple[str, ...]] = (".rds", ".rdata", ".rda")
 
     def recognises(self, file: File) -> bool:
-        return super().recognises(file) or bool(_MARK.match(file.content))
+        # Other packages of R give these endings to formats of their own.
+        is_serialised = super().recognises(file) and file.content.startswith((b"X\n", b"A", b"B\n", b"RDB"))
+        return is_serialised or bool(_MARK.match(file.content))
 
     def read(self, file: File) -> Mapping[str, Any]:
         library("rdata", "R's")

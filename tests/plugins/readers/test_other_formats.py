@@ -7,6 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 from scipy import io, sparse
@@ -38,6 +39,11 @@ def test_matrix_market_is_its_matrix(form):
     Path("m.txt.gz").write_bytes(gzip.compress(Path("m.mtx").read_bytes()))
     Path("y.txt").write_text("\n".join(Y))
     check(read("m.txt.gz:T", target="y.txt"))
+
+
+def test_a_file_may_be_compressed_by_zstandard():
+    Path("t.csv.zst").write_bytes(pa.compress(X.assign(y=Y).to_csv().encode(), "zstd", asbytes=True))
+    check(read("t.csv.zst"))
 
 
 @pytest.mark.parametrize("version", [5, 8])
@@ -108,8 +114,9 @@ def test_a_geo_characteristic_is_apart_from_geos_own_field(key):
         *([name, *map(str, X[name])] for name in X),
         ["!series_matrix_table_end"],
     ]
-    Path("f.txt").write_text("\n".join(map("\t".join, rows)))
+    Path("f.txt").write_text(" \n".join(map("\t".join, rows)))
     check(data := read("f.txt", target="status", groups="Sample_status"))
+    assert list(data.ids) == IDS
     assert data.groups[1] == "Public in 2012"
 
 
@@ -138,7 +145,7 @@ def test_every_line_below_arffs_header_is_a_row():
         ("a.dat", pickle.dumps([1, 2]), "pickle, which can run any code"),
         ("a.h5", b"\x89HDF\r\n\x1a\n", "HDF5.*read_10x_h5"),
         ("a.loom", b"\x89HDF\r\n\x1a\n", "read_loom"),
-        ("a.qs", b"\x0b\x0e\x0a\x0c", "qread"),
+        ("a.rds", b"\x0b\x0e\x0a\x0c", "qread"),
         ("a.zarr/.zgroup", b"{}", "Zarr.*read_zarr"),
         ("a/matrix.mtx.gz", b"", "read_10x_mtx"),
         ("a.xpt", b"**COMPRESSED** ", "CPORT"),

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
+
 from spanfuse.contracts.reader import File, Reader
 from spanfuse.errors import DataError, TooLargeError, choices, listed
 from spanfuse.io.sources.foreign import refuse_foreign
@@ -20,6 +22,7 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda packed: pa.input_stream(packed, compression="zstd"),
 }
 
 
@@ -33,7 +36,7 @@ def unpacked(path: Path) -> tuple[str, bytes]:
         if content.startswith(mark):
             with unpack(io.BytesIO(content)) as stream:
                 content = _drained(stream)
-            name = path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else name
+            name = path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zst") else name
     if content.startswith(b"PK\x03\x04"):
         # Workbooks and npz files are archives too, which their readers unpack.
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
