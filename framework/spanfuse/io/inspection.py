@@ -12,8 +12,10 @@ from spanfuse.core.arrays import Bools
 from spanfuse.core.notes import WARNING, shown_by
 from spanfuse.core.text import aligned
 from spanfuse.data.absence import absent_rows
+from spanfuse.data.leaks import find_leaks
 from spanfuse.data.pairwise import Pairwise, is_symmetric
 from spanfuse.data.repeats import row_kinds
+from spanfuse.data.views import Views
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import checks, events, repeats, targets
 from spanfuse.io.arguments import relabelling
@@ -142,7 +144,10 @@ def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
         yield f"view {name}{_lacking(absent_rows(view))}: {_described(view)}"
     column = gathered.columns["target"]
     labels = targets.labels_of(column, relabelling(roles.relabel or ()), files.dialect.missing)
-    labels = events.with_known_events(labels, gathered.columns)
+    try:
+        labels = events.with_known_events(labels, gathered.columns)
+    except DataError as error:
+        warnings.insert(0, str(error))
     warnings += events.about_follow_up(
         gathered.columns, (name for one in found.tables.values() for name in one.names)
     )
@@ -155,7 +160,12 @@ def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
         )
         y = targets.as_target(column.take(present), labels[present], task_named(task))
         if roles.event:
-            events.as_survival(y, gathered.take(present).columns, roles.event)
+            y = events.as_survival(y, gathered.take(present).columns, roles.event)
+        if named := {name: frames[name].set_axis(one.names, axis=1) for name, one in found.tables.items()}:
+            column_of_groups = gathered.columns.get("groups")
+            groups = column_of_groups.cells.column(0) if column_of_groups else gathered.ids
+            groups = None if groups is None else groups[present]
+            warnings += find_leaks(Views(named).take(present), y, task_named(task).has_classes, groups)
     except DataError as error:
         task, warnings = "unclear", [*warnings, str(error)]
     title = (
