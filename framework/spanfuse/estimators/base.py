@@ -33,6 +33,7 @@ from spanfuse.data.streams import as_stream, is_stream, slices
 from spanfuse.data.study import Study
 from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.conformal import error_limits
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.hardware import chooses, keeping, usable_backend, within_memory
@@ -202,6 +203,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         numbered = [f"{name}_{at}" for name, width in fitted.widths.items() for at in range(width)]
         return np.array([own or number for own, number in zip_longest(fitted.names, numbered)], dtype=object)
 
+    @blames_file
     def explain(self, X: Any) -> Explanation:
         """The head's raw scores as a sum of named terms and a bias."""
         check_is_fitted(self)
@@ -212,7 +214,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             scores = backend.to_numpy(fitted.scorer.scores(encoded, backend)) + fitted.raw_offsets()
             terms = fitted.scorer.terms(encoded, backend)
             found.append((rows, scores, {name: backend.to_numpy(term) for name, term in terms.items()}))
-        novelty.warn(2)
+        novelty.warn(3)
         order = np.argsort(np.concatenate([rows for rows, _, _ in found]))
         total = np.concatenate([scores for _, scores, _ in found])[order]
         joined = {
@@ -288,6 +290,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         self._model, self._settings = model, settings
         self.n_features_in_ = model.n_features
         self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("_file", None)
         table = model.schema.only_table
         if table is not None and table.names is not None:
             self.feature_names_in_ = np.array(table.names, dtype=object)
@@ -386,6 +389,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             warn(message)
         return found
 
+    @blames_file
     def _rowwise(self, X: Any, compute: Callable[[Views, Backend], Array]) -> Floats:
         parts = []
         for x, backend in self._batches(X):
@@ -412,7 +416,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
                 f"The scores overflow at row {row}: its values are far beyond those of the training rows."
             )
         remark = "" if novelty.with_missing is None else reliance(self._model, novelty.with_missing)
-        novelty.warn(3 + self._task.has_classes, remark)
+        novelty.warn(4 + self._task.has_classes, remark)
         return scores * novelty.trust()[:, None] if damped else scores
 
 

@@ -27,6 +27,7 @@ from spanfuse.data.targets import (
 )
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator, SpecSource
+from spanfuse.estimators.blame import blames_file
 from spanfuse.validation.calibration import log_probabilities
 
 
@@ -89,17 +90,20 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         self.class_weight = class_weight
         self.positive = positive
 
+    @blames_file
     def decision_function(self, X: Any) -> Floats:
         """A score for each class. With two classes, one score, which is positive for `classes_[1]`."""
         scores = self._decoded(X)
         return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
 
+    @blames_file
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each row."""
         best = self._decoded(X).argmax(axis=1)
         labels: NDArray[Any] = self.classes_[best]
         return labels
 
+    @blames_file
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         scores, temperature = self._decoded(X, damped=True), self._model.fitted.temperature
@@ -107,7 +111,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             warnings.warn(
                 "These probabilities are not calibrated: no training row could be set aside without losing "
                 "a class or splitting a group.",
-                stacklevel=2,
+                stacklevel=3,
             )
         return log_probabilities(scores, temperature or 1.0)
 
@@ -115,6 +119,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         """A softmax of the class scores at the fitted temperature, or at 1 with `calibrate: false`."""
         return np.exp(self.predict_log_proba(X))
 
+    @blames_file
     def predict_set(self, X: Any, confidence_level: float = 0.9, *, by_class: bool = False) -> Bools:
         """The classes that each row may belong to, by conformal prediction.
 

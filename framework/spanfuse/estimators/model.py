@@ -25,7 +25,7 @@ _ALL_SETS_UP_TO, _SINGLES_UP_TO = 2, 4
 # A file without the rows has a refit for every set of up to this many views, or else for each single one.
 _ALL_SETS_SAVED_UP_TO = 3
 # Where scikit-learn's estimators keep training rows.
-_ROW_ATTRIBUTES = {"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_", "components_indices_"}
+_ROW_ATTRIBUTES = {"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_", "component_indices_"}
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,15 @@ class Model(Fitted):
 
 def _keeps_rows(estimators: list[BaseEstimator]) -> bool:
     return any(
-        _ROW_ATTRIBUTES & vars(one).keys() or _keeps_rows(list(held(vars(one), BaseEstimator)))
+        (_ROW_ATTRIBUTES & vars(one).keys() and not _is_folded(vars(one)))
+        or _keeps_rows(list(held(vars(one), BaseEstimator)))
         for one in estimators
     )
+
+
+def _is_folded(state: Mapping[str, Any]) -> bool:
+    """The head `sklearn` puts the weights of a dense linear SVM or kernel ridge in the place of its rows."""
+    return state.get("kernel") == "linear" and "dual_coef_" in state and not state.get("_sparse")
 
 
 @dataclass(frozen=True)

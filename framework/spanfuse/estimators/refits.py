@@ -10,7 +10,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Bools
-from spanfuse.core.fitted import Fitted
+from spanfuse.core.fitted import Fitted, held
 from spanfuse.data.forms import DenseTable, Proximity
 from spanfuse.data.intake import on_backend
 from spanfuse.data.views import Views
@@ -58,6 +58,13 @@ class TrainingRows(Fitted):
         # Copies, since the rows may still be the user's own arrays.
         views = {name: _fields(view) | {"values": np.array(x[name].values)} for name, view in x.items()}
         return cls(views, dict(x.absent), _fields(y) | {"values": y.values.copy()}, seed)
+
+    def check_saved(self) -> None:
+        """A fit hands these arrays to compiled loops, which check no bounds."""
+        y, rows = Target(**self.target), [view["values"] for view in self.views.values()]
+        arrays = held([rows, self.absent, replace(y, code=None)], np.ndarray)
+        if any(len(array) != len(y) or not np.isfinite(array).all() for array in arrays):
+            raise ValueError("its training rows and their targets do not fit each other")
 
     def refit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
         """Fit the spec without these views. Return None if it cannot do without them."""

@@ -11,6 +11,7 @@ from spanfuse.core.arrays import Floats
 from spanfuse.data.streams import whole_target
 from spanfuse.data.targets import as_quantities, check_length, warn_if_reordered
 from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.blame import blames_file
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignore[misc]
@@ -34,11 +35,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
 
     _task: ClassVar[Task] = REGRESSION
 
+    @blames_file
     def predict(self, X: Any) -> Floats:
         """A value for each row or, if `y` had two dimensions, a row of them."""
         predictions = self._decoded(X)
         return predictions[:, 0] if self._model.flat_target else predictions
 
+    @blames_file
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Floats:
         """An interval around each prediction, by conformal prediction.
 

@@ -17,6 +17,7 @@ from spanfuse.data.novelty import Novelty
 from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.blame import blames_file
 from spanfuse.io.dataset import Dataset
 from spanfuse.validation.concordance import NO_PAIR, concordance
 
@@ -50,10 +51,12 @@ class Survival(SpecEstimator):
 
     _task: ClassVar[Task] = SURVIVAL
 
+    @blames_file
     def predict(self, X: Any) -> Floats:
         """Each row's risk: higher for an earlier event. It is a log hazard ratio of the survival curves."""
         return self._decoded(X)[:, 0]
 
+    @blames_file
     def predict_survival_function(self, X: Any, times: Any, *, strata: Any = None) -> Floats:
         """Each row's chance of being free of the event after each time.
 
@@ -83,7 +86,7 @@ class Survival(SpecEstimator):
             (rows, fitted.hazard, backend.to_numpy(fitted.decoded(x, backend))[:, 0])
             for rows, fitted, x, backend in self._routes(X, novelty)
         ]
-        novelty.warn(2)
+        novelty.warn(3)
         trust = novelty.trust()
         strata = X.strata if strata is None and isinstance(X, Dataset) else strata
         own, curves = self._strata(strata, len(trust)), np.empty((len(trust), len(times)))

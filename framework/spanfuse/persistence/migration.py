@@ -35,3 +35,18 @@ _FROM_FORMAT_1: dict[str, Callable[[Fields], Fields]] = {
 def migrate(tag: str, fields: Fields, written_in: int | None) -> Fields:
     """Return the fields that the part takes today. The parts inside it are migrated already."""
     return _FROM_FORMAT_1[tag](fields) if written_in == 1 and tag in _FROM_FORMAT_1 else fields
+
+
+def migrate_spec(spec: Any, written_in: int) -> Any:
+    """Return the stored spec without the loggers and checkpoints that format 1 could name."""
+    if written_in != 1 or not isinstance(spec, dict | list):
+        return spec
+    if isinstance(spec, list):
+        return [migrate_spec(one, written_in) for one in spec]
+    if spec.get("use") == "lightning":
+        named = [{"use": one} if isinstance(one, str) else one for one in spec.get("callbacks") or ()]
+        kept = [one for one in named if not one["use"].endswith(("Checkpoint", "Monitor"))]
+        is_watched = any(one.get("monitor") == "val_loss" for one in named if one not in kept)
+        validation = spec["validation"] or is_watched
+        return spec | {"loggers": None, "callbacks": kept or None, "validation": validation}
+    return {key: migrate_spec(one, written_in) for key, one in spec.items()}

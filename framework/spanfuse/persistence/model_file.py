@@ -12,6 +12,7 @@ from safetensors.numpy import save
 
 from spanfuse.errors import ModelFileError
 from spanfuse.persistence.atomic import write_atomically
+from spanfuse.persistence.migration import migrate_spec
 from spanfuse.persistence.state import Arrays, flatten, restore
 from spanfuse.runtime.registry import UNPACKAGED, Entry, installed
 
@@ -60,7 +61,8 @@ def read_model(path: Path) -> tuple[dict[str, Any], Any]:
         raise ModelFileError(f"{path} is damaged: its checksum does not match. Copy or save it again.")
     try:
         check_sizes(path, [length for array in arrays.values() for length in array.shape])
-        return header["spec"], restore(header["state"], arrays, _moves(header["plugins"]), header["format"])
+        spec = migrate_spec(header["spec"], header["format"])
+        return spec, restore(header["state"], arrays, _moves(header["plugins"]), header["format"])
     except Exception as error:  # malformed state fails inside NumPy, skops and the parts in any way
         versions = ", ".join(f"{name} {plugin.get('version')}" for name, plugin in header["plugins"].items())
         raise ModelFileError(f"Cannot open {path}: {error}. It was saved with {versions}.") from None
