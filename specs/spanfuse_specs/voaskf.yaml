@@ -8,6 +8,7 @@ encoders:
       - tanh
     normalize: pairwise
     rank: rows
+    cutoff: 1.0e-5
     extension: summed
 codebook: simplex
 head: {use: joint-svm, C: 0.1, beta: 1, gamma: 1, delta: 10, norm: frobenius}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from spanfuse.core.arrays import Ints
+from spanfuse.core.arrays import Ints, number_by_appearance
 from spanfuse.core.notes import note, warn
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.repeats import shared_rows
@@ -147,7 +147,8 @@ def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
     splitter = (plain if data.groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
     # A fold without events is dealt with where it is scored.
     with silence_warnings("The least populated class") if data.task.has_events else nullcontext():
-        splits = list(splitter.split(strata, strata, data.group_codes))
+        # Among groups, scikit-learn breaks ties by the labels' sorted order.
+        splits = list(splitter.split(strata, number_by_appearance(strata), data.group_codes))
     if not all(len(test) for _, test in splits):
         raise DataError(
             f"{n_folds} folds are too many: the groups leave one empty. Lower --cv, or give --cv logo."

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from spanfuse import Classifier, Views, evaluate
+from spanfuse.evaluation.folds import folds_of
+from spanfuse.io.dataset import Dataset
 
 NAMES = np.array(["c", "a", "e", "b", "f", "d"])
 
@@ -43,3 +45,13 @@ def test_renaming_the_classes_leaves_the_scores_of_evaluate(groups):
     X, y = study(4)
     one, other = (evaluate("svc", X, labels, groups=groups).to_frame() for labels in (y, NAMES[y]))
     np.testing.assert_allclose(one["mean"], other["mean"])
+
+
+def test_renaming_classes_of_one_size_leaves_the_grouped_folds_of_evaluate():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, y, groups = rng.normal(size=(60, 2)), rng.permutation(60) % 5, rng.integers(0, 20, 60)
+        one, other = (
+            folds_of(Dataset.of(X, labels, groups, task="classification"), 5, [0]) for labels in (y, NAMES[y])
+        )
+        assert [fold.test.tolist() for fold in one] == [fold.test.tolist() for fold in other]

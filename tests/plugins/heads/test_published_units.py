@@ -34,3 +34,9 @@ def test_the_kernels_of_the_paper_stay_unscaled():
     views = Views(table=X, near=Similarity(S))
     unscaled = scores("voaskf", views, {"encoders.kernel-spectrum.normalize": "none"})
     np.testing.assert_allclose(scores("voaskf", views), unscaled, atol=1e-3)
+
+
+@pytest.mark.parametrize("spec", ["voaskf", "askf-ovr"])
+def test_the_rounding_of_a_matrix_of_low_rank_is_not_learned(spec):
+    exact, rounded = (scores(spec, Views(far=Dissimilarity(one))) for one in (D, D.round(4)))
+    np.testing.assert_allclose(rounded, exact, atol=0.01)
