@@ -15,16 +15,19 @@ from spanfuse.core.notes import note, warn
 from spanfuse.core.progress import ShownProgress
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.streams import as_stream
+from spanfuse.data.study import Study
+from spanfuse.data.views import Views
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.increments import summing_head
 from spanfuse.evaluation.models import Run
-from spanfuse.io import checks, leaks, targets
+from spanfuse.io import checks, targets
 from spanfuse.io.options import Joining, Reading, Roles
+from spanfuse.io.row_numbers import index_columns
 from spanfuse.io.sources.bundled import BUNDLED
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.sheet import from_frame
+from spanfuse.io.sources.sheet import Sheet, from_frame
 
 _TASK_ROWS = 20_000
 
@@ -47,10 +50,10 @@ def fitted(
         return None
     first = next(stream.chunks())[0]
     top = from_frame(folder, first, Dialect())
-    id_name = joining.id and top.select(joining.id)[0]
+    id_name = joining.id and _one_column(top, joining.id)
     left_out = [name for patterns in roles.drop or () for name in top.select(patterns)]
     names = top.without([*left_out, id_name or ""]).names
-    target = top.select(roles.target)[0] if roles.target else names[-1]
+    target = _one_column(top, roles.target) if roles.target else names[-1]
     column = from_frame(
         folder,
         pd.concat(_column(folder, target, len(stream) // _TASK_ROWS + 1), ignore_index=True).to_frame(),
@@ -60,12 +63,13 @@ def fitted(
     if summing_head(run.built, task) is None:
         return None
     names = [name for name in names if name != target]
-    if indexes := list(leaks.index_columns(top.only(names), column)):
+    if indexes := list(index_columns(top.only(names), column)):
         note(f"{folder}: {listed(indexes)} only names or numbers the rows, and is no feature")
         names = [name for name in names if name not in indexes]
-    leaks.check_target_is_absent(top.only(names), top.only([target]), warn)
     if not names:
         raise DataError(f"{folder} has no column but the target {target!r}.")
+    values = first[target].to_numpy() if task.has_classes else top.only([target]).cells.numbers
+    seen = Study(targets=(target,)).settle(Views(X=first[names]), values, task.has_classes, None, None)
     note(f"Streaming {len(stream)} rows, {counted(len(names), 'column')}; {task} of {target!r} (--task)")
     model: SpecEstimator = run.estimator(task, seed, ShownProgress())
     features = top.only(names)
@@ -86,7 +90,16 @@ def fitted(
         "spec": run.title,
         "n_rows": len(stream),
     }
-    return model._adopt(replace(state, reading=reading), settings)
+    return model._adopt(
+        replace(state, reading=reading, study=replace(state.study, leaks=seen.leaks)), settings
+    )
+
+
+def _one_column(sheet: Sheet, pattern: str) -> str:
+    name, *others = sheet.select(pattern)
+    if others:
+        raise DataError(f"{pattern!r} matches {len(others) + 1} columns of {sheet.title}. Name one.")
+    return name
 
 
 def _column(folder: str, name: str, step: int = 1) -> Iterator[pd.Series]:

@@ -1,4 +1,4 @@
-"""A survival target from files: its times, events and strata, and columns that would give it away."""
+"""A survival target from files: its times, events and strata."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,7 +27,6 @@ _FOLLOW_UP = re.compile(
     rf"\b({_ENDPOINT}) ?({_UNIT})\b|\b({_UNIT}) (to|until|of) (last )?({_ENDPOINT}|relapse|recurrence)\b|"
     r"^(survival|overall survival|follow ?up|tte)$"
 )
-_STATUS = re.compile(rf"\b({_ENDPOINT}|vital) ?(status|event)\b")
 _OUTCOME = re.compile(r"\b(status|event|dead|death|died|censor(ed)?)\b")
 _HOW = "For survival, give --target TIME --event COLUMN."
 
@@ -61,17 +60,11 @@ def as_survival(time: Floats, columns: Mapping[str, Sheet], flag: str) -> NDArra
 
 
 def about_follow_up(columns: Mapping[str, Sheet], features: Iterable[str]) -> Iterator[str]:
-    """Warnings, by the columns' names."""
+    """Warn of a follow-up that was given without its event, as far as the columns' names tell."""
     names = {role: column.names[0] for role, column in columns.items()}
     if "event" in names:
-        if others := [
-            one for one in features if _FOLLOW_UP.search(_words(one)) or _STATUS.search(_words(one))
-        ]:
-            yield (
-                f"the features {listed(others)} look like outcomes. If they were not known at the start of "
-                "the follow-up, they give the target away: leave them out with --drop."
-            )
-    elif "time" in names and (_FOLLOW_UP.search(_words(names["time"])) or _is_status(columns["target"])):
+        return
+    if "time" in names and (_FOLLOW_UP.search(_words(names["time"])) or _is_status(columns["target"])):
         yield (
             f"--time {names['time']!r} looks like a follow-up. --time only orders the folds, so censored "
             f"rows count as free of the event, and the scores mean little. {_HOW}"

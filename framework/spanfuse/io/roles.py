@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from spanfuse.data.intake import ONLY_VIEW
@@ -14,10 +13,10 @@ from spanfuse.io.arguments import ViewFlag
 from spanfuse.io.events import event_column
 from spanfuse.io.features import text_columns
 from spanfuse.io.gathering import Gathered, gather
-from spanfuse.io.leaks import check_target_is_absent, index_columns
 from spanfuse.io.locating import TARGET_KEYS, annotations_of, holds_only_assays, special_column, vector_beside
 from spanfuse.io.options import Joining, Roles, Testing
 from spanfuse.io.orienting import oriented
+from spanfuse.io.row_numbers import index_columns
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name, identified
 from spanfuse.io.sources.sheet import Sheet
@@ -236,10 +235,6 @@ def _feature_tables(
         if indexes:
             files.assume(sheet.title, f"{listed(indexes)} only names or numbers the rows, and is no feature")
         kept[name] = sheet.without(indexes)
-        for outcome in filter(None, (target, gathered.columns.get("event"))):
-            check_target_is_absent(
-                kept[name].take(rows), outcome.take(rows), partial(files.assume, "warning")
-            )
     return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
 
 

@@ -148,9 +148,9 @@ def test_a_report_scores_new_rows():
     [
         ({}, "--target os_event --time os_days", "looks like a follow-up", 0),
         (
-            {"DFS_MONTHS": X[:, 0] ** 2},
+            {"DFS_MONTHS": np.where(X[:, 0] > 1, 0.5, 1) * TIME / 30.4},
             "--target os_days --event os_event",
-            "'DFS_MONTHS' look like outcomes",
+            "'DFS_MONTHS' copies the follow-up time",
             0,
         ),
         ({"os_days": TIME - 1}, "--target os_days --event os_event", "--relabel=-1.0=", 2),

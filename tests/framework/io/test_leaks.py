@@ -1,13 +1,14 @@
 """Noise must not score above chance through repeated samples, a saved index, or a copy of the target."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
-from spanfuse import Classifier, Views
+from spanfuse import Classifier, Views, load
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.intake import as_views, learn_schema
 from spanfuse.data.repeats import copy_groups
@@ -54,7 +55,7 @@ def test_groups_must_not_part_the_rows_of_an_id(run):
 @pytest.mark.filterwarnings("ignore:New rows are unlike")
 def test_a_feature_that_names_the_patients_is_warned_of(run):
     REPLICATES.assign(patient=NAMES).to_csv("t.csv", index=False)
-    assert "give it to --groups" in scored(run, "--target y")[1]
+    assert "give it as the groups" in scored(run, "--target y")[1]
 
 
 def test_an_id_may_recur_in_time_and_row_numbers_in_a_test_file(run):
@@ -120,10 +121,10 @@ def test_a_quantity_in_other_units_is_refused_and_a_perfect_marker_only_named(ru
     pd.DataFrame({"B": np.exp(SORTED["b"]), "c": RNG.normal(size=90)}).to_csv("v.csv", index=False)
     assert "as the column 'B'" in run("evaluate svc t.csv --view v=v.csv", 2).err
     pd.DataFrame({"dose": SORTED["b"].round(2), "c": RNG.normal(size=90)}).to_csv("v.csv", index=False)
-    assert "'dose' gives the target" in scored(run, "--view v=v.csv")[1]
+    assert "'dose' copies the target" in scored(run, "--view v=v.csv")[1]
     SORTED.assign(a=7 * (SORTED["label"] == "yes"), Label=RNG.normal(size=90)).to_csv("t.csv", index=False)
     score, err = scored(run, "--target label")
-    assert (score, "'a' gives the target exactly" in err) == (1, True)
+    assert (score, "'a' is the target in another coding" in err) == (1, True)
 
 
 def test_copies_of_rows_flatter_neither_the_leaderboard_nor_the_probabilities():
@@ -161,3 +162,13 @@ def test_a_sheet_sorted_by_class_is_not_taken_for_a_series(run, drift):
 
 def test_a_second_target_does_not_replace_the_first(run):
     assert "--target takes one value" in run("evaluate svc table.csv --target a --target=kind", 2).err
+
+
+def test_a_streamed_fit_keeps_its_leaks_and_takes_one_target(run):
+    Path("rows").mkdir()
+    SORTED.assign(ab=SORTED["label"] == "yes").to_parquet("rows/0.parquet")
+    fit = "fit bls rows --set head.sample=50 -o m --target"
+    said = run(f"{fit} label").err
+    assert ("Streaming" in said, "'ab' is the target" in said) == (True, True)
+    assert "'ab' is the target" in load("m").report_["leaks"][0]
+    assert "matches 2 columns" in run(f"{fit} a*", 2).err
