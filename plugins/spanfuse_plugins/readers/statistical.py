@@ -67,8 +67,10 @@ def _labelled(read: Any, file: File) -> Any:
         present = set(frame[name].dropna()) - {""}
         own = {code: label for code, label in labels.items() if code in present}
         if present == set(own) and len(set(own.values())) == len(own):
-            # Stata does not say whether a variable is nominal, so its codes are taken to give an order.
-            is_ordered = about.variable_measure.get(name) != "nominal" and frame[name].dtype.kind in "iuf"
+            # Stata does not say what is ordinal. Two codes, as 1 for case and 2 for control, imply no order.
+            measure = about.variable_measure.get(name)
+            is_graded = measure != "nominal" and len(own) > 2 and frame[name].dtype.kind in "iuf"
+            is_ordered = measure == "ordinal" or is_graded
             frame[name] = pd.Categorical(
                 frame[name].map(own), [own[code] for code in sorted(own)], is_ordered
             )

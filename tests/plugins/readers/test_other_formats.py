@@ -68,6 +68,8 @@ def test_codes_order_their_labels_unless_they_are_nominal(name, measure):
     write = getattr(pyreadstat, f"write_{name[2:]}")
     write(X.assign(grade=np.arange(N) % 3 + 1), name, variable_value_labels=labels, **options)
     check(read(name), None if measure == "nominal" else LEVELS)
+    write(X.assign(grade=np.arange(N) % 2 + 1), name, variable_value_labels=labels, **options)
+    assert read(name).order == (("low", "mid") if measure == "ordinal" else None)
 
 
 def write_grades(group):
