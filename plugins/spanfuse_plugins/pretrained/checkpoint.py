@@ -84,11 +84,16 @@ def cause(error: Exception) -> str:
 def _hub_settings(name: str, revision: str | None) -> Path:
     """The folder of the model's small files, which is named after the commit. The weights can wait."""
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class HiddenBar(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
 
     try:
-        with disable_progress_bars():
-            return Path(snapshot_download(name, revision=revision, allow_patterns=_SETTINGS_FILES))
+        return Path(
+            snapshot_download(name, revision=revision, allow_patterns=_SETTINGS_FILES, tqdm_class=HiddenBar)
+        )
     except Exception as error:
         raise OSError(f"it is no folder, and the Hugging Face Hub did not give it. {cause(error)}") from error
 
