@@ -41,7 +41,7 @@ class Nodes(Map):
     matrix: NDArray[Any]
     """In the nodes' precision."""
     bias: NDArray[Any]
-    activation: str
+    activation: Literal["cos", "tanh"]
     keep: bool
     spread: float
 

@@ -11,6 +11,9 @@ _COLUMNS = 128
 
 @compiled
 def broken_lines(values: Floats, knots: Floats, slopes: Floats, lowest: Floats) -> Floats:
+    # A model file gives the lines, and numba checks no bounds.
+    if knots.shape != (len(slopes) + 1, values.shape[1]) or slopes.shape[1] != values.shape[1]:
+        raise ValueError("The knots do not fit the columns.")
     ranks = np.empty(values.shape)
     for first in range(0, values.shape[1], _COLUMNS):
         last = min(first + _COLUMNS, values.shape[1])
