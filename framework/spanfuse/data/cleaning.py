@@ -27,8 +27,8 @@ PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 # Among more categories than this, one that occurs once is an id or a slip, and gets no column.
 _MOST_SINGLE_CATEGORIES = 20
 _CLOSED = 0.9
-# New rows lack a column if it has only gaps, and the training rows make that less likely than this.
-_LACKING_CHANCE = 1e-3
+# New rows lack a column if it has only gaps, and the chance that any column would is under this.
+_LACKING_CHANCE = 0.01
 _WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")
 
 
@@ -274,7 +274,7 @@ class TableColumns(Fitted):
         is_blank, n_new = is_nan.all(axis=0), len(is_nan) - (0 if absent is None else absent.sum())
         rates = np.zeros(self.width)
         rates[list(self.gap_rates)] = list(self.gap_rates.values())
-        is_unlikely = (n_new >= FEWEST_NEW) & (rates**n_new < _LACKING_CHANCE)
+        is_unlikely = (n_new >= FEWEST_NEW) & (len(self.gap_rates) * rates**n_new < _LACKING_CHANCE)
         unlisted = set(getattr(data, "attrs", {}).get(UNLISTED, ()))
         is_unlisted = [name in unlisted for name in self.names] if self.names and unlisted else False
         return np.asarray(is_blank & (is_unlikely | is_unlisted))

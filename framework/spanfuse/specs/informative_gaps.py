@@ -123,7 +123,9 @@ def _find_informative(gaps: Bools, y: Target, level: float) -> tuple[Ints, Float
     tested = np.flatnonzero(np.minimum(n_gaps, n_rows - n_gaps) >= _FEWEST_CELLS)
     n_gaps, centred = n_gaps[tested], scores - scores.mean(axis=0)
     if y.labels is None:
-        statistics = (centred.T @ gaps[:, tested]) ** 2 / (n_gaps * (1 - n_gaps / n_rows))
+        # Against the variance of scores without ties, so that a rare value of the target is no evidence.
+        shares = (centred.T @ gaps[:, tested]) ** 2 / (n_gaps * (n_rows - n_gaps))
+        statistics = -(n_rows - 2) * np.log1p(-shares)
     else:
         # The likelihood ratio, since Pearson's statistic is far too bold for a rare class.
         sizes, both = scores.sum(axis=0)[:, None], scores.T @ gaps[:, tested]
