@@ -1,7 +1,6 @@
 """A model with rows to test it on, checked once for all the ways of disturbing them."""
 
 import copy
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.core.arrays import Floats
+from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.forms import DenseTable, Table
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, UnfamiliarRowsWarning
@@ -79,7 +79,7 @@ class Trial:
         # A gap has no value to disturb, and stays a gap.
         own = {name: DenseTable(values, gaps=self.x[name].gaps) for name, values in tables.items()}
         disturbed = Views(others | own)
-        with warnings.catch_warnings(action="ignore", category=UnfamiliarRowsWarning):
+        with silence_warnings(category=UnfamiliarRowsWarning):
             return float(model.score(disturbed.lacking(self.x.absent), self.y))
 
     def curve(
