@@ -109,6 +109,12 @@ class TableColumns(Fitted):
         rates = {at: (count - n_absent) / n_rows for at, count in n_gaps.items() if count > n_absent}
         return replace(self, means=means, n_gaps=n_gaps, empty=empty, floors=floors, gap_rates=rates)
 
+    @property
+    def stand_ins(self) -> Floats:
+        """What each column's gaps hold, unless they are zeros."""
+        assert self.means is not None
+        return self.means if self.floors is None else self.floors
+
     def with_meaning(self, view: View) -> View:
         """Return new rows with the meaning that their gaps had at fit, unless they state their own."""
         is_silent = isinstance(view, GivenTable) and view.gap_meaning is None
@@ -197,9 +203,7 @@ class TableColumns(Fitted):
         """With what it takes to tell new rows that are unlike these."""
         seen, sources = table if counted.all() else table.take(np.flatnonzero(counted)), self.sources()
         closed = [at for at in self.categories if seen.dense()[:, sources == at].sum() >= _CLOSED * len(seen)]
-        assert self.means is not None
-        stand_ins = self.means if self.floors is None else self.floors
-        fills = np.where(np.isin(sources, list(self.n_gaps)), stand_ins[sources], np.nan)
+        fills = np.where(np.isin(sources, list(self.n_gaps)), self.stand_ins[sources], np.nan)
         ranges = Ranges.learn(seen, ~np.isin(sources, list(self.categories)), fills)
         return replace(self, ranges=ranges, closed=tuple(closed)), table
 

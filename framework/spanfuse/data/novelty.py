@@ -83,7 +83,6 @@ class Novelty:
         """Returns how many of each row's values are far out. Under three ranges, one counts in part."""
         ranges, sources = known.ranges, known.sources()
         assert ranges is not None
-        assert known.means is not None
 
         def title(at: int) -> str:
             column = repr(known.names[at]) if known.names else f"column {at}"
@@ -91,7 +90,7 @@ class Novelty:
 
         values = some_columns(table, ranges.columns)
         strays = ranges.strays(values, _NEAR)
-        excess, are_gaps = ranges.excess(values[strays]), values == known.means[sources[ranges.columns]]
+        excess, are_gaps = ranges.excess(values[strays]), values == known.stand_ins[sources[ranges.columns]]
         for how, which in ranges.departures(values, excess, are_gaps):
             for at in np.flatnonzero(which).tolist():
                 now, before = _span(values[:, at]), _span(np.array([ranges.low[at], ranges.high[at]]))
@@ -103,7 +102,7 @@ class Novelty:
             elif n_unseen >= max(_FEWEST_UNSEEN, _UNSEEN_SHARE * len(table)):
                 self._found["with categories not seen at fit"][title(at)] = f" ({n_unseen} rows)"
         empty = set(sources[np.flatnonzero(table.facts.get("is_lacking", ()))].tolist())
-        if len(values) >= FEWEST_NEW:
+        if len(values) >= FEWEST_NEW and known.floors is None:
             empty |= set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
         self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
         n_far = np.zeros(len(values))

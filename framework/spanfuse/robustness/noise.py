@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats
 from spanfuse.core.fitted import Fitted
+from spanfuse.data.forms import DenseTable
 from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.robustness.trial import Levels, Trial, checked_levels
@@ -151,12 +152,13 @@ def masked_features(
     fills = np.split(np.broadcast_to(given, width), edges)
 
     def score(rate: float, rng: np.random.Generator) -> float:
-        return trial.score(
-            {
-                name: np.where(rng.random(values.shape) < rate, own, values)
-                for (name, values), own in zip(trial.tables.items(), fills, strict=True)
-            }
-        )
+        tables, views = {}, {}
+        for (name, values), own in zip(trial.tables.items(), fills, strict=True):
+            is_masked, gaps = rng.random(values.shape) < rate, trial.x[name].gaps
+            tables[name] = np.where(is_masked, own, values)
+            # A mask also hides that a cell was a gap.
+            views[name] = DenseTable(values, gaps=None if gaps is None else gaps & ~is_masked)
+        return dataclasses.replace(trial, x=trial.x.with_views(views)).score(tables)
 
     return trial.curve(checked_levels(levels, "levels", most=1), repeats, random_state, score)
 

@@ -63,7 +63,7 @@ def test_specs_learn_from_text_under_cross_validation(spec):
 
 def test_rows_without_weight_have_no_say():
     weight = np.r_[np.ones(90), np.zeros(3)]
-    padded = bare().fit(pd.concat([FRAME, NEW]), np.r_[Y, Y[:3]], weight)
+    padded = bare().fit(pd.concat([FRAME, NEW], ignore_index=True), np.r_[Y, Y[:3]], weight)
     np.testing.assert_allclose(padded.transform(NEW), bare().fit(FRAME, Y).transform(NEW))
 
 

@@ -68,6 +68,13 @@ def test_without_a_join_a_row_of_gaps_lacks_the_view_and_a_row_of_zeros_does_not
     assert np.flatnonzero(x.absent["panel"]).tolist() == [0]
 
 
+def test_new_values_below_detection_are_not_taken_for_another_scale():
+    values = np.random.default_rng(0).lognormal(size=(400, 3))
+    values[:200:2] = values[200:300] = values[300:385] = np.nan
+    model = Classifier(AS_CLEANED).fit(Views(X=values[:200], gaps="below-detection"), np.arange(200) % 2)
+    assert model.score(values[200:], np.arange(200) >= 185) > 0.9
+
+
 def test_a_view_may_be_named_gaps(counts):
     assert Views(gaps=counts).keys() == Views({"gaps": counts}, gaps="zero").keys() == ["gaps"]
 

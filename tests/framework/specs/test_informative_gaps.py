@@ -6,6 +6,7 @@ import pytest
 
 from spanfuse import Classifier, Regressor, Survival, Views, load
 from spanfuse.errors import UnfamiliarRowsWarning
+from spanfuse.robustness import input_noise, masked_features
 from spanfuse.specs import informative_gaps
 
 Y = np.arange(160) % 2
@@ -60,6 +61,13 @@ def test_the_columns_keep_their_names_also_after_saving(tmp_path):
     assert model.get_feature_names_out().tolist() == X.columns.tolist()
     assert model.coefficients().loc["X"][1].abs().idxmax() in MARKERS
     assert model.importance(X[NEW], Y[NEW])["column"][0] in MARKERS
+
+
+def test_noise_leaves_the_gaps_and_a_mask_hides_them():
+    X = proteins()
+    model = Classifier("svc").fit(X[OLD], Y[OLD])
+    assert input_noise(model, X[NEW], Y[NEW], [0.01])[0] >= 0.95
+    assert masked_features(model, X[NEW], Y[NEW], [1], fill=20)[0] == 0.5
 
 
 def test_what_a_fit_chose_is_named_by_the_encoders_of_the_spec():
