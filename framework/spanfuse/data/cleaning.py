@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -11,25 +10,29 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Bools, Floats, Ints, Texts
+from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.memory import require_memory
 from spanfuse.data.forms import DenseTable, SparseTable, Table, View
 from spanfuse.data.gaps import BELOW_DETECTION, UNKNOWN, UNLISTED, ZERO, find_floors
 from spanfuse.data.ranges import FEWEST_NEW, Ranges
 from spanfuse.data.tables import as_floats, as_sparse, check_finite, column_labels, column_names
+from spanfuse.data.text_columns import (
+    choose_categories,
+    find_text_columns,
+    get_column,
+    is_categorical,
+    parse_numbers,
+    spell_categories,
+)
 from spanfuse.data.views import GivenTable, counting
-from spanfuse.data.words import GAPS, are_strays
 from spanfuse.errors import DataError, UnfamiliarRowsWarning, difference, listed
 
 MOST_CATEGORIES = 100
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
-# Among more categories than this, one that occurs once is an id or a slip, and gets no column.
-_MOST_SINGLE_CATEGORIES = 20
 _CLOSED = 0.9
 # New rows lack a column if it has only gaps, and the chance that any column would is under this.
 _LACKING_CHANCE = 0.01
-_WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,11 @@ class TableColumns(Fitted):
         if meaning != BELOW_DETECTION and (sparse := as_sparse(data)) is not None:
             means = (counted / counted.sum()) @ sparse.values
             return replace(known, means=means, is_sparse=True)._watching(sparse, counted)
-        texts = [at for at, column in _columns_with_text(data).items() if _is_categorical(column)]
-        categories = {at: _categories(_keys(_column(data, at))[counted]) for at in texts}
+        texts = [at for at, column in find_text_columns(data).items() if is_categorical(column)]
+        categories = {
+            at: choose_categories(spell_categories(get_column(data, at))[counted], MOST_CATEGORIES)
+            for at in texts
+        }
         known = replace(known, categories=categories)
         values = known._numbers(data, what)
         known = known._with_stand_ins(values, counted, absent)
@@ -230,7 +236,7 @@ class TableColumns(Fitted):
 
     def _numbers(self, data: Any, what: str) -> Floats:
         """With NaN for gaps, and zeros in the columns of text."""
-        worded = {at: column for at, column in _columns_with_text(data).items() if at not in self.categories}
+        worded = {at: column for at, column in find_text_columns(data).items() if at not in self.categories}
         if not (worded or self.categories):
             return as_floats(data, what)
         values = np.zeros(data.shape)
@@ -240,7 +246,7 @@ class TableColumns(Fitted):
                 data.iloc[:, plain] if hasattr(data, "iloc") else data[:, plain], what
             )
         for at, column in worded.items():
-            values[:, at], is_word = _parsed(column)
+            values[:, at], is_word = parse_numbers(column)
             if is_word.any() and at not in self.empty:
                 row, name = int(is_word.argmax()), repr(self.names[at]) if self.names else at
                 raise DataError(
@@ -292,7 +298,7 @@ class TableColumns(Fitted):
         for at, own in self.categories.items():
             # A saved model may know a category with its accents apart.
             place = pd.Series({normalize("NFC", category): to for to, category in enumerate(own)})
-            codes = place.reindex(_keys(_column(data, at)), fill_value=-1).to_numpy()
+            codes = place.reindex(spell_categories(get_column(data, at)), fill_value=-1).to_numpy()
             start = int(np.searchsorted(sources, at))
             values[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
             names[start : start + len(own)] = [f"{self._name(at)} = {one or '(gap)'}" for one in own]
@@ -313,55 +319,3 @@ def _data(view: GivenTable | Table) -> Any:
     if isinstance(view, GivenTable):
         return view.data
     return view.dense() if view.gaps is None else np.where(view.gaps, np.nan, view.dense())
-
-
-def _column(data: Any, at: int) -> pd.Series:
-    if hasattr(data, "iloc"):
-        return data.iloc[:, at]
-    return pd.Series(data[:, [at]].toarray()[:, 0] if hasattr(data, "toarray") else np.asarray(data[:, at]))
-
-
-def _columns_with_text(data: Any) -> dict[int, pd.Series]:
-    if hasattr(data, "iloc"):
-        kinds = [dtype.kind for dtype in data.dtypes]
-    else:
-        kinds = [data.dtype.kind] * data.shape[1] if isinstance(data, np.ndarray) else []
-    columns = {at: _column(data, at) for at, kind in enumerate(kinds) if kind in "OUT"}
-    return {
-        at: column
-        for at, column in columns.items()
-        if column.dtype == "category" or any(isinstance(cell, str) for cell in column)
-    }
-
-
-def _parsed(column: pd.Series) -> tuple[Floats, Bools]:
-    """The column's numbers, and where it has words."""
-    cells = column.astype(object)
-    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    return numbers, np.isnan(numbers) & (_keys(cells) != "")
-
-
-def _is_categorical(column: pd.Series) -> bool:
-    if column.dtype == "category":
-        return True
-    numbers, is_word = _parsed(column)
-    numbers = numbers[~np.isnan(numbers)]
-    return bool(is_word.any()) and not are_strays(
-        _keys(column)[is_word], len(numbers), len(np.unique(numbers))
-    )
-
-
-def _keys(column: pd.Series) -> Texts:
-    """As text, so that the code 3 is one category whether it comes as 3, 3.0 or "3"."""
-    cells = column.astype(object)
-    codes, distinct = pd.factorize(cells.astype(str).where(cells.notna(), ""))
-    keys = (_WHOLE_NUMBER.sub("", normalize("NFC", text.strip())) for text in distinct)
-    texts: Texts = np.array(["" if key in GAPS else key for key in keys], dtype=object)[codes]
-    return texts
-
-
-def _categories(keys: Texts) -> tuple[str, ...]:
-    counts = Counter(keys)
-    commonest = sorted(counts, key=lambda key: (-counts[key], key))[:MOST_CATEGORIES]
-    kept = [key for key in commonest if counts[key] > 1 or len(counts) <= _MOST_SINGLE_CATEGORIES]
-    return tuple(sorted(kept or [""]))

@@ -1,0 +1,68 @@
+"""Tell a table's columns of categories from its columns of numbers, and name the categories."""
+
+import re
+from collections import Counter
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Bools, Floats, Texts
+from spanfuse.data.words import GAPS, are_strays
+
+# Among more categories than this, one that occurs once is an id or a slip, and gets no column.
+_MOST_SINGLE_CATEGORIES = 20
+_WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")
+
+
+def get_column(data: Any, at: int) -> pd.Series:
+    if hasattr(data, "iloc"):
+        return data.iloc[:, at]
+    return pd.Series(data[:, [at]].toarray()[:, 0] if hasattr(data, "toarray") else np.asarray(data[:, at]))
+
+
+def find_text_columns(data: Any) -> dict[int, pd.Series]:
+    if hasattr(data, "iloc"):
+        kinds = [dtype.kind for dtype in data.dtypes]
+    else:
+        kinds = [data.dtype.kind] * data.shape[1] if isinstance(data, np.ndarray) else []
+    columns = {at: get_column(data, at) for at, kind in enumerate(kinds) if kind in "OUT"}
+    return {
+        at: column
+        for at, column in columns.items()
+        if column.dtype == "category" or any(isinstance(cell, str) for cell in column)
+    }
+
+
+def parse_numbers(column: pd.Series) -> tuple[Floats, Bools]:
+    """The column's numbers, and where it has words."""
+    cells = column.astype(object)
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    return numbers, np.isnan(numbers) & (spell_categories(cells) != "")
+
+
+def is_categorical(column: pd.Series) -> bool:
+    if column.dtype == "category":
+        return True
+    numbers, is_word = parse_numbers(column)
+    numbers = numbers[~np.isnan(numbers)]
+    return bool(is_word.any()) and not are_strays(
+        spell_categories(column)[is_word], len(numbers), len(np.unique(numbers))
+    )
+
+
+def spell_categories(column: pd.Series) -> Texts:
+    """As text, so that the code 3 is one category whether it comes as 3, 3.0 or "3"."""
+    cells = column.astype(object)
+    codes, distinct = pd.factorize(cells.astype(str).where(cells.notna(), ""))
+    keys = (_WHOLE_NUMBER.sub("", normalize("NFC", text.strip())) for text in distinct)
+    texts: Texts = np.array(["" if key in GAPS else key for key in keys], dtype=object)[codes]
+    return texts
+
+
+def choose_categories(keys: Texts, most: int) -> tuple[str, ...]:
+    counts = Counter(keys)
+    commonest = sorted(counts, key=lambda key: (-counts[key], key))[:most]
+    kept = [key for key in commonest if counts[key] > 1 or len(counts) <= _MOST_SINGLE_CATEGORIES]
+    return tuple(sorted(kept or [""]))
