@@ -13,7 +13,7 @@ READING, _STUDY = "spanfuse.reading", "spanfuse.study"
 # Only what stays true of some of the columns.
 _REMEMBERED = (
     *("id", "target", "event", "strata", "groups", "time"),
-    *("relabel", "missing", "notations", "layouts", "match_ids"),
+    *("relabel", "missing", "notations", "layouts", "match_ids", "patients"),
 )
 
 

@@ -25,6 +25,7 @@ from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import loose
 from spanfuse.errors import DataError, counted, difference
 from spanfuse.io import attributes, targets
+from spanfuse.io.absence import with_absent_views
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.sheet import from_array
 from spanfuse.io.sources.spellings import is_numbering
@@ -225,6 +226,7 @@ class Dataset:
         cohort, names = test.views, self.views.keys()
         if len(names) == len(cohort.keys()) == 1:
             cohort = Views({names[0]: cohort[cohort.keys()[0]]})
+        cohort = with_absent_views(cohort, self.views)
         if set(names) != set(cohort.keys()):
             raise DataError(
                 f"The test rows have other views: {difference(tuple(names), tuple(cohort.keys()))}."

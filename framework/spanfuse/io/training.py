@@ -18,7 +18,7 @@ from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import checks, events, repeats, targets
-from spanfuse.io.absence import note_absences, with_absent_views, with_columns
+from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
 from spanfuse.io.dataset import Dataset, implied_groups
 from spanfuse.io.features import as_frame, as_texts, note_gaps
@@ -47,8 +47,6 @@ def read_dataset(
     cohort = _read(
         files, testing.test, own_files, own_roles, Testing(fill_columns=testing.fill_columns), training
     )
-    if joining.allow_absent:
-        cohort = replace(cohort, views=with_absent_views(cohort.views, training.views))
     return training.with_cohort(cohort)
 
 
