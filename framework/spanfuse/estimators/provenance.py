@@ -95,7 +95,7 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
             own = replace(own, positive=known.positive)
     if known.horizon and y["time"][y["event"]].min(initial=np.inf) <= known.horizon < y["time"].max():
         own = replace(own, horizon=own.horizon or known.horizon)
-    data = replace(data, study=own, order=own.order, horizon=own.horizon)
+    data = replace(data, study=own)
     if known.sketch is None or places is None or not lacks_design(model, data):
         return data
     note("the rows have the groups and times that the model was fitted with")

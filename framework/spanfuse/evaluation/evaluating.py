@@ -115,8 +115,8 @@ def evaluate(
         data = with_study_of_fitted(models, data).settled(positive)
         if not data.task.has_events and (horizon is not None or clinical):
             raise DataError(f"--horizon and --clinical are for survival, and the task is {data.task}.")
-        data = data if horizon is None else replace(data, horizon=float(horizon))
-        data = data if clinical is None else replace(data, study=replace(data.study, clinical=clinical))
+        horizon = data.horizon if horizon is None else float(horizon)
+        data = replace(data, study=replace(data.study, horizon=horizon, clinical=clinical))
         seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
         if permutations < 0 or permutations is True:
             raise DataError(f"--permutations takes a number of shuffles, such as 99, not {permutations}.")

@@ -74,10 +74,6 @@ class Dataset:
     cohort: Views | None = None
     """Test rows from files of their own. In `y` and the other arrays they follow those of `views`."""
     notes: list[str] = field(default_factory=list)
-    order: tuple[Any, ...] | None = None
-    """The labels from the lowest, if the classes were given an order."""
-    horizon: float | None = None
-    """In survival, the time up to which predictions are scored, if the user chose it."""
     study: Study = field(default_factory=Study)
     """The facts that a model fitted on these rows saves."""
     strata: NDArray[Any] | None = None
@@ -106,9 +102,7 @@ class Dataset:
         else:
             study, groups, times = attributes.carried(X, y, groups, times)
             data = cls.of_arrays(X, y, groups, times, task)
-            data = replace(data, study=study.named_by(y))
-            if groups is None and times is None:
-                data = data.with_implied_groups(test is None)
+            data = replace(data, study=study.named_by(y)).with_implied_groups(of_copies=test is None)
         data = data.settled(positive)
         if test is None:
             return data
@@ -150,27 +144,40 @@ class Dataset:
         )
 
     def with_implied_groups(self, of_copies: bool = True) -> "Dataset":
-        """Group the rows that share an id or else, if `of_copies`, the copies of a row."""
-        groups = groups_by_id(self.own_ids, self.is_test)
-        if groups is not None or not of_copies:
+        """Unless the rows have groups or times, group those that share an id, or else the copies of a row.
+
+        Parting them would test a model on what it has seen.
+        """
+        if self.groups is not None or self.times is not None:
+            return self
+        if (groups := groups_by_id(self.own_ids, self.is_test)) is not None:
             return replace(self, groups=groups, study=replace(self.study, grouped_by="ids"))
+        copies = groups_by_copy(self.views) if of_copies and self.is_test is None else None
         return replace(
-            self, groups=groups_by_copy(self.views), study=replace(self.study, grouped_by="copies")
+            self, groups=copies, study=replace(self.study, grouped_by=None if copies is None else "copies")
         )
 
     def settled(self, positive: Any = None) -> "Dataset":
         """Complete the study, if that is still to be done, and set its positive class."""
         study = self.study if positive is None else replace(self.study, positive=positive)
-        study = replace(study, order=self.order or study.order, horizon=self.horizon or study.horizon)
         own, has_classes = slice(len(self.views)), self.task.has_classes
         groups, times = (None if one is None else one[own] for one in (self.groups, self.times))
-        study = study.settle(self.views, self.y[own], has_classes, groups, times)
-        return replace(self, study=study, order=study.order if has_classes else None, horizon=study.horizon)
+        return replace(self, study=study.settle(self.views, self.y[own], has_classes, groups, times))
+
+    @property
+    def order(self) -> tuple[Any, ...] | None:
+        """The labels from the lowest, if the classes were given an order."""
+        return self.study.order if self.task.has_classes else None
 
     @property
     def positive(self) -> Any:
         """Of two classes, the positive one."""
         return self.study.positive
+
+    @property
+    def horizon(self) -> float | None:
+        """In survival, the time up to which predictions are scored, if the user chose it."""
+        return self.study.horizon
 
     @property
     def X(self) -> Any:
@@ -280,12 +287,6 @@ def row_ids(views: Views) -> Texts | None:
     """Return the rows' labels, unless those merely number the rows."""
     labels = next((own for _, view in views.items() if (own := view.row_labels())), None)
     return None if labels is None or is_numbering(np.array(labels)) else np.array(labels, dtype=object)
-
-
-def implied_groups(views: Views, ids: Texts | None, is_test: Bools | None) -> NDArray[Any] | None:
-    """Rows that share an id, or else copies of a row. Parting them would test a model on what it has seen."""
-    groups = groups_by_id(ids, is_test)
-    return groups_by_copy(views) if groups is None and is_test is None else groups
 
 
 def groups_by_id(ids: Texts | None, is_test: Bools | None = None) -> Texts | None:

@@ -6,11 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from spanfuse.core.notes import collected
-from spanfuse.data.study import Study
 from spanfuse.errors import DataError
 from spanfuse.io.arguments import files_for
 from spanfuse.io.dataset import Dataset
-from spanfuse.io.events import event_column
 from spanfuse.io.new_rows import read_rows
 from spanfuse.io.options import Joining, Reading, Roles, Testing
 from spanfuse.io.sources.files import standing_for_files
@@ -196,19 +194,7 @@ def read(
             )
             testing = Testing(_text(test), _text(test_target), _pairs(test_views), fill_columns)
             found = read_dataset(files_for(reading, [source, testing.test]), source, joining, roles, testing)
-            found = settled(found, roles)
     return replace(found, notes=notes)
-
-
-def settled(data: Dataset, roles: Roles) -> Dataset:
-    """Settle the study of rows that have just been read."""
-    is_by_id = data.groups is not None and data.groups.dtype == object
-    study = Study(
-        grouped_by="groups" if roles.groups else "ids" if is_by_id else "copies",
-        targets=tuple(filter(None, [data.reading.get("target"), event_column(roles.event)])),
-    )
-    named = {key: value for key, value in {"groups": roles.groups, "time": roles.time}.items() if value}
-    return replace(data, study=study, reading={**data.reading, **named}).settled(roles.positive)
 
 
 def _as_source(data: Any, role: str, objects: dict[str, Mapping[str, Any]]) -> Any:

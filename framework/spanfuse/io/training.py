@@ -14,13 +14,14 @@ from spanfuse.core.arrays import Texts
 from spanfuse.core.notes import note, warn
 from spanfuse.data.gaps import ZERO
 from spanfuse.data.intake import ONLY_VIEW
+from spanfuse.data.study import Study
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import checks, events, repeats, targets
 from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
-from spanfuse.io.dataset import Dataset, implied_groups
+from spanfuse.io.dataset import Dataset
 from spanfuse.io.features import as_frame, as_texts, note_gaps
 from spanfuse.io.gaps import with_meanings
 from spanfuse.io.locating import annotations_of
@@ -37,10 +38,10 @@ def read_dataset(
     if not testing.test_view:
         if {ZERO, f"{ONLY_VIEW}={ZERO}"} & set(roles.gaps or ()):
             testing = replace(testing, fill_columns=True)
-        return _read(files, data, joining, roles, testing)
+        return _read(files, data, joining, roles, testing).settled(roles.positive)
     if roles.split:
         raise DataError("--test-view cannot go with --split.")
-    training = _read(files, data, joining, roles, Testing())
+    training = _read(files, data, joining, roles, Testing()).settled(roles.positive)
     target = testing.test_target or training.reading["target"]
     own_roles = replace(roles, target=target, task=training.task, drop=None, categorical=None, relabel=None)
     own_files = _with_test_files(joining, testing.test_view)
@@ -167,7 +168,7 @@ def _read(
         "patients": files.patients,
         "event": roles.event,
         "strata": roles.strata,
-        "horizon": roles.horizon,
+        **{role: special[role].names[0] for role in ("groups", "time") if role in special},
     }
     reading |= {key: value for key, value in optional.items() if value}
     is_test = is_test if found.n_training is None else gathered.rows >= found.n_training
@@ -178,7 +179,17 @@ def _read(
     elif found.groups_by_id and gathered.ids is not None:
         groups = targets.in_one_spelling(gathered.ids, "--groups")
     else:
-        groups = None if roles.in_order or roles.time else implied_groups(X, gathered.ids, is_test)
+        groups = None
+    study = Study(
+        grouped_by="ids" if groups is not None and "groups" not in special else None,
+        targets=tuple(
+            special[role].names[0]
+            for role in ("target", "event")
+            if role in special and special[role].has_header
+        ),
+        order=order,
+        horizon=roles.horizon,
+    )
     return Dataset(
         X,
         y,
@@ -198,9 +209,8 @@ def _read(
             if are_dates(sheet.column(name))
         },
         reading,
-        order=order,
-        horizon=roles.horizon,
-    )
+        study=study,
+    ).with_implied_groups()
 
 
 def declared_task(roles: Roles, target: Sheet) -> str | None:

@@ -122,9 +122,7 @@ def dataset_of(model: SpecEstimator, X: Any, rows: Rows) -> Dataset:
     else:
         data = Dataset.of_arrays(rows.views, rows.y, rows.groups, rows.times, state.task)
     if data.study.leaks is None:
-        data = replace(data, study=replace(data.study, leaks=state.study.leaks))
-        if data.groups is None and data.times is None and data.is_test is None:
-            data = data.with_implied_groups()
+        data = replace(data, study=replace(data.study, leaks=state.study.leaks)).with_implied_groups()
     return with_study_of(state, data, rows.origin.places).settled()
 
 

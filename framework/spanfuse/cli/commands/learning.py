@@ -354,9 +354,7 @@ def _read(
 ) -> "Dataset":
     """Once the outputs are known to be writable, and to be none of the inputs."""
     from spanfuse.io.arguments import files_for
-    from spanfuse.io.reading import settled
     from spanfuse.io.training import read_dataset
 
     _check(data, joining, roles, testing, outputs, specs)
-    files = files_for(reading, [data, testing.test])
-    return settled(read_dataset(files, data, joining, roles, testing), roles)
+    return read_dataset(files_for(reading, [data, testing.test]), data, joining, roles, testing)
