@@ -14,6 +14,8 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, 
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
+from spanfuse.contracts.task import Task
+from spanfuse.data.forms import Forms
 from spanfuse.errors import SpecError
 
 T = TypeVar("T")
@@ -52,6 +54,17 @@ class Slot:
     default: object = None
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What a component is about to be fitted on, as far as its `acts_only` may ask."""
+
+    task: Task
+    forms: Forms | None
+    """Of the views that it gets, or None if those are not known before the fit."""
+    holds_out: bool
+    """Whether the spec sets validation rows aside."""
+
+
 class Building:
     """How components are made from what a spec writes. `specs.build` sets both, being a layer above."""
 
@@ -79,6 +92,12 @@ class Component(BaseModel):
     """The settings to lower when memory runs out."""
     search_space: ClassVar[Mapping[str, Any]] = {}
     """What `tune` searches by default, written as a spec's `search`, with paths from this component."""
+    acts_only: ClassVar[Mapping[str, tuple[str, Callable[[Any, Usage], object]]]] = {}
+    """The settings that do not always act. A key has their paths, between commas. Its value has the words
+    that follow "it acts only", and a test of the component and its `Usage`. Where the test fails, a user who
+    writes such a setting is refused."""
+    is_precaution: ClassVar[bool] = False
+    """For an encoder, whether a user may list it for data that has no view for it."""
 
     @field_validator("*", mode="before")
     @classmethod

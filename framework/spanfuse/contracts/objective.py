@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -102,6 +102,15 @@ class Loss(ObjectivePart):
         """Whether its targets are always +1 and -1, as they are if it is for classification only."""
         return self.tasks == {"classification"}
 
+    @property
+    def is_unit_free(self) -> bool:
+        """Whether it gives the same fit in any unit and offset of a target, which heads may then rescale."""
+        return False
+
+    def scaled_to(self, targets: Floats, weight: Floats) -> Self:
+        """This loss with a number for each setting that follows the spread of the training targets."""
+        return self
+
     def n_outputs(self, targets: Floats) -> int:
         """One for each column of the targets, but in survival one in all."""
         return 1 if self.tasks == {"survival"} else targets.shape[1]
@@ -146,6 +155,9 @@ class Penalty(ObjectivePart):
     """
 
     kind: ClassVar[str] = "penalty"
+    acts_only: ClassVar[dict[str, Any]] = {
+        "share": ("if `strength` is `auto`", lambda self, _: self.strength == "auto"),
+    }
 
     strength: NonNegativeFloat | Literal["auto"] = "auto"
     """The factor on it, beside the mean loss. `auto` is chosen along a path, on inner folds."""

@@ -38,6 +38,9 @@ class LinearFit(ConvexProblem[Coefficients]):
     intercept: bool = True
     """Whether there is a bias."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "loss", self.loss.scaled_to(self.targets, self.design.weight))
+
     @property
     def shape(self) -> tuple[int, int]:
         """Of the outputs."""

@@ -27,7 +27,8 @@ class Forest(Ranker):
         low, span = columns.min(axis=0), np.ptp(columns, axis=0)
         scaled = np.asfortranarray((columns - low) / np.where(span > 0, span, 1), dtype=np.float32)
         if y.labels is None:
-            cls, truth = DecisionTreeRegressor, (y.values - y.values[0]) / (np.ptp(y.values) or 1)
+            spans = np.ptp(y.values, axis=0)
+            cls, truth = DecisionTreeRegressor, (y.values - y.values[0]) / np.where(spans > 0, spans, 1)
         else:
             cls, truth = DecisionTreeClassifier, y.labels
 

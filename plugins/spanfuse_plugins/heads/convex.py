@@ -16,6 +16,7 @@ from spanfuse.api import (
     Forms,
     Head,
     Loss,
+    Penalty,
     Scorer,
     Solution,
     SpecError,
@@ -24,10 +25,12 @@ from spanfuse.api import (
     require_memory,
 )
 from spanfuse.problems import Coefficients, LinearFit
+from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.heads.linear import Exponential, LinearScorer
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
+from spanfuse_plugins.objectives.penalties import Agreement, NonNegative
 from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.objectives.stated import StatedObjective
 
@@ -37,6 +40,10 @@ _LEAST_FRACTION_IF_WIDE, _LEAST_FRACTION_IF_FEW_EVENTS = 0.005, 0.05
 # Two classes have one output. It becomes the difference of their scores, which under `logistic` is the log
 # odds.
 _BOTH_CLASSES = np.array([[-0.5, 0.5]])
+_NO_COLUMN = (
+    "The model keeps no column, and so predicts the same for every row. No column has shown a signal "
+    "that outweighs the penalty."
+)
 
 
 class Convex(StatedObjective, Head):
@@ -46,6 +53,10 @@ class Convex(StatedObjective, Head):
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     handles_absence: ClassVar[bool] = True
     search_space: ClassVar = {"fraction": {"low": 1e-4, "high": 1, "log": True}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "fraction, path": ("if a penalty's `strength` is `auto`", lambda self, _: self._has_path),
+        "path": ("without a `fraction`", lambda self, _: self.fraction is None),
+    }
 
     intercept: bool = True
     """Whether there is a bias."""
@@ -66,19 +77,32 @@ class Convex(StatedObjective, Head):
                 )
 
     def candidates(self) -> Sequence[Self]:
-        if self.fraction or all(one.strength != "auto" for one in self.penalties):
+        if self.fraction or not self._has_path:
             return [self]
         return [self.model_copy(update={"fraction": float(one)}) for one in np.geomspace(1, 1e-4, self.path)]
 
     def selection_loss(self, predictions: Floats, truth: Target) -> float | None:
-        """Its own loss, as a share of that of a constant. A quantile must not be judged as a mean."""
+        """Its own loss beyond that of the truth, as a share of a constant's. A quantile is not a mean."""
         if self.loss is None or type(self.loss) is Squared:
             return None
-        outputs = np.log(predictions.clip(min=1e-300)) if self.loss.link == "log" else predictions
-        design = Design(np.zeros((len(truth), 0)), truth.weight / truth.weight.sum(), {})
-        problem = LinearFit(design, self.loss.targets(truth), self.loss)
-        plain = problem.objective(Coefficients(np.zeros((0, outputs.shape[1])), problem.constant))
-        return problem.weighted_mean(self.loss.evaluated(outputs, problem.targets)) / (abs(plain) or 1)
+        design, units = (
+            Design(np.zeros((len(truth), 0)), truth.weight / truth.weight.sum(), {}),
+            self._units(truth),
+        )
+        problem = LinearFit(design, self.loss.targets(truth) / units, self.loss)
+        own, least = (
+            np.log(one.clip(min=1e-300)) if self.loss.link == "log" else one / units
+            for one in (predictions, truth.values)
+        )
+        loss, plain, floor = (
+            problem.weighted_mean(problem.loss.evaluated(outputs, problem.targets))
+            for outputs in (own, np.tile(problem.constant, (len(truth), 1)), least)
+        )
+        return (loss - floor) / (abs(plain - floor) or 1)
+
+    def selection_price(self) -> float | None:
+        """A prior that is even over the path's fractions, of which the grid has ever more towards its end."""
+        return -float(np.log(self.fraction)) if self.fraction and self._is_sparse else None
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         whole = self._problem(self._design(x, y, ctx), y)
@@ -97,6 +121,11 @@ class Convex(StatedObjective, Head):
             "strengths": [one.strength for one in problem.penalties],
             "n_columns": int(point.weights.any(axis=1).sum()),
         }
+        if not point.weights.any():
+            findings["warning"] = _NO_COLUMN
+        # With too few events for its columns, an unpenalised fit is far too sure and needs its temperature.
+        if type(problem.loss) is Cox and not any(problem.terms()):
+            findings["is_classical_cox"] = bool(y.followed.event.sum() >= 2 * len(point.weights))
         scorer = self._scorer(x, y, problem, solution, findings, ctx)
         return Exponential(scorer) if problem.loss.link == "log" else scorer
 
@@ -112,6 +141,7 @@ class Convex(StatedObjective, Head):
             for own, head in zip(scores, variants, strict=True):
                 if before is None or dict(head, fraction=0) != dict(before, fraction=0):
                     whole, stated = head._problem(design, fold.y), None
+                    spread = head._spread(whole, fold.y)
                     solution = (
                         solution
                         if before and before.loss == head.loss and before.intercept == head.intercept
@@ -120,11 +150,13 @@ class Convex(StatedObjective, Head):
                 problem, before = whole.along(head._approach(whole)[-1]), head
                 if solution is None or problem.penalties != stated:
                     solution, stated = head.solved(problem, ctx, solution)[1], problem.penalties
-                outputs = (unseen @ solution.point.weights + _bias(problem, solution.point)) @ _spread(
-                    problem, fold.y
-                )
+                outputs = (unseen @ solution.point.weights + _bias(problem, solution.point)) @ spread
                 own.append(Exponential.of(outputs, np) if problem.loss.link == "log" else outputs)
         return scores
+
+    @property
+    def _has_path(self) -> bool:
+        return any(one.strength == "auto" for one in self.penalties)
 
     @property
     def _is_sparse(self) -> bool:
@@ -143,12 +175,31 @@ class Convex(StatedObjective, Head):
 
     def _problem(self, design: Design, y: Target) -> LinearFit:
         loss: Loss = self.loss or (Logistic() if y.task.has_classes else Cox() if y.follow_up else Squared())
-        targets = loss.targets(y)
+        targets = loss.targets(y) / self._units(y)
         if loss.takes_signs and targets.shape[1] == 2 and np.array_equal(targets[:, 0], -targets[:, 1]):
             targets = targets[:, 1:]
         problem = LinearFit(design, targets, loss, tuple(self.penalties), self.intercept)
         problem.check()
-        return problem
+        if y.task.has_classes or y.follow_up or type(loss) is Squared:
+            return problem
+        curvature = float(np.abs(problem.first_slopes).mean()) / problem.output_scale
+        penalties = (one.beside(curvature) if isinstance(one, Agreement) else one for one in self.penalties)
+        return replace(problem, penalties=tuple(penalties))
+
+    def _units(self, y: Target) -> Floats:
+        """What each of several targets is divided by, so that they count alike. A number in the objective
+        refers to the targets as they were given."""
+        has_number = (self.loss and not self.loss.is_unit_free) or not all(map(_is_unit_free, self.penalties))
+        if y.task.has_classes or y.values.shape[1] == 1 or has_number:
+            return np.ones(1)
+        deviations = moments(y.values)[1]
+        return np.where(deviations > 0, deviations, 1.0)
+
+    def _spread(self, problem: LinearFit, y: Target) -> Floats:
+        """From the outputs to the scores."""
+        return (
+            np.eye(y.values.shape[1]) * self._units(y) if problem.shape == y.values.shape else _BOTH_CLASSES
+        )
 
     def _approach(self, problem: LinearFit) -> list[float]:
         """Fractions down to its own. A sparse model is found sooner through a few sparser ones."""
@@ -169,7 +220,7 @@ class Convex(StatedObjective, Head):
         findings: dict[str, Any],
         ctx: Context,
     ) -> Scorer:
-        design, point, spread = problem.design, solution.point, _spread(problem, y)
+        design, point, spread = problem.design, solution.point, self._spread(problem, y)
         weights, bias, terms = point.weights @ spread, _bias(problem, point) @ spread, list(problem.terms())
         spectral = next((one for one, _, _, own in terms if type(one) is Spectral and own is design), None)
         if spectral is None or not design.rows.any():
@@ -197,6 +248,6 @@ def _bias(problem: LinearFit, point: Coefficients) -> Floats:
     return np.asarray(point.bias - is_free * point.bias.mean())
 
 
-def _spread(problem: LinearFit, y: Target) -> Floats:
-    """From the outputs to the scores."""
-    return np.eye(y.values.shape[1]) if problem.shape == y.values.shape else _BOTH_CLASSES
+def _is_unit_free(penalty: Penalty) -> bool:
+    is_relative = isinstance(penalty, Agreement) and penalty.relative
+    return penalty.strength in ("auto", 0) or is_relative or isinstance(penalty, NonNegative)

@@ -72,6 +72,9 @@ class LinearScorer(Scorer):
     def linear_form(self) -> LinearForm:
         return LinearForm(np.concatenate(list(self.weights.values()), dtype=np.float64))
 
+    def is_calibrated(self) -> bool:
+        return bool(self.findings.get("is_classical_cox"))
+
     def sections(self) -> list[Section]:
         return sections_for(self.findings)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spanfuse.api import Backend, Floats, Pilot, Target, cross_entropy, fit_temperature
+from spanfuse_plugins.encoders.statistics import moments
 
 
 def decoded(scores: Floats, y: Target, backend: Backend) -> Floats:
@@ -11,7 +12,11 @@ def decoded(scores: Floats, y: Target, backend: Backend) -> Floats:
 
 
 def squared_error(scores: Floats, y: Target) -> float:
-    return float(np.average(np.sum((scores - y.values) ** 2, axis=1), weights=y.weight))
+    """Sum over the columns. Several quantities each count relative to their own variance."""
+    errors = np.average((scores - y.values) ** 2, axis=0, weights=y.weight)
+    if y.labels is None and len(errors) > 1:
+        errors /= np.where((deviations := moments(y.values)[1]) > 0, deviations, np.inf) ** 2
+    return float(errors.sum())
 
 
 def merit(class_scores: Floats, y: Target) -> float:

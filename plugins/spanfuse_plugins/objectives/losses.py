@@ -1,6 +1,6 @@
 """The losses. Each is stated in cvxpy, and again for arrays."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -14,6 +14,10 @@ class Squared(Loss):
     """Half the squared error. In classification, the targets are the code words."""
 
     name: ClassVar[str] = "squared"
+
+    @property
+    def is_unit_free(self) -> bool:
+        return type(self) is Squared
 
     def targets(self, y: Target) -> Floats:
         return y.values
@@ -105,30 +109,55 @@ class SquaredHinge(Loss):
         return "max(0, 1 - y f)^2"
 
 
+def _typical_distance(targets: Floats, weight: Floats) -> float:
+    """The median distance of the targets from their median. Those at it are left out, as they may be most."""
+    weights = np.broadcast_to(weight[:, None], targets.shape)
+    distances = np.abs(targets - np.quantile(targets, 0.5, 0, weights=weights, method="inverted_cdf"))
+    if not (weights := weights * (distances > 0)).any():
+        return 1.0
+    return float(np.quantile(distances, 0.5, weights=weights, method="inverted_cdf"))
+
+
 class Huber(Loss):
     """Squared for small errors and linear for large ones, so that outlying targets count less."""
 
     name: ClassVar[str] = "huber"
     tasks: ClassVar[frozenset[str]] = _QUANTITIES
 
-    delta: PositiveFloat = 1.0
-    """The error at which it turns linear, in the target's units."""
+    delta: PositiveFloat | Literal["auto"] = "auto"
+    """The error at which it turns linear, in the target's units. `auto` is the training targets' median
+    distance from their median."""
+
+    @property
+    def is_unit_free(self) -> bool:
+        return self.delta == "auto"
+
+    def scaled_to(self, targets: Floats, weight: Floats) -> Self:
+        if self.delta != "auto":
+            return self
+        return self.model_copy(update={"delta": _typical_distance(targets, weight)})
+
+    @property
+    def _bend(self) -> float:
+        """Until it is scaled to them, the targets are taken to have a spread of 1."""
+        return 1.0 if self.delta == "auto" else self.delta
 
     def expression(self, outputs: Any, targets: Floats) -> Any:
         import cvxpy as cp
 
-        return cp.huber(outputs - targets, self.delta) / 2
+        return cp.huber(outputs - targets, self._bend) / 2
 
     def value(self, outputs: Array, targets: Array, xp: Any) -> Array:
         errors = xp.abs(outputs - targets)
-        inner = xp.clip(errors, max=self.delta)
+        inner = xp.clip(errors, max=self._bend)
         return inner * (errors - inner / 2)
 
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
-        return np.clip(outputs - targets, -self.delta, self.delta)
+        return np.clip(outputs - targets, -self._bend, self._bend)
 
     def formula(self) -> str:
-        return f"(y - f)^2 / 2 up to |y - f| = {self.delta:g}, and linear beyond"
+        delta = "the median of |y - median(y)|" if self.delta == "auto" else f"{self.delta:g}"
+        return f"(y - f)^2 / 2 up to |y - f| = {delta}, and linear beyond"
 
 
 class Pinball(Loss):
@@ -139,6 +168,10 @@ class Pinball(Loss):
 
     quantile: float = Field(default=0.5, gt=0, lt=1)
     """The quantile of the target that is predicted."""
+
+    @property
+    def is_unit_free(self) -> bool:
+        return type(self) is Pinball
 
     def expression(self, outputs: Any, targets: Floats) -> Any:
         import cvxpy as cp
@@ -161,23 +194,39 @@ class EpsilonInsensitive(Loss):
     name: ClassVar[str] = "epsilon-insensitive"
     tasks: ClassVar[frozenset[str]] = _QUANTITIES
 
-    epsilon: NonNegativeFloat = 0.1
-    """The error that costs nothing, in the target's units."""
+    epsilon: NonNegativeFloat | Literal["auto"] = "auto"
+    """The error that costs nothing, in the target's units. `auto` is a tenth of the training targets' median
+    distance from their median."""
+
+    @property
+    def is_unit_free(self) -> bool:
+        return self.epsilon == "auto"
+
+    def scaled_to(self, targets: Floats, weight: Floats) -> Self:
+        if self.epsilon != "auto":
+            return self
+        return self.model_copy(update={"epsilon": self._tube * _typical_distance(targets, weight)})
+
+    @property
+    def _tube(self) -> float:
+        """Until it is scaled to them, the targets are taken to have a spread of 1."""
+        return 0.1 if self.epsilon == "auto" else self.epsilon
 
     def expression(self, outputs: Any, targets: Floats) -> Any:
         import cvxpy as cp
 
-        return cp.pos(cp.abs(outputs - targets) - self.epsilon)
+        return cp.pos(cp.abs(outputs - targets) - self._tube)
 
     def value(self, outputs: Array, targets: Array, xp: Any) -> Array:
-        return xp.clip(xp.abs(outputs - targets) - self.epsilon, min=0)
+        return xp.clip(xp.abs(outputs - targets) - self._tube, min=0)
 
     def prox(self, outputs: Floats, targets: Floats, step: float) -> Floats:
         errors = outputs - targets
-        return outputs - np.copysign(np.clip(np.abs(errors) - self.epsilon, 0, step), errors)
+        return outputs - np.copysign(np.clip(np.abs(errors) - self._tube, 0, step), errors)
 
     def formula(self) -> str:
-        return f"max(0, |y - f| - {self.epsilon:g})"
+        epsilon = "0.1 x the median of |y - median(y)|" if self.epsilon == "auto" else f"{self.epsilon:g}"
+        return f"max(0, |y - f| - {epsilon})"
 
 
 class Poisson(Loss):

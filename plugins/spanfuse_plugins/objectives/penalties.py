@@ -1,7 +1,8 @@
 """The penalties that need no groups of columns."""
 
+from collections.abc import Iterable
 from itertools import combinations
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import NonNegativeFloat
@@ -63,6 +64,9 @@ class NonNegative(Penalty):
     """The constraint that no weight is negative."""
 
     name: ClassVar[str] = "non-negative"
+    acts_only: ClassVar[dict[str, Any]] = {
+        "share": ("on a penalty that has a size, and this is a constraint", lambda *_: False),
+    }
 
     strength: NonNegativeFloat | Literal["auto"] = 1.0
     """0 switches it off, and any other value has the same effect."""
@@ -83,6 +87,11 @@ class NonNegative(Penalty):
         return "0 if W >= 0, and otherwise infinity"
 
 
+def _has_several(views: Iterable[str] | None) -> bool:
+    """An encoder that pools views joins their names. Views that are not yet known may be several."""
+    return views is None or "+" in "+".join(views)
+
+
 class Agreement(Penalty):
     """Cooperative learning: the squared differences between the views' predictions.
 
@@ -90,6 +99,27 @@ class Agreement(Penalty):
     """
 
     name: ClassVar[str] = "agreement"
+    acts_only: ClassVar[dict[str, Any]] = {
+        **Penalty.acts_only,
+        "relative": (
+            "on a numeric `strength` in regression",
+            lambda self, use: self.strength != "auto" and use.task == "regression",
+        ),
+        "strength, share, views": (
+            "between two or more views",
+            lambda self, use: _has_several(self.views or use.forms),
+        ),
+    }
+
+    relative: bool = False
+    """In regression, whether a numeric strength is multiplied by the loss's typical curvature, which is 1 for
+    `squared`. It then means the same under any loss, in any unit of the target."""
+
+    def beside(self, curvature: float) -> Self:
+        """With the strength that it has beside a loss of this curvature."""
+        if self.strength == "auto" or not self.relative:
+            return self
+        return self.model_copy(update={"strength": self.strength * curvature})
 
     def expression(self, weights: Any, design: Design) -> Any:
         import cvxpy as cp

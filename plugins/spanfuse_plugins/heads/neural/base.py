@@ -80,6 +80,12 @@ class NeuralHead(Head):
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     sizing: ClassVar[tuple[str, ...]] = ("hidden",)
     search_space: ClassVar = {"hidden": [[64], [128, 64], [256, 128]], "smoothing": {"low": 0, "high": 0.2}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "smoothing": (
+            "on classes, without a `loss`",
+            lambda self, use: use.task.has_classes and not self.loss,
+        ),
+    }
 
     hidden: OneOrMore[PositiveInt] = Field(default=[128, 64])
     """The widths of the trunk's layers."""
@@ -193,23 +199,22 @@ class NeuralHead(Head):
         y: Target,
         backend: Backend,
     ) -> Training:
-        """The loss works in the user's units, and is divided by what a constant would lose."""
+        """The loss works in the user's units if it has any, and is divided by what a constant would lose."""
 
         def examples(x: Views, y: Target) -> Examples:
-            return Examples(
-                backend.to_numpy(scaling.inputs(x, backend)), loss.targets(y), y.weight / y.weight.mean()
-            )
+            targets = scaling.targets(y) if loss.is_unit_free else loss.targets(y)
+            return Examples(backend.to_numpy(scaling.inputs(x, backend)), targets, y.weight / y.weight.mean())
 
         rows = examples(x, y)
-        constant = np.tile(scaling.target_centre, (len(y), 1))
-        size = abs(float(np.mean(loss.evaluated(constant, rows.targets)))) or 1.0
+        constant = np.tile(scaling.target_centre * (not loss.is_unit_free), (len(y), 1))
+        scaled = loss.scaled_to(rows.targets, rows.weight)
+        size = abs(float(np.mean(scaled.evaluated(constant, rows.targets)))) or 1.0
         held_out = (
             examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
         )
         constants = {**constants, "target_centre": scaling.target_centre, "target_unit": scaling.target_unit}
-        return Training(
-            partial(_in_units, network), start, constants, partial(_row_losses, loss, size), rows, held_out
-        )
+        network = network if loss.is_unit_free else partial(_in_units, network)
+        return Training(network, start, constants, partial(_row_losses, scaled, size), rows, held_out)
 
     def trained(self, problem: Training, ctx: Context) -> Trained:
         point: Trained = self.solver.solve(problem, ctx).point
