@@ -27,6 +27,11 @@ def check_declarations(component: Component) -> None:
         ("accepts", getattr(component, "accepts", ()), FORMS),
         ("sizing", component.sizing, settings),
         ("search_space", [path.partition(".")[0] for path in component.search_space], settings),
+        (
+            "acts_only",
+            [path.partition(".")[0] for key in component.acts_only for path in key.split(", ")],
+            settings,
+        ),
         ("problems()", component.problems(), slots_of(cls)),
     ):
         for one in names:

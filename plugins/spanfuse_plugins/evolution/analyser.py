@@ -1,6 +1,6 @@
 """The hierarchy structure analyser (AHSE, A.15), which picks a schedule."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -47,6 +47,12 @@ class Analyser(Schedule):
 
     name: ClassVar[str] = "auto"
     search_space: ClassVar = {"nodes": None}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "steps, rows, nodes": (
+            "with validation rows, which `hold_out_from: 0` always sets aside",
+            lambda _, use: use.holds_out,
+        ),
+    }
 
     family: Literal["search", "rules", "exponential", "cosine", "linear"] = "search"
     """Rehearse all three families, the one that the paper's thresholds point to, or the one named."""

@@ -1,7 +1,7 @@
 """The stopping rule (AHSE, Eq. 12)."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat
 
@@ -13,6 +13,13 @@ class Plateau(Stopper):
     """Stop once a round lowers the cross-entropy, or in regression the squared error, by too little."""
 
     name: ClassVar[str] = "plateau"
+    acts_only: ClassVar[dict[str, Any]] = {
+        "tol, calibrated": (
+            "with `rows: training` or validation rows, which `hold_out_from: 0` always sets aside",
+            lambda self, use: use.holds_out or self.rows == "training",
+        ),
+        "calibrated": ("on classes", lambda _, use: use.task.has_classes),
+    }
 
     tol: NonNegativeFloat = 0.005
     """The share of the loss that a round must remove: the paper's epsilon."""

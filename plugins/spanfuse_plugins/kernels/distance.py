@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -102,6 +102,9 @@ def _writable(values: Floats) -> Floats:
 class DistanceKernel(Kernel):
     manhattan: ClassVar[bool]
     search_space: ClassVar = {"scale": {"low": 0.01, "high": 10, "log": True}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "scale": ("as a number beside a `gamma`", lambda self, _: self.scale != "auto" or self.gamma is None),
+    }
 
     scale: OneOrMore[PositiveFloat] | Literal["auto"] = [1.0]  # noqa: RUF012
     """Factors on gamma; each gives one kernel. Under `auto`, the encoders `kernel-spectrum` and `nystrom`

@@ -41,6 +41,13 @@ class Group(Penalty):
     """The group lasso: the sum of the groups' Euclidean norms, which sets whole groups of weights to zero."""
 
     name: ClassVar[str] = "group"
+    acts_only: ClassVar[dict[str, Any]] = {
+        **Penalty.acts_only,
+        "weights": (
+            "on groups of several columns, and not under `by: row`",
+            lambda self, _: self.by != "row",
+        ),
+    }
 
     by: Literal["view", "row"] | dict[str, list[int | str]] = "view"
     """Each view is a group, or each row of the weights: one column, across all outputs. Or the groups by

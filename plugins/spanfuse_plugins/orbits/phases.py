@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -42,6 +42,10 @@ class Discovery:
 
 
 class OrbitPhases(Component):
+    acts_only: ClassVar[dict[str, Any]] = {
+        "weight_steps, weight_rate": ("if `weights` is `learned`", lambda self, _: self.weights == "learned"),
+    }
+
     shift: Shift = slot("cyclic")
     """The operator W."""
     weights: Literal["learned"] | PositiveFloat | list[PositiveFloat] = "learned"

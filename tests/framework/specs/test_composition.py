@@ -46,12 +46,12 @@ def test_held_out_rows_are_drawn_once_before_any_encoder_and_only_if_needed():
         "a": {"encoders": ["spy"], "head": {"use": "least-squares", "validated": True}},
         "b": {"head": "least-squares"},
     }
-    spec = {"encoders": ["spy"], "head": {"use": "average", "members": members}, "hold_out": 0.2}
+    spec = {"encoders": ["spy"], "head": {"use": "average", "members": members}}
     Classifier(spec).fit(numbered(X), y)
     assert (len(SEEN[0][0]), SEEN[0][1].held_out) == (200, None)
 
     SEEN.clear()
-    model = Classifier(spec, {"hold_out_from": 200}).fit(numbered(X), y)
+    model = Classifier(spec, {"hold_out_from": 200, "hold_out": 0.2}).fit(numbered(X), y)
     held = row_numbers(SEEN[0][1].held_out.x)
     assert (len(SEEN), len(held)) == (4, 40)
     for x, target, _ in SEEN:
@@ -59,7 +59,9 @@ def test_held_out_rows_are_drawn_once_before_any_encoder_and_only_if_needed():
     assert model.report_["temperature"] > 0
 
     SEEN.clear()
-    model.set_params(head__members__a__head__validated=False).fit(numbered(X), y)
+    model.set_params(head__members__a__head__validated=False, overrides={"hold_out_from": 0}).fit(
+        numbered(X), y
+    )
     assert (len(SEEN[0][0]), SEEN[0][1].held_out) == (200, None)
 
 

@@ -31,7 +31,7 @@ def test_flame_prunes_the_code_of_askf(hold_out_from, tmp_path):
     spec = {
         "head": {"use": "pruned", "member": member},
         "hold_out_from": hold_out_from,
-        "hold_out": 0.4,
+        "hold_out": 0.1 if hold_out_from else 0.4,
         "calibrate": False,
     }
     model = Classifier(spec, random_state=0).fit(rows, y)

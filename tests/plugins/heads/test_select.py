@@ -234,7 +234,7 @@ def test_a_member_holds_out_rows_of_its_own_and_the_others_lose_none():
         "bls": {"extends": "bls", "hold_out_from": 50},
         "trees": {"head": {"use": "trees", "trees": 5}},
     }
-    spec = selecting(members, shrinkage=1e9) | {"hold_out_from": 50}
+    spec = selecting(members, shrinkage=1e9) | {"hold_out_from": 0}
     model = Classifier(spec, random_state=0).fit(X, y)
     assert model.report_["member_weights"].keys() == {"bls", "trees"}
     alone = Classifier(selecting({"trees": members["trees"]}), random_state=0).fit(X, y)

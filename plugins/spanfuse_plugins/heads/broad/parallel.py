@@ -77,6 +77,14 @@ class Parallel(RidgeReadout):
 
     name: ClassVar[str] = "parallel"
     search_space: ClassVar = {"rounds": {"low": 1, "high": 4}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "subspace": ("with a `sampling`", lambda self, _: self.sampling),
+        "sharpness": (
+            "on classes, with `confidence` and a `guide`",
+            lambda self, use: use.task.has_classes and self.confidence and self.guide,
+        ),
+        "ridge, solver": ("without a `member`", lambda self, _: self.member is None),
+    }
 
     rounds: PositiveInt = 2
     """The most members."""

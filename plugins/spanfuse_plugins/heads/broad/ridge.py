@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class RidgeHead(RidgeReadout, SummingHead):
     name: ClassVar[str] = "ridge"
     tasks: ClassVar[frozenset[str]] = SummingHead.tasks | {"survival"}
     search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 10, "log": True}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "solver": ("on classes and quantities", lambda _, use: not use.task.has_events),
+    }
 
     def can_sum(self) -> bool:
         return self.solver.rows_per_chunk() is not None

@@ -79,6 +79,9 @@ class Series(RidgeReadout):
 
     name: ClassVar[str] = "series"
     search_space: ClassVar = {"rounds": {"low": 1, "high": 5}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "refit": ("with a `reweight`", lambda self, _: self.reweight),
+    }
 
     rounds: PositiveInt = 3
     """The most rounds."""

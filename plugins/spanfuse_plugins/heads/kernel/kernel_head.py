@@ -74,6 +74,12 @@ class KernelHead(Head):
     needs_definite: ClassVar[bool] = False
     handles_absence: ClassVar[bool] = True
     works_in_double: ClassVar[bool] = True
+    acts_only: ClassVar[dict[str, Any]] = {
+        "kernel.scale": (
+            "as a number in a head, which does not search it",
+            lambda self, _: getattr(self.kernel, "scale", None) != "auto",
+        ),
+    }
 
     kernel: Kernel = slot("rbf")
     """For every view that it takes. A pairwise view is scaled to a mean self-similarity of 1, like RBF."""

@@ -1,7 +1,7 @@
 """What the support vector heads share: targets as margins, the bias, and the support."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -33,6 +33,9 @@ class MarginTask:
 
 class MarginHead(Head):
     search_space: ClassVar = {"C": {"low": 0.1, "high": 1000, "log": True}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "epsilon": ("in regression", lambda _, use: use.task == "regression"),
+    }
 
     C: PositiveFloat = 10.0
     """The cost of a margin violation. Larger fits the training rows more closely."""

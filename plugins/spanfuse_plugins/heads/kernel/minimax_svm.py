@@ -29,6 +29,19 @@ class MinimaxSvm(MarginHead):
 
     name: ClassVar[str] = "minimax-svm"
     tasks: ClassVar[frozenset[str]] = MarginHead.tasks | {"survival"}
+    acts_only: ClassVar[dict[str, Any]] = {
+        **MarginHead.acts_only,
+        "regression_factor": ("in regression and survival", lambda _, use: not use.task.has_classes),
+        "bias": ("on classes and quantities", lambda _, use: not use.task.has_events),
+        "solver": (
+            "on classes and quantities, unless it is `clarabel` or `scs`",
+            lambda self, use: isinstance(self.solver, ConicSolver) or not use.task.has_events,
+        ),
+        "solver.tol": (
+            "at a fixed kernel, and here `smo` stops by its `gap`",
+            lambda self, _: type(self.solver) is not Smo,
+        ),
+    }
 
     C: PositiveFloat | Literal["auto"] = 10.0  # type: ignore[assignment]
     """The cost of a margin violation. Larger fits the training rows more closely. `auto` is the best of

@@ -1,7 +1,7 @@
 """The plain support vector machine, as the baseline."""
 
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,6 +17,14 @@ class Svm(KernelHead, MarginHead):
     """A support vector machine on the mean of the views' kernels."""
 
     name: ClassVar[str] = "svm"
+    acts_only: ClassVar[dict[str, Any]] = {
+        **MarginHead.acts_only,
+        **KernelHead.acts_only,
+        "solver.gap, solver.max_rounds, solver.on_gpu": (
+            "in fusion, and at a fixed kernel `smo` stops by its `tol`",
+            lambda self, _: self.solver.name != "smo",
+        ),
+    }
 
     solver: Solver = slot("smo")
     """Solves the dual."""

@@ -22,6 +22,10 @@ class Orbit(OrbitPhases, NeuralHead):
     """
 
     name: ClassVar[str] = "orbit"
+    acts_only: ClassVar[dict[str, Any]] = {
+        **NeuralHead.acts_only,
+        **OrbitPhases.acts_only,
+    }
 
     gate: Literal["alpha_km", "alpha_kL", "alpha_k_shared", "alpha_k_separate"] = "alpha_km"
     """A gate for every subset and depth; for the depths of each subset's anchors only; or one for each

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
-from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError
+from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError, SpecError
 from spanfuse.problems import Trained, Training
 from spanfuse_plugins.solvers.neural.allowed import check_named
 from spanfuse_plugins.solvers.neural.guard import contained
@@ -71,6 +71,11 @@ class Lightning(Solver):
         }
 
     def solve(self, problem: Training, ctx: Context, start: Solution[Any] | None = None) -> Solution[Trained]:
+        if self.needs_held_out() and problem.held_out is None:
+            raise SpecError(
+                "`patience`, `validation` and callbacks that monitor `val_loss` need validation rows, and "
+                "the head gave the solver 'lightning' none. Set `hold_out_from: 0`, or remove them."
+            )
         n_batches = math.ceil(len(problem.rows.inputs) / self.batch)
         usual = int(np.clip(math.ceil(_FEWEST_STEPS / n_batches), _FEWEST_EPOCHS, _MOST_EPOCHS))
         n_epochs = usual if self.epochs == "auto" else self.epochs
