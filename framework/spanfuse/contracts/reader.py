@@ -83,14 +83,15 @@ class Assay:
     """
 
     values: Any
-    """An array or a sparse matrix, with a row for each sample. A sparse matrix also says that a feature
-    which the file does not list is zero in every sample."""
+    """An array or a sparse matrix, with a row for each sample."""
     samples: Sequence[str]
     """The ids of the rows."""
     features: Sequence[str]
     """The names of the columns, which may repeat."""
     is_default: bool = True
     """Whether it is a view when the file is named without a key."""
+    omits_zeros: bool = False
+    """Whether a feature that the file does not list is zero in every sample, as a taxon is in BIOM."""
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -32,7 +32,7 @@ MOST_CATEGORIES = 100
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 _CLOSED = 0.9
 # New rows lack a column if it has only gaps, and the chance that any column would is under this.
-_LACKING_CHANCE = 0.01
+_LACKING_CHANCE, _RARE_GAPS = 0.01, 0.1
 
 
 @dataclass(frozen=True)
@@ -274,20 +274,26 @@ class TableColumns(Fitted):
             check_finite(values, what, self.names)
             if self.gap_meaning and meaning not in (None, ZERO) and cells.any():
                 gaps = cells
-                if meaning == UNKNOWN and (lacking := self._find_lacking(is_nan, data, absent)).any():
-                    facts["is_lacking"] = lacking
+                facts |= self._find_blank(is_nan, data, absent) if meaning == UNKNOWN else {}
         table = DenseTable(values, facts, gaps)
         return self._with_categories(table, data, what) if self.categories else table
 
-    def _find_lacking(self, is_nan: Bools, data: Any, absent: Bools | None) -> Bools:
-        """Return the columns that these rows were not measured on at all, as far as that can be told."""
+    def _find_blank(self, is_nan: Bools, data: Any, absent: Bools | None) -> dict[str, Any]:
+        """Return the facts `is_blank`, for too many gaps, and `is_lacking`, for columns never measured."""
         is_blank, n_new = is_nan.all(axis=0), len(is_nan) - (0 if absent is None else absent.sum())
         rates = np.zeros(self.width)
         rates[list(self.gap_rates)] = list(self.gap_rates.values())
         is_unlikely = (n_new >= FEWEST_NEW) & (len(self.gap_rates) * rates**n_new < _LACKING_CHANCE)
         unlisted = set(getattr(data, "attrs", {}).get(UNLISTED, ()))
-        is_unlisted = [name in unlisted for name in self.names] if self.names and unlisted else False
-        return np.asarray(is_blank & (is_unlikely | is_unlisted))
+        is_unlisted: Any = [name in unlisted for name in self.names] if self.names and unlisted else False
+        is_blank &= is_unlikely | is_unlisted
+        # Columns that often had gaps may be blank because all these rows are of the class that lacks them.
+        is_other_panel = np.any(is_blank & (rates <= _RARE_GAPS))
+        return (
+            {"is_blank": is_blank, "is_lacking": is_blank & (is_other_panel | is_unlisted)}
+            if is_blank.any()
+            else {}
+        )
 
     def _with_categories(self, table: DenseTable, data: Any, what: str) -> DenseTable:
         values, sources = table.values, self.sources()

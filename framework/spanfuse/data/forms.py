@@ -79,7 +79,8 @@ class Table(View):
     view that it came from, once `Views.table` has joined them. `kernel-spectrum` and `nystrom` give the
     `kernel` of each eigenvector and the `sign` of its eigenvalue. `feature-priority` gives each column's
     `importance`, and its `redundancy` with the columns before it. `is_floored` marks a column whose gaps are
-    values below detection, and `is_lacking` one that new rows lack altogether.
+    values below detection, `is_blank` one that has gaps in too many new rows for chance, and `is_lacking` one
+    that they were not measured on.
     """
     gaps: Bools | None = None
     """Which cells were not measured and hold a stand-in, as a NumPy array. It is None if there are none."""

@@ -64,7 +64,7 @@ class Novelty:
         if self._lacked:
             outcome = (
                 "They are filled in with the training means, so the predictions may be poor and too sure. "
-                "Fitting again without them takes `keep_rows: true`, and a spec that names neither them nor "
+                "Fitting again without them takes `keep_rows: auto`, and a spec that names neither them nor "
                 "their columns."
                 if self.is_filled
                 else "Those rows are predicted by the same spec, fitted again without what they lack."
@@ -101,7 +101,7 @@ class Novelty:
                 self._found["with none of the categories seen at fit"][title(at)] = ""
             elif n_unseen >= max(_FEWEST_UNSEEN, _UNSEEN_SHARE * len(table)):
                 self._found["with categories not seen at fit"][title(at)] = f" ({n_unseen} rows)"
-        empty = set(sources[np.flatnonzero(table.facts.get("is_lacking", ()))].tolist())
+        empty = set(sources[np.flatnonzero(table.facts.get("is_blank", ()))].tolist())
         if len(values) >= FEWEST_NEW and known.floors is None:
             empty |= set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
         self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}

@@ -38,6 +38,6 @@ class Biom(Reader):
         else:
             return {"": replace(Delimited().read(file)[""], features_in_rows=True, is_sparse=True)}
         samples = list(table.ids())
-        assay = Assay(table.matrix_data.T, samples, list(table.ids("observation")))
+        assay = Assay(table.matrix_data.T, samples, list(table.ids("observation")), omits_zeros=True)
         metadata = pd.DataFrame([dict(one or {}) for one in table.metadata() or ()])
         return {"X": assay} | ({"samples": metadata.set_axis(samples)} if metadata.size else {})

@@ -81,8 +81,17 @@ def test_a_cohort_that_lacks_the_columns_is_not_taken_for_the_undetected_class()
     X["p4"] += 3 * Y
     model = Classifier("sparse", random_state=0).fit(X[OLD], Y[OLD])
     with pytest.warns(UnfamiliarRowsWarning, match="Missing in every row.*'p0'"):
-        chances = model.predict_proba(X[NEW].assign(**dict.fromkeys(MARKERS, np.nan)))[:, 1]
+        chances = model.predict_proba(X[NEW].assign(**dict.fromkeys([*MARKERS, "p9"], np.nan)))[:, 1]
     assert 0.3 < chances.mean() < 0.7
+
+
+def test_a_batch_of_only_undetected_rows_is_predicted_as_each_row_alone():
+    X = proteins()
+    model = Classifier("sparse", random_state=0).fit(X[OLD], Y[OLD])
+    undetected = X[NEW][MARKERS].isna().all(axis=1).to_numpy()
+    with pytest.warns(UnfamiliarRowsWarning, match="Missing in every row.*'p0'"):
+        chances = model.predict_proba(X[NEW][undetected])
+    np.testing.assert_allclose(chances, model.predict_proba(X[NEW])[undetected])
 
 
 def test_a_row_that_lacks_the_view_is_not_taken_for_either_class():

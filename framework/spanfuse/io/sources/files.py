@@ -314,7 +314,7 @@ class SourceFiles:
             ids=np.array([str(name) for name in assay.samples], dtype=object),
             layout=ASSAY,
             is_assay=True,
-            is_sparse=hasattr(assay.values, "tocsr"),
+            is_sparse=assay.omits_zeros,
         )
 
     def _from_grid(
