@@ -22,6 +22,7 @@ _ERRORS_OF_A_COPY, _ERRORS_OF_A_THRESHOLD = 0.2, 0.1
 _IMPURITY = 0.05
 _RANK_CORRELATION, _ID_AGREEMENT, _COPY_TOLERANCE = 0.98, 0.98, 0.01
 _ADVICE = "Unless it is known before the outcome is, drop it: the scores will not hold for new rows."
+SEPARATES = "separates"
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _test_classes(column: Column, outcome: Outcome) -> Iterator[tuple[float, str
     yield _recoding(table), f"is {title} in another coding, or nearly so. {_ADVICE}"
     if not column.is_text and known.mean() >= 0.5:
         rule = _threshold if classes.max() == 1 else _separation
-        yield rule(column.values[known], classes[known]), f"separates {title} at a threshold. {_ADVICE}"
+        yield rule(column.values[known], classes[known]), f"{SEPARATES} {title} at a threshold. {_ADVICE}"
     # A measurement may well be 0 outside one class, but no true marker foretells who will be censored.
     if column.is_text or outcome.is_event:
         yield _exclusive(table), f"has values that go with only one value of {title}. {_ADVICE}"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.forms import Objects, View
-from spanfuse.data.giveaways import Column, Outcome, find_giveaway
+from spanfuse.data.giveaways import SEPARATES, Column, Outcome, find_giveaway
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.errors import listed
 
@@ -22,6 +22,8 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_SPARSE_COLUMNS = 10, 4000, 10**7, 2
 _FIRST_ROWS, _N_SUSPECTS, _MOST_OUTCOMES, _MOST_WARNINGS = 24, 10, 20, 6
 # The chance that a study of pure noise draws a warning from one rule, for one kind of column.
 _FALSE_ALARMS = 1e-3
+# More columns than this that each separate the classes show a real difference, and no leak.
+_MOST_SEPARATING = 2
 # Words are numbered from here, so that they differ from the numbers in their column.
 _FIRST_WORD = 2.0**50
 
@@ -60,6 +62,7 @@ def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any
         f"In the view {view!r}, {'the column' if len(names) == 1 else 'each of the columns'} "
         f"{listed(names)}{' (counting from 0)' * isinstance(names[0], int)} {finding}"
         for (view, finding), names in found.items()
+        if not (finding.startswith(SEPARATES) and len(names) > _MOST_SEPARATING)
     ][:_MOST_WARNINGS]
 
 

@@ -8,7 +8,6 @@ import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import product
 from typing import Any, Self
 
@@ -60,9 +59,15 @@ class ViewSketch(Fitted):
         spreads = np.maximum((sample / sizes).std(axis=0), _LEAST_SCALE * np.abs(sample / sizes).mean(axis=0))
         scales = sizes * np.where(spreads > 0, spreads, 1)
         points = _project(values, scales)
-        some = rows[: min(_SAMPLE_ROWS, _MOST_DISTANCES // len(rows))]
-        distances = reduce(np.maximum, (np.abs(one[some, None] - one[rows]) for one in points.T))
-        nearest = np.where(units[some, None] == units[rows], np.inf, distances).min(axis=1)
+        among, others = np.ascontiguousarray(points[rows].T), units[rows]
+        nearest = np.array(
+            [
+                np.abs(among - points[row, :, None])
+                .max(axis=0)
+                .min(where=others != units[row], initial=np.inf)
+                for row in rows[: min(_SAMPLE_ROWS, _MOST_DISTANCES // len(rows))]
+            ]
+        )
         width = _cell_width(nearest[np.isfinite(nearest)])
         tells_apart = bool(np.mean(nearest < width) < _MOST_CHANCE)
         return cls(columns.astype(np.int32), scales, width, _hash(np.floor(points / width)), tells_apart)
