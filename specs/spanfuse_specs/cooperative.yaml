@@ -4,7 +4,7 @@ head:
   use: convex
   penalties:
     - l1
-    - {use: agreement, strength: 0.02}
+    - {use: agreement, strength: 0.02, relative: true}
 keep_rows: auto
 search:
   head.penalties.agreement.strength: {low: 0.001, high: 1, log: true}

@@ -155,6 +155,13 @@ class Head(Component):
         """In regression, what its candidates are compared by, if that is not the squared error."""
         return None
 
+    def selection_price(self) -> float | None:
+        """For a candidate that is to be no larger than needed, what is taken off its held-out log-likelihood.
+
+        A candidate with a price also answers for its overconfidence, which a temperature would hide.
+        """
+        return None
+
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """For each variant of the settings, the scores of each fold's unseen rows.

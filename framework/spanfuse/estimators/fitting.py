@@ -44,6 +44,7 @@ from spanfuse.estimators.model import Model
 from spanfuse.estimators.refits import TrainingRows
 from spanfuse.io.dataset import groups_by_id, row_ids
 from spanfuse.specs.build import load_spec
+from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.spec import Spec
 
 Outcome = tuple[Model, dict[str, Any]]
@@ -145,6 +146,9 @@ class Fit:
         refuse_unnamed_views(X, y)
         given = as_training_views(X, self.spec.check_views)
         check_has_rows(given)
+        if self.study:
+            data = [(self.estimator._task, given.forms)]
+            refuse_idle(self.estimator.spec, self.estimator.overrides, data, len(given))
         warn_if_reordered(y, given)
         target, classes, learned = self.estimator._target(y, as_weights(weight, len(given)), known)
         if learned is not None and any(getattr(part, "needs_order", False) for _, part in self.spec.walk()):
@@ -177,6 +181,8 @@ class Fit:
         rows = TrainingRows.of(x, target, ctx.seed) if self.spec.keep_rows and not ctx.keeps_sums else None
         with within_memory(ctx.backend, self.spec.settings()):
             fitted = self.spec.fit(on_backend(x, ctx.backend), target, ctx)
+        if study and (doubt := fitted.scorer.report().get("warning")):
+            warn(doubt)
         for encoder in self.spec.encoders:
             schema = schema.unwatched(encoder.views or x.keys()) if encoder.ignores_row_scale else schema
         is_flat = (

@@ -19,6 +19,7 @@ from spanfuse.evaluation.foreign import Foreign
 from spanfuse.io.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
 from spanfuse.specs.build import load_backend, load_spec
+from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.space import Space
 from spanfuse.specs.spec import Spec
 from spanfuse.specs.writing import written
@@ -36,6 +37,8 @@ class Run:
     """The overrides in which it differs from the other runs of its spec."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """Of its estimator."""
+    is_vetted: bool = False
+    """Whether its settings are known to act on some data, as on another data set of an experiment."""
 
     @classmethod
     def of(
@@ -62,6 +65,8 @@ class Run:
             raise SpecError(f"--class-weight needs classes, and the task is {task}.")
         self.built.check_task(task)
         self.built.check_views(forms)
+        if not self.is_vetted:
+            refuse_idle(self.source, self.overrides, [(task, forms)])
 
     def settings(self) -> dict[str, Any]:
         return self.built.settings()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from spanfuse.experiments.plan import Plan
 from spanfuse.experiments.store import Store
 from spanfuse.experiments.table import Experiment
 from spanfuse.io.reading import read
+from spanfuse.specs.idle import refuse_idle
 
 
 def run_experiment(
@@ -63,7 +65,7 @@ def run_experiment(
     with collected() as notes:
         plan = Plan.of(experiment)
         pairs = list(plan.runs(folder, backend))
-        runs, comparers = [run for run, _ in pairs], {}
+        runs, comparers = [replace(run, is_vetted=True) for run, _ in pairs], {}
         # Every file is read before the first fit, so that a slip shows at once.
         for name, arguments in plan.data_sets(folder).items():
             note(f"{name}:")
@@ -74,6 +76,9 @@ def run_experiment(
             comparers[name] = comparer_for(
                 data, metrics, plan.cv, seeds_of(plan.seeds, 0), progress_for(verbose)
             )
+        cases = [(one.data.task, one.data.views.forms) for one in comparers.values()]
+        for run in (run for run, whole in pairs if whole is None):
+            refuse_idle(run.source, run.overrides, cases)
         if store is not None:
             store.mkdir(parents=True, exist_ok=True)
         found = {name: _evaluated(name, one, runs, Store(store, one)) for name, one in comparers.items()}

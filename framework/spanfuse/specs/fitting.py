@@ -55,11 +55,23 @@ class UnseenScores:
         return Pilot(self.scores, self.truth.labels, self.truth.weight)
 
     def loss(self, head: Head) -> float:
-        """Cross-entropy or Cox's loss at the best temperature, or each target's relative squared error."""
+        """Cross-entropy, Cox's loss or the relative error, with the head's `selection_price`.
+
+        Scores count at their best temperature, which may only sharpen those of a head that has a price.
+        """
+        price = head.selection_price()
+        price, hottest = (0.0, np.inf) if price is None else (price, 1.0)
         if self.truth.task.has_classes:
-            return cross_entropy(self.pilot, fit_temperature(self.pilot))
-        if self.truth.follow_up:
-            return Hazard.of(self.scores[:, 0], self.truth).loss(self.scores[:, 0], self.truth)
+            temperature = min(fit_temperature(self.pilot), hottest)
+            return cross_entropy(self.pilot, temperature) + price / len(self.truth)
+        if known := self.truth.follow_up:
+            hazard = Hazard.of(self.scores[:, 0], self.truth)
+            hazard = replace(hazard, temperature=min(hazard.temperature, hottest))
+            return hazard.loss(self.scores[:, 0], self.truth) + price / max(int(known.event.sum()), 1)
+        # Under normal errors, the log-likelihood is minus half their number times the logarithm of this.
+        return self._error(head) * float(np.exp(2 * price / self.scores.size))
+
+    def _error(self, head: Head) -> float:
         if (own := head.selection_loss(self.scores, self.truth)) is not None:
             return own
         spans = np.ptp(self.truth.values, axis=0)
@@ -92,9 +104,8 @@ class SpecFit:
             with stage("search", ctx, self.seconds) as inner:
                 found = trials.unseen_scores(heads, *folded, replace(inner, rough=True))
             # Rounded, so that the first of equals wins on every machine.
-            best = (
-                int(np.argmin([round(one.loss(heads[0]), 9) for one in found])) if found else len(heads) // 2
-            )
+            losses = [round(one.loss(head), 9) for one, head in zip(found, heads, strict=False)]
+            best = int(np.argmin(losses)) if found else len(heads) // 2
             settled, unseen = settled.model_copy(update={"head": heads[best]}), found[best] if found else None
         fitted = replace(self, spec=settled)._with_head(maps + later, encoded, encoded_y, ctx)
         fitted = replace(fitted, names=users_names(encoded)) if is_outermost else fitted

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt
 
@@ -12,6 +12,13 @@ from spanfuse.contracts.head import Codebook, Head
 
 
 class Stages(Head):
+    acts_only: ClassVar[dict[str, Any]] = {
+        "hold_out": (
+            "if a part asks for validation rows, on at least `hold_out_from` rows, which may be set to 0",
+            lambda _, use: use.holds_out,
+        ),
+    }
+
     encoders: list[Encoder] = slot([])
     """Applied in order."""
     codebook: Codebook | None = None

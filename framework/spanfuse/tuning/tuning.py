@@ -146,7 +146,8 @@ def _own_loss(run: Run, data: Dataset) -> dict[str, Any] | None:
 
     def mean_loss(truth: Floats, predicted: Floats) -> float:
         outputs = np.log(predicted.clip(min=1e-300)) if loss.link == "log" else predicted
-        return float(np.mean(loss.evaluated(outputs[:, None], truth[:, None])))
+        scaled = loss.scaled_to(truth[:, None], np.ones(len(truth)))
+        return float(np.mean(scaled.evaluated(outputs[:, None], truth[:, None])))
 
     return {f"{loss.name}_loss": mean_loss}
 

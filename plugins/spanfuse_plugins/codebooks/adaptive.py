@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 from itertools import count
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -26,6 +26,10 @@ class Adaptive(Codebook):
 
     name: ClassVar[str] = "adaptive"
     is_arbitrary: ClassVar[bool] = True
+    acts_only: ClassVar[dict[str, Any]] = {
+        "length_penalty, length_trials": ("without a `length`", lambda self, _: self.length is None),
+        "rate": ("with some `steps`", lambda self, _: self.steps),
+    }
 
     length: PositiveInt | None = None
     """The number of columns. By default it is searched, from log2(classes) to twice that of `dense`."""

@@ -72,6 +72,9 @@ class Enhance(Encoder):
     name: ClassVar[str] = "enhance"
     sizing: ClassVar[tuple[str, ...]] = ("width",)
     search_space: ClassVar = {"spread": {"low": 0.1, "high": 3, "log": True}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "share": ("if `width` is `auto`", lambda self, _: self.width == "auto"),
+    }
 
     width: PositiveInt | Literal["auto"] = "auto"
     """`auto` is 35 times the root of the rows, from 1,000 to 10,000, times `share`."""

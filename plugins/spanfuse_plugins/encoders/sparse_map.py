@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,9 @@ class SparseMap(Encoder):
 
     name: ClassVar[str] = "sparse-map"
     search_space: ClassVar = {"penalty": {"low": 0.01, "high": 1, "log": True}}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "solver": ("if `norm` is `l1`", lambda self, _: self.norm == "l1"),
+    }
 
     width: PositiveInt | Literal["auto"] = "auto"
     """The nodes in a window.

@@ -18,6 +18,7 @@ class Standardize(Encoder):
 
     name: ClassVar[str] = "standardize"
     keeps_columns: ClassVar[bool] = True
+    is_precaution: ClassVar[bool] = True
 
     scale: Literal[Scale, "auto", "tuned"] | dict[str, Scale] = "columns"
     """`columns` has a deviation for each column, and `shared` one for them all. `image` is `shared` after

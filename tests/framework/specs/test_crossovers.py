@@ -80,7 +80,11 @@ def check_pairing(encoder, codebook, head, form):
         ("nystrom", "dissimilarity"),
         ("pad", "sequence"),
     ]
-    if is_read or (head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"):
+    head_reads = head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"
+    if head_reads and not is_read and encoder not in ("standardize", "pick"):
+        with pytest.raises(SpecError, match=f"no effect, since the encoder '{encoder}' takes none"):
+            model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
+    elif is_read or head_reads:
         loses_member = head == "select" and not is_read
         with pytest.warns(FitFailedWarning, match="'linear'") if loses_member else nullcontext():
             # On so few rows, greedy trees stake everything on the first column that separates them,

@@ -48,8 +48,11 @@ def check(spec: SpecName, settings: Settings = None) -> None:
     """Validate a spec without any data."""
     from spanfuse.cli.parsing import runs_of
     from spanfuse.cli.showing import abilities
+    from spanfuse.specs.idle import refuse_idle
 
-    print(f"{spec} is valid. {abilities(runs_of(spec, settings)[0].built)}")
+    run = runs_of(spec, settings)[0]
+    refuse_idle(run.source, run.overrides)
+    print(f"{spec} is valid. {abilities(run.built)}")
 
 
 def schema(

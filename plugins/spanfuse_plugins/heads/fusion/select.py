@@ -42,6 +42,14 @@ class Select(Head):
     name: ClassVar[str] = "select"
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     search_space: ClassVar = {"members": None}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "shrinkage": (
+            "on a blend",
+            lambda self, _: (
+                self.keep == "blend" or any(one.each_view == "blend" for one in self.members.values())
+            ),
+        ),
+    }
 
     members: Annotated[dict[str, Candidate], AfterValidator(not_empty)]
     """Specs by name, tried in order. Each may have a `grid`, `when`, `task`, `each_view` and `only_on`."""

@@ -25,6 +25,7 @@ from spanfuse.api import (
     in_batches,
     slot,
 )
+from spanfuse_plugins.encoders.standardize import Standardize
 from spanfuse_plugins.encoders.tables import drawn_rows
 from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, Opinion, mixers, reports
 from spanfuse_plugins.heads.validation import loss, merit
@@ -94,6 +95,13 @@ class Spot(FusionHead):
 
     name: ClassVar[str] = "spot"
     search_space: ClassVar = {"circuit": None}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "weighting, circuit, rows, compare": (
+            "with validation rows, which `hold_out_from: 0` always sets aside",
+            lambda _, use: use.holds_out,
+        ),
+        "rows, compare": ("with a `circuit`", lambda self, _: self.circuit),
+    }
 
     weighting: Literal["deviation", "loss"] = "deviation"
     """Bring the class scores to one spread or, as in the paper, divide raw ones by their held-out loss."""
@@ -137,8 +145,10 @@ class Spot(FusionHead):
             rows = drawn_rows(len(y), self.rows or len(y), ctx.child("rows").rng())
             inputs = outputs.of({name: member.scores_of(rows) for name, member in members.items()}, backend)
             target = replace(y.take(rows), held_out=HeldOut(outputs.of(unseen, backend), held_out.y))
+            # Predictions of quantities come in the targets' units.
+            encoders = [*([] if y.code else [Standardize(robust=False)]), *self.circuit.encoders]
             with ctx.progress.task("circuit"):
-                circuit = self.circuit.model_copy(update={"calibrate": False}).fit(
+                circuit = self.circuit.model_copy(update={"calibrate": False, "encoders": encoders}).fit(
                     inputs, target, ctx.child("circuit")
                 )
             merits["circuit"] = merit(

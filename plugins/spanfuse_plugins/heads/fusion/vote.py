@@ -1,7 +1,7 @@
 """A weighted vote among member specs."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import PositiveFloat
 
@@ -37,6 +37,9 @@ class Vote(FusionHead):
     """The weighted mean of the members' class scores, probabilities or labels, or of their predictions."""
 
     name: ClassVar[str] = "vote"
+    acts_only: ClassVar[dict[str, Any]] = {
+        "by": ("on classes", lambda _, use: use.task.has_classes),
+    }
 
     by: Literal["scores", "probabilities", "labels"] = "scores"
     """Scores are first brought to one spread. Probabilities cost each member's calibration."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -53,6 +53,15 @@ class JointSvm(MarginHead):
         "C": {"low": 0.001, "high": 10, "log": True},
         "beta": {"low": 0.1, "high": 10, "log": True},
         "gamma": {"low": 0.1, "high": 10, "log": True},
+    }
+    acts_only: ClassVar[dict[str, Any]] = {
+        **MarginHead.acts_only,
+        "beta, gamma, delta, norm, tol, max_rounds, frobenius_solver, nuclear_solver": (
+            "if the `spectrum` is learned",
+            lambda self, _: self.spectrum != "fixed",
+        ),
+        "frobenius_solver": ("if `norm` is `frobenius`", lambda self, _: self.norm == "frobenius"),
+        "nuclear_solver": ("if `norm` is `nuclear`", lambda self, _: self.norm == "nuclear"),
     }
 
     C: PositiveFloat = 0.1
