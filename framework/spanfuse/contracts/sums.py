@@ -17,7 +17,3 @@ class Sums(Fitted, ABC):
     @abstractmethod
     def recoded(self, matrix: Floats) -> "Sums":
         """Those of the same rows with their targets times this matrix."""
-
-    def without_rows(self) -> "Sums":
-        """Return equivalent sums from which no single row can be read. A model file holds those."""
-        return self

@@ -1,7 +1,8 @@
 """Fitted state, which the framework saves on behalf of its components."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, ClassVar
 
 from spanfuse.errors import PluginError
@@ -54,6 +55,10 @@ class Fitted:
         """JSON values that this part adds to the model's `report_`."""
         return {}
 
+    def without_rows(self) -> "Fitted":
+        """This part for a model file, without what tells of single rows and is not needed to predict."""
+        return self
+
     def sections(self) -> Sequence[Section]:
         """What this part adds to the report's page."""
         return ()
@@ -74,6 +79,21 @@ def held(value: object, kind: type[Any]) -> Iterator[Any]:
     elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from held(item, kind)
+
+
+def strip_rows(value: Any) -> Any:
+    """Return the value with every fitted part inside it `without_rows`. What is unchanged is not copied."""
+    if isinstance(value, Fitted) and is_dataclass(value):
+        own = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        stripped = strip_rows(own)
+        return (value if stripped is own else replace(value, **stripped)).without_rows()
+    if isinstance(value, Mapping):
+        items = tuple(value.values())
+        return value if (stripped := strip_rows(items)) is items else dict(zip(value, stripped, strict=True))
+    if isinstance(value, list | tuple):
+        stripped = [strip_rows(item) for item in value]
+        return value if all(map(operator.is_, stripped, value)) else type(value)(stripped)
+    return value
 
 
 def tag_of(cls: type) -> str:

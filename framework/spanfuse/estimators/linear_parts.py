@@ -79,7 +79,6 @@ def kernel_form(model: Model) -> tuple[FittedSpec, LinearForm]:
     if form is None or form.duals is None:
         raise SpecError(
             "This model has learned no kernel. The heads minimax-svm and joint-svm do, and convex with the "
-            "penalty spectral on all views. A model file from before these methods existed must be fitted "
-            "again."
+            "penalty spectral on all views. A file that holds no training rows has no duals either."
         )
     return fitted, form

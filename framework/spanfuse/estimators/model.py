@@ -12,7 +12,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.encoder import KernelMap
 from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.core.fitted import Fitted, held
+from spanfuse.core.fitted import Fitted, held, strip_rows
 from spanfuse.data.intake import Schema
 from spanfuse.data.study import Study
 from spanfuse.data.views import Views
@@ -88,23 +88,25 @@ class Model(Fitted):
 
     def for_file(self, settings: Mapping[str, Any], backend: Backend) -> "Model":
         """Return the model without its training rows, unless it is to save those."""
-        scorer: Any = self.fitted.scorer
-        if (sums := scorer.sums()) is not None:
-            holders = {name: sums.without_rows() for name, value in vars(scorer).items() if value is sums}
-            return replace(self, fitted=replace(self.fitted, scorer=replace(scorer, **holders)))
-        if not isinstance(self.rows, TrainingRows) or self._saves_rows(settings):
-            return self
+        model = self
+        if isinstance(self.rows, TrainingRows) and not self._saves_rows(settings):
+            model = replace(self, rows=self._saved_refits(self.rows, settings, backend))
+        if model.holds_rows:
+            return model
+        return replace(model, fitted=strip_rows(model.fitted), rows=strip_rows(model.rows))
+
+    def _saved_refits(self, rows: TrainingRows, settings: Mapping[str, Any], backend: Backend) -> SavedRefits:
         views = self.schema.complete
         sizes = range(1, 1 + (len(views) if len(views) <= _ALL_SETS_SAVED_UP_TO else 1))
         fits = {
-            lacked: self.rows.refit(lacked, settings, backend)
+            lacked: rows.refit(lacked, settings, backend)
             for size in sizes
             for lacked in combinations(views, size)
             if size < len(self.schema.views)
         }
         if len(views) > _ALL_SETS_UP_TO or None in fits.values():
-            fits[ANY_PATTERN] = self.rows.refit(ANY_PATTERN, settings, backend)
-        return replace(self, rows=SavedRefits(fits))
+            fits[ANY_PATTERN] = rows.refit(ANY_PATTERN, settings, backend)
+        return SavedRefits(fits)
 
     def _saves_rows(self, settings: Mapping[str, Any]) -> bool:
         return isinstance(self.rows, TrainingRows) and (settings["keep_rows"] is True or self.holds_rows)

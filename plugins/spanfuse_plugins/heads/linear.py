@@ -94,6 +94,10 @@ class SpectralScorer(LinearScorer):
     def linear_form(self) -> LinearForm:
         return replace(super().linear_form(), kernel_weights=self.theta, duals=self.duals, rows=self.rows)
 
+    def without_rows(self) -> LinearScorer:
+        """The signs of the duals are the rows' classes."""
+        return LinearScorer(self.weights, self.bias, self.findings)
+
 
 @dataclass(frozen=True)
 class Exponential(Scorer):

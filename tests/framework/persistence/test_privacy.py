@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from safetensors.numpy import load_file
 
 from spanfuse import Classifier, Regressor, Survival, Views, load
-from spanfuse.api import FollowUp, Hazard, Target
+from spanfuse.api import FollowUp, Hazard, SpecError, Target
 from spanfuse.specs.spec import Spec
 
 pytestmark = pytest.mark.filterwarnings("ignore:New rows lack views")
@@ -74,6 +74,16 @@ def test_the_smoothed_baseline_stays_within_a_few_events_of_breslows():
     assert np.abs(smooth - steps).max() < 4 / N_ROWS
     assert smooth[1] == pytest.approx(steps[1])
     assert smooth[0] - smooth[1] > 4 / N_ROWS
+
+
+def test_duals_are_saved_only_beside_the_rows(tmp_path):
+    model = Classifier({"encoders": ["standardize"], "head": "minimax-svm"}).fit(
+        views("a"), TARGETS[Classifier]
+    )
+    assert (len(model.duals()), reminders(model, tmp_path / "m")) == (N_ROWS, [])
+    assert_allclose(load(tmp_path / "m").predict_proba(views("a")), model.predict_proba(views("a")))
+    with pytest.raises(SpecError, match="no duals"):
+        load(tmp_path / "m").duals()
 
 
 def test_a_model_that_takes_further_rows_saves_only_their_moments(tmp_path):
