@@ -85,6 +85,8 @@ def print_speed():
 
 def print_agreement():
     views, y = generated(300, 2)
+    # Where a censoring shares an event's time, scikit-survival weighs that event by the chance after it.
+    y["time"] += 0.25 * ~y["event"]
     X, window, gaps = np.hstack(list(views.values())), Window.of(y, 20.5), {}
     for ties in ("efron", "breslow"):
         head = {"use": "convex", "loss": {"use": "cox", "ties": ties}, "penalties": []}

@@ -28,7 +28,7 @@ _SAMPLE_ROWS, _MOST_DISTANCES = 200, 2_000_000
 _LEAST_WIDTH, _LEAST_SCALE = 2e-4, 0.1
 # A view tells rows apart if fewer of them than this share a cell with a row of another group.
 _MOST_CHANCE = 0.05
-# So many names have each group's hash that the names cannot be listed from the hashes.
+# So many names have each name's hash that the names cannot be listed from the hashes.
 _NAMES_PER_HASH = 10_000
 # RandomState's numbers are the same in every release of NumPy.
 _PROJECTION = np.random.RandomState(0).standard_normal((_MOST_COLUMNS, _DIRECTIONS))
@@ -97,14 +97,14 @@ class Sketch(Fitted):
     """Equal numbers for the rows of a group."""
     times: NDArray[np.int32] | None = None
     """The rank of each row's time."""
-    group_hashes: Ints | None = None
-    """Short hashes of the groups' names, if they have names."""
+    name_hashes: Ints | None = None
+    """Short hashes of the groups' names or, without groups, of the rows' ids."""
     is_whole: bool = True
     """False if the model has also learned from other rows."""
 
     @classmethod
     def of(cls, x: Views, groups: Ints | None, times: Ints | None, names: Any = None) -> Self | None:
-        """Sketch the cleaned rows, whose groups may have `names`. Return None if the rows are too many."""
+        """Sketch the cleaned rows, whose groups or ids are the `names`. Return None if they are too many."""
         if len(x) > _MOST_ROWS:
             return None
         order, views = np.random.default_rng(0).permutation(len(x)), {}
@@ -118,19 +118,20 @@ class Sketch(Fitted):
             len(x),
             None if groups is None else pd.factorize(groups[order])[0].astype(np.int32),
             None if times is None else times[order].astype(np.int32),
-            None if names is None else np.sort(_hash_names(names, len(set(units)))),
+            None if names is None else np.sort(_hash_names(names)),
         )
 
-    def knows_groups(self, names: Any) -> bool:
-        """Whether more of these groups' names have a training group's hash than would by chance."""
-        assert self.group_hashes is not None
-        return bool(np.isin(_hash_names(names, len(self.group_hashes)), self.group_hashes).mean() > 0.01)
+    def knows_names(self, names: Any) -> bool:
+        """Whether more of these names have the hash of one in the training rows than would by chance."""
+        if self.name_hashes is None:
+            return False
+        return bool(np.isin(_hash_names(names, len(self.name_hashes)), self.name_hashes).mean() > 0.01)
 
 
-def _hash_names(names: Any, n_groups: int) -> Ints:
-    distinct = {loose(str(name).removesuffix(".0")) for name in pd.unique(np.asarray(names, object))}
+def _hash_names(names: Any, n_known: int | None = None) -> Ints:
+    distinct = set(map(loose, pd.unique(np.asarray(names, object))))
     digests = (hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest() for name in distinct)
-    return np.array([int.from_bytes(one) % (_NAMES_PER_HASH * n_groups) for one in digests])
+    return np.array([int.from_bytes(one) % (_NAMES_PER_HASH * (n_known or len(distinct))) for one in digests])
 
 
 def _cell_width(nearest: Floats) -> float:

@@ -59,6 +59,11 @@ class Study(Fitted):
         targets = tuple(names) if all(isinstance(name, str) and name for name in names) else ()
         return replace(self, targets=targets or self.targets, order=declared_order(y) or self.order)
 
+    def in_order(self, y: Any) -> Any:
+        """Put a frame of the study's several targets in their order. Any other `y` is returned as it is."""
+        is_permuted = isinstance(y, pd.DataFrame) and set(y.columns) == set(self.targets)
+        return y[list(self.targets)] if is_permuted else y
+
     def settle(self, x: Views, y: NDArray[Any], has_classes: bool, groups: Any, times: Any) -> Self:
         """Complete these facts from the rows, and warn of leaks unless that has been done."""
         leaks = self.leaks
@@ -71,7 +76,7 @@ class Study(Fitted):
             self.with_positive(self.positive, y if has_classes else None),
             grouped_by=None if groups is None else self.grouped_by or "groups",
             is_in_time=times is not None,
-            strata=tuple(np.unique(y["stratum"]).tolist()) if "stratum" in (y.dtype.names or ()) else (),
+            strata=strata_of(y),
             leaks=leaks,
         )
 
@@ -85,6 +90,11 @@ class Study(Fitted):
                 f"`positive` names one of two classes, and the target has {len(classes) or 'none'}."
             )
         return self
+
+
+def strata_of(y: NDArray[Any]) -> tuple[str, ...]:
+    """Return the names of the strata, in the order in which a fit numbers them."""
+    return tuple(np.unique(y["stratum"]).tolist()) if "stratum" in (y.dtype.names or ()) else ()
 
 
 def _positive_class(classes: Sequence[Any], wanted: Any, order: Sequence[Any] | None) -> Any:

@@ -19,7 +19,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.encoder import Map
 from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import Task
-from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.arrays import Array, Floats, Ints, Texts
 from spanfuse.core.fitted import held
 from spanfuse.core.notes import remind, warn
 from spanfuse.core.progress import Progress, progress_for
@@ -136,8 +136,9 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
         groups, times = (None if one is None else one[rows] for one in (data.groups, data.times))
         X = data.views if data.is_test is None else data.rows(rows)
+        ids = None if data.own_ids is None else data.own_ids[rows]
         reading = {**data.reading, "n_rows": len(rows)}
-        return self._fit(X, data.target(rows), sample_weight, groups, times, data.study, reading)
+        return self._fit(X, data.target(rows), sample_weight, groups, times, data.study, reading, ids)
 
     def _fit(
         self,
@@ -148,9 +149,10 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         times: Any = None,
         study: Study | None = None,
         reading: Mapping[str, Any] | None = None,
+        ids: Texts | None = None,
     ) -> Self:
         """Without a `study`, as in a fold, the model gets no facts beyond what its predictions need."""
-        model, settings = Fit.of(self, y, study).anew(X, y, weight, groups, times)
+        model, settings = replace(Fit.of(self, y, study), ids=ids).anew(X, y, weight, groups, times)
         return self._adopt(replace(model, reading=dict(reading or {})), settings)
 
     def _can_resume(self) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import SummingHead
 from spanfuse.contracts.target import Target
-from spanfuse.core.arrays import Ints
+from spanfuse.core.arrays import Ints, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, warn
 from spanfuse.data.follow_up import as_records, refuse_survival
@@ -25,7 +25,7 @@ from spanfuse.data.intake import (
 from spanfuse.data.repeats import copy_groups
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.streams import Stream, as_stream
-from spanfuse.data.study import Study
+from spanfuse.data.study import Study, strata_of
 from spanfuse.data.targets import (
     as_groups,
     as_labels,
@@ -60,6 +60,8 @@ class Fit:
     seed: int
     study: Study | None
     """What is known of the study so far. None in a fold, whose model is only scored and needs none."""
+    ids: Texts | None = None
+    """Those of the rows, if `X` does not carry them."""
 
     @classmethod
     def of(cls, estimator: Any, y: Any, study: Study | None = _UNKNOWN) -> "Fit":
@@ -158,8 +160,9 @@ class Fit:
             raise DataError("Every weight is zero.")
         schema, x = learn_schema(given, target.weight > 0, self.spec.takes_landmarks())
         study = self.study and self.study.named_by(y)
+        ids = row_ids(given) if study and self.ids is None else self.ids
         if study and groups is None and times is None:
-            groups, study = groups_by_id(row_ids(given)), replace(study, grouped_by="ids")
+            groups, study = groups_by_id(ids), replace(study, grouped_by="ids")
         target = replace(target, groups=as_groups(groups, len(x)), times=as_times(times, len(x)))
         if groups is None and times is None:
             target, study = (
@@ -168,7 +171,9 @@ class Fit:
             )
         if study:
             study = self._settled(study, given, y, target, weight is not None)
-            names = None if study.grouped_by == "copies" else groups
+            # Numbers are mostly positions, which another cohort has too.
+            ids = None if ids is None or all(map(str.isdigit, ids)) else ids
+            names = groups if study.grouped_by in ("groups", "ids") else ids
             study = replace(study, sketch=Sketch.of(x, target.groups, target.times, names))
         if not target.weight.all():
             kept = np.flatnonzero(target.weight)
@@ -198,7 +203,7 @@ class Fit:
             is_flat,
             backend=ctx.backend.name,
             rows=rows,
-            study=study or _UNKNOWN,
+            study=study or Study(strata=strata_of(as_records(y)) if target.follow_up else ()),
             risk_scale=fitted.hazard.temperature if fitted.hazard else 1.0,
         )
 

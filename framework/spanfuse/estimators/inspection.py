@@ -147,7 +147,7 @@ def _truth(model: Model, y: Any, n_rows: int) -> Target:
             raise DataError("y has no event, so nothing tells good risks from bad ones.")
         return Target.of_survival(FollowUp.of(known), np.ones(n_rows))
     if model.classes is None:
-        values = as_quantities(y)
+        values = as_quantities(model.study.in_order(y))
         check_length(values[:, 0], n_rows, "y")
         return Target(values, None, None, np.ones(n_rows))
     given, classes = as_labels(y), model.classes[model.learned]

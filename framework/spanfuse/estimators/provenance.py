@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints
-from spanfuse.core.notes import note
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.views import GivenTable, Views
+from spanfuse.errors import DataError
 from spanfuse.estimators.model import Model
 from spanfuse.io.dataset import Dataset, row_ids
 
@@ -22,6 +22,9 @@ from spanfuse.io.dataset import Dataset, row_ids
 _CHANCE_SHARE, _CHANCE_SHARE_IN_SPLIT = 0.005, 0.05
 # If one view matches this share of the rows, they are training rows whose other views have been changed.
 _TELLING_SHARE = 0.25
+LACKS_DESIGN = (
+    "The model was fitted with groups, times or strata, which folds must keep. Give those of these rows too."
+)
 
 
 class Provenance(Enum):
@@ -38,13 +41,13 @@ class Origin:
 
     provenance: Provenance
     doubt: str = ""
-    """Why it is unknown, as a clause."""
+    """Why it is unknown, or why new rows may not be independent of the training rows, as a clause."""
     places: Ints | None = None
     """If all the rows are training rows, each one's place in the sketch."""
 
 
 def find_origin(model: Model, views: Views, groups: Any = None, is_split_off: bool = False) -> Origin:
-    """Compare rows with the sketch. `groups` has the name of each row's group, if those are known.
+    """Compare rows with the sketch. `groups` has each row's group or, if the fit was given none, its id.
 
     `is_split_off` says that these are the test rows of a split whose other side is the training rows.
     """
@@ -64,13 +67,15 @@ def find_origin(model: Model, views: Views, groups: Any = None, is_split_off: bo
         return Origin(Provenance.UNKNOWN, "they have gaps or objects that keep them from being compared")
     if not sketch.is_whole:
         return Origin(Provenance.UNKNOWN, "the model has sketched only its first rows")
-    if sketch.group_hashes is not None:
-        groups = row_ids(views) if groups is None and model.study.grouped_by == "ids" else groups
+    if model.study.grouped_by != "groups":
+        groups = row_ids(views) if groups is None else groups
+    is_known = groups is not None and sketch.knows_names(groups)
+    if model.study.grouped_by in ("groups", "ids"):
         if groups is None:
             return Origin(Provenance.UNKNOWN, "the training rows had groups, and theirs are not given")
-        if sketch.knows_groups(groups):
+        if is_known:
             return Origin(Provenance.UNKNOWN, "some of their groups have the names of training groups")
-    return Origin(Provenance.NEW)
+    return Origin(Provenance.NEW, "some have the ids of training rows" * is_known)
 
 
 def named_as_in(model: Model, views: Views) -> Views:
@@ -79,6 +84,14 @@ def named_as_in(model: Model, views: Views) -> Views:
         views = Views(dict.fromkeys(model.schema.views, views[views.keys()[0]]))
     model.schema.read(views[:1])
     return views
+
+
+def places_of(model: Model, views: Views) -> Ints | None:
+    """Return the rows' places in the sketch, if the model can read them and all are training rows."""
+    try:
+        return find_origin(model, named_as_in(model, views)).places
+    except DataError:
+        return None
 
 
 def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Dataset:
@@ -98,7 +111,6 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
     data = replace(data, study=own)
     if known.sketch is None or places is None or not lacks_design(model, data):
         return data
-    note("the rows have the groups and times that the model was fitted with")
     groups, times = (
         None if one is None else one[places] for one in (known.sketch.groups, known.sketch.times)
     )
@@ -108,11 +120,14 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
 
 
 def lacks_design(model: Model, data: Dataset) -> bool:
-    """Whether folds of these rows would ignore groups or times that the model was fitted with."""
+    """Whether folds of these rows would ignore groups, times or strata that the model was fitted with."""
     study = model.study
     has_groups = data.groups is not None and data.study.grouped_by != "copies"
     lacks_groups = study.grouped_by in ("groups", "ids") and not has_groups
-    return data.is_test is None and (lacks_groups or (study.is_in_time and data.times is None))
+    lacks_strata = bool(study.strata) and "stratum" not in (data.y.dtype.names or ())
+    return data.is_test is None and (
+        lacks_groups or lacks_strata or (study.is_in_time and data.times is None)
+    )
 
 
 class _Matches(NamedTuple):

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import REGRESSION, Task
@@ -65,7 +66,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as the mean over the targets."""
         warn_if_reordered(y, X)
-        return float(super().score(X, whole_target(X, y), sample_weight))
+        check_is_fitted(self)
+        return float(super().score(X, self._model.study.in_order(whole_target(X, y)), sample_weight))
 
     def _target(self, y: Any, weight: Floats, known: object = None) -> tuple[Target, None, None]:
         values = as_quantities(y)

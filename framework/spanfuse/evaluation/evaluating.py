@@ -17,9 +17,8 @@ from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import (
     Contender,
     contenders,
-    declared_positive,
     declared_task,
-    with_study_of_fitted,
+    study_for,
 )
 from spanfuse.evaluation.permutations import p_values
 from spanfuse.evaluation.result import Evaluation
@@ -110,13 +109,11 @@ def evaluate(
     """
     with collected() as notes:
         entrants = contenders(models, class_weight=class_weight, backend=backend)
-        positive = declared_positive(models) if positive is None else positive
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
-        data = with_study_of_fitted(models, data).settled(positive)
-        if not data.task.has_events and (horizon is not None or clinical):
-            raise DataError(f"--horizon and --clinical are for survival, and the task is {data.task}.")
-        horizon = data.horizon if horizon is None else float(horizon)
-        data = replace(data, study=replace(data.study, horizon=horizon, clinical=clinical))
+        data = study_for(models, data, positive, horizon, isinstance(cv, int | str))
+        if clinical and not data.task.has_events:
+            raise DataError(f"--clinical is for survival, and the task is {data.task}.")
+        data = replace(data, study=replace(data.study, clinical=clinical))
         seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
         if permutations < 0 or permutations is True:
             raise DataError(f"--permutations takes a number of shuffles, such as 99, not {permutations}.")

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.loading import ESTIMATORS
-from spanfuse.estimators.provenance import find_origin, named_as_in, with_study_of
+from spanfuse.estimators.provenance import LACKS_DESIGN, lacks_design, places_of, with_study_of
 from spanfuse.evaluation.foreign import Foreign
 from spanfuse.io.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
@@ -137,21 +136,24 @@ def declared_task(models: Any) -> str | None:
     return None
 
 
-def declared_positive(models: Any) -> Any:
-    """Return the positive class of the first `Classifier` among them that was given one."""
-    given = (getattr(one, "positive", None) for one in _estimators(models) if isinstance(one, SpecEstimator))
-    return next((label for label in given if label is not None), None)
+def study_for(models: Any, data: Dataset, positive: Any, horizon: float | None, makes_folds: bool) -> Dataset:
+    """Settle the study that these models are scored under: as told, or else as the models know it.
 
-
-def with_study_of_fitted(models: Any, data: Dataset) -> Dataset:
-    """If a fitted model among them was trained on these rows, give them the facts of its study."""
-    for model in _estimators(models) if data.is_test is None else ():
-        if isinstance(model, SpecEstimator) and model.__sklearn_is_fitted__():
-            with suppress(DataError):
-                origin = find_origin(model._model, named_as_in(model._model, data.views))
-                if origin.places is not None:
-                    return with_study_of(model._model, data, origin.places)
-    return data
+    A fitted model gives its own training rows their groups and times. If folds that are made here would
+    still ignore those, the rows are refused.
+    """
+    ours = [one for one in _estimators(models) if isinstance(one, SpecEstimator)]
+    for state in (one._model for one in ours if one.__sklearn_is_fitted__() and one._task == data.task):
+        if (places := places_of(state, data.views)) is not None:
+            data = with_study_of(state, data, places)
+        if makes_folds and lacks_design(state, data):
+            raise DataError(f"{LACKS_DESIGN} If these rows have none, pass an unfitted model.")
+    if horizon is not None:
+        if not data.task.has_events:
+            raise DataError(f"--horizon is for survival, and the task is {data.task}.")
+        data = replace(data, study=replace(data.study, horizon=float(horizon)))
+    told = (positive, *(getattr(one, "positive", None) for one in ours))
+    return data.settled(next((label for label in told if label is not None), None))
 
 
 def _estimators(models: Any) -> list[Any]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from spanfuse.data.intake import as_views
 from spanfuse.data.study import Study
+from spanfuse.data.views import Views
 
 READING, _STUDY = "spanfuse.reading", "spanfuse.study"
 # Only what stays true of some of the columns.
@@ -32,7 +33,9 @@ def attach(X: Any, reading: Mapping[str, Any], study: Study, by_row: Mapping[str
 
 def carried(X: Any, y: Any, groups: Any, times: Any) -> tuple[Study, Any, Any]:
     """Return the facts that `X` carries, and its groups and times unless others are given."""
-    if not (text := getattr(X, "attrs", {}).get(_STUDY)):
+    # Views may have been made of a frame's columns.
+    holders = [X, *(getattr(view, "data", None) for _, view in (X.items() if isinstance(X, Views) else ()))]
+    if not (text := next(filter(None, (getattr(one, "attrs", {}).get(_STUDY) for one in holders)), None)):
         return Study(), groups, times
     known = json.loads(text)
     facts, classes = known["facts"], set(pd.unique(pd.DataFrame(y).to_numpy(object).ravel()))

@@ -109,9 +109,11 @@ class Dataset:
         if not (isinstance(test, Dataset) or (isinstance(test, tuple) and len(test) == 2)):
             raise DataError("`test` takes a pair (X, y), or what `read` returned.")
         new, truth = (test.X, test.y) if isinstance(test, Dataset) else test
-        cohort = cls.of_arrays(new, truth, None, None, data.task)
+        cohort = cls.of_arrays(new, truth, attributes.carried(new, truth, None, None)[1], None, data.task)
         if isinstance(test, Dataset):
             cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
+        if cohort.groups is None and data.study.grouped_by == "ids":
+            cohort = replace(cohort, groups=cohort.own_ids)
         return data.with_cohort(cohort)
 
     @classmethod

@@ -12,7 +12,7 @@ from spanfuse.core.notes import warn
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.estimators.provenance import Provenance, find_origin, lacks_design, named_as_in, with_study_of
+from spanfuse.estimators.provenance import LACKS_DESIGN, Provenance, lacks_design, places_of, with_study_of
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.survival_scores import harrell_c
 from spanfuse.reporting import features, methods, parts, samples, scores
@@ -52,6 +52,12 @@ def contents(
             )
             warn(doubts[-1])
         rows = rows.declared_new()
+    if rows is not None and rows.are_new and rows.origin.doubt:
+        doubts.append(
+            f"These rows are new, but {rows.origin.doubt}. If those are the same subjects, that flatters the "
+            "scores."
+        )
+        warn(doubts[-1])
     chosen = rows and chosen_row(model, X, rows, row)
     # Each prediction below would repeat what `_doubts` has said.
     with (
@@ -152,16 +158,13 @@ def _cross_validated(
     try:
         data = dataset_of(model, X, rows)
         if lacks_design(model._model, data):
-            raise DataError(
-                "the model was fitted with groups or times, which the folds must keep. Give those of these "
-                "rows with --groups or --time."
-            )
+            raise DataError(LACKS_DESIGN)
         return Evidence.by_refitting(model, data, FOLDS if cv is None else cv), ""
     except SpanfuseError as error:
         if cv is not None:
             raise
-        warn(f"the report has no scores, since cross-validation failed: {error}")
-        return None, f"{unfair} Cross-validation failed: {error}"
+        warn(f"the report has no scores, since cross-validation failed. {error}")
+        return None, f"{unfair} Cross-validation failed. {error}"
 
 
 def _doubt(rows: Rows) -> str:
@@ -185,11 +188,7 @@ def _check_folds(model: SpecEstimator, evaluation: Evaluation) -> None:
     state, comparer = model._model, evaluation._comparer
     if not lacks_design(state, comparer.data):
         return
-    try:
-        places = find_origin(state, named_as_in(state, comparer.data.views)).places
-    except DataError:
-        return
-    data = with_study_of(state, comparer.data, places)
+    data = with_study_of(state, comparer.data, places_of(state, comparer.data.views))
     for fold in comparer.folds:
         parts_group = (
             data.groups is not None and np.isin(data.groups[fold.test], data.groups[fold.training]).any()

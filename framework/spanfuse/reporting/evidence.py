@@ -14,7 +14,7 @@ from spanfuse.core.notes import collected
 from spanfuse.core.progress import Progress
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.study import Study
-from spanfuse.errors import SpanfuseError
+from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.provenance import with_study_of
 from spanfuse.evaluation.by_view import contributions, parts_of
@@ -71,6 +71,15 @@ class Evidence:
         runs = [(one, _essence(model, one.model)) for one in entries if isinstance(one.model, Run)]
         own = [one for one, found in runs if found == wanted]
         akin = [one for one, found in runs if found["head"].get("use") == wanted["head"].get("use")]
+        comparer, positive = evaluation._comparer, model._model.study.positive
+        if positive is not None and comparer.data.positive not in (None, positive):
+            if comparer.positive is not None:
+                raise DataError(
+                    f"The model's positive class is {positive!r}, and the evaluation's "
+                    f"{comparer.positive!r}. Give both the same `positive`."
+                )
+            data = with_study_of(model._model, comparer.data)
+            evaluation = replace(evaluation, _comparer=replace(comparer, data=data))
         return cls(evaluation, (own or akin or entries)[0], bool(own) and has_its_views)
 
     @classmethod

@@ -113,11 +113,11 @@ def _on_coefficients(model: SpecEstimator, weights: pd.DataFrame) -> Block:
         }
     caption = (
         "The largest coefficients of the linear model, for the features as it scales them. Where they are "
-        "standardised, each is the effect of one standard deviation."
+        "standardised, each is the effect of one standard deviation, and otherwise of one unit."
     )
     ratios: list[list[str]] = []
     if model._model.task.has_events and overall:
-        caption += " A hazard ratio is the exponential of a coefficient. A penalty pulls it towards 1."
+        caption += " A hazard ratio is the exponential of a coefficient. Any penalty pulls it towards 1."
         ratios = [
             ["Feature", "Hazard ratio"],
             *([name, f"{np.exp(one):.3g}"] for name, one in panels["coefficient"]),

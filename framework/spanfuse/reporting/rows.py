@@ -57,17 +57,24 @@ class Rows:
         as_groups(groups, len(views))
         if y is not None:
             warn_if_reordered(y, views)
-            task = model._model.task
-            y = as_labels(y) if task.has_classes else as_records(y) if task.has_events else np.asarray(y)
+            task, study = model._model.task, model._model.study
+            y = (
+                as_labels(y)
+                if task.has_classes
+                else as_records(y)
+                if task.has_events
+                else np.asarray(study.in_order(y))
+            )
             check_length(y if y.ndim == 1 else y[:, 0], len(views), "y")
+        origin = find_origin(model._model, views, groups if model._model.study.grouped_by != "ids" else None)
         names = _names(_ids_of(X), np.arange(len(views)) + 1)
-        return cls(views, y, find_origin(model._model, views, groups), names, groups, times)
+        return cls(views, y, origin, names, groups, times)
 
     @classmethod
     def _part(cls, model: SpecEstimator, data: Dataset, at: Ints, is_split_off: bool = False) -> Self:
         views, ids = named_as_in(model._model, data.rows(at)), None if data.own_ids is None else data.ids[at]
         y, groups, times = (None if one is None else one[at] for one in (data.y, data.groups, data.times))
-        group_names = ids if model._model.study.grouped_by == "ids" else groups
+        group_names = groups if model._model.study.grouped_by == "groups" else ids
         origin = find_origin(model._model, views, group_names, is_split_off)
         return cls(views, y, origin, _names([] if ids is None else list(ids), data.ids[at]), groups, times)
 

@@ -17,7 +17,7 @@ from spanfuse.evaluation.metrics import Metric
 from spanfuse.evaluation.models import Run
 from spanfuse.specs.space import Space
 from spanfuse.specs.writing import written
-from spanfuse.tuning.study import Study, Trial
+from spanfuse.tuning.study import Trial, TrialLog
 
 # Fixed, so that the trials depend neither on the workers nor on where a search was interrupted.
 _BATCH = 5
@@ -38,7 +38,9 @@ class Searcher:
     def attempt(self, point: Point, title: str) -> Attempt:
         return Attempt(replace(self.run, built=self.space.spec_at(point)), title)
 
-    def fill(self, study: Study, path: Path | None, n_trials: int | None, time_limit: float | None) -> None:
+    def fill(
+        self, study: TrialLog, path: Path | None, n_trials: int | None, time_limit: float | None
+    ) -> None:
         """Both limits count what the study has already."""
         started, is_loss = time.perf_counter() - study.seconds, self.metric.is_loss
 
@@ -52,7 +54,7 @@ class Searcher:
         if is_late():
             note(f"The time limit ended the search after {counted(len(study.trials), 'trial')}")
 
-    def _trials(self, study: Study, n_trials: int | None) -> Generator[Trial, None, None]:
+    def _trials(self, study: TrialLog, n_trials: int | None) -> Generator[Trial, None, None]:
         """Those that the study lacks. Each must be added to it before the next is asked for."""
         # Here, so that `tune` can be imported without its extra.
         from spanfuse.tuning.proposals import proposed

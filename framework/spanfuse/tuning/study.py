@@ -27,7 +27,7 @@ class Trial(BaseModel):
         return float(f"{fmean(self.scores):.12g}")
 
 
-class Study(BaseModel):
+class TrialLog(BaseModel):
     spanfuse_study: Literal[1]
     """The format."""
     setup: dict[str, Any]
@@ -37,7 +37,7 @@ class Study(BaseModel):
     """In the order of their numbers. One that was interrupted is not here."""
 
     @classmethod
-    def opened(cls, path: Path | None, setup: dict[str, Any]) -> "Study":
+    def opened(cls, path: Path | None, setup: dict[str, Any]) -> "TrialLog":
         if path is None or not path.exists():
             return cls(spanfuse_study=1, setup=setup)
         advice = "Name another file with --study, or delete this one to start anew."

@@ -19,7 +19,7 @@ from spanfuse.errors import DataError, SpanfuseError, SpecError, counted
 from spanfuse.evaluation.comparer import Comparer
 from spanfuse.evaluation.folds import folds_of, kind_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
-from spanfuse.evaluation.models import Run, contenders, declared_positive, declared_task
+from spanfuse.evaluation.models import Run, contenders, declared_task, study_for
 from spanfuse.evaluation.records import digest
 from spanfuse.io.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
@@ -27,7 +27,7 @@ from spanfuse.specs.writing import written
 from spanfuse.tuning.result import Tuning, save_winner
 from spanfuse.tuning.rows import divided
 from spanfuse.tuning.search import Searcher
-from spanfuse.tuning.study import Study, claimed
+from spanfuse.tuning.study import TrialLog, claimed
 
 _USUAL_TRIALS = 30
 
@@ -50,6 +50,7 @@ def tune(
     output: str | os.PathLike[str] | None = None,
     task: str | None = None,
     positive: Any = None,
+    horizon: float | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     backend: str | Mapping[str, Any] = "numpy",
     random_state: int = 0,
@@ -63,7 +64,7 @@ def tune(
     ----------
     spec : str, path, dict, Classifier or Regressor
         Its `search` says what to try. Without one, its components' own ranges are searched.
-    X, y, cv, groups, times, task, positive, class_weight, backend, random_state, verbose
+    X, y, cv, groups, times, task, positive, horizon, class_weight, backend, random_state, verbose
         As in `evaluate`.
     trials : int, optional
         How many in all. By default 30, unless there is a time limit.
@@ -110,8 +111,8 @@ def tune(
             )
         if overrides:
             run = Run.of(run.source, {**run.overrides, **overrides}, None, run.name, **run.arguments)
-        positive = declared_positive(spec) if positive is None else positive
-        data = Dataset.of(X, y, groups, times, test, task or declared_task(spec), positive)
+        data = Dataset.of(X, y, groups, times, test, task or declared_task(spec))
+        data = study_for(spec, data, positive, horizon, makes_folds=True)
         run.check(data.task, data.views.forms)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
@@ -127,7 +128,7 @@ def tune(
         _, baseline = inner.baseline(), final.baseline()
         searcher = Searcher(run, space, inner, seed)
         with nullcontext() if file is None else claimed(file):
-            record = Study.opened(file, _setup(data, searcher, final))
+            record = TrialLog.opened(file, _setup(data, searcher, final))
             _search(
                 searcher, record, file, trials or (_USUAL_TRIALS if time_limit is None else None), time_limit
             )
@@ -153,7 +154,7 @@ def _own_loss(run: Run, data: Dataset) -> dict[str, Any] | None:
 
 
 def _search(
-    searcher: Searcher, study: Study, file: Path | None, n_trials: int | None, time_limit: float | None
+    searcher: Searcher, study: TrialLog, file: Path | None, n_trials: int | None, time_limit: float | None
 ) -> None:
     comparer = searcher.comparer
     note(f"The search sees the training rows only, in {len(comparer.folds)} {kind_of(comparer.data)} folds")

@@ -13,7 +13,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score, make_scorer, recall_score
 from sklearn.model_selection import GroupKFold
 
-from spanfuse import Classifier, Regressor, Survival, Views, evaluate, load, read, report, stable_features
+from spanfuse import (
+    Classifier,
+    Regressor,
+    Survival,
+    Views,
+    evaluate,
+    load,
+    read,
+    report,
+    stable_features,
+    tune,
+)
 from spanfuse.errors import DataError, DataWarning, LeakWarning
 from spanfuse.reporting import page
 
@@ -72,6 +83,42 @@ def test_the_report_gives_no_scores_that_ignore_the_groups(grouped):
     with pytest.warns(DataWarning, match="fitted with groups"):
         assert lead(report(grouped, later, LABELS).html) == "This page has no held-out scores."
     assert score(report(grouped, later, LABELS, groups=NAMES).html) < 0.75
+
+
+def test_tune_and_evaluate_keep_a_fitted_models_groups_or_refuse(grouped):
+    assert (
+        tune(grouped, VISITS, LABELS, trials=1).notes
+        == tune("svc", VISITS, LABELS, groups=NAMES, trials=1).notes
+    )
+    for changed in (VISITS.iloc[:, 1:], VISITS * 3 + 1):
+        with pytest.raises(DataError, match="fitted with groups"):
+            evaluate(grouped, changed, LABELS)
+
+
+def test_slices_of_what_was_read_keep_their_groups(run):
+    VISITS.assign(patient=NAMES, y=LABELS).to_csv("t.csv", index=False)
+    data = read("t.csv", target="y", groups="patient")
+    with pytest.warns(DataWarning, match="30 group.*on both sides"):
+        evaluate("svc", data.X[::2], data.y[::2], test=(data.X[1::2], data.y[1::2]))
+    halves = Views(a=data.X.iloc[:, :6], b=data.X.iloc[:, 6:])
+    assert evaluate("svc", halves, data.y).to_frame()["mean"][0] < 0.75
+
+
+def test_later_visits_under_the_training_rows_ids_are_doubted(run):
+    for visit in (0, 1):
+        VISITS.assign(patient=NAMES, y=LABELS)[visit::4].to_csv(f"{visit}.csv", index=False)
+    run("fit svc 0.csv --id patient --target y -o m")
+    assert "the ids of training rows" in run("explain m 1.csv -o p.html").err
+
+
+def test_the_brier_score_of_a_stratified_model_is_that_of_its_curves():
+    y, old, new = FOLLOW_UP.assign(stratum=SITE), np.arange(0, 200, 2), np.arange(1, 200, 2)
+    model, times = Survival(LINEAR).fit(X.iloc[old], y.iloc[old]), np.linspace(0, 30, 26)
+    errors = model.predict_survival_function(X.iloc[new], times, strata=SITE[new]) - (LIFE[new, None] > times)
+    result = evaluate(LINEAR, X, y, cv=[(old, new)], metrics="integrated_brier", horizon=30)
+    assert result.to_frame()["mean"][0] == pytest.approx(np.trapezoid(np.mean(errors**2, axis=0)) / 25)
+    with pytest.raises(DataError, match="strata"):
+        evaluate(model, X, FOLLOW_UP)
 
 
 def test_a_model_fitted_in_time_is_reported_in_time():
@@ -187,6 +234,8 @@ def test_new_rows_are_scored_at_the_evaluations_horizon_and_beside_the_clinical_
 def test_several_targets_keep_their_names(run):
     Regressor(LINEAR).fit(X, pd.DataFrame({"height": X["a"] + LIFE, "weight": LIFE})).save("m")
     X[:2].to_csv("new.csv", index=False)
+    swapped = pd.DataFrame({"weight": LIFE, "height": X["a"] + LIFE})
+    assert load("m").score(X, swapped) == load("m").score(X, swapped[["height", "weight"]].to_numpy())
     assert list(load("m").coefficients()) == ["height", "weight"]
     assert run("predict m new.csv").out.startswith("prediction_height,prediction_weight")
 

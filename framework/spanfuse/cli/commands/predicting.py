@@ -40,7 +40,9 @@ def predict(
     ] = None,
     strata: Annotated[
         str | None,
-        typer.Option(metavar="COL|FILE", help="For --at; by default that of the fit. `pooled` ignores them."),
+        typer.Option(
+            metavar="COL|FILE", help="For --at; by default that of the fit. Or one for all, or `pooled`."
+        ),
     ] = None,
     joining: Joining,
     reading: Reading,
@@ -61,6 +63,7 @@ def predict(
     uncertainty = Uncertainty(probabilities, confidence_level, by_class, ",".join(at or ()))
     missing = estimator._model.reading.get("missing", ())
     has_strata = bool(at and estimator._model.study.strata)
+    is_for_all = strata in (POOLED, *estimator._model.study.strata)
     if strata and not has_strata:
         raise DataError("--strata is for --at, and for a model that was fitted with strata.")
     if (
@@ -76,9 +79,9 @@ def predict(
             joining,
             estimator._model,
             fill_columns=fill_columns,
-            design={"strata": strata} if has_strata and strata != POOLED else {},
+            design={"strata": strata} if has_strata and not is_for_all else {},
         )
-        uncertainty = replace(uncertainty, strata=POOLED if strata == POOLED else new.strata)
+        uncertainty = replace(uncertainty, strata=strata if is_for_all else new.strata)
         if new.reading.get("filled_columns"):
             note(reliance(estimator._model, estimator._model.schema.read(new.views)) or _UNMEASURED)
         table = prediction_table(estimator, new.views, new.own_ids, new.id_name, uncertainty)
