@@ -39,7 +39,7 @@ def looks_like_survival(y: Any) -> bool:
     if isinstance(first, tuple):
         return sorted(np.asarray(one).dtype.kind for one in first) == ["b", "f"]
     fields = getattr(getattr(y, "dtype", None), "names", None)
-    names = list(fields or getattr(y, "columns", ()))
+    names = list(fields or getattr(y, "columns", y if isinstance(y, Mapping) else ()))
     if {"time", "event"} <= {str(name).lower() for name in names}:
         return True
     if len(names) != 2:

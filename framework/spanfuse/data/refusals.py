@@ -16,7 +16,7 @@ from spanfuse.data.words import loose
 from spanfuse.errors import DataError
 
 # With fewer rows than this, a column may equal the target by chance.
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _FEWEST_AT_START = 20, 5
 _FIRST_ROWS, _LOG_CHANCE = 50, np.log(1e-6)
 _FEWEST_LATER_INTERVALS, _SHARE_OF_STARTS = 5, 0.9
 
@@ -28,10 +28,15 @@ def refuse_certain_leaks(
     groups: NDArray[Any] | None = None,
     target_names: Sequence[object] = (),
 ) -> None:
-    """Raise a `DataError` if a feature is the target itself, or if the rows are intervals of a follow-up.
+    """Raise a `DataError` if a feature is the target, or if the times are not those of whole follow-ups.
 
     `y` is as for `find_leaks`, and `target_names` are the names that the user gave to its columns.
     """
+    if y.dtype.names and _censored_at_start(y):
+        raise DataError(
+            "Nearly every censored row has the time 0, as when the time is that of the event alone. Give "
+            "each censored row the time up to which it was followed."
+        )
     for name, view in x.items():
         if not isinstance(view, GivenTable) or hasattr(view.data, "tocsr") or not has_cells(view):
             continue
@@ -48,6 +53,13 @@ def refuse_certain_leaks(
             )
     if y.dtype.names and groups is not None and _only_last_rows_have_events(y, groups):
         raise DataError(f"Within each group or id, only the row that ends last has the event. {INTERVALS}")
+
+
+def _censored_at_start(y: NDArray[Any]) -> bool:
+    censored, events = y["time"][~y["event"]] == 0, y["time"][y["event"]] == 0
+    return bool(
+        censored.sum() >= _FEWEST_AT_START and censored.mean() > 0.9 and 2 * events.sum() < len(events)
+    )
 
 
 def _find_copies(

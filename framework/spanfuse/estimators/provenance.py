@@ -100,6 +100,7 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
     Training rows, whose `places` in the sketch are known, get back their groups and times.
     """
     known, own, y = model.study, data.study, data.y
+    data = with_gap_meanings(model, data)
     if data.task.has_classes:
         labels = set(y.tolist())
         order = known.order if known.order and labels <= set(known.order) else None
@@ -117,6 +118,18 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
     if groups is not None and (data.groups is None or own.grouped_by == "copies"):
         data = replace(data, groups=groups, study=replace(own, grouped_by="groups"))
     return data if times is None else replace(data, times=np.unique(times, return_inverse=True)[1])
+
+
+def with_gap_meanings(model: Model, data: Dataset) -> Dataset:
+    """Give the gaps in these rows the meanings that the model remembers, so that its refits have them too."""
+    names, known = data.views.keys(), dict(model.schema.views)
+    known = dict.fromkeys(names, *known.values()) if len(names) == len(known) == 1 else known
+    tables = {
+        name: columns.with_meaning(data.views[name])
+        for name, columns in known.items()
+        if name in names and isinstance(columns, TableColumns)
+    }
+    return replace(data, views=data.views.with_views(tables))
 
 
 def lacks_design(model: Model, data: Dataset) -> bool:

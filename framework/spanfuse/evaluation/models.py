@@ -13,7 +13,13 @@ from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.loading import ESTIMATORS
-from spanfuse.estimators.provenance import LACKS_DESIGN, lacks_design, places_of, with_study_of
+from spanfuse.estimators.provenance import (
+    LACKS_DESIGN,
+    lacks_design,
+    places_of,
+    with_gap_meanings,
+    with_study_of,
+)
 from spanfuse.evaluation.foreign import Foreign
 from spanfuse.io.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
@@ -144,8 +150,8 @@ def study_for(models: Any, data: Dataset, positive: Any, horizon: float | None, 
     """
     ours = [one for one in _estimators(models) if isinstance(one, SpecEstimator)]
     for state in (one._model for one in ours if one.__sklearn_is_fitted__() and one._task == data.task):
-        if (places := places_of(state, data.views)) is not None:
-            data = with_study_of(state, data, places)
+        places = places_of(state, data.views)
+        data = with_gap_meanings(state, data) if places is None else with_study_of(state, data, places)
         if makes_folds and lacks_design(state, data):
             raise DataError(f"{LACKS_DESIGN} If these rows have none, pass an unfitted model.")
     if horizon is not None:

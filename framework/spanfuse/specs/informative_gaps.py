@@ -111,7 +111,7 @@ class InformativeGaps(Encoder):
                 if len(columns):
                     values, gaps = ctx.backend.to_numpy(table.values)[rows], table.gaps[rows][:, columns]
                     names = table.facts.get("name", np.char.mod("column %d", np.arange(table.shape[1])))
-                    found = _choose_values(values, columns, gaps, scores)
+                    found = _choose_values(values, columns, gaps, scores, "is_floored" in table.facts)
                     tables[name] = GapValues(columns, tuple(names[columns].tolist()), *found)
         fitted = PlacedGaps(tables)
         return fitted, fitted.transform(x, ctx.backend)
@@ -154,11 +154,14 @@ def _entropy(part: Floats, whole: Ints | int) -> Floats:
     return np.asarray(whole * (entr(part / whole) + entr(1 - part / whole)))
 
 
-def _choose_values(table: Floats, columns: Ints, gaps: Bools, scores: Floats) -> tuple[Floats, Floats]:
+def _choose_values(
+    table: Floats, columns: Ints, gaps: Bools, scores: Floats, is_floored: bool
+) -> tuple[Floats, Floats]:
     """Return the value for each column's gaps, and the column's mean with that value in them.
 
     Where the measured values predict the target, the gaps go where that line meets their own rows' mean
     target. Otherwise they go far out: the further, the more they explain and the wider the table is.
+    Values below detection only ever go further down.
     """
     values, measured, rate = table[:, columns], ~gaps, gaps.mean(axis=0)
     mean, level = values.mean(axis=0, where=measured), scores.mean(axis=0, where=measured)
@@ -175,6 +178,8 @@ def _choose_values(table: Floats, columns: Ints, gaps: Bools, scores: Floats) ->
     on_line = np.clip(lift * squares / np.where(has_slope, products, np.inf), -reach, reach)
     # The next encoder may take only amounts, so a column without negative values gets none.
     is_amount = values.min(axis=0) >= 0
-    placed = mean + np.where(has_slope, on_line, np.where(is_amount, reach, -reach))
+    placed = mean + np.where(has_slope, on_line, np.where(is_amount & (not is_floored), reach, -reach))
+    if is_floored:
+        placed = np.minimum(placed, values.min(axis=0))
     placed = np.where(is_amount, placed.clip(min=0), placed)
     return placed, mean + rate * (placed - mean)

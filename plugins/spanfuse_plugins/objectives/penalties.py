@@ -65,7 +65,7 @@ class NonNegative(Penalty):
 
     name: ClassVar[str] = "non-negative"
     acts_only: ClassVar[dict[str, Any]] = {
-        "share": ("on a penalty that has a size, and this is a constraint", lambda *_: False),
+        "share, strength": ("on a penalty that has a size, and this is a constraint", lambda *_: False),
     }
 
     strength: NonNegativeFloat | Literal["auto"] = 1.0

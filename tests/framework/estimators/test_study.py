@@ -121,6 +121,26 @@ def test_the_brier_score_of_a_stratified_model_is_that_of_its_curves():
         evaluate(model, X, FOLLOW_UP)
 
 
+def test_refits_keep_what_the_models_gaps_mean():
+    present = (X > 0).astype(float)
+    gappy = present.mask(present == 0).assign(d=X["b"])
+    model = Classifier("svc", random_state=0).fit(Views(X=gappy, gaps="zero"), IS_CASE)
+    expected = evaluate(
+        "svc", present.assign(d=X["b"]), IS_CASE, metrics=["accuracy", "log_loss"]
+    ).to_frame()["mean"]
+    assert_allclose(
+        evaluate(model, gappy, IS_CASE, metrics=["accuracy", "log_loss"]).to_frame()["mean"], expected
+    )
+    assert score(report(model, gappy, IS_CASE).html) == round(expected[0], 3)
+
+
+def test_a_follow_up_may_be_a_dict_but_not_0_for_the_living():
+    scores = [evaluate(LINEAR, X, y).to_frame()["mean"][0] for y in (FOLLOW_UP, dict(FOLLOW_UP.items()))]
+    assert scores[0] == scores[1]
+    with pytest.raises(DataError, match="censored row has the time 0"):
+        Survival(LINEAR).fit(X, FOLLOW_UP.assign(time=FOLLOW_UP["time"] * FOLLOW_UP["event"]))
+
+
 def test_a_model_fitted_in_time_is_reported_in_time():
     model = Classifier("svc").fit(X, IS_CASE, times=np.arange(200)[::-1])
     expected = evaluate("svc", X, IS_CASE, times=np.arange(200)[::-1]).to_frame()["mean"][0]

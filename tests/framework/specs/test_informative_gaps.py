@@ -53,6 +53,15 @@ def test_gaps_go_where_the_line_through_the_measured_values_puts_them():
     np.testing.assert_allclose(model.transform(X)[gaps, 0], values[gaps, 0].mean(), atol=0.15)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_value_below_detection_stays_below_the_measured_ones(seed):
+    values = np.random.default_rng(seed).normal(20, 1, (160, 8)) - 2 * Y[:, None] * (np.arange(8) < 2)
+    X = Views(p=np.where(values < 19, np.nan, values), gaps="below-detection")
+    model = Classifier({"head": "ridge"}).fit(X, Y)
+    assert "informative_gaps" in model.report_
+    assert model.transform(X)[values[:, 0] < 19, 0].max() < 19
+
+
 def test_the_columns_keep_their_names_also_after_saving(tmp_path):
     X = proteins()
     Classifier("sparse", random_state=0).fit(X[OLD], Y[OLD]).save(tmp_path / "m.spanfuse")
