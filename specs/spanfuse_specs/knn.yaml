@@ -6,3 +6,4 @@ head:
   params: {n_neighbors: 5, algorithm: brute}
 search:
   head.params.n_neighbors: {low: 1, high: 30, integer: true}
+keep_rows: auto

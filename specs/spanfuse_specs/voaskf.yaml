@@ -12,3 +12,4 @@ encoders:
     extension: summed
 codebook: simplex
 head: {use: joint-svm, C: 0.1, beta: 1, gamma: 1, delta: 10, norm: frobenius}
+keep_rows: auto
