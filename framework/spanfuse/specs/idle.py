@@ -16,7 +16,7 @@ from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.build import build_spec, fill_slot
 from spanfuse.specs.nodes import Node, join
 from spanfuse.specs.overrides import apply_overrides
-from spanfuse.specs.resolve import resolve_spec
+from spanfuse.specs.resolve import GIVEN_AS_DATA, resolve_spec
 from spanfuse.specs.spec import Spec
 
 # `spanfuse show`, `tune` and a model file write out every setting of a spec, and so all of these.
@@ -33,8 +33,23 @@ def refuse_idle(
     """Raise a `SpecError` for a setting of the user's that acts on none of these data, or on no data at all.
 
     A value is not the user's if it is the default, comes from a shipped spec, or comes from a spec with every
-    setting written out, which is a record. A null or a 0 asks for nothing, and so is never refused.
+    setting written out, which is a record. A null or a 0 asks for nothing, and so is never refused. A setting
+    that acts in its own spec may be switched off by an override, or by a spec that extends it.
     """
+    for path, node, reason in _find_written_in_vain(source, overrides, data, n_rows):
+        home = node.origin.file or (source if node.origin == GIVEN_AS_DATA else None)
+        with suppress(SpecError):
+            if home and all(node != own for _, own, _ in _find_written_in_vain(home, None, data, n_rows)):
+                continue
+        raise node.error(path, f"this has no effect, since {reason}. Remove it.")
+
+
+def _find_written_in_vain(
+    source: object,
+    overrides: Mapping[str, Any] | None,
+    data: Sequence[tuple[Task, Forms]],
+    n_rows: int | None,
+) -> Iterator[tuple[str, Node, str | None]]:
     written = resolve_spec(source)
     tree = apply_overrides(written, overrides)
     spec = build_spec(tree)
@@ -50,7 +65,7 @@ def refuse_idle(
     for path, node in _find_choices(spec, tree, ""):
         reasons = [_find_reason(idle, path) for idle in found]
         if node.origin.source not in others and reasons and all(reasons):
-            raise node.error(path, f"this has no effect, since {reasons[0]}. Remove it.")
+            yield path, node, reasons[0]
 
 
 def find_idle(part: Component, usage: Usage, path: str = "") -> Iterator[tuple[str, str]]:

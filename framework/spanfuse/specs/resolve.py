@@ -19,11 +19,12 @@ Chain = tuple[Path, ...]
 
 # `use` is wrong in a spec, and has a message of its own.
 _WHOLE_SPEC = {"extends", "head", "use"}
+GIVEN_AS_DATA = Origin("spec")
 
 
 def resolve_spec(source: object) -> Node:
     """`source` is the name of a shipped spec, the path of a YAML file, or a mapping."""
-    node = from_data(source, Origin("spec"))
+    node = from_data(source, GIVEN_AS_DATA)
     if isinstance(source, Component) and not isinstance(source, Spec):
         raise node.error(
             "", f"a {source.kind} is one part of a spec. Put it in a dict, as in {{'head': ...}}."

@@ -59,6 +59,17 @@ def test_the_refusal_names_the_file_and_the_line(tmp_path):
             attempt()
 
 
+def test_a_later_layer_may_switch_off_a_setting_that_acts_in_its_own_spec(tmp_path):
+    (tmp_path / "base.yaml").write_text("extends: sparse\nhead: {path: 7}")
+    (tmp_path / "fixed.yaml").write_text("extends: base.yaml\nhead: {fraction: 0.5}")
+    (tmp_path / "both.yaml").write_text("extends: sparse\nhead: {path: 7, fraction: 0.5}")
+    vet(tmp_path / "base.yaml", FIXED)
+    vet({"extends": "sparse", "head": {"path": 7}}, FIXED)
+    vet(tmp_path / "fixed.yaml", None)
+    with pytest.raises(SpecError, match=r"both\.yaml, line 2: head\.path"):
+        vet({"extends": str(tmp_path / "both.yaml")}, {"calibrate": False})
+
+
 def test_a_listed_part_that_gets_no_view_is_refused():
     def spec(*encoders):
         return {"extends": "askf", "encoders": encoders}
