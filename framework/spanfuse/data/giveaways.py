@@ -99,8 +99,10 @@ def _test_classes(column: Column, outcome: Outcome) -> Iterator[tuple[float, str
         rule = _threshold if classes.max() == 1 else _separation
         yield rule(column.values[known], classes[known]), f"{SEPARATES} {title} at a threshold. {_ADVICE}"
     # A measurement may well be 0 outside one class, but no true marker foretells who will be censored.
+    # A strong marker's end categories are nearly of one class too, so there it takes all of their rows.
     if column.is_text or outcome.is_event:
-        yield _exclusive(table), f"has values that go with only one value of {title}. {_ADVICE}"
+        chance = _exclusive(table, _IMPURITY if outcome.is_event else 0)
+        yield chance, f"has values that go with only one value of {title}. {_ADVICE}"
 
 
 def _test_quantity(column: Column, outcome: Outcome) -> Iterator[tuple[float, str]]:
@@ -139,10 +141,10 @@ def _recoding(table: Ints, errors_left: float = _ERRORS_OF_A_COPY) -> float:
     return float(n_levels * log(n_classes) + errors - _log_orders(*sizes))
 
 
-def _exclusive(table: Ints) -> float:
+def _exclusive(table: Ints, impurity: float = _IMPURITY) -> float:
     """Some levels belong to one class, and hold at least a third of its rows."""
     sizes, n_rows, in_level = table.sum(axis=0), table.sum(), table.sum(axis=1, keepdims=True)
-    is_own = in_level - table <= _IMPURITY * in_level * (1 - sizes / n_rows)
+    is_own = in_level - table <= impurity * in_level * (1 - sizes / n_rows)
     hits, drawn, chances = (is_own * table).sum(axis=0), (is_own * in_level).sum(axis=0), [0.0]
     for at in np.flatnonzero(3 * hits >= sizes):
         misses, size = drawn[at] - hits[at], sizes[at]

@@ -68,6 +68,14 @@ def test_honest_ids_and_counters_are_left_alone():
     assert find(PATIENT, CASE) == find(np.arange(N), CASE) == []
 
 
+def test_a_true_marker_cut_into_categories_is_left_alone():
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    sizes = pd.cut(X["mean radius"], [0, 12, 16, 30], labels=["small", "medium", "large"]).to_frame()
+    for fold in range(5):
+        rows = np.arange(len(y)) % 5 != fold
+        assert find_leaks(Views(X=sizes[rows]), y.to_numpy()[rows], True) == []
+
+
 def test_gaps_that_are_measurements_may_follow_a_class():
     X = np.where(CASE & (SOME < 0.6), DOSE, np.nan)
     assert find_leaks(Views(X=X), CASE, True) != []
