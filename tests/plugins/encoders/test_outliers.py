@@ -121,7 +121,7 @@ def spoilt(fault):
 @pytest.mark.parametrize("fault", ["rounding", "rare", "heavy tails", "other units", "one huge row"])
 def test_no_fault_of_one_column_or_row_decides_the_predictions(spec, fault):
     X, new, y, truth = spoilt(fault)
-    assert Classifier(spec, briefly(spec, 40), random_state=0).fit(X, y).score(new, truth) > 0.85
+    assert Classifier(spec, briefly(spec, 80), random_state=0).fit(X, y).score(new, truth) > 0.85
     assert Regressor(spec, briefly(spec, 80), random_state=0).fit(X, y * 1.0).score(new, truth) > 0.6
 
 

@@ -47,7 +47,7 @@ def test_every_spec_gives_the_cpus_model_on_a_device(spec, device):
     X, new, y, _ = wine()
     overrides = briefly(spec, 5) | {"hold_out_from": 0, "calibrate": True}
     # Folds are solved roughly, and on a device by another solver, so a near tie may go either way.
-    overrides |= {"head.C": 1} if spec == "askf" else {}
+    overrides |= {"head.C": 1} if spec in ("askf", "askf-ecoc") else {}
     ours, cpus = (
         Classifier(spec, overrides, backend=one, random_state=0).fit(X, y) for one in (device, "numpy")
     )

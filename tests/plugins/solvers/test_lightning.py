@@ -93,6 +93,8 @@ def test_a_first_fit_under_slurm_is_silent_and_its_model_predicts_without_torch(
     }
     source = """
         import os
+        import warnings
+        warnings.filterwarnings("ignore", "This model's file holds training rows")
         Classifier("wbsnn", {"head.solver.epochs": 2}).fit(*make_swiss_roll(99)).save("m")
         print(os.environ["WORLD_SIZE"])
     """

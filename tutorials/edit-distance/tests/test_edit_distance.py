@@ -55,6 +55,7 @@ def test_a_table_beside_it_tells_what_the_strings_cannot():
     assert set(model.report_["view_weights"]) == {"word", "size"}
 
 
+@pytest.mark.filterwarnings("ignore:This model's file holds training rows")
 def test_a_saved_model_gives_the_same_probabilities(tmp_path):
     words, labels = misspelt()
     model, new = Classifier("askf-edit").fit(Views(word=words), labels), Views(word=["roterdam", "", "köln"])
