@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median_low
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.dummy import DummyRegressor
 
-from spanfuse.core.arrays import Ints
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.progress import Progress
 from spanfuse.data.views import Views
 from spanfuse.errors import SpanfuseError, SpecError
@@ -35,6 +35,21 @@ class Tested(NamedTuple):
     probabilities: NDArray[Any] | None
     """If a metric needs them. In survival they are the curves, at the times of the `Window`."""
     fit_seconds: float
+
+
+class _Majority:
+    """The baseline for classes. Of two equally common ones it predicts the first, whatever their names."""
+
+    def fit(self, X: Any, y: NDArray[Any]) -> Self:
+        shares = pd.Series(y).value_counts(normalize=True, sort=False)
+        self.classes_, self._shares = shares.index.to_numpy(y.dtype), shares.to_numpy()
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        return np.tile(self._shares, (len(X), 1))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return np.repeat(self.classes_[[self._shares.argmax()]], len(X))
 
 
 def _unchanged(views: Views) -> Views:
@@ -132,9 +147,7 @@ class Comparer:
     def baseline(self) -> Outcome:
         """The training rows' commonest class, their mean, or their survival curve."""
         task = self.data.task
-        made: Any = (
-            DummyClassifier if task.has_classes else KaplanMeier if task.has_events else DummyRegressor
-        )
+        made: Any = _Majority if task.has_classes else KaplanMeier if task.has_events else DummyRegressor
         every, scores = np.arange(len(self.truth)), {}
         for name, scoring in self.scorings.items():
             # Leaving a row out tilts the rest against it, so that of two equal classes the majority scores 0.

@@ -47,6 +47,12 @@ def test_renaming_the_classes_leaves_the_scores_of_evaluate(groups):
     np.testing.assert_allclose(one["mean"], other["mean"])
 
 
+def test_the_baseline_breaks_a_tie_whatever_the_classes_are_called():
+    X, y = np.random.default_rng(0).normal(size=(23, 2)), np.r_[np.zeros(12, int), np.ones(11, int)]
+    one, other = (evaluate("knn", X, labels, metrics=["accuracy"]).to_frame() for labels in (y, 1 - y))
+    assert one["mean"].iloc[-1] == other["mean"].iloc[-1]
+
+
 def test_renaming_classes_of_one_size_leaves_the_grouped_folds_of_evaluate():
     for seed in range(20):
         rng = np.random.default_rng(seed)
