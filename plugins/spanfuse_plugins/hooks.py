@@ -1,19 +1,28 @@
 """The entry point that registers the built-ins."""
 
 from spanfuse.api import Component, hookimpl
+from spanfuse_plugins.ahse.adaboost import AdaBoost
+from spanfuse_plugins.ahse.alignment import ConvexAlignment, LassoAlignment
+from spanfuse_plugins.ahse.analyser import Analyser
+from spanfuse_plugins.ahse.enhance import Enhance
+from spanfuse_plugins.ahse.feature_priority import FeaturePriority
+from spanfuse_plugins.ahse.flame import Flame
+from spanfuse_plugins.ahse.forest import Forest
+from spanfuse_plugins.ahse.parallel import Parallel
+from spanfuse_plugins.ahse.plateau import Plateau
+from spanfuse_plugins.ahse.schedules import Cosine, Exponential, Fixed, LinearDecay
+from spanfuse_plugins.ahse.series import Series
+from spanfuse_plugins.ahse.sparse_map import SparseMap
 from spanfuse_plugins.codebooks.adaptive import Adaptive
 from spanfuse_plugins.codebooks.fixed import Hadamard, OneHot, OneVsOne, OneVsRest, Simplex
 from spanfuse_plugins.codebooks.ordinal import Ordinal
 from spanfuse_plugins.codebooks.random import Dense, Sparse
 from spanfuse_plugins.encoders.adjust import Adjust
 from spanfuse_plugins.encoders.amounts import Clr, Log, TfIdf
-from spanfuse_plugins.encoders.enhance import Enhance
-from spanfuse_plugins.encoders.feature_priority import FeaturePriority
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
 from spanfuse_plugins.encoders.lengths import Snv, UnitRows
 from spanfuse_plugins.encoders.metric import Metric
 from spanfuse_plugins.encoders.nystrom import Nystrom
-from spanfuse_plugins.encoders.orbits import Orbits
 from spanfuse_plugins.encoders.pad import Pad
 from spanfuse_plugins.encoders.patches import Patches
 from spanfuse_plugins.encoders.pca import Pca
@@ -24,22 +33,12 @@ from spanfuse_plugins.encoders.quantiles import Quantiles
 from spanfuse_plugins.encoders.random_fourier import RandomFourier
 from spanfuse_plugins.encoders.savgol import Savgol
 from spanfuse_plugins.encoders.screen import Screen
-from spanfuse_plugins.encoders.sparse_map import SparseMap
 from spanfuse_plugins.encoders.standardize import Standardize
-from spanfuse_plugins.evolution.adaboost import AdaBoost
-from spanfuse_plugins.evolution.alignment import ConvexAlignment, LassoAlignment
-from spanfuse_plugins.evolution.analyser import Analyser
-from spanfuse_plugins.evolution.flame import Flame
-from spanfuse_plugins.evolution.forest import Forest
-from spanfuse_plugins.evolution.plateau import Plateau
-from spanfuse_plugins.evolution.schedules import Cosine, Exponential, Fixed, LinearDecay
 from spanfuse_plugins.hardware.cuda_backend import AutoBackend, CudaBackend
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import TorchBackend
 from spanfuse_plugins.heads.boosted_trees import BoostedTrees
-from spanfuse_plugins.heads.broad.parallel import Parallel
 from spanfuse_plugins.heads.broad.ridge import RidgeHead
-from spanfuse_plugins.heads.broad.series import Series
 from spanfuse_plugins.heads.convex import Convex
 from spanfuse_plugins.heads.fusion.boost import Boost
 from spanfuse_plugins.heads.fusion.pruned import Pruned
@@ -51,7 +50,6 @@ from spanfuse_plugins.heads.kernel.kernel_ridge import KernelRidgeHead
 from spanfuse_plugins.heads.kernel.minimax_svm import MinimaxSvm
 from spanfuse_plugins.heads.kernel.svm import Svm
 from spanfuse_plugins.heads.neural.mlp import Mlp
-from spanfuse_plugins.heads.neural.orbit import Orbit
 from spanfuse_plugins.heads.sklearn_head import Sklearn
 from spanfuse_plugins.heads.trees import Trees
 from spanfuse_plugins.kernels.distance import Laplacian, Rbf
@@ -61,9 +59,6 @@ from spanfuse_plugins.objectives import losses, penalties
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.group import Group
 from spanfuse_plugins.objectives.spectral import Spectral
-from spanfuse_plugins.orbits.interpolators import Pseudoinverse, RankOne, Relaxed
-from spanfuse_plugins.orbits.samplers import KCentre, Stratified, Uniform
-from spanfuse_plugins.orbits.shifts import Backward, Cyclic
 from spanfuse_plugins.pretrained.encoder import Pretrained
 from spanfuse_plugins.readers.annotated import AnnData
 from spanfuse_plugins.readers.arff import Arff
@@ -89,6 +84,11 @@ from spanfuse_plugins.solvers.margins.smo import Smo
 from spanfuse_plugins.solvers.neural.lightning import Lightning
 from spanfuse_plugins.solvers.proximal.solver import Proximal
 from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
+from spanfuse_plugins.wbsnn.encoder import Orbits
+from spanfuse_plugins.wbsnn.head import Orbit
+from spanfuse_plugins.wbsnn.interpolators import Pseudoinverse, RankOne, Relaxed
+from spanfuse_plugins.wbsnn.samplers import KCentre, Stratified, Uniform
+from spanfuse_plugins.wbsnn.shifts import Backward, Cyclic
 
 
 @hookimpl

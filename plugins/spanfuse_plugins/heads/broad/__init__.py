@@ -1,1 +1,1 @@
-"""Ridge regression, and AHSE's two branches of broad networks that end in it."""
+"""Ridge regression as a head, and as the last step of other heads."""

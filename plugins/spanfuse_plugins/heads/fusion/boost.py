@@ -26,13 +26,13 @@ from spanfuse.api import (
     in_batches,
     slot,
 )
+from spanfuse_plugins.ahse.rounds import planned, reweighted
+from spanfuse_plugins.ahse.series import Series
 from spanfuse_plugins.encoders.pick import Picked
 from spanfuse_plugins.encoders.tables import Columns
 from spanfuse_plugins.heads.blend import Blend
-from spanfuse_plugins.heads.broad.series import Series
 from spanfuse_plugins.heads.fusion.base import Opinion, mixers, reports
 from spanfuse_plugins.heads.layers import Layers
-from spanfuse_plugins.heads.rounds import planned, reweighted
 from spanfuse_plugins.heads.validation import loss
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from spanfuse.api import Context, Floats, Scorer, Target, Views
 from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling
 from spanfuse_plugins.heads.neural.network import drawn_layer, drawn_trunk
-from spanfuse_plugins.orbits.dictionary import Dictionary
-from spanfuse_plugins.orbits.gated import GatedOrbits, orbit_network
-from spanfuse_plugins.orbits.phases import ADVICE, OrbitPhases
+from spanfuse_plugins.wbsnn.dictionary import Dictionary
+from spanfuse_plugins.wbsnn.gated import GatedOrbits, orbit_network
+from spanfuse_plugins.wbsnn.phases import ADVICE, OrbitPhases
 
 
 class Orbit(OrbitPhases, NeuralHead):

@@ -11,8 +11,8 @@ from sklearn import linear_model
 from samples import component, digits, target
 from spanfuse import Classifier
 from spanfuse.api import Plan, PluginError, Target
-from spanfuse_plugins.evolution.analyser import hierarchy_measures, hierarchy_type
-from spanfuse_plugins.heads.rounds import planned, reweighted
+from spanfuse_plugins.ahse.analyser import hierarchy_measures, hierarchy_type
+from spanfuse_plugins.ahse.rounds import planned, reweighted
 
 X, NEW, Y, TRUTH = digits()
 SMALL = {"calibrate": False, "head.nodes.width": 60, "head.start.width": 8, "head.start.windows": 2}

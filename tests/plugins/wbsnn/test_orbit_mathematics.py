@@ -11,9 +11,9 @@ from sklearn.linear_model import Ridge
 from samples import component, target
 from spanfuse.api import Context, Target
 from spanfuse.specs.build import load_backend
-from spanfuse_plugins.orbits.dictionary import Dictionary, contracted
-from spanfuse_plugins.orbits.discovery import descended, mismatch, partition
-from spanfuse_plugins.orbits.powers import Powers
+from spanfuse_plugins.wbsnn.dictionary import Dictionary, contracted
+from spanfuse_plugins.wbsnn.discovery import descended, mismatch, partition
+from spanfuse_plugins.wbsnn.powers import Powers
 
 SEEDS, WIDTHS = st.integers(0, 10**6), st.integers(1, 9)
 SHIFTS, EXACT = ["cyclic", "backward"], ["rank-one", "pseudoinverse"]

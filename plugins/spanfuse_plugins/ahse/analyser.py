@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from spanfuse.api import Encoder, Floats, Plan, Rehearsal, Schedule, slot
-from spanfuse_plugins.evolution.schedules import Cosine, Decay, Exponential, LinearDecay
+from spanfuse_plugins.ahse.schedules import Cosine, Decay, Exponential, LinearDecay
 
 _FAMILIES = {"dense": "exponential", "periodic": "cosine", "uniform": "linear"}
 

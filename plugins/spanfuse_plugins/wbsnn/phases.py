@@ -23,9 +23,9 @@ from spanfuse.api import (
     require_memory,
     slot,
 )
-from spanfuse_plugins.orbits.dictionary import Dictionary
-from spanfuse_plugins.orbits.discovery import aims_of, descended, mismatch, partition
-from spanfuse_plugins.orbits.powers import Powers
+from spanfuse_plugins.wbsnn.dictionary import Dictionary
+from spanfuse_plugins.wbsnn.discovery import aims_of, descended, mismatch, partition
+from spanfuse_plugins.wbsnn.powers import Powers
 
 ADVICE = "Put `pca` before it, or lower `subsets` or `shift.depths`."
 _FEWEST_SUBSETS, _SUBSETS_PER_CLASS, _MOST_DISCOVERY_ROWS = 32, 3, 5000

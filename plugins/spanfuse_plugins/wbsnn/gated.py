@@ -11,7 +11,7 @@ from spanfuse.api import Array, Backend, Floats, Ints, Scorer, Section, Term, Vi
 from spanfuse_plugins.figures import sections_for
 from spanfuse_plugins.heads.neural.base import Scaling, on_device
 from spanfuse_plugins.heads.neural.network import layer, trunk
-from spanfuse_plugins.orbits.dictionary import Dictionary, contracted
+from spanfuse_plugins.wbsnn.dictionary import Dictionary, contracted
 
 # Few enough rows at once that their gates and orbits stay in the processor's cache.
 _CHUNK_VALUES = 250_000

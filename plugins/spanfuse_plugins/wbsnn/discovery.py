@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanfuse.api import Floats, Ints, Target, number_by_appearance
-from spanfuse_plugins.orbits.powers import Powers
+from spanfuse_plugins.wbsnn.powers import Powers
 
 # tanh is flat long before a sum is this large, and its square is still finite.
 _MOST_LOG_GAIN = 150.0

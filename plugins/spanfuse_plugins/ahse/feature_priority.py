@@ -23,7 +23,7 @@ from spanfuse.api import (
     Views,
     slot,
 )
-from spanfuse_plugins.encoders.spearman import forward_order, redundancy, unit_ranks
+from spanfuse_plugins.ahse.spearman import forward_order, redundancy, unit_ranks
 from spanfuse_plugins.encoders.tables import Columns, drawn_rows, pooled_name
 from spanfuse_plugins.figures import sections_for
 

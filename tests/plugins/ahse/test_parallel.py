@@ -11,8 +11,8 @@ from sklearn import linear_model
 from samples import component, digits, target
 from spanfuse import Classifier
 from spanfuse.api import SpecError
-from spanfuse_plugins.evolution.flame import compatibility
-from spanfuse_plugins.heads.broad.subspaces import global_scores, sampled_columns
+from spanfuse_plugins.ahse.flame import compatibility
+from spanfuse_plugins.ahse.subspaces import global_scores, sampled_columns
 
 X, NEW, Y, TRUTH = digits()
 SMALL = {"calibrate": False, "head.nodes.width": 100, "head.sparsify.width": 10}

@@ -20,7 +20,7 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.encoders.tables import pooled_name
 from spanfuse_plugins.heads.neural.base import Scaling
-from spanfuse_plugins.orbits.phases import ADVICE, OrbitPhases
+from spanfuse_plugins.wbsnn.phases import ADVICE, OrbitPhases
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,13 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse.problems import Block, Coefficients, Ridge
+from spanfuse_plugins.ahse.rounds import planned, reweighted
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import Columns, centred, drawn_rows, spaced_rows
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.rounds import planned, reweighted
 from spanfuse_plugins.heads.validation import decoded, merit
 
 _MOST_ALIGNMENT_ROWS = 5000

@@ -34,10 +34,10 @@ from spanfuse.api import (
     slot,
     spread,
 )
-from spanfuse_plugins.evolution.flame import compatibility
+from spanfuse_plugins.ahse.flame import compatibility
+from spanfuse_plugins.ahse.subspaces import fused_subspaces, global_scores
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of
-from spanfuse_plugins.heads.broad.subspaces import fused_subspaces, global_scores
 from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
 

@@ -1,0 +1,1 @@
+"""Adaptive high-dimensional subspace evolution (AHSE): its heads, its encoders and its six small kinds."""

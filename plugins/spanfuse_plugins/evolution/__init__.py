@@ -1,1 +1,0 @@
-"""The parts that `series`, `parallel` and `feature-priority` are made of."""

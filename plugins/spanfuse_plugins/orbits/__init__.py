@@ -1,1 +1,0 @@
-"""The parts that the `orbit` head is made of."""

@@ -1,0 +1,1 @@
+"""Weighted backward shift neural networks (WBSNN): the head, the encoder and the three small kinds."""
