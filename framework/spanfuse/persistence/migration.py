@@ -1,10 +1,16 @@
-"""The one migration of model files: the fields of a fitted part, from an earlier format to today's."""
+"""The one migration of model files: from the fitted parts of format 1 to those of today.
+
+Both tables go by the tag in the old file. A step takes that part's fields, in which the inner parts are
+migrated already, and returns today's fields. Plugins are never imported here: a step that needs a new inner
+part makes it with `build_part("spanfuse_plugins.Name", fields)`.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 from spanfuse.contracts.conformity import Conformity
 from spanfuse.data.study import Study
+from spanfuse.persistence.parts import build_part
 
 Fields = dict[str, Any]
 
@@ -25,16 +31,20 @@ def _gather_study(fields: Fields) -> Fields:
     return fields | {"study": study.with_positive(None, fields["classes"])}
 
 
-_FROM_FORMAT_1: dict[str, Callable[[Fields], Fields]] = {
+_RENAMED: dict[str, str | None] = {}
+"""Today's tag of each renamed part. With None the class is gone, and its holder's step gets a dict."""
+
+_STEPS: dict[str, Callable[[Fields], Fields]] = {
     "spanfuse.Conformity": _summarise_errors,
     "spanfuse.Model": _gather_study,
 }
-"""By the tag of each part whose fields have changed."""
+"""The step of each part whose fields have changed."""
 
 
-def migrate(tag: str, fields: Fields, written_in: int | None) -> Fields:
-    """Return the fields that the part takes today. The parts inside it are migrated already."""
-    return _FROM_FORMAT_1[tag](fields) if written_in == 1 and tag in _FROM_FORMAT_1 else fields
+def migrate_part(tag: str, fields: Fields) -> object:
+    """Return today's part for one that format 1 saved with this tag and these fields."""
+    fields, renamed = _STEPS.get(tag, dict)(fields), _RENAMED.get(tag, tag)
+    return build_part(renamed, fields) if renamed else fields
 
 
 def migrate_spec(spec: Any, written_in: int) -> Any:

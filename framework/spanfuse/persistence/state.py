@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from spanfuse.core.fitted import Fitted, fitted_class, tag_of
 from spanfuse.errors import ModelFileError
-from spanfuse.persistence.field_types import check_fields
-from spanfuse.persistence.migration import migrate
-from spanfuse.persistence.skops_archive import pack, unpack, version_advice
+from spanfuse.persistence.migration import migrate_part
+from spanfuse.persistence.parts import build_part
+from spanfuse.persistence.skops_archive import pack, unpack
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -117,18 +117,10 @@ def restore(
                 return unpack(arrays[key].tobytes())
             case {"fitted": tag, "fields": fields}:
                 package, _, name = str(tag).partition(".")
-                tags = [*(f"{new}.{name}" for old, new in moves if old == package), tag]
-                cls = next(filter(None, map(fitted_class, tags)), None)
-                if cls is None:
-                    raise ModelFileError(f"it holds a {tag}, which no installed plugin defines")
-                given = migrate(tag, {name: restored(one) for name, one in fields.items()}, written_in)
-                check_fields(cls, given)
-                part = cls(**given)
-                try:
-                    part.check_saved()
-                except (AttributeError, TypeError, ValueError) as error:
-                    raise ModelFileError(f"{error}{version_advice(part)}") from None
-                return part
+                moved = [f"{new}.{name}" for old, new in moves if old == package]
+                build = migrate_part if written_in == 1 else build_part
+                given = {name: restored(one) for name, one in fields.items()}
+                return build(next(filter(fitted_class, moved), tag), given)
             case dict():
                 raise ModelFileError(f"it holds a value of the unknown kind {list(value)[:3]}")
         return value
