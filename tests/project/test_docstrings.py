@@ -13,7 +13,7 @@ from spanfuse import api
 from spanfuse.estimators.model import Explanation
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.experiments.table import Experiment
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.reporting.report import Report
 from spanfuse.tuning.result import Tuning
 

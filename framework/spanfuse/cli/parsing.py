@@ -6,7 +6,7 @@ from typing import Any
 from spanfuse.core.grids import expand_grid
 from spanfuse.errors import DataError, SpecError, listed
 from spanfuse.evaluation.models import Run
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.specs.nodes import parse_yaml
 
 

@@ -53,7 +53,7 @@ class Uncertainty:
         if not self.times:
             return {}
         if model._model.study.strata and self.strata is None:
-            column = model._model.reading.get("strata")
+            column = model._model.reading.roles.get("strata", [""])[0]
             raise DataError(
                 f"This model has a baseline hazard for each stratum{f' of {column!r}' if column else ''}, "
                 f"which the rows do not give. Name theirs with --strata, or give --strata {POOLED} for the "

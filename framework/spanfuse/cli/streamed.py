@@ -22,6 +22,7 @@ from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.fitting import Fit
 from spanfuse.estimators.increments import summing_head
 from spanfuse.evaluation.models import Run
+from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.io import checks, targets
 from spanfuse.io.options import Joining, Reading, Roles
 from spanfuse.io.row_numbers import index_columns
@@ -81,17 +82,12 @@ def fitted(
         labels = np.array(list({label for part in _column(folder, target) for label in part.unique()}))
         model.set_params(class_weight=class_weight_of(class_weight, labels))
     state, settings = Fit.of(model, target).anew(folder, target, None, None, None, names)
-    reading = {
-        "columns": list(top.names),
-        "has_header": True,
-        "views": {ONLY_VIEW: names},
-        "id": id_name or top.id_name,
-        "target": target,
-        "spec": run.title,
-        "n_rows": len(stream),
-    }
+    reading = ReadingRecord(
+        list(top.names), True, {ONLY_VIEW: names}, id_name or top.id_name, {"target": [target]}
+    )
+    study = replace(state.study, leaks=seen.leaks)
     return model._adopt(
-        replace(state, reading=reading, study=replace(state.study, leaks=seen.leaks)), settings
+        replace(state, reading=reading, title=run.title, n_rows=len(stream), study=study), settings
     )
 
 
@@ -116,7 +112,7 @@ def predicted(
     if not (names and stream):
         return None
     first = next(stream.chunks())[0]
-    id_name = id_name or next((name for name in first if name == model._model.reading.get("id")), None)
+    id_name = id_name or next((name for name in first if name == model._model.reading.id), None)
     id_name = None if id_name == first.index.name else id_name
     table: list[tuple[Any, ...]] = []
     for frame, _, _ in (as_stream(folder, columns=[*names, *filter(None, [id_name])]) or stream).chunks():

@@ -38,3 +38,10 @@ def are_strays(words: Texts, n_numbers: int, n_distinct_numbers: int) -> bool:
     # Many different numbers beside "<0.01" or "none" are measurements, however few their rows.
     is_measured = n_distinct_numbers > max(5, len(set(words)))
     return n_numbers >= len(words) or is_measured or (all(dressed) and not are_dates(words))
+
+
+def is_numbering(ids: Texts | None) -> bool:
+    """Whether these merely count the rows, as pandas does from 0 and R from 1."""
+    if ids is None or ids[0] not in ("0", "1"):
+        return False
+    return all(one == str(at) for at, one in enumerate(ids, int(ids[0])))

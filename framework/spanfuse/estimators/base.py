@@ -43,8 +43,9 @@ from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
 from spanfuse.estimators.refits import TrainingRows
 from spanfuse.estimators.reliance import reliance
-from spanfuse.io.attributes import READING, carried
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
+from spanfuse.inputs.frame_attrs import carried, carried_reading
+from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.persistence.model_file import write_model
 from spanfuse.runtime.registry import installed
 from spanfuse.runtime.unpackaged import packed, receive
@@ -130,15 +131,15 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """
         if not isinstance(X, Dataset):
             study, groups, times = carried(X, y, groups, times)
-            reading = getattr(X, "attrs", {}).get(READING, {})
-            return self._fit(X, y, sample_weight, groups, times, study, reading)
+            return self._fit(X, y, sample_weight, groups, times, study, carried_reading(X))
         data = Dataset.of(X, y, groups, times)
         rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
         groups, times = (None if one is None else one[rows] for one in (data.groups, data.times))
         X = data.views if data.is_test is None else data.rows(rows)
         ids = None if data.own_ids is None else data.own_ids[rows]
-        reading = {**data.reading, "n_rows": len(rows)}
-        return self._fit(X, data.target(rows), sample_weight, groups, times, data.study, reading, ids)
+        self._fit(X, data.target(rows), sample_weight, groups, times, data.study, data.reading, ids)
+        self._model = replace(self._model, n_rows=len(rows))
+        return self
 
     def _fit(
         self,
@@ -148,12 +149,12 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         groups: Any = None,
         times: Any = None,
         study: Study | None = None,
-        reading: Mapping[str, Any] | None = None,
+        reading: ReadingRecord | None = None,
         ids: Texts | None = None,
     ) -> Self:
         """Without a `study`, as in a fold, the model gets no facts beyond what its predictions need."""
         model, settings = replace(Fit.of(self, y, study), ids=ids).anew(X, y, weight, groups, times)
-        return self._adopt(replace(model, reading=dict(reading or {})), settings)
+        return self._adopt(replace(model, reading=reading or ReadingRecord()), settings)
 
     def _can_resume(self) -> bool:
         try:

@@ -42,7 +42,7 @@ from spanfuse.estimators.hardware import backend_for_fit, usable_backend, within
 from spanfuse.estimators.increments import SumCollector, merged, solved, summing_head, sums_of_model
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.refits import TrainingRows
-from spanfuse.io.dataset import groups_by_id, row_ids
+from spanfuse.inputs.implied_groups import groups_by_id, row_ids
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.spec import Spec

@@ -19,7 +19,7 @@ from spanfuse.errors import DataError, SpecError, listed
 from spanfuse.estimators import linear_parts
 from spanfuse.estimators.importance import importance
 from spanfuse.estimators.model import Model
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 _MOST_ROWS = 1000
 

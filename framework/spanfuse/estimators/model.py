@@ -17,6 +17,7 @@ from spanfuse.data.intake import Schema
 from spanfuse.data.study import Study
 from spanfuse.data.views import Views
 from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
+from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.specs.fitted_spec import FittedSpec
 
 # Up to this many views, every set of them has a refit of its own. Up to the second, each single one has.
@@ -39,8 +40,11 @@ class Model(Fitted):
     """The positions of the classes that had any weight, which are those that the spec scores."""
     flat_target: bool
     """Whether `y` had one dimension."""
-    reading: Mapping[str, Any] = field(default_factory=dict)
-    """How the command line read the training files, so that it reads new ones alike."""
+    reading: ReadingRecord = field(default_factory=ReadingRecord)
+    title: str | None = None
+    """The spec's name and overrides, as the command line or `evaluate` had them."""
+    n_rows: int | None = None
+    """The number of training rows, if they came as a `Dataset` or were streamed by the command line."""
     backend: str | None = None
     """The one that it was fitted on."""
     rows: TrainingRows | SavedRefits | None = None

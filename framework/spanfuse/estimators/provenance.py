@@ -16,7 +16,8 @@ from spanfuse.data.sketch import Sketch
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.errors import DataError
 from spanfuse.estimators.model import Model
-from spanfuse.io.dataset import Dataset, row_ids
+from spanfuse.inputs.dataset import Dataset
+from spanfuse.inputs.implied_groups import row_ids
 
 # This share of the rows may match by chance, and cannot move a score. A split vouches for a few more.
 _CHANCE_SHARE, _CHANCE_SHARE_IN_SPLIT = 0.005, 0.05

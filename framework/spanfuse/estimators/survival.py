@@ -18,7 +18,7 @@ from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.validation.concordance import NO_PAIR, concordance
 
 POOLED = "pooled"

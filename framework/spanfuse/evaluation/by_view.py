@@ -12,7 +12,7 @@ from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
 from spanfuse.evaluation.intervals import Estimate
 from spanfuse.evaluation.models import Contender, Run
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 MOST_COLUMNS = 200
 
@@ -38,7 +38,7 @@ def parts_of(data: Dataset) -> Parts:
         return {name: partial(_views, name) for name in X.forms}
     table = getattr(X[first], "data", None)
     own = getattr(table, "columns", range(X.shape[1] if table is not None else 0))
-    names = data.reading.get("views", {}).get(first) or list(map(str, own))
+    names = data.reading.views.get(first) or list(map(str, own))
     if not 1 < len(names) <= MOST_COLUMNS:
         raise DataError(
             f"--by-view needs several views, or one table of 2 to {MOST_COLUMNS} columns. "

@@ -6,7 +6,7 @@ from spanfuse.data.views import SomeViews, Views
 from spanfuse.errors import DataError, choices
 from spanfuse.evaluation.comparer import Attempt
 from spanfuse.evaluation.models import Run
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 TITLE = "clinical Cox"
 # Just enough of a ridge for rare categories and redundant columns.

@@ -23,7 +23,7 @@ from spanfuse.evaluation.intervals import Estimate, Fold, Scores, Scoring
 from spanfuse.evaluation.metrics import Metric, classes_of, recalls
 from spanfuse.evaluation.models import Contender, Run
 from spanfuse.evaluation.survival_scores import KaplanMeier, Window
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
 from spanfuse.runtime.folds import over_folds
 

@@ -7,7 +7,7 @@ from scipy.stats import f as f_distribution
 from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.contracts.target import Target
 from spanfuse.core.notes import warn
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 # Smaller or more numerous groups are subjects, each of which usually has one label.
 _FEWEST_ROWS, _MOST_GROUPS = 10, 20

@@ -23,7 +23,7 @@ from spanfuse.evaluation.models import (
 from spanfuse.evaluation.permutations import p_values
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.text import Entry
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 
 def evaluate(

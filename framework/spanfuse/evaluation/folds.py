@@ -12,9 +12,9 @@ from spanfuse.core.notes import note, warn
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.repeats import shared_rows
 from spanfuse.errors import DataError, counted, listed
+from spanfuse.evaluation import split_warnings
 from spanfuse.evaluation.intervals import Fold
-from spanfuse.io import checks
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.validation.splits import Split, time_splits
 
 _LEAVE_ONE_OUT = ("loo", "leave-one-out")
@@ -73,7 +73,7 @@ def folds_of(data: Dataset, cv: Any, seeds: list[int]) -> list[Fold]:
 
 def warn_of_leaks(data: Dataset, folds: list[Fold], is_shuffled: bool) -> None:
     splits = [(fold.training, fold.test) for fold in folds if fold.seed == folds[0].seed]
-    for message in checks.about_duplicates(data.views, splits) if data.cohort is None else ():
+    for message in split_warnings.about_duplicates(data.views, splits) if data.cohort is None else ():
         warn(message)
     if data.cohort is not None:
         n_rows, ids = len(data.views), data.own_ids
@@ -87,7 +87,7 @@ def warn_of_leaks(data: Dataset, folds: list[Fold], is_shuffled: bool) -> None:
                 f"{'values' if copies else 'id'} as a training row, which flatters the scores."
             )
     if is_shuffled and kind_of(data) == "shuffled" and not data.task.has_events:
-        for message in checks.about_order(data.views, data.y, data.task, data.dates):
+        for message in split_warnings.about_order(data.views, data.y, data.task, data.dates):
             warn(message)
 
 

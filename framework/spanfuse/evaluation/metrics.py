@@ -18,7 +18,7 @@ from spanfuse.data.follow_up import records
 from spanfuse.data.targets import class_ranks, encode_labels
 from spanfuse.errors import DataError, choices
 from spanfuse.evaluation.survival_scores import Window, harrell_c
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 
 @dataclass(frozen=True)

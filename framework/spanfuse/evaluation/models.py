@@ -21,7 +21,7 @@ from spanfuse.estimators.provenance import (
     with_study_of,
 )
 from spanfuse.evaluation.foreign import Foreign
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.idle import refuse_idle
@@ -100,7 +100,7 @@ class Run:
         """On all the rows that are no test rows, and with a record of how they were read."""
         self.check(data.task, data.views.forms)
         model = self.estimator(data.task, seed, progress).fit(data)
-        model._model = replace(model._model, reading={**model._model.reading, "spec": self.title})
+        model._model = replace(model._model, title=self.title)
         return model
 
 

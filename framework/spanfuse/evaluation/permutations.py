@@ -12,7 +12,7 @@ from spanfuse.core.progress import Progress
 from spanfuse.errors import SpanfuseError
 from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome, outputs_for
 from spanfuse.evaluation.intervals import Fold
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 
 def p_values(

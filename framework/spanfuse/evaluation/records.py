@@ -15,7 +15,7 @@ from spanfuse.data.views import Views
 from spanfuse.evaluation.comparer import Comparer
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.models import Contender
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.writing import written
 

@@ -18,7 +18,7 @@ from spanfuse.evaluation import records
 from spanfuse.evaluation.comparer import Comparer, Outcome, outputs_for
 from spanfuse.evaluation.metrics import Metric
 from spanfuse.evaluation.text import Entry, Table, tables
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.persistence.atomic import write_atomically
 
 

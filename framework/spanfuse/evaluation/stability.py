@@ -17,7 +17,7 @@ from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.intake import learn_schema
 from spanfuse.errors import DataError, listed
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.problems import LinearFit
 from spanfuse.runtime.cluster import spread
 from spanfuse.specs.build import load_backend, load_spec

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from spanfuse.core.arrays import Ints, Texts
 from spanfuse.core.notes import note
 from spanfuse.data.absence import absent_rows
-from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
-from spanfuse.data.views import Views
+from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.matrices import MatrixFile
 from spanfuse.io.sources.sheet import Sheet
@@ -36,29 +33,6 @@ def matrix_view(matrix: MatrixFile, form: str, rows: Ints, ids: Texts | None, is
         columns=None if columns is None else [*columns, *added],
     )
     return whole.as_view(form).take(np.where(is_absent, height - 1 + np.cumsum(is_absent), rows))
-
-
-def with_absent_views(test: Views, training: Views) -> Views:
-    """Give the test rows a view of gaps for each table or matrix that only the training rows have."""
-    views = dict(test.items())
-    lacked = [name for name, view in training.items() if name not in views and view.form != "sequence"]
-    if not lacked or views.keys() - training.keys():
-        return test
-    labels = next(filter(None, (view.row_labels() for view in views.values())), None)
-    for name in lacked:
-        note(f"all {len(test)} test rows lack the view {name!r}, since it is not given")
-        views[name] = _blank_view(training[name], len(test), labels)
-    return Views({name: views[name] for name, _ in training.items() if name in views})
-
-
-def _blank_view(view: Any, n_rows: int, labels: Sequence[str] | None) -> Any:
-    """Return rows of gaps with the columns of a table or matrix."""
-    if isinstance(view, Pairwise):
-        form = Similarity if view.form == "similarity" else Dissimilarity
-        return form(np.full((n_rows, view.shape[1]), np.nan), rows=labels, columns=view.matrix.columns)
-    if not isinstance(view.data, pd.DataFrame):
-        return np.full((n_rows, view.shape[1]), np.nan)
-    return view.data.iloc[:0].reset_index(drop=True).reindex(labels or range(n_rows))
 
 
 def note_absences(tables: Mapping[str, Sheet], matrices: Mapping[str, Pairwise]) -> None:

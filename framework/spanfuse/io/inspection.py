@@ -16,6 +16,7 @@ from spanfuse.data.leaks import find_leaks
 from spanfuse.data.pairwise import Pairwise, is_symmetric
 from spanfuse.data.repeats import row_kinds
 from spanfuse.data.views import Views
+from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import checks, events, repeats, targets
 from spanfuse.io.arguments import relabelling
@@ -25,7 +26,6 @@ from spanfuse.io.options import Joining, Roles
 from spanfuse.io.roles import Found, find
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import is_numbering
 from spanfuse.io.training import declared_task
 
 _MOST_CLASSES, _MOST_WARNINGS, _MANY_ROWS = 50, 10, 100

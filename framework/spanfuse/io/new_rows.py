@@ -15,10 +15,11 @@ from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.gaps import UNLISTED, ZERO
 from spanfuse.data.intake import ONLY_VIEW, Schema
 from spanfuse.errors import DataError, listed
+from spanfuse.inputs.dataset import Dataset
+from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.io import events, repeats, targets
 from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view
-from spanfuse.io.dataset import Dataset
 from spanfuse.io.features import as_frame, as_texts, note_gaps
 from spanfuse.io.gaps import with_meanings
 from spanfuse.io.gathering import Gathered, gather
@@ -36,7 +37,7 @@ class Known(Protocol):
     def schema(self) -> Schema: ...
 
     @property
-    def reading(self) -> Mapping[str, Any]: ...
+    def reading(self) -> ReadingRecord: ...
 
     @property
     def classes(self) -> NDArray[Any] | None: ...
@@ -63,30 +64,30 @@ def read_rows(
     is read from the column that had it at the fit, if these files have that.
     """
     reading, known = model.reading, model.schema.views
+    roles = {role: names[0] for role, names in reading.roles.items()}
     for name, path in paths_by_view(data, joining).items():
-        if name in reading.get("notations", ()):
-            files.notations.setdefault(path, reading["notations"][name])
-    files.patients = reading.get("patients", "")
-    joining = replace(joining, match_ids=joining.match_ids or reading.get("match_ids"))
+        if name in reading.notations:
+            files.notations.setdefault(path, list(reading.notations[name]))
+    files.patients = reading.patients
+    joining = replace(joining, match_ids=joining.match_ids or reading.match_ids)
     names_by_view = {
-        name: reading.get("views", {}).get(name) or getattr(columns, "names", None)
-        for name, columns in known.items()
+        name: reading.views.get(name) or getattr(columns, "names", None) for name, columns in known.items()
     }
     features = {view: names for view, names in names_by_view.items() if names}
-    main, flags = oriented(files, data, joining, target, features, reading.get("layouts", ()))
+    main, flags = oriented(files, data, joining, target, features, reading.layouts)
     main = None if main is None else _named_as_at_fit(main, reading)
     own_names = {name for sheet in (main, *annotations_of(files, data)) if sheet for name in sheet.names}
     if wants_target and target is None:
-        own = reading.get("target") in own_names
-        target = reading["target"] if own else vector_beside(files, data, main)
-    id_name = joining.id or (reading.get("id") if main is None or reading.get("id") in own_names else None)
+        own = roles.get("target") in own_names
+        target = roles["target"] if own else vector_beside(files, data, main)
+    id_name = joining.id or (reading.id if main is None or reading.id in own_names else None)
     wanted = {"target": target, "split": split}
     if model.task.has_events and target:
-        if not (event := event or reading.get("event")):
+        if not (event := event or roles.get("event")):
             raise DataError("The target of a survival model needs --event as well.")
-        wanted |= {"event": events.event_column(event), "strata": reading.get("strata")}
+        wanted |= {"event": events.event_column(event), "strata": roles.get("strata")}
     for role, text in (design or {}).items():
-        column = str(reading.get(role, "")).rpartition(":")[2]
+        column = str(roles.get(role, "")).rpartition(":")[2]
         wanted[role] = text or (column if column and column in own_names else wanted.get(role))
     special = {
         role: special_column(files, data, main, text, id_name) for role, text in wanted.items() if text
@@ -99,7 +100,7 @@ def read_rows(
         flags,
         replace(joining, id=id_name if main is not None else joining.id),
         labels,
-        {name for names in reading.get("views", {}).values() for name in names},
+        {name for names in reading.views.values() for name in names},
         main_picks=main is not None,
     )
     if split:
@@ -156,7 +157,6 @@ def read_rows(
         note_absences(sheets, gathered.matrices)
     for name in absent:
         note(f"all {len(gathered.rows)} rows lack the view {name!r}, since it is not given")
-    lacks = {"absent_views": absent, "filled_columns": {name: own for name, own in filled.items() if own}}
     return Dataset(
         with_meanings(gathered.views(frames), sheets),
         y,
@@ -165,7 +165,8 @@ def read_rows(
         times=targets.as_times(gathered.columns["time"]) if "time" in special else None,
         groups=targets.as_groups(gathered.columns["groups"]) if "groups" in special else None,
         strata=targets.as_groups(gathered.columns["strata"], "stratum") if "strata" in special else None,
-        reading={key: value for key, value in lacks.items() if value},
+        absent_views=tuple(absent),
+        has_filled_columns=any(filled.values()),
     )
 
 
@@ -180,19 +181,19 @@ def _text_column(main: Sheet | None, view: str, name: str) -> Sheet:
     return texts
 
 
-def _named_as_at_fit(sheet: Sheet, reading: Mapping[str, Any]) -> Sheet:
+def _named_as_at_fit(sheet: Sheet, reading: ReadingRecord) -> Sheet:
     """Where either file has no header, the number of columns shows whether the target is among them."""
-    if not reading.get("columns") or sheet.is_sparse or (sheet.has_header and reading["has_header"]):
+    if not reading.columns or sheet.is_sparse or (sheet.has_header and reading.has_header):
         return sheet
-    whole, target = reading["columns"], reading["target"]
-    features = {name for names in reading["views"].values() for name in names}
+    whole, target = reading.columns, reading.roles.get("target", [None])[0]
+    features = {name for names in reading.views.values() for name in names}
     for names in (
         whole,
         [name for name in whole if name != target],
         [name for name in whole if name in features],
     ):
         if len(names) == len(sheet.names):
-            if reading["has_header"]:
+            if reading.has_header:
                 warn(f"{sheet.title} has no header, so its columns are taken to be {listed(names)}.")
             return replace(sheet, names=names, has_header=True)
     raise DataError(
@@ -257,9 +258,7 @@ def _with_target(
     gathered: Gathered, model: Known, files: SourceFiles, event: str | None
 ) -> tuple[Gathered, NDArray[Any] | None]:
     repeats.check_unambiguous(list(gathered.columns.values()))
-    labels = targets.labels_of(
-        gathered.columns["target"], model.reading.get("relabel", {}), files.dialect.missing
-    )
+    labels = targets.labels_of(gathered.columns["target"], model.reading.relabel, files.dialect.missing)
     kept = np.flatnonzero(events.with_known_events(labels, gathered.columns) != "")
     if not len(kept):
         return gathered, None

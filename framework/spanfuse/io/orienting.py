@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from spanfuse.core.arrays import Texts
+from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError
 from spanfuse.io.arguments import ViewFlag, view_flags
 from spanfuse.io.locating import main_table, special_column
@@ -15,7 +16,7 @@ from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name, likely_ids
 from spanfuse.io.sources.reshaping import LONG, feature_names, turned, widened
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, Shorten, is_numbering, match, share_letters, shortener
+from spanfuse.io.sources.spellings import Match, Shorten, match, share_letters, shortener
 
 
 def oriented(

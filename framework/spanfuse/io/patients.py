@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Texts
+from spanfuse.data.words import is_numbering
 from spanfuse.io.repeats import collapse_ids
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import likely_ids
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, is_numbering, match
+from spanfuse.io.sources.spellings import Match, match
 
 _FIRST_COLUMNS = 50
 

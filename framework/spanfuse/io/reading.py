@@ -7,8 +7,8 @@ from typing import Any
 
 from spanfuse.core.notes import collected
 from spanfuse.errors import DataError
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.io.arguments import files_for
-from spanfuse.io.dataset import Dataset
 from spanfuse.io.new_rows import read_rows
 from spanfuse.io.options import Joining, Reading, Roles, Testing
 from spanfuse.io.sources.files import standing_for_files
@@ -159,7 +159,7 @@ def read(
                 raise DataError("`like` takes a fitted Classifier, Regressor or Survival.")
             if gaps:
                 raise DataError("The model remembers what its gaps mean, so `like` takes no `gaps`.")
-            files = files_for(reading, [source], like._model.reading.get("missing", ()))
+            files = files_for(reading, [source], like._model.reading.missing)
             found = read_rows(
                 files,
                 source,

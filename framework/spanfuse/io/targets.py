@@ -13,12 +13,11 @@ from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.core.notes import note, warn
 from spanfuse.data import times
-from spanfuse.data.words import alike
 from spanfuse.errors import DataError, choices, listed
+from spanfuse.inputs.implied_groups import in_one_spelling
+from spanfuse.inputs.task_guess import MOST_WHOLE_CLASSES, are_class_codes
 from spanfuse.io.sources.sheet import Sheet
 
-# A numeric target is taken for classes if it has at most this many values, and they repeat.
-_MOST_WHOLE_CLASSES, _MOST_FRACTIONAL_CLASSES = 30, 10
 _NAMES_THE_TEST = re.compile(
     r"(?!invalid)(is|in|use|for)?(test(ing|ed)?|h[oe]ld(out)?|val(id(ation|ate)?)?)"
     r"(set|data|rows?|samples?|split|fold|flag|mask|idx|ind(ex|icator)?|cohort|group)?"
@@ -65,10 +64,9 @@ def inferred_task(column: Sheet, labels: Texts) -> str:
     n_values = len(set(numbers[is_number])) + len(set(labels[~is_number]))
     repeats = n_values <= max(2, len(labels) / 2)
     if is_number.all():
-        most = _MOST_FRACTIONAL_CLASSES if np.any(numbers % 1) else _MOST_WHOLE_CLASSES
         is_coded = any(len(label) > 1 and label[0] == "0" and label.isdigit() for label in set(labels))
-        return "classification" if (n_values <= most or is_coded) and repeats else "regression"
-    if (n_values > _MOST_WHOLE_CLASSES or not repeats) and is_number.mean() > 0.5:
+        return "classification" if are_class_codes(numbers) or (is_coded and repeats) else "regression"
+    if (n_values > MOST_WHOLE_CLASSES or not repeats) and is_number.mean() > 0.5:
         return "regression"  # with a stray word, which reading it as numbers then points out
     if not repeats:
         raise DataError(
@@ -118,15 +116,6 @@ def moments_of(column: Sheet) -> pd.Series:
 def as_groups(column: Sheet, noun: str = "group") -> Texts:
     refuse(column, np.isin(column.cells.column(0), ["", "?"]), f"Every row needs a {noun}.")
     return in_one_spelling(column.cells.column(0), column.title)
-
-
-def in_one_spelling(names: NDArray[Any], title: str) -> Texts:
-    """Names that differ only in case or spaces are one group."""
-    distinct = pd.unique(names)
-    if same := alike(name for name in distinct if isinstance(name, str)):
-        note(f"{title}: names that differ only in case or spaces are one group, such as {listed(same[0])}")
-    first = {name: names[0] for names in same for name in names}
-    return np.array([first.get(name, name) for name in names], dtype=object)
 
 
 def as_test_rows(column: Sheet) -> Bools:

@@ -18,10 +18,12 @@ from spanfuse.data.study import Study
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, counted, listed
+from spanfuse.inputs.dataset import Dataset
+from spanfuse.inputs.implied_groups import in_one_spelling
+from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.io import checks, events, repeats, targets
 from spanfuse.io.absence import note_absences, with_columns
 from spanfuse.io.arguments import paths_by_view, relabelling, view_flags
-from spanfuse.io.dataset import Dataset
 from spanfuse.io.features import as_frame, as_texts, note_gaps
 from spanfuse.io.gaps import with_meanings
 from spanfuse.io.locating import annotations_of
@@ -42,7 +44,7 @@ def read_dataset(
     if roles.split:
         raise DataError("--test-view cannot go with --split.")
     training = _read(files, data, joining, roles, Testing()).settled(roles.positive)
-    target = testing.test_target or training.reading["target"]
+    target = testing.test_target or training.reading.roles.get("target", [None])[0]
     own_roles = replace(roles, target=target, task=training.task, drop=None, categorical=None, relabel=None)
     own_files = _with_test_files(joining, testing.test_view)
     cohort = _read(
@@ -82,14 +84,14 @@ def _read(
     like: Dataset | None = None,
 ) -> Dataset:
     """A test cohort is read `like` its training rows: with their columns, categories and labels."""
-    known = like.reading if like else {}
-    found = find(files, data, joining, roles, testing, known.get("views"), known.get("layouts", ()))
+    known = like.reading if like else ReadingRecord()
+    found = find(files, data, joining, roles, testing, known.views, known.layouts)
     gathered, relabel = found.gathered, relabelling(roles.relabel or ())
     column = gathered.columns["target"]
     repeats.check_unambiguous([column])
     targets.check_relabelling(column, relabel)
     if like is not None:
-        found, relabel = _as_in(like, found, testing.fill_columns), like.reading["relabel"]
+        found, relabel = _as_in(like, found, testing.fill_columns), dict(like.reading.relabel)
     labels = events.with_known_events(
         targets.labels_of(column, relabel, files.dialect.missing), gathered.columns
     )
@@ -144,40 +146,35 @@ def _read(
         note_absences(tables, gathered.matrices)
     special = gathered.columns
     is_test = targets.as_test_rows(special["split"]) if "split" in special else None
-    reading = {
-        "columns": found.all_names,
-        "has_header": gathered.main is not None and gathered.main.has_header,
-        "views": {name: list(sheet.names) for name, sheet in {**tables, **found.texts}.items()},
-        "id": gathered.id_name,
-        "target": column.names[0]
-        if (gathered.main is not None and column.title == gathered.main.title)
-        or any(column.title.startswith(f"{sheet.title}:") for sheet in annotations_of(files, data))
-        else None,
-        "relabel": relabel | ({"NA": "NA"} if "NA" in labels else {}),
-        "missing": list(files.dialect.missing),
-        "notations": {
+    is_own = (gathered.main is not None and column.title == gathered.main.title) or any(
+        column.title.startswith(f"{sheet.title}:") for sheet in annotations_of(files, data)
+    )
+    named = {"target": is_own and column.names[0], "event": roles.event, "strata": roles.strata}
+    named |= {role: special[role].names[0] for role in ("groups", "time") if role in special}
+    reading = ReadingRecord(
+        found.all_names,
+        gathered.main is not None and gathered.main.has_header,
+        {name: list(sheet.names) for name, sheet in {**tables, **found.texts}.items()},
+        gathered.id_name,
+        {role: [str(name)] for role, name in named.items() if name},
+        relabel | ({"NA": "NA"} if "NA" in labels else {}),
+        list(files.dialect.missing),
+        {
             name: files.notations[path]
             for name, path in paths_by_view(data, joining).items()
             if path in files.notations
         },
-    }
-    layouts = sorted({sheet.layout for sheet in tables.values()} - {""})
-    optional = {
-        "layouts": layouts,
-        "match_ids": joining.match_ids,
-        "patients": files.patients,
-        "event": roles.event,
-        "strata": roles.strata,
-        **{role: special[role].names[0] for role in ("groups", "time") if role in special},
-    }
-    reading |= {key: value for key, value in optional.items() if value}
+        sorted({sheet.layout for sheet in tables.values()} - {""}),
+        joining.match_ids,
+        files.patients,
+    )
     is_test = is_test if found.n_training is None else gathered.rows >= found.n_training
     if "groups" in special:
         groups: Texts | None = targets.as_groups(special["groups"])
         if gathered.ids is not None and not (roles.in_order or roles.time or is_test is not None):
             _check_ids_are_nested(gathered.ids, groups)
     elif found.groups_by_id and gathered.ids is not None:
-        groups = targets.in_one_spelling(gathered.ids, "--groups")
+        groups = in_one_spelling(gathered.ids, "--groups")
     else:
         groups = None
     study = Study(
@@ -246,7 +243,7 @@ def _as_in(training: Dataset, found: Found, may_fill: bool) -> Found:
     tables, categorical = {}, {}
     for name, known in training.views.items():
         if name in found.tables and isinstance(known, GivenTable):
-            sheet, names = found.tables[name], training.reading["views"][name]
+            sheet, names = found.tables[name], training.reading.views[name]
             sheet = sheet.with_zeros(names) if sheet.is_sparse or known.gap_meaning == ZERO else sheet
             own = set(sheet.names)
             missing = [column for column in names if column not in own]

@@ -10,6 +10,7 @@ from typing import Any
 
 from spanfuse.contracts.conformity import Conformity
 from spanfuse.data.study import Study
+from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.persistence.parts import build_part
 
 Fields = dict[str, Any]
@@ -28,7 +29,19 @@ def _gather_study(fields: Fields) -> Fields:
         strata=fields.pop("strata", ()),
         horizon=fields.get("reading", {}).get("horizon"),
     )
-    return fields | {"study": study.with_positive(None, fields["classes"])}
+    return (
+        fields
+        | {"study": study.with_positive(None, fields["classes"])}
+        | _type_reading(fields.get("reading", {}))
+    )
+
+
+def _type_reading(old: Fields) -> Fields:
+    """Return the fields of a `Model` that take the place of its dict `reading`."""
+    roles = {role: [old[role]] for role in ("target", "event", "strata") if old.get(role)}
+    kept = {name: old[name] for name in vars(ReadingRecord()) if name in old}
+    reading = build_part("spanfuse.ReadingRecord", kept | {"roles": roles})
+    return {"reading": reading, "title": old.get("spec"), "n_rows": old.get("n_rows")}
 
 
 _RENAMED: dict[str, str | None] = {}

@@ -28,7 +28,7 @@ from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.survival_scores import Window
 from spanfuse.evaluation.text import Entry
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.reporting.rows import Rows
 
 # Seconds of fitting, judged by the model's own fit, that the report spends unasked.
@@ -181,7 +181,7 @@ def is_quick_to_refit(model: SpecEstimator) -> bool:
 
 
 def _name_of(model: SpecEstimator) -> str:
-    named = model._model.reading.get("spec") or (isinstance(model.spec, str) and model.spec)
+    named = model._model.title or (isinstance(model.spec, str) and model.spec)
     return str(named or "this model")
 
 

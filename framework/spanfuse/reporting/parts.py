@@ -19,7 +19,7 @@ def facts_of(model: SpecEstimator) -> Iterator[tuple[str, object]]:
     state, report = model._model, model.report_
     yield (
         "Spec",
-        state.reading.get("spec")
+        state.title
         or (isinstance(model.spec, str) and model.spec)
         or f"with the head {report['spec']['head'].get('use', 'of another spec')}",
     )
@@ -28,8 +28,8 @@ def facts_of(model: SpecEstimator) -> Iterator[tuple[str, object]]:
         state.task + ("" if state.classes is None else f" into {listed(map(str, state.classes), 12)}"),
     )
     sketch = state.study.sketch
-    n_rows = state.reading.get("n_rows") or (sketch and sketch.is_whole and sketch.n_rows)
-    target = ", ".join(state.study.targets) or state.reading.get("target")
+    n_rows = state.n_rows or (sketch and sketch.is_whole and sketch.n_rows)
+    target = ", ".join(state.study.targets or state.reading.roles.get("target", ()))
     yield from ((title, fact) for title, fact in (("Target", target), ("Training rows", n_rows)) if fact)
     for view, known in state.schema.views.items():
         names, cleaning = getattr(known, "names", None), report.get("cleaning", {}).get(view, {})

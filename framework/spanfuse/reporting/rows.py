@@ -16,8 +16,8 @@ from spanfuse.data.views import Views, is_arrow_backed
 from spanfuse.errors import DataError, choices
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.provenance import Origin, Provenance, find_origin, named_as_in, with_study_of
-from spanfuse.io.attributes import carried
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
+from spanfuse.inputs.frame_attrs import carried
 
 _WORDS = {
     Provenance.TRAINING: "training rows",

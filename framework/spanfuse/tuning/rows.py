@@ -8,7 +8,7 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Ints
 from spanfuse.errors import DataError, counted
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.specs.build import load_backend
 from spanfuse.validation.splits import hold_out
 

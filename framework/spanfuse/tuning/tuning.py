@@ -21,7 +21,7 @@ from spanfuse.evaluation.folds import folds_of, kind_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run, contenders, declared_task, study_for
 from spanfuse.evaluation.records import digest
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
 from spanfuse.specs.writing import written
 from spanfuse.tuning.result import Tuning, save_winner

@@ -11,7 +11,7 @@ from spanfuse.data.follow_up import records
 from spanfuse.evaluation import folds
 from spanfuse.evaluation.intervals import Scoring
 from spanfuse.evaluation.metrics import metrics_for
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 # The rows, the rows of a group, and the folds. 1 is a fixed split, whose last third is tested.
 DESIGNS = {

@@ -5,7 +5,7 @@ import pytest
 
 from spanfuse import Classifier, Views, evaluate
 from spanfuse.evaluation.folds import folds_of
-from spanfuse.io.dataset import Dataset
+from spanfuse.inputs.dataset import Dataset
 
 NAMES = np.array(["c", "a", "e", "b", "f", "d"])
 

@@ -27,7 +27,7 @@ from spanfuse.errors import SpanfuseError
 from spanfuse.io.options import Joining, Reading, Roles, Testing
 
 if TYPE_CHECKING:
-    from spanfuse.io.dataset import Dataset
+    from spanfuse.inputs.dataset import Dataset
 
 
 def inspect(

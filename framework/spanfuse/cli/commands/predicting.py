@@ -61,7 +61,7 @@ def predict(
     check_outputs([output], arguments.input_paths(joining, Roles(strata=strata), data, model))
     estimator, table = load(model), None
     uncertainty = Uncertainty(probabilities, confidence_level, by_class, ",".join(at or ()))
-    missing = estimator._model.reading.get("missing", ())
+    missing = estimator._model.reading.missing
     has_strata = bool(at and estimator._model.study.strata)
     is_for_all = strata in (POOLED, *estimator._model.study.strata)
     if strata and not has_strata:
@@ -82,7 +82,7 @@ def predict(
             design={"strata": strata} if has_strata and not is_for_all else {},
         )
         uncertainty = replace(uncertainty, strata=strata if is_for_all else new.strata)
-        if new.reading.get("filled_columns"):
+        if new.has_filled_columns:
             note(reliance(estimator._model, estimator._model.schema.read(new.views)) or _UNMEASURED)
         table = prediction_table(estimator, new.views, new.own_ids, new.id_name, uncertainty)
     write_csv(table, output)
@@ -139,7 +139,7 @@ def explain(
     check_outputs([output], arguments.input_paths(joining, roles, data, model))
     estimator, new, design = load(model), None, {"groups": groups, "time": time}
     if data or target or split or row or joining != Joining():
-        files = arguments.files_for(reading, [data], estimator._model.reading.get("missing", ()))
+        files = arguments.files_for(reading, [data], estimator._model.reading.missing)
         new = new_rows.read_rows(
             files, data, joining, estimator._model, True, target, split, fill_columns, event, design
         )

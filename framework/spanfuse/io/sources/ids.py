@@ -8,9 +8,10 @@ from itertools import combinations, product
 import numpy as np
 
 from spanfuse.core.arrays import Texts
+from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, choices
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, Shorten, is_numbering, match
+from spanfuse.io.sources.spellings import Match, Shorten, match
 
 ID_NAME = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|key)\.?", re.IGNORECASE)
 SAMPLE_NAME = re.compile(

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats
+from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, listed
 from spanfuse.io.sources.cells import Cells, Lines
-from spanfuse.io.sources.spellings import is_numbering
 
 _MOST_TITLE_ROWS, _SAMPLE_ROWS = 100, 500
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}

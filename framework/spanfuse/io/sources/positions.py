@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Ints, Texts
+from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError
 from spanfuse.io.sources.ids import SAMPLE_NAME, likely_ids
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, is_numbering, match, share_letters
+from spanfuse.io.sources.spellings import Match, match, share_letters
 
 _ROW_NUMBERS, _IDS = "its row numbers", "its ids"
 _FEWEST_SHARED = 3

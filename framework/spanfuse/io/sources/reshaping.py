@@ -10,10 +10,10 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats, Texts
 from spanfuse.core.memory import require_memory
+from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.cells import Cells
 from spanfuse.io.sources.sheet import Sheet, number_repeats, repeated_columns
-from spanfuse.io.sources.spellings import is_numbering
 
 TURNED, LONG, ASSAY = "T", "long", "assay"
 # Columns that describe a feature in numbers, and so look like samples.

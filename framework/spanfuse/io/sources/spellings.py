@@ -90,13 +90,6 @@ def share_letters(one: str, other: str) -> bool:
     return any(not part.isdigit() for part in set(_parts(one)) & set(_parts(other)))
 
 
-def is_numbering(ids: Texts | None) -> bool:
-    """Whether these merely count the rows, as pandas does from 0 and R from 1."""
-    if ids is None or ids[0] not in ("0", "1"):
-        return False
-    return all(one == str(at) for at, one in enumerate(ids, int(ids[0])))
-
-
 def _parts(text: str) -> Parts:
     # A column with a gap makes 7.0 of 7, and R puts an X before a name that begins with a digit.
     bare = text.removesuffix(".0") if text[:-2].isdigit() else re.sub(r"^X(?=\d)", "", text)

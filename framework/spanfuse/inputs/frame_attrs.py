@@ -9,24 +9,20 @@ import pandas as pd
 from spanfuse.data.intake import as_views
 from spanfuse.data.study import Study
 from spanfuse.data.views import Views
+from spanfuse.inputs.reading_record import ReadingRecord
 
-READING, _STUDY = "spanfuse.reading", "spanfuse.study"
-# Only what stays true of some of the columns.
-_REMEMBERED = (
-    *("id", "target", "event", "strata", "groups", "time"),
-    *("relabel", "missing", "notations", "layouts", "match_ids", "patients"),
-)
+_READING, _STUDY = "spanfuse.reading", "spanfuse.study"
 
 
-def attach(X: Any, reading: Mapping[str, Any], study: Study, by_row: Mapping[str, Any]) -> None:
-    """`by_row` has the rows' `groups` and `times`, where they have any."""
+def attach(X: Any, reading: ReadingRecord, study: Study, by_row: Mapping[str, Any]) -> None:
+    """Store the facts that stay true if columns or rows are picked. `by_row` has any `groups` and `times`."""
     facts = {"order": study.order, "positive": study.positive, "horizon": study.horizon}
     labels = as_views(X).index.astype(str).tolist() if by_row else []
     rows = {name: values[: len(labels)].tolist() for name, values in by_row.items()}
     X.attrs = {
         **getattr(X, "attrs", {}),
-        READING: {key: reading[key] for key in _REMEMBERED if key in reading},
-        # As one text, since pandas copies attrs deeply in every operation.
+        # As texts, since pandas copies attrs deeply in every operation, and writes them to Parquet as JSON.
+        _READING: json.dumps(vars(reading) | {"columns": (), "views": {}}),
         _STUDY: json.dumps({"facts": facts, "labels": labels, "rows": rows}, default=str),
     }
 
@@ -52,3 +48,8 @@ def carried(X: Any, y: Any, groups: Any, times: Any) -> tuple[Study, Any, Any]:
         is_told_by_label = (rows.groupby(level=0).nunique() == 1).all()
         rows = rows.loc[~rows.index.duplicated(), is_told_by_label].reindex(labels).dropna(axis=1)
     return study, rows.get("groups"), rows.get("times")
+
+
+def carried_reading(X: Any) -> ReadingRecord:
+    """Return how `X` was read, if it comes from a `Dataset`."""
+    return ReadingRecord(**json.loads(getattr(X, "attrs", {}).get(_READING, "{}")))

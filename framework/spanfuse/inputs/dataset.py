@@ -1,7 +1,7 @@
 """Rows with all that is known of them: features, target, ids, groups, times and a fixed split."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,25 +10,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import CLASSIFICATION, SURVIVAL, Task, task_named
+from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task, task_named
 from spanfuse.core.arrays import Bools, Ints, Texts
-from spanfuse.core.notes import warn
+from spanfuse.core.notes import note
 from spanfuse.core.text import as_html
 from spanfuse.data import targets as checked
 from spanfuse.data.follow_up import as_records, looks_like_survival, refuse_survival
 from spanfuse.data.gaps import MEANING
 from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
-from spanfuse.data.pairwise import Pairwise
-from spanfuse.data.repeats import copy_groups
+from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
 from spanfuse.data.study import Study
 from spanfuse.data.views import GivenTable, Views
-from spanfuse.data.words import loose
 from spanfuse.errors import DataError, counted, difference
-from spanfuse.io import attributes, targets
-from spanfuse.io.absence import with_absent_views
-from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.sheet import from_array
-from spanfuse.io.sources.spellings import is_numbering
+from spanfuse.inputs import frame_attrs
+from spanfuse.inputs.implied_groups import groups_by_copy, groups_by_id, in_one_spelling, row_ids
+from spanfuse.inputs.reading_record import ReadingRecord
+from spanfuse.inputs.task_guess import are_class_codes
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +66,7 @@ class Dataset:
     is_test: Bools | None = None
     dates: Mapping[str, Ints] = field(default_factory=dict)
     """The order of the rows by each feature that holds dates."""
-    reading: Mapping[str, Any] = field(default_factory=dict)
+    reading: ReadingRecord = field(default_factory=ReadingRecord)
     """What a saved model needs in order to read new files alike."""
     cohort: Views | None = None
     """Test rows from files of their own. In `y` and the other arrays they follow those of `views`."""
@@ -78,6 +75,10 @@ class Dataset:
     """The facts that a model fitted on these rows saves."""
     strata: NDArray[Any] | None = None
     """Of new rows for a survival model with strata, each one's stratum."""
+    absent_views: tuple[str, ...] = ()
+    """Of new rows, the model's views that were not given."""
+    has_filled_columns: bool = False
+    """Whether new rows lack some of the model's columns, which were read as gaps."""
 
     @classmethod
     def of(
@@ -100,7 +101,7 @@ class Dataset:
                 raise DataError("These rows were read with a fixed split, so they take no `test` as well.")
             data = X
         else:
-            study, groups, times = attributes.carried(X, y, groups, times)
+            study, groups, times = frame_attrs.carried(X, y, groups, times)
             data = cls.of_arrays(X, y, groups, times, task)
             data = replace(data, study=study.named_by(y)).with_implied_groups(of_copies=test is None)
         data = data.settled(positive)
@@ -109,7 +110,7 @@ class Dataset:
         if not (isinstance(test, Dataset) or (isinstance(test, tuple) and len(test) == 2)):
             raise DataError("`test` takes a pair (X, y), or what `read` returned.")
         new, truth = (test.X, test.y) if isinstance(test, Dataset) else test
-        cohort = cls.of_arrays(new, truth, attributes.carried(new, truth, None, None)[1], None, data.task)
+        cohort = cls.of_arrays(new, truth, frame_attrs.carried(new, truth, None, None)[1], None, data.task)
         if isinstance(test, Dataset):
             cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
         if cohort.groups is None and data.study.grouped_by == "ids":
@@ -133,7 +134,7 @@ class Dataset:
         checked.check_length(values, len(views), "y")
         found = SURVIVAL if is_survival else task_named(task) if task else _inferred_task(values)
         if checked.as_groups(groups, len(views)) is not None:
-            groups = targets.in_one_spelling(np.asarray(groups), "groups")
+            groups = in_one_spelling(np.asarray(groups), "groups")
         ids = row_ids(views)
         return cls(
             views,
@@ -186,10 +187,10 @@ class Dataset:
         """The features: a `Views` if there are several."""
         (_, view), *others = self.views.items()
         # A model of several views must be told which one is left.
-        others = others or self.reading.get("absent_views", [])
-        if not others and isinstance(view, Pairwise):
+        is_one_of_several = bool(others or self.absent_views)
+        if not is_one_of_several and isinstance(view, Pairwise):
             return view
-        if others or not isinstance(view, GivenTable):
+        if is_one_of_several or not isinstance(view, GivenTable):
             X: Any = copy.copy(self.views)
         elif not hasattr(view.data, "iloc"):
             return self.views if view.gap_meaning else view.data
@@ -200,7 +201,7 @@ class Dataset:
                 else pd.Index(self.ids[: len(view)], name=self.id_name)
             )
         by_row = {"groups": self.groups if self.study.grouped_by == "groups" else None, "times": self.times}
-        attributes.attach(X, self.reading, self.study, {k: v for k, v in by_row.items() if v is not None})
+        frame_attrs.attach(X, self.reading, self.study, {k: v for k, v in by_row.items() if v is not None})
         if isinstance(X, pd.DataFrame) and (meaning := getattr(view, "gap_meaning", None)):
             X.attrs[MEANING] = meaning, X.shape[1]
         return X
@@ -235,7 +236,7 @@ class Dataset:
         cohort, names = test.views, self.views.keys()
         if len(names) == len(cohort.keys()) == 1:
             cohort = Views({names[0]: cohort[cohort.keys()[0]]})
-        cohort = with_absent_views(cohort, self.views)
+        cohort = _with_absent_views(cohort, self.views)
         if set(names) != set(cohort.keys()):
             raise DataError(
                 f"The test rows have other views: {difference(tuple(names), tuple(cohort.keys()))}."
@@ -285,43 +286,33 @@ class Dataset:
         return "\n".join(map(as_html, tables))
 
 
-def row_ids(views: Views) -> Texts | None:
-    """Return the rows' labels, unless those merely number the rows."""
-    labels = next((own for _, view in views.items() if (own := view.row_labels())), None)
-    return None if labels is None or is_numbering(np.array(labels)) else np.array(labels, dtype=object)
-
-
-def groups_by_id(ids: Texts | None, is_test: Bools | None = None) -> Texts | None:
-    """Return the ids as groups, if any repeats."""
-    sides = [] if ids is None else [ids] if is_test is None else [ids[is_test], ids[~is_test]]
-    if ids is None or all(map(is_numbering, sides)) or len(set(map(loose, ids))) == len(ids):
-        return None
-    groups = targets.in_one_spelling(ids, "the ids")
-    warn(
-        f"ids repeat, such as {ids[pd.Series(groups).duplicated().argmax()]!r}, so the rows of each of the "
-        f"{len(set(groups))} ids are kept in one fold, as with --groups."
-    )
-    return groups
-
-
-def groups_by_copy(views: Views) -> Ints | None:
-    """Return a group for each distinct row, if many rows are copies."""
-    if (copies := copy_groups(views)) is not None:
-        warn(
-            f"{len(views) - copies.max() - 1} of the {len(views)} rows duplicate another, so the copies of a "
-            "row are kept in one fold, as with --groups."
-        )
-    return copies
-
-
-def _inferred_task(y: NDArray[Any]) -> Task:
-    """By the rule for files."""
-    if y.dtype.kind not in "iuf":
-        return CLASSIFICATION
-    column = from_array("y", y, Dialect())
-    return task_named(targets.inferred_task(column, column.cells.column(0)))
-
-
 def _n_gaps(view: Any) -> int:
     data = getattr(view, "data", None)
     return int(np.sum(np.asarray(pd.isna(data)))) if isinstance(data, pd.DataFrame | np.ndarray) else 0
+
+
+def _inferred_task(y: NDArray[Any]) -> Task:
+    return CLASSIFICATION if y.dtype.kind not in "iuf" or are_class_codes(y) else REGRESSION
+
+
+def _with_absent_views(test: Views, training: Views) -> Views:
+    """Give the test rows a view of gaps for each table or matrix that only the training rows have."""
+    views = dict(test.items())
+    lacked = [name for name, view in training.items() if name not in views and view.form != "sequence"]
+    if not lacked or views.keys() - training.keys():
+        return test
+    labels = next(filter(None, (view.row_labels() for view in views.values())), None)
+    for name in lacked:
+        note(f"all {len(test)} test rows lack the view {name!r}, since it is not given")
+        views[name] = _blank_view(training[name], len(test), labels)
+    return Views({name: views[name] for name, _ in training.items() if name in views})
+
+
+def _blank_view(view: Any, n_rows: int, labels: Sequence[str] | None) -> Any:
+    """Return rows of gaps with the columns of a table or matrix."""
+    if isinstance(view, Pairwise):
+        form = Similarity if view.form == "similarity" else Dissimilarity
+        return form(np.full((n_rows, view.shape[1]), np.nan), rows=labels, columns=view.matrix.columns)
+    if not isinstance(view.data, pd.DataFrame):
+        return np.full((n_rows, view.shape[1]), np.nan)
+    return view.data.iloc[:0].reset_index(drop=True).reindex(labels or range(n_rows))
