@@ -31,6 +31,7 @@ from spanfuse.core.canvas import Canvas
 from spanfuse.core.fitted import Fitted, Section
 from spanfuse.core.grids import expand_grid
 from spanfuse.core.memory import require_memory
+from spanfuse.core.notes import note, warn, warn_stopped_early
 from spanfuse.core.progress import Progress
 from spanfuse.core.silencing import silence_logs, silence_warnings
 from spanfuse.data.batches import in_batches
@@ -49,7 +50,7 @@ from spanfuse.errors import (
     TooLargeError,
     UnfamiliarRowsWarning,
     ViewRefusedError,
-    warn_stopped_early,
+    option,
 )
 from spanfuse.runtime.cluster import cluster_threads, spread
 from spanfuse.runtime.hooks import hookimpl
@@ -160,7 +161,9 @@ __all__ = [
     "hookimpl",
     "in_batches",
     "log_probabilities",
+    "note",
     "number_by_appearance",
+    "option",
     "register",
     "require_memory",
     "scaled_bound",
@@ -169,5 +172,6 @@ __all__ = [
     "slot",
     "spectral_norm",
     "spread",
+    "warn",
     "warn_stopped_early",
 ]

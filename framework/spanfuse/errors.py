@@ -2,9 +2,22 @@
 
 import difflib
 import re
-import warnings
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Self
+
+AS_FLAGS: ContextVar[bool] = ContextVar("as_flags", default=False)
+"""Whether the user is at the command line. A job that goes to another process takes this along."""
+_FLAGS = {
+    "views": "view",
+    "test_views": "test-view",
+    "metrics": "metric",
+    "random_state": "seed",
+    "repeats": "seeds",
+    "overrides": "set",
+}
 
 
 class SpanfuseError(Exception):
@@ -79,17 +92,37 @@ class UnfamiliarRowsWarning(UserWarning):
     """The rows to predict are unlike the training rows."""
 
 
-def warn_stopped_early(message: str) -> None:
-    """Warn that an iteration ended at its limit, with scikit-learn's `ConvergenceWarning`.
+@contextmanager
+def options_as_flags(as_flags: bool = True) -> Iterator[None]:
+    """Have `option` word options as the command line takes them."""
+    token = AS_FLAGS.set(as_flags)
+    try:
+        yield
+    finally:
+        AS_FLAGS.reset(token)
+
+
+def option(name: str, value: object = None) -> str:
+    """Name an option in a message: as a flag under a command, and otherwise as an argument.
 
     Parameters
     ----------
-    message : str
-        How far it got, and which setting to raise.
+    name : str
+        The argument's name in Python, such as ``"skip_lines"``.
+    value : object, optional
+        A value to show with it. ``option("views", {"rna": "FILE"})`` is ``--view rna=FILE`` under a command.
     """
-    from sklearn.exceptions import ConvergenceWarning
-
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    if not AS_FLAGS.get():
+        return f"`{name}`" if value is None else f"`{name}={value!r}`"
+    if name == "data":
+        return "DATA"
+    flag = f"--{'no-' * (value is False)}{_FLAGS.get(name, name.replace('_', '-'))}"
+    if value is None or isinstance(value, bool):
+        return flag
+    pairs = value.items() if isinstance(value, dict) else ()
+    words = [f"{key}={'' if item is None else item}" for key, item in pairs] or [str(value)]
+    # A value that begins with a dash would be taken for another flag.
+    return " ".join(f"{flag}{'=' if word.startswith('-') else ' '}{shlex.quote(word)}" for word in words)
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

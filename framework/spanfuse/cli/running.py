@@ -6,8 +6,8 @@ import warnings
 from itertools import pairwise
 
 from spanfuse.cli.app import app
-from spanfuse.core.notes import shown_by
-from spanfuse.errors import DataError, SpanfuseError, listed
+from spanfuse.core.notes import Message, shown_by
+from spanfuse.errors import DataError, SpanfuseError, listed, options_as_flags
 
 # The parser would keep the last value, and the other column would be learned from.
 _GIVEN_ONCE = ("--target", "--id", "--groups", "--time", "--split", "--test")
@@ -25,18 +25,12 @@ def _refuse_repeats(arguments: list[str]) -> None:
 
 
 def run(arguments: list[str] | None) -> None:
-    said: set[str] = set()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label must not end a command because the terminal cannot show it.
         sys.stdout.reconfigure(errors="backslashreplace")
 
-    def say_once(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            _show(f"warning: {message}")
-
-    with warnings.catch_warnings(), shown_by(_show):
-        warnings.showwarning = say_once
+    with warnings.catch_warnings(), options_as_flags(), shown_by(_show) as show:
+        warnings.showwarning = lambda warning, *_, **__: show(Message(str(warning), "warning"))
         try:
             _refuse_repeats(sys.argv[1:] if arguments is None else arguments)
             app(arguments, prog_name="spanfuse")

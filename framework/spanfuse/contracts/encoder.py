@@ -17,7 +17,7 @@ from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import DenseTable, Forms, Table, View
 from spanfuse.data.gaps import find_floors
 from spanfuse.data.views import Views
-from spanfuse.errors import SpecError, choices
+from spanfuse.errors import SpecError, choices, option
 
 
 class ViewReader(Component):
@@ -56,8 +56,8 @@ class ViewReader(Component):
         if self.takes("table") or not self.takes("sequence"):
             return ""
         return (
-            f" One column of texts or paths (a Series, not a DataFrame) becomes a view with "
-            f"Views({name}=frame[{name!r}]), or with --text {name}."
+            " One column of texts or paths (a Series, not a DataFrame) becomes a view with "
+            f"Views({name}=frame[{name!r}]), or with {option('text')} {name}."
         )
 
     def takes(self, form: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any, ClassVar
 
 from spanfuse.contracts.component import Component
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, option
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class File:
             try:
                 return self.content.removeprefix(codecs.BOM_UTF8).decode(self.encoding).removeprefix("\ufeff")
             except (LookupError, UnicodeError) as error:
-                raise DataError(f"it is not in the --encoding given: {error}") from None
+                raise DataError(f"it is not in the {option('encoding')} given: {error}") from None
         decoded = UnicodeDammit(self.content, user_encodings=["utf-8", "windows-1252"])
         if decoded.original_encoding not in (None, "utf-8"):
-            self.assume(f"the encoding is {decoded.original_encoding} (--encoding)")
+            self.assume(f"the encoding is {decoded.original_encoding} ({option('encoding')})")
         return decoded.unicode_markup or ""
 
 

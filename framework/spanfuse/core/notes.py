@@ -1,6 +1,7 @@
-"""What was assumed and what is doubtful, on their way to the user. Logic never prints.
+"""The one channel by which notes and warnings reach the user. The library never prints.
 
-Messages name options as the command line does. For a caller in Python they are reworded as arguments.
+A message goes to the `notes` of the result being made, and to the terminal if there is one. Where there is
+none, a warning is also raised as a Python warning.
 """
 
 import inspect
@@ -9,87 +10,137 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import takewhile
+from typing import Literal, Self
 
-from spanfuse.errors import DataWarning, SpanfuseError
+from spanfuse.errors import AS_FLAGS, DataWarning, SpanfuseError, option
 
-WARNING = "warning: "
-_FLAG = re.compile(r"(?<![^\s(])--([a-z][a-z-]*[a-z])\b")
-_ARGUMENTS = {
-    "view": "views",
-    "test-view": "test_views",
-    "metric": "metrics",
-    "seed": "random_state",
-    "seeds": "repeats",
-    "set": "overrides",
-}
-
-_terminal: ContextVar[Callable[[str], None] | None] = ContextVar("terminal", default=None)
-_collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+Level = Literal["note", "warning"]
 
 
-def note(message: str) -> None:
-    """Say what was assumed."""
-    show = _terminal.get()
-    for notes in _collectors.get():
-        notes.append(message if show else _as_arguments(message))
+class Message(str):
+    """A note or a warning. As a string it is the line that the user reads, so `notes` are strings."""
+
+    text: str
+    level: Level
+
+    def __new__(cls, text: str, level: Level = "note") -> Self:
+        text = _as_arguments(text)
+        self = super().__new__(cls, text if level == "note" else f"{level}: {text}")
+        self.text, self.level = text, level
+        return self
+
+
+_terminal: ContextVar[Callable[[Message], None] | None] = ContextVar("terminal", default=None)
+_collectors: ContextVar[tuple[list[Message], ...]] = ContextVar("collectors", default=())
+
+
+def note(text: str) -> None:
+    """Tell the user what was assumed. It is printed by a command, and is in a result's `notes` in Python.
+
+    Parameters
+    ----------
+    text : str
+        The assumption. Name the argument that overrules it with `option`.
+    """
+    _publish(Message(text))
+
+
+def warn(text: str, category: type[Warning] = DataWarning) -> None:
+    """Tell the user what may be wrong.
+
+    Parameters
+    ----------
+    text : str
+        The doubt, and what to do about it.
+    category : type of Warning
+        A `DataWarning` is also kept in the result's `notes`. Any other is about one fit or prediction, and
+        is only raised, so that a search can filter out those of its trials.
+    """
+    if not issubclass(category, DataWarning) or _publish(Message(text, "warning")):
+        _raise_warning(text, category)
+
+
+def remind(text: str) -> None:
+    """Tell the user what they must know, though nothing is wrong. In Python, that takes a warning."""
+    if _publish(Message(text)):
+        _raise_warning(text, DataWarning)
+
+
+def warn_stopped_early(message: str) -> None:
+    """Warn that an iteration ended at its limit, with scikit-learn's `ConvergenceWarning`.
+
+    Parameters
+    ----------
+    message : str
+        How far it got, and which setting to raise.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+
+    warn(message, ConvergenceWarning)
+
+
+def _publish(message: Message) -> bool:
+    """Hand the message to each listener that has not had it. Return whether the user has yet to see it."""
+    collectors, show = _collectors.get(), _terminal.get()
+    is_new = not (collectors and message in collectors[-1])
+    for notes in collectors:
+        if message not in notes:
+            notes.append(message)
     if show:
         show(message)
+    return is_new and not show
 
 
-def warn(message: str, category: type[Warning] = DataWarning) -> None:
-    """Say what may be wrong."""
-    note(WARNING + message)
-    _raise_warning(message, category)
-
-
-def remind(message: str) -> None:
-    """Say what the user must know, though nothing is wrong. In Python, that takes a warning."""
-    note(message)
-    _raise_warning(message, DataWarning)
-
-
-def _raise_warning(message: str, category: type[Warning]) -> None:
-    if not _terminal.get():
-        # At the user's own line, however deep inside the library this is.
-        modules = (one.frame.f_globals.get("__name__", "") for one in inspect.stack(0))
-        depth = sum(1 for _ in takewhile(lambda name: name.startswith("spanfuse."), modules))
-        warnings.warn(_as_arguments(message), category, stacklevel=depth + 1)
+def _raise_warning(text: str, category: type[Warning]) -> None:
+    """Raise the warning at the user's own line, however deep inside the library this is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("spanfuse.", "spanfuse_plugins.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(_as_arguments(text), category, stacklevel=level)
 
 
 @contextmanager
-def shown_by(show: Callable[[str], None]) -> Iterator[None]:
-    """For the command line, which shows each message as it comes."""
-    token = _terminal.set(show)
+def shown_by(show: Callable[[Message], None]) -> Iterator[Callable[[Message], None]]:
+    """Pass each distinct message to `show` as it comes, and raise no `DataWarning`. Yields what does so."""
+    shown: set[Message] = set()
+
+    def show_once(message: Message) -> None:
+        if message not in shown:
+            shown.add(message)
+            show(message)
+
+    token = _terminal.set(show_once)
     try:
-        yield
+        yield show_once
     finally:
         _terminal.reset(token)
 
 
 @contextmanager
-def collected() -> Iterator[list[str]]:
-    """For a public function, which returns the messages with its result."""
-    notes: list[str] = []
+def collected() -> Iterator[list[Message]]:
+    """Gather the distinct messages, for a public function that returns them with its result."""
+    notes: list[Message] = []
     token = _collectors.set((*_collectors.get(), notes))
     try:
         yield notes
     except SpanfuseError as error:
-        if not _terminal.get() and len(error.args) == 1:
+        if len(error.args) == 1:
             error.args = (_as_arguments(str(error)),)
         raise
     finally:
         _collectors.reset(token)
 
 
-def _as_arguments(message: str) -> str:
-    def argument(flag: re.Match[str]) -> str:
-        name = _ARGUMENTS.get(flag[1], flag[1].replace("-", "_"))
-        return "`header=False`" if name == "no_header" else f"`{name}`"
-
-    message = re.sub(r"--(view|similarity|dissimilarity) ([^\s=]+)=(FILE|COL)\b", r"--\1={'\2': \3}", message)
-    message = re.sub(r"--event (\S+=VALUE)\b", r"--event='\1'", message)
-    message = re.sub(
-        r"--relabel=([^\s=]+)=(\d*)", lambda one: f"--relabel={{{one[1]!r}: {one[2] or None}}}", message
+def _as_arguments(text: str) -> str:
+    """For the messages that do not use `option` yet."""
+    if AS_FLAGS.get():
+        return text
+    text = re.sub(r"--(view|similarity|dissimilarity) ([^\s=]+)=(FILE|COL)\b", r"--\1={'\2': \3}", text)
+    text = re.sub(
+        r"--relabel=([^\s=]+)=(\d*)", lambda one: f"--relabel={{{one[1]!r}: {one[2] or None}}}", text
     )
-    return re.sub(r"\bDATA\b", "`data`", _FLAG.sub(argument, message))
+    return re.sub(
+        r"(?<![^\s(])--([a-z][a-z-]*[a-z])\b",
+        lambda flag: option(flag[1].replace("-", "_") + "s" * flag[1].endswith("view")),
+        text,
+    )

@@ -1,6 +1,5 @@
 """Classification with any spec."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -15,6 +14,7 @@ from spanfuse.contracts.target import Target
 from spanfuse.contracts.task import CLASSIFICATION, Task
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.memory import require_memory
+from spanfuse.core.notes import warn
 from spanfuse.core.progress import Progress
 from spanfuse.data.streams import whole_target
 from spanfuse.data.targets import (
@@ -108,10 +108,10 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         """The logarithm of `predict_proba`."""
         scores, temperature = self._decoded(X, damped=True), self._model.fitted.temperature
         if temperature is None and self._settings["calibrate"]:
-            warnings.warn(
+            warn(
                 "These probabilities are not calibrated: no training row could be set aside without losing "
                 "a class or splitting a group.",
-                stacklevel=3,
+                UserWarning,
             )
         return log_probabilities(scores, temperature or 1.0)
 

@@ -8,7 +8,7 @@ from spanfuse.contracts.encoder import ViewReader
 from spanfuse.core.notes import warn
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import SomeViews, Views
-from spanfuse.errors import DataError, SpanfuseError
+from spanfuse.errors import DataError, SpanfuseError, option
 from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
 from spanfuse.evaluation.intervals import Estimate
 from spanfuse.evaluation.models import Contender, Run
@@ -41,8 +41,8 @@ def parts_of(data: Dataset) -> Parts:
     names = data.reading.views.get(first) or list(map(str, own))
     if not 1 < len(names) <= MOST_COLUMNS:
         raise DataError(
-            f"--by-view needs several views, or one table of 2 to {MOST_COLUMNS} columns. "
-            "Group a wider table's columns with --view NAME=COLS."
+            f"{option('by_view')} needs several views, or one table of 2 to {MOST_COLUMNS} columns. Group a "
+            f"wider table's columns with {option('views', {'NAME': 'COLS'})}."
         )
     return {name: partial(_columns, at) for at, name in enumerate(names)}
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from spanfuse.data.views import SomeViews, Views
-from spanfuse.errors import DataError, choices
+from spanfuse.errors import DataError, choices, option
 from spanfuse.evaluation.comparer import Attempt
 from spanfuse.evaluation.models import Run
 from spanfuse.inputs.dataset import Dataset
@@ -21,7 +21,7 @@ def clinical_baseline(data: Dataset) -> list[Attempt]:
     name = data.study.clinical
     tables = [view for view, form in data.views.forms.items() if form == "table"]
     if name is not None and name not in tables:
-        raise DataError(f"--clinical: no table is the view {name!r}. {choices(name, tables)}")
+        raise DataError(f"{option('clinical')}: no table is the view {name!r}. {choices(name, tables)}")
     name = name or next((view for view in tables if view.lower() == "clinical"), None)
     if name is None or not data.task.has_events:
         return []

@@ -7,7 +7,7 @@ from typing import Any
 from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import absences
-from spanfuse.errors import DataError, SpanfuseError, SpecError
+from spanfuse.errors import DataError, SpanfuseError, SpecError, option
 from spanfuse.evaluation.by_view import contributions, parts_of
 from spanfuse.evaluation.clinical import clinical_baseline
 from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
@@ -112,11 +112,13 @@ def evaluate(
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
         data = study_for(models, data, positive, horizon, isinstance(cv, int | str))
         if clinical and not data.task.has_events:
-            raise DataError(f"--clinical is for survival, and the task is {data.task}.")
+            raise DataError(f"{option('clinical')} is for survival, and the task is {data.task}.")
         data = replace(data, study=replace(data.study, clinical=clinical))
         seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
         if permutations < 0 or permutations is True:
-            raise DataError(f"--permutations takes a number of shuffles, such as 99, not {permutations}.")
+            raise DataError(
+                f"{option('permutations')} takes a number of shuffles, such as 99, not {permutations}."
+            )
         comparer = comparer_for(data, metrics, cv, seeds, progress_for(verbose))
         attempts = [attempt_of(model, data) for model in entrants]
         references = clinical_baseline(data)
@@ -163,9 +165,9 @@ def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progres
     for scoring in comparer.scorings.values():
         note(scoring.method)
     if comparer.positive is not None:
-        note(f"the positive class is {comparer.positive!r} (--positive)")
+        note(f"the positive class is {comparer.positive!r} ({option('positive')})")
     if comparer.window:
-        note(f"the horizon is {comparer.window.horizon:g} (--horizon)")
+        note(f"the horizon is {comparer.window.horizon:g} ({option('horizon')})")
     return comparer
 
 

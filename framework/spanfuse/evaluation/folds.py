@@ -11,7 +11,7 @@ from spanfuse.core.arrays import Ints, number_by_appearance
 from spanfuse.core.notes import note, warn
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.repeats import shared_rows
-from spanfuse.errors import DataError, counted, listed
+from spanfuse.errors import DataError, counted, listed, option
 from spanfuse.evaluation import split_warnings
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.inputs.dataset import Dataset
@@ -28,11 +28,14 @@ def _fold_count(cv: object, data: Dataset) -> int:
     if word.isdecimal() and int(word) >= 2:
         return int(word)
     if word not in (*_LEAVE_ONE_OUT, *_LEAVE_ONE_GROUP_OUT):
-        raise DataError(f"--cv takes a number of folds from 2, or loo or logo, not {text!r}.")
+        raise DataError(f"{option('cv')} takes a number of folds from 2, or loo or logo, not {text!r}.")
     if kind_of(data) in ("fixed", "chronological"):
-        raise DataError(f"--cv {text} cannot go with --time, --in-order, --split or --test.")
+        raise DataError(
+            f"{option('cv', text)} cannot go with {option('time')}, {option('in_order')}, {option('split')} "
+            f"or {option('test')}."
+        )
     if data.groups is None and word in _LEAVE_ONE_GROUP_OUT:
-        raise DataError(f"--cv {text} needs --groups.")
+        raise DataError(f"{option('cv', text)} needs {option('groups')}.")
     return len(data.y) if data.groups is None else len(set(data.groups))
 
 
@@ -43,7 +46,8 @@ def seeds_of(repeats: int | Sequence[int], first: int) -> list[int]:
     seeds = [] if isinstance(repeats, int) else list(repeats)
     if not seeds or len({one for one in seeds if isinstance(one, int) and 0 <= one < 2**32}) < len(seeds):
         raise DataError(
-            f"--seeds takes a count, as in 3, or different whole numbers, as in 0,5,9, not {repeats!r}."
+            f"{option('repeats')} takes a count, as in 3, or different whole numbers, as in 0,5,9, not "
+            f"{repeats!r}."
         )
     return seeds
 
@@ -103,9 +107,9 @@ def _given(data: Dataset, cv: Any) -> list[Split]:
             pairs = list(cv.split(every, y, data.group_codes) if hasattr(cv, "split") else cv)
         splits = [(every[np.asarray(training)], every[np.asarray(test)]) for training, test in pairs]
     except (IndexError, TypeError, ValueError) as error:
-        raise DataError(f"--cv gives no folds of these {len(every)} rows: {error}") from None
+        raise DataError(f"{option('cv')} gives no folds of these {len(every)} rows: {error}") from None
     if not splits or any(np.isin(test, training).any() or not len(test) for training, test in splits):
-        raise DataError("--cv must give folds whose test rows are no training rows.")
+        raise DataError(f"{option('cv')} must give folds whose test rows are no training rows.")
     if (groups := data.group_codes) is not None and any(
         np.isin(groups[b], groups[a]).any() for a, b in splits
     ):
@@ -122,7 +126,7 @@ def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
         sides = [listed(np.unique(data.y[rows]).tolist()) for rows in (training, test)]
         raise DataError(
             f"The training rows have the classes {sides[0]}, and the test rows none of them, but {sides[1]}. "
-            "--relabel merges labels."
+            f"{option('relabel')} merges labels."
         )
     note(f"{len(training)} rows train, and {len(test)} test")
     if data.groups is not None and (shared := len(set(data.groups[training]) & set(data.groups[test]))):
@@ -142,7 +146,9 @@ def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
     if classifies and (largest := np.bincount(strata).max()) < most:
         most, reason = largest, f"the largest class has {largest} rows"
     if n_folds > most or most < 2:
-        raise DataError(f"{n_folds} folds are too many: {reason}. Lower --cv, or give --cv loo.")
+        raise DataError(
+            f"{n_folds} folds are too many: {reason}. Lower {option('cv')}, or give {option('cv', 'loo')}."
+        )
     plain, grouped = (StratifiedKFold, StratifiedGroupKFold) if classifies else (KFold, GroupKFold)
     splitter = (plain if data.groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
     # A fold without events is dealt with where it is scored.
@@ -151,7 +157,8 @@ def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
         splits = list(splitter.split(strata, number_by_appearance(strata), data.group_codes))
     if not all(len(test) for _, test in splits):
         raise DataError(
-            f"{n_folds} folds are too many: the groups leave one empty. Lower --cv, or give --cv logo."
+            f"{n_folds} folds are too many: the groups leave one empty. Lower {option('cv')}, or give "
+            f"{option('cv', 'logo')}."
         )
     return splits
 
@@ -166,11 +173,11 @@ def _chronological(times: Ints, groups: Ints | None, n_folds: int) -> list[Split
     if blocks.min() < 2:
         raise DataError(
             f"{n_folds} folds are too many: {len(times)} rows at {times.max() + 1} different times do not "
-            f"make {n_folds + 1} blocks of like size and at least two rows. Lower --cv."
+            f"make {n_folds + 1} blocks of like size and at least two rows. Lower {option('cv')}."
         )
     if min(len(test) for _, test in splits) < 2:
         raise DataError(
-            "With --groups and --time, only groups that are new in a block are tested, and one block has "
-            "none."
+            f"With {option('groups')} and {option('time')}, only groups that are new in a block are tested, "
+            "and one block has none."
         )
     return splits

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.errors import DataError, counted
+from spanfuse.errors import DataError, counted, option
 from spanfuse.evaluation.metrics import Metric
 from spanfuse.validation.concordance import NO_PAIR
 
@@ -117,7 +117,7 @@ class Scoring:
     def values(self, outputs: Outputs) -> Floats:
         if self.metric.name in ("mcc", "roc_auc") and len(set(self.truth[self._tested])) < 2:
             raise DataError(
-                f"{self.metric.name} needs two classes among the test rows. Use another --metric."
+                f"{self.metric.name} needs two classes among the test rows. Use another {option('metrics')}."
             )
         if self.pooled_because:
             found = [self.metric.score(self.truth[self._tested], own) for own in self._by_round(outputs)]

@@ -16,7 +16,7 @@ from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.follow_up import records
 from spanfuse.data.targets import class_ranks, encode_labels
-from spanfuse.errors import DataError, choices
+from spanfuse.errors import DataError, choices, option
 from spanfuse.evaluation.survival_scores import Window, harrell_c
 from spanfuse.inputs.dataset import Dataset
 
@@ -163,7 +163,7 @@ def _metric(given: Any, data: Dataset) -> Metric:
     task = data.task
     if not isinstance(given, str):
         if not callable(given):
-            raise DataError(f"--metric takes names, scorers or functions, not {given!r}.")
+            raise DataError(f"{option('metrics')} takes names, scorers or functions, not {given!r}.")
         name = getattr(getattr(given, "_score_func", given), "__name__", "score")
         return _of_callable(given, name, data)
     from sklearn.metrics import get_scorer, get_scorer_names
@@ -173,7 +173,9 @@ def _metric(given: Any, data: Dataset) -> Metric:
         return made(name, data) if made else next(one for one in _METRICS if one.name == name)
     if task.has_events or name not in get_scorer_names() or is_for_another_task(name, task):
         others = "" if task.has_events else " Or a scorer of scikit-learn's."
-        raise DataError(f"--metric: {task} has no metric {name!r}. {choices(name, _NAMES[task])}{others}")
+        raise DataError(
+            f"{option('metrics')}: {task} has no metric {name!r}. {choices(name, _NAMES[task])}{others}"
+        )
     return _of_callable(get_scorer(name), name, data)
 
 

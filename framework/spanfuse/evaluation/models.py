@@ -9,7 +9,7 @@ from spanfuse.contracts.component import as_list, plain
 from spanfuse.contracts.task import Task
 from spanfuse.core.progress import Progress
 from spanfuse.data.forms import Forms
-from spanfuse.errors import DataError, SpecError
+from spanfuse.errors import DataError, SpecError, option
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.loading import ESTIMATORS
@@ -67,7 +67,7 @@ class Run:
 
     def check(self, task: Task, forms: Forms) -> None:
         if self.arguments.get("class_weight") is not None and not task.has_classes:
-            raise SpecError(f"--class-weight needs classes, and the task is {task}.")
+            raise SpecError(f"{option('class_weight')} needs classes, and the task is {task}.")
         self.built.check_task(task)
         self.built.check_views(forms)
         if not self.is_vetted:
@@ -156,7 +156,7 @@ def study_for(models: Any, data: Dataset, positive: Any, horizon: float | None, 
             raise DataError(f"{LACKS_DESIGN} If these rows have none, pass an unfitted model.")
     if horizon is not None:
         if not data.task.has_events:
-            raise DataError(f"--horizon is for survival, and the task is {data.task}.")
+            raise DataError(f"{option('horizon')} is for survival, and the task is {data.task}.")
         data = replace(data, study=replace(data.study, horizon=float(horizon)))
     told = (positive, *(getattr(one, "positive", None) for one in ours))
     return data.settled(next((label for label in told if label is not None), None))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.canvas import Canvas
+from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned, as_csv, as_html
 from spanfuse.errors import DataError
 from spanfuse.evaluation import records
@@ -38,7 +39,7 @@ class Evaluation:
     _entries: list[Entry]
     _baseline: Outcome
     failures: list[str]
-    notes: list[str]
+    notes: list[Message]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each model and metric, the baseline last.

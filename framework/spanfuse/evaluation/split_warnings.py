@@ -11,6 +11,7 @@ from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Ints
 from spanfuse.data.repeats import row_kinds
 from spanfuse.data.views import GivenTable, Views
+from spanfuse.errors import option
 
 _FEWEST_ROWS, _SAMPLE_COLUMNS = 30, 200
 # The correlation of neighbouring rows' targets from which they are taken to be a series.
@@ -27,14 +28,14 @@ def about_duplicates(X: Views, splits: Sequence[tuple[Ints, Ints]]) -> Iterator[
             f"{len(twins)} of the {sum(len(test) for _, test in splits)} rows tested have a duplicate among "
             f"the "
             "training rows, which flatters the scores. Remove the duplicates"
-            + (", or keep them together with --groups." if len(splits) > 1 else ".")
+            + (f", or keep them together with {option('groups')}." if len(splits) > 1 else ".")
         )
 
 
 def about_order(X: Views, y: NDArray[Any], task: Task, dates: Mapping[str, Ints]) -> Iterator[str]:
     """For shuffled folds. `dates` has the order of the rows by each column of dates."""
-    orders = {f"--time {name!r}": order for name, order in dates.items()}
-    for flag, order in (orders | {"--time or --in-order": np.arange(len(y))}).items():
+    orders = {f"{option('time')} {name!r}": order for name, order in dates.items()}
+    for flag, order in (orders | {f"{option('time')} or {option('in_order')}": np.arange(len(y))}).items():
         persists = len(y) > _FEWEST_ROWS and _persistence(y[order], task) > _PERSISTENCE
         if persists and (not task.has_classes or _features_drift(X.take(order), y[order])):
             yield (

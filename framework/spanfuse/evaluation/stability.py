@@ -16,7 +16,7 @@ from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.intake import learn_schema
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError, listed, option
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.problems import LinearFit
 from spanfuse.runtime.cluster import spread
@@ -83,7 +83,8 @@ def stable_features(
     with collected():
         if not 0 < fdr < 1 or subsamples < 2:
             raise DataError(
-                f"--fdr must lie between 0 and 1, and --subsamples be 2 or more; got {fdr} and {subsamples}."
+                f"{option('fdr')} must lie between 0 and 1, and {option('subsamples')} be 2 or more; got "
+                f"{fdr} and {subsamples}."
             )
         data = Dataset.of(X, y, groups, times, None, task, positive)
         if others := [name for name, form in data.views.forms.items() if form != "table"]:
@@ -96,7 +97,10 @@ def stable_features(
             and data.task.has_classes
             and _look_like_amounts(data.y)
         ):
-            warn(f"y's {len(set(data.y))} numbers are taken for classes. Say which they are with --task.")
+            warn(
+                f"y's {len(set(data.y))} numbers are taken for classes. Say which they are with "
+                f"{option('task')}."
+            )
         ctx = Context(load_backend("numpy"), int(random_state or 0), rough=True)
         spec = load_spec(_MODEL)
         labels, columns, target, classes = _prepared(data, spec, ctx)

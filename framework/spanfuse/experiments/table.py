@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from spanfuse.core.canvas import Canvas
+from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned, as_csv, as_html
 from spanfuse.errors import DataError, printable
 from spanfuse.evaluation.result import Evaluation
@@ -43,7 +44,7 @@ class Experiment:
     evaluations: Mapping[str, Evaluation]
     _titles: list[str]
     _ablation_of: Mapping[str, str]
-    notes: list[str]
+    notes: list[Message]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each `data` set, model and metric, as in `Evaluation.to_frame`.

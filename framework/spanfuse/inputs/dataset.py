@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task, task_named
 from spanfuse.core.arrays import Bools, Ints, Texts
-from spanfuse.core.notes import note
+from spanfuse.core.notes import Message, note
 from spanfuse.core.text import as_html
 from spanfuse.data import targets as checked
 from spanfuse.data.follow_up import as_records, looks_like_survival, refuse_survival
@@ -70,7 +70,7 @@ class Dataset:
     """What a saved model needs in order to read new files alike."""
     cohort: Views | None = None
     """Test rows from files of their own. In `y` and the other arrays they follow those of `views`."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
     study: Study = field(default_factory=Study)
     """The facts that a model fitted on these rows saves."""
     strata: NDArray[Any] | None = None
@@ -282,7 +282,10 @@ class Dataset:
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()
-        tables = [[list(frame), *frame.to_numpy().tolist()], [["notes"], *([one] for one in self.notes)]]
+        tables: list[Any] = [
+            [list(frame), *frame.to_numpy().tolist()],
+            [["notes"], *([one] for one in self.notes)],
+        ]
         return "\n".join(map(as_html, tables))
 
 

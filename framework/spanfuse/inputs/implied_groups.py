@@ -11,7 +11,7 @@ from spanfuse.core.notes import note, warn
 from spanfuse.data.repeats import copy_groups
 from spanfuse.data.views import Views
 from spanfuse.data.words import alike, is_numbering, loose
-from spanfuse.errors import listed
+from spanfuse.errors import listed, option
 
 
 def row_ids(views: Views) -> Texts | None:
@@ -28,7 +28,7 @@ def groups_by_id(ids: Texts | None, is_test: Bools | None = None) -> Texts | Non
     groups = in_one_spelling(ids, "the ids")
     warn(
         f"ids repeat, such as {ids[pd.Series(groups).duplicated().argmax()]!r}, so the rows of each of the "
-        f"{len(set(groups))} ids are kept in one fold, as with --groups."
+        f"{len(set(groups))} ids are kept in one fold, as with {option('groups')}."
     )
     return groups
 
@@ -38,7 +38,7 @@ def groups_by_copy(views: Views) -> Ints | None:
     if (copies := copy_groups(views)) is not None:
         warn(
             f"{len(views) - copies.max() - 1} of the {len(views)} rows duplicate another, so the copies of a "
-            "row are kept in one fold, as with --groups."
+            f"row are kept in one fold, as with {option('groups')}."
         )
     return copies
 

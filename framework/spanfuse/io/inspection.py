@@ -9,7 +9,7 @@ import pandas as pd
 
 from spanfuse.contracts.task import task_named
 from spanfuse.core.arrays import Bools
-from spanfuse.core.notes import WARNING, shown_by
+from spanfuse.core.notes import Message, shown_by, warn
 from spanfuse.core.text import aligned
 from spanfuse.data.absence import absent_rows
 from spanfuse.data.leaks import find_leaks
@@ -34,14 +34,14 @@ _MOST_COLUMNS, _EXAMPLES = 40, 6
 
 
 def inspect(files: SourceFiles, data: str, joining: Joining, roles: Roles) -> str:
-    assumed: list[str] = []
+    assumed: list[Message] = []
     with shown_by(assumed.append):
         sections = _sections(files, data, joining, roles)
-    warnings = [line.removeprefix(WARNING) for line in assumed if line.startswith(WARNING)]
+    warnings = [one.text for one in assumed if one.level == "warning"]
     if len(warnings) > _MOST_WARNINGS + 1:
         warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more"]
     lists = {
-        "Assumed": [line for line in assumed if not line.startswith(WARNING)],
+        "Assumed": [one.text for one in assumed if one.level == "note"],
         "Warnings": warnings,
     }
     return "\n\n".join(
@@ -198,7 +198,7 @@ def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
             "such set(s) differ in the target"
         )
     for warning in filter(None, warnings):
-        files.assume("warning", warning)
+        warn(warning)
 
 
 def _lacking(absent: Bools | None) -> str:

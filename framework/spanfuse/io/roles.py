@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from spanfuse.core.notes import warn
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.errors import DataError, choices, listed
 from spanfuse.io import checks
@@ -125,7 +126,7 @@ def find(
     )
     for sheet in (main, gathered.main, *gathered.tables.values()):
         for doubt in () if sheet is None else checks.about_shape(sheet.present()):
-            files.assume("warning", doubt)
+            warn(doubt)
     texts = _text_columns(gathered, main, roles.text or [])
     raw = [sheet.names[0] for sheet in texts.values()]
     rest = replace(gathered, main=gathered.main.without(raw)) if gathered.main else gathered

@@ -10,7 +10,7 @@ import numpy as np
 
 from spanfuse.core.notes import warn
 from spanfuse.core.silencing import silence_warnings
-from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning
+from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning, option
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.provenance import LACKS_DESIGN, Provenance, lacks_design, places_of, with_study_of
 from spanfuse.evaluation.result import Evaluation
@@ -153,7 +153,10 @@ def _cross_validated(
     if not may_refit:
         return None, f"{unfair} Cross-validation was switched off."
     if cv is None and not is_quick_to_refit(model):
-        warn(f"the report has no scores, since refitting would take minutes. For them, set --cv to {FOLDS}.")
+        warn(
+            f"the report has no scores, since refitting would take minutes. For them, set {option('cv')} to "
+            f"{FOLDS}."
+        )
         return None, f"{unfair} Cross-validation would have taken minutes, and was not asked for."
     try:
         data = dataset_of(model, X, rows)

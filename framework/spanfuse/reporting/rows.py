@@ -13,7 +13,7 @@ from spanfuse.data.follow_up import as_records
 from spanfuse.data.intake import as_views
 from spanfuse.data.targets import as_groups, as_labels, check_length, warn_if_reordered
 from spanfuse.data.views import Views, is_arrow_backed
-from spanfuse.errors import DataError, choices
+from spanfuse.errors import DataError, choices, option
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.provenance import Origin, Provenance, find_origin, named_as_in, with_study_of
 from spanfuse.inputs.dataset import Dataset
@@ -92,7 +92,9 @@ class Rows:
 
     def declared_new(self) -> Self:
         if self.are_training or self.origin.places is not None:
-            raise DataError("--unseen says that these rows are new, but they are the model's training rows.")
+            raise DataError(
+                f"{option('unseen')} says that these rows are new, but they are the model's training rows."
+            )
         return replace(self, origin=Origin(Provenance.NEW))
 
     @property
@@ -150,7 +152,7 @@ def chosen_row(model: SpecEstimator, X: Any, rows: Rows, row: int | str | None) 
     at = ids.index(row) if isinstance(row, str) and row in ids else row
     if not (isinstance(at, int | np.integer) and 0 <= at < n_rows):
         raise DataError(
-            f"--row takes an id, or a position below {n_rows}; not {row!r}. "
+            f"{option('row')} takes an id, or a position below {n_rows}; not {row!r}. "
             f"{choices(row, ids) if ids else ''}"
         )
     if is_test is None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spanfuse.core.notes import WARNING
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.foreign import Foreign
 from spanfuse.evaluation.intervals import Estimate
@@ -77,7 +76,7 @@ def on_scores(title: str, evidence: Evidence, opening: str, cautions: list[str])
             f"this page that name {chief.title} are that entry's.",
             *cautions,
         ]
-    doubts = [one.removeprefix(WARNING) for one in result.notes if one.startswith(WARNING)]
+    doubts = [one.text for one in result.notes if one.level == "warning"]
     marks = [comparer.estimate(result._baseline, metric).mean for metric in comparer.metrics]
     return Block(
         title,

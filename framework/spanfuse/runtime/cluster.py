@@ -11,8 +11,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
+from spanfuse.core.notes import warn
 from spanfuse.core.silencing import silence_warnings
-from spanfuse.errors import SolverError
+from spanfuse.errors import AS_FLAGS, SolverError, options_as_flags
 from spanfuse.runtime.travel import Held
 
 Result = TypeVar("Result")
@@ -113,7 +114,7 @@ def _tasks(function: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
     from dask import delayed
 
     held = delayed(Held(function), traverse=False)
-    return [delayed(_run)(held, *job) for job in jobs]
+    return [delayed(_run)(held, AS_FLAGS.get(), *job) for job in jobs]
 
 
 def _computed(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
@@ -144,16 +145,16 @@ def _finished(tasks: list[Any]) -> Generator[tuple[int, Any], None, None]:
 
 def _warn_again(warned: Iterable[Any]) -> None:
     for message, category in dict.fromkeys(warned):
-        warnings.warn(message, category, stacklevel=4)
+        warn(message, category)
 
 
-def _run(held: Held, *job: Any) -> tuple[Any, list[Any]]:
+def _run(held: Held, as_flags: bool, *job: Any) -> tuple[Any, list[Any]]:
     """The result and the warnings, on one thread: the worker has a job for each of its cores."""
     import joblib
 
     _task.warned = warned = list[Any]()
     try:
-        with _WORKER.serving(), joblib.parallel_config(backend="sequential"):
+        with _WORKER.serving(), options_as_flags(as_flags), joblib.parallel_config(backend="sequential"):
             return held.opened()(*job), warned
     finally:
         del _task.warned
@@ -162,7 +163,7 @@ def _run(held: Held, *job: Any) -> tuple[Any, list[Any]]:
 def _combined(
     held: Held, first: tuple[Any, list[Any]], second: tuple[Any, list[Any]]
 ) -> tuple[Any, list[Any]]:
-    result, warned = _run(held, first[0], second[0])
+    result, warned = _run(held, False, first[0], second[0])
     return result, first[1] + second[1] + warned
 
 

@@ -1,7 +1,6 @@
 """The components and specs that the installed plugins offer."""
 
 import inspect
-import warnings
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -12,6 +11,7 @@ import pluggy
 
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.solver import Solver, can_solve
+from spanfuse.core.notes import warn
 from spanfuse.errors import PluginError, PluginWarning
 from spanfuse.runtime import hooks
 
@@ -67,7 +67,7 @@ class Registry:
         except (Exception, SystemExit) as error:
             reason = f"{point.value}: {type(error).__name__}: {error}"
             self.broken[plugin.name] = reason
-            warnings.warn(f"Plugin {plugin.name!r} is broken and skipped ({reason})", PluginWarning, 2)
+            warn(f"Plugin {plugin.name!r} is broken and skipped ({reason})", PluginWarning)
             return
         for entry in entries:
             first = self.entries.setdefault((entry.kind, entry.name), entry)

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from spanfuse.core.canvas import Canvas
-from spanfuse.core.notes import warn
+from spanfuse.core.notes import Message, warn
 from spanfuse.core.text import aligned
-from spanfuse.errors import SpanfuseError, counted, printable
+from spanfuse.errors import SpanfuseError, counted, option, printable
 from spanfuse.evaluation.comparer import Comparer, Outcome
 from spanfuse.evaluation.text import interval, signed
 from spanfuse.persistence.atomic import write_atomically
@@ -43,7 +43,7 @@ class Tuning:
     _untouched: Outcome | None
     """None if it cannot be fitted."""
     _baseline: Outcome
-    notes: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -191,7 +191,8 @@ class Tuning:
         if self._comparer.data.groups is not None and n_groups < _FEWEST_GROUPS:
             return [
                 f"With {counted(n_groups, 'held-out group')}, the tuned spec cannot be told from the "
-                f"untouched one. That takes {_FEWEST_GROUPS} or more, so raise --hold-out if you can."
+                f"untouched one. That takes {_FEWEST_GROUPS} or more, so raise {option('hold_out')} if you "
+                "can."
             ]
         if gain.low <= 0 <= gain.high:
             return ["The held-out rows do not tell the tuned spec from the untouched one."]

@@ -7,7 +7,7 @@ import numpy as np
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Ints
-from spanfuse.errors import DataError, counted
+from spanfuse.errors import DataError, counted, option
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.specs.build import load_backend
 from spanfuse.validation.splits import hold_out
@@ -22,7 +22,10 @@ def divided(data: Dataset, share: float | None, seed: int) -> tuple[Dataset, Dat
         kept = np.union1d(searched, held)
         return _only(data, searched), replace(_only(data, kept), is_test=np.isin(kept, held))
     if share is not None:
-        raise DataError("--hold-out draws test rows, and --split or --test names them. Give only one.")
+        raise DataError(
+            f"{option('hold_out')} draws test rows, and {option('split')} or {option('test')} names them. "
+            "Give only one."
+        )
     return _only(data, np.flatnonzero(~data.is_test)), data
 
 
@@ -34,9 +37,9 @@ def _drawn(data: Dataset, share: float, seed: int) -> tuple[Ints, Ints]:
         needs = ["two rows", *(["a whole group"] if data.groups is not None else [])]
         needs += ["the latest times"] if data.times is not None else []
         raise DataError(
-            f"Cannot hold out {share:.0%} of {counted(len(ones), 'row')}: that takes {' and '.join(needs)}"
-            f"{'' if labels is None else ', and must leave every class to the search'}. "
-            "Change --hold-out, or name the test rows with --split."
+            f"Cannot hold out {share:.0%} of {counted(len(ones), 'row')}: that takes "
+            f"{' and '.join(needs)}{'' if labels is None else ', and must leave every class to the search'}. "
+            f"Change {option('hold_out')}, or name the test rows with {option('split')}."
         )
     return split
 

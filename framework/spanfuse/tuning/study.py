@@ -9,7 +9,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, option
 from spanfuse.persistence.atomic import write_atomically
 from spanfuse.specs.ranges import as_key
 
@@ -40,7 +40,7 @@ class TrialLog(BaseModel):
     def opened(cls, path: Path | None, setup: dict[str, Any]) -> "TrialLog":
         if path is None or not path.exists():
             return cls(spanfuse_study=1, setup=setup)
-        advice = "Name another file with --study, or delete this one to start anew."
+        advice = f"Name another file with {option('study')}, or delete this one to start anew."
         try:
             study = cls.model_validate_json(path.read_bytes() if path.is_file() else b"")
         except ValidationError:
@@ -74,8 +74,8 @@ def claimed(path: Path) -> Iterator[None]:
         held = FileLock(file).acquire(blocking=False)
     except Timeout:
         raise DataError(
-            f"Another `tune` is running on {path}. Wait for it, name another file with --study, or share one "
-            "search among workers with --scheduler."
+            f"Another `tune` is running on {path}. Wait for it, name another file with {option('study')}, or "
+            f"share one search among workers with {option('scheduler')}."
         ) from None
     with held:
         try:

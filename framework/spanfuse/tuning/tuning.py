@@ -15,7 +15,7 @@ from spanfuse.contracts.objective import Loss
 from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
-from spanfuse.errors import DataError, SpanfuseError, SpecError, counted
+from spanfuse.errors import DataError, SpanfuseError, SpecError, counted, option
 from spanfuse.evaluation.comparer import Comparer
 from spanfuse.evaluation.folds import folds_of, kind_of, warn_of_leaks
 from spanfuse.evaluation.metrics import metrics_for
@@ -118,7 +118,9 @@ def tune(
         check_outputs([file, winner], space.files())
         aim, *further = metrics_for(metric or _own_loss(run, data), data)
         if further:
-            raise DataError("A search aims at one --metric. Score its winner by others with `evaluate`.")
+            raise DataError(
+                f"A search aims at one {option('metrics')}. Score its winner by others with `evaluate`."
+            )
         searched, whole = divided(data, hold_out, seed)
         final = Comparer(whole, folds_of(whole, 2, [seed]), [aim], progress_for(verbose))
         inner = Comparer(searched, folds_of(searched, cv, [seed]), [aim], survives_any_error=True)

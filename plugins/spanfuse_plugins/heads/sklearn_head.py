@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
@@ -11,7 +10,7 @@ import numpy as np
 from pydantic import Field, JsonValue, field_validator, model_validator
 from scipy.special import softmax
 
-from spanfuse.api import Array, Backend, Code, Context, Floats, Head, Scorer, SpecError, Target, Views
+from spanfuse.api import Array, Backend, Code, Context, Floats, Head, Scorer, SpecError, Target, Views, warn
 from spanfuse_plugins.heads.sklearn_allowed import allowed_classes, check_parameter
 from spanfuse_plugins.heads.sklearn_state import check_state, drop_rows
 from spanfuse_plugins.heads.sklearn_trees import tree_scorer
@@ -120,9 +119,7 @@ class Sklearn(Head):
         except (TypeError, ValueError) as error:
             raise SpecError(f"The head 'sklearn' cannot fit a {name} to {len(y)} rows: {error}") from error
         if np.ptp(weight) and not takes_weights:
-            warnings.warn(
-                f"{name} takes no weights, so its fit ignores the sample and class weights.", stacklevel=2
-            )
+            warn(f"{name} takes no weights, so its fit ignores the sample and class weights.", UserWarning)
         return tree_scorer(model, fitted.mixer, fitted.is_bounded) or fitted
 
 

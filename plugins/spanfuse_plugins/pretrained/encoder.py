@@ -1,13 +1,12 @@
 """The settings of the encoder `pretrained`."""
 
 import mimetypes
-import warnings
 from pathlib import PurePath
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from spanfuse.api import Context, Encoder, Map, Objects, Target, Views
+from spanfuse.api import Context, Encoder, Map, Objects, Target, Views, warn
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint, loading
 from spanfuse_plugins.pretrained.embedding import WORK_PER_ROW, Embedding, require_extra
 from spanfuse_plugins.pretrained.recipe import (
@@ -70,10 +69,10 @@ class Pretrained(Encoder):
             recipe = self._recipe(checkpoint)
         for name, view in x.items():
             if recipe.modality == "text" and isinstance(view, Objects) and all(map(_is_media, view.items)):
-                warnings.warn(
+                warn(
                     f"The view {name!r} holds names of image or sound files, which {self.model!r} reads as "
                     "texts. Give each `pretrained` encoder its `views`.",
-                    stacklevel=2,
+                    UserWarning,
                 )
         fitted = Embedding(checkpoint, recipe, tuple(x.forms), self.folder, self.batch_size, self.cache)
         return fitted, fitted.embedded(x, ctx.backend, ctx.progress)

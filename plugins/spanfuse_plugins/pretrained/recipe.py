@@ -1,10 +1,9 @@
 """How a model is run, and what its own files say about that. Reading them needs no transformers."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Literal
 
-from spanfuse.api import Fitted
+from spanfuse.api import Fitted, warn
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint
 
 Modality = Literal["text", "image", "audio"]
@@ -69,10 +68,10 @@ def sentence_prompt(checkpoint: Checkpoint) -> str:
     prompts = config.get("prompts") or {}
     default = str(prompts.get(config.get("default_prompt_name"), ""))
     if not default and (offered := {name: prompt for name, prompt in prompts.items() if prompt}):
-        warnings.warn(
+        warn(
             f"The model {checkpoint.name!r} was trained with the prompts {offered}, and names none as its "
             "default, so none is used. If one suits your texts, put it before each of them.",
-            stacklevel=2,
+            UserWarning,
         )
     return default
 

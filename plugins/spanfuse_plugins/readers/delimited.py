@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spanfuse.api import DataError, File, Grid, Reader, require_memory
+from spanfuse.api import DataError, File, Grid, Reader, option, require_memory
 
 # In the order that settles a tie. Commas come late, since they may be decimal marks.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -34,13 +34,15 @@ class Delimited(Reader):
         require_memory(2 * len(file.content), "Reading it", "Save it as Parquet or npy.")
         text = _in_utf8(file)
         if text.count(b"\0", 0, 1000) > len(text[:1000]) / 20:
-            raise DataError("it is no text, nor of a known format. If it is text, give its --encoding")
+            raise DataError(
+                f"it is no text, nor of a known format. If it is text, give its {option('encoding')}"
+            )
         top = [line for _, line in islice(_lines(file, text[:_SAMPLE_BYTES]), _SAMPLE_LINES)]
         hint = _EXCELS_HINT.match(top[0]) if top else None
         sample = [line for line in top if line.strip() and not _COMMENT.match(line)]
         separator = file.separator or (hint[1] if hint else _likeliest(sample))
         if not (file.separator or hint or separator == ","):
-            file.assume(f"{_SEPARATORS[separator]} separate the columns (--separator)")
+            file.assume(f"{_SEPARATORS[separator]} separate the columns ({option('separator')})")
         width = max(multimode(map(len, _rows(sample, separator))), default=1)
         above = top[: top.index(sample[0])] if sample else []
         comment = _rows([_COMMENT.sub("", above[-1], count=1)], separator)[0] if above else []
@@ -153,6 +155,6 @@ def _records(
     except csv.Error as error:
         raise DataError(
             f"the row that begins on line {start} has a stray or unclosed quote, or a huge cell ({error}). "
-            "Mend it, or leave it out with --skip-lines"
+            f"Mend it, or leave it out with {option('skip_lines')}"
         ) from None
     tell_of_comments()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from spanfuse.api import DataError, File, Reader
+from spanfuse.api import DataError, File, Reader, option
 from spanfuse_plugins.readers.extra import library
 
 _TRANSPORT, _SAS7BDAT = b"HEADER RECORD*******LIB", bytes(12) + b"\xc2\xea\x81\x60"
@@ -77,7 +77,7 @@ def _labelled(read: Any, file: File) -> Any:
         elif own:
             code, label = next(iter(own.items()))
             file.assume(
-                f"{name!r} keeps its codes, since not each has a label of its own. "
-                f"{code!r} is {label!r} (--missing)"
+                f"{name!r} keeps its codes, since not each has a label of its own. {code!r} is {label!r} "
+                f"({option('missing')})"
             )
     return frame

@@ -177,5 +177,5 @@ def test_a_matlab_row_is_one_sample_unless_it_has_a_value_for_each(run, write):
 def test_the_encoding_given_is_the_one_used(text):
     assert text("a,b\n1,жил\n".encode("cp1251"), encoding="cp1251")[0].column("b")[0] == "жил"
     assert text("a,b\ngröße,1\n".encode("utf-8-sig"), encoding="utf-8")[0].column("a")[0] == "größe"
-    with pytest.raises(DataError, match="not in the --encoding given"):
+    with pytest.raises(DataError, match="not in the `encoding` given"):
         text("a,b\ngröße,1\n".encode() + b"x\xe9,2\n", encoding="utf-8")

@@ -170,7 +170,7 @@ def test_a_header_of_numbers_is_no_row(names, tmp_path):
     pd.DataFrame(rows, columns=names).assign(y=labels).to_csv(tmp_path / "t", index=False)
     sheet, said = read(tmp_path / "t")
     np.testing.assert_array_equal(sheet.cells.numbers[:, :6], rows)
-    assert "--no-header" in said
+    assert "`header=False`" in said
 
 
 ROWS, LABELS = blobs(30, spread=1)

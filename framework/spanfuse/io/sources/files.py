@@ -14,11 +14,11 @@ import pandas as pd
 
 from spanfuse.contracts.reader import Assay, File, Grid
 from spanfuse.core.memory import require_memory
-from spanfuse.core.notes import note, warn
+from spanfuse.core.notes import note
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.parquet import unnested
 from spanfuse.data.streams import as_stream
-from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices
+from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices, option
 from spanfuse.io.sources.bundled import BUNDLED, bundled
 from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.dialect import Dialect
@@ -82,16 +82,13 @@ class SourceFiles:
         """Those that may have a header, by title."""
         self._long: dict[str, list[Sheet]] = {}
         """By path, the other columns of a long table."""
-        self._said: set[str] = set()
         self.notations: dict[str, list[str]] = {}
         """By path, a separator and the notation of numbers: as found, or as a model knows them."""
         self.patients = ""
         """The column of DATA by which tables of patients are joined: as found, or as a model knows it."""
 
     def assume(self, title: object, assumption: str) -> None:
-        if (message := f"{title}: {assumption}") not in self._said:
-            self._said.add(message)
-            warn(assumption) if title == "warning" else note(message)
+        note(f"{title}: {assumption}")
 
     def parts(self, path: str) -> Mapping[str, Any]:
         if path not in self._files:
@@ -192,7 +189,7 @@ class SourceFiles:
             stack = {str(at): layer for at, layer in enumerate(layers, 1)}
         with _reading(whole):
             sheets = {suffix: self._sheet(whole, one, (n_rows, known)) for suffix, one in stack.items()}
-        return {suffix: as_matrix(sheet, partial(self.assume, "warning")) for suffix, sheet in sheets.items()}
+        return {suffix: as_matrix(sheet) for suffix, sheet in sheets.items()}
 
     def _is_cell_on_its_side(self, source: Source, part: Any, n_rows: int | None) -> bool:
         is_table = "{" in (source.key or "") and getattr(part, "ndim", None) == 2
@@ -327,15 +324,20 @@ class SourceFiles:
         told = True if told is None and lines.features_in_rows else told
         has_header, first = begins_with_header(lines) if told is None else told, lines.numbers[0]
         if has_header is None and self.dialect.header is None:
-            raise DataError(f"line {first} could be a header or a row of data. Give --header or --no-header")
+            raise DataError(
+                f"line {first} could be a header or a row of data. Give {option('header')} or "
+                f"{option('header', False)}"
+            )
         sheet = from_lines(
             str(source), lines, bool(self.dialect.header if has_header is None else has_header)
         )
         if told is None and has_header is False:
             names = "the comment above names the columns" if sheet.has_header else "there is no header"
-            self.assume(source, f"line {first} is data, and {names} (--header)")
+            self.assume(source, f"line {first} is data, and {names} ({option('header')})")
         elif told is None and not np.isnan(lines.cells.numbers[0]).all():
-            self.assume(source, f"line {first} is a header, though it holds numbers (--no-header)")
+            self.assume(
+                source, f"line {first} is a header, though it holds numbers ({option('header', False)})"
+            )
         return sheet
 
 

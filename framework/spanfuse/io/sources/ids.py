@@ -9,7 +9,7 @@ import numpy as np
 
 from spanfuse.core.arrays import Texts
 from spanfuse.data.words import is_numbering
-from spanfuse.errors import DataError, choices
+from spanfuse.errors import DataError, choices, option
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import Match, Shorten, match
 
@@ -125,7 +125,10 @@ def _shared_name(
                 name in other.names
                 and Match(shorten(sheet.column(name)), shorten(other.column(name))).holds_for_most
             ):
-                assume(sheet.title, f"{name!r} holds the rows' ids, since {other.title} has it too (--id)")
+                assume(
+                    sheet.title,
+                    f"{name!r} holds the rows' ids, since {other.title} has it too ({option('id')})",
+                )
                 return name
     return None
 
@@ -162,6 +165,8 @@ def _by_content(
             continue
         is_respelt = name in likely and not is_numbering(known) and _correspond(shorten(likely[name]), known)
         if is_respelt or Match(shorten(whole.column(name)), known).holds_for_most:
-            assume(whole.title, f"{name!r} holds the rows' ids, since another file has them too (--id)")
+            assume(
+                whole.title, f"{name!r} holds the rows' ids, since another file has them too ({option('id')})"
+            )
             return by_name(sheet, name)
     return sheet

@@ -11,14 +11,12 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Ints, Texts
-from spanfuse.errors import DataError, listed
+from spanfuse.core.notes import warn
+from spanfuse.errors import DataError, listed, option
 from spanfuse.io.sources.positions import check_order, naming_columns, only_counts
 from spanfuse.io.sources.spellings import Match, match, share_letters
 
 _IF_LONG = "A table with a row for each value is read by FILE:long=SAMPLE,FEATURE,VALUE."
-_IF_UNRELATED = (
-    "A table with its features in rows is turned by FILE:T, and --match-ids joins by a part of each id."
-)
 
 
 class Piece(Protocol):
@@ -55,7 +53,7 @@ def joined(
     With `first_picks`, the others may have further rows, as a matrix of old and new samples has.
     """
     if keeps_common and allows_absent:
-        raise DataError("--common-rows cannot go with --allow-absent.")
+        raise DataError(f"{option('common_rows')} cannot go with {option('allow_absent')}.")
     first = pieces[0]
     named = [piece for piece in pieces if piece.ids is not None]
     lead = next((piece for piece in named if not only_counts(piece)), named[0] if named else first)
@@ -100,14 +98,14 @@ def joined(
         _check_overlap(pieces, rows, assume if first_picks else None)
     if mismatches and not (keeps_common and is_common.any()):
         advice = (
-            f"--common-rows keeps the {is_common.sum()} that all have."
+            f"{option('common_rows')} keeps the {is_common.sum()} that all have."
             if is_common.any()
             else "None is in all."
         )
         if lead is first:
-            advice += " If the others really lack a view, --allow-absent keeps them too."
+            advice += f" If the others really lack a view, {option('allow_absent')} keeps them too."
         if not is_common.any():
-            advice += f" {_IF_UNRELATED}"
+            advice += f" {_if_unrelated()}"
         raise DataError("\n  ".join(["The files do not describe the same rows.", *mismatches, advice]))
     for mismatch in mismatches:
         assume("left out", mismatch)
@@ -115,10 +113,9 @@ def joined(
     has_ids = lead.ids is not None and not only_counts(lead)
     compared = common if is_common.any() else [own[own >= 0] for own in rows]
     for piece, other in _unconfirmed(pieces, compared, by_position, lead if has_ids else None):
-        assume(
-            "warning",
+        warn(
             f"{piece.title} has none of the ids of {other.title}, so their rows are taken to be in the same "
-            "order. If it has a column of ids, name that with --id.",
+            f"order. If it has a column of ids, name that with {option('id')}.",
         )
     return common if mismatches else rows
 
@@ -133,8 +130,8 @@ def _check_overlap(
             examples = listed(np.asarray(piece.ids), most=3)
             message = f"{piece.title} shares no id with the other files: it has {examples}."
             if assume is None:
-                raise DataError(f"{message} {_IF_UNRELATED}")
-            assume("warning", message)
+                raise DataError(f"{message} {_if_unrelated()}")
+            warn(message)
             return
 
 
@@ -173,9 +170,9 @@ def _check_length(piece: Piece, first: Piece) -> None:
             if (found := match(ours, theirs)) and share_letters(*found.example(ours, theirs)):
                 _refuse_affixes(piece, ours, first, theirs, found)
         raise DataError(
-            f"{piece.title} has {len(piece)} rows, but {first.title} has {len(first)}, and there are "
-            "no ids in both to join them by (--id). An array that lies on its side is turned by FILE:KEY.T, "
-            f"and a table by FILE:T. {_IF_LONG}"
+            f"{piece.title} has {len(piece)} rows, but {first.title} has {len(first)}, and there are no ids "
+            f"in both to join them by ({option('id')}). An array that lies on its side is turned by "
+            f"FILE:KEY.T, and a table by FILE:T. {_IF_LONG}"
         )
 
 
@@ -193,8 +190,7 @@ def _keys(piece: Piece, lead: Piece, assume: Callable[[str, str], None], few_wil
     if only_counts(piece) != only_counts(lead) and not any(
         getattr(one, "id_name", None) for one in (piece, lead)
     ):
-        assume(
-            "warning",
+        warn(
             f"{piece.title} and {lead.title} are joined by their row numbers. If one's were counted anew, "
             "as by reset_index, that is wrong: save both without them.",
         )
@@ -214,9 +210,9 @@ def _refuse_affixes(piece: Piece, ours: Texts, lead: Piece, theirs: Texts, found
     short, long = sorted((own, their), key=len)
     prefix = f"{len(short)} for the first {len(short)} characters, or " if long.startswith(short) else ""
     raise DataError(
-        f"The ids of {piece.title} and the others differ in {found.cause}, such as its {own!r} and "
-        f"{their!r} of {lead.title}, so the rows cannot be joined. If they name the same samples, spell them "
-        f"alike, or give --match-ids the part that counts: {prefix}a regular expression."
+        f"The ids of {piece.title} and the others differ in {found.cause}, such as its {own!r} and {their!r} "
+        f"of {lead.title}, so the rows cannot be joined. If they name the same samples, spell them alike, or "
+        f"give {option('match_ids')} the part that counts: {prefix}a regular expression."
     )
 
 
@@ -227,3 +223,10 @@ def _mismatches(piece: Piece, lead: Piece, keys: Match, lead_picks: bool) -> lis
         if len(only := np.asarray(has.ids)[~pd.Index(own).isin(other)]):
             found.append(f"{len(only)} of {has.title} not in {lacks.title}: {listed(only, most=20)}")
     return found
+
+
+def _if_unrelated() -> str:
+    return (
+        f"A table with its features in rows is turned by FILE:T, and {option('match_ids')} joins by a "
+        "part of each id."
+    )

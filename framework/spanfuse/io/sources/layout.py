@@ -9,7 +9,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats
 from spanfuse.data.words import is_numbering
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError, listed, option
 from spanfuse.io.sources.cells import Cells, Lines
 
 _MOST_TITLE_ROWS, _SAMPLE_ROWS = 100, 500
@@ -189,6 +189,6 @@ def _check_lengths(lines: Lines) -> None:
     if np.any(lengths != usual):
         row = int(np.argmax(lengths != usual))
         raise DataError(
-            f"line {lines.numbers[row - len(lengths)]} has {lengths[row]} cell(s), and most have "
-            f"{usual}. Mend it, leave it out with --skip-lines, or give the right --separator"
+            f"line {lines.numbers[row - len(lengths)]} has {lengths[row]} cell(s), and most have {usual}. "
+            f"Mend it, leave it out with {option('skip_lines')}, or give the right {option('separator')}"
         )

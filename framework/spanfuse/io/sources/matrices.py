@@ -1,11 +1,12 @@
 """Pairwise matrices from files: bare numbers, under a header, or with labels on both sides."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spanfuse.core.arrays import Floats, Texts
+from spanfuse.core.notes import warn
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity, is_symmetric
 from spanfuse.data.views import counting
 from spanfuse.errors import DataError, counted
@@ -50,7 +51,7 @@ def has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) 
     return could_be_ids and height == width + 1 and is_symmetric(lines.cells.numbers[1:])
 
 
-def as_matrix(sheet: Sheet, warn: Callable[[str], None]) -> MatrixFile:
+def as_matrix(sheet: Sheet) -> MatrixFile:
     if sheet.ids is None and len(sheet.names) > 1:
         side, names = set(sheet.cells.column(0)), set(sheet.names_in_file()[1:])
         is_corner = sheet.has_header and sheet.names[0] not in side and (names <= side or names >= side)

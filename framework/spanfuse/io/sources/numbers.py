@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spanfuse.core.arrays import Bools, Floats
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, option
 
 # Copies of this size reuse their memory, where larger ones would each take fresh pages.
 _BLOCK_CELLS = 100_000
@@ -62,10 +62,10 @@ def _decimal_mark(texts: Any, is_plain: Bools, preferred: str | None, assume: Ca
     if not any(only.values()) and len(doubtful):
         raise DataError(
             f"the comma in {doubtful[0].as_py()!r} may be a decimal mark or separate thousands. "
-            "Give the decimal mark: --decimal , or --decimal ."
+            f"Give the decimal mark: {option('decimal', ',')} or {option('decimal', '.')}"
         )
     if only[","] > only["."]:
-        assume("the decimal mark is a comma (--decimal)")
+        assume(f"the decimal mark is a comma ({option('decimal')})")
         return ","
     return "."
 

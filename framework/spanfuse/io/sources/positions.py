@@ -9,7 +9,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Ints, Texts
 from spanfuse.data.words import is_numbering
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, option
 from spanfuse.io.sources.ids import SAMPLE_NAME, likely_ids
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import Match, match, share_letters
@@ -55,8 +55,8 @@ def check_order(title: str, ours: Mapping[str, Texts], other: str, theirs: Mappi
             raise DataError(
                 f"{title} ({own}) and {other} ({their}) seem to list the same samples in different orders, "
                 f"such as {one!r} and {two!r}. {cause}, so the rows cannot be joined. Give both files the "
-                "same ids, one for each row, and name them with --id. If only a part of each counts, give "
-                "--match-ids too."
+                f"same ids, one for each row, and name them with {option('id')}. If only a part of each "
+                f"counts, give {option('match_ids')} too."
             )
     for own, their in product(ours, theirs):
         if _names_samples(own) or _names_samples(their):
@@ -65,8 +65,8 @@ def check_order(title: str, ours: Mapping[str, Texts], other: str, theirs: Mappi
             if is_moved.sum() >= max(_FEWEST_SHARED, len(is_moved) / 10) and _are_ids(ours[own]):
                 raise DataError(
                     f"{title} ({own}) and {other} ({their}) share only {len(shared)} ids, such as "
-                    f"{shared[0]!r}, and in other rows. Give both columns one name, and join them with --id "
-                    "and --common-rows."
+                    f"{shared[0]!r}, and in other rows. Give both columns one name, and join them with "
+                    f"{option('id')} and {option('common_rows')}."
                 )
     return all(any(map(_are_ids, columns.values())) for columns in (ours, theirs))
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints, Texts
-from spanfuse.errors import DataError, choices, listed
+from spanfuse.errors import DataError, choices, listed, option
 from spanfuse.io.sources.cells import Cells, Lines, of_array, of_frame
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.layout import is_short_header
@@ -275,5 +275,6 @@ def number_repeats(names: Sequence[str]) -> tuple[list[str], dict[str, str]]:
 def repeated_columns(title: str, names: Sequence[str]) -> str:
     return (
         f"{title} has more than one column named {listed(list(dict.fromkeys(names)))}. Rename them, leave "
-        "them out with --drop or, if that row is no header, give --no-header or --skip-lines."
+        f"them out with {option('drop')} or, if that row is no header, give {option('header', False)} or "
+        f"{option('skip_lines')}."
     )

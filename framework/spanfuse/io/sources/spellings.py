@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from spanfuse.core.arrays import Texts
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, option
 
 Parts = tuple[str, ...]
 """An id's runs of letters and of digits."""
@@ -53,7 +53,8 @@ def shortener(rule: str | None) -> Shorten:
         pattern = re.compile(f"^.{{{rule}}}" if rule.isdecimal() else rule)
     except (re.error, OverflowError) as error:
         raise DataError(
-            f"--match-ids takes a number of characters or a regular expression, not {rule!r}: {error}."
+            f"{option('match_ids')} takes a number of characters or a regular expression, not {rule!r}: "
+            f"{error}."
         ) from None
 
     def part(text: str) -> str:

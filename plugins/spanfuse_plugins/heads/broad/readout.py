@@ -1,6 +1,5 @@
 """Ridge regression as the last step of a head, and the search for its penalty."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -19,6 +18,7 @@ from spanfuse.api import (
     Views,
     folds,
     slot,
+    warn,
 )
 from spanfuse.problems import Block, Coefficients, Ridge
 from spanfuse_plugins.encoders.tables import spaced_rows
@@ -43,12 +43,11 @@ def warn_if_raised(penalty: float, point: Coefficients) -> None:
     if point.penalty != penalty:
         from scipy.linalg import LinAlgWarning
 
-        warnings.warn(
+        warn(
             f"The Cholesky factorisation failed at a ridge of {penalty:.3g}, so {point.penalty:.3g} was "
             f"used. "
             "Raise `ridge`, or set `precision: double`.",
             LinAlgWarning,
-            stacklevel=3,
         )
 
 

@@ -1,7 +1,6 @@
 """Choose among member specs and their grids by cross-validation inside the training rows."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,6 +25,7 @@ from spanfuse.api import (
     cluster_threads,
     folds,
     spread,
+    warn,
 )
 from spanfuse_plugins.heads.fusion.base import Opinion, mixers, not_empty
 from spanfuse_plugins.heads.fusion.candidate import Candidate
@@ -158,7 +158,7 @@ class Select(Head):
 def _warn_of_failure(name: str, error: Exception) -> None:
     from sklearn.exceptions import FitFailedWarning
 
-    warnings.warn(f"The member {name!r} of 'select' is left out. {error}", FitFailedWarning, stacklevel=2)
+    warn(f"The member {name!r} of 'select' is left out. {error}", FitFailedWarning)
 
 
 def _tried(
