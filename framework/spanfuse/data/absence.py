@@ -7,6 +7,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools
 from spanfuse.data.forms import View
+from spanfuse.data.frames import by_position, is_sparse
 from spanfuse.data.gaps import BELOW_DETECTION, ZERO
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import GivenTable, SomeViews, Views
@@ -24,8 +25,8 @@ def absent_rows(view: View) -> Bools:
         return view.absent
     if isinstance(view, Pairwise):
         values, rows = view.matrix.values, view.positions
-    elif isinstance(view, GivenTable) and view.shape[1] and not hasattr(view.data, "tocsr"):
-        values, rows = getattr(view.data, "iloc", view.data), np.arange(len(view))
+    elif isinstance(view, GivenTable) and view.shape[1] and not is_sparse(view.data):
+        values, rows = by_position(view.data), np.arange(len(view))
     else:
         return np.zeros(len(view), bool)
     absent: Bools = np.array(pd.isna(values[rows, 0])) | np.array(pd.isna(values[rows, -1]))

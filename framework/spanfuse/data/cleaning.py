@@ -14,9 +14,17 @@ from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.memory import require_memory
 from spanfuse.data.forms import DenseTable, SparseTable, Table, View
+from spanfuse.data.frames import (
+    as_floats,
+    as_sparse,
+    by_position,
+    check_finite,
+    column_labels,
+    column_names,
+    is_pandas,
+)
 from spanfuse.data.gaps import BELOW_DETECTION, UNKNOWN, UNLISTED, ZERO, find_floors
 from spanfuse.data.ranges import FEWEST_NEW, Ranges
-from spanfuse.data.tables import as_floats, as_sparse, check_finite, column_labels, column_names
 from spanfuse.data.text_columns import (
     choose_categories,
     find_text_columns,
@@ -160,7 +168,7 @@ class TableColumns(Fitted):
 
     def in_order(self, view: View) -> View:
         """A frame that has the columns of the fit, with them in the order of the fit."""
-        if not (isinstance(view, GivenTable) and hasattr(view.data, "iloc")):
+        if not (isinstance(view, GivenTable) and is_pandas(view.data)):
             return view
         known = self.names or self._numbered()
         given = column_names(view.data) or column_labels(view.data)
@@ -242,9 +250,7 @@ class TableColumns(Fitted):
         values = np.zeros(data.shape)
         plain = np.setdiff1d(np.arange(self.width), [*worded, *self.categories])
         if len(plain):
-            values[:, plain] = as_floats(
-                data.iloc[:, plain] if hasattr(data, "iloc") else data[:, plain], what
-            )
+            values[:, plain] = as_floats(by_position(data)[:, plain], what)
         for at, column in worded.items():
             values[:, at], is_word = parse_numbers(column)
             if is_word.any() and at not in self.empty:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spanfuse.core.arrays import Bools, Floats
+from spanfuse.data.frames import is_pandas
 from spanfuse.errors import DataError, choices
 
 UNKNOWN, ZERO, BELOW_DETECTION = MEANINGS = ("unknown", "zero", "below-detection")
@@ -28,7 +29,7 @@ def assign_meanings(gaps: str | Mapping[str, str], tables: Collection[str]) -> d
 
 def recall_meaning(data: Any) -> str | None:
     """Return the meaning that a DataFrame from `read` carries. It says nothing of columns added since."""
-    meaning, width = data.attrs.get(MEANING, (None, 0)) if hasattr(data, "iloc") else (None, 0)
+    meaning, width = data.attrs.get(MEANING, (None, 0)) if is_pandas(data) else (None, 0)
     return meaning if meaning and data.ndim == 2 and data.shape[1] <= width else None
 
 

@@ -13,12 +13,12 @@ from spanfuse.core.fitted import Fitted
 from spanfuse.data.absence import absences, absent_rows, patterns
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
+from spanfuse.data.frames import as_floats, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import recall_meaning
 from spanfuse.data.landmarks import learn_landmarks
 from spanfuse.data.matching import TrainingColumns, learn_columns
 from spanfuse.data.pairwise import Pairwise
-from spanfuse.data.tables import as_floats
-from spanfuse.data.views import GivenTable, Views, is_arrow_backed, is_ragged
+from spanfuse.data.views import GivenTable, Views, is_ragged
 from spanfuse.errors import DataError, SpecError, difference, listed
 
 ONLY_VIEW = "X"
@@ -112,7 +112,8 @@ def as_views(X: Any) -> Views:
         return X
     if isinstance(X, Mapping) and not hasattr(X, "shape"):
         raise DataError("X is a mapping. To fuse its values as views, pass Views(X).")
-    if isinstance(X, View) or is_arrow_backed(X) or is_ragged(X) or _is_texts(X):
+    given, X = X, convert_table(X)
+    if isinstance(X, View) or is_ragged(X) or _is_texts(X):
         return Views({ONLY_VIEW: X})
     if getattr(getattr(X, "dtype", None), "names", None) or (
         isinstance(X, list) and X and isinstance(X[0], dict)
@@ -124,12 +125,10 @@ def as_views(X: Any) -> Views:
         )
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple):
         X = np.array(X, dtype=object) if any(isinstance(cell, str) for row in X for cell in row) else X
-    if hasattr(X, "tocsr") and len(X.shape) == 2 and min(X.shape) > 0:
-        return Views({ONLY_VIEW: X})
-    may_hold_text = hasattr(X, "columns") or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT")
-    is_whole = may_hold_text and len(X.shape) == 2 and min(X.shape) > 0
-    meaning = recall_meaning(X)
-    return Views({ONLY_VIEW: GivenTable(X if is_whole else as_floats(X, ONLY_VIEW), gap_meaning=meaning)})
+    is_kept = is_sparse(X) or is_pandas(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT")
+    # scikit-learn words the refusal of an empty or flat table.
+    table = X if is_kept and X.ndim == 2 and min(X.shape) > 0 else as_floats(X, ONLY_VIEW)
+    return Views({ONLY_VIEW: GivenTable(table, X is given, recall_meaning(X))})
 
 
 def refuse_unnamed_views(X: Any, y: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from spanfuse.core.arrays import Bools
+from spanfuse.data.frames import is_pandas
 from spanfuse.errors import DataError, listed
 
 
@@ -40,7 +41,7 @@ def joined(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
     return {
         name: (
             view.set_axis(texts[name]).reindex(list(known)).set_axis(index)
-            if hasattr(view, "iloc")
+            if is_pandas(view)
             else view.reindexed(list(known)),
             ~pd.Index(list(known)).isin(texts[name]),
         )
@@ -49,7 +50,7 @@ def joined(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
 
 
 def _labels(name: str, view: Any) -> pd.Index:
-    if hasattr(view, "iloc"):
+    if is_pandas(view):
         return view.index
     if hasattr(view, "reindexed") and view.row_labels() is not None:
         return pd.Index(view.row_labels())

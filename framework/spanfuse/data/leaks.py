@@ -14,8 +14,16 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.forms import Objects, View
+from spanfuse.data.frames import (
+    by_position,
+    dense_columns,
+    fullest_columns,
+    is_pandas,
+    is_sparse,
+    number_cells,
+)
 from spanfuse.data.giveaways import SEPARATES, Column, Outcome, find_giveaway
-from spanfuse.data.views import GivenTable, Views
+from spanfuse.data.views import GivenTable, Views, given_data
 from spanfuse.errors import listed
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_SPARSE_COLUMNS = 10, 4000, 10**7, 2000
@@ -24,8 +32,6 @@ _FIRST_ROWS, _N_SUSPECTS, _MOST_OUTCOMES, _MOST_WARNINGS = 24, 10, 20, 6
 _FALSE_ALARMS = 1e-3
 # More columns than this that each separate the classes show a real difference, and no leak.
 _MOST_SEPARATING = 2
-# Words are numbered from here, so that they differ from the numbers in their column.
-_FIRST_WORD = 2.0**50
 
 
 def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any] | None = None) -> list[str]:
@@ -68,7 +74,7 @@ def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any
 
 def _sample_rows(x: Views, y: NDArray[Any], groups: NDArray[Any] | None) -> Ints:
     """Choose the rows to look at, in a random order, so that rows with tied values follow no pattern."""
-    widths = (view.shape[1] for _, view in x.items() if not hasattr(getattr(view, "data", None), "tocsr"))
+    widths = (view.shape[1] for _, view in x.items() if not is_sparse(given_data(view)))
     most = np.clip(_MOST_CELLS // (sum(widths) + 1), _MOST_ROWS // 10, _MOST_ROWS)
     rows = np.random.default_rng(0).choice(len(x), min(len(x), most), replace=False)
     if groups is None:
@@ -90,44 +96,17 @@ def _split_outcomes(y: NDArray[Any], has_classes: bool) -> Iterator[Outcome]:
         yield Outcome("the target", values.astype(np.float64), has_classes)
 
 
-def has_cells(view: GivenTable) -> bool:
-    """Return False for a table of records, which a model refuses with a message of its own."""
-    return not (isinstance(view.data, np.ndarray) and view.data.dtype.names)
-
-
 def read_numbers(view: View, rows: Ints) -> tuple[pd.Index, Floats, Bools]:
     """Return the columns' names, these rows as numbers with NaN for a gap, and which columns hold words.
 
     The rows are in rising order, so that a table whose rows are all wanted need not be copied.
     """
-    data: Any = view.data if isinstance(view, GivenTable) and has_cells(view) else np.empty((len(view), 0))
+    data = view.data if isinstance(view, GivenTable) else np.empty((len(view), 0))
     if isinstance(view, Objects) and isinstance(view.items[0], str):
         data = view.items[:, None]
-    names = data.columns if hasattr(data, "iloc") else pd.RangeIndex(data.shape[1])
-    if hasattr(data, "tocsr"):
-        data = data[rows]
-        fullest = np.argsort(-np.bincount(data.indices, minlength=len(names)))[:_MOST_SPARSE_COLUMNS]
-        names, frame = names[fullest], pd.DataFrame(data[:, fullest].toarray(), copy=False)
-    else:
-        frame = pd.DataFrame(data if len(rows) == len(view) else GivenTable(data).take(rows).data, copy=False)
-    dtypes = frame.dtypes
-    is_text = ~dtypes.isin([one for one in dtypes.unique() if one.kind in "biuf"]).to_numpy()
-    if not is_text.any():
-        return names, frame.to_numpy(np.float64, na_value=np.nan), is_text
-    values = np.empty(frame.shape)
-    values[:, ~is_text] = frame.iloc[:, ~is_text].to_numpy(np.float64, na_value=np.nan)
-    values[:, is_text] = _number_cells(frame.iloc[:, is_text].to_numpy(object))
-    return names, values, is_text & (values >= _FIRST_WORD).any(axis=0)
-
-
-def _number_cells(cells: NDArray[np.object_]) -> Floats:
-    try:
-        codes, distinct = pd.factorize(cells.ravel())
-    except TypeError:  # Cells that hold lists are no features of a table.
-        return np.full(cells.shape, np.nan)
-    numbers = pd.to_numeric(pd.Series(distinct, dtype=object).map(str), errors="coerce").to_numpy(np.float64)
-    numbers = np.where(np.isnan(numbers), _FIRST_WORD + np.arange(len(numbers)), numbers)
-    return np.asarray(np.append(numbers, np.nan)[codes]).reshape(cells.shape)
+    data = data if len(rows) == len(view) else by_position(data)[rows]
+    columns = fullest_columns(data, _MOST_SPARSE_COLUMNS) if is_sparse(data) else np.arange(data.shape[1])
+    return data.columns if is_pandas(data) else pd.Index(columns), *number_cells(dense_columns(data, columns))
 
 
 def _find_codes(is_whole: Bools, is_text: Bools) -> list[int]:

@@ -11,8 +11,8 @@ from spanfuse.core.fitted import Fitted
 from spanfuse.data.absence import absent_rows
 from spanfuse.data.block_sketch import BlockSketch
 from spanfuse.data.forms import Proximity
+from spanfuse.data.frames import check_finite
 from spanfuse.data.pairwise import Matrix, Pairwise, asymmetry, checksum, is_symmetric
-from spanfuse.data.tables import check_finite
 from spanfuse.data.views import counting
 from spanfuse.errors import DataError, listed
 

@@ -14,8 +14,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.forms import View
-from spanfuse.data.tables import as_floats
-from spanfuse.data.views import is_arrow_backed
+from spanfuse.data.frames import as_floats, convert_table, is_pandas
 from spanfuse.errors import DataError, listed
 
 # Wide enough for a matrix computed in float32 or printed to six digits.
@@ -98,7 +97,7 @@ class Pairwise(View):
         self, matrix: Any, rows: Iterable[object] | None, columns: Iterable[object] | None, diagonal: Any
     ) -> None:
         what = f"The {self.form} matrix"
-        matrix = matrix.to_pandas() if is_arrow_backed(matrix) else matrix
+        matrix = convert_table(matrix)
         if len(getattr(matrix, "shape", ())) == 1:
             raise DataError(f"{what} has one dimension. Expand a condensed one with scipy's squareform.")
         if len(getattr(matrix, "shape", ())) > 2 or (isinstance(matrix, list) and np.ndim(matrix[:1]) > 2):
@@ -106,7 +105,7 @@ class Pairwise(View):
         # A copy, so that later edits to the array cannot outdate its digests.
         values = np.array(as_floats(matrix, what), order="C")
         values.flags.writeable = False
-        if hasattr(matrix, "iloc"):
+        if is_pandas(matrix):
             rows = _named(matrix.index) if rows is None else rows
             columns = _named(matrix.columns) if columns is None else columns
         row_labels = _labels(rows, values.shape[0], what, "row")

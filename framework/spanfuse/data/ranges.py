@@ -9,6 +9,7 @@ import numpy as np
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import SparseTable, Table
+from spanfuse.data.frames import dense_columns, fullest_columns
 
 _MOST_ROWS, _MOST_SPARSE_COLUMNS = 1000, 2000
 # A column with fewer values off either end of its range has not shown what its values are like.
@@ -41,8 +42,7 @@ class Ranges(Fitted):
         """`fills` has what stands in for each column's gaps, or NaN if it has none."""
         columns = np.flatnonzero(are_numbers)
         if isinstance(table, SparseTable):
-            counts = np.bincount(table.values.indices, minlength=table.shape[1])
-            columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS])
+            columns = fullest_columns(table.values, _MOST_SPARSE_COLUMNS)
         values = some_columns(table, columns)
         low, high, sample = values.min(axis=0), values.max(axis=0), values[_some_rows(len(values))]
         are_gaps = sample == fills[columns]
@@ -107,9 +107,9 @@ class Ranges(Fitted):
 
 def some_columns(table: Table, columns: Ints) -> Floats:
     """Of a table as it was cleaned."""
-    if isinstance(table, SparseTable):
-        return np.asarray(table.values[:, columns].toarray())
-    return np.asarray(table.dense() if len(columns) == table.shape[1] else table.dense()[:, columns])
+    return np.asarray(
+        dense_columns(table.values if isinstance(table, SparseTable) else table.dense(), columns)
+    )
 
 
 def _some_rows(n_rows: int) -> slice:

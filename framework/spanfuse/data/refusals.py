@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats
 from spanfuse.data.follow_up import INTERVALS
-from spanfuse.data.leaks import find_leaks, has_cells, read_numbers
+from spanfuse.data.frames import by_position, is_sparse, number_cells
+from spanfuse.data.leaks import find_leaks, read_numbers
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import loose
 from spanfuse.errors import DataError
@@ -38,7 +39,7 @@ def refuse_certain_leaks(
             "each censored row the time up to which it was followed."
         )
     for name, view in x.items():
-        if not isinstance(view, GivenTable) or hasattr(view.data, "tocsr") or not has_cells(view):
+        if not isinstance(view, GivenTable) or is_sparse(view.data):
             continue
         frame = pd.DataFrame(view.data, copy=False)
         for target, column in _find_copies(frame, y, has_classes, target_names or y.dtype.names or ()):
@@ -103,8 +104,7 @@ def _find_starts(view: GivenTable, stops: Floats) -> Iterator[object]:
     may_start = ((top >= 0) & (top < stops[rows, None])).all(axis=0)
     ordered = np.sort(stops)
     for at in np.flatnonzero(may_start)[np.isin(top[:, may_start].max(axis=0), [0, *stops])][:_FIRST_ROWS]:
-        column = GivenTable(getattr(view.data, "iloc", view.data)[:, [at]])
-        starts = read_numbers(column, np.arange(len(stops)))[1][:, 0]
+        starts = number_cells(by_position(view.data)[:, [at]])[0][:, 0]
         later, counts = np.unique(starts[starts != 0], return_counts=True)
         n_joined = np.minimum(
             counts, ordered.searchsorted(later, "right") - ordered.searchsorted(later)

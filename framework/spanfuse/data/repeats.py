@@ -1,6 +1,7 @@
 """Rows that are copies of each other. A split that parts them tests a model on what it was trained on."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from spanfuse.core.arrays import Ints
 from spanfuse.data.absence import patterns
 from spanfuse.data.forms import Objects, Proximity, SparseTable, Table, View
+from spanfuse.data.frames import is_pandas, is_sparse, number_cells
 from spanfuse.data.pairwise import Pairwise
-from spanfuse.data.views import GivenTable, Views
+from spanfuse.data.views import GivenTable, Views, given_data
 
 # A smaller share of copies cannot move a score by more than itself.
 _LEAST_SHARE = 0.02
@@ -31,11 +33,8 @@ def row_kinds(x: Views) -> Ints:
 
 def _keys(view: View) -> Iterable[Any]:
     """Arrays that together tell the rows apart. In a tall table, the first few columns often do."""
-    if (
-        isinstance(data := getattr(view, "data", None), pd.DataFrame)
-        and len(data) > _SAMPLE_ROWS > data.shape[1]
-    ):
-        return (_numbers(GivenTable(data.iloc[:, [at]]))[:, 0].view(np.int64) for at in range(data.shape[1]))
+    if is_pandas(data := given_data(view)) and len(data) > _SAMPLE_ROWS > data.shape[1]:
+        return (number_cells(column)[0][:, 0].view(np.int64) for _, column in data.items())
     return [np.fromiter(map(hash, _contents(view)), np.int64)]
 
 
@@ -58,9 +57,9 @@ def copy_groups(x: Views) -> Ints | None:
         return None
     possible = 1
     for _, view in x[:_SAMPLE_ROWS].items():
-        if not isinstance(view, GivenTable | Table) or _sparse_rows(view) is not None:
+        if not isinstance(view, GivenTable | Table) or is_sparse(values := _read_values(view)):
             return kinds
-        for column in _numbers(view).T:
+        for column in values.T:
             if (possible := possible * len(pd.unique(column))) > len(x) ** 2:
                 return kinds
     return None
@@ -79,15 +78,14 @@ def _copies_by_pattern(x: Views) -> Ints | None:
 def _contents(view: View) -> Iterable[object]:
     if isinstance(view, Objects):
         return map(_content, view.items)
-    if (values := _sparse_rows(view)) is not None:
-        ends = values.indptr[1:-1]
-        pairs = zip(np.split(values.indices, ends), np.split(values.data, ends), strict=True)
-        return (columns.tobytes() + entries.tobytes() for columns, entries in pairs)
     if isinstance(view, Pairwise):
         return (view.matrix.values[at].tobytes() for at in view.positions)
-    if isinstance(view, GivenTable | Table | Proximity):
-        return (row.tobytes() for row in _numbers(view))
-    return range(len(view))
+    if not isinstance(view, GivenTable | Table | Proximity):
+        return range(len(view))
+    if not is_sparse(values := _read_values(view)):
+        return (row.tobytes() for row in values)
+    spans = (slice(*ends) for ends in pairwise(values.indptr))
+    return (values.indices[span].tobytes() + values.data[span].tobytes() for span in spans)
 
 
 def _content(item: object) -> object:
@@ -96,18 +94,9 @@ def _content(item: object) -> object:
     return repr(item) if isinstance(item, list | tuple | dict) or item.__hash__ is None else item
 
 
-def _numbers(view: Any) -> Any:
-    if not isinstance(view, GivenTable):
-        return np.asarray(view.values if isinstance(view, Proximity) else view.dense())
-    if isinstance(view.data, np.ndarray) and view.data.dtype.kind in "biuf":
-        return view.data
-    frame = pd.DataFrame(view.data)
-    codes = [
-        pd.factorize(column.astype(str))[0] for _, column in frame.select_dtypes(exclude="number").items()
-    ]
-    return np.column_stack([frame.select_dtypes("number").to_numpy(np.float64, na_value=np.nan), *codes])
-
-
-def _sparse_rows(view: View) -> Any:
-    values = view.values if isinstance(view, SparseTable) else getattr(view, "data", None)
-    return values if hasattr(values, "indptr") else None
+def _read_values(view: GivenTable | Table | Proximity) -> Any:
+    """Return the view's cells as a CSR matrix or as an array of numbers."""
+    if isinstance(view, GivenTable):
+        is_numeric = not is_pandas(view.data) and view.data.dtype.kind in "biuf"
+        return view.data if is_numeric or is_sparse(view.data) else number_cells(view.data)[0]
+    return view.values if isinstance(view, SparseTable | Proximity) else np.asarray(view.dense())

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, View
+from spanfuse.data.frames import dense_columns, fullest_columns
 from spanfuse.data.views import Views
 from spanfuse.data.words import loose
 
@@ -143,7 +144,7 @@ def _cell_width(nearest: Floats) -> float:
 def _spread_columns(view: View) -> Ints:
     """Pick evenly spaced columns or, of a sparse table, the fullest."""
     if isinstance(view, SparseTable):
-        return np.argsort(-np.bincount(view.values.indices, minlength=view.shape[1]))[:_MOST_COLUMNS]
+        return fullest_columns(view.values, _MOST_COLUMNS)
     return np.arange(0, view.shape[1], -(-view.shape[1] // _MOST_COLUMNS) or 1)
 
 
@@ -151,11 +152,8 @@ def _numbers(view: Any, columns: Ints) -> Floats | None:
     if isinstance(view, Objects):
         rows = [_item_numbers(item) for item in view.items]
         return None if any(row is None for row in rows) else np.array(rows, np.float64)
-    if isinstance(view, SparseTable):
-        return np.asarray(view.values[:, columns].toarray())
-    if not isinstance(view, DenseTable | Proximity):
-        return None
-    return np.asarray(view.values if len(columns) == view.shape[1] else view.values[:, columns])
+    has_values = isinstance(view, DenseTable | SparseTable | Proximity)
+    return np.asarray(dense_columns(view.values, columns)) if has_values else None
 
 
 def _item_numbers(item: object) -> Any:

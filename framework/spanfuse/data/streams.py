@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanfuse.data.frames import by_position, is_pandas
 from spanfuse.data.parquet import check_alike, parquet_files
 from spanfuse.errors import DataError, choices
 
@@ -102,15 +103,14 @@ def slices(X: Any) -> Iterator[Any]:
     if len(shape) != 2 or shape[0] <= (step := chunk_rows(shape[1])):
         yield X
         return
-    rows = X.iloc if hasattr(X, "iloc") else X.tocsr() if hasattr(X, "tocsr") else X
-    yield from (rows[start : start + step] for start in range(0, shape[0], step))
+    yield from (by_position(X)[start : start + step] for start in range(0, shape[0], step))
 
 
 def stacked(chunks: list[Chunk]) -> Chunk:
     def joined(pieces: Sequence[Any]) -> Any:
         if pieces[0] is None:
             return None
-        if not hasattr(pieces[0], "iloc"):
+        if not is_pandas(pieces[0]):
             return np.concatenate(pieces)
         return pd.concat(pieces, ignore_index=any(piece.index.name is None for piece in pieces))
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
 from spanfuse.data.forms import View
-from spanfuse.data.tables import as_floats, check_finite
+from spanfuse.data.frames import as_floats, check_finite
 from spanfuse.data.times import ADVICE, moments
 from spanfuse.data.views import Views, counting
 from spanfuse.data.words import loose

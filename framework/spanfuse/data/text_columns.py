@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats, Texts
+from spanfuse.data.frames import column_kinds, dense_columns, is_pandas
 from spanfuse.data.words import GAPS, are_strays
 
 # Among more categories than this, one that occurs once is an id or a slip, and gets no column.
@@ -17,17 +18,13 @@ _WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")
 
 
 def get_column(data: Any, at: int) -> pd.Series:
-    if hasattr(data, "iloc"):
-        return data.iloc[:, at]
-    return pd.Series(data[:, [at]].toarray()[:, 0] if hasattr(data, "toarray") else np.asarray(data[:, at]))
+    """Return one column of any table."""
+    return data.iloc[:, at] if is_pandas(data) else pd.Series(np.ravel(dense_columns(data, np.array([at]))))
 
 
 def find_text_columns(data: Any) -> dict[int, pd.Series]:
-    if hasattr(data, "iloc"):
-        kinds = [dtype.kind for dtype in data.dtypes]
-    else:
-        kinds = [data.dtype.kind] * data.shape[1] if isinstance(data, np.ndarray) else []
-    columns = {at: get_column(data, at) for at, kind in enumerate(kinds) if kind in "OUT"}
+    """Return by position the columns that hold any text, or have the dtype `category`."""
+    columns = {at: get_column(data, at) for at, kind in enumerate(column_kinds(data)) if kind in "OUT"}
     return {
         at: column
         for at, column in columns.items()

@@ -12,6 +12,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Device, Ints
 from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
+from spanfuse.data.frames import by_position, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import assign_meanings, recall_meaning
 from spanfuse.data.joining import joined
 from spanfuse.errors import DataError, choices
@@ -65,11 +66,7 @@ class Views(Rows):
             raise DataError(f"The views differ in length, but must describe the same rows: {lengths} rows.")
         compared = self.items() if len(given) > 1 else ()
         labels = {name: found for name, view in compared if (found := view.row_labels()) is not None}
-        frames = {
-            name: view.data
-            for name, view in compared
-            if isinstance(view, GivenTable) and hasattr(view.data, "iloc")
-        }
+        frames = {name: data for name, view in compared if is_pandas(data := given_data(view))}
         for name, other in combinations(frames, 2):
             _check_id_columns(f"The views {name!r} and {other!r}", frames[name], frames[other])
         for name, other in combinations(labels, 2):
@@ -103,7 +100,7 @@ class Views(Rows):
     def index(self) -> pd.Index:
         """The rows' labels, from the first view that has any, or else their positions."""
         for view in self._views.values():
-            if isinstance(view, GivenTable) and view.is_indexed and hasattr(view.data, "iloc"):
+            if isinstance(view, GivenTable) and view.is_indexed and is_pandas(view.data):
                 return view.data.index
         labels = next(filter(None, (view.row_labels() for view in self._views.values())), None)
         return pd.RangeIndex(len(self)) if labels is None else pd.Index(labels)
@@ -212,22 +209,16 @@ class GivenTable(View):
         return self.data.shape[0], self.data.shape[1]
 
     def take(self, rows: Ints) -> Self:
-        data = self.data.iloc[rows] if hasattr(self.data, "iloc") else self.data[rows]
+        data = by_position(self.data)[rows]
         return replace(self, data=data, absent=None if self.absent is None else self.absent[rows])
 
     def row_labels(self) -> list[str] | None:
-        return (
-            [str(label) for label in self.data.index]
-            if self.is_indexed and hasattr(self.data, "iloc")
-            else None
-        )
+        return list(map(str, self.data.index)) if self.is_indexed and is_pandas(self.data) else None
 
 
-def is_arrow_backed(data: Any) -> bool:
-    """Whether this is a frame of polars or a table of Arrow."""
-    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
-        raise DataError("A lazy frame has no rows yet. Pass frame.collect().")
-    return not hasattr(data, "iloc") and hasattr(data, "to_pandas") and hasattr(data, "schema")
+def given_data(view: View) -> Any:
+    """Return the array, sparse matrix or DataFrame of a table as the user gave it, and otherwise None."""
+    return view.data if isinstance(view, GivenTable) else None
 
 
 def is_ragged(data: Any) -> bool:
@@ -248,17 +239,18 @@ def _as_view(name: str, data: Any) -> View:
         return data
     if data is None:
         raise DataError(f"The view {name!r} is None. If no row has that view, leave it out.")
-    if is_arrow_backed(data):
-        return GivenTable(data.to_pandas(), is_indexed=False)
-    if hasattr(data, "tocsr"):
-        return GivenTable(data.tocsr())
-    if hasattr(data, "iloc") and (data.ndim == 2 or data.dtype.kind in "biuf"):
-        return GivenTable(data if data.ndim == 2 else data.to_frame(), gap_meaning=recall_meaning(data))
+    given, data = data, convert_table(data)
+    if is_sparse(data):
+        return GivenTable(data)
+    if is_pandas(data) and (data.ndim == 2 or data.dtype.kind in "biuf"):
+        return GivenTable(data if data.ndim == 2 else data.to_frame(), data is given, recall_meaning(data))
     if is_ragged(data):
         return Objects(np.fromiter(data, dtype=object))
     # Otherwise NumPy would pad every text to the longest, and turn a gap among them into the word "nan".
     has_text = isinstance(data, list | tuple) and any(isinstance(item, str) for item in data)
     values = np.asanyarray(data, dtype=object if has_text else None)
+    if values.dtype.names:
+        raise DataError(f"The view {name!r} holds records. Make a table of them with pandas.DataFrame.")
     if values.ndim not in (1, 2):
         raise DataError(
             f"The view {name!r} has {values.ndim} dimensions; give it one row for each sample. Each kernel "
@@ -277,8 +269,7 @@ def _check_id_columns(what: str, first: pd.DataFrame, second: pd.DataFrame) -> N
         if is_id and set(one) == set(other) and one.tolist() != other.tolist():
             raise DataError(
                 f"{what} have the same ids in the column {name!r}, but in different orders. Rows are paired "
-                "by "
-                "position, so sort both by it, and then drop it."
+                "by position, so sort both by it, and then drop it."
             )
 
 
@@ -304,3 +295,7 @@ def check_same_rows(what: str, first: list[str], second: list[str], strict: bool
         f"{what} have differing indexes: row {row} is {first[row]!r} in one and {second[row]!r} in the "
         "other. Put the rows in the same order, or drop the labels."
     )
+
+
+def is_arrow_backed(data: Any) -> bool:
+    return not is_pandas(data) and is_pandas(convert_table(data))

@@ -26,12 +26,13 @@ from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import patterns
 from spanfuse.data.batches import batches
 from spanfuse.data.forms import DenseTable, Proximity, Rows
+from spanfuse.data.frames import convert_table
 from spanfuse.data.gaps import ZERO
 from spanfuse.data.intake import as_views, on_backend
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.streams import as_stream, is_stream, slices
 from spanfuse.data.study import Study
-from spanfuse.data.views import Views, is_arrow_backed
+from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.conformal import error_limits
@@ -177,7 +178,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """
         if not self.__sklearn_is_fitted__():
             return self._adopt(*Fit.of(self, y).begun(X, y, sample_weight, classes))
-        X = X.to_pandas() if is_arrow_backed(X) else X
+        X = convert_table(X)
         self._check_columns(X)
         return self._adopt(
             *Fit.of(self, y).resumed((self._model, self._settings), X, y, sample_weight, classes)
@@ -330,7 +331,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """Nothing is converted or read whole."""
         check_is_fitted(self)
         model, start, X = self._model, 0, X.X if isinstance(X, Dataset) else X
-        X = X.to_pandas() if is_arrow_backed(X) else X
+        X = convert_table(X)
         if isinstance(X, str) and any(view.form == "sequence" for view in model.schema.views.values()):
             raise DataError("X is one string. Pass a list, with a text or path for each row.")
         stream = as_stream(X, columns=getattr(model.schema.only_table, "names", None))

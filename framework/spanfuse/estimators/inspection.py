@@ -13,8 +13,9 @@ from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats
 from spanfuse.data.follow_up import as_records
+from spanfuse.data.frames import convert_table
 from spanfuse.data.targets import as_labels, as_quantities, check_length, warn_if_reordered
-from spanfuse.data.views import Views, is_arrow_backed
+from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, listed
 from spanfuse.estimators import linear_parts
 from spanfuse.estimators.importance import importance
@@ -96,7 +97,7 @@ class Inspection:
             X, y = X.X if X.is_test is None else X.rows(rows), None if X.y is None else X.y[rows]
         if y is None:
             raise DataError("importance needs the rows' targets.")
-        X = X.to_pandas() if is_arrow_backed(X) else X
+        X = convert_table(X)
         self._check_columns(X)
         warn_if_reordered(y, X)
         x, rng = self._model.schema.read(X), np.random.default_rng(random_state)

@@ -11,6 +11,7 @@ import numpy as np
 
 from spanfuse.core.arrays import Ints
 from spanfuse.core.progress import Progress
+from spanfuse.data.frames import by_position
 from spanfuse.data.streams import Chunk, Part, Stream, chunks_of, stacked
 from spanfuse.data.targets import as_labels, encode_labels
 from spanfuse.errors import DataError
@@ -54,8 +55,7 @@ def _surveyed(drawn: Ints, has_labels: bool, part: Part, start: int) -> Survey:
     samples, totals = [], Counter[Any]()
     for rows, y, weight in chunks_of(part):
         own = drawn[(drawn >= start) & (drawn < start + len(rows))] - start
-        picked = rows.iloc[own] if hasattr(rows, "iloc") else rows[own]
-        samples.append((picked, y[own], None if weight is None else weight[own]))
+        samples.append((by_position(rows)[own], y[own], None if weight is None else weight[own]))
         if has_labels:
             with counting_from(start):
                 classes, labels = encode_labels(as_labels(y), len(y) > 1000)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.frames import is_sparse
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.errors import DataError
@@ -179,7 +180,7 @@ def _match_rows(model: Model, sketch: Sketch, views: Views) -> _Matches:
 
 def _has_new_gaps(known: object, view: object) -> Any:
     """Whether each row has a gap where no training row had one, as if a training row had lost a value."""
-    if not isinstance(known, TableColumns) or not isinstance(view, GivenTable) or hasattr(view.data, "tocsr"):
+    if not isinstance(known, TableColumns) or not isinstance(view, GivenTable) or is_sparse(view.data):
         return np.False_
     gaps = np.asarray(pd.isna(known.in_order(view).data))  # type: ignore[attr-defined]
     return np.delete(gaps, [*known.n_gaps, *known.categories], axis=1).any(axis=1)
