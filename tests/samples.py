@@ -15,6 +15,7 @@ from spanfuse import Similarity, Views
 from spanfuse.api import Code, DenseTable, Target
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_spec
+from spanfuse.tasks.registry import CLASSIFICATION
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -86,7 +87,7 @@ def paper_blobs(n_rows):
 
 def target(labels, **known):
     code = Code(np.eye(labels.max() + 1))
-    return Target(code.matrix[labels], labels, code, np.ones(len(labels)), **known)
+    return Target(code.matrix[labels], labels, code, np.ones(len(labels)), **known, task=CLASSIFICATION)
 
 
 def write_anndata(group, table, kind="dense"):

@@ -1,10 +1,8 @@
 """What a plugin is written against, together with `spanfuse.problems`. The built-ins use nothing else."""
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound, spectral_norm
-from spanfuse.contracts.code import Code, Decoder
+from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore, slot
-from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map
 from spanfuse.contracts.evolution import (
@@ -17,16 +15,13 @@ from spanfuse.contracts.evolution import (
     Schedule,
     Stopper,
 )
-from spanfuse.contracts.follow_up import FollowUp, RiskSets
-from spanfuse.contracts.hazard import Hazard, brier_errors
-from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Pilot, Scorer, SummingHead, Term
+from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, SummingHead, Term
 from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.contracts.sums import Sums
-from spanfuse.contracts.target import HeldOut, Target
-from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance
+from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance, spectral_norm
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.fitted import Fitted, Section
 from spanfuse.core.grids import expand_grid
@@ -55,14 +50,24 @@ from spanfuse.errors import (
 from spanfuse.runtime.cluster import cluster_threads, spread
 from spanfuse.runtime.hooks import hookimpl
 from spanfuse.runtime.unpackaged import register
+from spanfuse.selection.encoding import Encoded
+from spanfuse.selection.head_trials import HeadTrials
+from spanfuse.selection.search import Selection, Trials, select
+from spanfuse.selection.splits import folds, with_held_out
 from spanfuse.specs import build as _build  # noqa: F401 (it lets a component's slots be written by name)
 from spanfuse.specs.cross_validation import CrossValidation
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.members import Handover, fit_members
 from spanfuse.specs.spec import Spec
-from spanfuse.validation.calibration import cross_entropy, fit_offsets, fit_temperature, log_probabilities
-from spanfuse.validation.concordance import concordance
-from spanfuse.validation.splits import folds
+from spanfuse.tasks.base import HeldOut, Target, Task
+from spanfuse.tasks.calibration import Calibration, ScoreClip
+from spanfuse.tasks.code import Code, Decoder
+from spanfuse.tasks.conformity import Conformity
+from spanfuse.tasks.hazard import Hazard
+from spanfuse.tasks.metrics.concordance import concordance
+from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION
+from spanfuse.tasks.risk_sets import FollowUp, RiskSets
+from spanfuse.tasks.softmax import Pilot, fit_temperature, log_probabilities
 
 __all__ = [
     "Aligner",
@@ -70,6 +75,7 @@ __all__ = [
     "Assay",
     "Backend",
     "Bound",
+    "Calibration",
     "Canvas",
     "Code",
     "Codebook",
@@ -84,6 +90,7 @@ __all__ = [
     "DenseTable",
     "Design",
     "Dissimilarity",
+    "Encoded",
     "Encoder",
     "File",
     "Fitted",
@@ -96,6 +103,7 @@ __all__ = [
     "Handover",
     "Hazard",
     "Head",
+    "HeadTrials",
     "HeldOut",
     "Interpolator",
     "Ints",
@@ -119,14 +127,18 @@ __all__ = [
     "Proximity",
     "Pruner",
     "Ranker",
+    "REGRESSION",
+    "CLASSIFICATION",
     "Reader",
     "Rehearsal",
     "Reweighter",
     "RiskSets",
     "Sampler",
     "Schedule",
+    "ScoreClip",
     "Scorer",
     "Section",
+    "Selection",
     "Shift",
     "Similarity",
     "Solution",
@@ -141,21 +153,20 @@ __all__ = [
     "Sums",
     "Table",
     "Target",
+    "Task",
     "Term",
     "TooLargeError",
+    "Trials",
     "UnfamiliarRowsWarning",
     "View",
     "ViewRefusedError",
     "Views",
     "affine_bound",
-    "brier_errors",
     "chained",
     "cluster_threads",
     "concordance",
-    "cross_entropy",
     "expand_grid",
     "fit_members",
-    "fit_offsets",
     "fit_temperature",
     "folds",
     "hookimpl",
@@ -167,6 +178,7 @@ __all__ = [
     "register",
     "require_memory",
     "scaled_bound",
+    "select",
     "silence_logs",
     "silence_warnings",
     "slot",
@@ -174,4 +186,5 @@ __all__ = [
     "spread",
     "warn",
     "warn_stopped_early",
+    "with_held_out",
 ]

@@ -8,13 +8,13 @@ from typing import Any
 
 from spanfuse.contracts.component import Component, plain, slots_of
 from spanfuse.contracts.encoder import ViewReader
-from spanfuse.contracts.task import TASKS
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import SpecError
 from spanfuse.specs.schema import default_of
 from spanfuse.specs.space import Space
 from spanfuse.specs.spec import Spec
 from spanfuse.specs.writing import inline
+from spanfuse.tasks.registry import TASKS
 
 
 def space_as_yaml(space: Mapping[str, Any], title: str = "search") -> str:

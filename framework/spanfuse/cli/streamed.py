@@ -10,7 +10,6 @@ import pandas as pd
 
 from spanfuse.cli.parsing import class_weight_of
 from spanfuse.cli.predictions import Uncertainty, prediction_table
-from spanfuse.contracts.task import REGRESSION, task_named
 from spanfuse.core.notes import note, warn
 from spanfuse.core.progress import ShownProgress
 from spanfuse.data.intake import ONLY_VIEW
@@ -19,7 +18,7 @@ from spanfuse.data.study import Study
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.estimators.fitting import Fit
+from spanfuse.estimators.fitting import ModelFitter
 from spanfuse.estimators.increments import summing_head
 from spanfuse.evaluation.models import Run
 from spanfuse.inputs.reading_record import ReadingRecord
@@ -29,6 +28,7 @@ from spanfuse.io.row_numbers import index_columns
 from spanfuse.io.sources.bundled import BUNDLED
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.sheet import Sheet, from_frame
+from spanfuse.tasks.registry import REGRESSION, task_named
 
 _TASK_ROWS = 20_000
 
@@ -81,7 +81,7 @@ def fitted(
     if class_weight:
         labels = np.array(list({label for part in _column(folder, target) for label in part.unique()}))
         model.set_params(class_weight=class_weight_of(class_weight, labels))
-    state, settings = Fit.of(model, target).anew(folder, target, None, None, None, names)
+    state, settings = ModelFitter.of(model, target).fit(folder, target, None, None, None, names)
     reading = ReadingRecord(
         list(top.names), True, {ONLY_VIEW: names}, id_name or top.id_name, {"target": [target]}
     )

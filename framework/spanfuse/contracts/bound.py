@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Floats, spectral_norm
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
@@ -17,8 +17,8 @@ array in `weight_fields` by `noise`. Rows are measured by Euclidean norm, all vi
 spectral norm."""
 
 
-class Stage(Fitted):
-    """A fitted part that rows pass through."""
+class Bounded(Fitted):
+    """A fitted part that rows pass through, and that may bound how far its output can move."""
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         """The bound at the rows `x`. It must not fall as either argument grows."""
@@ -26,21 +26,6 @@ class Stage(Fitted):
             f"This model has no certificate: its fitted part {type(self).__name__} states no bound on how "
             "far its output can move. The parts of the broad-learning specs, such as bls and ahse, do."
         )
-
-
-def spectral_norm(matrix: Floats) -> float:
-    """The largest singular value, which bounds how much a matrix can stretch a row.
-
-    Parameters
-    ----------
-    matrix : array
-
-    Returns
-    -------
-    float
-    """
-    short = np.asarray(matrix.T if len(matrix) > matrix.shape[1] else matrix, dtype=np.float64)
-    return float(np.sqrt(np.linalg.eigvalsh(short @ short.T)[-1]))
 
 
 def affine_bound(rows: Floats, matrix: Floats) -> Bound:

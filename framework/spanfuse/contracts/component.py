@@ -14,9 +14,9 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, 
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
-from spanfuse.contracts.task import Task
 from spanfuse.data.forms import Forms
 from spanfuse.errors import SpecError
+from spanfuse.tasks.base import Task
 
 T = TypeVar("T")
 

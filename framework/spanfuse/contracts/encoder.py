@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.bound import Bound, Stage, scaled_bound
+from spanfuse.contracts.bound import Bound, Bounded, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import DenseTable, Forms, Table, View
 from spanfuse.data.gaps import find_floors
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, choices, option
+from spanfuse.tasks.base import Target
 
 
 class ViewReader(Component):
@@ -65,7 +65,7 @@ class ViewReader(Component):
         return form in self.accepts
 
 
-class Map(Stage, ABC):
+class Map(Bounded, ABC):
     """A fitted encoder."""
 
     @abstractmethod

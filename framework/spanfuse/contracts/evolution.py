@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats
+from spanfuse.tasks.base import Target
 
 
 class Ranker(Component):

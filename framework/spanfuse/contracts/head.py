@@ -9,19 +9,19 @@ import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.bound import Stage
-from spanfuse.contracts.code import Code
+from spanfuse.contracts.bound import Bounded
 from spanfuse.contracts.component import Component
-from spanfuse.contracts.conformity import Conformity
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.hazard import Hazard
 from spanfuse.contracts.sums import Sums
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance
 from spanfuse.data.batches import in_batches
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import ViewRefusedError
+from spanfuse.tasks.base import Target
+from spanfuse.tasks.calibration import Calibration
+from spanfuse.tasks.code import Code
+from spanfuse.tasks.softmax import Pilot
 
 
 class Term(str):
@@ -72,7 +72,7 @@ class LinearForm:
     """The `Target.positions()` of those rows."""
 
 
-class Scorer(Stage, ABC):
+class Scorer(Bounded, ABC):
     """A fitted head."""
 
     @abstractmethod
@@ -99,16 +99,8 @@ class Scorer(Stage, ABC):
         """For a head that narrows its input step by step, the columns in its last step."""
         return None
 
-    def is_calibrated(self) -> bool:
-        """Whether the softmax of the scores already gives the classes' probabilities."""
-        return False
-
-    def conformity(self) -> Conformity | None:
-        """For a head that cross-validates itself, its errors there. The spec then makes no folds for them."""
-        return None
-
-    def calibrated_hazard(self) -> Hazard | None:
-        """In survival, the same for the curves of its risks."""
+    def own_calibration(self) -> Calibration | None:
+        """The calibration of these scores, if the head knows it. The spec then makes no folds for one."""
         return None
 
 
@@ -220,18 +212,6 @@ class SummingHead(Head):
         """The fit to all the rows in `sums`. `earlier` was fitted to some of them, and has their sums."""
 
 
-@dataclass(frozen=True)
-class Pilot:
-    """Class scores of rows that a fit did not see."""
-
-    scores: Floats
-    """A row for each sample, and a column for each class."""
-    labels: Ints
-    """Each row's true class, from 0."""
-    weight: Floats
-    """Each row's weight."""
-
-
 class Codebook(Component):
     """Classes to target vectors, and scores back to classes."""
 
@@ -247,12 +227,10 @@ class Codebook(Component):
 
     def design_for(self, y: Target, ctx: Context, pilot: Callable[[], Pilot | None]) -> Code:
         """Call `design`. Arbitrary code words go to the classes as they appear, whatever their names."""
-        assert y.code is not None
-        assert y.labels is not None
-        n_classes = len(y.code.matrix)
+        n_classes = len(y.encoding)
         if not self.is_arbitrary:
             return self.design(n_classes, ctx, pilot)
-        ranks = number_by_appearance(np.append(y.labels, range(n_classes)))[-n_classes:]
+        ranks = number_by_appearance(np.append(y.task.strata(y), range(n_classes)))[-n_classes:]
 
         def renumber() -> Pilot | None:
             found = pilot()

@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from spanfuse.contracts.component import Component, OneOrMore
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats, Ints
 from spanfuse.data.forms import Facts
 from spanfuse.errors import SpecError, choices
+from spanfuse.tasks.base import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +120,7 @@ class Loss(ObjectivePart):
 
         In survival it is four columns: the time, 1 for an event, the row's weight and its stratum.
         """
-        if known := y.follow_up:
-            return np.column_stack([known.time, known.event, y.weight / y.weight.mean(), known.stratum])
-        return y.code.signs[y.labels] if y.code is not None else y.values
+        return y.task.loss_targets(y)
 
     def formula(self) -> str:
         """The loss of the output f for the target y, for people to read."""

@@ -7,8 +7,8 @@ from pydantic import PositiveInt
 
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.tasks.base import Target
 
 
 class Shift(Component):

@@ -42,3 +42,18 @@ def number_by_appearance(values: NDArray[Any]) -> Ints:
     """
     _, first_rows, numbers = np.unique(values, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_rows))[numbers]
+
+
+def spectral_norm(matrix: Floats) -> float:
+    """The largest singular value, which bounds how much a matrix can stretch a row.
+
+    Parameters
+    ----------
+    matrix : array
+
+    Returns
+    -------
+    float
+    """
+    short = np.asarray(matrix.T if len(matrix) > matrix.shape[1] else matrix, dtype=np.float64)
+    return float(np.sqrt(np.linalg.eigvalsh(short @ short.T)[-1]))

@@ -17,8 +17,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.encoder import Map
-from spanfuse.contracts.target import Target
-from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Array, Floats, Ints, Texts
 from spanfuse.core.fitted import held
 from spanfuse.core.notes import remind, warn
@@ -36,7 +34,7 @@ from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.conformal import error_limits
-from spanfuse.estimators.fitting import Fit
+from spanfuse.estimators.fitting import ModelFitter
 from spanfuse.estimators.hardware import chooses, keeping, usable_backend, within_memory
 from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.inspection import Inspection
@@ -55,6 +53,7 @@ from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.overrides import apply_overrides, without_superseded
 from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.spec import Spec
+from spanfuse.tasks.base import Task
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -154,7 +153,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         ids: Texts | None = None,
     ) -> Self:
         """Without a `study`, as in a fold, the model gets no facts beyond what its predictions need."""
-        model, settings = replace(Fit.of(self, y, study), ids=ids).anew(X, y, weight, groups, times)
+        model, settings = replace(ModelFitter.of(self, y, study), ids=ids).fit(X, y, weight, groups, times)
         return self._adopt(replace(model, reading=reading or ReadingRecord()), settings)
 
     def _can_resume(self) -> bool:
@@ -177,11 +176,11 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         `classes` is needed only if those are all of one class.
         """
         if not self.__sklearn_is_fitted__():
-            return self._adopt(*Fit.of(self, y).begun(X, y, sample_weight, classes))
+            return self._adopt(*ModelFitter.of(self, y).begin(X, y, sample_weight, classes))
         X = convert_table(X)
         self._check_columns(X)
         return self._adopt(
-            *Fit.of(self, y).resumed((self._model, self._settings), X, y, sample_weight, classes)
+            *ModelFitter.of(self, y).resume((self._model, self._settings), X, y, sample_weight, classes)
         )
 
     def transform(self, X: Any) -> Floats:
@@ -272,18 +271,6 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-    def _classes(self, *labels: Any) -> NDArray[Any] | None:
-        return None
-
-    def _target(
-        self, y: Any, weight: Floats, known: NDArray[Any] | None = None
-    ) -> tuple[Target, NDArray[Any] | None, Ints | None]:
-        """The checked target and, in classification, the classes and which of them have weight.
-
-        With the `known` classes, `y` is only some of the rows.
-        """
-        raise NotImplementedError
 
     def _adopt(self, model: Model, settings: dict[str, Any]) -> Self:
         """Set every fitted attribute at once, so that a failed fit leaves the last model whole."""
@@ -405,11 +392,11 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """If `damped`, the scores of rows far from the training rows shrink towards zero."""
         check_is_fitted(self)
         novelty = Novelty(self._model.schema)
-        temperature = self._model.fitted.temperature or 1.0
+        temperature = self._model.fitted.temperature
 
         def decoded(fitted: FittedSpec, x: Views, backend: Backend) -> Floats:
             scores: Floats = backend.to_numpy(fitted.decoded(x, backend))
-            return scores * (temperature / (fitted.temperature or 1.0) / self._model.risk_scale)
+            return scores * (temperature / fitted.temperature / self._model.risk_scale)
 
         # Overflow is reported below, by row, instead of as NumPy's warning.
         with np.errstate(over="ignore", invalid="ignore"):

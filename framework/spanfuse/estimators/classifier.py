@@ -4,16 +4,11 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from spanfuse.contracts.code import Code
-from spanfuse.contracts.target import Target
-from spanfuse.contracts.task import CLASSIFICATION, Task
-from spanfuse.core.arrays import Bools, Floats, Ints
-from spanfuse.core.memory import require_memory
+from spanfuse.core.arrays import Bools, Floats
 from spanfuse.core.notes import warn
 from spanfuse.core.progress import Progress
 from spanfuse.data.streams import whole_target
@@ -21,14 +16,14 @@ from spanfuse.data.targets import (
     as_labels,
     as_weights,
     check_length,
-    class_weights,
-    encode_labels,
     warn_if_reordered,
 )
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError
 from spanfuse.estimators.base import SpecEstimator, SpecSource
 from spanfuse.estimators.blame import blames_file
-from spanfuse.validation.calibration import log_probabilities
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import CLASSIFICATION
+from spanfuse.tasks.softmax import log_probabilities
 
 
 class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
@@ -106,7 +101,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     @blames_file
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        scores, temperature = self._decoded(X, damped=True), self._model.fitted.temperature
+        scores, temperature = self._decoded(X, damped=True), self._model.fitted.calibration.temperature
         if temperature is None and self._settings["calibrate"]:
             warn(
                 "These probabilities are not calibrated: no training row could be set aside without losing "
@@ -161,43 +156,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     def _decoded(self, X: Any, damped: bool = False) -> Floats:
         learned = super()._decoded(X, damped)
         # A class without weight keeps its column, with a finite score so low that its probability is 0.
-        never = learned.min(axis=1, keepdims=True) - 1000 * (self._model.fitted.temperature or 1)
+        never = learned.min(axis=1, keepdims=True) - 1000 * self._model.fitted.temperature
         scores: Floats = np.repeat(never, len(self.classes_), axis=1)
         scores[:, self._model.learned] = learned
         return scores
-
-    def _classes(self, *labels: Any) -> NDArray[Any]:
-        """Those among several sets of labels."""
-        parts = [as_labels(part) for part in labels if part is not None]
-        is_text = [
-            part.dtype.kind in "SU" or all(isinstance(one, str) for one in part[:100]) for part in parts
-        ]
-        if len(set(is_text)) > 1:
-            examples = listed(part[:1].tolist()[0] for part in parts)
-            raise DataError(f"Some labels are text and the earlier or later ones are not: {examples}.")
-        return encode_labels(np.concatenate(parts), is_whole=len(parts[-1]) > 100)[0]
-
-    def _target(
-        self, y: Any, weight: Floats, known: NDArray[Any] | None = None
-    ) -> tuple[Target, NDArray[Any], Ints]:
-        values = as_labels(y)
-        check_length(values, len(weight), "y")
-        if known is None:
-            classes, labels = encode_labels(values)
-        else:
-            classes, labels = known, pd.Index(known).get_indexer(values)
-        weight = weight * class_weights(self.class_weight, classes, labels, weight)[labels]
-        present = np.unique(labels[weight > 0])
-        if len(present if known is None else classes) < 2:
-            which = "y has" if len(classes) == 1 else "The rows with weight have"
-            raise DataError(
-                f"{which} only one class, {classes[present].tolist()}; a Classifier needs two or more."
-            )
-        present = present if len(present) else labels[:1]
-        # Rows of a class without weight get some other label here, and are then left out.
-        labels = np.searchsorted(present, labels).clip(max=len(present) - 1)
-        require_memory(
-            2 * len(labels) * len(present), f"y, with {len(present):,} classes,", "Is it a column of ids?"
-        )
-        code = Code(np.eye(len(present)))
-        return Target(code.matrix[labels], labels, code, weight), classes, present

@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import SummingHead
-from spanfuse.contracts.target import Target
-from spanfuse.core.arrays import Ints, Texts
+from spanfuse.core.arrays import Floats, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, warn
-from spanfuse.data.follow_up import as_records, refuse_survival
 from spanfuse.data.intake import (
     as_training_views,
     check_has_rows,
@@ -28,10 +26,8 @@ from spanfuse.data.streams import Stream, as_stream
 from spanfuse.data.study import Study, strata_of
 from spanfuse.data.targets import (
     as_groups,
-    as_labels,
     as_times,
     as_weights,
-    class_ranks,
     declared_order,
     warn_if_reordered,
 )
@@ -46,6 +42,8 @@ from spanfuse.inputs.implied_groups import groups_by_id, row_ids
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.spec import Spec
+from spanfuse.tasks.base import ParsedTarget, Target, Task
+from spanfuse.tasks.classification import number_in_order
 
 Outcome = tuple[Model, dict[str, Any]]
 """With the spec's settings."""
@@ -53,7 +51,9 @@ _UNKNOWN = Study()
 
 
 @dataclass(frozen=True)
-class Fit:
+class ModelFitter:
+    """Takes in a user's data, settles the study, and fits the spec to give a `Model`."""
+
     estimator: Any
     """A `SpecEstimator`, which calls this. It has only its parameters, and is left unchanged."""
     spec: Spec
@@ -64,23 +64,30 @@ class Fit:
     """Those of the rows, if `X` does not carry them."""
 
     @classmethod
-    def of(cls, estimator: Any, y: Any, study: Study | None = _UNKNOWN) -> "Fit":
+    def of(cls, estimator: Any, y: Any, study: Study | None = _UNKNOWN) -> "ModelFitter":
         spec = load_spec(estimator.spec, estimator.overrides)
         spec.check_task(estimator._task)
         usable_backend(estimator.backend)
         if y is None:
             raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-        if not estimator._task.has_events:
-            refuse_survival(y)
         if not estimator._task.has_classes:
             spec = spec.model_copy(update={"codebook": None})
         return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed(), study)
 
     @property
-    def head(self) -> SummingHead | None:
-        return summing_head(self.spec, self.estimator._task)
+    def task(self) -> Task:
+        task: Task = self.estimator._task
+        return task
 
-    def anew(self, X: Any, y: Any, weight: Any, groups: Any, times: Any, columns: Any = None) -> Outcome:
+    @property
+    def class_weight(self) -> Any:
+        return getattr(self.estimator, "class_weight", None)
+
+    @property
+    def head(self) -> SummingHead | None:
+        return summing_head(self.spec, self.task)
+
+    def fit(self, X: Any, y: Any, weight: Any, groups: Any, times: Any, columns: Any = None) -> Outcome:
         stream, head = as_stream(X, y, weight, columns), self.head
         if stream is not None:
             if head is not None and len(stream) > head.sample and groups is None and times is None:
@@ -94,29 +101,29 @@ class Fit:
         ctx = partial(self._context, keeps_sums=bool(head and head.resumable))
         return self._in_memory(X, y, weight, groups, times, None, ctx), self.spec.settings()
 
-    def begun(self, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
-        """Unlike `anew`, it ends with a solve on all the rows, the held-out ones too."""
+    def begin(self, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
+        """Unlike `fit`, it ends with a solve on all the rows, the held-out ones too."""
         head, stream = self._resumable_head(), as_stream(X, y, weight)
         if stream is not None and len(stream) > head.sample:
             return self._streamed(stream, head, classes), self.spec.settings()
         X, y, weight = (X, y, weight) if stream is None else stream.whole()
-        known = None if classes is None else self.estimator._classes(classes, y)
+        known = None if classes is None else self.task.find_classes(classes, y)
         model = self._in_memory(X, y, weight, None, None, known, self._context)
         ctx = self._context(len(np.asarray(y, dtype=object)), model.n_features)
         return solved(
             model, sums_of_model(model, model.classes), model.classes, head, ctx
         ), self.spec.settings()
 
-    def resumed(self, earlier_fit: Outcome, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
+    def resume(self, earlier_fit: Outcome, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
         (model, settings), head = earlier_fit, self._resumable_head()
         before, now = load_spec(settings).settings(), self.spec.settings()
         if before["encoders"] != now["encoders"] or before["head"]["use"] != head.name:
             raise DataError("partial_fit keeps the encoders and the kind of head, which have changed.")
         stream = as_stream(X, y, weight, getattr(model.schema.only_table, "names", None))
         labels = y
-        if stream is not None and model.classes is not None:
+        if stream is not None and self.task.has_classes:
             labels = list(passes.survey(stream, 0, True, np.random.default_rng(0)).totals)
-        classes = self.estimator._classes(model.classes, classes, labels)
+        classes = self.task.find_classes(model.classes, classes, labels)
         ctx = self._context(len(stream or np.asarray(y, dtype=object)), model.n_features)
         collector, earlier = self._collector(model, head, classes, ctx), sums_of_model(model, classes)
         with within_memory(ctx.backend, self.spec.settings()):
@@ -127,7 +134,7 @@ class Fit:
     def _resumable_head(self) -> SummingHead:
         if self.head is None:
             raise DataError("This model was fitted under a spec that takes no further rows. Fit it anew.")
-        if isinstance(getattr(self.estimator, "class_weight", None), str):
+        if isinstance(self.class_weight, str):
             raise DataError(
                 "partial_fit cannot balance classes that it has yet to see. Give class_weight a dict."
             )
@@ -149,13 +156,10 @@ class Fit:
         given = as_training_views(X, self.spec.check_views)
         check_has_rows(given)
         if self.study:
-            data = [(self.estimator._task, given.forms)]
+            data = [(self.task, given.forms)]
             refuse_idle(self.estimator.spec, self.estimator.overrides, data, len(given))
         warn_if_reordered(y, given)
-        target, classes, learned = self.estimator._target(y, as_weights(weight, len(given)), known)
-        if learned is not None and any(getattr(part, "needs_order", False) for _, part in self.spec.walk()):
-            order = declared_order(y) or (self.study or _UNKNOWN).order
-            target, learned = _in_order(target, classes, learned, order)
+        target, values, classes, learned = self._parse(y, as_weights(weight, len(given)), known)
         if not target.weight.any():
             raise DataError("Every weight is zero.")
         schema, x = learn_schema(given, target.weight > 0, self.spec.takes_landmarks())
@@ -170,7 +174,7 @@ class Fit:
                 study and replace(study, grouped_by="copies"),
             )
         if study:
-            study = self._settled(study, given, y, target, weight is not None)
+            study = self._settle(study, given, values, target, weight is not None)
             # Numbers are mostly positions, which another cohort has too.
             ids = None if ids is None or all(map(str.isdigit, ids)) else ids
             names = groups if study.grouped_by in ("groups", "ids") else ids
@@ -190,30 +194,35 @@ class Fit:
             warn(doubt)
         for encoder in self.spec.encoders:
             schema = schema.unwatched(encoder.views or x.keys()) if encoder.ignores_row_scale else schema
-        is_flat = (
-            bool(target.follow_up)
-            or np.ndim(y[:1] if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)) == 1
-        )
         return Model(
             schema,
             fitted,
             given.shape[1],
+            str(self.task),
             classes,
             learned,
-            is_flat,
+            values.ndim == 1,
             backend=ctx.backend.name,
             rows=rows,
-            study=study or Study(strata=strata_of(as_records(y)) if target.follow_up else ()),
-            risk_scale=fitted.hazard.temperature if fitted.hazard else 1.0,
+            study=study or Study(strata=strata_of(values)),
+            risk_scale=fitted.temperature if fitted.calibration.hazard else 1.0,
         )
 
-    def _settled(self, study: Study, x: Views, y: Any, target: Target, is_weighted: bool) -> Study:
-        task, wanted = self.estimator._task, getattr(self.estimator, "positive", None)
-        values = as_labels(y) if task.has_classes else as_records(y) if task.has_events else target.values
+    def _parse(self, y: Any, weight: Floats, classes: NDArray[Any] | None) -> ParsedTarget:
+        parsed = self.task.parse(y, weight, classes, self.class_weight)
+        if not any(getattr(part, "needs_order", False) for _, part in self.spec.walk()):
+            return parsed
+        with collected():
+            return number_in_order(parsed, declared_order(y) or (self.study or _UNKNOWN).order)
+
+    def _settle(
+        self, study: Study, x: Views, values: NDArray[Any], target: Target, is_weighted: bool
+    ) -> Study:
+        wanted = getattr(self.estimator, "positive", None)
         if wanted is None and len(target.values.T) == 2:
             wanted = study.positive
         study = replace(study, positive=wanted, is_weighted=is_weighted)
-        return study.settle(x, values, task.has_classes, target.groups, target.times)
+        return study.settle(x, values, self.task.has_classes, target.groups, target.times)
 
     def _tell_of_absence(self, x: Views) -> None:
         if not any(part.handles_absence for _, part in self.spec.walk()):
@@ -225,14 +234,11 @@ class Fit:
 
     def _streamed(self, stream: Stream, head: SummingHead, classes: Any) -> Model:
         """The whole spec is fitted to a sample, and then its head to the sums over all rows."""
-        ctx, has_labels = (
-            self._context(len(stream), stream.n_columns),
-            self.estimator._task.has_classes,
-        )
+        ctx = self._context(len(stream), stream.n_columns)
         with ctx.progress.task("sample"):
-            found = passes.survey(stream, head.sample, has_labels, ctx.child("sample").rng())
-        classes, fit = self.estimator._classes(classes, list(found.totals)), self
-        if str(getattr(self.estimator, "class_weight", None)) == "balanced":
+            found = passes.survey(stream, head.sample, self.task.has_classes, ctx.child("sample").rng())
+        classes, fit = self.task.find_classes(classes, list(found.totals)), self
+        if str(self.class_weight) == "balanced":
             mean = np.mean([total for total in found.totals.values() if total])
             factors = {label: total and mean / total for label, total in found.totals.items()}
             fit = replace(self, estimator=copy.copy(self.estimator).set_params(class_weight=factors))
@@ -250,8 +256,8 @@ class Fit:
     def _collector(
         self, model: Model, head: SummingHead, classes: NDArray[Any] | None, ctx: Context
     ) -> SumCollector:
-        quiet = copy.copy(self.estimator).set_params(verbose=False)
-        return SumCollector(model.schema, model.fitted.maps, head, partial(quiet._target, known=classes), ctx)
+        parse = partial(self.task.parse, classes=classes, class_weight=self.class_weight)
+        return SumCollector(model.schema, model.fitted.maps, head, parse, ctx)
 
 
 def _with_further_rows(model: Model, classes: NDArray[Any] | None) -> Model:
@@ -259,11 +265,3 @@ def _with_further_rows(model: Model, classes: NDArray[Any] | None) -> Model:
     study, is_binary = model.study, classes is not None and len(classes) == 2
     study = replace(study, sketch=study.sketch and replace(study.sketch, is_whole=False))
     return replace(model, study=study if is_binary else replace(study, positive=None))
-
-
-def _in_order(y: Target, classes: Any, learned: Ints, order: tuple[Any, ...] | None) -> tuple[Target, Ints]:
-    """With the classes numbered from the lowest. `classes_` stay sorted, as scikit-learn expects."""
-    with collected():
-        rising = np.argsort(class_ranks(classes[learned], order, "An ordinal codebook"))
-    labels = np.argsort(rising)[y.labels]
-    return replace(y, labels=labels, values=np.eye(len(rising))[labels]), learned[rising]

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.contracts.follow_up import RiskSets
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.batches import in_batches
 from spanfuse.data.cleaning import TableColumns
@@ -17,7 +15,7 @@ from spanfuse.data.views import Views
 from spanfuse.estimators.linear_parts import flattened, traced_columns
 from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend
-from spanfuse.validation.calibration import log_probabilities
+from spanfuse.tasks.base import Target
 
 # A test shuffles some columns. As many are made as pass this many values through the model, within limits.
 _VALUES, _FEWEST_TESTS, _MOST_TESTS = 5e8, 80, 2000
@@ -44,7 +42,7 @@ class Shuffler:
             self.labels += [(name, column) for column in names]
         self._x, self._fitted = (
             _dense(x),
-            flattened(model.fitted) if model.fitted.offsets is None else model.fitted,
+            flattened(model.fitted) if model.fitted.calibration.offsets is None else model.fitted,
         )
         self._skip_columnwise_encoders()
         self._scores = in_batches(self._fitted.decoded, self._x, self._backend)
@@ -128,22 +126,8 @@ class Shuffler:
 
     def _mean_losses(self, scores: Floats) -> Floats:
         """For each copy of the rows: the log loss, Cox's loss, or the unexplained share of the variance."""
-        y, copies = self._y, len(scores) // len(self._y)
-        if y.task.has_classes:
-            logs = log_probabilities(scores, self._model.fitted.temperature or 1.0).reshape(
-                copies, len(y), -1
-            )
-            return np.asarray(-logs[:, np.arange(len(y)), y.labels].mean(axis=1))
-        if y.follow_up:
-            sets, risks = (
-                RiskSets(y.follow_up, y.weight),
-                scores.reshape(copies, -1) / (self._model.fitted.temperature or 1.0),
-            )
-            return np.array([sets.losses(risk).sum() / max(y.follow_up.event.sum(), 1) for risk in risks])
-        variances = np.where(np.ptp(y.values, axis=0) > 0, y.values.var(axis=0), 1)
-        return np.asarray(
-            np.mean((scores.reshape(copies, *y.values.shape) - y.values) ** 2 / variances, axis=(1, 2))
-        )
+        y, scores = self._y, scores / self._model.fitted.temperature
+        return np.array([y.task.loss(copy, y) for copy in np.split(scores, len(scores) // len(y))])
 
 
 def importance(

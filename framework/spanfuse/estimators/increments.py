@@ -5,29 +5,27 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.code import Code
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Map
 from spanfuse.contracts.head import SummingHead
 from spanfuse.contracts.sums import Sums
-from spanfuse.contracts.target import Target
-from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.intake import Schema, on_backend
 from spanfuse.data.targets import as_weights
 from spanfuse.errors import DataError
 from spanfuse.estimators.model import Model
 from spanfuse.specs.spec import Spec
-
-Targets = Callable[[Any, Floats], tuple[Target, NDArray[Any] | None, Ints | None]]
+from spanfuse.tasks.base import ParsedTarget, Task
+from spanfuse.tasks.code import Code
 
 
 def summing_head(spec: Spec, task: Task) -> SummingHead | None:
     """A code is designed for the classes of one fit, so a spec with a codebook takes no further rows.
     Cox's loss is no sum over rows."""
-    is_plain = (spec.codebook is None or not task.has_classes) and not task.has_events
+    is_plain = not (spec.codebook and task.has_classes) and not task.has_events
     return spec.head if isinstance(spec.head, SummingHead) and spec.head.can_sum() and is_plain else None
 
 
@@ -57,7 +55,7 @@ class SumCollector:
     schema: Schema
     maps: tuple[Map, ...]
     head: SummingHead
-    targets: Targets
+    parse: Callable[[Any, Floats], ParsedTarget]
     ctx: Context
 
     def collect(self, X: Any, y: Any, sample_weight: Any) -> ClassSums | None:
@@ -65,7 +63,7 @@ class SumCollector:
         x, backend = self.schema.read(X), self.ctx.backend
         if sample_weight is not None and not np.any(sample_weight):
             return None
-        target, _, learned = self.targets(y, as_weights(sample_weight, len(x)))
+        target, _, _, learned = self.parse(y, as_weights(sample_weight, len(x)))
         kept = np.flatnonzero(target.weight)
         if not len(kept):
             return None
@@ -80,10 +78,8 @@ def sums_of_model(model: Model, classes: NDArray[Any] | None) -> ClassSums:
     sums = model.fitted.scorer.sums()
     if sums is None:
         raise DataError("This model kept no sums to go on from. Fit it anew, with `head.resumable: true`.")
-    if classes is None or model.classes is None:
-        return ClassSums(sums, None)
-    position = {label: at for at, label in enumerate(classes.tolist())}
-    return ClassSums(sums, np.array([position[label] for label in model.classes[model.learned].tolist()]))
+    learned = model.learned_classes
+    return ClassSums(sums, None if learned is None else pd.Index(classes).get_indexer(learned))
 
 
 def solved(
@@ -92,7 +88,8 @@ def solved(
     scorer = head.solved(total.sums, model.fitted.scorer, ctx)
     outer = None if total.learned is None else Code(np.eye(len(total.learned)))
     # Offsets were fitted to the scores of the first rows' model, and to its classes.
-    fitted = replace(model.fitted, scorer=scorer, outer=outer, offsets=None)
+    calibration = replace(model.fitted.calibration, offsets=None)
     if total.learned is not None and model.learned is not None and len(total.learned) != len(model.learned):
-        fitted = replace(fitted, errors=None)
+        calibration = replace(calibration, errors=None)
+    fitted = replace(model.fitted, scorer=scorer, outer=outer, calibration=calibration)
     return replace(model, fitted=fitted, classes=classes, learned=total.learned)

@@ -9,14 +9,11 @@ from scipy.linalg import helmert
 from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.follow_up import FollowUp
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Array, Floats
-from spanfuse.data.follow_up import as_records
 from spanfuse.data.frames import convert_table
-from spanfuse.data.targets import as_labels, as_quantities, check_length, warn_if_reordered
+from spanfuse.data.targets import warn_if_reordered
 from spanfuse.data.views import Views
-from spanfuse.errors import DataError, SpecError, listed
+from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators import linear_parts
 from spanfuse.estimators.importance import importance
 from spanfuse.estimators.model import Model
@@ -48,7 +45,7 @@ class Inspection:
         scores, model = self._decoded(X), self._model
         if model.learned is None:
             return scores
-        return contrasts(scores[:, model.learned] / (model.fitted.temperature or 1.0))
+        return contrasts(scores[:, model.learned] / model.fitted.temperature)
 
     def coefficients(self) -> pd.DataFrame:
         """A linear head's weights, for the columns as its encoders leave them: usually standardised.
@@ -101,7 +98,9 @@ class Inspection:
         self._check_columns(X)
         warn_if_reordered(y, X)
         x, rng = self._model.schema.read(X), np.random.default_rng(random_state)
-        truth, rows = _truth(self._model, y, len(x)), np.sort(rng.permutation(len(x))[:_MOST_ROWS])
+        truth, rows = self._model.test_target(y, len(x)), np.sort(rng.permutation(len(x))[:_MOST_ROWS])
+        if truth.task.has_events and not truth.followed.event.any():
+            raise DataError("y has no event, so nothing tells good risks from bad ones.")
         return importance(self._model, x.take(rows), truth.take(rows), by == "view", repeats, rng)
 
     def fused_kernel(self, X: Any, other: Any = None) -> Floats:
@@ -139,22 +138,3 @@ class Inspection:
 
 def contrasts(logits: Floats) -> Floats:
     return np.asarray(logits @ -helmert(logits.shape[1]).T)
-
-
-def _truth(model: Model, y: Any, n_rows: int) -> Target:
-    if model.task.has_events:
-        check_length(known := as_records(y), n_rows, "y")
-        if not known["event"].any():
-            raise DataError("y has no event, so nothing tells good risks from bad ones.")
-        return Target.of_survival(FollowUp.of(known), np.ones(n_rows))
-    if model.classes is None:
-        values = as_quantities(model.study.in_order(y))
-        check_length(values[:, 0], n_rows, "y")
-        return Target(values, None, None, np.ones(n_rows))
-    given, classes = as_labels(y), model.classes[model.learned]
-    check_length(given, n_rows, "y")
-    if ((labels := pd.Index(classes).get_indexer(given)) < 0).any():
-        raise DataError(
-            f"y has labels that the model did not learn: {listed(set(given[labels < 0].tolist()))}."
-        )
-    return Target(np.eye(len(classes))[labels], labels, None, np.ones(n_rows))

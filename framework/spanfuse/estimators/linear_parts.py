@@ -21,7 +21,7 @@ def flattened(fitted: FittedSpec) -> FittedSpec:
     if not isinstance(fitted.scorer, FittedSpec):
         return fitted
     inner = flattened(fitted.scorer)
-    if fitted.code is not None and inner.code is not None:
+    if fitted.code and inner.code:
         return fitted
     return FittedSpec((*fitted.maps, *inner.maps), inner.scorer, inner.code or fitted.code, fitted.outer)
 
@@ -59,8 +59,7 @@ def traced_columns(model: Model, fitted: FittedSpec) -> tuple[list[tuple[str, An
 
 def by_output(model: Model, fitted: FittedSpec, values: Floats) -> tuple[Floats, list[Any]]:
     """From a column for each raw score to one for each class or target, with their names."""
-    code = fitted.code or fitted.outer
-    if code is None or model.classes is None:
+    if not (code := fitted.decoder) or model.classes is None:
         width, names = values.shape[1], model.study.targets
         numbered = ["coefficient"] if width == 1 else list(range(width))
         return values / model.risk_scale, list(names) if len(names) == width > 1 else numbered

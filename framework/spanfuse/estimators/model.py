@@ -10,15 +10,17 @@ from sklearn.base import BaseEstimator
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.encoder import KernelMap
-from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted, held, strip_rows
 from spanfuse.data.intake import Schema
 from spanfuse.data.study import Study
+from spanfuse.data.targets import check_length
 from spanfuse.data.views import Views
 from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.tasks.base import Target, Task
+from spanfuse.tasks.registry import task_named
 
 # Up to this many views, every set of them has a refit of its own. Up to the second, each single one has.
 # With the refit for any pattern, no call then needs more than five.
@@ -34,6 +36,7 @@ class Model(Fitted):
     schema: Schema
     fitted: FittedSpec
     n_features: int
+    task_name: str
     classes: NDArray[Any] | None
     """None in regression."""
     learned: Ints | None
@@ -55,7 +58,12 @@ class Model(Fitted):
 
     @property
     def task(self) -> Task:
-        return SURVIVAL if self.fitted.hazard else REGRESSION if self.classes is None else CLASSIFICATION
+        return task_named(self.task_name)
+
+    @property
+    def learned_classes(self) -> NDArray[Any] | None:
+        """The labels of the classes that the spec scores, in the order of its scores."""
+        return None if self.classes is None else self.classes[self.learned]
 
     @property
     def holds_rows(self) -> bool:
@@ -67,6 +75,12 @@ class Model(Fitted):
             or _keeps_rows(list(held(fitted, BaseEstimator)))
             for fitted in (self.fitted, *filter(None, refits))
         )
+
+    def test_target(self, y: Any, n_rows: int) -> Target:
+        """Check the outcomes of rows to be tested, and number their classes as the spec scores them."""
+        target = self.task.target(self.task.read(self.study.in_order(y)), self.learned_classes)
+        check_length(target.weight, n_rows, "y")
+        return target
 
     def left_out(self, x: Views) -> Lacked:
         """Return the views that every training row had, and that `x` does not have at all."""

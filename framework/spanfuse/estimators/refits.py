@@ -8,7 +8,6 @@ import numpy as np
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Bools
 from spanfuse.core.fitted import Fitted, held
 from spanfuse.data.forms import DenseTable, Proximity
@@ -17,6 +16,8 @@ from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.tasks.base import Target
+from spanfuse.tasks.registry import task_named
 
 Lacked = tuple[str, ...]
 """The names of the views that a refit does without."""
@@ -57,11 +58,11 @@ class TrainingRows(Fitted):
             return None
         # Copies, since the rows may still be the user's own arrays.
         views = {name: _fields(view) | {"values": np.array(x[name].values)} for name, view in x.items()}
-        return cls(views, dict(x.absent), _fields(y) | {"values": y.values.copy()}, seed)
+        return cls(views, dict(x.absent), _fields(y) | {"task": str(y.task), "values": y.values.copy()}, seed)
 
     def check_saved(self) -> None:
         """A fit hands these arrays to compiled loops, which check no bounds."""
-        y, rows = Target(**self.target), [view["values"] for view in self.views.values()]
+        y, rows = self._target(), [view["values"] for view in self.views.values()]
         arrays = held([rows, self.absent, replace(y, code=None)], np.ndarray)
         if any(len(array) != len(y) or not np.isfinite(array).all() for array in arrays):
             raise ValueError("its training rows and their targets do not fit each other")
@@ -75,11 +76,14 @@ class TrainingRows(Fitted):
             self._refits[lacked] = fitted
         return fitted
 
+    def _target(self) -> Target:
+        return Target(**{**self.target, "task": task_named(self.target["task"])})
+
     def _fit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
         views = {
             name: (DenseTable if "facts" in own else Proximity)(**own) for name, own in self.views.items()
         }
-        x, y, ctx = Views(views).lacking(self.absent), Target(**self.target), Context(backend, self.seed)
+        x, y, ctx = Views(views).lacking(self.absent), self._target(), Context(backend, self.seed)
         rows = _without(x, y, lacked) if lacked else _with_views_hidden(x, y, ctx.child("absences").rng())
         if rows is None:
             return None
@@ -98,11 +102,9 @@ def _without(x: Views, y: Target, lacked: Sequence[str]) -> tuple[Views, Target]
     x = x.only(kept)
     if len(x.absent) == len(kept):
         rows = np.flatnonzero(~np.logical_and.reduce(list(x.absent.values())))
+        if len(np.setdiff1d(strata := y.task.strata(y), strata[rows])):
+            return None
         x, y = x.take(rows), y.take(rows)
-        if y.labels is not None and len(np.unique(y.labels)) < y.values.shape[1]:
-            return None
-        if y.follow_up and not y.follow_up.event.any():
-            return None
     return x, y
 
 

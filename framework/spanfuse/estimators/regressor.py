@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from spanfuse.contracts.target import Target
-from spanfuse.contracts.task import REGRESSION, Task
 from spanfuse.core.arrays import Floats
 from spanfuse.data.streams import whole_target
-from spanfuse.data.targets import as_quantities, check_length, warn_if_reordered
+from spanfuse.data.targets import warn_if_reordered
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import REGRESSION
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignore[misc]
@@ -68,8 +68,3 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
         warn_if_reordered(y, X)
         check_is_fitted(self)
         return float(super().score(X, self._model.study.in_order(whole_target(X, y)), sample_weight))
-
-    def _target(self, y: Any, weight: Floats, known: object = None) -> tuple[Target, None, None]:
-        values = as_quantities(y)
-        check_length(values[:, 0], len(weight), "y")
-        return Target(values, None, None, weight), None, None

@@ -4,12 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from spanfuse.contracts.follow_up import FollowUp
-from spanfuse.contracts.target import Target
-from spanfuse.contracts.task import SURVIVAL, Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
 from spanfuse.data.follow_up import as_records, as_strata
@@ -19,7 +15,10 @@ from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
 from spanfuse.inputs.dataset import Dataset
-from spanfuse.validation.concordance import NO_PAIR, concordance
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.metrics.concordance import NO_PAIR, concordance
+from spanfuse.tasks.registry import SURVIVAL
+from spanfuse.tasks.risk_sets import FollowUp
 
 POOLED = "pooled"
 
@@ -79,11 +78,15 @@ class Survival(SpecEstimator):
         times = np.asarray(pd.to_numeric(np.ravel(times), errors="coerce"), np.float64)
         if not (times >= 0).all():
             raise DataError("The times of a survival curve must be numbers, and not negative.")
-        if self._model.fitted.temperature is None and self._settings["calibrate"]:
+        if self._model.fitted.calibration.temperature is None and self._settings["calibrate"]:
             warn("These survival curves are not calibrated: no event could be set aside.")
         novelty = Novelty(self._model.schema)
         found = [
-            (rows, fitted.hazard, backend.to_numpy(fitted.decoded(x, backend))[:, 0])
+            (
+                rows,
+                fitted.calibration.hazard,
+                backend.to_numpy(fitted.decoded(x, backend))[:, 0] / fitted.temperature,
+            )
             for rows, fitted, x, backend in self._routes(X, novelty)
         ]
         novelty.warn(3)
@@ -128,13 +131,3 @@ class Survival(SpecEstimator):
                 f"The model has no stratum {unknown}, so those rows get the baseline of all strata together."
             )
         return np.asarray(found)
-
-    def _target(self, y: Any, weight: Floats, known: NDArray[Any] | None = None) -> tuple[Target, None, None]:
-        truth = as_records(y)
-        check_length(truth, len(weight), "y")
-        follow_up = FollowUp.of(truth)
-        if not follow_up.event[weight > 0].any():
-            raise DataError("y has no event: every row is censored, so there is nothing to learn.")
-        if np.isnan(concordance(weight, follow_up, weight)):
-            raise DataError(f"There is nothing to learn from y: {NO_PAIR}.")
-        return Target.of_survival(follow_up, weight), None, None

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.stats import f as f_distribution
 
-from spanfuse.contracts.follow_up import FollowUp
-from spanfuse.contracts.target import Target
 from spanfuse.core.notes import warn
 from spanfuse.inputs.dataset import Dataset
 
@@ -20,7 +18,7 @@ def warn_of_confounding(data: Dataset) -> None:
     n_rows, n_groups = len(groups), len(np.unique(groups))
     if not 1 < n_groups <= min(_MOST_GROUPS, n_rows / _FEWEST_ROWS):
         return
-    y = Target.of_survival(FollowUp.of(data.y), np.ones(n_rows)).values if data.task.has_events else data.y
+    y = data.task.target(data.y).values if data.task.has_events else data.y
     values = pd.get_dummies(y, dtype=float) if data.task.has_classes else pd.DataFrame(y)
     total, between = values.var().sum(), values.groupby(groups).transform("mean").var().sum()
     share = min(between / total, 1 - 1e-12) if total else 0.0

@@ -15,7 +15,7 @@ from spanfuse.errors import DataError, counted, listed, option
 from spanfuse.evaluation import split_warnings
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.inputs.dataset import Dataset
-from spanfuse.validation.splits import Split, time_splits
+from spanfuse.selection.splits import Split, time_splits
 
 _LEAVE_ONE_OUT = ("loo", "leave-one-out")
 _LEAVE_ONE_GROUP_OUT = ("logo", "leave-one-group-out")
@@ -137,7 +137,10 @@ def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
 
 
 def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:
-    classifies, strata = data.task.has_classes or data.task.has_events, data.task.strata(data.y)
+    classifies, strata = (
+        data.task.has_classes or data.task.has_events,
+        data.task.strata(data.task.target(data.y)),
+    )
     units = np.arange(len(data.y)) if data.group_codes is None else data.group_codes
     most, noun = len(set(units)), "row" if data.groups is None else "group"
     if n_folds == most > 1:

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 
-from spanfuse.contracts.task import Task
 from spanfuse.core.progress import Progress
 from spanfuse.data.follow_up import records
 from spanfuse.data.forms import Forms, Proximity, SparseTable
@@ -17,7 +16,8 @@ from spanfuse.data.intake import learn_schema, users_names
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 from spanfuse.estimators.survival import Survival
-from spanfuse.validation.calibration import log_probabilities
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.softmax import log_probabilities
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from scipy import stats
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.errors import DataError, counted, option
 from spanfuse.evaluation.metrics import Metric
-from spanfuse.validation.concordance import NO_PAIR
+from spanfuse.tasks.metrics.concordance import NO_PAIR
 
 Outputs = Sequence[NDArray[Any]]
 """For each fold, the predictions or probabilities of its test rows."""

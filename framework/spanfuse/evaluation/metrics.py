@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 
-from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, TASKS, Task
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.follow_up import records
@@ -19,6 +18,8 @@ from spanfuse.data.targets import class_ranks, encode_labels
 from spanfuse.errors import DataError, choices, option
 from spanfuse.evaluation.survival_scores import Window, harrell_c
 from spanfuse.inputs.dataset import Dataset
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION, SURVIVAL, TASKS
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spanfuse.contracts.component import as_list, plain
-from spanfuse.contracts.task import Task
 from spanfuse.core.progress import Progress
 from spanfuse.data.forms import Forms
 from spanfuse.errors import DataError, SpecError, option
@@ -28,6 +27,7 @@ from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.space import Space
 from spanfuse.specs.spec import Spec
 from spanfuse.specs.writing import written
+from spanfuse.tasks.base import Task
 
 
 @dataclass(frozen=True)

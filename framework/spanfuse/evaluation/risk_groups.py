@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.stats import chi2, norm, rankdata
 
-from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.tasks.risk_sets import FollowUp
 
 
 def ranked_groups(values: Floats, count: int) -> Ints:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Ints
 from spanfuse.data.repeats import row_kinds
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.errors import option
+from spanfuse.tasks.base import Task
 
 _FEWEST_ROWS, _SAMPLE_COLUMNS = 30, 200
 # The correlation of neighbouring rows' targets from which they are taken to be a series.

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.contracts.objective import Design
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, note, warn
@@ -20,8 +18,10 @@ from spanfuse.errors import DataError, listed, option
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.problems import LinearFit
 from spanfuse.runtime.cluster import spread
+from spanfuse.selection.splits import folds
 from spanfuse.specs.build import load_backend, load_spec
-from spanfuse.validation.splits import folds
+from spanfuse.tasks.base import Target
+from spanfuse.tasks.registry import REGRESSION
 
 _FEWEST_UNITS = 12
 # A little ridge lets correlated columns enter together, where the lasso would take any one of them.
@@ -154,11 +154,12 @@ def _prepared(data: Dataset, spec: Any, ctx: Context) -> tuple[list[tuple[str, A
         shown[-1] |= not shown.any()
         classes, values = classes[shown], np.eye(len(classes))[labels][:, shown]
     elif data.task.has_events:
-        values = Target.of_survival(FollowUp.of(data.y[rows]), np.ones(len(rows))).values
+        values = data.task.target(data.y[rows]).values
     else:
         values = data.y[rows, None]
+    task = data.task if labels is not None else REGRESSION
     target = Target(
-        values, labels, None, np.ones(len(rows)), groups=extras.get("groups"), times=extras.get("times")
+        values, labels, None, np.ones(len(rows)), None, extras.get("groups"), extras.get("times"), task=task
     )
     n_units = len(rows) if target.groups is None else len(set(target.groups))
     if n_units < _FEWEST_UNITS:

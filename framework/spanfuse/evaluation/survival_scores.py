@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.contracts.follow_up import FollowUp
-from spanfuse.contracts.hazard import brier_errors
 from spanfuse.core.arrays import Bools, Floats
 from spanfuse.errors import DataError
-from spanfuse.validation.concordance import NO_PAIR, concordance
+from spanfuse.tasks.hazard import brier_errors
+from spanfuse.tasks.metrics.concordance import NO_PAIR, concordance
+from spanfuse.tasks.risk_sets import FollowUp
 
 _STEPS, _USUAL_QUANTILE = 25, 0.8
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import CLASSIFICATION, REGRESSION, SURVIVAL, Task, task_named
 from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.core.notes import Message, note
 from spanfuse.core.text import as_html
@@ -26,6 +25,8 @@ from spanfuse.inputs import frame_attrs
 from spanfuse.inputs.implied_groups import groups_by_copy, groups_by_id, in_one_spelling, row_ids
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.inputs.task_guess import are_class_codes
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION, SURVIVAL, task_named
 
 
 @dataclass(frozen=True, repr=False)

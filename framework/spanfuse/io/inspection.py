@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.contracts.task import task_named
 from spanfuse.core.arrays import Bools
 from spanfuse.core.notes import Message, shown_by, warn
 from spanfuse.core.text import aligned
@@ -27,6 +26,7 @@ from spanfuse.io.roles import Found, find
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.training import declared_task
+from spanfuse.tasks.registry import task_named
 
 _MOST_CLASSES, _MOST_WARNINGS, _MANY_ROWS = 50, 10, 100
 # A table of more columns than this is summarised, with a few of them as examples.

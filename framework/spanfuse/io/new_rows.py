@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import Task
 from spanfuse.core.notes import note, warn
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.gaps import UNLISTED, ZERO
@@ -28,6 +27,7 @@ from spanfuse.io.options import Joining
 from spanfuse.io.orienting import oriented
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.sheet import Sheet
+from spanfuse.tasks.base import Task
 
 
 class Known(Protocol):

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import Task
 from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.core.notes import note, warn
 from spanfuse.data import times
@@ -17,6 +16,7 @@ from spanfuse.errors import DataError, choices, listed
 from spanfuse.inputs.implied_groups import in_one_spelling
 from spanfuse.inputs.task_guess import MOST_WHOLE_CLASSES, are_class_codes
 from spanfuse.io.sources.sheet import Sheet
+from spanfuse.tasks.base import Task
 
 _NAMES_THE_TEST = re.compile(
     r"(?!invalid)(is|in|use|for)?(test(ing|ed)?|h[oe]ld(out)?|val(id(ation|ate)?)?)"

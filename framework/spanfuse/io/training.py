@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.contracts.task import Task, task_named
 from spanfuse.core.arrays import Texts
 from spanfuse.core.notes import note, warn
 from spanfuse.data.gaps import ZERO
@@ -31,6 +30,8 @@ from spanfuse.io.options import Joining, Roles, Testing
 from spanfuse.io.roles import Found, find
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.sheet import Sheet
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import task_named
 
 
 def read_dataset(

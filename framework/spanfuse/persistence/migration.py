@@ -8,10 +8,11 @@ part makes it with `build_part("spanfuse_plugins.Name", fields)`.
 from collections.abc import Callable
 from typing import Any
 
-from spanfuse.contracts.conformity import Conformity
 from spanfuse.data.study import Study
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.persistence.parts import build_part
+from spanfuse.tasks.calibration import Calibration
+from spanfuse.tasks.conformity import Conformity
 
 Fields = dict[str, Any]
 
@@ -22,18 +23,51 @@ def _summarise_errors(fields: Fields) -> Fields:
 
 def _gather_study(fields: Fields) -> Fields:
     order, fitted = fields.pop("order", None), fields["fitted"]
-    errors = fitted.conformity()
+    errors = fitted.calibration.errors
     study = Study(
         grouped_by="groups" if errors is not None and errors.weights is not None else None,
         order=None if order is None else tuple(order.tolist()),
         strata=fields.pop("strata", ()),
         horizon=fields.get("reading", {}).get("horizon"),
     )
+    task = _infer_task(fields["classes"], fitted.calibration.hazard)
     return (
         fields
-        | {"study": study.with_positive(None, fields["classes"])}
+        | {"task_name": task, "study": study.with_positive(None, fields["classes"])}
         | _type_reading(fields.get("reading", {}))
     )
+
+
+def _infer_task(classes: object, follow_up: object) -> str:
+    return "survival" if follow_up else "regression" if classes is None else "classification"
+
+
+def _name_task(fields: Fields) -> Fields:
+    target = fields["target"]
+    return fields | {"target": target | {"task": _infer_task(target["labels"], target.get("follow_up"))}}
+
+
+def _gather_calibration(fields: Fields) -> Fields:
+    """A blend kept its own errors, which the spec around it asked for."""
+    parts = {name: fields.pop(name, None) for name in ("temperature", "offsets", "errors", "hazard")}
+    inner = getattr(fields.get("scorer"), "calibration", Calibration())
+    return fields | {
+        "calibration": build_part("spanfuse.Calibration", parts | {"errors": parts["errors"] or inner.errors})
+    }
+
+
+def _gather_blend_calibration(fields: Fields) -> Fields:
+    fields.pop("calibrated", None)
+    return _gather_calibration(fields)
+
+
+def _scale_hazard(fields: Fields) -> Fields:
+    temperature = fields.pop("temperature")
+    return fields | {"reach": fields["reach"] / temperature, "is_stepwise": True}
+
+
+def _rename_clip(fields: Fields) -> Fields:
+    return {"clip" if name == "restraint" else name: value for name, value in fields.items()}
 
 
 def _type_reading(old: Fields) -> Fields:
@@ -44,12 +78,22 @@ def _type_reading(old: Fields) -> Fields:
     return {"reading": reading, "title": old.get("spec"), "n_rows": old.get("n_rows")}
 
 
-_RENAMED: dict[str, str | None] = {}
+_RENAMED: dict[str, str | None] = {
+    "spanfuse_plugins.Opinion": "spanfuse_plugins.ScaledMember",
+    "spanfuse_plugins.RestrainedOpinion": "spanfuse_plugins.ClippedMember",
+    "spanfuse_plugins.Restraint": "spanfuse.ScoreClip",
+    "spanfuse_plugins.Selection": "spanfuse_plugins.SelectedBlend",
+}
 """Today's tag of each renamed part. With None the class is gone, and its holder's step gets a dict."""
 
 _STEPS: dict[str, Callable[[Fields], Fields]] = {
     "spanfuse.Conformity": _summarise_errors,
+    "spanfuse.FittedSpec": _gather_calibration,
+    "spanfuse.Hazard": _scale_hazard,
     "spanfuse.Model": _gather_study,
+    "spanfuse.TrainingRows": _name_task,
+    "spanfuse_plugins.RestrainedOpinion": _rename_clip,
+    "spanfuse_plugins.Selection": _gather_blend_calibration,
 }
 """The step of each part whose fields have changed."""
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.core.arrays import Floats
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.figure import Plot
+from spanfuse.tasks.risk_sets import FollowUp
 
 _STYLES = {"low": (Canvas.BLUE, "-"), "middle": (Canvas.GREY, "--"), "high": (Canvas.ORANGE, "-.")}
 

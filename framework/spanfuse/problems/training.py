@@ -9,7 +9,7 @@ import numpy as np
 from spanfuse.contracts.solver import Problem
 from spanfuse.core.arrays import Array, Floats
 from spanfuse.errors import SpecError, choices
-from spanfuse.validation.calibration import log_probabilities
+from spanfuse.tasks.softmax import log_probabilities
 
 Network: TypeAlias = Callable[[Mapping[str, Array], Array, Any], Array]
 """`network(arrays, inputs, xp)`: the outputs, from the parameters and constants by name, in any namespace."""

@@ -21,7 +21,7 @@ from spanfuse.reporting.evidence import FOLDS, Evidence, is_quick_to_refit
 from spanfuse.reporting.rows import Rows, chosen_row, dataset_of
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.writing import as_yaml
-from spanfuse.validation.concordance import NO_PAIR
+from spanfuse.tasks.metrics.concordance import NO_PAIR
 
 _HEADLINE, _FEWEST_TESTED = "Held-out scores", 3
 

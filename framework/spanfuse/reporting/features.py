@@ -67,12 +67,11 @@ def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
         lead = f"{rows.names[at]} is predicted at {np.ravel(model.predict(one))[0]:.6g}."
         quantity = "the prediction" if state.flat_target else "the first target's prediction"
     else:
+        is_calibrated = bool(state.fitted.calibration.temperature)
         best, second = state.classes[state.learned][found.rivals]
         high, low = map(_probability, model.predict_proba(one)[0, state.learned][found.rivals])
         odds = f", with a probability of {high} against {low} for {second}"
-        lead = (
-            f"{rows.names[at]} is predicted to be of class {best}{odds if state.fitted.temperature else ''}."
-        )
+        lead = f"{rows.names[at]} is predicted to be of class {best}{odds * is_calibrated}."
         quantity = f"the log odds of {best} against {second}"
     if rows.y is not None and state.task.has_events:
         lead += f" It {'had the event' if rows.y['event'][at] else 'was censored'} at {rows.y['time'][at]:g}."

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from spanfuse.contracts.task import Task
 from spanfuse.specs.writing import written
+from spanfuse.tasks.base import Task
 
 CAPTION = (
     "Each member at the best of its grid, on folds of the training rows. The scores are optimistic, since "

@@ -54,7 +54,7 @@ def methods(
 
 
 def _on_survival(model: SpecEstimator, evidence: Evidence | None) -> list[str]:
-    source = "out-of-fold" if model._model.fitted.temperature else "training"
+    source = "out-of-fold" if model._model.fitted.calibration.temperature else "training"
     found = [
         f"Survival curves assume proportional hazards, with Breslow's baseline on the {source} risks.",
         "Censoring was taken to be independent of the event.",

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.evaluation.risk_groups import log_rank, observed_survival, ranked_groups
 from spanfuse.plots.survival import calibration_points, kaplan_meier_curves
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.evidence import Evidence
+from spanfuse.tasks.risk_sets import FollowUp
 
 _THIRDS, _FEWEST_TO_RANK, _EVENTS_IN_A_GROUP, _MOST_GROUPS = ("low", "middle", "high"), 9, 10, 5
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.code import Code
 from spanfuse.core.arrays import Floats
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.robustness.trial import checked_model
 from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.tasks.code import Code
 
 # Radii are sought between 2 to the minus and plus this.
 _EXPONENT_RANGE, _BISECTIONS = 200.0, 50

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.bound import Bound, chained, scaled_bound, spectral_norm
-from spanfuse.contracts.code import Code
-from spanfuse.contracts.conformity import Conformity
+from spanfuse.contracts.bound import Bound, chained, scaled_bound
 from spanfuse.contracts.encoder import Map
-from spanfuse.contracts.hazard import Hazard
 from spanfuse.contracts.head import Scorer
-from spanfuse.core.arrays import Array, Floats, Ints
+from spanfuse.core.arrays import Array, Floats, Ints, spectral_norm
 from spanfuse.data.views import Views
+from spanfuse.tasks.calibration import Calibration
+from spanfuse.tasks.code import Code
 
 
 @dataclass(frozen=True)
@@ -27,28 +26,36 @@ class FittedSpec(Scorer):
     """This spec's own code, if it has a codebook."""
     outer: Code | None = None
     """The code of the target that this spec was given."""
-    temperature: float | None = None
-    """Of the softmax, or of the risks in survival, if it was fitted."""
+    calibration: Calibration = field(default_factory=Calibration)
+    """What turns the scores into probabilities, sets, intervals or curves."""
     seconds: Mapping[str, float] = field(default_factory=dict)
     """The time of each stage of the fit."""
     widths: Mapping[str, int] = field(default_factory=dict)
     """The columns of each view that the head sees."""
-    offsets: Floats | None = None
-    """Added to the class scores, where class weights did too little in the fit itself."""
     chosen: Mapping[str, Any] = field(default_factory=dict)
     """What the fit chose, as overrides."""
     names: tuple[str, ...] = ()
     """Of the columns that the head sees, if any is still one of the user's. The others' are empty."""
-    errors: Conformity | None = None
-    """On the rows that calibration scored."""
-    hazard: Hazard | None = None
-    """In survival, what turns the outermost spec's risks into curves."""
 
-    def conformity(self) -> Conformity | None:
-        return self.errors or self.scorer.conformity()
+    @property
+    def temperature(self) -> float:
+        """What the decoded scores are divided by to give logits or log hazard ratios; by default, 1."""
+        return self.calibration.temperature or 1.0
 
-    def calibrated_hazard(self) -> Hazard | None:
-        return self.scorer.calibrated_hazard()
+    @property
+    def decoder(self) -> Code | None:
+        """The code that the head learned, if the task has classes."""
+        return self.code or self.outer
+
+    @property
+    def recoding(self) -> Floats | None:
+        """If the spec has a code of its own, the matrix from its class scores to the target's code."""
+        return self.outer.encoding if self.code and self.outer else None
+
+    def own_calibration(self) -> Calibration | None:
+        """A spec that is another's head passes on the calibration that it took from its own head."""
+        is_adopted = self.recoding is None and self.calibration is self.scorer.own_calibration()
+        return self.calibration if is_adopted else None
 
     def encode(self, x: Views, backend: Backend) -> Views:
         """The rows after all the encoders."""
@@ -66,31 +73,32 @@ class FittedSpec(Scorer):
 
     def decode(self, scores: Array, backend: Backend) -> Array:
         """`decoded`, from the head's scores."""
-        code = self.code or self.outer
-        scores = scores if code is None else code.decode(scores, backend)
-        return scores if self.offsets is None else scores + backend.asarray(self.offsets)
+        scores, offsets = (
+            self.decoder.decode(scores, backend) if self.decoder else scores,
+            self.calibration.offsets,
+        )
+        return scores if offsets is None else scores + backend.asarray(offsets)
 
     def raw_offsets(self) -> Floats | float:
-        """What, added to the head's scores, comes nearest to `offsets` in the class scores."""
-        code = self.code or self.outer
-        if self.offsets is None or code is None:
+        """Return what, added to the head's scores, comes nearest to the class offsets."""
+        if (offsets := self.calibration.offsets) is None or not (code := self.decoder):
             return 0.0
         # Class scores count only by their differences.
-        return np.asarray(np.linalg.lstsq(code.matrix - code.matrix.mean(axis=0), self.offsets)[0])
+        return np.asarray(np.linalg.lstsq(code.matrix - code.matrix.mean(axis=0), offsets)[0])
 
     def scores(self, x: Views, backend: Backend) -> Array:
-        if self.code is None or self.outer is None:
+        if (recoding := self.recoding) is None:
             return self.head_scores(x, backend)
-        return self.decoded(x, backend) @ backend.asarray(self.outer.encoding)
+        return self.decoded(x, backend) @ backend.asarray(recoding)
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
-        if self.code is None or self.outer is None:
+        if self.recoding is None:
             return self.scorer.terms(self.encode(x, backend), backend)
         # A decoder need not be linear, so the terms do not carry over to another code.
         return super().terms(x, backend)
 
     def anchors(self) -> Mapping[str, Ints]:
-        return self.scorer.anchors() if self.code is None or self.outer is None else {}
+        return self.scorer.anchors() if self.recoding is None else {}
 
     def head_bound(self, x: Views, backend: Backend) -> Bound:
         """The `Bound` of `head_scores`."""
@@ -102,22 +110,22 @@ class FittedSpec(Scorer):
 
     def decoded_bound(self, x: Views, backend: Backend) -> Bound:
         """The `Bound` of `decoded`."""
-        code = self.code or self.outer
-        return chained(self.head_bound(x, backend), scaled_bound(code.gain() if code else 1))
+        return chained(self.head_bound(x, backend), scaled_bound(self.decoder.gain() if self.decoder else 1))
 
     def bound(self, x: Views, backend: Backend) -> Bound:
-        if self.code is None or self.outer is None:
+        if self.recoding is None:
             return self.head_bound(x, backend)
-        return chained(self.decoded_bound(x, backend), scaled_bound(spectral_norm(self.outer.encoding)))
+        return chained(self.decoded_bound(x, backend), scaled_bound(spectral_norm(self.recoding)))
 
     def final_width(self) -> int | None:
         return self.scorer.final_width()
 
     def report(self) -> Mapping[str, Any]:
         report = {key: value for part in (*self.maps, self.scorer) for key, value in part.report().items()}
-        calibration = {} if self.outer is None and self.hazard is None else {"temperature": self.temperature}
-        code = {} if self.code is None else {"code_length": self.code.matrix.shape[1]}
-        offsets = {} if self.offsets is None else {"class_offsets": self.offsets}
+        own = self.calibration
+        calibration = {"temperature": own.temperature} if self.outer or own.hazard else {}
+        code = {"code_length": self.code.matrix.shape[1]} if self.code else {}
+        offsets = {} if own.offsets is None else {"class_offsets": own.offsets}
         inner = {f"head.{path}": value for path, value in report.get("chosen", {}).items()}
         chosen = {"chosen": {**self.chosen, **inner}} if self.chosen or inner else {}
         return {**report, **code, **calibration, **offsets, **chosen, "seconds": dict(self.seconds)}

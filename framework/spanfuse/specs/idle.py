@@ -9,7 +9,6 @@ from spanfuse.contracts.component import Component, Usage, slots_of
 from spanfuse.contracts.encoder import Encoder, Kernel, ViewReader
 from spanfuse.contracts.head import Head
 from spanfuse.contracts.objective import Penalty
-from spanfuse.contracts.task import TASKS, Task
 from spanfuse.data.forms import Forms
 from spanfuse.errors import SpecError
 from spanfuse.runtime.registry import SPEC, installed
@@ -18,6 +17,8 @@ from spanfuse.specs.nodes import Node, join
 from spanfuse.specs.overrides import apply_overrides
 from spanfuse.specs.resolve import GIVEN_AS_DATA, resolve_spec
 from spanfuse.specs.spec import Spec
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import TASKS
 
 # `spanfuse show`, `tune` and a model file write out every setting of a spec, and so all of these.
 _ALWAYS_RECORDED = ("calibrate", "hold_out", "hold_out_from", "keep_rows")

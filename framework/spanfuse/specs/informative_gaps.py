@@ -15,14 +15,14 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, scaled_bound
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Map
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import DenseTable, Forms
 from spanfuse.data.views import Views
-from spanfuse.specs.stages import Stages
+from spanfuse.specs.settings import SpecSettings
+from spanfuse.tasks.base import Target
 
-AnySpec = TypeVar("AnySpec", bound=Stages)
+AnySpec = TypeVar("AnySpec", bound=SpecSettings)
 
 # Low, since a head that tunes itself sees the chosen columns in all of its own folds.
 _FALSE_DISCOVERY_RATE = 0.02
@@ -44,7 +44,7 @@ def with_gap_steps(spec: AnySpec, x: Views) -> AnySpec:
             pending = [name for name in pending if name not in lost]
         encoders.append(encoder)
     # The specs inside a head get the step themselves, after their own scaling and inside their own folds.
-    if pending and not any(isinstance(part, Stages) for _, part in spec.head.walk()):
+    if pending and not any(isinstance(part, SpecSettings) for _, part in spec.head.walk()):
         encoders.append(InformativeGaps(views=pending))
     return spec.model_copy(update={"encoders": encoders})
 

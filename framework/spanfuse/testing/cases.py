@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.code import Code
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.solver import Problem
-from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.intake import as_views, learn_schema, on_backend
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.targets import as_labels, as_quantities, check_length, encode_labels
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
+from spanfuse.selection.splits import folds
 from spanfuse.specs.build import load_backend
+from spanfuse.tasks.base import HeldOut, Target
+from spanfuse.tasks.code import Code
+from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION
 from spanfuse.testing.verdicts import require
-from spanfuse.validation.splits import folds
 
 N_TELLING = 4
 """The leading columns of the kit's first table, which carry the targets. The others are noise."""
@@ -110,7 +111,7 @@ def cases(
         found.append(_split("with two classes, a code of one column and no rows held out", x, two, False))
     if "regression" in component.tasks:
         values = telling @ np.array([[1, 0.5], [-1, 1], [0.5, -1], [1, 1]])
-        y = Target(values + 0.1 * rng.standard_normal(values.shape), None, None, weight)
+        y = Target(values + 0.1 * rng.standard_normal(values.shape), None, None, weight, task=REGRESSION)
         found.append(_split("in regression", x, y, validates))
     return found
 
@@ -134,7 +135,7 @@ def _views(
 
 
 def _classes(labels: Ints, code: Code, weight: Floats) -> Target:
-    return Target(code.matrix[labels], labels, code, weight)
+    return Target(code.matrix[labels], labels, code, weight, task=CLASSIFICATION)
 
 
 def _given_target(y: Any, n_rows: int, component: Component) -> Target:
@@ -144,7 +145,7 @@ def _given_target(y: Any, n_rows: int, component: Component) -> Target:
     if is_quantity or "classification" not in component.tasks:
         values = as_quantities(y)
         check_length(values[:, 0], n_rows, "y")
-        return Target(values, None, None, np.ones(n_rows))
+        return Target(values, None, None, np.ones(n_rows), task=REGRESSION)
     classes, labels = encode_labels(as_labels(y))
     check_length(labels, n_rows, "y")
     return _classes(labels, Code(np.eye(len(classes))), np.ones(n_rows))

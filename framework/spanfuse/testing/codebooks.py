@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.contracts.code import Code
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.head import Codebook, Pilot
+from spanfuse.contracts.head import Codebook
+from spanfuse.tasks.code import Code
+from spanfuse.tasks.softmax import Pilot
 from spanfuse.testing.cases import Given
 from spanfuse.testing.trial import Trial, context, reloaded
 from spanfuse.testing.verdicts import require, require_same, require_type

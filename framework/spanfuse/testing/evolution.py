@@ -9,12 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.contracts.code import Code
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder
 from spanfuse.contracts.evolution import Aligner, Plan, Pruner, Ranker, Reweighter, Schedule, Stopper
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats
+from spanfuse.tasks.base import Target
+from spanfuse.tasks.code import Code
+from spanfuse.tasks.registry import CLASSIFICATION
 from spanfuse.testing.cases import N_TELLING, Given, reference_backend
 from spanfuse.testing.trial import RowTrial, Trial, context
 from spanfuse.testing.verdicts import require, require_array, require_json, require_type
@@ -208,7 +209,7 @@ class PrunerTrial(Trial[Pruner]):
 
     def arguments(self, ctx: Context) -> dict[str, Any]:
         labels, code = np.arange(60) % len(self._CODE), Code(np.eye(len(self._CODE)))
-        y = Target(code.matrix[labels], labels, code, np.ones(len(labels)))
+        y = Target(code.matrix[labels], labels, code, np.ones(len(labels)), task=CLASSIFICATION)
         outputs = (
             self._CODE[labels] + np.random.default_rng(1).standard_normal((len(y), self._CODE.shape[1])) / 2
         )

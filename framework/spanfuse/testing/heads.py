@@ -9,15 +9,16 @@ import numpy as np
 from pydantic import ValidationError
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.code import Code
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import Fold, Head, Scorer, SummingHead
 from spanfuse.contracts.solver import Solver
 from spanfuse.contracts.sums import Sums
-from spanfuse.contracts.target import HeldOut, Target
 from spanfuse.core.arrays import Floats
 from spanfuse.data.batches import in_batches
 from spanfuse.data.views import Views
+from spanfuse.selection.splits import folds
+from spanfuse.tasks.base import HeldOut, Target
+from spanfuse.tasks.code import Code
 from spanfuse.testing.cases import Given, cases, contradicted, placed, reference_backend
 from spanfuse.testing.stages import StageTrial
 from spanfuse.testing.trial import context, reloaded
@@ -31,7 +32,6 @@ from spanfuse.testing.verdicts import (
     require_same,
     require_type,
 )
-from spanfuse.validation.splits import folds
 
 _SCORES = "the array of scores"
 # On a scale from a constant's 0 to a perfect 1. Least squares reaches 0.9 on the kit's rows.

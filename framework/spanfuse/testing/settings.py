@@ -7,9 +7,9 @@ from collections.abc import Callable
 import cloudpickle
 
 from spanfuse.contracts.component import Component, descriptions_of, slots_of
-from spanfuse.contracts.task import TASKS
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import choices, listed
+from spanfuse.tasks.registry import TASKS
 from spanfuse.testing.verdicts import Breach, require
 
 _TASKS = sorted(TASKS)

@@ -17,13 +17,13 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.solver import Solver
-from spanfuse.contracts.target import HeldOut
 from spanfuse.data.forms import DenseTable, Proximity, View
 from spanfuse.data.views import Views
 from spanfuse.errors import ModelFileError
 from spanfuse.persistence.model_file import read_model, write_model
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_backend
+from spanfuse.tasks.base import HeldOut
 from spanfuse.testing.cases import Case, Given, cases, contradicted, reference_backend
 from spanfuse.testing.referee import require_consistent
 from spanfuse.testing.verdicts import REPEATED, Breach, Snapshot, require, require_same, snapshot

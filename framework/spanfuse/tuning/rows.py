@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Ints
 from spanfuse.errors import DataError, counted, option
 from spanfuse.inputs.dataset import Dataset
+from spanfuse.selection.splits import hold_out
 from spanfuse.specs.build import load_backend
-from spanfuse.validation.splits import hold_out
 
 _USUAL_SHARE = 0.2
 
@@ -30,15 +29,15 @@ def divided(data: Dataset, share: float | None, seed: int) -> tuple[Dataset, Dat
 
 
 def _drawn(data: Dataset, share: float, seed: int) -> tuple[Ints, Ints]:
-    labels, ones = None if data.task == "regression" else data.task.strata(data.y), np.ones(len(data.y))
-    target = Target(ones[:, None], labels, None, ones, groups=data.group_codes, times=data.times)
+    target = replace(data.task.target(data.y), groups=data.group_codes, times=data.times)
     split = hold_out(target, share, Context(load_backend("numpy"), seed).child("tune"))
     if split is None or len(split[1]) < 2:
         needs = ["two rows", *(["a whole group"] if data.groups is not None else [])]
         needs += ["the latest times"] if data.times is not None else []
+        strata = ", and must leave every class to the search" * bool(data.task.strata(target).any())
         raise DataError(
-            f"Cannot hold out {share:.0%} of {counted(len(ones), 'row')}: that takes "
-            f"{' and '.join(needs)}{'' if labels is None else ', and must leave every class to the search'}. "
+            f"Cannot hold out {share:.0%} of {counted(len(target), 'row')}: that takes "
+            f"{' and '.join(needs)}{strata}. "
             f"Change {option('hold_out')}, or name the test rows with {option('split')}."
         )
     return split

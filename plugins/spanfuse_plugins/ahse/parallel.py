@@ -12,6 +12,7 @@ from spanfuse.api import (
     Code,
     Codebook,
     Context,
+    Encoded,
     Encoder,
     FittedSpec,
     Floats,
@@ -38,7 +39,6 @@ from spanfuse_plugins.ahse.flame import compatibility
 from spanfuse_plugins.ahse.subspaces import fused_subspaces, global_scores
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of
-from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
 
 # Ridge scores for one-hot targets lie within this. Another kind of guide must not make one row outweigh all.
@@ -154,7 +154,7 @@ class Parallel(RidgeReadout):
         plain, emphasis = (y, 1.0) if y.code is None else self._one_hot(y, guide)
         members: list[Coded] = []
         losses: list[float] = []
-        for at, wood in enumerate(self._woods(Layers(x, plain), size, ctx), 1):
+        for at, wood in enumerate(self._woods(Encoded(x, plain), size, ctx), 1):
             members.append(self._coded(wood, members, plain, emphasis, ctx.child(f"code {at}")))
             training = partial(in_batches, self._scorer(members, plain, {}).scores, x, ctx.backend)
             loss = (
@@ -189,7 +189,7 @@ class Parallel(RidgeReadout):
             factors.mean()
         )
 
-    def _woods(self, table: Layers, size: int, ctx: Context) -> Iterator[Wood]:
+    def _woods(self, table: Encoded, size: int, ctx: Context) -> Iterator[Wood]:
         """The members in order, trained a wave at a time so that few are wasted when the rounds end early."""
         import joblib
 
@@ -206,7 +206,7 @@ class Parallel(RidgeReadout):
                 woods = spread(train, own) if n_remote else run(joblib.delayed(train)(*job) for job in own)
             yield from woods
 
-    def _wood(self, table: Layers, scores: Floats, size: int, ctx: Context, name: str) -> Wood:
+    def _wood(self, table: Encoded, scores: Floats, size: int, ctx: Context, name: str) -> Wood:
         ctx = ctx.child(name)
         layers = fused_subspaces(table, scores, size, self.sparsify, ctx).encoded(
             self.nodes, ctx.child("nodes")
@@ -220,7 +220,7 @@ class Parallel(RidgeReadout):
             layers.maps, readout, in_batches(readout.scores, held_out.x, ctx.backend) if held_out else None
         )
 
-    def _other_wood(self, member: Spec, layers: Layers, ctx: Context) -> Wood:
+    def _other_wood(self, member: Spec, layers: Encoded, ctx: Context) -> Wood:
         y, code = layers.y, layers.y.code
         if code is not None:
             # The one-hot targets carry Eq. 18's factors.

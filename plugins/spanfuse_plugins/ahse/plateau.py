@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Literal
 from pydantic import NonNegativeFloat
 
 from spanfuse.api import Floats, Stopper, Target
-from spanfuse_plugins.heads.validation import loss
 
 
 class Plateau(Stopper):
@@ -33,8 +32,11 @@ class Plateau(Stopper):
 
     def loss(self, y: Target, training: Callable[[], Floats], held_out: Callable[[], Floats]) -> float | None:
         if self.rows == "training":
-            return loss(training(), y, self.calibrated)
-        return None if y.held_out is None else loss(held_out(), y.held_out.y, self.calibrated)
+            return self._judge(training(), y)
+        return None if y.held_out is None else self._judge(held_out(), y.held_out.y)
+
+    def _judge(self, scores: Floats, y: Target) -> float:
+        return (y.task.validation_loss if self.calibrated else y.task.loss)(scores, y)
 
     def is_done(self, losses: Sequence[float]) -> bool:
         return len(losses) > 1 and losses[-2] - losses[-1] <= self.tol * losses[-2]

@@ -11,6 +11,7 @@ from pydantic import PositiveInt
 from spanfuse.api import (
     Aligner,
     Context,
+    Encoded,
     Encoder,
     FittedSpec,
     Floats,
@@ -32,9 +33,7 @@ from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import Columns, centred, drawn_rows, spaced_rows
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of
-from spanfuse_plugins.heads.layers import Layers
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.validation import decoded, merit
 
 _MOST_ALIGNMENT_ROWS = 5000
 
@@ -44,7 +43,7 @@ class Growth:
     """The regression after some rounds."""
 
     widths: tuple[int, ...] = ()
-    rounds: tuple[Layers, ...] = ()
+    rounds: tuple[Encoded, ...] = ()
     feature_nodes: Views | None = None
     """Of the last round's training rows."""
     blocks: tuple[Block, ...] = ()
@@ -68,7 +67,7 @@ class Growth:
             )
             for layers, readout in zip(self.rounds, self.readouts(ctx), strict=True)
         ]
-        return decoded(np.sum(parts, axis=0), y, ctx.backend)
+        return y.decode(np.sum(parts, axis=0), ctx.backend)
 
 
 class Series(RidgeReadout):
@@ -101,7 +100,7 @@ class Series(RidgeReadout):
     """Ends the rounds early, and keeps the best."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        table = Layers(x, y)
+        table = Encoded(x, y)
         importance = x.table(ctx.backend).facts.get("importance")
         rehearse = partial(self.rehearsed, table, ctx.child("rehearsal")) if y.held_out else None
         plan = planned(self.schedule, x.shape[1], self.rounds, importance, rehearse)
@@ -124,7 +123,7 @@ class Series(RidgeReadout):
                     weight, state = reweighted(self.reweight, training(), y, state)
         return self._scorer(best, {**plan.findings, "losses": losses}, ctx)
 
-    def _grown(self, growth: Growth, table: Layers, width: int, weight: Floats, ctx: Context) -> Growth:
+    def _grown(self, growth: Growth, table: Encoded, width: int, weight: Floats, ctx: Context) -> Growth:
         ctx = ctx.child(f"round {len(growth.rounds) + 1}")
         layers = (
             table.mapped(Columns("X", np.arange(width)), ctx.backend) if width < table.x.shape[1] else table
@@ -149,13 +148,13 @@ class Series(RidgeReadout):
         )
 
     def rehearsed(
-        self, table: Layers, ctx: Context, candidates: Sequence[list[int]], n_rows: int, nodes: Encoder
+        self, table: Encoded, ctx: Context, candidates: Sequence[list[int]], n_rows: int, nodes: Encoder
     ) -> list[float]:
         y, held_out = table.y, table.y.held_out
         assert held_out is not None
         rows, unseen = drawn_rows(len(y), n_rows, ctx.rng()), spaced_rows(len(held_out.y), n_rows)
         truth = held_out.y.take(unseen)
-        small = Layers(
+        small = Encoded(
             table.x.take(rows), replace(y.take(rows), held_out=HeldOut(held_out.x.take(unseen), truth))
         )
         # A penalty that was fixed for wide blocks on all the rows says little about these.
@@ -167,7 +166,7 @@ class Series(RidgeReadout):
             growth = first(widths[0])
             for width in widths[1:]:
                 growth = narrow._grown(growth, small, width, small.y.weight, ctx)
-            return merit(growth.class_scores(y, ctx, held_out=True), truth)
+            return y.task.score(growth.class_scores(y, ctx, held_out=True), truth)
 
         with ctx.progress.task("schedule search"):
             return [score(tuple(widths)) for widths in candidates]

@@ -13,6 +13,7 @@ from spanfuse.api import (
     Bound,
     Context,
     DenseTable,
+    Encoded,
     Encoder,
     Floats,
     HeldOut,
@@ -22,7 +23,6 @@ from spanfuse.api import (
     chained,
 )
 from spanfuse_plugins.encoders.tables import Columns
-from spanfuse_plugins.heads.layers import Layers
 
 
 def global_scores(facts: Mapping[str, NDArray[Any]], sampling: str) -> Floats:
@@ -79,8 +79,8 @@ class Fused(Map):
 
 
 def fused_subspaces(
-    table: Layers, scores: Floats, size: int, sparsify: Encoder | None, ctx: Context
-) -> Layers:
+    table: Encoded, scores: Floats, size: int, sparsify: Encoder | None, ctx: Context
+) -> Encoded:
     primary, auxiliary = sampled_columns(scores, size, ctx.child("columns").rng())
     sides = {
         name: columns for name, columns in (("primary", primary), ("auxiliary", auxiliary)) if len(columns)
@@ -96,4 +96,4 @@ def fused_subspaces(
     if y.held_out is not None:
         unseen = [branch.y.held_out.x for branch in branches if branch.y.held_out]
         y = replace(y, held_out=HeldOut(fused.summed(unseen, ctx.backend), y.held_out.y))
-    return Layers(fused.summed([branch.x for branch in branches], ctx.backend), y, (fused,))
+    return Encoded(fused.summed([branch.x for branch in branches], ctx.backend), y, (fused,))

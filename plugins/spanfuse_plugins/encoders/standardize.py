@@ -7,7 +7,7 @@ from spanfuse.api import Context, Encoder, Map, SpecError, Table, Target, Views
 from spanfuse_plugins.encoders.entries import compacted, on_host, placed_like
 from spanfuse_plugins.encoders.limits import Bulk
 from spanfuse_plugins.encoders.scalings import FEWEST_SHARING_COLUMNS, Scale, Standardized, natural_scale
-from spanfuse_plugins.kernels.audition import Audition, usual_rbf
+from spanfuse_plugins.kernels.kernel_selection import KernelTrials, usual_rbf
 
 # The standard errors by which another scale must beat `columns`.
 _MARGIN = 1.0
@@ -53,13 +53,13 @@ class Standardize(Encoder):
 
     def _fitted(self, x: Views, y: Target, ctx: Context) -> tuple[Standardized, Views]:
         parts, scaled = [], {}
-        audition = Audition.of(y, ctx) if self.scale == "tuned" else None
+        trials = KernelTrials(y, ctx) if self.scale == "tuned" else None
         for name in x.forms:
             table = on_host(x[name], ctx.backend)
             table = compacted(table) if self.robust else table
             bulk = Bulk.of(table) if self.robust else None
-            if audition:
-                fitted, table = self._tuned(name, table, bulk, audition, ctx)
+            if trials:
+                fitted, table = self._tuned(name, table, bulk, trials, ctx)
             else:
                 scale = self._scale(name, table, y)
                 fitted, table = Standardized.of(name, table, scale, bulk, ctx.backend)
@@ -82,10 +82,10 @@ class Standardize(Encoder):
         return "shared" if (scale, y.task) == ("image", "regression") else scale
 
     def _tuned(
-        self, name: str, table: Table, bulk: Bulk | None, audition: Audition, ctx: Context
+        self, name: str, table: Table, bulk: Bulk | None, trials: KernelTrials, ctx: Context
     ) -> tuple[Standardized, Table]:
-        backend, is_whole = ctx.backend, len(audition.rows) == len(table)
-        sample = table if is_whole else table.take(audition.rows)
+        backend, is_whole = ctx.backend, len(trials.rows) == len(table)
+        sample = table if is_whole else table.take(trials.rows)
         scales: list[Scale] = ["columns", "ranks"]
         # A few columns seldom share a unit, and unit rows would cost them one of their dimensions.
         is_wide = table.shape[1] >= FEWEST_SHARING_COLUMNS
@@ -94,6 +94,6 @@ class Standardize(Encoder):
         tried = {scale: Standardized.of(name, sample, scale, bulk, backend) for scale in scales}
         if is_wide:
             tried["unit-ranks"] = tried["ranks"][0].with_unit_rows(tried["ranks"][1], backend)
-        best = audition.best({scale: usual_rbf(rows) for scale, (_, rows) in tried.items()}, _MARGIN)
+        best = trials.best({scale: usual_rbf(rows) for scale, (_, rows) in tried.items()}, _MARGIN)
         fitted, encoded = tried[best] if is_whole else Standardized.of(name, table, best, bulk, backend)
         return replace(fitted, chosen={name: best}), encoded

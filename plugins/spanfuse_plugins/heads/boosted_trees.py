@@ -60,29 +60,32 @@ class BoostedTrees(Head):
         return self.rounds == "auto"
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        fitted = self._grown(x, y, ctx)
-        is_plain = y.code is None or np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
-        return fitted if y.code is None or is_plain else replace(fitted, words=y.code.matrix)
+        fitted = self._grow(x, y, ctx)
+        return (
+            fitted
+            if not y.code or np.array_equal(y.encoding, np.eye(len(y.encoding)))
+            else replace(fitted, words=y.code.matrix)
+        )
 
-    def _grown(self, x: Views, y: Target, ctx: Context) -> BoostedScorer:
+    def _grow(self, x: Views, y: Target, ctx: Context) -> BoostedScorer:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         def table(rows: Views) -> Floats:
             return ctx.backend.to_numpy(rows.table(ctx.backend).dense()).astype(np.float64, copy=False)
 
         centre, deviation = moments(y.values)
-        if y.code is None:
+        if not (classifies := y.task.has_classes):
             cls, mixer = HistGradientBoostingRegressor, np.diag(deviation)
         else:
             # Two classes have one output, their log odds.
-            cls, n_classes = HistGradientBoostingClassifier, len(y.code.matrix)
+            cls, n_classes = HistGradientBoostingClassifier, len(y.encoding)
             mixer, centre = (
                 np.eye(n_classes) if n_classes > 2 else np.array([[-0.5, 0.5]]),
                 np.zeros(n_classes),
             )
 
         def truths(own: Target) -> Any:
-            if own.labels is not None:
+            if classifies:
                 return [own.labels]
             return ((own.values - centre) / np.where(deviation > 0, deviation, 1)).T
 

@@ -10,6 +10,7 @@ from spanfuse.api import (
     Array,
     Backend,
     Bound,
+    Calibration,
     Floats,
     Ints,
     LazyTable,
@@ -72,8 +73,8 @@ class LinearScorer(Scorer):
     def linear_form(self) -> LinearForm:
         return LinearForm(np.concatenate(list(self.weights.values()), dtype=np.float64))
 
-    def is_calibrated(self) -> bool:
-        return bool(self.findings.get("is_classical_cox"))
+    def own_calibration(self) -> Calibration | None:
+        return Calibration(temperature=1.0) if self.findings.get("is_classical_cox") else None
 
     def sections(self) -> list[Section]:
         return sections_for(self.findings)

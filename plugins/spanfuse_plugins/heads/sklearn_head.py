@@ -100,20 +100,19 @@ class Sklearn(Head):
 
         model = _made(self.estimator, self.params, _ENDINGS[y.task], ctx.seed % 2**32)
         name, weight = type(model).__name__, y.weight / y.weight.mean()
-        if not (is_classifier if y.task.has_classes else is_regressor)(model):
+        classifies = y.task.has_classes
+        if not (is_classifier if classifies else is_regressor)(model):
             raise SpecError(f"The head 'sklearn' has a {name}, which does not do {y.task}.")
         takes_weights = has_fit_parameter(model, "sample_weight")
         weights = {"sample_weight": weight} if takes_weights and np.ptp(weight) else {}
-        target: Any = (
-            y.labels if y.task.has_classes else y.values if y.values.shape[1] > 1 else y.values[:, 0]
-        )
+        target: Any = y.labels if classifies else y.values if y.values.shape[1] > 1 else y.values[:, 0]
         model = MultiOutputRegressor(model) if np.ndim(target) == 2 else model
         try:
             model.fit(ctx.backend.to_numpy(x.table(ctx.backend).dense()), target, **weights)
             while hasattr(model, "best_estimator_"):
                 model = model.best_estimator_
             drop_rows(model)
-            fitted = SklearnScorer(model, None) if y.code is None else _class_scorer(model, y.code)
+            fitted = _class_scorer(model, y.code) if y.code else SklearnScorer(model, None)
             # Some check their parameters against the rows only when they predict.
             fitted.scores(x[:1], ctx.backend)
         except (TypeError, ValueError) as error:

@@ -9,7 +9,6 @@ from pydantic import Field, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Head, Ints, Scorer, Target, Views, require_memory
 from spanfuse_plugins.encoders.entries import extremes, on_host, side_by_side, some_columns
-from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import varying_columns
 from spanfuse_plugins.threads import in_threads
 
@@ -74,7 +73,8 @@ class Trees(Head):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         from spanfuse_plugins.heads.tree_loops import grow
 
-        usual = max(-(-len(y) // _MOST_LEAVES), _SURVIVAL_LEAF if y.follow_up else 1)
+        is_survival = y.task.has_events
+        usual = max(-(-len(y) // _MOST_LEAVES), _SURVIVAL_LEAF if is_survival else 1)
         leaf = usual if self.leaf == "auto" else self.leaf
         n_values = 2 * self.trees * len(y) / leaf * (y.values.shape[1] + 4)
         require_memory(n_values, f"A forest on {len(y):,} rows", "Use fewer trees or larger leaves.")
@@ -82,15 +82,8 @@ class Trees(Head):
         used = varying_columns(np.array(extremes(table)))
         columns, width = np.array(some_columns(table, used).T, np.float64, order="C"), len(used)
         n_tried = max(1, round(min(self.share * width, 4 * np.sqrt(width))))
-        if y.code is None:
-            centre, deviation = moments(y.values)
-            targets, way_back = (
-                (y.values - centre) / np.where(deviation > 0, deviation, 1),
-                np.diag(deviation),
-            )
-        else:
-            targets, way_back, centre = np.eye(len(y.code.matrix))[y.labels], y.code.matrix, np.zeros(1)
-        pool = _evened(x, used) if y.follow_up else np.arange(width)
+        targets, way_back, centre = y.task.unit_targets(y)
+        pool = _evened(x, used) if is_survival else np.arange(width)
         grown = partial(
             grow, columns, pool, np.ascontiguousarray(targets), y.weight / y.weight.mean(), n_tried, leaf
         )

@@ -5,9 +5,9 @@ from itertools import repeat
 
 from spanfuse.api import Array, Backend, Context, Kernel, Target, View, Views
 from spanfuse_plugins.encoders.tables import present
-from spanfuse_plugins.kernels.audition import USUAL_SCALE, Audition
 from spanfuse_plugins.kernels.bank import KernelBank, require_square
 from spanfuse_plugins.kernels.distance import DistanceKernel
+from spanfuse_plugins.kernels.kernel_selection import USUAL_SCALE, KernelTrials
 
 # Sharper kernels are tried on narrow views alone: among many columns, all rows are about as far apart.
 _SHARPER, _MOST_COLUMNS = (1, 5, 20), 31
@@ -38,11 +38,11 @@ def with_chosen_scales(kernels: Sequence[Kernel], x: Views, y: Target, ctx: Cont
 
 def _scale(kernel: Kernel, view: View, y: Target, ctx: Context) -> float:
     usual = round(min(USUAL_SCALE * max(1, len(view) / _FEW_ROWS) ** 0.5, 1), 1)
-    if view.shape[1] > _MOST_COLUMNS or (audition := Audition.of(y, ctx)) is None:
+    if view.shape[1] > _MOST_COLUMNS or not (trials := KernelTrials(y, ctx)):
         return float(usual)
-    scales, view = [round(usual * factor, 1) for factor in _SHARPER], view.take(audition.rows)
+    scales, view = [round(usual * factor, 1) for factor in _SHARPER], view.take(trials.rows)
     matrices = kernel.model_copy(update={"scale": scales}).fit(view, ctx).matrices(view, ctx.backend)
-    return float(audition.best(dict(zip(scales, map(ctx.backend.to_numpy, matrices), strict=True)), _MARGIN))
+    return float(trials.best(dict(zip(scales, map(ctx.backend.to_numpy, matrices), strict=True)), _MARGIN))
 
 
 def each_setting(

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from spanfuse.contracts.task import task_named
 from spanfuse.data.follow_up import records
 from spanfuse.evaluation import folds
 from spanfuse.evaluation.intervals import Scoring
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.inputs.dataset import Dataset
+from spanfuse.tasks.registry import task_named
 
 # The rows, the rows of a group, and the folds. 1 is a fixed split, whose last third is tested.
 DESIGNS = {

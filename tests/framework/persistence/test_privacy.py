@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from safetensors.numpy import load_file
 
 from spanfuse import Classifier, Regressor, Survival, Views, load
-from spanfuse.api import FollowUp, Hazard, SpecError, Target
+from spanfuse.api import FollowUp, Hazard, SpecError
 from spanfuse.specs.spec import Spec
 
 pytestmark = pytest.mark.filterwarnings("ignore:New rows lack views")
@@ -67,9 +67,9 @@ def test_a_linear_model_saves_no_row_outcome_or_id(spec, estimator, tmp_path):
 
 def test_the_smoothed_baseline_stays_within_a_few_events_of_breslows():
     follow_up = FollowUp(np.where(np.arange(N_ROWS) < 8, 1.0, LIFE), LIFE < 2, np.zeros(N_ROWS, int))
-    truth, times = Target.of_survival(follow_up, np.ones(N_ROWS)), np.r_[0.999, 1, np.linspace(0, 3, 200)]
+    truth, times = (follow_up, np.ones(N_ROWS)), np.r_[0.999, 1, np.linspace(0, 3, 200)]
     smooth, steps = (
-        Hazard.of(0 * SIGNAL, truth, 1.0, one).survival(np.zeros(1), times)[0] for one in (False, True)
+        Hazard.fit(0 * SIGNAL, *truth, one).survival(np.zeros(1), times)[0] for one in (False, True)
     )
     assert np.abs(smooth - steps).max() < 4 / N_ROWS
     assert smooth[1] == pytest.approx(steps[1])

@@ -5,11 +5,11 @@ import pytest
 from sklearn.base import clone
 
 from spanfuse import Classifier, Regressor, Similarity, Views, evaluate, load
-from spanfuse.contracts.task import TASKS
 from spanfuse.errors import SpecError
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.idle import refuse_idle
+from spanfuse.tasks.registry import TASKS
 
 TABLE, PAIRS = {"X": "table"}, {"X": "similarity"}
 FIXED = {"head.penalties": [{"use": "l1", "strength": 0.1}]}

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from samples import target
 from spanfuse.api import Context, folds
+from spanfuse.selection.splits import hold_out
 from spanfuse.specs.build import load_backend
-from spanfuse.validation.splits import hold_out
 
 CTX = Context(load_backend("numpy"))
 

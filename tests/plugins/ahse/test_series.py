@@ -11,6 +11,7 @@ from sklearn import linear_model
 from samples import component, digits, target
 from spanfuse import Classifier
 from spanfuse.api import Plan, PluginError, Target
+from spanfuse.tasks.registry import REGRESSION
 from spanfuse_plugins.ahse.analyser import hierarchy_measures, hierarchy_type
 from spanfuse_plugins.ahse.rounds import planned, reweighted
 
@@ -80,7 +81,7 @@ def test_sample_weights_follow_adaboost_m2_by_loops():
 
 
 def test_in_regression_sample_weights_follow_adaboost_r2():
-    y = Target(np.zeros((4, 1)), None, None, np.ones(4))
+    y = Target(np.zeros((4, 1)), None, None, np.ones(4), task=REGRESSION)
     weight, _ = component("reweighter", "adaboost").update(np.array([[0], [0], [0], [-8.0]]), y, None)
     np.testing.assert_allclose(weight, [1 / 6, 1 / 6, 1 / 6, 1 / 2])
 

@@ -19,6 +19,7 @@ from samples import blobs, component, digits, table, target, wave
 from spanfuse import Classifier, Regressor, Similarity, Views
 from spanfuse.api import DenseTable, SpecError, Target
 from spanfuse.problems import KernelRidge as KernelRidgeProblem
+from spanfuse.tasks.registry import REGRESSION
 from spanfuse_plugins.encoders.metric import rbf_surprise
 from spanfuse_plugins.encoders.screen import explained
 from spanfuse_plugins.kernels.evidence import Evidence
@@ -26,7 +27,7 @@ from spanfuse_plugins.kernels.evidence import Evidence
 
 def numbers(values, weight=None):
     values = np.reshape(values, (len(values), -1))
-    return Target(values, None, None, np.ones(len(values)) if weight is None else weight)
+    return Target(values, None, None, np.ones(len(values)) if weight is None else weight, task=REGRESSION)
 
 
 def encoded(settings, X, y, ctx, new=None):

@@ -15,11 +15,11 @@ from samples import blobs, table, target, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load
 from spanfuse.api import Context, CrossValidation, DataError, SpecError, Target, folds
 from spanfuse.specs.build import load_backend, load_spec
+from spanfuse.tasks.registry import REGRESSION
 from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
 from spanfuse_plugins.encoders.metric import Metric
 from spanfuse_plugins.encoders.quantiles import Quantiles
-from spanfuse_plugins.heads.fusion.selection import Restraint
-from spanfuse_plugins.heads.fusion.stacking import Performance, blend_weights
+from spanfuse_plugins.heads.fusion.member_results import blend_weights
 from spanfuse_plugins.kernels.distance import DistanceKernels
 from spanfuse_plugins.solvers.margins.smo import Smo
 
@@ -93,8 +93,8 @@ def test_marks_of_predictions_are_r2():
     rng = np.random.default_rng(0)
     truth = rng.normal(size=(50, 2)) * [1, 1000]
     guess = truth + rng.normal(size=(50, 2)) * [0.3, 100]
-    y = Target(truth, None, None, np.ones(50))
-    assert Performance.of(guess, y, Restraint.of(y)).score == pytest.approx(r2_score(truth, guess))
+    y = Target(truth, None, None, np.ones(50), task=REGRESSION)
+    assert y.task.score(guess, y) == pytest.approx(r2_score(truth, guess))
 
 
 SWEEPS = {

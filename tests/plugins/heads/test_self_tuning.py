@@ -10,7 +10,7 @@ from samples import ALL_SPECS, blobs, briefly, swept, target, wave
 from spanfuse import Classifier, Regressor, Views, load
 from spanfuse.api import Pilot, SpecError, fit_offsets, log_probabilities
 from spanfuse_plugins.heads.kernel.minimax_svm import MinimaxSvm
-from spanfuse_plugins.kernels.audition import Audition
+from spanfuse_plugins.kernels.kernel_selection import KernelTrials
 
 pytestmark = pytest.mark.filterwarnings("ignore::spanfuse.api.UnfamiliarRowsWarning")
 
@@ -78,20 +78,22 @@ def test_a_given_scaling_or_kernel_is_used_as_given():
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(20) // 4])
-def test_an_audition_has_the_errors_of_refits_without_each_row_or_group(groups, ctx):
+def test_kernel_trials_have_the_errors_of_refits_without_each_row_or_group(groups, ctx):
     rng = np.random.default_rng(1)
     X, labels = blobs(20)
     weight, kernel = rng.uniform(0.5, 2, 20), rbf_kernel(X, gamma=0.02)
     y = target(labels, groups=groups)
-    audition = Audition.of(type(y)(**vars(y) | {"weight": weight}), ctx)
+    trials = KernelTrials(type(y)(**vars(y) | {"weight": weight}), ctx)
     noise, expected = 0.3 * (1 - kernel.mean()) * weight.mean() / weight, []
-    for seen, new in audition.splits or [(np.delete(np.arange(20), at), [at]) for at in range(20)]:
+    for seen, new in (
+        trials.splits if groups is not None else [(np.delete(np.arange(20), at), [at]) for at in range(20)]
+    ):
         assert groups is None or not set(groups[seen]) & set(groups[new])
         # A huge constant in the kernel is a bias without a penalty.
         duals = np.linalg.solve((kernel + np.diag(noise))[np.ix_(seen, seen)] + 1e6, y.values[seen])
         errors = (kernel[np.ix_(new, seen)] + 1e6) @ duals - y.values[new]
         expected += list(np.sum(errors**2, axis=1) * weight[new] / weight.mean())
-    np.testing.assert_allclose(audition._errors(kernel), expected, rtol=1e-4)
+    np.testing.assert_allclose(trials.scores([kernel])[0], expected, rtol=1e-4)
 
 
 def test_offsets_are_a_logistic_regression_on_the_score():

@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge
 from samples import component, target
 from spanfuse.api import Context, Target
 from spanfuse.specs.build import load_backend
+from spanfuse.tasks.registry import REGRESSION
 from spanfuse_plugins.wbsnn.dictionary import Dictionary, contracted
 from spanfuse_plugins.wbsnn.discovery import descended, mismatch, partition
 from spanfuse_plugins.wbsnn.powers import Powers
@@ -173,7 +174,7 @@ def test_the_samplers_reach_every_class_and_every_tenth_first(name):
     picked = sampler.pick(rows, target(labels), 20, CTX)
     assert (len(set(picked)), sorted(labels[picked[:3]])) == (20, [0, 1, 2])
     values = rng.permutation(200)[:, None] * 1.0
-    picked = sampler.pick(rows, Target(values, None, None, np.ones(200)), 10, CTX)
+    picked = sampler.pick(rows, Target(values, None, None, np.ones(200), task=REGRESSION), 10, CTX)
     assert sorted(values[picked, 0] // 20) == list(range(10))
 
 

@@ -1,7 +1,8 @@
 """Ridge regression as the last step of a head, and the search for its penalty."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,17 +13,18 @@ from spanfuse.api import (
     DenseTable,
     Floats,
     Head,
+    HeldOut,
     Solution,
     Solver,
     Target,
+    Trials,
     Views,
-    folds,
+    select,
     slot,
     warn,
 )
 from spanfuse.problems import Block, Coefficients, Ridge
 from spanfuse_plugins.encoders.tables import spaced_rows
-from spanfuse_plugins.heads.validation import decoded, merit, squared_error
 
 _FOLDS = 5
 _MOST_VALIDATION_ROWS = 10_000
@@ -69,22 +71,17 @@ class RidgeReadout(Head):
         """Solve for `block`, which holds the tables of `x`, choosing the penalty if need be."""
         if self.ridge != "auto":
             return self.solve(Ridge((block,), y.values, self.ridge), ctx)
-        if y.held_out is not None:
-            rows = spaced_rows(len(y.held_out.y), _MOST_VALIDATION_ROWS)
-            unseen = y.held_out.x.take(rows).table(ctx.backend).dense()
-            splits = [_Split(block, y.values, unseen, y.held_out.y.take(rows))]
-        else:
-            splits = _folded(x, y, ctx)
         sample = ctx.backend.to_numpy(x.take(spaced_rows(len(x), 256)).table(ctx.backend).dense())
         with np.errstate(over="ignore", invalid="ignore"):
             scale = float(sample.var(axis=0, dtype=np.float64).mean()) or 1.0
-        if not splits:
+        if not (trials := _PenaltyTrials(x, block, y, self.solver, scale, ctx)):
             return self.solve(Ridge((block,), y.values, 1e-3 * scale), ctx)
         first = _FIRST_POWERS_IF_COSTLY if min(x.shape) >= _COSTLY_FROM else _FIRST_POWERS
-        best = self._searched(splits, scale, first, ctx)
-        if y.held_out is not None:
-            return best[0]
-        return self.solve(Ridge((block,), y.values, max(found.point.penalty for found in best)), ctx)
+        power = select(first[::-1], trials, trials.judge, _neighbours).winner
+        points = trials.points[power]
+        if trials.held_out:
+            return replace(trials.latest[0], point=points[0])
+        return self.solve(Ridge((block,), y.values, max(point.penalty for point in points)), ctx)
 
     def solve(
         self, problem: Ridge, ctx: Context, start: Solution[Any] | None = None
@@ -93,57 +90,44 @@ class RidgeReadout(Head):
         warn_if_raised(problem.penalty, solution.point)
         return solution
 
-    def _searched(
-        self, splits: "list[_Split]", scale: float, first: range, ctx: Context
-    ) -> list[Solution[Coefficients]]:
-        """Each split's solution at the best penalty: by accuracy, and among equals by squared error."""
-        marks: dict[int, tuple[float, float]] = {}
-        best: list[Solution[Coefficients]] = []
-        waiting = list(reversed(first))
-        while waiting:
-            power = waiting.pop(0)
-            solutions = [
-                self.solver.solve(
-                    Ridge((split.block,), split.targets, scale * 10.0**power), ctx, best[at] if best else None
-                )
-                for at, split in enumerate(splits)
-            ]
-            by_split = [split.marks(found.point, ctx) for split, found in zip(splits, solutions, strict=True)]
-            accuracy, closeness = np.average(by_split, axis=0, weights=[s.y.weight.sum() for s in splits])
-            # Rounded, so that equal counts of right rows tie however they fell among the folds.
-            marks[power] = round(accuracy, 12), closeness
-            leader = max(marks, key=marks.__getitem__)
-            best = solutions if leader == power else best
-            del solutions
-            waiting = waiting or [at for at in (leader - 1, leader + 1) if at in _POWERS and at not in marks]
-        return best
+
+def _neighbours(power: int) -> list[int]:
+    return [one for one in (power - 1, power + 1) if one in _POWERS]
 
 
-@dataclass(frozen=True)
-class _Split:
-    block: Block
-    targets: Floats
-    unseen: Any
-    y: Target
-    """Of the unseen rows."""
+class _PenaltyTrials(Trials[int]):
+    """Scores penalties by their power of ten. A fold's solves start from its last, to share a Gram matrix."""
 
-    def marks(self, point: Coefficients, ctx: Context) -> tuple[float, float]:
-        backend = ctx.backend
-        weights = backend.xp.astype(backend.asarray(point.weights), self.unseen.dtype)
-        scores = backend.to_numpy(self.unseen @ weights) + point.bias
-        accuracy = 0.0 if self.y.labels is None else merit(decoded(scores, self.y, backend), self.y)
-        return accuracy, -squared_error(scores, self.y)
+    def __init__(self, x: Views, block: Block, y: Target, solver: Solver, scale: float, ctx: Context) -> None:
+        if held := y.held_out:
+            rows = spaced_rows(len(held.y), _MOST_VALIDATION_ROWS)
+            y = replace(y, held_out=HeldOut(held.x.take(rows), held.y.take(rows)))
+        elif x.shape[0] * x.shape[1] <= _MOST_KEPT_VALUES:
+            x = Views({name: DenseTable(x[name].dense()) for name in x.forms})
+        super().__init__(y, _FOLDS, ctx)
+        self._folds = [
+            (
+                block if held else block_of(fold.x, fold.y.weight),
+                fold.y,
+                fold.unseen.table(ctx.backend).dense(),
+            )
+            for fold in (self.fold(x, at) for at in range(self.n_folds))
+        ]
+        self._solver, self._scale = solver, scale
+        self.points: dict[int, list[Coefficients]] = defaultdict(list)
+        self.latest: dict[int, Solution[Coefficients]] = {}
 
+    def score_fold(self, candidates: Sequence[int], at: int) -> list[Floats]:
+        (block, y, unseen), backend, scores = self._folds[at], self.ctx.backend, []
+        for power in candidates:
+            problem = Ridge((block,), y.values, self._scale * 10.0**power)
+            self.latest[at] = self._solver.solve(problem, self.ctx, self.latest.get(at))
+            self.points[power].append(point := self.latest[at].point)
+            weights = backend.xp.astype(backend.asarray(point.weights), unseen.dtype)
+            scores.append(backend.to_numpy(unseen @ weights) + point.bias)
+        return scores
 
-def _folded(x: Views, y: Target, ctx: Context) -> list[_Split]:
-    if x.shape[0] * x.shape[1] <= _MOST_KEPT_VALUES:
-        x = Views({name: DenseTable(x[name].dense()) for name in x.forms})
-    return [
-        _Split(
-            block_of(x.take(training), y.weight[training]),
-            y.values[training],
-            x.take(unseen).table(ctx.backend).dense(),
-            y.take(unseen),
-        )
-        for training, unseen in folds(y, _FOLDS, ctx.child("folds"))
-    ]
+    def judge(self, _: int, scores: Floats, truth: Target) -> tuple[float, float]:
+        """Go by the accuracy or R2, and among equals by the squared error."""
+        error = np.average(np.sum((scores - truth.values) ** 2, axis=1), weights=truth.weight)
+        return 1 - truth.task.score(truth.decode(scores, self.ctx.backend), truth), float(error)

@@ -1,18 +1,36 @@
 """Ridge regression on the targets, from all rows at once or from sums over them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spanfuse.api import Context, Floats, Fold, Scorer, Solution, SummingHead, Sums, Target, Views, in_batches
+from spanfuse.api import (
+    Context,
+    Encoded,
+    Floats,
+    Fold,
+    HeadTrials,
+    Scorer,
+    Solution,
+    SummingHead,
+    Sums,
+    Target,
+    Views,
+    in_batches,
+    select,
+)
 from spanfuse.problems import Coefficients, Ridge
-from spanfuse_plugins.heads.broad.cox_ridge import cox_ridge
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of, warn_if_raised
 from spanfuse_plugins.heads.broad.ridge_sums import Moments, RidgeSums, sums_of
 from spanfuse_plugins.heads.linear import LinearScorer
+from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, general_solver
+from spanfuse_plugins.objectives.penalties import L2
 from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
+
+# For the search under another loss than the squared error.
+_FOLDS, _PATH = 3, 9
 
 
 @dataclass(frozen=True)
@@ -32,16 +50,14 @@ class RidgeHead(RidgeReadout, SummingHead):
     name: ClassVar[str] = "ridge"
     tasks: ClassVar[frozenset[str]] = SummingHead.tasks | {"survival"}
     search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 10, "log": True}}
-    acts_only: ClassVar[dict[str, Any]] = {
-        "solver": ("on classes and quantities", lambda _, use: not use.task.has_events),
-    }
+    acts_only: ClassVar[dict[str, Any]] = SPECIALISED_SOLVER
 
     def can_sum(self) -> bool:
         return self.solver.rows_per_chunk() is not None
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        if y.follow_up:
-            return cox_ridge(self.ridge, x, y, ctx)
+        if y.task.has_events:
+            return self._fit_under_loss(x, y, ctx)
         solution = self.regress(x, block_of(x, y.weight), y, ctx)
         point, system = solution.point, solution.memo
         scorer = LinearScorer.over(x, point.weights, point.bias, ctx.backend, ridge=point.penalty)
@@ -57,10 +73,21 @@ class RidgeHead(RidgeReadout, SummingHead):
             sums = sums.merged(self.summed(y.held_out.x, y.held_out.y, ctx), ctx)
         return SummedScorer(scorer.weights, scorer.bias, scorer.findings, sums)
 
+    def _fit_under_loss(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        """Put the task's loss in the place of the squared error, under the same penalty."""
+        model = LinearModel(
+            penalties=[L2(strength=self.ridge)], solver=general_solver(self.solver), path=_PATH
+        )
+        models: Sequence[Any] = model.candidates()
+        if len(models) > 1 and (trials := HeadTrials(Encoded(x, y), _FOLDS, replace(ctx, rough=True))):
+            models = [select(models, trials, lambda _, risks, truth: y.task.loss(risks, truth)).winner]
+        scorer: Scorer = models[len(models) // 2].fit(x, y, ctx)
+        return scorer
+
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Along a path of penalties, each solve starts from the one before, and so has its Gram matrix."""
-        if any(fold.y.follow_up for fold in folds):
+        if any(fold.y.task.has_events for fold in folds):
             return super().sweep(variants, folds, ctx)
         scores: list[list[Floats]] = [[] for _ in variants]
         for fold in folds:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
 from pydantic import AfterValidator, ValidationInfo, field_validator
 
 from spanfuse.api import (
@@ -35,7 +34,7 @@ _SPREAD_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class Opinion(Scorer):
+class ScaledMember(Scorer):
     """A member's class scores or predictions, times a factor."""
 
     member: FittedSpec
@@ -45,14 +44,9 @@ class Opinion(Scorer):
 
     @classmethod
     def evened(cls, handover: Handover, y: Target) -> Self:
-        """Class scores at the level and spread of one-hot targets, whatever head gave them."""
-        if y.code is None:
-            return cls(handover.fitted)
-        scores = handover.scores_of(spaced_rows(len(y), _SPREAD_ROWS))
-        n_classes, deviation = len(y.code.matrix), float(np.sqrt(scores.var(axis=1).mean()))
-        return cls(
-            handover.fitted, float(np.sqrt(n_classes - 1)) / n_classes / (deviation or 1), levelled=True
-        )
+        """Bring a member to the spread and level at which its task lets any models be averaged."""
+        factor = y.task.evening_factor(lambda: handover.scores_of(spaced_rows(len(y), _SPREAD_ROWS)))
+        return cls(handover.fitted, factor, levelled=y.task.has_classes)
 
     def scores(self, x: Views, backend: Backend) -> Array:
         return self.of(self.member.decoded(x, backend), backend.xp)
@@ -64,13 +58,13 @@ class Opinion(Scorer):
         )
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
-        member, code = self.member, self.member.code or self.member.outer
+        member, code = self.member, self.member.decoder
         if not self._is_linear():
             return super().terms(x, backend)
         terms = member.scorer.terms(member.encode(x, backend), backend)
         # The level that `of` adds is a constant, and belongs to the bias.
         return {
-            name: self.of(term if code is None else code.decode(term, backend), backend.xp)
+            name: self.of(code.decode(term, backend) if code else term, backend.xp)
             - (1 / len(code.matrix) if code and self.levelled else 0)
             for name, term in terms.items()
         }
@@ -82,8 +76,7 @@ class Opinion(Scorer):
         return chained(self.member.decoded_bound(x, backend), scaled_bound(self.factor))
 
     def _is_linear(self) -> bool:
-        code = self.member.code or self.member.outer
-        return code is None or code.decoder == "dot"
+        return not self.member.decoder or self.member.decoder.decoder == "dot"
 
 
 @dataclass(frozen=True)
@@ -107,8 +100,7 @@ class Fusion(Blend):
 
 def mixers(shares: Mapping[str, float], y: Target) -> dict[str, Floats]:
     """For a weighted mean of class scores or predictions, put into the code of `y`."""
-    outer: Floats = np.eye(y.values.shape[1]) if y.code is None else y.code.encoding
-    return {name: share * outer for name, share in shares.items()}
+    return {name: share * y.encoding for name, share in shares.items()}
 
 
 def not_empty(members: Mapping[str, Spec]) -> Mapping[str, Spec]:
@@ -118,6 +110,10 @@ def not_empty(members: Mapping[str, Spec]) -> Mapping[str, Spec]:
 
 
 class FusionHead(Head):
+    """A head that fits its members in order, and fuses their scores."""
+
+    tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
+
     members: Annotated[dict[str, Spec], AfterValidator(not_empty)]
     """Specs by name, fitted in order."""
     only: OneOrMore[str] | None = None
@@ -140,9 +136,7 @@ class FusionHead(Head):
         names = list(self.members)
         wanted = self.only or names
         members = {
-            name: self.members[name]
-            if calibrated
-            else self.members[name].model_copy(update={"calibrate": False})
+            name: self.members[name] if calibrated else self.members[name].uncalibrated()
             for name in names[: max(map(names.index, wanted)) + 1]
         }
         return {name: done for name, done in fit_members(members, x, y, ctx).items() if name in wanted}

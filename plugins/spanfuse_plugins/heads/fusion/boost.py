@@ -11,6 +11,7 @@ from pydantic import PositiveInt
 from spanfuse.api import (
     Backend,
     Context,
+    Encoded,
     FittedSpec,
     Forms,
     Handover,
@@ -31,9 +32,7 @@ from spanfuse_plugins.ahse.series import Series
 from spanfuse_plugins.encoders.pick import Picked
 from spanfuse_plugins.encoders.tables import Columns
 from spanfuse_plugins.heads.blend import Blend
-from spanfuse_plugins.heads.fusion.base import Opinion, mixers, reports
-from spanfuse_plugins.heads.layers import Layers
-from spanfuse_plugins.heads.validation import loss
+from spanfuse_plugins.heads.fusion.base import ScaledMember, mixers, reports
 
 
 def _table_name(others: Collection[str]) -> str:
@@ -84,13 +83,13 @@ class Boost(Head):
         self.member.check_views(others if others == forms else {_table_name(others): "table", **others})
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        backend, member = ctx.backend, self.member.model_copy(update={"calibrate": False})
+        backend, member = ctx.backend, self.member.uncalibrated()
         tables, plan = (
             tuple(name for name, form in x.forms.items() if form == "table"),
             Plan([0] * self.rounds),
         )
         if tables:
-            own = Layers(x, y).mapped(Picked(tables), backend)
+            own = Encoded(x, y).mapped(Picked(tables), backend)
             rehearse = (
                 partial(Series().rehearsed, replace(own, maps=()), ctx.child("rehearsal"))
                 if y.held_out
@@ -104,15 +103,15 @@ class Boost(Head):
             leading = (
                 Columns("X", np.arange(width)) if len(tables) == len(x.forms) else LeadingBesideOthers(width)
             )
-            layers = Layers(x, replace(y, weight=weight)).mapped(leading, backend)
+            layers = Encoded(x, replace(y, weight=weight)).mapped(leading, backend)
             with ctx.progress.task(name):
                 members[name] = Handover(member.fit(layers.x, layers.y, ctx.child(name)), layers.x, backend)
             # At the spread of one-hot targets: a network's own softmax would put all weight on a few rows.
-            opinion, held_out = Opinion.evened(members[name], y), layers.y.held_out
+            opinion, held_out = ScaledMember.evened(members[name], y), layers.y.held_out
             parts[name], trust[name] = FittedSpec(layers.maps, opinion), 1.0
             if held_out is not None:
                 unseen = in_batches(opinion.scores, held_out.x, backend)
-                trust[name] = 1 / max(loss(unseen, held_out.y, calibrated=True), 1e-300)
+                trust[name] = 1 / max(y.task.validation_loss(unseen, held_out.y), 1e-300)
             if self.reweight is not None and at < len(plan.widths):
                 weight, state = reweighted(self.reweight, opinion.of(members[name].scores, np), y, state)
         shares = {name: value / sum(trust.values()) for name, value in trust.items()}

@@ -56,14 +56,14 @@ class Candidate(Spec):
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
 
     def is_for(self, task: str) -> bool:
-        return self.task is None or task in self._tasks
+        return task in (self._tasks or [task])
 
     @property
     def _tasks(self) -> Sequence[str]:
         return [self.task] if isinstance(self.task, str) else self.task or []
 
-    def excuse(self, x: Views, task: str) -> str | None:
-        """Why it is not tried on this data, if it is not."""
+    def skip_reason(self, x: Views, task: str) -> str | None:
+        """Say why it is not tried on this data, if it is not."""
         if not self.is_for(task):
             return f"it is for {' and '.join(self._tasks)}"
         return self.broken_limit(_sizes(x))

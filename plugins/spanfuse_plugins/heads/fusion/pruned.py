@@ -8,16 +8,16 @@ import numpy as np
 from spanfuse.api import (
     Code,
     Context,
+    Encoded,
     FittedSpec,
     Floats,
     Head,
+    HeadTrials,
     Pruner,
     Scorer,
     Spec,
     Target,
     Views,
-    folds,
-    in_batches,
     slot,
 )
 from spanfuse_plugins.heads.blend import Blend
@@ -39,37 +39,20 @@ class Pruned(Head):
     """Says which columns stay."""
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        member = self.member.model_copy(update={"calibrate": False, "codebook": None})
-        if (code := self.member.designed(x, y, ctx, {}) or y.code) is None:
+        member = self.member.uncalibrated().model_copy(update={"codebook": None})
+        if not (code := self.member.design_code(x, y, ctx) or y.code):
             return member.fit(x, y, ctx)
         coded, everything = y.recoded(code), np.ones(code.matrix.shape[1], bool)
         fitted, kept = member.fit(x, coded, ctx), everything
-        if found := self._unseen(member, fitted, x, coded, ctx):
+        if trials := HeadTrials(Encoded(x, coded), _FOLDS, replace(ctx, rough=True)):
+            outputs, truth = trials.score_fitted(member.variants([fitted.chosen])[0], fitted), trials.truth
             # A pruner decodes by inner products. Margins beyond 1 count for nothing under the hinge decoder.
-            outputs, truth = found[0].clip(-1, 1) if code.decoder == "hinge" else found[0], found[1]
+            outputs = outputs.clip(-1, 1) if code.decoder == "hinge" else outputs
             kept = self.prune.keep(code.matrix, outputs, np.zeros((len(truth), len(code.matrix))), truth)
         kept = kept if _tells_classes_apart(code.matrix[:, kept]) else everything
         findings = {**fitted.report(), "burnt_columns": np.flatnonzero(~kept).tolist()}
         scorer = Blend({"score": fitted}, {"score": np.eye(len(kept))[:, kept]}, findings)
         return FittedSpec((), scorer, Code(code.matrix[:, kept], code.decoder), y.code)
-
-    def _unseen(
-        self, member: Spec, fitted: FittedSpec, x: Views, y: Target, ctx: Context
-    ) -> tuple[Floats, Target] | None:
-        if y.held_out is not None:
-            return in_batches(fitted.scores, y.held_out.x, ctx.backend), y.held_out.y
-        if not (splits := folds(y, _FOLDS, ctx.child("folds"))):
-            return None
-        settled = member.variants([fitted.chosen])[0]
-        scores = [
-            in_batches(
-                settled.fit(x.take(seen), y.take(seen), replace(ctx, rough=True)).scores,
-                x.take(new),
-                ctx.backend,
-            )
-            for seen, new in splits
-        ]
-        return np.concatenate(scores), y.take(np.concatenate([new for _, new in splits]))
 
 
 def _tells_classes_apart(matrix: Floats) -> bool:

@@ -15,7 +15,6 @@ from spanfuse.api import (
     DataError,
     Forms,
     Head,
-    Ints,
     Scorer,
     SolverError,
     SpecError,
@@ -23,14 +22,13 @@ from spanfuse.api import (
     TooLargeError,
     Views,
     cluster_threads,
-    folds,
     spread,
     warn,
 )
-from spanfuse_plugins.heads.fusion.base import Opinion, mixers, not_empty
+from spanfuse_plugins.heads.fusion.base import ScaledMember, mixers, not_empty
 from spanfuse_plugins.heads.fusion.candidate import Candidate
-from spanfuse_plugins.heads.fusion.finalists import Finalist, Judge
-from spanfuse_plugins.heads.fusion.selection import Restraint, Selection
+from spanfuse_plugins.heads.fusion.member_results import MemberEvaluator, MemberResult, mean_scores
+from spanfuse_plugins.heads.fusion.selected_blend import SelectedBlend
 
 # What leaves one member out without ending the search.
 _MEMBER_ERRORS = (DataError, SolverError, SpecError, TooLargeError)
@@ -98,57 +96,45 @@ class Select(Head):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         # So that the members' grids mean the same at any scale of the weights.
         y = replace(y, weight=y.weight / y.weight.mean())
-        excuses, seen = {}, {}
+        skipped, seen = {}, {}
         for name, member in self.members.items():
-            if why := member.excuse(x, y.task):
-                excuses[name] = why
+            if why := member.skip_reason(x, y.task):
+                skipped[name] = why
             elif views := member.seen_views(x, ctx.backend):
                 seen[name] = views
             else:
-                excuses[name] = f"it is for {member.only_on}"
-        members = {name: member for name, member in self.members.items() if name not in excuses}
+                skipped[name] = f"it is for {member.only_on}"
+        members = {name: member for name, member in self.members.items() if name not in skipped}
         if not members:
-            reasons = "; ".join(f"{name}: {why}" for name, why in excuses.items())
+            reasons = "; ".join(f"{name}: {why}" for name, why in skipped.items())
             raise SpecError(f"No member of the head 'select' is for this data. {reasons}.")
-        splits = self._splits(y, ctx)
-        trials = CrossValidation(x, y, splits, ctx)
-        if not splits:
-            return _unchosen(members, trials, x.forms, seen, y, excuses)
-        judge = Judge(trials, Restraint.of(y), self.shrinkage)
-        outcomes = self._outcomes(list(members), partial(_tried, members, judge, x.forms, seen), ctx)
-        finalists = {name: one for name, one in outcomes.items() if isinstance(one, Finalist)}
+        if not (trials := CrossValidation(x, y, self.folds, ctx, self.enough_rows)):
+            return _fit_first(members, trials, x.forms, seen, y, skipped)
+        evaluator = MemberEvaluator(trials, y.task.score_clip(y), self.shrinkage)
+        outcomes = self._outcomes(list(members), partial(_try_member, members, evaluator, x.forms, seen), ctx)
+        results = {name: one for name, one in outcomes.items() if isinstance(one, MemberResult)}
         errors = {name: one for name, one in outcomes.items() if isinstance(one, Exception)}
-        if not finalists:
+        if not results:
             raise next(iter(errors.values()))
         for name, error in errors.items():
             _warn_of_failure(name, error)
-            excuses[name] = f"it failed: {error}"
-        excuses |= {name: "the budget was spent" for name in members if name not in outcomes}
-        best = min(finalists, key=lambda name: finalists[name].performance.loss)
-        shares = {best: 1.0} if self.keep == "best" else judge.shares(finalists)
-        return _refitted(finalists, shares, excuses, judge, y, ctx)
-
-    def _splits(self, y: Target, ctx: Context) -> list[tuple[Ints, Ints]]:
-        """The last ones, which under `times` have the most rows to learn from."""
-        splits = folds(y, self.folds, ctx.child("folds"))[::-1]
-        scored = np.cumsum([len(unseen) for _, unseen in splits])
-        splits = splits[: np.searchsorted(scored, self.enough_rows) + 1]
-        # On rows of one class alone, the member that ignores the others would win.
-        is_one_class = y.labels is not None and len({at for _, new in splits for at in y.labels[new]}) < 2
-        has_no_event = y.follow_up and not any(y.follow_up.event[new].any() for _, new in splits)
-        return [] if is_one_class or has_no_event else splits
+            skipped[name] = f"it failed: {error}"
+        skipped |= {name: "the budget was spent" for name in members if name not in outcomes}
+        best = min(results, key=lambda name: results[name].loss)
+        shares = {best: 1.0} if self.keep == "best" else evaluator.weigh(results)
+        return _fit_blend(results, shares, skipped, evaluator, ctx)
 
     def _outcomes(
-        self, names: list[str], tried: Callable[[str], Finalist | Exception], ctx: Context
-    ) -> dict[str, Finalist | Exception]:
+        self, names: list[str], tried: Callable[[str], MemberResult | Exception], ctx: Context
+    ) -> dict[str, MemberResult | Exception]:
         """Under a budget, in batches that just fill the cluster, if there is one."""
         started = time.perf_counter()
-        outcomes: dict[str, Finalist | Exception] = {}
+        outcomes: dict[str, MemberResult | Exception] = {}
         step = len(names) if self.budget is None else max(1, cluster_threads())
         with ctx.progress.task("members", len(names)) as advance:
             for batch in (names[start : start + step] for start in range(0, len(names), step)):
-                has_finalist = any(isinstance(one, Finalist) for one in outcomes.values())
-                if has_finalist and time.perf_counter() - started > (self.budget or np.inf):
+                has_result = any(isinstance(one, MemberResult) for one in outcomes.values())
+                if has_result and time.perf_counter() - started > (self.budget or np.inf):
                     break
                 found = spread(tried, [(name,) for name in batch], advance)
                 outcomes |= zip(batch, found, strict=True)
@@ -161,81 +147,78 @@ def _warn_of_failure(name: str, error: Exception) -> None:
     warn(f"The member {name!r} of 'select' is left out. {error}", FitFailedWarning)
 
 
-def _tried(
-    members: Mapping[str, Candidate], judge: Judge, forms: Forms, seen: Mapping[str, list[str]], name: str
-) -> Finalist | Exception:
+def _try_member(
+    members: Mapping[str, Candidate],
+    evaluator: MemberEvaluator,
+    forms: Forms,
+    seen: Mapping[str, list[str]],
+    name: str,
+) -> MemberResult | Exception:
     try:
-        return judge.finalist(name, members[name], forms, seen[name])
+        return evaluator.evaluate(name, members[name], forms, seen[name])
     except _MEMBER_ERRORS as error:
         return error
 
 
-def _refitted(
-    finalists: Mapping[str, Finalist],
+def _fit_blend(
+    results: Mapping[str, MemberResult],
     shares: Mapping[str, float],
-    excuses: Mapping[str, str],
-    judge: Judge,
-    y: Target,
+    skipped: Mapping[str, str],
+    evaluator: MemberEvaluator,
     ctx: Context,
-) -> Selection:
-    """The members' class scores are averaged at their own temperatures, and then get the blend's."""
+) -> SelectedBlend:
+    """The members' scores are averaged at their own temperatures, and then get the blend's."""
+    y, truth = evaluator.trials.y, evaluator.trials.truth
     with ctx.progress.task("refit", len(shares)) as advance:
-        refits = spread(
-            lambda name: judge.refitted(finalists[name], y), [(name,) for name in shares], advance
-        )
-    opinions, (temperature, offsets) = (
-        dict(zip(shares, refits, strict=True)),
-        judge.calibration(finalists, shares),
-    )
-    findings = _findings(opinions, shares, excuses) | {"leaderboard": _leaderboard(finalists, shares)}
-    mixed = mixers({name: share / temperature for name, share in shares.items()}, y)
-    if y.follow_up:
-        return Selection(opinions, mixed, findings, hazard=judge.hazard(finalists, shares))
-    errors = judge.conformity(finalists, shares, temperature, offsets)
-    if y.code is None or offsets is None:
-        return Selection(opinions, mixed, findings, errors=errors)
-    is_one_hot = np.array_equal(y.code.matrix, np.eye(len(y.code.matrix)))
-    return Selection(
-        opinions,
-        mixed,
+        refits = spread(lambda name: evaluator.refit(results[name]), [(name,) for name in shares], advance)
+    members = dict(zip(shares, refits, strict=True))
+    findings = _findings(members, shares, skipped) | {"leaderboard": _leaderboard(results, shares, truth)}
+    calibration = y.task.calibrate(mean_scores(results, shares), truth, "shrunk")
+    temperature, offsets = calibration.temperature or 1.0, calibration.offsets
+    # Under another code, decoding the blend's scores does not give back those that were calibrated.
+    holds = np.array_equal(y.encoding, np.eye(len(y.encoding)))
+    return SelectedBlend(
+        members,
+        mixers({name: share / temperature for name, share in shares.items()}, y),
         findings,
-        calibrated=is_one_hot,
-        bias=offsets / temperature @ y.code.encoding,
-        errors=errors,
+        bias=None if offsets is None else offsets / temperature @ y.encoding,
+        calibration=replace(calibration, temperature=1.0, offsets=None) if holds else None,
     )
 
 
 def _findings(
-    opinions: Mapping[str, Opinion], shares: Mapping[str, float], excuses: Mapping[str, str]
+    opinions: Mapping[str, ScaledMember], shares: Mapping[str, float], skipped: Mapping[str, str]
 ) -> dict[str, Any]:
     members = {name: dict(opinion.member.report()) for name, opinion in opinions.items()}
-    return {"leaderboard": [], "left_out": excuses, "member_weights": shares, "members": members}
+    return {"leaderboard": [], "left_out": skipped, "member_weights": shares, "members": members}
 
 
-def _leaderboard(finalists: Mapping[str, Finalist], shares: Mapping[str, float]) -> list[dict[str, Any]]:
+def _leaderboard(
+    results: Mapping[str, MemberResult], shares: Mapping[str, float], truth: Target
+) -> list[dict[str, Any]]:
     return [
         {
             "member": name,
-            "loss": one.performance.loss,
-            "score": one.performance.score,
+            "loss": one.loss,
+            "score": truth.task.score(one.scores, truth),
             "weight": shares.get(name, 0.0),
             "settings": dict(one.settings),
             "tried": one.n_tried,
             "seconds": one.seconds,
         }
-        for name, one in sorted(finalists.items(), key=lambda pair: pair[1].performance.loss)
+        for name, one in sorted(results.items(), key=lambda pair: pair[1].loss)
     ]
 
 
-def _unchosen(
+def _fit_first(
     members: Mapping[str, Candidate],
     trials: CrossValidation,
     forms: Forms,
     seen: Mapping[str, list[str]],
     y: Target,
-    excuses: Mapping[str, str],
+    skipped: Mapping[str, str],
 ) -> Scorer:
-    """With no folds to choose on, the first member that takes the views, at the middle of its grid."""
+    """With no folds to choose on, fit the first member that takes the views, at the middle of its grid."""
     refusals = []
     for name, member in members.items():
         try:
@@ -243,7 +226,7 @@ def _unchosen(
         except SpecError as error:
             refusals.append(error)
             continue
-        opinions, shares = {name: Opinion(trials.refitted(points[len(points) // 2][1]))}, {name: 1.0}
+        opinions, shares = {name: ScaledMember(trials.refit(points[len(points) // 2][1]))}, {name: 1.0}
         others = {other: "too few rows can be spared for folds" for other in members if other != name}
-        return Selection(opinions, mixers(shares, y), _findings(opinions, shares, {**excuses, **others}))
+        return SelectedBlend(opinions, mixers(shares, y), _findings(opinions, shares, {**skipped, **others}))
     raise refusals[0]

@@ -27,8 +27,7 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.encoders.standardize import Standardize
 from spanfuse_plugins.encoders.tables import drawn_rows
-from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, Opinion, mixers, reports
-from spanfuse_plugins.heads.validation import loss, merit
+from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, ScaledMember, mixers, reports
 
 _CIRCUIT = {"encoders": [{"use": "enhance", "width": 200, "precision": "double"}], "head": "ridge"}
 
@@ -37,7 +36,7 @@ _CIRCUIT = {"encoders": [{"use": "enhance", "width": 200, "precision": "double"}
 class Outputs(Map):
     """A view for each member: its opinion, times its share."""
 
-    opinions: Mapping[str, Opinion]
+    opinions: Mapping[str, ScaledMember]
     shares: Mapping[str, float]
 
     def transform(self, x: Views, backend: Backend) -> Views:
@@ -118,7 +117,7 @@ class Spot(FusionHead):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         members, backend, held_out = self.fused(x, y, ctx), ctx.backend, y.held_out
-        opinions = {name: Opinion.evened(member, y) for name, member in members.items()}
+        opinions = {name: ScaledMember.evened(member, y) for name, member in members.items()}
         shares = dict.fromkeys(members, 1 / len(members))
         if held_out is None or len(members) == 1:
             return Fusion(
@@ -128,18 +127,15 @@ class Spot(FusionHead):
             name: in_batches(member.fitted.decoded, held_out.x, backend) for name, member in members.items()
         }
         if self.weighting == "loss":
-            opinions = {name: Opinion(member.fitted) for name, member in members.items()}
+            opinions = {name: ScaledMember(member.fitted) for name, member in members.items()}
             # For two members this is Eq. 20.
-            trust = {
-                name: 1 / max(loss(scores, held_out.y, calibrated=False), 1e-12)
-                for name, scores in unseen.items()
-            }
+            trust = {name: 1 / max(y.task.loss(scores, held_out.y), 1e-12) for name, scores in unseen.items()}
             shares = {name: value / sum(trust.values()) for name, value in trust.items()}
         outputs = Outputs(opinions, shares)
         mean = np.sum(
             [shares[name] * opinions[name].of(scores, np) for name, scores in unseen.items()], axis=0
         )
-        merits = {"mean": merit(mean, held_out.y)}
+        merits = {"mean": y.task.score(mean, held_out.y)}
         findings = {**reports(members), "member_weights": shares, "held_out_scores": merits}
         if self.circuit is not None:
             rows = drawn_rows(len(y), self.rows or len(y), ctx.child("rows").rng())
@@ -148,10 +144,12 @@ class Spot(FusionHead):
             # Predictions of quantities come in the targets' units.
             encoders = [*([] if y.code else [Standardize(robust=False)]), *self.circuit.encoders]
             with ctx.progress.task("circuit"):
-                circuit = self.circuit.model_copy(update={"calibrate": False, "encoders": encoders}).fit(
-                    inputs, target, ctx.child("circuit")
+                circuit = (
+                    self.circuit.uncalibrated()
+                    .model_copy(update={"encoders": encoders})
+                    .fit(inputs, target, ctx.child("circuit"))
                 )
-            merits["circuit"] = merit(
+            merits["circuit"] = y.task.score(
                 in_batches(circuit.decoded, outputs.of(unseen, backend), backend), held_out.y
             )
             if merits["circuit"] > merits["mean"] or not self.compare:

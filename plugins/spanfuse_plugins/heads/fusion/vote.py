@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import PositiveFloat
 
 from spanfuse.api import Array, Backend, Bound, Context, FittedSpec, Scorer, SpecError, Target, Views
-from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, Opinion, mixers, reports
+from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, ScaledMember, mixers, reports
 
 # Far below any one vote, so that it decides only a tie.
 _TIE_BREAK = 1e-6
@@ -22,7 +22,7 @@ class Ballot(Scorer):
     def scores(self, x: Views, backend: Backend) -> Array:
         xp, decoded = backend.xp, self.member.decoded(x, backend)
         behind = decoded - xp.max(decoded, axis=1, keepdims=True)
-        odds = xp.exp(behind / (self.member.temperature or 1.0))
+        odds = xp.exp(behind / self.member.temperature)
         probabilities = odds / xp.sum(odds, axis=1, keepdims=True)
         if not self.is_hard:
             return probabilities
@@ -49,8 +49,8 @@ class Vote(FusionHead):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         members = self.fused(x, y, ctx, calibrated=self.by == "probabilities")
         parts = {
-            name: Opinion.evened(member, y)
-            if self.by == "scores" or y.code is None
+            name: ScaledMember.evened(member, y)
+            if self.by == "scores" or not y.task.has_classes
             else Ballot(member.fitted, self.by == "labels")
             for name, member in members.items()
         }

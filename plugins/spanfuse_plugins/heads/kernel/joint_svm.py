@@ -95,29 +95,29 @@ class JointSvm(MarginHead):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         require_square(len(y), 3 + 3 * x.shape[1] / len(y))
-        pairs, task = Eigenpairs.of(x, ctx.backend), self.task(y)
-        vectors, parts = pairs.features / np.sqrt(pairs.sizes), [task.margins]
+        pairs, stated = Eigenpairs.of(x, ctx.backend), self.state_margins(y)
+        vectors, parts = pairs.features / np.sqrt(pairs.sizes), [stated.margins]
         if self.spectrum == "fixed":
-            dual = MarginDual(_kernel(vectors, pairs.sizes, ctx), task.margins)
+            dual = MarginDual(_kernel(vectors, pairs.sizes, ctx), stated.margins)
             found = self.solver.solve(dual, ctx.child("solver")).point
             outcomes = [_Outcome(found, pairs.sizes, dual.objective(found), 1)]
         else:
-            if self.spectrum == "separate" and isinstance(task.margins, SeparateMargins):
-                parts = [task.margins.column(at) for at in range(task.margins.targets.shape[1])]
+            if self.spectrum == "separate" and isinstance(stated.margins, SeparateMargins):
+                parts = [stated.margins.column(at) for at in range(stated.margins.targets.shape[1])]
             outcomes = self._learn(vectors, pairs.sizes * pairs.facts["sign"], parts, ctx)
         coefficients = np.hstack([outcome.coefficients for outcome in outcomes])
         primal = np.hstack(
             [outcome.spectrum[:, None] * (vectors.T @ outcome.coefficients) for outcome in outcomes]
         )
-        bias = self.find_bias(task.margins, coefficients, vectors @ primal)
+        bias = self.find_bias(stated.margins, coefficients, vectors @ primal)
         findings = {
             "objective": sum(outcome.objective for outcome in outcomes),
             "iterations": max(outcome.rounds for outcome in outcomes),
             "n_support": int(support_rows(coefficients).sum()),
         }
         theta = np.array([outcome.spectrum for outcome in outcomes]) / pairs.sizes
-        weights, duals = primal / np.sqrt(pairs.sizes)[:, None], task.to_scores(coefficients, bias)[0]
-        return pairs.scorer(*task.to_scores(weights, bias), theta, duals, y, findings)
+        weights, duals = primal / np.sqrt(pairs.sizes)[:, None], stated.to_scores(coefficients, bias)[0]
+        return pairs.scorer(*stated.to_scores(weights, bias), theta, duals, y, findings)
 
     def _learn(self, vectors: Floats, original: Floats, parts: list[Margins], ctx: Context) -> list[_Outcome]:
         if self.norm == "nuclear" and min(vectors.shape) > MAX_NUCLEAR_SIZE:

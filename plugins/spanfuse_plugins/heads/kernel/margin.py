@@ -8,7 +8,6 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from spanfuse.api import Floats, Head, SpecError, Target
 from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
-from spanfuse_plugins.encoders.statistics import moments
 
 Bias = Literal["optimal", "support", "auto"]
 
@@ -17,7 +16,7 @@ _NEGLIGIBLE = 1e-5
 
 
 @dataclass(frozen=True)
-class MarginTask:
+class MarginProblem:
     """Targets as a margin problem, and the way from its outputs to the head's scores."""
 
     margins: Margins
@@ -52,21 +51,20 @@ class MarginHead(Head):
     def cost(self, y: Target) -> Floats:
         return self.C * y.weight
 
-    def task(self, y: Target) -> MarginTask:
+    def state_margins(self, y: Target) -> MarginProblem:
         cost = self.cost(y)
-        if y.code is None or y.labels is None:
-            mean, deviation = moments(y.values)
-            scaled = (y.values - mean) / np.where(deviation > 0, deviation, np.inf)
-            return MarginTask(
-                SeparateMargins.for_values(scaled, cost, self.epsilon), np.diag(deviation), mean
-            )
+        if not y.code or y.labels is None:
+            scaled, spread, centre = y.task.unit_targets(y)
+            return MarginProblem(SeparateMargins.for_values(scaled, cost, self.epsilon), spread, centre)
         if y.code.coupled:
-            return MarginTask(CoupledMargins(self._vertices(y.code.matrix)[y.labels], y.labels, cost))
+            return MarginProblem(CoupledMargins(self._vertices(y.code.matrix)[y.labels], y.labels, cost))
         signs = y.code.signs
         if signs.shape[1] == 2 and np.array_equal(signs[:, 0], -signs[:, 1]):
             # Two one-hot columns are one binary problem.
-            return MarginTask(SeparateMargins.for_signs(signs[y.labels, 1:], cost), np.array([[-1.0, 1.0]]))
-        return MarginTask(SeparateMargins.for_signs(signs[y.labels], cost))
+            return MarginProblem(
+                SeparateMargins.for_signs(signs[y.labels, 1:], cost), np.array([[-1.0, 1.0]])
+            )
+        return MarginProblem(SeparateMargins.for_signs(signs[y.labels], cost))
 
     def find_bias(self, margins: Margins, coefficients: Floats, outputs: Floats) -> Floats:
         best = margins.best_bias(outputs)

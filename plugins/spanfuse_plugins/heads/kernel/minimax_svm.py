@@ -9,13 +9,12 @@ from pydantic import Field, PositiveFloat
 
 from spanfuse.api import Context, Floats, Fold, Scorer, Solution, Solver, Target, Views, in_batches, slot
 from spanfuse.problems import SpectralFusion
-from spanfuse_plugins.heads.convex import Convex
 from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
+from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, general_solver
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.solvers.conic import ConicSolver
-from spanfuse_plugins.solvers.fastest import Fastest
 from spanfuse_plugins.solvers.margins.smo import Smo
 
 _COSTS = (0.3, 1.0, 3.0, 10.0, 30.0)
@@ -33,10 +32,7 @@ class MinimaxSvm(MarginHead):
         **MarginHead.acts_only,
         "regression_factor": ("in regression and survival", lambda _, use: not use.task.has_classes),
         "bias": ("on classes and quantities", lambda _, use: not use.task.has_events),
-        "solver": (
-            "on classes and quantities, unless it is `clarabel` or `scs`",
-            lambda self, use: isinstance(self.solver, ConicSolver) or not use.task.has_events,
-        ),
+        **SPECIALISED_SOLVER,
         "solver.tol": (
             "at a fixed kernel, and here `smo` stops by its `gap`",
             lambda self, _: type(self.solver) is not Smo,
@@ -76,19 +72,19 @@ class MinimaxSvm(MarginHead):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         heads = self.candidates()
-        if y.follow_up:
-            return heads[len(heads) // 2]._under_cox(y).fit(x, y, ctx)
+        if y.task.has_events:
+            return heads[len(heads) // 2]._state_under_loss(y).fit(x, y, ctx)
         return heads[len(heads) // 2]._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
 
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Along a rising C, each solve starts from the one before."""
+        if folds and folds[0].y.task.has_events:
+            models = [[head._state_under_loss(fold.y) for head in variants] for fold in folds]
+            found = (LinearModel.sweep(own, [fold], ctx) for own, fold in zip(models, folds, strict=True))
+            return [[one[0] for one in by_fold] for by_fold in zip(*found, strict=True)]
         scores: list[list[Floats]] = [[] for _ in variants]
         for fold in folds:
-            if fold.y.follow_up:
-                found = Convex.sweep([head._under_cox(fold.y) for head in variants], [fold], ctx)
-                scores = [earlier + own for earlier, own in zip(scores, found, strict=True)]
-                continue
             solution: Solution[Any] | None = None
             pairs, is_coupled = Eigenpairs.of(fold.x, ctx.backend), bool(fold.y.code and fold.y.code.coupled)
             for at, head in enumerate(variants):
@@ -102,16 +98,15 @@ class MinimaxSvm(MarginHead):
                 scores[at].append(in_batches(scorer.scores, fold.unseen, ctx.backend))
         return scores
 
-    def _under_cox(self, y: Target) -> Convex:
+    def _state_under_loss(self, y: Target) -> LinearModel:
+        """State the same objective under the task's loss, which has no margins and so no such dual."""
         penalty = Spectral(p=self.p, by=self.weights, strength=1 / float(self.cost(y).sum()))
-        return Convex(
-            penalties=[penalty], solver=self.solver if isinstance(self.solver, ConicSolver) else Fastest()
-        )
+        return LinearModel(penalties=[penalty], solver=general_solver(self.solver))
 
     def _fitted(
         self, pairs: Eigenpairs, y: Target, ctx: Context, start: Solution[Any] | None
     ) -> tuple[Scorer, Solution[Any]]:
-        task = self.task(y)
+        stated = self.state_margins(y)
         if self.weights == "eigenpair":
             groups = np.arange(len(pairs.sizes))
         else:
@@ -119,13 +114,13 @@ class MinimaxSvm(MarginHead):
         # A mean self-similarity of 1, so that C means the same behind any encoder.
         scale = np.sqrt(len(y) / pairs.sizes.sum())
         factor = np.multiply(pairs.features, float(scale), out=pairs.features)
-        problem = SpectralFusion(factor, groups, self.p, task.margins)
+        problem = SpectralFusion(factor, groups, self.p, stated.margins)
         # A general solver cannot start warm, so it would spend most of a fit on choosing C.
         is_quicker = ctx.rough and isinstance(self.solver, ConicSolver) and type(self) is MinimaxSvm
         solution = (Smo() if is_quicker else self.solver).solve(problem, ctx.child("solver"), start)
         coefficients, theta = solution.point.coefficients, solution.point.weights[groups]
         primal = problem.primal(solution.point)
-        bias = self.find_bias(task.margins, coefficients, problem.outputs(primal))
+        bias = self.find_bias(stated.margins, coefficients, problem.outputs(primal))
         objective = problem.objective(solution.point)
         findings = {
             "C": self.C,
@@ -134,9 +129,9 @@ class MinimaxSvm(MarginHead):
             "iterations": solution.iterations,
             "n_support": int(support_rows(coefficients).sum()),
         }
-        duals = task.to_scores(coefficients, bias)[0]
+        duals = stated.to_scores(coefficients, bias)[0]
         return pairs.scorer(
-            *task.to_scores(primal * scale, bias), theta * scale**2, duals, y, findings
+            *stated.to_scores(primal * scale, bias), theta * scale**2, duals, y, findings
         ), solution
 
 

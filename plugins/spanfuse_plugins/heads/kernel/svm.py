@@ -33,14 +33,14 @@ class Svm(KernelHead, MarginHead):
         return {"solver": MarginDual}
 
     def solved(self, kernel: Floats, y: Target, ctx: Context, before: tuple[Self, Duals] | None) -> Duals:
-        task = self.task(y)
-        parts = list(_parts(task.margins))
+        stated = self.state_margins(y)
+        parts = list(_parts(stated.margins))
         starts = before[1].solution.point if before and self.follows(before[0]) else [None] * len(parts)
-        coefficients, bias = np.zeros(task.margins.targets.shape), np.zeros(task.margins.targets.shape[1])
+        coefficients, bias = np.zeros(stated.margins.targets.shape), np.zeros(stated.margins.targets.shape[1])
         solutions, objective, are_support = [], 0.0, np.zeros(len(y), bool)
         for (rows, columns), start in zip(parts, starts, strict=True):
             own = kernel if isinstance(rows, slice) else kernel[rows][:, rows]
-            margins = task.margins if len(parts) == 1 else _cut(task.margins, rows, columns)
+            margins = stated.margins if len(parts) == 1 else _cut(stated.margins, rows, columns)
             solutions.append(self.solver.solve(MarginDual(own, margins), ctx.child("solver"), start))
             point = coefficients[rows, columns] = solutions[-1].point
             outputs = own @ point
@@ -49,7 +49,7 @@ class Svm(KernelHead, MarginHead):
             are_support[rows] |= support_rows(point)
         steps = sum(one.iterations for one in solutions)
         findings = {"objective": objective, "iterations": steps, "n_support": int(are_support.sum())}
-        return Duals(*task.to_scores(coefficients, bias), Solution(solutions, steps), findings)
+        return Duals(*stated.to_scores(coefficients, bias), Solution(solutions, steps), findings)
 
 
 def _parts(margins: Margins) -> Iterator[tuple[Ints | slice, slice]]:

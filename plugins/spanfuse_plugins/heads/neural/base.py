@@ -16,17 +16,16 @@ from spanfuse.api import (
     Fitted,
     Floats,
     Head,
-    HeldOut,
     Loss,
     OneOrMore,
     Scorer,
     Solver,
     Target,
     Views,
-    folds,
     in_batches,
     require_memory,
     slot,
+    with_held_out,
 )
 from spanfuse.problems import Examples, Network, Trained, Training
 from spanfuse_plugins.encoders.statistics import moments
@@ -138,12 +137,7 @@ class NeuralHead(Head):
         """With held-out rows if the solver wants them, even where the spec thought the rows too few."""
         if y.held_out is not None or not self.solver.needs_held_out():
             return x, y
-        for training, unseen in folds(y, 10, ctx.child("folds"))[-1:]:
-            x, y = (
-                x.take(training),
-                replace(y.take(training), held_out=HeldOut(x.take(unseen), y.take(unseen))),
-            )
-        return x, y
+        return with_held_out(x, y, 0.1, ctx.child("held-out"))
 
     def check_memory(self, x: Views, n_last: int, advice: str) -> None:
         n_weights = sum(n_in * n_out for n_in, n_out in pairwise([x.shape[1], *self.hidden, n_last]))

@@ -6,9 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.bound import spectral_norm
-from spanfuse.core.arrays import Array, Floats
+from spanfuse.core.arrays import Array, Device, Floats, spectral_norm
 from spanfuse.core.fitted import Fitted
 from spanfuse.errors import PluginError
 
@@ -48,7 +46,7 @@ class Code(Fitted):
             return self.matrix
         return np.asarray(np.linalg.pinv(self.matrix - self.matrix.mean(axis=0)).T)
 
-    def decode(self, scores: Array, backend: Backend) -> Array:
+    def decode(self, scores: Array, backend: Device) -> Array:
         """A score for each class, from a score for each column of the code."""
         xp = backend.xp
         if self.decoder == "dot":

@@ -1,14 +1,18 @@
 """The one splitter behind every inner split.
 
-A group is never on both sides, rows with times are never trained on their future, and every class stays
-on the training side. A split that cannot meet all that is left out, so tiny data may give none.
+A group is never on both sides, rows with times are never trained on their future, and each of the task's
+strata, such as a class, stays on the training side. A split that cannot meet all that is left out, so tiny
+data may give none.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Bools, Ints, number_by_appearance
+from spanfuse.data.views import Views
+from spanfuse.tasks.base import HeldOut, Target
 
 Split = tuple[Ints, Ints]
 
@@ -30,10 +34,10 @@ def folds(y: Target, n_folds: int, ctx: Context) -> list[Split]:
         The positions of each fold's training and validation rows.
     """
     if y.times is not None:
-        splits = [_mended(y, *sides) for sides in time_splits(y.times, y.groups, n_folds)]
+        splits = [_keep_strata(y, *sides) for sides in time_splits(y.times, y.groups, n_folds)]
     else:
-        fold = _dealt(y, n_folds, ctx.rng())
-        splits = [_mended(y, fold != at, fold == at) for at in range(n_folds)]
+        fold = _deal(y, n_folds, ctx.rng())
+        splits = [_keep_strata(y, fold != at, fold == at) for at in range(n_folds)]
     return [split for split in splits if split is not None]
 
 
@@ -41,12 +45,35 @@ def hold_out(y: Target, share: float, ctx: Context) -> Split | None:
     """Training rows, and about `share` of the rows to validate on: the latest, if they have times."""
     if y.times is not None:
         late = y.times > np.quantile(y.times, 1 - share)
-        return _mended(y, ~late, late)
+        return _keep_strata(y, ~late, late)
     n_parts = min(100, len(y) if y.groups is None else len(np.unique(y.groups)))
-    part = _dealt(y, n_parts, ctx.rng())
+    part = _deal(y, n_parts, ctx.rng())
     # Evenly spaced parts, so that a class with fewer rows than parts still gives its share.
     held = np.isin(part, np.linspace(0, n_parts, max(1, round(share * n_parts)), endpoint=False).astype(int))
-    return _mended(y, ~held, held)
+    return _keep_strata(y, ~held, held)
+
+
+def with_held_out(x: Views, y: Target, share: float, ctx: Context) -> tuple[Views, Target]:
+    """Set validation rows aside as `Target.held_out`, if any can be spared.
+
+    Parameters
+    ----------
+    x, y
+        The rows and their targets.
+    share : float
+        About this share of the rows is set aside.
+    ctx : Context
+        Seeds the draw.
+
+    Returns
+    -------
+    Views, Target
+        The other rows, and their targets.
+    """
+    if (split := hold_out(y, share, ctx)) is None:
+        return x, y
+    seen, new = split
+    return x.take(seen), replace(y.take(seen), held_out=HeldOut(x.take(new), y.take(new)))
 
 
 def time_splits(times: Ints, groups: Ints | None, n_folds: int) -> list[tuple[Bools, Bools]]:
@@ -59,12 +86,9 @@ def time_splits(times: Ints, groups: Ints | None, n_folds: int) -> list[tuple[Bo
     return [(block < at, (block == at) & ~np.isin(units, units[block < at])) for at in range(1, n_folds + 1)]
 
 
-def _dealt(y: Target, n_folds: int, rng: np.random.Generator) -> Ints:
+def _deal(y: Target, n_folds: int, rng: np.random.Generator) -> Ints:
     """Give each row a fold, whatever the classes and the groups are called."""
-    if y.labels is not None:
-        labels = number_by_appearance(y.labels)
-    else:
-        labels = y.follow_up.event.astype(np.intp) if y.follow_up else np.zeros(len(y), dtype=np.intp)
+    labels = number_by_appearance(y.task.strata(y))
     if y.groups is None:
         fold = np.empty(len(y), dtype=np.intp)
         fold[np.lexsort((rng.random(len(y)), labels))] = np.arange(len(y)) % n_folds
@@ -82,15 +106,15 @@ def _dealt(y: Target, n_folds: int, rng: np.random.Generator) -> Ints:
     return fold_of_group[groups]
 
 
-def _mended(y: Target, training: Bools, validation: Bools) -> Split | None:
+def _keep_strata(y: Target, training: Bools, validation: Bools) -> Split | None:
     groups = np.arange(len(y)) if y.groups is None else y.groups
     validation = validation & ~np.isin(groups, groups[training])
-    if y.labels is not None:
-        for label in np.setdiff1d(y.labels, y.labels[training]):
-            if y.times is not None:
-                return None
-            kept = np.isin(groups, groups[y.labels == label])
-            training, validation = training | kept, validation & ~kept
-    if training.sum() < 2 or not validation.any() or (y.follow_up and not y.follow_up.event[training].any()):
+    strata = y.task.strata(y)
+    for stratum in np.setdiff1d(strata, strata[training]):
+        if y.times is not None:
+            return None
+        kept = np.isin(groups, groups[strata == stratum])
+        training, validation = training | kept, validation & ~kept
+    if training.sum() < 2 or not validation.any():
         return None
     return np.flatnonzero(training), np.flatnonzero(validation)

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
 
@@ -23,14 +22,6 @@ class Conformity(Fitted):
     """If the rows have groups, the weight of each error. Those of a group sum to 1."""
     by_class: tuple["Conformity", ...] = ()
     """The same within each class."""
-
-    @classmethod
-    def of(cls, predictions: Floats, truth: Target) -> Self:
-        """Measure the errors of the logarithms of the class probabilities, or of the predicted values."""
-        if truth.labels is None:
-            return cls.from_errors(np.abs(predictions - truth.values), None, truth.groups)
-        errors = -np.take_along_axis(predictions, truth.labels[:, None], axis=1)
-        return cls.from_errors(errors, truth.labels, truth.groups)
 
     @classmethod
     def from_errors(cls, errors: Floats, labels: Ints | None, groups: Ints | None) -> Self:

@@ -1,12 +1,25 @@
 """Probabilities from class scores, through one softmax temperature and perhaps an offset for each class."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from spanfuse.contracts.head import Pilot
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Floats, Ints
 
 # The temperature is sought within this factor of the scores' spread, either way.
 _SEARCH_RANGE = 1e3
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Class scores of rows that a fit did not see."""
+
+    scores: Floats
+    """A row for each sample, and a column for each class."""
+    labels: Ints
+    """Each row's true class, from 0."""
+    weight: Floats
+    """Each row's weight."""
 
 
 def log_probabilities(scores: Floats, temperature: float) -> Floats:

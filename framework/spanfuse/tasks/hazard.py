@@ -1,4 +1,4 @@
-"""Survival curves from risks: one temperature, and Breslow's estimate of the baseline hazard."""
+"""Survival curves from log hazard ratios, by Breslow's estimate of the baseline hazard."""
 
 import decimal
 from dataclasses import dataclass
@@ -6,13 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from spanfuse.contracts.follow_up import FollowUp, RiskSets
-from spanfuse.contracts.target import Target
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
+from spanfuse.tasks.risk_sets import FollowUp
 
-# The log hazard ratio of one deviation of the risks. The least keeps useless risks in their order.
-_SLOPES = (0.02, 20.0)
 # How far beyond the risks that calibration saw a new one counts, as a share of their range.
 _REACH = 0.25
 # A smoothed baseline pools this many events between its knots, so that it shows no one row's time.
@@ -21,10 +18,8 @@ _POOLED_EVENTS = 5
 
 @dataclass(frozen=True)
 class Hazard(Fitted):
-    """A row's cumulative hazard is the baseline's, times exp(risk / temperature)."""
+    """A row's cumulative hazard is the baseline's, times exp(risk)."""
 
-    temperature: float
-    """What the risks are divided by."""
     reach: Floats
     """The least and the greatest risk that count."""
     times: Floats
@@ -33,40 +28,29 @@ class Hazard(Fitted):
     """At the greatest risk: a row for each stratum and a last for them all, a column for 0 and each time."""
     end: float
     """The longest follow-up, rounded up."""
-    is_stepwise: bool = True
+    is_stepwise: bool
     """Whether the knots are the events' times, with a step at each. Otherwise lines join the knots."""
 
     @classmethod
-    def of(
-        cls, risk: Floats, truth: Target, temperature: float | None = None, is_stepwise: bool = False
-    ) -> Self:
-        """From the risks of rows that a model was not fitted on. By default the temperature is fitted too."""
-        known = truth.followed
-        temperature = temperature or _fitted_temperature(risk, truth)
+    def fit(cls, risk: Floats, known: FollowUp, weight: Floats, is_stepwise: bool = False) -> Self:
+        """Estimate the baselines from the rows' log hazard ratios, their follow-up and their weights."""
         reach = np.array([risk.min(), risk.max()]) + _REACH * np.ptp(risk) * np.array([-1, 1])
         times, counts = np.unique(known.time[known.event], return_counts=True)
-        hazards = truth.weight * _ratios(risk, reach, temperature)
+        hazards = weight * _ratios(risk, reach)
         strata = [*(known.stratum == at for at in range(known.stratum.max() + 1)), np.ones(len(risk), bool)]
-        steps = np.array(
-            [_breslow(known.take(one), truth.weight[one], hazards[one], times) for one in strata]
-        )
+        steps = np.array([_breslow(known.take(one), weight[one], hazards[one], times) for one in strata])
         knots = times if is_stepwise else _knots(times, counts)
         baselines = steps[:, np.r_[0, np.searchsorted(times, knots, "right")]]
-        return cls(temperature, reach, knots, baselines, _round_up(known.time.max()), is_stepwise)
+        return cls(reach, knots, baselines, _round_up(known.time.max()), is_stepwise)
 
     def survival(self, risk: Floats, times: Floats, stratum: Ints | None = None) -> Floats:
-        """A row for each risk, and a column for each time."""
+        """Return the chance of no event yet, with a row for each risk and a column for each time."""
         own = np.full(len(risk), -1) if stratum is None else np.minimum(stratum, len(self.baselines) - 1)
         if self.is_stepwise:
             baselines = self.baselines[:, np.searchsorted(self.times, times, "right")]
         else:
             baselines = np.array([np.interp(times, self.times, one[1:]) for one in self.baselines])
-        return np.asarray(np.exp(-baselines[own] * _ratios(risk, self.reach, self.temperature)[:, None]))
-
-    def loss(self, risk: Floats, truth: Target) -> float:
-        """Minus the log partial likelihood of these risks at this temperature, for each event."""
-        losses = RiskSets(truth.followed, truth.weight).losses(risk / self.temperature)
-        return float(truth.weight @ losses / (truth.weight @ truth.followed.event or 1))
+        return np.asarray(np.exp(-baselines[own] * _ratios(risk, self.reach)[:, None]))
 
 
 def brier_errors(curves: Floats, times: Floats, truth: FollowUp, censoring: FollowUp) -> Floats:
@@ -94,8 +78,8 @@ def brier_errors(curves: Floats, times: Floats, truth: FollowUp, censoring: Foll
     return np.asarray(is_known * (curves - is_free) / np.sqrt(np.where(is_known, chances, 1)))
 
 
-def _ratios(risk: Floats, reach: Floats, temperature: float) -> Floats:
-    return np.asarray(np.exp(np.maximum((risk.clip(*reach) - reach[1]) / temperature, -600)))
+def _ratios(risk: Floats, reach: Floats) -> Floats:
+    return np.asarray(np.exp(np.maximum(risk.clip(*reach) - reach[1], -600)))
 
 
 def _knots(times: Floats, counts: Ints) -> Floats:
@@ -116,17 +100,3 @@ def _breslow(known: FollowUp, weight: Floats, hazards: Floats, times: Floats) ->
     at_risk = np.cumsum(np.bincount(passed, hazards, len(times) + 1)[::-1])[::-1]
     events = np.bincount(passed, weight * known.event, len(times) + 1)
     return np.cumsum(events / np.where(at_risk > 0, at_risk, 1))
-
-
-def _fitted_temperature(risk: Floats, truth: Target) -> float:
-    """By Cox's model on the risks alone. A standard normal prior keeps a few events from giving certainty."""
-    from scipy.optimize import minimize_scalar
-
-    spread, weight = float(risk.std()), truth.weight / truth.weight.mean()
-    if not spread > 1e-12 * np.abs(risk).max():
-        return 1.0
-    sets, scaled = RiskSets(truth.followed, weight), (risk - risk.mean()) / spread
-    found = minimize_scalar(
-        lambda slope: weight @ sets.losses(slope * scaled) + slope**2 / 2, bounds=_SLOPES, method="bounded"
-    )
-    return spread / float(found.x)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spanfuse.contracts.follow_up import FollowUp
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.tasks.risk_sets import FollowUp
 
 NO_PAIR = "no pair of rows can be compared, which takes an event that another row outlasts"
 

@@ -11,7 +11,7 @@ from spanfuse.contracts.encoder import Encoder
 from spanfuse.contracts.head import Codebook, Head
 
 
-class Stages(Head):
+class SpecSettings(Head):
     acts_only: ClassVar[dict[str, Any]] = {
         "hold_out": (
             "if a part asks for validation rows, on at least `hold_out_from` rows, which may be set to 0",

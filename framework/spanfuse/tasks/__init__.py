@@ -1,0 +1,1 @@
+"""What is being learned. Each task owns its target, strata, losses, calibration, metrics and baseline."""

@@ -1,1 +1,0 @@
-"""Splits inside a fit, and the calibration that they feed."""

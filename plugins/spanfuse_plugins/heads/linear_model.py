@@ -1,0 +1,224 @@
+"""A linear model under a loss and penalties: how a head states it as a `LinearFit`, and solves it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from spanfuse.api import (
+    Context,
+    DataError,
+    Design,
+    Floats,
+    Fold,
+    Loss,
+    Penalty,
+    Scorer,
+    Solution,
+    Solver,
+    Target,
+    Views,
+    require_memory,
+)
+from spanfuse.problems import Coefficients, LinearFit
+from spanfuse_plugins.encoders.statistics import moments
+from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
+from spanfuse_plugins.heads.linear import Exponential, LinearScorer
+from spanfuse_plugins.objectives.cox import Cox
+from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
+from spanfuse_plugins.objectives.penalties import Agreement, NonNegative
+from spanfuse_plugins.objectives.spectral import Spectral
+from spanfuse_plugins.objectives.stated import StatedObjective
+from spanfuse_plugins.solvers.fastest import Fastest
+
+# With more columns than rows, a sparse model fits the rows exactly from about here, and only gets slower.
+# In survival it is the events that count.
+_LEAST_FRACTION_IF_WIDE, _LEAST_FRACTION_IF_FEW_EVENTS = 0.005, 0.05
+# Two classes have one output. It becomes the difference of their scores, which under `logistic` is the log
+# odds.
+_BOTH_CLASSES = np.array([[-0.5, 0.5]])
+_DEFAULT_LOSSES = {loss.name: loss for loss in (Logistic, Squared, Cox)}
+_NO_COLUMN = (
+    "The model keeps no column, and so predicts the same for every row. No column has shown a signal "
+    "that outweighs the penalty."
+)
+
+
+class LinearModel(StatedObjective):
+    """The settings and the fit of a linear model, which any head may state under its own objective."""
+
+    intercept: bool = True
+    """Whether there is a bias."""
+    path: int = Field(default=20, ge=2)
+    """How many strengths `auto` tries: from the one that leaves no weights down to 1/10,000 of it."""
+    fraction: float | None = Field(default=None, gt=0)
+    """Fixes the point on that path, as a fraction of its start. By default it is chosen on folds."""
+
+    def candidates(self) -> Sequence[Self]:
+        if self.fraction or not self._has_path:
+            return [self]
+        return [self.model_copy(update={"fraction": float(one)}) for one in np.geomspace(1, 1e-4, self.path)]
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        whole = self._problem(self._design(x, y, ctx), y)
+        *earlier, last = self._approach(whole)
+        solution = None
+        for fraction in earlier:
+            solution = self.solved(whole.along(fraction), replace(ctx, rough=True), solution)[1]
+        problem = whole.along(last)
+        name, solution = self.solved(problem, ctx, solution)
+        point = solution.point
+        findings = {
+            "solver": name,
+            "objective": problem.objective(point),
+            **solution.optimality,
+            "iterations": solution.iterations,
+            "strengths": [one.strength for one in problem.penalties],
+            "n_columns": int(point.weights.any(axis=1).sum()),
+        }
+        if not point.weights.any():
+            findings["warning"] = _NO_COLUMN
+        # With too few events for its columns, an unpenalised fit is far too sure and needs its temperature.
+        if type(problem.loss) is Cox and not any(problem.terms()):
+            findings["is_classical_cox"] = bool(y.followed.event.sum() >= 2 * len(point.weights))
+        scorer = self._scorer(x, y, problem, solution, findings, ctx)
+        return Exponential(scorer) if problem.loss.link == "log" else scorer
+
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
+        """Each solve starts from the one before, and all of a fold share its design."""
+        scores: list[list[Floats]] = [[] for _ in variants]
+        for fold in folds:
+            design = variants[0]._design(fold.x, fold.y, ctx)
+            unseen = ctx.backend.to_numpy(fold.unseen.table(ctx.backend).dense())
+            solution: Solution[Any] | None = None
+            before, stated = None, None
+            for own, head in zip(scores, variants, strict=True):
+                if before is None or dict(head, fraction=0) != dict(before, fraction=0):
+                    whole, stated = head._problem(design, fold.y), None
+                    spread = head._spread(whole, fold.y)
+                    solution = (
+                        solution
+                        if before and before.loss == head.loss and before.intercept == head.intercept
+                        else None
+                    )
+                problem, before = whole.along(head._approach(whole)[-1]), head
+                if solution is None or problem.penalties != stated:
+                    solution, stated = head.solved(problem, ctx, solution)[1], problem.penalties
+                outputs = (unseen @ solution.point.weights + _bias(problem, solution.point)) @ spread
+                own.append(Exponential.of(outputs, np) if problem.loss.link == "log" else outputs)
+        return scores
+
+    @property
+    def _has_path(self) -> bool:
+        return any(one.strength == "auto" for one in self.penalties)
+
+    @property
+    def _is_sparse(self) -> bool:
+        return any(one.strength == "auto" and one.offers("dual_norm") for one in self.penalties)
+
+    def _design(self, x: Views, y: Target, ctx: Context) -> Design:
+        what = f"The head 'convex', on {x.shape[0]:,} rows of {x.shape[1]:,} columns,"
+        require_memory(
+            3 * x.shape[0] * x.shape[1], what, "Put `feature-priority` with `keep`, or `pca`, before it."
+        )
+        table = x.table(ctx.backend)
+        rows = np.asfortranarray(ctx.backend.to_numpy(table.dense()), np.float64)
+        if not np.isfinite(np.vdot(rows.T, rows.T)):
+            raise DataError("The squares of the features overflow. Standardise them first.")
+        return Design(rows, y.weight / y.weight.sum(), table.facts)
+
+    def _problem(self, design: Design, y: Target) -> LinearFit:
+        loss: Loss = self.loss or _DEFAULT_LOSSES[y.task.default_loss]()
+        targets = loss.targets(y) / self._units(y)
+        if loss.takes_signs and targets.shape[1] == 2 and np.array_equal(targets[:, 0], -targets[:, 1]):
+            targets = targets[:, 1:]
+        problem = LinearFit(design, targets, loss, tuple(self.penalties), self.intercept)
+        problem.check()
+        if y.task != "regression" or type(loss) is Squared:
+            return problem
+        curvature = float(np.abs(problem.first_slopes).mean()) / problem.output_scale
+        penalties = (one.beside(curvature) if isinstance(one, Agreement) else one for one in self.penalties)
+        return replace(problem, penalties=tuple(penalties))
+
+    def _units(self, y: Target) -> Floats:
+        """What each of several targets is divided by, so that they count alike. A number in the objective
+        refers to the targets as they were given."""
+        has_number = (self.loss and not self.loss.is_unit_free) or not all(map(_is_unit_free, self.penalties))
+        if y.values.shape[1] == 1 or has_number or y.task.has_classes:
+            return np.ones(1)
+        deviations = moments(y.values)[1]
+        return np.where(deviations > 0, deviations, 1.0)
+
+    def _spread(self, problem: LinearFit, y: Target) -> Floats:
+        """From the outputs to the scores."""
+        return (
+            np.eye(y.values.shape[1]) * self._units(y) if problem.shape == y.values.shape else _BOTH_CLASSES
+        )
+
+    def _approach(self, problem: LinearFit) -> list[float]:
+        """Fractions down to its own. A sparse model is found sooner through a few sparser ones."""
+        (n_rows, width), least = problem.design.rows.shape, _LEAST_FRACTION_IF_WIDE
+        if type(problem.loss) is Cox:
+            n_rows, least = problem.targets[:, 1].sum(), _LEAST_FRACTION_IF_FEW_EVENTS
+        if not (self._is_sparse and width > n_rows):
+            return [self.fraction or 0.01]
+        last = max(self.fraction or 0.1, least)
+        return [*(one for one in (0.3, 0.1, 0.03) if one > 2 * last), last]
+
+    def _scorer(
+        self,
+        x: Views,
+        y: Target,
+        problem: LinearFit,
+        solution: Solution[Coefficients],
+        findings: dict[str, Any],
+        ctx: Context,
+    ) -> Scorer:
+        design, point, spread = problem.design, solution.point, self._spread(problem, y)
+        weights, bias, terms = point.weights @ spread, _bias(problem, point) @ spread, list(problem.terms())
+        spectral = next((one for one, _, _, own in terms if type(one) is Spectral and own is design), None)
+        if spectral is None or not design.rows.any():
+            return LinearScorer.over(x, weights, bias, ctx.backend, **findings)
+        pairs, theta = Eigenpairs.of(x, ctx.backend), spectral.kernel_weights(point.weights, design)
+        if isinstance(solution.memo, tuple):
+            duals, theta = solution.memo
+        elif len(terms) == 1 and problem.loss.offers("gradient"):
+            slopes = problem.loss.gradient(design.rows @ point.weights + point.bias, problem.targets)
+            duals = -problem.entry_weights * slopes / terms[0][1]
+        else:
+            roots = np.sqrt(theta)[:, None]
+            duals = np.linalg.lstsq(
+                roots * design.rows.T, point.weights / np.where(roots > 0, roots, 1), rcond=1e-7
+            )[0]
+        return pairs.scorer(weights[pairs.used], bias, theta[pairs.used], duals @ spread, y, findings)
+
+
+def general_solver(solver: Solver) -> Solver:
+    """Return a head's solver if it takes any `LinearFit`, and otherwise the fastest that does."""
+    return solver if issubclass(LinearFit, solver.solves) else Fastest()
+
+
+SPECIALISED_SOLVER = {
+    "solver": (
+        "on classes and quantities, unless it is a general one such as `clarabel`",
+        lambda self, use: general_solver(self.solver) is self.solver or not use.task.has_events,
+    ),
+}
+"""For the `acts_only` of a head whose own solver takes no `LinearFit`, which the head states in survival."""
+
+
+def _bias(problem: LinearFit, point: Coefficients) -> Floats:
+    """The multinomial loss is the same under any shift of all outputs, which solvers leave open. So is
+    Cox's, whose risks are given the mean 0."""
+    if type(problem.loss) is Cox and problem.intercept:
+        return -(problem.design.weight @ problem.design.rows) @ point.weights
+    is_free = type(problem.loss) is Logistic and is_multinomial(problem.targets)
+    return np.asarray(point.bias - is_free * point.bias.mean())
+
+
+def _is_unit_free(penalty: Penalty) -> bool:
+    is_relative = isinstance(penalty, Agreement) and penalty.relative
+    return penalty.strength in ("auto", 0) or is_relative or isinstance(penalty, NonNegative)
