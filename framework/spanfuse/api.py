@@ -70,6 +70,8 @@ from spanfuse.tasks.risk_sets import FollowUp, RiskSets
 from spanfuse.tasks.softmax import Pilot, fit_temperature, log_probabilities
 
 __all__ = [
+    "CLASSIFICATION",
+    "REGRESSION",
     "Aligner",
     "Array",
     "Assay",
@@ -127,8 +129,6 @@ __all__ = [
     "Proximity",
     "Pruner",
     "Ranker",
-    "REGRESSION",
-    "CLASSIFICATION",
     "Reader",
     "Rehearsal",
     "Reweighter",

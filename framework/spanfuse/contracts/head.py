@@ -230,7 +230,7 @@ class Codebook(Component):
         n_classes = len(y.encoding)
         if not self.is_arbitrary:
             return self.design(n_classes, ctx, pilot)
-        ranks = number_by_appearance(np.append(y.task.strata(y), range(n_classes)))[-n_classes:]
+        ranks = number_by_appearance(np.append(np.asarray(y.labels), range(n_classes)))[-n_classes:]
 
         def renumber() -> Pilot | None:
             found = pilot()

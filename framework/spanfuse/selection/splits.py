@@ -88,7 +88,7 @@ def time_splits(times: Ints, groups: Ints | None, n_folds: int) -> list[tuple[Bo
 
 def _deal(y: Target, n_folds: int, rng: np.random.Generator) -> Ints:
     """Give each row a fold, whatever the classes and the groups are called."""
-    labels = number_by_appearance(y.task.strata(y))
+    labels = y.task.strata(y)
     if y.groups is None:
         fold = np.empty(len(y), dtype=np.intp)
         fold[np.lexsort((rng.random(len(y)), labels))] = np.arange(len(y)) % n_folds

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.core.arrays import Bools, Floats, Ints, number_by_appearance
 from spanfuse.core.memory import require_memory
 from spanfuse.data.follow_up import refuse_survival
 from spanfuse.data.targets import as_labels, check_length, class_ranks, class_weights, encode_labels
@@ -79,16 +79,16 @@ class Classification(Task):
         return UnitTargets(np.eye(len(matrix))[y.labels], matrix, np.zeros(matrix.shape[1]))
 
     def strata(self, y: Target) -> Ints:
-        assert y.labels is not None
-        return y.labels
+        """Classes are numbered as they appear, so that their names do not change the folds."""
+        return number_by_appearance(_labels(y))
 
     def can_validate(self, y: Target, rows: Ints | Bools) -> bool:
         """On rows of one class alone, the model that ignores the other classes would win."""
-        return len(np.unique(self.strata(y)[rows])) > 1
+        return len(np.unique(_labels(y)[rows])) > 1
 
     def pilot(self, scores: Floats, y: Target) -> Pilot:
         """Pair class scores with the labels and weights of their rows."""
-        return Pilot(scores, self.strata(y), y.weight)
+        return Pilot(scores, _labels(y), y.weight)
 
     def fit_temperature(self, scores: Floats, y: Target) -> float:
         return fit_temperature(self.pilot(scores, y))
@@ -100,7 +100,7 @@ class Classification(Task):
         return loss + price / len(y)
 
     def residuals(self, scores: Floats, y: Target) -> Floats:
-        return np.exp(log_probabilities(scores, 1.0)) - np.eye(scores.shape[1])[self.strata(y)]
+        return np.exp(log_probabilities(scores, 1.0)) - np.eye(scores.shape[1])[_labels(y)]
 
     def score(self, scores: Floats, y: Target) -> float:
         return float(np.average(scores.argmax(axis=1) == y.labels, weights=y.weight))
@@ -116,12 +116,12 @@ class Classification(Task):
                 shifts *= 1 - (len(shifts) - 1) / max(gain, len(shifts) - 1)
                 temperature = self.fit_temperature(scores + shifts, y)
             scores = scores + shifts
-        errors = -np.take_along_axis(log_probabilities(scores, temperature), self.strata(y)[:, None], axis=1)
+        errors = -np.take_along_axis(log_probabilities(scores, temperature), _labels(y)[:, None], axis=1)
         return Calibration(temperature, shifts, Conformity.from_errors(errors, y.labels, y.groups))
 
     def weighs_classes(self, y: Target) -> bool:
         """A class must weigh a tenth more than another, and more so than chance would make it."""
-        labels, logs = np.unique(self.strata(y), return_inverse=True)[1], np.log(y.weight)
+        labels, logs = np.unique(_labels(y), return_inverse=True)[1], np.log(y.weight)
         means = np.bincount(labels, logs) / np.bincount(labels)
         between = np.var(means[labels]) / max(len(means) - 1, 1)
         return bool(np.ptp(means) > np.log(1.1) and between > 10 * np.var(logs - means[labels]) / len(y))
@@ -132,7 +132,7 @@ class Classification(Task):
         Weights act through the training errors. They do little in a fit that makes hardly any, or that
         learns the heaviest class by heart and still misses it more often than the others.
         """
-        labels = self.strata(seen)
+        labels = _labels(seen)
         heaviest = np.argmax(np.bincount(labels, seen.weight) / np.bincount(labels).clip(min=1))
 
         def error_rates(scores: Floats, y: Target) -> tuple[float, float]:
@@ -174,6 +174,11 @@ def _number_labels(
         unknown = listed(set(values[labels < 0].tolist()))
         raise DataError(f"y has labels that the model did not learn: {unknown}.")
     return classes, labels
+
+
+def _labels(y: Target) -> Ints:
+    assert y.labels is not None
+    return y.labels
 
 
 def _code(y: Target) -> Code:

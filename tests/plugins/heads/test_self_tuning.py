@@ -8,7 +8,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from samples import ALL_SPECS, blobs, briefly, swept, target, wave
 from spanfuse import Classifier, Regressor, Views, load
-from spanfuse.api import Pilot, SpecError, fit_offsets, log_probabilities
+from spanfuse.api import Pilot, SpecError, log_probabilities
+from spanfuse.tasks.softmax import fit_offsets
 from spanfuse_plugins.heads.kernel.minimax_svm import MinimaxSvm
 from spanfuse_plugins.kernels.kernel_selection import KernelTrials
 
