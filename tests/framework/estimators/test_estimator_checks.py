@@ -1,29 +1,47 @@
+"""Every spec meets each of scikit-learn's checks, and so do both estimators."""
+
+from functools import partial
+
 import pytest
 from sklearn.utils import estimator_checks
 
+from designs import cover_pairs
 from samples import SPECS, briefly
 from spanfuse import Classifier, Regressor
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default")]
 
-NOT_REPETITION = (
-    "A weight scales a row's cost, as in SVC. Repeating the row would also change the standardisation, "
-    "the spectrum and the calibration folds. A weight of zero does equal removal, which is tested."
-)
-WAIVED = {
-    "check_sample_weight_equivalence_on_dense_data": NOT_REPETITION,
-    "check_sample_weight_equivalence_on_sparse_data": NOT_REPETITION,
+# A weight scales a row's cost, as in SVC. Repeating the row would also change the standardisation, the
+# spectrum and the calibration folds. A weight of zero does equal removal, which is tested.
+WAIVED = {"check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"}
+OVERRIDES = {
+    **dict.fromkeys(SPECS),
+    **{spec: briefly(spec, 40) for spec in ("mlp", "wbsnn")},
+    "auto": {"head.folds": 2},
 }
-ESTIMATORS = [cls(spec) for spec in SPECS for cls in (Classifier, Regressor)]
-ESTIMATORS += [cls(spec, briefly(spec, 40)) for spec in ("mlp", "wbsnn") for cls in (Classifier, Regressor)]
-ESTIMATORS += [cls("auto", {"head.folds": 2}) for cls in (Classifier, Regressor)]
 
 
-@estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda estimator: WAIVED)
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
+def checks_of(estimator):
+    """The checks that apply to an estimator, by their names and options."""
+    checks = [check for _, check in estimator_checks.estimator_checks_generator(estimator)]
+    checks.append(
+        partial(estimator_checks.check_dataframe_column_names_consistency, type(estimator).__name__)
+    )
+    return {
+        "-".join([check.func.__name__, *check.keywords]): check
+        for check in checks
+        if check.func.__name__ not in WAIVED
+    }
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
-def test_scikit_learn_contract_on_column_names(estimator):
-    estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+CHECKS = {
+    (spec, cls): checks_of(cls(spec, OVERRIDES[spec]))
+    for spec in OVERRIDES
+    for cls in (Classifier, Regressor)
+}
+CASES = [(spec, cls, name) for (spec, cls), checks in CHECKS.items() for name in checks]
+
+
+@pytest.mark.parametrize(("spec", "cls", "name"), cover_pairs(CASES))
+def test_scikit_learn_contract(spec, cls, name):
+    CHECKS[spec, cls][name](cls(spec, OVERRIDES[spec]))

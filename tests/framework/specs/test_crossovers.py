@@ -8,7 +8,8 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import FitFailedWarning
 
-from samples import CODEBOOKS, CROSSOVERS, NEURAL_SPECS, briefly, swept, wave, wine
+from designs import cover_pairs
+from samples import CODEBOOKS, CROSSOVERS, NEURAL_SPECS, briefly, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Views, load
 from spanfuse.api import SpecError
 from spanfuse.core.progress import Progress
@@ -100,24 +101,14 @@ def check_pairing(encoder, codebook, head, form):
         assert f"'{named.get(head, head)}'" in str(refusal.value)
 
 
-@pytest.mark.parametrize("head", swept(HEADS, ["minimax-svm", "ridge", "orbit"]))
-def test_every_pair_of_built_ins_learns_or_is_refused_by_name(head):
-    turn = HEADS.index(head)
-    for encoder, codebook in zip(
-        ENCODERS, itertools.cycle(CODEBOOKS[turn:] + CODEBOOKS[:turn]), strict=False
-    ):
-        check_pairing(encoder, codebook, head, "table")
-    for encoder, form in itertools.product(ENCODERS, ["dissimilarity", "sequence"]):
-        check_pairing(encoder, "one-hot", head, form)
+def pairings():
+    """Each encoder meets each codebook and each head, and each codebook each head."""
+    for case in cover_pairs(itertools.product(ENCODERS, CODEBOOKS, HEADS)):
+        is_quick = case[-1] in ("minimax-svm", "ridge")
+        yield pytest.param(*case, marks=[] if is_quick else [pytest.mark.slow])
 
 
-# These give a table for a table, as `standardize` does, and the test above pairs each with every head.
-FRONTS = {"log", "clr", "tf-idf", "unit-rows", "snv", "savgol", "pls"}
-TRIPLES = list(itertools.product([name for name in ENCODERS if name not in FRONTS], CODEBOOKS, HEADS))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("encoder", "codebook", "head"), TRIPLES)
-def test_every_encoder_codebook_and_head_learn_or_are_refused_by_name(encoder, codebook, head):
+@pytest.mark.parametrize(("encoder", "codebook", "head"), list(pairings()))
+def test_every_pair_of_built_ins_learns_or_is_refused_by_name(encoder, codebook, head):
     for form in ("table", "dissimilarity", "sequence"):
         check_pairing(encoder, codebook, head, form)
