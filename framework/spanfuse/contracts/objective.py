@@ -1,19 +1,22 @@
 """The parts of an objective: a loss, and penalties. Each needs only its cvxpy expression."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from spanfuse.contracts.component import Component, OneOrMore
+from spanfuse.contracts.solver import defining_class
 from spanfuse.core.arrays import Array, Floats, Ints
 from spanfuse.data.forms import Facts
 from spanfuse.errors import SpecError, choices
 from spanfuse.tasks.base import Target
+
+Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,26 +32,33 @@ class Design:
     memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
     """For what penalties and solvers derive from the design, and need again along a path."""
 
+    def remember(self, key: object, derive: Callable[[], Derived]) -> Derived:
+        """Return `derive()`, which is called only the first time that this key is asked for."""
+        if key not in self.memo:
+            self.memo[key] = derive()
+        found: Derived = self.memo[key]
+        return found
+
     def part(self, views: Sequence[str] | None) -> tuple[Ints | slice, "Design"]:
-        """The positions of these views' columns, and their design."""
+        """Return the positions of these views' columns, and their design."""
         if views is None:
             return slice(None), self
-        if (key := ("views", *views)) not in self.memo:
-            known = self.facts["view"]
-            for name in sorted(set(views) - set(known)):
-                raise SpecError(
-                    f"A penalty names the view {name!r}, which the head does not get. "
-                    f"{choices(name, dict.fromkeys(map(str, known)))}"
-                )
-            at = np.flatnonzero(np.isin(known, views))
-            columns = slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at
-            facts = {name: fact[columns] for name, fact in self.facts.items()}
-            self.memo[key] = columns, Design(self.rows[:, columns], self.weight, facts)
-        found: tuple[Ints | slice, Design] = self.memo[key]
-        return found
+        return self.remember(("views", *views), lambda: self._cut(views))
+
+    def _cut(self, views: Sequence[str]) -> tuple[Ints | slice, "Design"]:
+        known = self.facts["view"]
+        for name in sorted(set(views) - set(known)):
+            valid = choices(name, dict.fromkeys(map(str, known)))
+            raise SpecError(f"A penalty names the view {name!r}, which the head does not get. {valid}")
+        at = np.flatnonzero(np.isin(known, views))
+        columns = slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at
+        facts = {name: fact[columns] for name, fact in self.facts.items()}
+        return columns, Design(self.rows[:, columns], self.weight, facts)
 
 
 class ObjectivePart(Component):
+    """A loss or a penalty."""
+
     def offers(self, method: str) -> bool:
         """Whether it has this optional method. One inherited from above its `expression` does not count."""
         return _is_written_for_expression(type(self), method)
@@ -56,10 +66,7 @@ class ObjectivePart(Component):
 
 @cache
 def _is_written_for_expression(cls: type, method: str) -> bool:
-    owner, author = (
-        next(base for base in cls.__mro__ if name in vars(base)) for name in (method, "expression")
-    )
-    return issubclass(owner, author)
+    return issubclass(defining_class(cls, method), defining_class(cls, "expression"))
 
 
 class Loss(ObjectivePart):

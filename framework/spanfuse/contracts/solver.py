@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from spanfuse.contracts.backend import Backend
@@ -75,9 +75,17 @@ class Solver(Component):
     def solve(self, problem: Any, ctx: Context, start: Solution[Any] | None = None) -> Solution[Any]:
         """`start` solved a neighbouring problem with the same constraints."""
 
-    def rows_per_chunk(self) -> int | None:
-        """If it needs only sums over the rows, so that a head can stream them: how many it adds at once."""
+    def refusal(self, problem: Any) -> str | None:
+        """Say why it cannot take this problem of a type that it solves, such as for its loss, if it cannot.
+
+        `solve` then raises a `SpecError` with that reason.
+        """
         return None
+
+
+def defining_class(cls: type, member: str) -> type:
+    """Return the class among `cls` and its bases whose definition of a member is the one in force."""
+    return next(base for base in cls.__mro__ if member in vars(base))
 
 
 def can_solve(solves: tuple[type, ...], problem: type) -> bool:
@@ -91,9 +99,7 @@ def unseen_change(solves: tuple[type, ...], problem: type) -> str | None:
 
 
 def _change(declared: Any, problem: type) -> str | None:
-    def owner(name: str) -> type:
-        return next(base for base in problem.__mro__ if name in vars(base))
-
+    owner = partial(defining_class, problem)
     open_to_change: frozenset[str] = getattr(declared, "__abstractmethods__", frozenset())
     if "state" in open_to_change and not issubclass(owner("state"), owner("objective")):
         return (
@@ -115,8 +121,8 @@ def _change(declared: Any, problem: type) -> str | None:
 def _guarded(solve: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(solve)
     def guarded(self: Solver, problem: Any, *arguments: Any, **named: Any) -> Any:
-        if change := unseen_change(self.solves, type(problem)):
-            raise SpecError(f"The solver {self.name!r} cannot solve this problem: {change}")
+        if reason := unseen_change(self.solves, type(problem)) or self.refusal(problem):
+            raise SpecError(f"The solver {self.name!r} cannot solve this problem: {reason}")
         return solve(self, problem, *arguments, **named)
 
     return guarded

@@ -55,10 +55,7 @@ class SpectralFusion(ConvexProblem[Fusion]):
 
     def usage(self, projections: Floats) -> Floats:
         """u, from Z' B."""
-        usage: Floats = (
-            np.bincount(self.groups, np.einsum("ij,ij->i", projections, projections)) / self.shares
-        )
-        return usage
+        return np.bincount(self.groups, np.einsum("ij,ij->i", projections, projections)) / self.shares
 
     def mean(self, values: Floats, power: float) -> float:
         """sum(w values^power)^(1/power), without overflow."""

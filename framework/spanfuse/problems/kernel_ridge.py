@@ -39,12 +39,10 @@ class KernelRidge(ConvexProblem[Coefficients]):
         duals, slack = cp.Variable(self.targets.shape), (self.penalty / self.weight)[:, None]
         squares = cp.sum_squares(definite_factor(self.kernel).T @ duals)
         squares += cp.sum_squares(cp.multiply(np.sqrt(slack), duals))
-        program = cp.Problem(
-            cp.Minimize(squares - 2 * cp.sum(cp.multiply(self.targets, duals))), [cp.sum(duals, axis=0) == 0]
-        )
+        objective = cp.Minimize(squares - 2 * cp.sum(cp.multiply(self.targets, duals)))
 
         def read() -> Coefficients:
             bias = self.weight @ (self.targets - self.kernel @ duals.value) / self.weight.sum()
             return Coefficients(duals.value, bias, self.penalty)
 
-        return Statement(program, read)
+        return Statement(cp.Problem(objective, [cp.sum(duals, axis=0) == 0]), read)

@@ -1,7 +1,6 @@
 """A linear model under any loss and any penalties."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -43,7 +42,7 @@ class LinearFit(ConvexProblem[Coefficients]):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of the outputs."""
+        """The shape of the outputs."""
         return len(self.targets), self.loss.n_outputs(self.targets)
 
     @cached_property
@@ -53,7 +52,7 @@ class LinearFit(ConvexProblem[Coefficients]):
         return self.design.weight[:, None] * counted
 
     def weighted_mean(self, losses: Floats) -> float:
-        """Of the losses of each entry, or of each row."""
+        """Return the weighted mean of the losses of each entry, or of each row."""
         return float(np.vdot(self._weights_for(losses.shape), losses))
 
     def terms(self) -> Iterator[tuple[Penalty, float, Ints | slice, Design]]:
@@ -64,9 +63,8 @@ class LinearFit(ConvexProblem[Coefficients]):
                 yield penalty, penalty.strength, *self.design.part(penalty.views)
 
     def objective(self, point: Coefficients) -> float:
-        loss = self.weighted_mean(
-            self.loss.evaluated(self.design.rows @ point.weights + point.bias, self.targets)
-        )
+        outputs = self.design.rows @ point.weights + point.bias
+        loss = self.weighted_mean(self.loss.evaluated(outputs, self.targets))
         return loss + sum(size * one.evaluated(point.weights[at], own) for one, size, at, own in self.terms())
 
     def state(self) -> Statement[Coefficients]:
@@ -114,20 +112,15 @@ class LinearFit(ConvexProblem[Coefficients]):
             return self.loss.gradient(outputs, self.targets)
 
         def slope(direction: Floats) -> Floats:
-            above, below = (
-                self.loss.evaluated(outputs + one * direction, self.targets) for one in (step, -step)
-            )
-            return (above - below) / (2 * step)
+            above = self.loss.evaluated(outputs + step * direction, self.targets)
+            return (above - self.loss.evaluated(outputs - step * direction, self.targets)) / (2 * step)
 
+        # One difference does for all outputs, unless the loss is one number for each row.
         together = slope(np.ones(outputs.shape[1]))
-        return (
-            together
-            if together.shape == outputs.shape
-            else np.column_stack([*map(slope, np.eye(outputs.shape[1]))])
-        )
+        return together if together.ndim == 2 else np.column_stack([*map(slope, np.eye(outputs.shape[1]))])
 
     def along(self, fraction: float) -> Self:
-        """With each `auto` strength at this fraction of its largest useful value."""
+        """Return the problem with each `auto` strength at this fraction of its largest useful value."""
         penalties = tuple(
             one if top is None else one.model_copy(update={"strength": float(fraction * one.share * top)})
             for one, top in zip(self.penalties, self._strongest, strict=True)
@@ -164,78 +157,48 @@ class LinearFit(ConvexProblem[Coefficients]):
 
     def check(self) -> None:
         """Refuse a plugin's part whose expression is not convex, or is of the wrong shape."""
-        with _blamed(self.loss):
-            _check_loss(self.loss, self.targets)
+        _check_expression(self.loss, self.targets, self.shape[1])
         for penalty in self.penalties:
-            design = self.design.part(penalty.views)[1]
-            with _blamed(penalty):
-                _check_penalty(penalty, design, self.shape[1])
+            _check_expression(penalty, self.design.part(penalty.views)[1], self.shape[1])
 
     @staticmethod
     def check_parts(loss: Loss | None, penalties: Sequence[Penalty]) -> None:
-        """The same without data, for those parts whose expressions can be written without it."""
-        for part in filter(None, (loss, *penalties)):
-            try:
-                if isinstance(part, Loss):
-                    plain = np.ones((3, 4 if part.tasks == {"survival"} else 1))
-                    _check_loss(part, np.array([[1.0], [-1], [1]]) if part.takes_signs else plain)
-                elif isinstance(part, Penalty):
-                    _check_penalty(part, toy_design(), 1)
-            except _FaultyPartError:
-                raise
-            except Exception:
-                continue  # it needs the data's own columns, and `check` will see it with those
+        """Do as `check` does without data, for the parts whose expressions can be written without it."""
+        if loss:
+            plain = np.ones((3, 4 if loss.tasks == {"survival"} else 1))
+            _check_expression(loss, np.array([[1.0], [-1], [1]]) if loss.takes_signs else plain, is_toy=True)
+        for penalty in penalties:
+            _check_expression(penalty, None, is_toy=True)
 
     def _weights_for(self, shape: tuple[int, ...]) -> Floats:
         return self.entry_weights if shape == self.shape else self.design.weight
 
 
-class _FaultyPartError(SpecError):
-    pass
+def _check_expression(part: Loss | Penalty, data: Any, n_outputs: int = 1, is_toy: bool = False) -> None:
+    """Check a loss on targets, or a penalty on a design. One that fails on toy data may need the real."""
+    # The built-in parts have tests, and checking them would import cvxpy for nothing.
+    if type(part).__module__.startswith("spanfuse_plugins."):
+        return
+    import cvxpy as cp
 
-
-@contextmanager
-def _blamed(part: Loss | Penalty) -> Iterator[None]:
+    title, is_loss = f"The expression of the {part.kind} {part.name!r}", isinstance(part, Loss)
+    data = toy_design() if data is None else data
+    shape = len(data) if is_loss else data.rows.shape[1], n_outputs
     try:
-        yield
-    except SpanfuseError:
-        raise
+        expression = part.expression(cp.Variable(shape), data)
     except Exception as error:
+        if is_toy:
+            return
+        if isinstance(error, SpanfuseError):
+            raise
         raise SpecError(
-            f"The expression of the {part.kind} {part.name!r} fails. It must use cvxpy's functions, such as "
-            f"cp.abs and cp.multiply. {type(error).__name__}: {str(error).strip()}"
+            f"{title} fails. It must use cvxpy's functions, such as cp.abs and cp.multiply. "
+            f"{type(error).__name__}: {str(error).strip()}"
         ) from error
-
-
-def _is_built_in(part: Loss | Penalty) -> bool:
-    """Those have tests, and checking them would import cvxpy for nothing."""
-    return type(part).__module__.startswith("spanfuse_plugins.")
-
-
-def _check_loss(loss: Loss, targets: Floats) -> None:
-    if not _is_built_in(loss):
-        import cvxpy as cp
-
-        shape = len(targets), loss.n_outputs(targets)
-        expression = loss.expression(cp.Variable(shape), targets)
-        _check(loss, expression, [shape, shape[:1]], "a value for each entry or for each row")
-
-
-def _check_penalty(penalty: Penalty, design: Design, n_outputs: int) -> None:
-    if not _is_built_in(penalty):
-        import cvxpy as cp
-
-        expression = penalty.expression(cp.Variable((design.rows.shape[1], n_outputs)), design)
-        _check(penalty, expression, [(), (1,), (1, 1)], "one number")
-
-
-def _check(part: Loss | Penalty, expression: Any, shapes: list[tuple[int, ...]], wanted: str) -> None:
-    title = f"The expression of the {part.kind} {part.name!r}"
-    if not hasattr(expression, "is_convex"):
-        raise _FaultyPartError(f"{title} is a {type(expression).__name__}. Build it from cvxpy's functions.")
-    if expression.shape not in shapes:
-        raise _FaultyPartError(f"{title} has the shape {expression.shape}, and must be {wanted}.")
+    if not isinstance(expression, cp.Expression):
+        raise SpecError(f"{title} is a {type(expression).__name__}. Build it from cvxpy's functions.")
+    if expression.shape not in ([shape, shape[:1]] if is_loss else [(), (1,), (1, 1)]):
+        wanted = "a value for each entry or for each row" if is_loss else "one number"
+        raise SpecError(f"{title} has the shape {expression.shape}, and must be {wanted}.")
     if not expression.is_convex():
-        raise _FaultyPartError(
-            f"{title} is not convex by cvxpy's rules (DCP), so no optimum could be certified."
-        )
+        raise SpecError(f"{title} is not convex by cvxpy's rules (DCP), so no optimum could be certified.")

@@ -1,8 +1,4 @@
-"""The side of a support vector problem that the targets decide, whatever the kernel.
-
-The unknowns are coefficients B, one row a sample and one column an output, so that the outputs on the
-training rows are K @ B + bias. For a class label, B is the dual variable times the label.
-"""
+"""The side of a support vector problem that the targets decide, whatever the kernel."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -150,12 +146,8 @@ class CoupledMargins(Margins):
         most = min(total[-1] for total in totals)
         levels = np.unique(np.concatenate(totals))
         levels = levels[levels <= most]
-        offsets = np.column_stack(
-            [
-                shortfall[rows][np.searchsorted(total, levels)]
-                for rows, total in zip(by_class, totals, strict=True)
-            ]
-        )
+        places = (rows[np.searchsorted(total, levels)] for rows, total in zip(by_class, totals, strict=True))
+        offsets = np.column_stack([shortfall[rows] for rows in places])
         sums = offsets.sum(axis=1)
         after = int(np.searchsorted(-sums, 0))
         if after == 0:

@@ -39,6 +39,30 @@ class Cox(Loss):
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
         return self._sets(targets).expected(outputs[:, 0])[:, None] - targets[:, 1:2]
 
+    def decouple_rows(
+        self, columns: Floats, slopes: Floats, outputs: Floats, targets: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return columns and slopes with the same products in which the Hessian is diagonal, and then that.
+
+        The Hessian is a sum of variances over nested risk sets. With the rows taken from the latest, each
+        adds to such a variance its squared distance from the mean of those before it, as in Welford's update.
+        Under Efron's ties this is close. The plain diagonal would take a solver thousands of steps where a
+        model nearly separates the events.
+
+        `columns` has a row for each column, and `slopes` one row. Entries beyond the samples stay unchanged.
+        """
+        columns, slopes, risk = columns.copy(), slopes.copy(), outputs[:, 0]
+        (time, _, weight, stratum), bends = targets.T, self._sets(targets).expected(risk)
+        order = np.lexsort((-time, stratum))
+        for rows in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
+            hazards = weight[rows] * np.exp(np.maximum(risk[rows] - risk[rows].max(), -600))
+            totals, own = np.cumsum(hazards), columns[:, rows]
+            own[:, 1:] -= np.cumsum(own * hazards, axis=1)[:, :-1] / totals[:-1]
+            columns[:, rows], bends[rows] = own, bends[rows] * np.r_[0, totals[:-1]] / totals
+            # A stratum's slopes sum to zero, so those still to come are minus those so far.
+            slopes[0, rows] -= hazards / totals * np.cumsum(slopes[0, rows])
+        return columns, slopes, bends[:, None]
+
     def formula(self) -> str:
         return f"event x (log(sum of exp(f) over the rows at risk then) - f), with {self.ties.title()}'s ties"
 

@@ -20,10 +20,12 @@ class Membership:
     columns: Ints
     starts: Ints
     """Where each group begins in `columns`, and where the last one ends."""
+    numbers: Ints | None
+    """Each column's group, from 0, or None if groups overlap."""
 
     @classmethod
     def of_numbers(cls, numbers: Ints) -> "Membership":
-        return cls(np.argsort(numbers, kind="stable"), np.append(0, np.cumsum(np.bincount(numbers))))
+        return cls(np.argsort(numbers, kind="stable"), np.append(0, np.cumsum(np.bincount(numbers))), numbers)
 
     def norms(self, weights: Floats) -> Floats:
         squares = np.einsum("ij,ij->i", weights, weights)[self.columns]
@@ -43,10 +45,7 @@ class Group(Penalty):
     name: ClassVar[str] = "group"
     acts_only: ClassVar[dict[str, Any]] = {
         **Penalty.acts_only,
-        "weights": (
-            "on groups of several columns, and not under `by: row`",
-            lambda self, _: self.by != "row",
-        ),
+        "weights": ("on groups of several columns, and not under `by: row`", lambda own, _: own.by != "row"),
     }
 
     by: Literal["view", "row"] | dict[str, list[int | str]] = "view"
@@ -57,18 +56,13 @@ class Group(Penalty):
     """`size` multiplies each norm by the root of the group's number of columns."""
 
     def membership(self, design: Design) -> Membership:
-        key = ("groups", self.by if isinstance(self.by, str) else id(self.by))
-        if key not in design.memo:
-            numbers = view_numbers(design) if self.by == "view" else np.arange(design.rows.shape[1])
-            found = (
-                _named_groups(self.by, design)
-                if isinstance(self.by, dict)
-                else Membership.of_numbers(numbers)
-            )
-            # With the setting, which keeps its id from being used again.
-            design.memo[key] = found, self.by
-        membership: Membership = design.memo[key][0]
-        return membership
+        """Return the groups among the design's columns."""
+        by = self.by
+        if isinstance(by, dict):
+            # The setting is kept too, so that its id is not used again.
+            return design.remember(("groups", id(by)), lambda: (_named_groups(by, design), by))[0]
+        numbers = view_numbers(design) if by == "view" else np.arange(design.rows.shape[1])
+        return design.remember(("groups", by), lambda: Membership.of_numbers(numbers))
 
     def factors(self, design: Design) -> Floats:
         sizes = np.diff(self.membership(design).starts)
@@ -84,21 +78,17 @@ class Group(Penalty):
         from spanfuse_plugins.objectives.prox_loops import shrunk_groups
 
         groups = self.membership(design)
-        return shrunk_groups(
-            np.ascontiguousarray(weights), groups.columns, groups.starts, step * self.factors(design)
-        )
+        radii = step * self.factors(design)
+        return shrunk_groups(np.ascontiguousarray(weights), groups.columns, groups.starts, radii)
 
     def dual_norm(self, gradient: Floats, design: Design) -> float:
-        """For groups that overlap, an upper bound."""
+        """For groups that overlap, this is an upper bound."""
         groups = self.membership(design)
-        return float(
-            np.max(groups.norms(gradient / np.bincount(groups.columns)[:, None]) / self.factors(design))
-        )
+        norms = groups.norms(gradient / np.bincount(groups.columns)[:, None])
+        return float(np.max(norms / self.factors(design)))
 
     def formula(self) -> str:
-        over = (
-            {"view": "views g", "row": "rows g of W"}[self.by] if isinstance(self.by, str) else "the groups g"
-        )
+        over = "views g" if self.by == "view" else "rows g of W" if self.by == "row" else "the groups g"
         return f"sum over {over} of {'sqrt(size of g) ' * (self.weights == 'size' and self.by != 'row')}|W_g|"
 
 
@@ -110,10 +100,8 @@ def _named_groups(groups: dict[str, list[int | str]], design: Design) -> Members
         # A column of categories has become one for each of them.
         column = str(name.partition(" = ")[0] if is_category else name)
         position, before = position + (not is_category or before != (view, column)), (view, column)
-        for label in (
-            position,
-            *(f"{prefix}{own}" for prefix in ("", f"{view}:") for own in (name, column) if own),
-        ):
+        spellings = (f"{prefix}{own}" for prefix in ("", f"{view}:") for own in (name, column) if own)
+        for label in (position, *spellings):
             places[label].add(at)
     members = []
     for group, labels in groups.items():
@@ -127,4 +115,6 @@ def _named_groups(groups: dict[str, list[int | str]], design: Design) -> Members
             )
         members += [sorted(set().union(*(places[label] for label in labels)))] if labels else []
     members += [[at] for at in sorted(set(range(width)).difference(*members))]
-    return Membership(np.concatenate(members), np.cumsum([0, *map(len, members)]))
+    columns, sizes = np.concatenate(members), [len(one) for one in members]
+    numbers = np.repeat(np.arange(len(sizes)), sizes)[np.argsort(columns)] if len(columns) == width else None
+    return Membership(columns, np.cumsum([0, *sizes]), numbers)

@@ -11,10 +11,8 @@ from spanfuse.api import Design, Floats, Ints, Penalty
 
 
 def view_numbers(design: Design) -> Ints:
-    """For each column, its view's number from 0."""
-    if "view numbers" not in design.memo:
-        design.memo["view numbers"] = np.unique(design.facts["view"], return_inverse=True)[1]
-    return np.asarray(design.memo["view numbers"])
+    """Return each column's view as a number from 0."""
+    return design.remember("view numbers", lambda: np.unique(design.facts["view"], return_inverse=True)[1])
 
 
 class L1(Penalty):
@@ -116,7 +114,7 @@ class Agreement(Penalty):
     `squared`. It then means the same under any loss, in any unit of the target."""
 
     def beside(self, curvature: float) -> Self:
-        """With the strength that it has beside a loss of this curvature."""
+        """Return this penalty with the strength that it has beside a loss of this curvature."""
         if self.strength == "auto" or not self.relative:
             return self
         return self.model_copy(update={"strength": self.strength * curvature})
@@ -125,12 +123,9 @@ class Agreement(Penalty):
         import cvxpy as cp
 
         rows, views = design.rows * np.sqrt(design.weight)[:, None], view_numbers(design)
-        outputs = [
-            rows[:, views == at] @ weights[np.flatnonzero(views == at)] for at in range(views.max() + 1)
-        ]
-        return sum(
-            (cp.sum_squares(one - other) / 2 for one, other in combinations(outputs, 2)), cp.Constant(0)
-        )
+        by_view = (np.flatnonzero(views == at) for at in range(views.max() + 1))
+        pairs = combinations((rows[:, own] @ weights[own] for own in by_view), 2)
+        return sum((cp.sum_squares(one - other) / 2 for one, other in pairs), cp.Constant(0))
 
     def value(self, weights: Floats, design: Design) -> float:
         return float(np.vdot(weights, self.gradient(weights, design)) / 2)
@@ -188,12 +183,8 @@ class Fused(Penalty):
     def prox(self, weights: Floats, design: Design, step: float) -> Floats:
         from spanfuse_plugins.objectives.prox_loops import flattened
 
-        return np.concatenate(
-            [
-                np.column_stack([flattened(own, step) for own in part.T.copy()])
-                for part in _by_view(weights, design)
-            ]
-        )
+        parts = (part.T.copy() for part in _by_view(weights, design))
+        return np.concatenate([np.column_stack([flattened(own, step) for own in part]) for part in parts])
 
     def dual_norm(self, gradient: Floats, design: Design) -> float:
         sums = (np.cumsum(part - part.mean(axis=0), axis=0) for part in _by_view(gradient, design))

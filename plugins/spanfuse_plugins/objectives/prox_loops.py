@@ -44,10 +44,8 @@ def flattened(values: Floats, step: float) -> Floats:
         low, high, low_at, high_at = -np.inf, np.inf, start, start
         for at in range(start + 1, n + 1):
             radius = step if at < n else 0.0
-            below, above = (
-                (sums[at] - radius - height) / (at - start),
-                (sums[at] + radius - height) / (at - start),
-            )
+            below = (sums[at] - radius - height) / (at - start)
+            above = (sums[at] + radius - height) / (at - start)
             if below > high:
                 low, low_at = high, high_at
                 break

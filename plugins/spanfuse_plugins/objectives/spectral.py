@@ -27,21 +27,17 @@ class Spectral(Penalty):
         return 2 / (1 + 1 / self.p)
 
     def layout(self, design: Design) -> tuple[Ints, Membership, Floats, float]:
-        """Each column's group, the groups, their shares of |Z|^2, and a row's mean squared norm."""
-        if (key := ("spectrum", self.by)) not in design.memo:
+        """Return each column's group, the groups, their shares of |Z|^2, and a row's mean squared norm."""
+
+        def lay_out() -> tuple[Ints, Membership, Floats, float]:
             views, sizes = design.facts["view"], np.einsum("ij,ij->j", design.rows, design.rows)
             kernels = np.char.add(views, design.facts.get("kernel", views))
             names = {"eigenpair": np.arange(len(views)), "kernel": kernels, "view": views}[self.by]
             numbers = np.unique(names, return_inverse=True)[1]
             shares = (np.bincount(numbers, sizes) / (sizes.sum() or 1)).clip(min=1e-30)
-            design.memo[key] = (
-                numbers,
-                Membership.of_numbers(numbers),
-                shares,
-                sizes.sum() / len(design.rows) or 1.0,
-            )
-        found: tuple[Ints, Membership, Floats, float] = design.memo[key]
-        return found
+            return numbers, Membership.of_numbers(numbers), shares, sizes.sum() / len(design.rows) or 1.0
+
+        return design.remember(("spectrum", self.by), lay_out)
 
     def expression(self, weights: Any, design: Design) -> Any:
         import cvxpy as cp
@@ -52,9 +48,8 @@ class Spectral(Penalty):
 
     def value(self, weights: Floats, design: Design) -> float:
         _, groups, shares, size = self.layout(design)
-        return float(
-            size / 2 * np.linalg.norm(shares ** (0.5 / self.p) * groups.norms(weights), self.power) ** 2
-        )
+        norms = shares ** (0.5 / self.p) * groups.norms(weights)
+        return float(size / 2 * np.linalg.norm(norms, self.power) ** 2)
 
     def prox(self, weights: Floats, design: Design, step: float) -> Floats:
         from spanfuse_plugins.objectives.prox_loops import shrunk_norms

@@ -10,10 +10,12 @@ from spanfuse.problems import Coefficients, LinearFit
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared
 from spanfuse_plugins.solvers.fastest import Fastest
-from spanfuse_plugins.solvers.proximal.solver import Proximal, unsupported
+from spanfuse_plugins.solvers.proximal.solver import Proximal
 
 
 class StatedObjective(Component):
+    """A component that hands its solver a `LinearFit` of its loss and penalties."""
+
     loss: Loss | None = None
     """By default `logistic` for classes, `squared` in regression, and `cox` in survival."""
     penalties: list[Penalty] = slot(["l2"])
@@ -24,7 +26,7 @@ class StatedObjective(Component):
     @model_validator(mode="after")
     def _can_be_solved(self) -> Self:
         LinearFit.check_parts(self.loss, self.penalties)
-        if isinstance(self.solver, Proximal) and (cause := unsupported(self.loss, self.penalties)):
+        if isinstance(self.solver, Proximal) and (cause := self.solver.refusal(self)):
             raise ValueError(cause)
         return self
 
@@ -34,7 +36,7 @@ class StatedObjective(Component):
     def solved(
         self, problem: LinearFit, ctx: Context, start: Solution[Any] | None = None
     ) -> tuple[str, Solution[Coefficients]]:
-        """With the name of the solver that did it."""
+        """Return the name of the solver that solves the problem, and its solution."""
         if type(self.solver) is Fastest:
             return self.solver.named_solution(problem, ctx, start)
         return self.solver.name, self.solver.solve(problem, ctx, start)
@@ -47,14 +49,10 @@ class StatedObjective(Component):
             f"    the weighted mean over the rows of {_written(self.loss) if self.loss else usual}",
         ]
         for one in self.penalties:
-            strength = (
-                f"{one.share:g} x auto".removeprefix("1 x ")
-                if one.strength == "auto"
-                else f"{one.strength:g}"
-            )
-            lines.append(
-                f"  + {strength} x {_written(one)}" + (f", on {', '.join(one.views)}" if one.views else "")
-            )
+            share = "" if one.share == 1 else f"{one.share:g} x "
+            strength = f"{share}auto" if one.strength == "auto" else f"{one.strength:g}"
+            views = f", on {', '.join(one.views)}" if one.views else ""
+            lines.append(f"  + {strength} x {_written(one)}{views}")
         return "\n".join(lines)
 
 

@@ -51,15 +51,12 @@ class Barrier(Solver):
                 break
             point = point + length * move
         gap = problem.relative_gap(point, lower)
-        warn_stopped_early(
-            f"barrier stopped after {steps} steps with a relative gap of {gap:.3g}. "
-            "Raise its max_iter or tol."
-        )
+        warn_stopped_early(f"barrier stopped at a relative gap of {gap:.3g}. Raise its max_iter or tol.")
         return Solution(point, steps)
 
 
 def _newton_step(problem: NuclearStep, point: Floats, sharpness: float) -> tuple[Floats, float, Floats]:
-    """The step, its squared Newton decrement, and the norm's slope as predicted after it."""
+    """Return the step, its squared Newton decrement, and the norm's slope as predicted after it."""
     slope, bend = _derivatives(problem, point, sharpness)
     # In units of the point itself, since the eigenvalues span many orders of magnitude.
     shares = point / (problem.budget - point.sum())
@@ -74,7 +71,7 @@ def _newton_step(problem: NuclearStep, point: Floats, sharpness: float) -> tuple
 def _step_length(
     problem: NuclearStep, point: Floats, move: Floats, decrement: float, sharpness: float
 ) -> float | None:
-    """The longest of 1, 1/2, 1/4, ... that gains a tenth of what the step promises."""
+    """Return the longest of 1, 1/2, 1/4, ... that gains a tenth of what the step promises."""
     before = _merit(problem, point, sharpness)
     for halvings in range(30):
         length = 0.5**halvings
@@ -87,16 +84,13 @@ def _merit(problem: NuclearStep, point: Floats, sharpness: float) -> float:
     room = problem.budget - point.sum()
     if room <= 0 or point.min() <= 0:
         return np.inf
-    cosh = np.hypot(
-        1, sharpness * problem.gamma * np.linalg.eigvalsh(problem.matrix(point - problem.original))
-    )
-    return float(
-        sharpness * problem.price @ point + np.sum(cosh - np.log1p(cosh)) - np.log(point).sum() - np.log(room)
-    )
+    values = np.linalg.eigvalsh(problem.matrix(point - problem.original))
+    cosh, barrier = np.hypot(1, sharpness * problem.gamma * values), -np.log(point).sum() - np.log(room)
+    return float(sharpness * problem.price @ point + np.sum(cosh - np.log1p(cosh)) + barrier)
 
 
 def _derivatives(problem: NuclearStep, point: Floats, sharpness: float) -> tuple[Floats, Floats]:
-    """The gradient of gamma times the smoothed norm, and `sharpness` times its Hessian."""
+    """Return the gradient of gamma times the smoothed norm, and `sharpness` times its Hessian."""
     values, basis = np.linalg.eigh(problem.matrix(point - problem.original))
     rotated, scale = basis.T @ problem.vectors.compact, sharpness * problem.gamma
     half = np.arcsinh(scale * values) / 2

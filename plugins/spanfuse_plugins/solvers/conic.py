@@ -21,6 +21,8 @@ _ROUGH = 1000
 
 
 class ConicSolver(Solver):
+    """A solver that cvxpy calls, under the same name in capitals."""
+
     solves: ClassVar[tuple[type, ...]] = (ConvexProblem,)
 
     tol: PositiveFloat
@@ -30,7 +32,7 @@ class ConicSolver(Solver):
 
     @abstractmethod
     def gap(self, result: Any) -> float:
-        """From the solver's own result, before cvxpy reads it."""
+        """Return the duality gap from the solver's own result, before cvxpy reads it."""
 
     def solve(
         self, problem: ConvexProblem[Any], ctx: Context, start: Solution[Any] | None = None
@@ -38,14 +40,12 @@ class ConicSolver(Solver):
         import cvxpy as cp
 
         statement = problem.on_host(ctx.backend).state()
-        program, options = (
-            statement.program,
-            self.options(min(_ROUGH * self.tol, max(self.tol, 1e-3)) if ctx.rough else self.tol),
-        )
+        tol = min(_ROUGH * self.tol, max(self.tol, 1e-3)) if ctx.rough else self.tol
+        program, options, title = statement.program, self.options(tol), type(problem).__name__
         if not program.is_dcp():
             raise SolverError(
                 f"{self.name} takes only problems that cvxpy's rules (DCP) show to be convex, and the "
-                f"state() of {type(problem).__name__} is none. Restate it, or write a solver for it."
+                f"state() of {title} is none. Restate it, or write a solver for it."
             )
         try:
             # cvxpy's advice is about cvxpy; an inexact result is reported below in the spec's terms.
@@ -55,11 +55,9 @@ class ConicSolver(Solver):
                 gap = self.gap(result)
                 program.unpack_results(result, chain, inverse)
         except cp.SolverError as error:
-            raise SolverError(
-                f"{self.name} failed on the {type(problem).__name__} problem: {error}"
-            ) from None
+            raise SolverError(f"{self.name} failed on the {title} problem: {error}") from None
         if program.status not in cp.settings.SOLUTION_PRESENT:
-            raise SolverError(f"{self.name} ended the {type(problem).__name__} problem as {program.status}.")
+            raise SolverError(f"{self.name} ended the {title} problem as {program.status}.")
         if program.status != cp.OPTIMAL:
             warn_stopped_early(
                 f"{self.name} stopped short of its tolerance ({program.status}). Raise its max_iter or tol."
@@ -78,10 +76,7 @@ class Clarabel(ConicSolver):
     """The most interior-point steps."""
 
     def options(self, tol: float) -> dict[str, Any]:
-        return {
-            "max_iter": self.max_iter,
-            **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol),
-        }
+        return {"max_iter": self.max_iter, "tol_gap_abs": tol, "tol_gap_rel": tol, "tol_feas": tol}
 
     def gap(self, result: Any) -> float:
         return float(abs(result.obj_val - result.obj_val_dual))

@@ -1,6 +1,6 @@
 """Pick the solver that suits a linear model's loss and penalties."""
 
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from spanfuse_plugins.objectives.losses import EpsilonInsensitive, Hinge, Pinbal
 from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.solvers.conic import Clarabel
 from spanfuse_plugins.solvers.margins.smo import Smo
-from spanfuse_plugins.solvers.proximal.solver import Proximal, unsupported
+from spanfuse_plugins.solvers.proximal.solver import Proximal
 
 # Up to this many entries of the design, times the outputs, Clarabel takes seconds at most.
 _SMALL = 300_000
@@ -36,23 +36,25 @@ class Fastest(Solver):
     def named_solution(
         self, problem: LinearFit, ctx: Context, start: Solution[Any] | None
     ) -> tuple[str, Solution[Coefficients]]:
+        """Return the name of the solver that suits the problem, and its solution."""
         if found := _by_smo(problem, ctx):
             return Smo.name, found
-        if not unsupported(problem.loss, problem.penalties):
-            if problem.design.rows.size * problem.shape[1] > _SMALL:
-                return Proximal.name, Proximal().solve(problem, ctx, start)
-            solution, is_done = Proximal().attempt(problem, ctx, start)
-            if is_done:
-                return Proximal.name, solution
-            try:
+        if Proximal().refusal(problem):
+            return Clarabel.name, Clarabel().solve(problem, ctx)
+        if problem.design.rows.size * problem.shape[1] <= _SMALL:
+            start, has_converged = Proximal().attempt(problem, ctx, start)
+            if has_converged:
+                return Proximal.name, start
+            with suppress(SolverError):
                 return Clarabel.name, Clarabel().solve(problem, ctx)
-            except SolverError:
-                return Proximal.name, Proximal().solve(problem, ctx, solution)
-        return Clarabel.name, Clarabel().solve(problem, ctx)
+        return Proximal.name, Proximal().solve(problem, ctx, start)
 
 
 def _by_smo(problem: LinearFit, ctx: Context) -> Solution[Coefficients] | None:
-    """Its `memo` is the dual variables, and the kernel's weight of each column."""
+    """Solve the problem as a `SpectralFusion`, if it is one.
+
+    The solution's `memo` is the dual variables, and the kernel's weight of each column.
+    """
     loss, terms = problem.loss, list(problem.terms())
     if len(terms) != 1 or not problem.intercept or type(loss) not in (Hinge, Pinball, EpsilonInsensitive):
         return None
@@ -63,22 +65,15 @@ def _by_smo(problem: LinearFit, ctx: Context) -> Solution[Coefficients] | None:
     cost, targets = design.weight / strength / unit, (problem.targets - problem.constant) / unit
     if isinstance(loss, Hinge):
         margins = SeparateMargins.for_signs(targets, cost)
+    elif isinstance(loss, Pinball):
+        bound = cost[:, None] * np.ones(targets.shape)
+        margins = SeparateMargins(targets, (loss.quantile - 1) * bound, loss.quantile * bound)
     else:
-        margins = SeparateMargins.for_values(targets, cost, getattr(loss, "epsilon", 0.0) / unit)
-    if isinstance(loss, Pinball):
-        margins = replace(
-            margins, lower=(1 - loss.quantile) * margins.lower, upper=loss.quantile * margins.upper
-        )
+        margins = SeparateMargins.for_values(targets, cost, dict(loss)["epsilon"] / unit)
     fusion = SpectralFusion(design.rows / np.sqrt(size), groups, penalty.p, margins)
     found = Smo().solve(fusion, ctx)
     primal = fusion.primal(found.point)
-    point = Coefficients(
-        unit * primal / np.sqrt(size), unit * margins.best_bias(fusion.outputs(primal)) + problem.constant
-    )
+    bias = unit * margins.best_bias(fusion.outputs(primal)) + problem.constant
     gap = max(fusion.objective(found.point) - fusion.lower_bound(found.point), 0.0) * strength * unit**2
-    return Solution(
-        point,
-        found.iterations,
-        (unit * found.point.coefficients, found.point.weights[groups] / size),
-        {"gap": gap},
-    )
+    memo = unit * found.point.coefficients, found.point.weights[groups] / size
+    return Solution(Coefficients(unit * primal / np.sqrt(size), bias), found.iterations, memo, {"gap": gap})

@@ -27,6 +27,7 @@ from spanfuse_plugins.heads.broad.ridge_sums import Moments, RidgeSums, sums_of
 from spanfuse_plugins.heads.linear import LinearScorer
 from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, general_solver
 from spanfuse_plugins.objectives.penalties import L2
+from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
 
 # For the search under another loss than the squared error.
@@ -53,7 +54,7 @@ class RidgeHead(RidgeReadout, SummingHead):
     acts_only: ClassVar[dict[str, Any]] = SPECIALISED_SOLVER
 
     def can_sum(self) -> bool:
-        return self.solver.rows_per_chunk() is not None
+        return isinstance(self.solver, Cholesky)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         if y.task.has_events:
@@ -105,9 +106,8 @@ class RidgeHead(RidgeReadout, SummingHead):
         return scores
 
     def summed(self, x: Views, y: Target, ctx: Context) -> Sums:
-        return sums_of(
-            block_of(x, y.weight).tables, y.values, y.weight, self.solver.rows_per_chunk() or len(y), ctx
-        )
+        chunk = self.solver.chunk if isinstance(self.solver, Cholesky) else len(y)
+        return sums_of(block_of(x, y.weight).tables, y.values, y.weight, chunk, ctx)
 
     def solved(self, sums: Sums, earlier: Scorer, ctx: Context) -> Scorer:
         assert isinstance(sums, RidgeSums)

@@ -12,6 +12,8 @@ from spanfuse.api import Array, Backend, Floats
 from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
+# Between rounds lie a check of the gap and perhaps a factorisation, which cost as much as a few steps.
+STEPS_PER_ROUND = 10
 _RELAXATION = 1.7
 # rho is moved when the copies' distance and the boxed copy's step are this far out of balance.
 _IMBALANCE, _MOST_RHO_FACTOR, _RHO_RANGE = 1.5, 5.0, 1e3
@@ -21,7 +23,7 @@ Resolvent = Callable[[Array], Array]
 """Multiplies by the inverse of K + rho I."""
 
 
-def of_kernel(kernel: Array, rho: float, backend: Backend) -> Resolvent:
+def kernel_resolvent(kernel: Array, rho: float, backend: Backend) -> Resolvent:
     root = _inverse_root(kernel, rho, backend)
     return lambda right: root.T @ (root @ right)
 
@@ -46,7 +48,7 @@ class Factor:
     def resolvent(self, theta: Floats, rho: float) -> Resolvent:
         backend, scale = self.backend, self.backend.asarray(np.sqrt(theta))
         if self.gram is None:
-            return of_kernel(backend.gram(self.values * scale), rho, backend)
+            return kernel_resolvent(backend.gram(self.values * scale), rho, backend)
         # Woodbury's identity.
         root = _inverse_root(self.gram * scale * scale[:, None], rho, backend) * scale
         return lambda right: (right - self.expand(root.T @ (root @ self.project(right)))) / rho
@@ -59,12 +61,14 @@ class Factor:
 
 
 def _inverse_root(matrix: Array, rho: float, backend: Backend) -> Array:
-    """Products with it run in parallel, where a triangular solve goes row by row."""
+    """Invert the Cholesky factor: products run in parallel, where a triangular solve goes row by row."""
     identity = backend.xp.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)
     return backend.solve_triangular(backend.cholesky(with_ridge(matrix, rho, backend)), identity)
 
 
 class Splitting:
+    """The state of ADMM: the `free` and the `boxed` copy of the coefficients, and their multipliers."""
+
     def __init__(self, margins: Margins, start: Floats | None, rho: float, backend: Backend) -> None:
         self.backend, self.rho, self.targets = backend, rho, backend.asarray(margins.targets)
         self._margins, self._into_box, self._first_rho = margins, _box(margins, backend), rho
@@ -75,20 +79,20 @@ class Splitting:
     def use(self, resolvent: Resolvent) -> None:
         self._resolvent, self._level = resolvent, resolvent(self.backend.xp.ones_like(self.targets[:, :1]))
 
-    def step(self) -> None:
+    def run_round(self) -> Floats:
+        """Take a round of steps, and return feasible coefficients."""
         xp, rho = self.backend.xp, self.rho
-        free = self._resolvent(self.targets + rho * self.boxed - self.pull)
-        self.bias = xp.sum(free, axis=0) / xp.sum(self._level)
-        self.free, self._before = free - self._level * self.bias, self.boxed
-        aim = self.boxed + _RELAXATION * (self.free - self.boxed) + self.pull / rho
-        self.boxed = self._into_box(aim, rho)
-        self.pull = rho * (aim - self.boxed)
-
-    def feasible(self) -> Floats:
+        for _ in range(STEPS_PER_ROUND):
+            free = self._resolvent(self.targets + rho * self.boxed - self.pull)
+            self.bias = xp.sum(free, axis=0) / xp.sum(self._level)
+            self.free, self._before = free - self._level * self.bias, self.boxed
+            aim = self.boxed + _RELAXATION * (self.free - self.boxed) + self.pull / rho
+            self.boxed = self._into_box(aim, rho)
+            self.pull = rho * (aim - self.boxed)
         return self._margins.balanced(self.backend.to_numpy(self.boxed))
 
     def adapt(self) -> bool:
-        """Whether rho has changed, and so needs a new resolvent."""
+        """Rebalance rho, and return whether it changed and so needs a new resolvent."""
         apart, size, moved, pull = (
             float(self.backend.xp.linalg.vector_norm(part))
             for part in (self.free - self.boxed, self.boxed, self.boxed - self._before, self.pull)

@@ -1,7 +1,6 @@
 """Sequential minimal optimisation, alone or alternating with the weights of a spectrum."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -9,19 +8,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from spanfuse.api import (
-    Context,
-    Floats,
-    Solution,
-    Solver,
-    SolverError,
-    number_by_appearance,
-    warn_stopped_early,
-)
+from spanfuse.api import Context, Floats, Solution, SolverError, number_by_appearance, warn_stopped_early
 from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
 from spanfuse_plugins.kernels.bank import require_square
-from spanfuse_plugins.solvers.margins.admm import COARSE_GAP, Admm, IndefiniteError
-from spanfuse_plugins.solvers.margins.known import require_known
+from spanfuse_plugins.solvers.margins.admm import Admm
+from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver
 from spanfuse_plugins.solvers.margins.weight_ascent import WeightAscent
 
 # Compiled code cannot be interrupted, so it hands back control this often.
@@ -32,11 +23,10 @@ _COARSEST_TOL, _FINEST_TOL = 0.1, 1e-10
 _Loops = tuple[Sequence[Callable[..., tuple[int, float]]], Callable[[], Floats]]
 
 
-class Smo(Solver):
+class Smo(MarginSolver):
     """Warm-started sequential minimal optimisation, at a fixed kernel or with a learned spectrum."""
 
     name: ClassVar[str] = "smo"
-    solves: ClassVar[tuple[type, ...]] = (MarginDual, SpectralFusion)
 
     tol: PositiveFloat = 1e-3
     """At a fixed kernel, the violation of the optimality conditions that may remain, as in libsvm."""
@@ -52,11 +42,9 @@ class Smo(Solver):
     def solve(
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
-        require_known(problem.margins, self.name)
         # Not at a fixed kernel, whose cubic factorisation would be many times the work of all our steps.
         if self.on_gpu == "admm" and not ctx.backend.on_host and isinstance(problem, SpectralFusion):
-            with suppress(IndefiniteError):
-                return Admm(gap=self.gap).solve(problem, ctx, start)
+            return Admm(gap=self.gap).solve(problem, ctx, start)
         point = None if start is None else start.point
         if isinstance(problem, SpectralFusion):
             return self._fuse(problem, ctx, point)
@@ -70,7 +58,7 @@ class Smo(Solver):
         require_square(n_rows, 3 + 2 * width / n_rows)
         problem = replace(problem, factor=np.asarray(problem.factor, np.float64))
         factor = backend.asarray(problem.factor)
-        ascent = WeightAscent(problem, start.weights if start else np.ones(len(problem.shares)))
+        ascent = WeightAscent(problem, start)
         coefficients = start.coefficients if start else None
         tol, dual = _COARSEST_TOL, None
         for rounds in range(1, self.max_rounds + 1):  # noqa: B007
@@ -100,14 +88,12 @@ class Smo(Solver):
         return Solution(replace(point, primal=None), rounds)
 
     def _descend(self, problem: MarginDual, start: Floats | None, tol: float) -> tuple[Floats, int, bool]:
-        """The coefficients, the steps taken, and whether `tol` was met."""
+        """Return the coefficients, the steps taken, and whether `tol` was met."""
         margins = problem.margins
         # One array type for the compiled loops, so that they are compiled once.
         kernel = np.require(problem.kernel, np.float64, ["C", "W"])
         start = np.zeros(margins.targets.shape) if start is None else start
-        prepare: Callable[..., _Loops] = (
-            _coupled_loop if isinstance(margins, CoupledMargins) else _column_loops
-        )
+        prepare: Any = _coupled_loop if isinstance(margins, CoupledMargins) else _column_loops
         loops, read = prepare(kernel, margins, start)
         total, converged = 0, True
         for loop in loops:
@@ -126,20 +112,15 @@ def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _L
     targets = margins.targets
     signs = np.where(targets[(targets != 0).argmax(axis=0), np.arange(targets.shape[1])] < 0, -1.0, 1.0)
     bounds = np.where(signs > 0, [margins.lower, margins.upper], [-margins.upper, -margins.lower])
-    values, gradient, lower, upper = (
-        np.array(array.T, dtype=np.float64, order="C")
-        for array in (signs * start, signs * (_outputs(kernel, start) - targets), *bounds)
-    )
-    epsilon = float(margins.epsilon)
-    loops = [
-        partial(separate, kernel, values[at], gradient[at], lower[at], upper[at], epsilon)
-        for at in range(len(values))
-    ]
-    return loops, lambda: signs * values.T
+    arrays = np.array([signs * start, signs * (_outputs(kernel, start) - targets), *bounds], np.float64)
+    # For each column: its values, their gradient, and the lower and the upper bounds.
+    columns = np.ascontiguousarray(arrays.transpose(2, 0, 1))
+    loops = [partial(separate, kernel, column, float(margins.epsilon)) for column in columns]
+    return loops, lambda: signs * columns[:, 0].T
 
 
 def _coupled_loop(kernel: Floats, margins: CoupledMargins, start: Floats) -> _Loops:
-    from spanfuse_plugins.solvers.margins.smo_loops import coupled
+    from spanfuse_plugins.solvers.margins.smo_loops import SortedRows, coupled
 
     classes = number_by_appearance(margins.labels)
     order = np.argsort(classes, kind="stable")
@@ -149,10 +130,8 @@ def _coupled_loop(kernel: Floats, margins: CoupledMargins, start: Floats) -> _Lo
     duals = np.where(duals > cost * (1 - 1e-14), cost, duals)
     gradient = margins.duals(_outputs(kernel, start))[order] - 1
     vertices = margins.targets[order[starts]]
-    angles = vertices @ vertices.T
-    loop = partial(
-        coupled, kernel, angles, labels, duals, gradient, cost, order, np.append(starts, len(order))
-    )
+    rows = SortedRows(order, labels, np.append(starts, len(order)), vertices @ vertices.T)
+    loop = partial(coupled, kernel, rows, duals, gradient, cost)
     return [loop], lambda: duals[np.argsort(order), None] * margins.targets
 
 

@@ -1,8 +1,10 @@
 """The compiled inner loops of SMO. Importing this module loads numba.
 
-Both loops change their variables and gradient in place, take at most `max_steps` steps, and return how many
+Both loops change their variables and gradient in place, take a limited number of steps, and return how many
 they took and the violation of the optimality conditions that is left.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,18 @@ _FLAT = 1e-12
 # Every step leaves two gradients equal. If rounding broke such ties, rescaling the data would change the
 # path and so, within the tolerance, the result. Values this close, as a share, go to the first row instead.
 _TIE = 1e-6
+
+
+class SortedRows(NamedTuple):
+    """The training rows, sorted by class."""
+
+    order: Ints
+    """Each entry's row of the kernel."""
+    labels: Ints
+    starts: Ints
+    """Where each class begins, and where the last one ends."""
+    angles: Floats
+    """The inner products of the classes' code words."""
 
 
 @compiled
@@ -31,17 +45,12 @@ def _towards(value: float, step: float, bound: float) -> float:
 
 
 @compiled
-def separate(
-    kernel: Floats,
-    values: Floats,
-    gradient: Floats,
-    lower: Floats,
-    upper: Floats,
-    epsilon: float,
-    tol: float,
-    max_steps: int,
-) -> tuple[int, float]:
-    """One column: move pairs of coefficients in opposite directions, chosen by second-order gain."""
+def separate(kernel: Floats, column: Floats, epsilon: float, tol: float, max_steps: int) -> tuple[int, float]:
+    """Solve for one column: move pairs of coefficients in opposite directions, chosen by second-order gain.
+
+    The rows of `column` are the coefficients, their gradient, and their lower and upper bounds.
+    """
+    values, gradient, lower, upper = column[0], column[1], column[2], column[3]
     n_rows, steps, tie = len(values), 0, _TIE * tol
     rising, falling = np.empty(n_rows), np.empty(n_rows)
     while True:
@@ -124,9 +133,8 @@ def _survey(
     """
     n_classes, within, rise, fall = len(starts) - 1, 0.0, 0.0, 0.0
     for c in range(n_classes):
-        ends[0, c], lowest, ends[1, c], highest = _extremes(
-            duals, gradient, cost, starts[c], starts[c + 1], tie
-        )
+        low, lowest, high, highest = _extremes(duals, gradient, cost, starts[c], starts[c + 1], tie)
+        ends[0, c], ends[1, c] = low, high
         within, rise, fall = max(within, highest - lowest), rise - lowest, fall + highest
     return max(within, 2 * max(rise, fall) / n_classes), rise, fall
 
@@ -173,26 +181,15 @@ def _sweep(
 
 @compiled
 def coupled(
-    kernel: Floats,
-    angles: Floats,
-    labels: Ints,
-    duals: Floats,
-    gradient: Floats,
-    cost: Floats,
-    order: Ints,
-    starts: Ints,
-    tol: float,
-    max_steps: int,
+    kernel: Floats, by_class: SortedRows, duals: Floats, gradient: Floats, cost: Floats, tol: float, most: int
 ) -> tuple[int, float]:
-    """Simplex labels. The vectors are sorted by class, and `order` is each entry's row of the kernel.
-
-    `angles` holds the inner products of the classes' code words.
-    """
+    """Solve for simplex labels, in at `most` so many steps. The vectors are sorted by class."""
+    order, labels, starts, angles = by_class
     n_classes, steps = len(starts) - 1, 0
     ends = np.empty((2, n_classes), np.intp)
     while True:
         violation = _survey(duals, gradient, cost, starts, ends, _TIE * tol)[0]
-        if violation <= tol or steps >= max_steps:
+        if violation <= tol or steps >= most:
             return steps, violation
         # Shrinking: a variable at a bound sits out unless its gradient is near its class's free ones.
         rows, own_starts, size = np.empty(len(duals), np.intp), np.zeros(n_classes + 1, np.intp), 0
@@ -214,10 +211,9 @@ def coupled(
             for c in range(n_classes):
                 for j in range(np.uintp(own_starts[c]), np.uintp(own_starts[c + 1])):
                     filled[j] = row[columns[j]] * angle[c]
-        own, allowed = duals[rows], min(max_steps - steps, 20 * size)
-        steps += 1 + _sweep(
-            hessian, own, gradient[rows], cost[rows], own_starts, max(0.99 * tol, 0.2 * violation), allowed
-        )
+        own, enough = duals[rows], max(0.99 * tol, 0.2 * violation)
+        allowed = min(most - steps, 20 * size)
+        steps += 1 + _sweep(hessian, own, gradient[rows], cost[rows], own_starts, enough, allowed)
         for i in range(size):
             change = own[i] - duals[rows[i]]
             if change != 0:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanfuse.api import Floats
-from spanfuse.problems import SpectralFusion
+from spanfuse.problems import Fusion, SpectralFusion
 
 # The updates are multiplicative, so a weight that reached zero could never return.
 _LEAST_WEIGHT = 1e-12
@@ -12,20 +12,18 @@ _LEAST_WEIGHT = 1e-12
 class WeightAscent:
     """The update theta ~ (theta^2 u)^(1/(p+1)), with momentum on log theta, restarted when it overshoots."""
 
-    def __init__(self, problem: SpectralFusion, weights: Floats) -> None:
-        self.problem, self.weights = problem, weights
-        self._last, self._run = np.log(weights.clip(min=_LEAST_WEIGHT)), 0
+    def __init__(self, problem: SpectralFusion, start: Fusion | None) -> None:
+        self.problem, self.weights = problem, start.weights if start else np.ones(len(problem.shares))
+        self._last, self._run = np.log(self.weights.clip(min=_LEAST_WEIGHT)), 0
         # The plain update shrinks an error by at least the factor 2 / (p + 1), which bounds useful momentum.
         root = np.sqrt(1 - 2 / (problem.p + 1))
         self._most_momentum = (1 - root) / (1 + root)
 
     def step(self, projections: Floats) -> None:
-        """From Z' B."""
+        """Update the weights, given Z' B."""
         problem = self.problem
-        usage = problem.usage(projections)
-        updated = problem.onto_ball((self.weights**2 * usage) ** (1 / (problem.p + 1))).clip(
-            min=_LEAST_WEIGHT
-        )
+        wanted = (self.weights**2 * problem.usage(projections)) ** (1 / (problem.p + 1))
+        updated = problem.onto_ball(wanted).clip(min=_LEAST_WEIGHT)
         plain = np.log(updated)
         move = plain - self._last
         uphill = (problem.shares * (updated - self.weights)) @ move >= 0

@@ -16,6 +16,8 @@ _STEP_COST = 20
 
 
 class ProximalNewton:
+    """Minimises a `LinearFit` under separable penalties. `_level` is the bias of the centred columns."""
+
     least_step = 1e-4
     """Of the loss's envelope, relative to its scale."""
 
@@ -25,11 +27,8 @@ class ProximalNewton:
         self._loss, self._intercept, self._weight = loss, problem.intercept, problem.design.weight
         self._rotation, design = Rotation.of(problem.design, penalties), problem.design
         if self._rotation:
-            design, penalties, weights = (
-                self._rotation.design,
-                penalties.take(self._rotation.sources),
-                self._rotation.forward(weights),
-            )
+            design, weights = self._rotation.design, self._rotation.forward(weights)
+            penalties = penalties.take(self._rotation.sources)
         self._columns, self._penalties = CentredColumns.of(design, problem.intercept), penalties
         sizes = self._columns.sizes
         self._sizes = np.where(sizes > 0, np.sqrt(sizes**2 + penalties.l2 / loss.bend), np.inf)
@@ -43,16 +42,13 @@ class ProximalNewton:
         bias = self._level - self._columns.means @ self._weights
         return self._rotation.back(self._weights) if self._rotation else self._weights, bias
 
-    def updated(self) -> float:
-        return 0.0
-
     def minimise(self, tol: float, most: int) -> float:
-        """Until the residual, which is returned, is within `tol`, or there have been `most` steps in all."""
+        """Step until the residual is within `tol` or there have been `most` steps in all, and return it."""
         unit = self._loss.slope
         while True:
             slopes = self._loss.gradient(self.outputs)
             gradient = self._columns.products(slopes) + self._disagreement()
-            scores = loops.violations(gradient, self._weights, *self._penalties.arrays) / self._sizes
+            scores = loops.violations(gradient, self._weights, self._penalties) / self._sizes
             residual = float(max(scores.max(), self._intercept * np.abs(slopes.sum(axis=0)).max()) / unit)
             if not residual > tol or self.steps >= most:
                 return residual
@@ -69,32 +65,26 @@ class ProximalNewton:
         if len(waiting) > room:
             worst = waiting[np.argpartition(-scores[waiting], room)[:room]]
             # A group leaves zero only through the pull of all its columns together.
-            opening = np.setdiff1d(group[worst], np.append(group[is_used], -1))
-            is_used[worst] = True
-            is_used[waiting[np.isin(group[waiting], opening)]] = True
+            opening = np.setdiff1d(group[worst], np.append(group[is_used], 0))
+            is_used[np.append(worst, waiting[np.isin(group[waiting], opening)])] = True
         else:
             is_used[waiting] = True
         working = np.flatnonzero(is_used)
         return working[np.argsort(group[working], kind="stable")], bool(is_used[waiting].all())
 
     def _descend(self, working: Ints, tol: float) -> None:
-        n_rows, penalties = len(self.outputs), self._penalties.take(working, with_bias=True)
-        columns = np.empty((len(working) + 1, n_rows))
-        columns[:-1], columns[-1] = self._columns.some(working), self._intercept
-        if penalties.agreement:
-            extra = self._agreement_columns(working)
-            columns = np.hstack([columns, np.vstack([extra, np.zeros(extra.shape[1])])])
-        weights, sizes = (
-            np.vstack([self._weights[working], self._level]),
-            np.append(self._sizes[working], 1.0),
-        )
-        outputs = columns.T @ weights
+        """Take Newton steps on these columns and the bias. Outputs beyond the rows are the contrasts."""
+        n_rows, penalties = len(self.outputs), self._penalties.take(working, n_free=1)
+        columns = np.zeros((len(working) + 1, n_rows * (1 + penalties.contrasts.shape[1])))
+        columns[:-1, :n_rows], columns[-1, :n_rows] = self._columns.some(working), self._intercept
+        if penalties.contrasts.size:
+            columns[:-1, n_rows:] = self._contrast_columns(working)
+        weights = np.vstack([self._weights[working], self._level])
+        sizes, outputs = np.append(self._sizes[working], 1.0), columns.T @ weights
 
         def objective(weights: Floats, outputs: Floats) -> float:
-            apart = np.vdot(outputs[n_rows:], outputs[n_rows:]) / 2
-            return float(
-                self._loss.value(outputs[:n_rows]) + apart + loops.penalty_value(weights, *penalties.arrays)
-            )
+            apart = float(np.vdot(outputs[n_rows:], outputs[n_rows:])) / 2
+            return self._loss.value(outputs[:n_rows]) + apart + loops.penalty_value(weights, penalties)
 
         def by_output(own: Floats, rest: Floats | float) -> Floats:
             whole = np.empty(outputs.shape[::-1])
@@ -104,55 +94,34 @@ class ProximalNewton:
         value = objective(weights, outputs)
         for turn in range(_STEPS_PER_SET):
             slopes = by_output(self._loss.gradient(outputs[:n_rows]), outputs[n_rows:])
-            worst = np.max(loops.violations(columns @ slopes.T, weights, *penalties.arrays) / sizes)
+            worst = np.max(loops.violations(columns @ slopes.T, weights, penalties) / sizes)
             if turn and worst <= tol:
                 break
             self.steps += _STEP_COST
             modelled, slopes, d, q = self._loss.quadratic(columns, slopes, outputs[:n_rows], self._damping)
-            model = QuadraticModel(
-                modelled,
-                penalties,
-                weights,
-                slopes,
-                by_output(d, 1.0),
-                None if q is None else by_output(q, 0.0),
-            )
-            step = (
-                model.minimiser(sizes, tol / 3 if self._loss.is_quadratic else max(tol / 3, worst / 30))
-                - weights
-            )
+            q = slopes[:0] if q is None else by_output(q, 0.0)
+            model = loops.Quadratic(by_output(d, 1.0), q, slopes, np.zeros(len(outputs)))
+            allowed = sizes * (tol / 3 if self._loss.is_quadratic else max(tol / 3, worst / 30))
+            step = QuadraticModel(modelled, penalties, weights, model).minimiser(allowed) - weights
             change = columns.T @ step
             for length in 0.5 ** np.arange(30):
                 moved = weights + length * step, outputs + length * change
                 if (lower := objective(*moved)) <= value + 1e-13 * abs(value):
                     (weights, outputs), value = moved, lower
                     break
-            self._damping = (
-                max(self._damping / 10, 1e-9) if length == 1 else min(self._damping * 4 / length, 1.0)
-            )
+            self._damping = min(max(self._damping * (0.1 if length == 1 else 4 / length), 1e-9), 1.0)
         self._weights[working], self._level, self.outputs = weights[:-1], weights[-1], outputs[:n_rows]
 
-    def _contrasts(self) -> Floats:
-        """Each view's factors in some contrasts, whose squares sum to those of all pairwise differences."""
-        n_views = self._penalties.view.max() + 1
-        basis = np.linalg.svd(np.eye(n_views) - 1 / n_views)[0][:, :-1]
-        return np.vstack([np.sqrt(n_views * self._penalties.agreement) * basis, np.zeros(n_views - 1)])
-
-    def _agreement_columns(self, at: Ints) -> Floats:
-        """The agreement penalty is a squared loss on these further rows of the design."""
-        factors, columns = (
-            self._contrasts()[self._penalties.view[at]],
-            self._columns.values[at] * np.sqrt(self._weight),
-        )
-        return (factors[:, :, None] * columns[:, None]).reshape(len(at), factors.shape[1] * len(self._weight))
+    def _contrast_columns(self, at: Ints) -> Floats:
+        """Return the further rows of the design on which the agreement penalty is a squared loss."""
+        columns = self._columns.values[at] * np.sqrt(self._weight)
+        return np.hstack([factors[:, None] * columns for factors in self._penalties.contrasts[at].T])
 
     def _disagreement(self) -> Floats | float:
-        """The gradient of that penalty."""
-        if not self._penalties.agreement:
+        """Return the gradient of that penalty."""
+        if not (contrasts := self._penalties.contrasts).size:
             return 0.0
-        used, factors = self._support(), self._contrasts()[self._penalties.view]
-        apart = (self._agreement_columns(used).T @ self._weights[used]).reshape(
-            factors.shape[1], *self.outputs.shape
-        )
+        used = self._support()
+        apart = (self._contrast_columns(used).T @ self._weights[used]).reshape(-1, *self.outputs.shape)
         products = self._columns.values @ np.hstack(list(apart * np.sqrt(self._weight)[:, None]))
-        return np.asarray(np.einsum("jv,jvk->jk", factors, products.reshape(*factors.shape, -1)))
+        return np.asarray(np.einsum("jv,jvk->jk", contrasts, products.reshape(*contrasts.shape, -1)))

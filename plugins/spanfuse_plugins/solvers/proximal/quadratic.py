@@ -1,6 +1,7 @@
 """Minimise a quadratic model of the loss beside the exact penalties, on the columns of a working set."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from spanfuse.api import Floats
@@ -15,52 +16,42 @@ _RESOLVING_WORK = 5e7
 
 
 class QuadraticModel:
-    """Coordinate descent finds which weights are zero. Between its passes, Anderson's extrapolation or, once
-    that would have paid, a Newton step on the other weights overcomes correlated columns."""
+    """Minimises a quadratic model of the loss, made at the weights `start`, beside the penalties.
 
-    def __init__(
-        self,
-        columns: Floats,
-        penalties: Separable,
-        start: Floats,
-        slopes: Floats,
-        d: Floats,
-        q: Floats | None,
-    ) -> None:
-        """`slopes`, `d` and `q` have a row for each output."""
-        self._columns, self._penalties, self._start = columns, penalties, start
-        self._slopes, self._d, self._q = slopes, d, np.zeros((0, 0)) if q is None else q
-        self._bends = np.square(columns) @ (d if q is None else d - q**2).T
+    Coordinate descent finds which weights are zero. Between its passes, Anderson's extrapolation or, once
+    that would have paid, a Newton step on the other weights overcomes correlated columns.
+    """
 
-    def minimiser(self, sizes: Floats, tol: float) -> Floats:
+    def __init__(self, columns: Floats, penalties: Separable, start: Floats, model: loops.Quadratic) -> None:
+        self._columns, self._penalties, self._start, self._model = columns, penalties, start, model
+        self._bends = np.square(columns) @ (model.d - model.q**2 if len(model.q) else model.d).T
+        self._has_kink = (penalties.l1 > 0) | penalties.is_positive
+
+    def minimiser(self, allowed: Floats) -> Floats:
+        """Return the best weights, up to the change in each column's gradient that is `allowed`."""
         history = np.empty((_PASSES + 1, *self._start.shape))
-        weights, slopes, shared, spent = self._start, self._slopes.copy(), np.zeros(self._columns.shape[1]), 0
+        weights, model, spent = self._start, self._model._replace(slopes=self._model.slopes.copy()), 0
         for _ in range(_MOST_ROUNDS):
             history[0] = weights
-            model = self._columns, self._d, self._q, slopes, shared, self._bends
-            if last := loops.sweeps(history, *model, sizes, tol, *self._penalties.arrays):
+            if last := loops.sweeps(history, self._columns, model, self._penalties, self._bends, allowed):
                 return np.asarray(history[last])
-            weights, size, spent = (
-                history[-1].copy(),
-                np.count_nonzero(history[-1]),
-                spent + _PASSES * weights.size,
-            )
-            if size <= _MOST_NEWTON_WEIGHTS and _BLAS_GAIN * spent > size**2 * (1 + size / len(shared) / 3):
-                candidates, spent = self._newton(weights, slopes, shared), 0
+            weights, size = history[-1].copy(), np.count_nonzero(history[-1])
+            spent += _PASSES * weights.size
+            newton_work = size**2 * (1 + size / self._columns.shape[1] / 3)
+            if size <= _MOST_NEWTON_WEIGHTS and _BLAS_GAIN * spent > newton_work:
+                candidates, spent = self._newton(weights, model), 0
             else:
                 candidates = self._extrapolated(history)
-            if candidates:
-                _, weights, slopes, shared = min(
-                    map(self._state, [weights, *candidates]), key=lambda one: one[0]
-                )
+            _, weights, model = min(map(self._moved_to, [weights, *candidates]), key=lambda one: one[0])
         return weights
 
-    def _state(self, weights: Floats) -> tuple[float, Floats, Floats, Floats]:
-        change = (weights - self._start).T @ self._columns
-        slopes = self._slopes + self._d * change
-        shared = np.sum(self._q * change, axis=0) if len(self._q) else np.zeros(change.shape[1])
-        value = (np.vdot(self._slopes + slopes, change) - shared @ shared) / 2
-        return value + loops.penalty_value(weights, *self._penalties.arrays), weights, slopes, shared
+    def _moved_to(self, weights: Floats) -> tuple[float, Floats, loops.Quadratic]:
+        """Return the objective at these weights, the weights, and the model there."""
+        (d, q, first, _), change = self._model, (weights - self._start).T @ self._columns
+        slopes, shared = first + d * change, np.sum(q * change[: len(q)], axis=0)
+        value = (np.vdot(first + slopes, change) - shared @ shared) / 2
+        value += loops.penalty_value(weights, self._penalties)
+        return value, weights, loops.Quadratic(d, q, slopes, shared)
 
     def _extrapolated(self, history: Floats) -> list[Floats]:
         changes = np.diff(history, axis=0).reshape(_PASSES, -1)
@@ -70,42 +61,41 @@ class QuadraticModel:
         is_held = (history[-1] == 0) | (self._has_kink[:, None] & (mixed * history[-1] < 0))
         return [np.where(is_held, 0.0, mixed)]
 
-    def _newton(self, weights: Floats, slopes: Floats, shared: Floats) -> list[Floats]:
-        """Points along the Newton step for the weights that are not zero."""
+    def _newton(self, weights: Floats, model: loops.Quadratic) -> list[Floats]:
+        """Return points along the Newton step for the weights that are not zero."""
+        d, q, slopes, shared = model
         penalties, (rows, outputs) = self._penalties, np.nonzero(weights)
         own, columns = weights[rows, outputs], self._columns[rows]
-        gradient = (self._columns @ (slopes - self._q * shared if len(self._q) else slopes).T)[rows, outputs]
-        scaled = columns * np.sqrt(self._d)[outputs]
+        gradient = (self._columns @ (slopes - q * shared if len(q) else slopes).T)[rows, outputs]
+        scaled = columns * np.sqrt(d)[outputs]
         hessian = scaled @ scaled.T
         if weights.shape[1] > 1:
             hessian *= outputs[:, None] == outputs
-        if len(self._q):
-            scaled = columns * self._q[outputs]
+        if len(q):
+            scaled = columns * q[outputs]
             hessian -= scaled @ scaled.T
         ridge, group = penalties.l2[rows], penalties.group[rows]
-        if (group >= 0).any():
-            norms = np.sqrt(np.bincount(group + 1, own**2))[group + 1]
+        if group.any():
+            norms = np.sqrt(np.bincount(group, own**2))[group]
             pulls = penalties.radius[rows] / norms
             ridge = ridge + pulls
             hessian -= (group[:, None] == group) * np.outer(pulls * own / norms, own / norms)
         hessian.flat[:: len(own) + 1] += ridge + 1e-10 * (self._bends[rows, outputs] + ridge)
         gradient += penalties.l1[rows] * np.sign(own) + ridge * own
-        found = []
-        for values in _within_signs(hessian, gradient, own, self._has_kink[rows], bool((group >= 0).any())):
-            found.append(np.zeros(weights.shape))
-            found[-1][rows, outputs] = values
-        return found
-
-    @property
-    def _has_kink(self) -> loops.Bools:
-        return np.asarray((self._penalties.l1 > 0) | self._penalties.is_positive)
+        points = _within_signs(hessian, gradient, own, self._has_kink[rows], bool(group.any()))
+        found = np.zeros((len(points), *weights.shape))
+        found[:, rows, outputs] = points
+        return list(found)
 
 
 def _within_signs(
-    hessian: Floats, gradient: Floats, start: Floats, has_kink: loops.Bools, is_curved: bool
+    hessian: Floats, gradient: Floats, start: Floats, has_kink: NDArray[np.bool_], is_curved: bool
 ) -> list[Floats]:
-    """Points along a Newton step. A weight with a kink stops at zero, and the others are solved for again:
-    coordinate descent would otherwise bring it back, and zigzag between near copies of a column."""
+    """Return points along a Newton step, in which a weight with a kink stops at zero.
+
+    The others are then solved for again. Coordinate descent would otherwise bring it back, and zigzag between
+    near copies of a column.
+    """
     point, free = start.copy(), np.arange(len(start))
     found: list[Floats] = []
     for _ in range(int(np.clip(_RESOLVING_WORK / (len(start) or 1) ** 3, 1, len(start)))):

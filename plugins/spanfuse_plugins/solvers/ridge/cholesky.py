@@ -30,9 +30,6 @@ class Cholesky(Solver):
     chunk: PositiveInt = 4096
     """The rows whose features are in memory at once."""
 
-    def rows_per_chunk(self) -> int:
-        return self.chunk
-
     def solve(
         self, problem: Ridge | KernelRidge, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Coefficients]:
@@ -44,8 +41,9 @@ class Cholesky(Solver):
         if start and isinstance(start.memo, form) and start.memo.targets is problem.targets:
             shared = start.memo.blocks == problem.blocks[: len(start.memo.blocks)]
             system = start.memo if shared else system
-        with np.errstate(over="ignore", invalid="ignore"):
-            system = system.extended(problem, self.chunk, ctx)
+        if system.blocks != problem.blocks:
+            with np.errstate(over="ignore", invalid="ignore"):
+                system = system.extended(problem, self.chunk, ctx)
         if not np.isfinite(system.rounding):
             raise DataError("The squares of the features overflow. Standardise them first.")
         return recovering(system, problem.penalty, problem.centre, ctx.backend)
@@ -54,7 +52,7 @@ class Cholesky(Solver):
 def recovering(
     system: DualSystem | KernelSystem | PrimalSystem, penalty: float, centre: Floats, backend: Backend
 ) -> Solution[Coefficients]:
-    """The solution at the least penalty, from this one up, that can be factored."""
+    """Return the solution at the least penalty, from this one up, that can be factored."""
     for retries in range(_MOST_RETRIES):
         with np.errstate(over="ignore", invalid="ignore"), suppress(np.linalg.LinAlgError):
             solved, weights, bias = system.solved(penalty, backend)

@@ -36,11 +36,9 @@ class PrimalSystem:
     """What `factor` was made for."""
 
     def extended(self, problem: Ridge, chunk: int, ctx: Context) -> Self:
-        """With the problem's further blocks, in one pass over the rows."""
+        """Return the system with the problem's further blocks, after one pass over the rows."""
         backend, xp, blocks = ctx.backend, ctx.backend.xp, problem.blocks
         new = range(len(self.blocks), len(blocks))
-        if not new:
-            return self
         dtype = self.shifts[0].dtype if self.shifts else _narrowest(blocks, backend)
         _check_memory(problem, len(self.blocks), chunk, xp.finfo(dtype).bits, backend)
 
@@ -88,18 +86,14 @@ class PrimalSystem:
         )
 
     def solved(self, penalty: float, backend: Backend) -> tuple[Self, Floats, Floats]:
-        """This system with its factor, the weights, and the bias for centred targets."""
+        """Return this system with its factor, the weights, and the bias for centred targets."""
         factor = self.factor if penalty == self.penalty else ()
         for row in self.gram[len(factor) :]:
             factor += (_next_factor_row(factor, row, penalty, backend),)
         weights = _backward(factor, _forward(factor, self.right, backend), backend)
-        stacked, offsets = (
-            np.concatenate([backend.to_numpy(part) for part in parts], dtype=np.float64)
-            for parts in (
-                weights,
-                [mean[:, 0] + shift for mean, shift in zip(self.means, self.shifts, strict=True)],
-            )
-        )
+        stacked = np.concatenate([backend.to_numpy(part) for part in weights], dtype=np.float64)
+        means = [mean[:, 0] + shift for mean, shift in zip(self.means, self.shifts, strict=True)]
+        offsets = np.concatenate([backend.to_numpy(part) for part in means], dtype=np.float64)
         return replace(self, factor=factor, penalty=penalty), stacked, -offsets @ stacked
 
 
@@ -142,7 +136,7 @@ def _backward(factor: Triangle, right: list[Array], backend: Backend) -> list[Ar
 def _filled(
     buffer: Array, block: Block, first_row: int, shift: Array, root: Array, backend: Backend
 ) -> Array:
-    """The block's rows from `first_row` on, shifted and weighted, in as much of `buffer` as they take."""
+    """Write the block's rows from `first_row` on into `buffer`, shifted and weighted. Return that part."""
     part = buffer[: len(root) - first_row]
 
     def fill(band: slice) -> None:
