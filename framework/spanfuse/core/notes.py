@@ -31,18 +31,22 @@ class Message(str):
 
 
 _terminal: ContextVar[Callable[[Message], None] | None] = ContextVar("terminal", default=None)
+_subject: ContextVar[object] = ContextVar("subject", default=None)
 _collectors: ContextVar[tuple[list[Message], ...]] = ContextVar("collectors", default=())
 
 
-def note(text: str) -> None:
+def note(text: str, subject: object = None) -> None:
     """Tell the user what was assumed. It is printed by a command, and is in a result's `notes` in Python.
 
     Parameters
     ----------
     text : str
         The assumption. Name the argument that overrules it with `option`.
+    subject : object, optional
+        What it is about, which is put before it. While a file is being read, that is the default.
     """
-    _publish(Message(text))
+    subject = subject or _subject.get()
+    _publish(Message(f"{subject}: {text}" if subject else text))
 
 
 def warn(text: str, category: type[Warning] = DataWarning) -> None:
@@ -97,6 +101,16 @@ def _raise_warning(text: str, category: type[Warning]) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(("spanfuse.", "spanfuse_plugins.")):
         frame, level = frame.f_back, level + 1
     warnings.warn(_as_arguments(text), category, stacklevel=level)
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Make this, such as the file being read, the subject of the notes that name none."""
+    token = _subject.set(subject)
+    try:
+        yield
+    finally:
+        _subject.reset(token)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spanfuse.api import DataError
-from spanfuse.io.sources import bulk
+from spanfuse.io.sources import grids
 from spanfuse_plugins.readers import delimited
 from test_readers import read
 
@@ -27,6 +27,8 @@ IN_BULK = {
     "no last line break": table().rstrip(),
     "blank lines below": table(below=["", ""]),
     "title and comment": table(above=["# made by a script", "Results", ""]),
+    "blank line": table(""),
+    "lone return": table("t,1,3,u,a\rv,2,3,u,b"),
     "gaps": table("t,,NA,,a", "u,?,#N/A,NA,b"),
     "empty row": table(",,,,"),
     "odd numbers": table("t,+5,1e3,u,a", "u,inf,-nan,u,a", "v,.5,1e999,u,a", "w,-0.0,7.,u,a"),
@@ -47,7 +49,6 @@ IN_BULK = {
     "only numbers": table(change=lambda line: ",".join(line.split(",")[1:3])),
 }
 ROW_BY_ROW = {
-    "blank line": table(""),
     "comment": table("# a remark, with, as, many, cells"),
     "short row": table("t,1,3"),
     "long row": table("t,1,3,u,a,b"),
@@ -56,7 +57,6 @@ ROW_BY_ROW = {
     "text after a quote": table('t,1,3,"u"v,a'),
     "space before a quote": table('t,1,3, "u",a'),
     "unclosed quote": table(below=['t,1,3,u,"a']),
-    "lone return": table("t,1,3,u,a\rv,2,3,u,b"),
     "lone return on top": table("t,1,3,u,a\rv,2,3,u,b", at=1),
     "inch marks": table('t,1,3,"u,a', at=1, change=lambda line: line.replace(",", "\t")),
     "spaces": table(change=lambda line: line.replace(",", " ")),
@@ -66,10 +66,10 @@ ROW_BY_ROW = {
 @pytest.fixture
 def both_ways(tmp_path, monkeypatch):
     """Asserts that they agree, and gives whether Arrow read the file."""
-    path, filled, fill = tmp_path / "t.csv", [], bulk.Bulk.fill
-    monkeypatch.setattr(bulk.Bulk, "fill", lambda *given: filled.append(fill(*given)))
-    monkeypatch.setattr(bulk, "_BLOCK_BYTES", 200)
-    monkeypatch.setattr(bulk, "_BLOCK_BYTES_PER_COLUMN", 0)
+    path, blocks, in_bulk = tmp_path / "t.csv", [], grids._in_bulk
+    monkeypatch.setattr(grids, "_in_bulk", lambda *given: blocks.append(in_bulk(*given)) or blocks[-1])
+    monkeypatch.setattr(grids, "_BLOCK_BYTES", 200)
+    monkeypatch.setattr(grids, "_BLOCK_BYTES_PER_COLUMN", 0)
 
     def outcome(top_bytes, dialect):
         monkeypatch.setattr(delimited, "_TOP_BYTES", top_bytes)
@@ -84,7 +84,7 @@ def both_ways(tmp_path, monkeypatch):
     def compared(content, **dialect):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         np.testing.assert_equal(outcome(300, dialect), outcome(10**6, dialect))
-        return bool(filled)
+        return any(blocks)
 
     return compared
 

@@ -1,24 +1,20 @@
 """A block of cells, each known both as a number and as it was typed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from spanfuse.contracts.reader import Grid
 from spanfuse.core.arrays import Bools, Floats, Ints, Texts
 from spanfuse.core.memory import require_memory
-from spanfuse.data.words import GAPS
 from spanfuse.errors import DataError
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.numbers import as_numbers
-
-_PADDING = " \t\r\n\0\xa0\ufeff\u200b\x1a"
+from spanfuse.io.sources.numbers import are_sentinels, read_texts, tidied
 
 
 @dataclass(frozen=True)
@@ -63,25 +59,15 @@ class Cells:
             lambda row, column: typed(down[row], across[column]),
         )
 
-    def above(self, other: "Cells") -> "Cells":
-        def typed(rows: Ints, columns: Ints) -> Texts:
-            texts, own = np.empty(len(rows), object), rows < self.shape[0]
-            texts[own] = self.typed(rows[own], columns[own])
-            texts[~own] = other.typed(rows[~own] - self.shape[0], columns[~own])
-            return texts
-
-        return Cells(np.vstack([self.numbers, other.numbers]), np.vstack([self.gaps, other.gaps]), typed)
-
     def transposed(self) -> "Cells":
         typed = self.typed
         return Cells(self.numbers.T.copy(), self.gaps.T.copy(), lambda rows, columns: typed(columns, rows))
 
     def with_blank_row(self) -> "Cells":
-        return self.above(of_array(np.full((1, self.shape[1]), np.nan), Dialect()))
+        return concatenate([self, of_array(np.full((1, self.shape[1]), np.nan), Dialect())], axis=0)
 
     def with_blank_columns(self, count: int, value: float = np.nan) -> "Cells":
-        blank = of_array(np.full((count, self.shape[0]), value), Dialect())
-        return self.transposed().above(blank).transposed()
+        return concatenate([self, of_array(np.full((self.shape[0], count), value), Dialect())], axis=1)
 
 
 @dataclass(frozen=True)
@@ -94,84 +80,86 @@ class Lines:
     """Before the padding."""
     numbers: Ints
     """Of the lines in the file."""
-    comment: Sequence[str]
     notation: str
     """How the file writes a thousand and a half, such as "1 000,5"."""
-    features_in_rows: bool = False
-    gap_words: Sequence[str] = ()
-    is_sparse: bool = False
+    grid: Grid
+    """What the reader said of them, less the rows."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cells.shape
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Lines":
         cells, filled = self.cells.take(rows, columns), self.filled[rows][:, columns]
-        return replace(
-            self, cells=cells, filled=filled, lengths=self.lengths[rows], numbers=self.numbers[rows]
+        return Lines(cells, filled, self.lengths[rows], self.numbers[rows], self.notation, self.grid)
+
+
+def concatenate(blocks: Sequence[Cells], axis: int) -> Cells:
+    """Put the blocks one below the other, or with `axis` 1 side by side."""
+    starts, typers = np.cumsum([0, *(one.shape[axis] for one in blocks)]), [one.typed for one in blocks]
+
+    def typed(rows: Ints, columns: Ints) -> Texts:
+        texts, owners = (
+            np.empty(len(rows), object),
+            np.searchsorted(starts, (rows, columns)[axis], "right") - 1,
         )
+        for owner in np.flatnonzero(np.bincount(owners)):
+            places = [rows[owners == owner], columns[owners == owner]]
+            places[axis] -= starts[owner]
+            texts[owners == owner] = typers[owner](*places)
+        return texts
+
+    numbers = np.concatenate([one.numbers for one in blocks], axis)
+    return Cells(numbers, np.concatenate([one.gaps for one in blocks], axis), typed)
+
+
+def of_texts(
+    texts: Any, shape: tuple[int, int], decimal: str | None, dialect: Dialect
+) -> tuple[Cells, Bools, str]:
+    """Read an Arrow array that has one column after another. The rest is as for `read_texts`."""
+    *flat, notation = read_texts(texts, decimal, dialect)
+    numbers, gaps, filled = (np.reshape(one, shape, order="F") for one in flat)
+
+    def typed(rows: Ints, columns: Ints) -> Texts:
+        # Equal texts share one string, which is then tidied and hashed once.
+        coded = texts.take(columns * shape[0] + rows).dictionary_encode()
+        return np.asarray(tidied(coded.dictionary).to_numpy(False)[coded.indices.to_numpy()])
+
+    return Cells(numbers, gaps, typed), filled, notation
 
 
 def of_array(values: Any, dialect: Dialect) -> Cells:
-    """Of two dimensions."""
-    require_memory(2 * values.size, f"A table of {len(values):,} x {values.shape[1]:,}", "Use fewer rows.")
+    """Read an array of two dimensions."""
+    require_table_memory(len(values), values.shape[1], copies=2)
     if values.dtype.kind == "c":
         raise DataError("it holds complex numbers")
-    if values.dtype.kind in "biuf":
-        numbers = values.astype(np.float64)
-        gaps = np.isnan(numbers) | are_sentinels(numbers, dialect)
-        numbers[gaps | np.isinf(numbers)] = np.nan
-        return Cells(numbers, gaps, lambda rows, columns: _as_texts(values[rows, columns]))
-    texts = tidied(pa.array(_as_texts(values.ravel()), pa.large_string()))
-    numbers, gaps, _ = read_texts(texts, ".", dialect, lambda _: None)
-    return Cells(
-        numbers.reshape(values.shape),
-        gaps.reshape(values.shape),
-        lambda rows, columns: texts.take(rows * values.shape[1] + columns).to_numpy(False),
-    )
+    if values.dtype.kind not in "biuf":
+        return of_texts(pa.array(_as_texts(values.T.ravel()), pa.large_string()), values.shape, ".", dialect)[
+            0
+        ]
+    numbers = values.astype(np.float64)
+    gaps = np.isnan(numbers) | are_sentinels(numbers, dialect)
+    numbers[gaps | np.isinf(numbers)] = np.nan
+    return Cells(numbers, gaps, lambda rows, columns: _as_texts(values[rows, columns]))
 
 
 def of_frame(frame: pd.DataFrame, dialect: Dialect) -> Cells:
-    """The columns of each type are read as one block, which keeps wide tables quick."""
-    kinds = pd.factorize(np.array([str(dtype) for dtype in frame.dtypes]))[0]
-    numbers, gaps = np.empty(frame.shape), np.empty(frame.shape, bool)
-    blocks, place = [], np.empty(len(kinds), np.intp)
+    """Read a frame. The columns of each type are read as one block, which keeps wide tables quick."""
+    kinds, blocks = pd.factorize(frame.dtypes.astype(str))[0], []
     for kind in range(kinds.max() + 1):
-        own = np.flatnonzero(kinds == kind)
-        part, place[own] = frame.iloc[:, own], np.arange(len(own))
+        part = frame.iloc[:, kinds == kind]
         is_plain = isinstance(part.dtypes.iloc[0], np.dtype) and part.dtypes.iloc[0].kind in "biufc"
         blocks.append(of_array(part.to_numpy() if is_plain else part.astype(object).to_numpy(), dialect))
-        numbers[:, own], gaps[:, own] = blocks[-1].numbers, blocks[-1].gaps
-
-    def typed(rows: Ints, columns: Ints) -> Texts:
-        texts = np.empty(len(rows), object)
-        for kind in np.unique(kinds[columns]):
-            own = kinds[columns] == kind
-            texts[own] = blocks[kind].typed(rows[own], place[columns[own]])
-        return texts
-
-    return Cells(numbers, gaps, typed)
+    return concatenate(blocks, axis=1).take(columns=np.argsort(np.argsort(kinds, kind="stable")))
 
 
-def tidied(texts: Any) -> Any:
-    """macOS stores an accent as a character of its own, which would split a category in two."""
-    if pc.all(pc.string_is_ascii(texts)).as_py() is False:
-        texts = pa.array([normalize("NFC", text) for text in texts.to_pylist()], pa.large_string())
-    return pc.utf8_trim(texts, _PADDING)
+def as_typed(values: pd.Index) -> Texts:
+    """Return the texts that a column of these values would have."""
+    return np.asarray(tidied(pa.array(_as_texts(values.to_numpy(object)), pa.large_string())).to_numpy(False))
 
 
-def read_texts(
-    texts: Any, decimal: str | None, dialect: Dialect, assume: Callable[[str], None]
-) -> tuple[Floats, Bools, str]:
-    numbers, notation = as_numbers(texts, decimal, dialect.decimal, assume)
-    gaps = np.asarray(pc.is_in(texts, pa.array([*GAPS, *dialect.missing], pa.large_string())))
-    gaps = gaps | are_sentinels(numbers, dialect)
-    numbers[gaps] = np.nan
-    return numbers, gaps, notation
-
-
-def are_sentinels(numbers: Floats, dialect: Dialect) -> Bools:
-    """A number that stands for a gap does so however it is written: -999 or -999.0."""
-    sentinels = pd.to_numeric(pd.Series(dialect.missing, dtype=object), errors="coerce").dropna()
-    if sentinels.empty:
-        return np.zeros(numbers.shape, bool)
-    return np.isin(numbers, sentinels.to_numpy(np.float64))
+def require_table_memory(n_rows: int, n_columns: int, copies: int) -> None:
+    require_memory(copies * n_rows * n_columns, f"A table of {n_rows:,} x {n_columns:,}", "Use fewer rows.")
 
 
 def _as_texts(values: Any) -> Texts:

@@ -1,11 +1,11 @@
 """Sources, written FILE[:KEY], as tables and matrices. Each file is read once."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +13,22 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.contracts.reader import Assay, File, Grid
-from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import note
-from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.frames import is_sparse
 from spanfuse.data.parquet import unnested
-from spanfuse.data.streams import as_stream
-from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices, option
+from spanfuse.errors import DataError, choices
 from spanfuse.io.sources.bundled import BUNDLED, bundled
 from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.foreign import refuse_folder
-from spanfuse.io.sources.grids import of_grid
-from spanfuse.io.sources.layout import begins_with_header, trimmed
-from spanfuse.io.sources.matrices import MatrixFile, as_matrix, has_labels_on_top
-from spanfuse.io.sources.opening import reader_for, unpacked
-from spanfuse.io.sources.reshaping import ASSAY, TURNED, reshaped, told_apart, turned
-from spanfuse.io.sources.sheet import Sheet, from_array, from_frame, from_lines
+from spanfuse.io.sources.grids import read_grid
+from spanfuse.io.sources.matrices import MatrixFile, as_matrix
+from spanfuse.io.sources.opening import read_folder, reader_for, reading, unpacked
+from spanfuse.io.sources.parts import as_sheet
+from spanfuse.io.sources.reshaping import TURNING, reshaped
+from spanfuse.io.sources.sheet import Sheet
 
+_NAMED = Lines | pd.DataFrame | Assay
+"""The kinds of part whose columns may have names."""
 _in_memory: ContextVar[Mapping[str, Mapping[str, Any]] | None] = ContextVar("in_memory", default=None)
 
 
@@ -78,8 +77,8 @@ class SourceFiles:
         """`main` has the paths that the dialect binds."""
         self.dialect, self._main = dialect, main
         self._files: dict[str, Mapping[str, Any]] = dict(_in_memory.get() or {})
-        self._tables: dict[str, Sheet] = {}
-        """Those that may have a header, by title."""
+        self._tables: dict[Source, Sheet] = {}
+        """Those that may have a header."""
         self._long: dict[str, list[Sheet]] = {}
         """By path, the other columns of a long table."""
         self.notations: dict[str, list[str]] = {}
@@ -90,11 +89,14 @@ class SourceFiles:
     def assume(self, title: object, assumption: str) -> None:
         note(f"{title}: {assumption}")
 
+    def add(self, name: str, parts: Mapping[str, Any]) -> None:
+        """Let the name stand for the parts of an object in memory, as a path does for a file's."""
+        self._files[name] = parts
+
     def parts(self, path: str) -> Mapping[str, Any]:
         if path not in self._files:
-            is_bundled = path in BUNDLED and not Path(path).is_file()
-            with _reading(path):
-                self._files[path] = {"": bundled(path)} if is_bundled else self._read(path)
+            with reading(path):
+                self._files[path] = self._read(path)
         return self._files[path]
 
     def listing(self, path: str, keys: Collection[str] | None = None) -> str:
@@ -128,23 +130,24 @@ class SourceFiles:
         ]
 
     def may_have_header(self, path: str) -> bool:
-        return any(isinstance(part, Lines | pd.DataFrame | Assay) for part in self.parts(path).values())
+        return any(isinstance(part, _NAMED) for part in self.parts(path).values())
 
     def can_reshape(self, sheet: Sheet) -> bool:
-        return self._tables.get(sheet.title) is sheet and not sheet.layout
+        return any(one is sheet for one in self._tables.values()) and not sheet.layout
 
     def reshape(self, sheet: Sheet) -> None:
         """From now on, its source gives this table."""
-        self._tables[sheet.title] = sheet
+        source = next(one for one in self._tables if str(one) == sheet.title)
+        self._tables[source] = sheet
         if sheet.long is not None:
-            self._long[Source.of(sheet.title).path] = [sheet.long]
+            self._long[source.path] = [sheet.long]
 
     def chosen(self, path: str, keys: list[str]) -> Source:
         if len(keys) != 1:
             which = "several parts. Name one as FILE:KEY:" if keys else "no table."
             raise DataError(f"{path} holds {which}{self.listing(path, keys)}")
         if len(self.parts(path)) > 1:
-            self.assume(path, f"of its {len(self.parts(path))} parts, {keys[0]!r} is the one meant")
+            note(f"of its {len(self.parts(path))} parts, {keys[0]!r} is the one meant", path)
         return Source(path, keys[0] or None)
 
     def members(self, source: Source) -> dict[str, Source]:
@@ -156,211 +159,96 @@ class SourceFiles:
         return {str(at): Source(source.path, key) for at, key in enumerate(keys, 1)} or {"": source}
 
     def table(self, source: Source, n_rows: int | None = None) -> Sheet:
-        """A key may also reshape a part and pick columns. One row with the `n_rows` expected is a column."""
+        """Return a source as a table. The `n_rows` expected show whether an array lies on its side."""
         whole, part, columns = self._resolved(source)
         part = part.T if isinstance(part, np.ndarray) and part.shape == (1, n_rows) else part
-        if self._is_cell_on_its_side(whole, part, n_rows):
-            self.assume(whole, f"its {part.shape[1]} columns are the samples")
+        is_cell = "{" in (whole.key or "") and _is_array(part) and part.ndim == 2
+        if is_cell and part.shape[0] != part.shape[1] == n_rows:
+            note(f"its {n_rows} columns are the samples", whole)
             part = part.T
-        sheet = self._whole_table(whole, part)
-        if columns is not None:
-            sheet, columns = reshaped(sheet, columns)
+        sheet = self._tables[whole] if whole in self._tables else self._whole_table(whole, part)
+        sheet, columns = reshaped(sheet, columns)
         if sheet.long is not None:
             self._long[source.path] = [sheet.long]
         return (
-            sheet
-            if columns is None
-            else replace(sheet.only(sheet.select(columns)), title=str(source), whole=sheet)
+            replace(sheet.only(sheet.select(columns)), title=str(source), whole=sheet) if columns else sheet
         )
 
     def matrices(self, source: Source, n_rows: int | None, known: Collection[str]) -> dict[str, MatrixFile]:
-        """One matrix or, of a stack, each under the suffix that numbers it."""
+        """Return one matrix or, of a stack, each under the suffix that numbers it."""
         whole, part, columns = self._resolved(source)
-        if isinstance(part, pd.DataFrame) and columns == f".{TURNED}":
-            whole, part, columns = source, part.T, None
-        if columns is not None:
+        if isinstance(part, pd.DataFrame) and columns in TURNING:
+            whole, part = source, part.T
+        elif columns:
             raise DataError(f"{whole} is one matrix, and has no part {columns!r}.")
-        if isinstance(part, Pairwise):
-            rows = None if part.matrix.rows is None else np.array(part.matrix.rows, dtype=object)
-            return {"": MatrixFile(str(whole), part.matrix.values, rows, part.matrix.columns)}
         stack = {"": part}
         if isinstance(part, np.ndarray) and part.ndim == 3:
             layers = np.moveaxis(part, 2, 0) if part.shape[2] < part.shape[0] else part
             stack = {str(at): layer for at, layer in enumerate(layers, 1)}
-        with _reading(whole):
-            sheets = {suffix: self._sheet(whole, one, (n_rows, known)) for suffix, one in stack.items()}
-        return {suffix: as_matrix(sheet) for suffix, sheet in sheets.items()}
-
-    def _is_cell_on_its_side(self, source: Source, part: Any, n_rows: int | None) -> bool:
-        is_table = "{" in (source.key or "") and getattr(part, "ndim", None) == 2
-        return is_table and not isinstance(part, pd.DataFrame) and part.shape[0] != part.shape[1] == n_rows
+        return {key: as_matrix(str(whole), one, self.dialect, n_rows, known) for key, one in stack.items()}
 
     def shared_width(self, source: Source) -> int | None:
-        """Of a cell array whose items differ only in height: their width then counts the samples."""
+        """Return the width of a cell array's items if they differ only in height: it counts the samples."""
         shapes = {shape_of(self.parts(one.path).get(one.key or "")) for one in self.members(source).values()}
         widths = {shape[1] if len(shape) == 2 else None for shape in shapes}
         return widths.pop() if len(shapes) > 1 and len(widths) == 1 else None
 
     def _whole_table(self, source: Source, part: Any) -> Sheet:
-        if str(source) in self._tables:
-            return self._tables[str(source)]
-        with _reading(source):
-            sheet = replace(self._sheet(source, part, None), assume=partial(self.assume, source))
+        has_header = self.dialect.header if source.path in self._main else None
+        with reading(source):
+            sheet = as_sheet(str(source), part, self.dialect, has_header)
         if isinstance(part, Assay):
-            # --id may name a column of the samples' annotations.
-            alike = (
-                one
-                for one in self.annotations(source.path)
-                if np.array_equal(np.asarray(one.ids), np.asarray(sheet.ids))
-            )
+            # The ids may be a column of the samples' annotations.
+            ids = np.asarray(sheet.ids)
+            alike = (one for one in self.annotations(source.path) if np.array_equal(np.asarray(one.ids), ids))
             sheet = replace(sheet, whole=next(alike, None))
-        elif isinstance(part, Lines) and part.features_in_rows:
-            sheet = replace(turned(sheet), is_assay=True)
-        if isinstance(part, Lines) and part.is_sparse:
-            sheet = replace(sheet, is_sparse=True)
-        if isinstance(part, Lines | pd.DataFrame | Assay):
-            self._tables[str(source)] = sheet
+        if isinstance(part, _NAMED):
+            self._tables[source] = sheet
         return sheet
 
     def _read(self, path: str) -> dict[str, Any]:
-        dialect, is_main = self.dialect, path in self._main
+        if path in BUNDLED and not Path(path).is_file():
+            return {"": bundled(path)}
         if Path(path).is_dir():
-            refuse_folder(Path(path))
-        if Path(path).is_dir() and (stream := as_stream(path)):
-            advice = "Only `fit` with a spec like `bls`, and `predict`, stream a folder."
-            require_memory(5 * len(stream) * stream.n_columns, f"A table of {len(stream):,} rows", advice)
-            return {"": unnested(stream.whole()[0], partial(self.assume, path))}
-        file = File(
-            *unpacked(Path(path)),
-            lambda assumption: self.assume(path, assumption),
-            dialect.encoding,
-            dialect.separator if is_main else None,
-            [*dialect.skipped.get(path, ()), *(dialect.skipped.get("", ()) if is_main else ())],
-        )
-        parts = dict(reader_for(file, dialect.reader if is_main else None).read(file))
+            return {"": unnested(read_folder(Path(path)), note)}
+        dialect, own = self.dialect, self.dialect if path in self._main else Dialect()
+        skipped = [*dialect.skipped.get(path, ()), *own.skipped.get("", ())]
+        file = File(*unpacked(Path(path)), note, dialect.encoding, own.separator, skipped)
+        parts = dict(reader_for(file, own.reader).read(file))
         for key, part in parts.items():
             if isinstance(part, Grid):
                 separator, known = self.notations.pop(path, ("", ""))
                 # 3.678 is in the thousands only if the training file marked those.
-                applies = separator == part.separator and (" " in known or b"," in file.content)
-                wanted = dialect.decimal or (known[-2] if known and applies else None)
-                parts[key] = of_grid(part, replace(dialect, decimal=wanted), file.assume)
+                applies = known and separator == part.separator and (" " in known or b"," in file.content)
+                wanted = dialect.decimal or (known[-2] if applies else None)
+                parts[key] = read_grid(part, replace(dialect, decimal=wanted))
                 if wanted or "," in parts[key].notation:
                     self.notations[path] = [part.separator or "", parts[key].notation]
             elif isinstance(part, pd.DataFrame):
-                parts[key] = unnested(part, file.assume)
+                parts[key] = unnested(part, note)
         return parts
 
-    def _resolved(self, source: Source) -> tuple[Source, Any, str | None]:
-        """The part's own source, the part, and what is left of the key."""
+    def _resolved(self, source: Source) -> tuple[Source, Any, str]:
+        """Return the source of the part that the key begins with, the part, and the rest of the key."""
         path, key, parts = source.path, source.key or "", self.parts(source.path)
-        if (found := self.key_of(source)) is not None:
-            return Source(path, found or None), parts[found], None
-        if not key or len(parts) == 1:
+        ends = [found.start() for found in re.finditer(r":|\.T(?=:|$)|$", key) if key]
+        for end in reversed(ends):
+            if (name := self.key_of(Source(path, key[:end]))) is not None:
+                whole, key = Source(path, name or None), key[end:].removeprefix(":")
+                break
+        else:
+            if key and len(parts) != 1:
+                raise DataError(f"{path} has no part {key!r}. It holds:{self.listing(path)}")
             whole = self.chosen(path, self.candidates(path))
-            part = parts[whole.key or ""]
-            if whole.key and key.startswith((f"{whole.key}:", f"{whole.key}.{TURNED}")):
-                key = key.removeprefix(whole.key).removeprefix(":")
-            if key in (TURNED, f".{TURNED}") and hasattr(part, "ndim"):
-                return (whole, part, f".{TURNED}") if hasattr(part, "iloc") else (source, part.T, None)
-            return whole, part, key or None
-        first, _, columns = key.partition(":")
-        found = self.key_of(Source(path, first.removesuffix(f".{TURNED}")))
-        if first.endswith(f".{TURNED}") and isinstance(parts.get(found or ""), Lines | pd.DataFrame):
-            return Source(path, found), parts[found or ""], key.removeprefix(first[:-2])
-        if key.endswith(".T") and hasattr(parts.get(key[:-2]), "ndim"):
-            return (
-                source,
-                np.atleast_2d(parts[key[:-2]]) if parts[key[:-2]].ndim == 1 else parts[key[:-2]].T,
-                None,
-            )
-        if (found := self.key_of(Source(path, first))) is None:
-            raise DataError(f"{path} has no part {key!r}. It holds:{self.listing(path)}")
-        return Source(path, found), parts[found], columns or None
-
-    def _sheet(self, source: Source, part: Any, matrix: tuple[int | None, Collection[str]] | None) -> Sheet:
-        title, dialect = str(source), self.dialect
-        if isinstance(part, Lines):
-            return self._from_grid(source, part, matrix)
-        if isinstance(part, pd.DataFrame):
-            return from_frame(title, part, dialect)
-        if isinstance(part, Assay):
-            return self._from_assay(source, part)
-        if hasattr(part, "toarray"):
-            require_memory(3 * part.shape[0] * part.shape[1], "As a dense table, it", "Use fewer rows.")
-            part = part.toarray()
-        return from_array(
-            title, part.matrix.values if isinstance(part, Pairwise) else np.asarray(part), dialect
-        )
-
-    def _from_assay(self, source: Source, assay: Assay) -> Sheet:
-        if not len(assay.features):
-            raise DataError(
-                f"its table is empty: it names {len(assay.samples)} samples, and holds no measurements of "
-                "them. Those may be published as a separate file"
-            )
-        if assay.values.shape != assay.shape:
-            raise DataError(f"its values have the shape {assay.values.shape}, and its names {assay.shape}")
-        sheet = replace(self._sheet(source, assay.values, None), assume=partial(self.assume, source))
-        names, namesakes = told_apart([str(name) for name in assay.features], sheet)
-        return replace(
-            sheet,
-            names=names,
-            namesakes=namesakes,
-            has_header=True,
-            ids=np.array([str(name) for name in assay.samples], dtype=object),
-            layout=ASSAY,
-            is_assay=True,
-            is_sparse=assay.omits_zeros,
-        )
-
-    def _from_grid(
-        self, source: Source, lines: Lines, matrix: tuple[int | None, Collection[str]] | None
-    ) -> Sheet:
-        told = self.dialect.header if source.path in self._main and matrix is None else None
-        lines = trimmed(lines, told is False, lambda assumption: self.assume(source, assumption))
-        if matrix is not None:
-            return from_lines(str(source), lines, has_labels_on_top(lines, *matrix))
-        told = True if told is None and lines.features_in_rows else told
-        has_header, first = begins_with_header(lines) if told is None else told, lines.numbers[0]
-        if has_header is None and self.dialect.header is None:
-            raise DataError(
-                f"line {first} could be a header or a row of data. Give {option('header')} or "
-                f"{option('header', False)}"
-            )
-        sheet = from_lines(
-            str(source), lines, bool(self.dialect.header if has_header is None else has_header)
-        )
-        if told is None and has_header is False:
-            names = "the comment above names the columns" if sheet.has_header else "there is no header"
-            self.assume(source, f"line {first} is data, and {names} ({option('header')})")
-        elif told is None and not np.isnan(lines.cells.numbers[0]).all():
-            self.assume(
-                source, f"line {first} is a header, though it holds numbers ({option('header', False)})"
-            )
-        return sheet
+        part = parts[whole.key or ""]
+        if key in TURNING and _is_array(part):
+            return source, part[None] if part.ndim == 1 else part.T, ""
+        return whole, part, key
 
 
 def shape_of(part: Any) -> tuple[int, ...]:
-    return part.cells.shape if isinstance(part, Lines) else tuple(getattr(part, "shape", ()))
+    return tuple(getattr(part, "shape", ()))
 
 
-@contextmanager
-def _reading(source: object) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        raise TooLargeError(f"Cannot read {source}: {error or 'it does not fit in memory.'}") from None
-    except OSError as error:
-        raise DataError(f"Cannot read {source}: {error.strerror or error}.") from None
-    except (KeyboardInterrupt, SystemExit, MissingExtraError):
-        raise
-    except (
-        BaseException
-    ) as error:  # a damaged file gets any error from a parser, and a panic from one in Rust
-        cause = (
-            error
-            if isinstance(error, SpanfuseError)
-            else f"it may be damaged ({type(error).__name__}: {error})"
-        )
-        raise DataError(f"Cannot read {source}: {str(cause).removesuffix('.')}.") from error
+def _is_array(part: Any) -> bool:
+    return isinstance(part, np.ndarray) or is_sparse(part)

@@ -1,6 +1,5 @@
 """Find the table in a grid: without the titles above it, the notes beside it and the totals below."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats
+from spanfuse.core.notes import note
 from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, listed, option
 from spanfuse.io.sources.cells import Cells, Lines
@@ -20,19 +20,19 @@ _SUMMARIES = _TOTALS | {"sd", "std", "stdev", "se", "sem", "median", "min", "max
 _FEWEST_FOR_A_PATTERN = 5
 
 
-def trimmed(lines: Lines, keeps_top: bool, assume: Callable[[str], None]) -> Lines:
+def trimmed(lines: Lines, keeps_top: bool) -> Lines:
     """The header, if there is one, and the rows of data."""
     if not len(lines.numbers):
         raise DataError("it is empty")
-    lines = lines if keeps_top else _without_remarks(lines, assume)
+    lines = lines if keeps_top else _without_remarks(lines)
     top = 0 if keeps_top else _top(lines)
     if top:
-        assume(f"the table begins on line {lines.numbers[top]}, and the {top} row(s) above are titles")
+        note(f"the table begins on line {lines.numbers[top]}, and the {top} row(s) above are titles")
         lines = lines.take(slice(top, None))
-    lines = _without_footer(_without_margins(lines, assume), assume)
+    lines = _without_footer(_without_margins(lines))
     below = lines.cells.take(slice(1, _SAMPLE_ROWS))
     if below.shape[0] > 9 and _is_axis(below) and begins_with_header(lines):
-        assume(f"line {lines.numbers[1]} is a second header, such as wavelengths, and is left out")
+        note(f"line {lines.numbers[1]} is a second header, such as wavelengths, and is left out")
         lines = lines.take(np.arange(len(lines.numbers)) != 1)
     _check_lengths(lines)
     return lines
@@ -72,34 +72,33 @@ def begins_with_header(lines: Lines) -> bool | None:
     stands_out = len(labels) > 1 and not np.any(labels % 1) and bool(np.mean(values % 1 > 0) > 0.6)
     is_long = len(labels) >= _FEWEST_FOR_A_PATTERN
     counts = labels[0] in (0, 1) and bool(np.all(np.diff(labels) == 1))
-    if (counts and (is_long or stands_out or has_corner)) or (
-        has_corner and set(names[1:]) <= set(body.column(0))
-    ):
+    names_itself = has_corner and set(names[1:]) <= set(body.column(0))
+    if names_itself or (counts and (is_long or stands_out or has_corner)):
         return True
     is_new_class = any(
         not recurs[at] and len(set(column)) <= len(column) / 4 for at, column in columns.items() if names[at]
     )
-    if is_long and _runs(labels) and (n_words or is_new_class or stands_out or _is_axis(lines.cells, True)):
+    if is_long and runs(labels) and (n_words or is_new_class or stands_out or _is_axis(lines.cells, True)):
         return True
     return None if n_words or is_new_class else False
 
 
-def _runs(rows: Floats) -> Any:
-    """Whether each row rises or falls throughout."""
+def runs(rows: Floats) -> Any:
+    """Return whether each row rises or falls throughout."""
     return np.abs(np.sign(np.diff(rows)).sum(axis=-1)) == rows.shape[-1] - 1
 
 
 def _is_axis(cells: Cells, may_be_near: bool = False) -> bool:
     """Whether the first row runs as wavenumbers do: far from the others' values, or alone in even steps."""
     row, others = np.vsplit(cells.numbers[:_SAMPLE_ROWS, ~np.isnan(cells.numbers[0])], [1])
-    if row.size < _FEWEST_FOR_A_PATTERN or len(others) < 2 or not _runs(row[0]):
+    if row.size < _FEWEST_FOR_A_PATTERN or len(others) < 2 or not runs(row[0]):
         return False
     (low, high), steps = pd.DataFrame(others).quantile([0.1, 0.9]).to_numpy(), np.abs(np.diff(row))
-    is_even = may_be_near and row.size > 9 and steps.max() < 10 * steps.min() and not _runs(others).any()
+    is_even = may_be_near and row.size > 9 and steps.max() < 10 * steps.min() and not runs(others).any()
     return bool(is_even or np.mean(np.abs(row - (low + high) / 2) > 10 * (high - low) + np.abs(high)) > 0.5)
 
 
-def _without_remarks(lines: Lines, assume: Callable[[str], None]) -> Lines:
+def _without_remarks(lines: Lines) -> Lines:
     """Less the rows of full width that begin with #, above the header or right below it."""
     top = lines.cells.take(slice(_SAMPLE_ROWS))
     is_marked = np.array([text[:1] == "#" for text in top.column(0)]) & ~top.gaps[:, 0]
@@ -114,7 +113,7 @@ def _without_remarks(lines: Lines, assume: Callable[[str], None]) -> Lines:
             break
         end += 1
     if end > 1:
-        assume(f"the line(s) {listed(np.delete(lines.numbers[:end], start).tolist())} are comments")
+        note(f"the line(s) {listed(np.delete(lines.numbers[:end], start).tolist())} are comments")
     return lines.take(np.r_[start, end : len(lines.numbers)]) if end > 1 else lines
 
 
@@ -126,9 +125,8 @@ def _numeric_columns(cells: Cells) -> Bools:
 
 def _top(lines: Lines) -> int:
     first = lines.cells.take(slice(_MOST_TITLE_ROWS))
-    numeric = _numeric_columns(
-        lines.cells.take(slice(-min(_SAMPLE_ROWS, (len(lines.numbers) + 1) // 2), None))
-    )
+    n_last = min(_SAMPLE_ROWS, (len(lines.numbers) + 1) // 2)
+    numeric = _numeric_columns(lines.cells.take(slice(-n_last, None)))
     filled = lines.filled[:_MOST_TITLE_ROWS]
     usual = np.median(lines.filled[-_SAMPLE_ROWS:].sum(axis=1))
     # The blank corner above row names counts as a cell.
@@ -136,10 +134,8 @@ def _top(lines: Lines) -> int:
     is_full = counts >= max(usual - 1, min(2, usual))
     if not numeric.any():
         return int(is_full.argmax())
-    n_numbers, n_words = (
-        np.sum(~np.isnan(first.numbers[:, numeric]), axis=1),
-        first.words[:, numeric].sum(axis=1),
-    )
+    n_numbers = np.sum(~np.isnan(first.numbers[:, numeric]), axis=1)
+    n_words = first.words[:, numeric].sum(axis=1)
     fullest_above = np.maximum.accumulate(np.r_[0, counts[:-1]])
     may_be_header = is_full & (n_words > n_numbers) & (counts > fullest_above)
     if may_be_header.any():
@@ -147,13 +143,13 @@ def _top(lines: Lines) -> int:
     return int(np.argmax((n_numbers > 0) | (counts >= usual)))
 
 
-def _without_margins(lines: Lines, assume: Callable[[str], None]) -> Lines:
+def _without_margins(lines: Lines) -> Lines:
     """Less blank columns, and the sparse ones that follow a blank one."""
     shares = lines.filled.mean(axis=0)
     used, end = shares > 0, np.flatnonzero(shares >= min(0.5, shares.max()))[-1]
     blanks = end + np.flatnonzero(~used[end:])
     if len(blanks) and used[blanks[0] :].any():
-        assume(f"the cells to the right of the blank column {blanks[0] + 1} are notes")
+        note(f"the cells to the right of the blank column {blanks[0] + 1} are notes")
         used[blanks[0] :] = False
     if used.all():
         return lines
@@ -162,7 +158,7 @@ def _without_margins(lines: Lines, assume: Callable[[str], None]) -> Lines:
     return replace(kept, lengths=lengths).take(kept.filled.any(axis=1))
 
 
-def _without_footer(lines: Lines, assume: Callable[[str], None]) -> Lines:
+def _without_footer(lines: Lines) -> Lines:
     end, width = lines.cells.shape
     is_note = (lines.filled.sum(axis=1) == 1) & lines.filled[:, 0] & np.isnan(lines.cells.numbers[:, 0])
     # Under a column of ids, a lone word is a row whose values are all missing.
@@ -178,7 +174,7 @@ def _without_footer(lines: Lines, assume: Callable[[str], None]) -> Lines:
         summaries.append(word.lower().rstrip(":."))
     end -= len(summaries) if _TOTALS.intersection(summaries) else 0
     if end < len(lines.numbers):
-        assume(f"the table ends before line {lines.numbers[end]}, where totals or notes begin")
+        note(f"the table ends before line {lines.numbers[end]}, where totals or notes begin")
     return lines.take(slice(end))
 
 

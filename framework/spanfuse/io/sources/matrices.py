@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity, is_symme
 from spanfuse.data.views import counting
 from spanfuse.errors import DataError, counted
 from spanfuse.io.sources.cells import Lines
-from spanfuse.io.sources.layout import is_short_header
+from spanfuse.io.sources.dialect import Dialect
+from spanfuse.io.sources.layout import is_short_header, trimmed
+from spanfuse.io.sources.opening import reading
+from spanfuse.io.sources.parts import as_sheet, from_lines
 from spanfuse.io.sources.sheet import Sheet
 
 
@@ -22,23 +26,42 @@ class MatrixFile:
     ids: Texts | None
     columns: Collection[str] | None
 
+    id_name: None = None
+    """A matrix's labels never come from a named column."""
+
+    @property
+    def file(self) -> str:
+        return self.title
+
     def __len__(self) -> int:
         return len(self.values)
 
     def as_view(self, form: str) -> Pairwise:
         # 0, 1, 2, ... is what pandas writes for no labels at all.
-        rows, columns = (
-            None if labels is None or list(labels) == counting(len(labels)) else labels
-            for labels in (self.ids, self.columns)
-        )
-        if (rows is None) != (columns is None) and self.ids is not None and self.columns is not None:
-            rows, columns = self.ids, self.columns
-        return (Similarity if form == "similarity" else Dissimilarity)(
-            self.values, rows=rows, columns=columns
-        )
+        sides = [one for one in (self.ids, self.columns) if one is not None]
+        kind = Similarity if form == "similarity" else Dissimilarity
+        if all(list(labels) == counting(len(labels)) for labels in sides):
+            return kind(self.values)
+        return kind(self.values, rows=self.ids, columns=self.columns)
 
 
-def has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) -> bool:
+def as_matrix(
+    title: str, part: Any, dialect: Dialect, n_rows: int | None, known: Collection[str]
+) -> MatrixFile:
+    """Read a part as a matrix. `n_rows` and the `known` labels of its columns are what is expected of it."""
+    if isinstance(part, Pairwise):
+        rows = None if part.matrix.rows is None else np.array(part.matrix.rows, dtype=object)
+        return MatrixFile(title, part.matrix.values, rows, part.matrix.columns)
+    with reading(title):
+        if isinstance(part, Lines):
+            lines = trimmed(part, keeps_top=False)
+            sheet = from_lines(title, lines, _has_labels_on_top(lines, n_rows, known))
+        else:
+            sheet = as_sheet(title, part, dialect)
+    return _from_sheet(sheet)
+
+
+def _has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) -> bool:
     """The number of rows and the column labels that are expected tell a header of numbers from data."""
     (height, width), top, numbers = lines.cells.shape, list(lines.cells.row(0)), lines.cells.numbers[0]
     could_be_ids = len(set(top[1:])) == width - 1 and not np.any(numbers[1:] % 1)
@@ -51,7 +74,7 @@ def has_labels_on_top(lines: Lines, n_rows: int | None, known: Collection[str]) 
     return could_be_ids and height == width + 1 and is_symmetric(lines.cells.numbers[1:])
 
 
-def as_matrix(sheet: Sheet) -> MatrixFile:
+def _from_sheet(sheet: Sheet) -> MatrixFile:
     if sheet.ids is None and len(sheet.names) > 1:
         side, names = set(sheet.cells.column(0)), set(sheet.names_in_file()[1:])
         is_corner = sheet.has_header and sheet.names[0] not in side and (names <= side or names >= side)

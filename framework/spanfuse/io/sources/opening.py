@@ -5,15 +5,19 @@ import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
 from spanfuse.contracts.reader import File, Reader
-from spanfuse.errors import DataError, TooLargeError, choices, listed
-from spanfuse.io.sources.foreign import refuse_foreign
+from spanfuse.core.memory import require_memory
+from spanfuse.core.notes import about
+from spanfuse.data.streams import as_stream
+from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices, listed
+from spanfuse.io.sources.foreign import refuse_folder, refuse_foreign
 from spanfuse.runtime.registry import installed
 
 MAX_FILE_BYTES = 2_000_000_000
@@ -24,6 +28,34 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda packed: pa.input_stream(packed, compression="zstd"),
 }
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Put the source's name before the notes and errors of reading it, whatever a parser raises."""
+    try:
+        with about(source):
+            yield
+    except MemoryError as error:
+        raise TooLargeError(f"Cannot read {source}: {error or 'it does not fit in memory.'}") from None
+    except OSError as error:
+        raise DataError(f"Cannot read {source}: {error.strerror or error}.") from None
+    except (KeyboardInterrupt, SystemExit, MissingExtraError):
+        raise
+    except BaseException as error:  # a parser in Rust panics
+        damage = f"it may be damaged ({type(error).__name__}: {error})"
+        cause = str(error).removesuffix(".") if isinstance(error, SpanfuseError) else damage
+        raise DataError(f"Cannot read {source}: {cause}.") from error
+
+
+def read_folder(path: Path) -> Any:
+    """Return a folder of Parquet files as one frame."""
+    refuse_folder(path)
+    if not (stream := as_stream(str(path))):
+        raise DataError("it is not a regular file")
+    advice = "Only `fit` with a spec like `bls`, and `predict`, stream a folder."
+    require_memory(5 * len(stream) * stream.n_columns, f"A table of {len(stream):,} rows", advice)
+    return stream.whole()[0]
 
 
 def unpacked(path: Path) -> tuple[str, bytes]:

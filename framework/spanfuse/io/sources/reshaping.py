@@ -1,7 +1,7 @@
 """Tables with features in rows, and long ones, as tables with a row for each sample."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -10,12 +10,16 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats, Texts
 from spanfuse.core.memory import require_memory
+from spanfuse.core.notes import note
 from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io.sources.cells import Cells
+from spanfuse.io.sources.layout import runs
 from spanfuse.io.sources.sheet import Sheet, number_repeats, repeated_columns
 
 TURNED, LONG, ASSAY = "T", "long", "assay"
+TURNING = (TURNED, f".{TURNED}")
+"""The keys that turn a table. The second is for one that has a column named like the first."""
 # Columns that describe a feature in numbers, and so look like samples.
 _ANNOTATION = re.compile(
     r"(.*[\W_])?(id|id_ref|entrez\w*|geneid|length|start|end|stop|chr|chrom|chromosome|position|description)"
@@ -25,20 +29,18 @@ _ANNOTATION = re.compile(
 _SAMPLE_ROWS, _FEWEST_FOR_A_PATTERN = 2000, 10
 
 
-def reshaped(sheet: Sheet, key: str) -> tuple[Sheet, str | None]:
-    """The table as the start of a key asks, and the rest of the key. A column of that name goes first."""
+def reshaped(sheet: Sheet, key: str) -> tuple[Sheet, str]:
+    """Reshape the table as the start of a key asks, and return the rest. A column of that name goes first."""
     first, _, rest = key.partition(":")
     word, _, columns = first.partition("=")
-    if sheet.find(key) or not (first in (TURNED, f".{TURNED}") or word == LONG):
+    if not (first in TURNING or word == LONG) or sheet.find(key):
         return sheet, key
-    if sheet.layout != first.removeprefix("."):
-        if sheet.layout:
-            raise DataError(f"{sheet.title} is read with a row for each sample already. Leave out :{first}.")
-        names = sheet.select(columns) if columns else sheet.names
-        sheet = replace(
-            widened(sheet, names) if word == LONG else turned(sheet), title=f"{sheet.title}:{first}"
-        )
-    return sheet, rest or None
+    if sheet.layout == first.removeprefix("."):
+        return sheet, rest
+    if sheet.layout:
+        raise DataError(f"{sheet.title} is read with a row for each sample already. Leave out :{first}.")
+    new = widened(sheet, sheet.select(columns) if columns else sheet.names) if word == LONG else turned(sheet)
+    return replace(new, title=f"{sheet.title}:{first}"), rest
 
 
 def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
@@ -62,7 +64,7 @@ def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
         + (f"; {listed(left_out)} only describe(s) the features" if left_out else "")
     )
     own, title = list(compress(sheet.names_in_file(), ~is_annotation)), sheet.title
-    features, namesakes = told_apart(names, sheet, [sheet.column(name) for name in left_out])
+    features, namesakes = told_apart(names, title, [sheet.column(name) for name in left_out])
     return Sheet(
         title,
         sheet.cells.take(columns=~is_annotation).transposed(),
@@ -73,7 +75,6 @@ def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
         layout=TURNED,
         is_matrix=sheet.is_matrix,
         namesakes=namesakes,
-        assume=sheet.assume,
     )
 
 
@@ -88,7 +89,7 @@ def feature_names(sheet: Sheet, is_annotation: Bools | None = None) -> Texts:
 
 
 def told_apart(
-    names: Sequence[str] | Texts, sheet: Sheet, others: Sequence[Texts] = ()
+    names: Iterable[str], title: str, others: Sequence[Texts] = ()
 ) -> tuple[list[str], dict[str, str]]:
     """Make features' names distinct by an annotation that differs, or else as `number_repeats` does."""
     given = pd.Series(names, dtype=object)
@@ -99,10 +100,8 @@ def told_apart(
     longer = (given.mask(repeats, given + "|" + other) for other in others)
     found, namesakes = number_repeats(list(next((one for one in longer if one.is_unique), given)))
     example = [found[at] for at in np.flatnonzero(given == given[repeats].iloc[0])]
-    sheet.assume(
-        f"{counted(given[repeats].nunique(), 'name')} stand(s) for several features, which are all kept, "
-        f"as in {listed(example, most=3)}"
-    )
+    shared = counted(given[repeats].nunique(), "name")
+    note(f"{shared} stand(s) for several features, which are all kept, as in {listed(example, 3)}", title)
     return found, namesakes
 
 
@@ -152,7 +151,6 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
         refusals=refusals,
         is_assay=len(sheet.names) > 3,
         long=sheet.without(names[1:]).identified_by(names[0]) if len(sheet.names) > 3 else None,
-        assume=sheet.assume,
     )
 
 
@@ -181,8 +179,5 @@ def _begins_with_numeric_names(numbers: Floats) -> bool:
     """Whether the first column alone runs as wavelengths do, or alone is distinct whole numbers."""
     if len(numbers) < _FEWEST_FOR_A_PATTERN:
         return False
-    runs = np.abs(np.sign(np.diff(numbers, axis=0)).sum(axis=0)) == len(numbers) - 1
-    are_codes = np.all(numbers % 1 == 0, axis=0) & np.all(
-        np.diff(np.sort(numbers, axis=0), axis=0) > 0, axis=0
-    )
-    return any(bool(fits[0] and not fits[1:].any()) for fits in (runs, are_codes))
+    are_codes = np.all(numbers % 1 == 0, axis=0) & np.all(np.diff(np.sort(numbers.T)) > 0, axis=1)
+    return any(bool(fits[0] and not fits[1:].any()) for fits in (runs(numbers.T), are_codes))

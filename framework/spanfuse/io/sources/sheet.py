@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints, Texts
+from spanfuse.core.notes import note
 from spanfuse.errors import DataError, choices, listed, option
-from spanfuse.io.sources.cells import Cells, Lines, of_array, of_frame
+from spanfuse.io.sources.cells import Cells, as_typed, concatenate, of_frame
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.layout import is_short_header
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,6 @@ class Sheet:
     """Whether the ids stood in a first column without a name, which the columns' numbers leave out."""
     unnamed_first: str = ""
     """Such a column, if its values repeat. It may be ids, or the target."""
-    assume: Callable[[str], None] = lambda _: None
     layout: str = ""
     """How it came to have a row for each sample, if the file has not. Its ids are then settled."""
     is_assay: bool = False
@@ -62,6 +61,14 @@ class Sheet:
 
     def __len__(self) -> int:
         return self.cells.shape[0]
+
+    @property
+    def file(self) -> str:
+        """The title of the whole table."""
+        return (self.whole or self).title
+
+    def assume(self, assumption: str) -> None:
+        note(assumption, self.title)
 
     def find(self, name: str) -> str | None:
         """A column by its name, in any case; by `first` or `last`; or by its number, from 1."""
@@ -166,6 +173,7 @@ class Sheet:
             other = replace(other, names=self.names)
         if missing := [name for name in self.names if other.find(name) is None]:
             raise DataError(f"{other.title} lacks the columns {listed(missing)} of {self.title}.")
+        below = other.only([other.find(name) or name for name in self.names]).cells
         refusals = [
             np.full(len(one), "", object) if one.refusals is None else one.refusals for one in (self, other)
         ]
@@ -174,7 +182,7 @@ class Sheet:
             whole=None,
             refusals=np.concatenate(refusals),
             namesakes={**self.namesakes, **other.namesakes},
-            cells=self.cells.above(other.only([other.find(name) or name for name in self.names]).cells),
+            cells=concatenate([self.cells, below], axis=0),
             where=lambda row: self.where(row) if row < len(self) else other.where(row - len(self)),
             ids=None if self.ids is None or other.ids is None else np.r_[self.ids, other.ids],
         )
@@ -194,68 +202,30 @@ class Sheet:
         return replace(self, cells=cells, names=[*self.names, *missing]).only(names)
 
 
-def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
-    """`lines` are trimmed."""
-    header, body = list(lines.cells.row(0)), lines.take(slice(int(has_header), None))
-    if has_header and is_short_header(lines):
-        header = ["", *header[:-1]]
-    elif not has_header:
-        is_named = len(lines.comment) == len(header) and all(cell[:1].isalpha() for cell in lines.comment)
-        header = [cell.strip() if is_named else "" for cell in (lines.comment if is_named else header)]
-    if not len(body.numbers):
-        raise DataError("it has a header but no rows")
-    numbers = body.numbers
-    sheet = _named(title, body.cells, header, lambda row: f"{title}, row {row + 1} (line {numbers[row]})")
-    sheet = replace(sheet, gap_words=lines.gap_words)
-    # R and pandas write row names under an empty header.
-    if not (has_header and header[0] in ("", "Unnamed: 0")):
-        return sheet
-    if len(set(body.cells.column(0))) < len(sheet):
-        return replace(sheet, unnamed_first=sheet.names[0])
-    return replace(sheet.identified_by(sheet.names[0]), id_name=None, has_row_names=True)
-
-
 def from_frame(title: str, frame: pd.DataFrame, dialect: Dialect) -> Sheet:
-    if frame.index.nlevels > 1:
-        frame = frame.reset_index()
+    """Make a sheet of a frame. An index that is not pandas' default gives the ids."""
+    frame = frame.reset_index() if frame.index.nlevels > 1 else frame
     if not frame.size:
         raise DataError("it is empty")
-    sheet = _named(
-        title, of_frame(frame, dialect), [normalize("NFC", str(name).strip()) for name in frame.columns]
-    )
-    is_named = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
+    header = [normalize("NFC", str(name).strip()) for name in frame.columns]
+    sheet, index = under_header(title, of_frame(frame, dialect), header), frame.index
+    is_named = index.name is not None or not index.equals(pd.RangeIndex(len(frame)))
     kinds = {name: kind for name, kind in zip(sheet.names, frame.dtypes, strict=True) if kind == "category"}
     return replace(
         sheet,
-        ids=of_array(frame.index.astype(str).to_numpy(object)[:, None], dialect).column(0)
-        if is_named
-        else None,
-        id_name=None if frame.index.name is None else str(frame.index.name),
+        ids=as_typed(index.astype(str)) if is_named else None,
+        id_name=None if index.name is None else str(index.name),
         nominal=frozenset(kinds),
-        orders={
-            name: list(of_array(kind.categories.to_numpy(object)[:, None], dialect).column(0))
-            for name, kind in kinds.items()
-            if kind.ordered
-        },
+        orders={name: list(as_typed(kind.categories)) for name, kind in kinds.items() if kind.ordered},
         is_sparse=bool(frame.attrs.get("sparse")),
         is_matrix=bool(frame.attrs.get("matrix")),
     )
 
 
-def from_array(title: str, values: Any, dialect: Dialect) -> Sheet:
-    """A vector is one column, and images are flattened."""
-    if values.dtype.names:
-        return from_frame(title, pd.DataFrame(values), dialect)
-    if not (values.ndim and values.size):
-        raise DataError("it has no rows")
-    cells = of_array(values.reshape(len(values), -1), dialect)
-    return _named(title, cells, [""] * cells.shape[1])
-
-
-def _named(title: str, cells: Cells, header: list[str], where: Callable[[int], str] | None = None) -> Sheet:
+def under_header(title: str, cells: Cells, header: list[str]) -> Sheet:
+    """Make a sheet whose columns have distinct names. One without a name is called by its number."""
     names, namesakes = number_repeats([name or f"column {at}" for at, name in enumerate(header, 1)])
-    where = where or (lambda row: f"{title}, row {row + 1}")
-    return Sheet(title, cells, names, any(header), where, namesakes=namesakes)
+    return Sheet(title, cells, names, any(header), lambda row: f"{title}, row {row + 1}", namesakes=namesakes)
 
 
 def number_repeats(names: Sequence[str]) -> tuple[list[str], dict[str, str]]:
