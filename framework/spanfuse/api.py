@@ -5,19 +5,8 @@ from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore, slot
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map
-from spanfuse.contracts.evolution import (
-    Aligner,
-    Plan,
-    Pruner,
-    Ranker,
-    Rehearsal,
-    Reweighter,
-    Schedule,
-    Stopper,
-)
 from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, SummingHead, Term
 from spanfuse.contracts.objective import Design, Loss, Penalty
-from spanfuse.contracts.orbits import Interpolator, Sampler, Shift
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.contracts.sums import Sums
@@ -48,7 +37,7 @@ from spanfuse.errors import (
     option,
 )
 from spanfuse.runtime.cluster import cluster_threads, spread
-from spanfuse.runtime.hooks import hookimpl
+from spanfuse.runtime.hooks import find_export, hookimpl
 from spanfuse.runtime.unpackaged import register
 from spanfuse.selection.encoding import Encoded
 from spanfuse.selection.head_trials import HeadTrials
@@ -72,7 +61,6 @@ from spanfuse.tasks.softmax import Pilot, fit_temperature, log_probabilities
 __all__ = [
     "CLASSIFICATION",
     "REGRESSION",
-    "Aligner",
     "Array",
     "Assay",
     "Backend",
@@ -107,7 +95,6 @@ __all__ = [
     "Head",
     "HeadTrials",
     "HeldOut",
-    "Interpolator",
     "Ints",
     "Kernel",
     "KernelMap",
@@ -121,25 +108,17 @@ __all__ = [
     "OneOrMore",
     "Penalty",
     "Pilot",
-    "Plan",
     "PluginError",
     "PluginWarning",
     "Problem",
     "Progress",
     "Proximity",
-    "Pruner",
-    "Ranker",
     "Reader",
-    "Rehearsal",
-    "Reweighter",
     "RiskSets",
-    "Sampler",
-    "Schedule",
     "ScoreClip",
     "Scorer",
     "Section",
     "Selection",
-    "Shift",
     "Similarity",
     "Solution",
     "Solver",
@@ -148,7 +127,6 @@ __all__ = [
     "Spec",
     "SpecError",
     "Statement",
-    "Stopper",
     "SummingHead",
     "Sums",
     "Table",
@@ -188,3 +166,6 @@ __all__ = [
     "warn_stopped_early",
     "with_held_out",
 ]
+
+# The base classes of plugins' kinds are importable from here too. Type checkers would take any name for one.
+globals()["__getattr__"] = find_export

@@ -133,8 +133,7 @@ class Component(BaseModel):
         )
         if task not in self.tasks and not sees_residuals:
             raise SpecError(f"{path}: the {self.kind} {self.name!r} does not do {task}.")
-        # An aligner rebuilds columns, so its loss is one of regression under any task.
-        for step, part in () if self.kind == "aligner" else self.parts():
+        for step, part in self.parts():
             part.check_task(task, f"{path}.{step}" if path else step)
 
     def needs_held_out(self) -> bool:

@@ -26,7 +26,7 @@ _YAML_CONSTANTS = ("true", "false", "null")
 def write_plugin(name: str, kind: str, folder: Path) -> list[Path]:
     """Write a package with one component of this kind in `folder / name`, and return its files."""
     check_spelling(name)
-    layers, blanks = _recipe(name, kind)
+    layers, blanks = _plan_templates(name, kind)
     home = folder / name
     try:
         if home.exists() and (not home.is_dir() or any(home.iterdir())):
@@ -35,7 +35,7 @@ def write_plugin(name: str, kind: str, folder: Path) -> list[Path]:
         texts = {
             home / Template(destination).substitute(blanks): text
             for template, destination in _DESTINATIONS.items()
-            if (text := _filled(template, layers, blanks)) is not None
+            if (text := _fill(template, layers, blanks)) is not None
         }
         for path, text in texts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -52,35 +52,29 @@ def next_steps(name: str) -> str:
     )
 
 
-def _recipe(name: str, kind: str) -> tuple[list[Path], dict[str, str]]:
-    """The folders of templates, each overruling those after it, and what goes in their blanks."""
-    from spanfuse.scaffold import added_kinds
+def _plan_templates(name: str, kind: str) -> tuple[list[Path], dict[str, str]]:
+    """Return the folders of templates, each overruling those after it, and what goes in their blanks."""
+    from spanfuse.scaffold import kinds
 
+    parents, cls = kinds.find_parents(), class_of(name, kind)
+    if kind not in parents:
+        raise ScaffoldError(f"There is no kind {kind!r}. {choices(kind, sorted(parents))}")
+    own = kinds.find_templates(parents[kind]) or _TEMPLATES / "subclass"
+    in_spec = [_TEMPLATES / "in_a_spec"] if (own / "spec.yaml.tmpl").exists() else []
+    layers = [own, *in_spec, _TEMPLATES / "every_kind"]
     blanks = {
         "name": name,
         "yaml_name": f'"{name}"' if name.lower() in _YAML_CONSTANTS else name,
         "package": package_of(name),
-        "cls": class_of(name, kind),
+        "cls": f"My{cls}" if cls == parents[kind].__name__ else cls,
         "kind": kind,
         "version": version("spanfuse"),
-        "more_dependencies": "",
-        "more_mypy": "",
+        **kinds.describe_parent(parents[kind]),
     }
-    own = {folder.name: folder for folder in sorted((_TEMPLATES / "kinds").iterdir())}
-    if kind in own:
-        in_spec = [_TEMPLATES / "in_a_spec"] if (own[kind] / "spec.yaml.tmpl").exists() else []
-        layers = [own[kind], *in_spec, _TEMPLATES / "every_kind"]
-    elif kind in (parents := added_kinds.starting_points()):
-        layers = [_TEMPLATES / "added_kind", _TEMPLATES / "every_kind"]
-        blanks |= added_kinds.blanks_for(parents[kind])
-        if blanks["cls"] == blanks["parent"]:
-            blanks["cls"] = f"My{blanks['cls']}"
-    else:
-        raise ScaffoldError(f"There is no kind {kind!r}. {choices(kind, sorted({*own, *parents}))}")
-    return layers, blanks | {"usage": (_filled("usage.md", layers, blanks) or "").rstrip()}
+    return layers, blanks | {"usage": (_fill("usage.md", layers, blanks) or "").rstrip()}
 
 
-def _filled(template: str, layers: list[Path], blanks: dict[str, str]) -> str | None:
+def _fill(template: str, layers: list[Path], blanks: dict[str, str]) -> str | None:
     for layer in layers:
         if (path := layer / f"{template}.tmpl").exists():
             return Template(path.read_text(encoding="utf-8")).substitute(blanks)

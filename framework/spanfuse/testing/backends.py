@@ -1,40 +1,26 @@
-"""The checks of backends: each primitive against NumPy."""
+"""The trial of backends: each primitive against NumPy."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 from unittest import SkipTest
 
 import numpy as np
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.context import Context
-from spanfuse.core.arrays import Floats
+from spanfuse.api import Backend
+from spanfuse.testing.assertions import Breach, forbid_errors, require, require_same
 from spanfuse.testing.cases import Given
 from spanfuse.testing.trial import Trial
-from spanfuse.testing.verdicts import Breach, require, require_same
 
 # The primitives are handed only the lower triangle, and this stands in the upper one.
 _RUBBISH = 99.0
 
 
-@dataclass(frozen=True)
 class BackendTrial(Trial[Backend]):
-    dtype: type[np.floating[Any]]
-
-    method = "the primitives"
-
     @classmethod
-    def all_of(cls, component: Backend, given: Given) -> Sequence[Self]:
+    def examples(cls, component: Backend, given: Given) -> Iterator[tuple[str, Any]]:
         if reason := component.absence():
             raise SkipTest(f"The backend {component.name!r} cannot run here: {reason}.")
-        return [cls(component, given, dtype) for dtype in (np.float64, np.float32)]
-
-    @property
-    def label(self) -> str:
-        return f"in {self.dtype.__name__}"
-
-    def arguments(self, ctx: Context) -> dict[str, Any]:
         rng = np.random.default_rng(0)
         rows, right = rng.standard_normal((6, 20)), rng.standard_normal((6, 2))
         matrices = {
@@ -44,68 +30,45 @@ class BackendTrial(Trial[Backend]):
             "lower": np.linalg.cholesky(rows @ rows.T),
             "indefinite": right @ np.diag([1, -1]) @ right.T,
         }
-        return {name: matrix.astype(self.dtype) for name, matrix in matrices.items()}
+        for dtype in ("float64", "float32"):
+            yield f"in {dtype}", {name: matrix.astype(dtype) for name, matrix in matrices.items()}
 
-    def call(self, arguments: dict[str, Any]) -> Any:
+    def call(self, **matrices: Any) -> Any:
+        """Return, by the name of each primitive, its result and NumPy's."""
         backend, xp = self.component, self.component.xp
-        rows, right, triangle, lower, indefinite = map(backend.asarray, arguments.values())
-        total = backend.asarray(arguments["triangle"].copy())
+        rows, right, triangle, lower, indefinite = map(backend.asarray, matrices.values())
+        # Their originals, which the backend never sees.
+        x, b, t, factor, s = self.example.values()
+        total, awkward = backend.asarray(t.copy()), matrices["rows"][::-1]
+        awkward.flags.writeable = False
         backend.add_gram(total, rows, -0.5)
         values, vectors = backend.eigh(indefinite)
         large, kept = backend.eigh(indefinite, 1e-4)
-        results = {
-            "asarray": backend.asarray(rows),
-            "asarray, on a reversed read-only view,": backend.asarray(_awkward(arguments["rows"])),
-            "xp": xp.concat([xp.tanh(rows), xp.sum(rows, axis=1, keepdims=True)], axis=1),
-            "gram": backend.gram(rows),
-            "add_gram": xp.tril(total),
-            "cholesky": backend.cholesky(triangle),
-            "solve_triangular": backend.solve_triangular(lower, right),
-            "solve_triangular, transposed,": backend.solve_triangular(lower, right, transposed=True),
-            "eigh, in its values,": values,
-            "eigh, multiplied out,": (vectors * values) @ vectors.T,
-            "eigh, in its vectors' products,": vectors.T @ vectors,
-            "eigh, with a floor,": (kept * large) @ kept.T,
+        mixed = xp.concat([xp.tanh(rows), xp.sum(rows, axis=1, keepdims=True)], axis=1)
+        transposed = backend.solve_triangular(lower, right, transposed=True)
+        pairs = {
+            "asarray": (backend.asarray(rows), x),
+            "asarray, on a reversed read-only view,": (backend.asarray(awkward), x[::-1]),
+            "xp": (mixed, np.column_stack([np.tanh(x), x.sum(axis=1)])),
+            "gram": (backend.gram(rows), x @ x.T),
+            "add_gram": (xp.tril(total), np.tril(t) / 2),
+            "cholesky": (backend.cholesky(triangle), factor),
+            "solve_triangular": (backend.solve_triangular(lower, right), np.linalg.solve(factor, b)),
+            "solve_triangular, transposed,": (transposed, np.linalg.solve(factor.T, b)),
+            "eigh, in its values,": (values, np.linalg.eigvalsh(s)),
+            "eigh, multiplied out,": ((vectors * values) @ vectors.T, s),
+            "eigh, in its vectors' products,": (vectors.T @ vectors, np.eye(len(x))),
+            "eigh, with a floor,": ((kept * large) @ kept.T, s),
         }
-        return {name: backend.to_numpy(result) for name, result in results.items()}
+        return {name: (backend.to_numpy(found), truth) for name, (found, truth) in pairs.items()}
 
-    def verify(self, result: Any, ctx: Context) -> None:
-        rows, right, triangle, lower, indefinite = self.arguments(ctx).values()
-        expected = [
-            rows,
-            rows[::-1],
-            np.column_stack([np.tanh(rows), rows.sum(axis=1)]),
-            rows @ rows.T,
-            np.tril(triangle) / 2,
-            lower,
-            np.linalg.solve(lower, right),
-            np.linalg.solve(lower.T, right),
-            np.linalg.eigvalsh(indefinite),
-            indefinite,
-            np.eye(len(rows)),
-            indefinite,
-        ]
-        for (name, found), truth in zip(result.items(), expected, strict=True):
-            require(
-                isinstance(found, np.ndarray), f"to_numpy gives a {type(found).__name__}", "Give an ndarray"
-            )
-            remedy = "See the method's docstring in Backend"
-            require(found.dtype == self.dtype, f"{name} gives {found.dtype}", "Keep the input's precision")
-            require_same(
-                {name: truth}, {name: found}, 1000 * float(np.finfo(self.dtype).eps), "beside NumPy", remedy
-            )
-        try:
-            self.component.cholesky(self.component.asarray(indefinite))
-        except np.linalg.LinAlgError:
-            return
-        except Exception as error:
-            cause = f"cholesky raises {type(error).__name__} on an indefinite matrix"
-        else:
-            cause = "cholesky factors an indefinite matrix"
-        raise Breach(cause, "Raise numpy.linalg.LinAlgError, on which solvers raise their penalty")
-
-
-def _awkward(rows: Floats) -> Floats:
-    view = rows[::-1]
-    view.flags.writeable = False
-    return view
+    def verify(self, result: Any) -> None:
+        dtype, remedy = self.example["rows"].dtype, "See the method's docstring in Backend"
+        for name, (found, truth) in result.items():
+            require(isinstance(found, np.ndarray), f"to_numpy gives a {type(found).__name__}", remedy)
+            require(found.dtype == dtype, f"{name} gives {found.dtype}", "Keep the input's precision")
+            require_same({name: truth}, {name: found}, 1000 * np.finfo(dtype).eps, "beside NumPy", remedy)
+        remedy = "Raise numpy.linalg.LinAlgError, on which solvers raise their penalty"
+        with forbid_errors("on an indefinite matrix, cholesky", remedy), suppress(np.linalg.LinAlgError):
+            self.component.cholesky(self.component.asarray(self.arguments()["indefinite"]))
+            raise Breach("cholesky factors an indefinite matrix", remedy)

@@ -7,33 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.component import Component
-from spanfuse.contracts.context import Context
-from spanfuse.contracts.solver import Problem
-from spanfuse.core.arrays import Floats, Ints
+from spanfuse.api import Backend, Code, Component, Context, DataError, Floats, HeldOut, Problem, Target, Views
 from spanfuse.data.intake import as_views, learn_schema, on_backend
 from spanfuse.data.pairwise import Dissimilarity, Similarity
-from spanfuse.data.targets import as_labels, as_quantities, check_length, encode_labels
-from spanfuse.data.views import Views
-from spanfuse.errors import DataError
 from spanfuse.selection.splits import folds
 from spanfuse.specs.build import load_backend
-from spanfuse.tasks.base import HeldOut, Target
-from spanfuse.tasks.code import Code
-from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION
-from spanfuse.testing.verdicts import require
+from spanfuse.tasks.registry import TASKS
+from spanfuse.testing.assertions import require
 
-N_TELLING = 4
+_N_ROWS, _N_FOLDS, _SEED = 96, 4, 7
+_N_TELLING = 4
 """The leading columns of the kit's first table, which carry the targets. The others are noise."""
-
-_N_ROWS, _N_FOLDS = 96, 4
 
 
 @dataclass(frozen=True)
 class Given:
-    """What the caller gave besides the component."""
+    """What the caller gave besides the component.
+
+    Attributes
+    ----------
+    x, y, problems, files, tolerance
+        As in `check_component`.
+    """
 
     x: Any = None
     y: Any = None
@@ -44,79 +41,80 @@ class Given:
 
 @dataclass(frozen=True)
 class Case:
-    """Rows as a spec would hand them over, in NumPy."""
+    """Training, validation and new rows, in NumPy, as a spec would hand them over."""
 
-    label: str
     x: Views
     y: Target
     held_out: HeldOut
     new: Views
     truth: Target
-    """Of the new rows."""
+    """The targets of the new rows."""
     holds_out: bool
     """Whether the component gets `held_out`."""
+    twice: Target
+    """The targets of the training rows, and then wrong ones for the same rows, as easy to learn."""
 
-    def training(self, backend: Backend) -> tuple[Views, Target]:
-        """Copies, so that one fit cannot spoil the next."""
-        held_out = HeldOut(placed(self.held_out.x, backend), copy.deepcopy(self.held_out.y))
+    @property
+    def lie(self) -> Target:
+        """The wrong targets of the training rows."""
+        return self.twice.take(len(self.y) + np.arange(len(self.y)))
+
+    def copy_training(self, backend: Backend) -> tuple[Views, Target]:
+        """Return copies of the arguments of a fit, on the backend."""
+        held_out = HeldOut(copy_onto(self.held_out.x, backend), copy.deepcopy(self.held_out.y))
         y = replace(copy.deepcopy(self.y), held_out=held_out if self.holds_out else None)
-        return placed(self.x, backend), y
-
-    def columns(self) -> Floats:
-        """The training rows' tables, side by side."""
-        columns: Floats = np.array(self.x.table(reference_backend()).dense())
-        return columns
+        return copy_onto(self.x, backend), y
 
 
-def reference_backend() -> Backend:
-    return load_backend("numpy")
+def make_context() -> Context:
+    """Return the context of the reference results, which come from NumPy."""
+    return Context(load_backend("numpy"), _SEED, inside_spec=True)
 
 
-def placed(x: Views, backend: Backend) -> Views:
+def copy_onto(x: Views, backend: Backend) -> Views:
     return on_backend(copy.deepcopy(x), backend)
 
 
-def contradicted(y: Target) -> Target:
-    """The same rows, with each class taken for the next or the quantities mirrored about their mean."""
-    if y.labels is None or y.code is None:
-        return replace(y, values=2 * y.values.mean(axis=0) - y.values)
-    labels = (y.labels + 1) % len(y.code.matrix)
-    return replace(y, values=y.code.matrix[labels], labels=labels)
-
-
-def cases(
+def make_cases(
     component: Component,
     given: Given,
     takes: Callable[[str], bool] = lambda form: form == "table",
     names: Sequence[str] | None = None,
-) -> list[Case]:
-    """One for each task that it does. The kit's views are of the forms that it `takes`, under its `names`."""
+) -> dict[str, Case]:
+    """Return a case for each task that the component does, by the words that name it in a failure.
+
+    The kit's own views are of the forms that the component `takes`, under the `names` that it asks for.
+    """
     validates = component.needs_held_out()
     if given.x is not None:
         x = as_views(given.x)
-        y = _given_target(given.y, len(x), component)
-        case = _split("on the rows given", x, y, validates)
-        without = replace(case, label="on the rows given, with none held out", holds_out=False)
-        return [case, without] if validates else [case]
+        y = np.arange(len(x)) % 2 if given.y is None else given.y
+        # Floats are quantities and anything else is classes, if the component does that task.
+        usual = "regression" if np.asarray(y).dtype.kind == "f" else "classification"
+        task = usual if usual in component.tasks else min(component.tasks)
+        case = _split(x, _parse_twice(task, y, np.ones(len(x))), validates)
+        without = {"on the rows given, with none held out": replace(case, holds_out=False)}
+        return {"on the rows given": case, **(without if validates else {})}
     rng = np.random.default_rng(0)
     labels = rng.permutation(_N_ROWS) % 3
-    telling = 1.5 * np.eye(3, N_TELLING)[labels] + 0.4 * rng.standard_normal((_N_ROWS, N_TELLING))
+    telling = 1.5 * np.eye(3, _N_TELLING)[labels] + 0.4 * rng.standard_normal((_N_ROWS, _N_TELLING))
     telling[:, -1] += labels - 1
-    x, weight = _views(telling, takes, names, rng), rng.uniform(0.5, 1.5, _N_ROWS)
-    found = []
+    x, weight = _make_views(telling, takes, names, rng), rng.uniform(0.5, 1.5, _N_ROWS)
+    values = telling @ np.array([[1, 0.5], [-1, 1], [0.5, -1], [1, 1]])
+    values += 0.1 * rng.standard_normal(values.shape)
+    follow_up = pd.DataFrame({"time": np.exp(-values[:, 1]), "event": rng.random(_N_ROWS) < 0.8})
+    found = {}
     if "classification" in component.tasks:
-        three = _classes(labels, Code(np.eye(3)), weight)
-        two = _classes(labels.clip(max=1), Code(np.array([[-1.0], [1.0]])), weight)
-        found.append(_split("in classification", x, three, validates))
-        found.append(_split("with two classes, a code of one column and no rows held out", x, two, False))
-    if "regression" in component.tasks:
-        values = telling @ np.array([[1, 0.5], [-1, 1], [0.5, -1], [1, 1]])
-        y = Target(values + 0.1 * rng.standard_normal(values.shape), None, None, weight, task=REGRESSION)
-        found.append(_split("in regression", x, y, validates))
+        found["in classification"] = _split(x, _parse_twice("classification", labels, weight), validates)
+        two = _parse_twice("classification", labels.clip(max=1), weight).recoded(Code(np.c_[[-1.0, 1.0]]))
+        found["with two classes, a code of one column and no rows held out"] = _split(x, two, False)
+    for task, y in (("regression", values), ("survival", follow_up)):
+        if task in component.tasks:
+            found[f"in {task}"] = _split(x, _parse_twice(task, y, weight), validates)
     return found
 
 
-def _views(
+def _make_views(
     telling: Floats, takes: Callable[[str], bool], names: Sequence[str] | None, rng: np.random.Generator
 ) -> Views:
     table = np.hstack([telling, 0.5 * rng.standard_normal((len(telling), 12))])
@@ -125,7 +123,7 @@ def _views(
     distances = np.linalg.norm(telling[:, None] - telling, axis=2)
     offered = Views(
         first=table,
-        second=telling @ rng.standard_normal((N_TELLING, 9)) / 2 + rng.standard_normal((len(table), 9)) / 2,
+        second=telling @ rng.standard_normal((_N_TELLING, 9)) / 2 + rng.standard_normal((len(table), 9)) / 2,
         similarity=Similarity(np.exp(-(distances**2) / 4)),
         dissimilarity=Dissimilarity(distances),
     )
@@ -134,36 +132,40 @@ def _views(
     return Views(dict.fromkeys(names, next(iter(taken.values()))) if names else taken)
 
 
-def _classes(labels: Ints, code: Code, weight: Floats) -> Target:
-    return Target(code.matrix[labels], labels, code, weight, task=CLASSIFICATION)
+def _take_next_class(labels: Any) -> Any:
+    classes, numbers = np.unique(labels, return_inverse=True)
+    return np.roll(classes, -1)[numbers]
 
 
-def _given_target(y: Any, n_rows: int, component: Component) -> Target:
-    """Floats are quantities, and anything else is classes, unless the component does only one task."""
-    y = np.arange(n_rows) % 2 if y is None else y
-    is_quantity = np.asarray(y).dtype.kind == "f" and "regression" in component.tasks
-    if is_quantity or "classification" not in component.tasks:
-        values = as_quantities(y)
-        check_length(values[:, 0], n_rows, "y")
-        return Target(values, None, None, np.ones(n_rows), task=REGRESSION)
-    classes, labels = encode_labels(as_labels(y))
-    check_length(labels, n_rows, "y")
-    return _classes(labels, Code(np.eye(len(classes))), np.ones(n_rows))
+def _reverse_times(follow_up: Any) -> Any:
+    times, reversed_ = follow_up["time"], follow_up.copy()
+    reversed_["time"] = times.max() + times.min() - times
+    return reversed_
 
 
-def _split(label: str, x: Views, y: Target, holds_out: bool) -> Case:
-    splits = folds(y, _N_FOLDS, Context(reference_backend()))
+_CONTRADICTIONS: dict[str, Callable[[Any], Any]] = {
+    "classification": _take_next_class,
+    "regression": lambda values: 2 * values.mean(axis=0) - values,
+    "survival": _reverse_times,
+}
+
+
+def _parse_twice(task: str, y: Any, weight: Floats) -> Target:
+    """Return the targets of the rows, and then targets for the same rows that contradict them."""
+    values = TASKS[task].parse(y, weight).values
+    twice = TASKS[task].target(np.concatenate([values, _CONTRADICTIONS[task](values)]))
+    return replace(twice, weight=np.tile(weight, 2))
+
+
+def _split(x: Views, twice: Target, holds_out: bool) -> Case:
+    y = twice.take(np.arange(len(x)))
+    splits = folds(y, _N_FOLDS, replace(make_context(), seed=0))
     if len(splits) < 2 or len(splits[0][1]) < 2:
         raise DataError(f"{len(y)} rows are too few to set some aside. Give at least four of each class.")
     (seen, new), (_, held) = splits[:2]
     schema, known = learn_schema(x.take(seen), np.ones(len(seen), dtype=bool))
     is_held = np.isin(seen, held)
-    return Case(
-        label,
-        known.take(np.flatnonzero(~is_held)),
-        y.take(seen[~is_held]),
-        HeldOut(known.take(np.flatnonzero(is_held)), y.take(seen[is_held])),
-        schema.read(x.take(new)),
-        y.take(new),
-        holds_out,
-    )
+    held_out = HeldOut(known.take(np.flatnonzero(is_held)), y.take(seen[is_held]))
+    training, rows = known.take(np.flatnonzero(~is_held)), seen[~is_held]
+    both = twice.take(np.r_[rows, len(x) + rows])
+    return Case(training, y.take(rows), held_out, schema.read(x.take(new)), y.take(new), holds_out, both)

@@ -1,95 +1,76 @@
-"""The checks of encoders and kernels."""
+"""The trials of encoders and kernels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.context import Context
-from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map, ViewReader
-from spanfuse.data.forms import Objects, Proximity, Table
-from spanfuse.data.views import Views
-from spanfuse.testing.cases import Case, Given, cases, contradicted, placed
-from spanfuse.testing.stages import StageTrial
-from spanfuse.testing.trial import context
-from spanfuse.testing.verdicts import (
+from spanfuse.api import Encoder, Kernel, KernelMap, Map, Objects, Proximity, Table, Target, Views
+from spanfuse.testing.assertions import (
     REORDERED,
     REPEATED,
     Snapshot,
-    from_backend,
+    copy_to_host,
     require,
     require_array,
     require_same,
     require_type,
 )
+from spanfuse.testing.cases import Case, Given, copy_onto, make_cases
+from spanfuse.testing.fitting import FitTrial
 
 
-@dataclass(frozen=True)
-class EncoderTrial(StageTrial[Encoder]):
+class EncoderTrial(FitTrial[Encoder]):
     @classmethod
-    def all_of(cls, component: Encoder, given: Given) -> Sequence[Self]:
-        return [
-            cls(component, given, _only(case, _selected(component, case)))
-            for case in cases(component, given, component.takes, component.views)
-        ]
+    def examples(cls, component: Encoder, given: Given) -> Iterator[tuple[str, Case]]:
+        for label, case in make_cases(component, given, component.takes, component.views).items():
+            yield label, _keep_views(case, _select_views(component, case))
 
     @classmethod
     def checks_of(cls, component: Encoder, given: Given) -> tuple[str, ...]:
-        return (*cls.checks, "only-rescales") if component.only_rescales else (*cls.checks, "training-rows")
+        return (*cls.checks, "only-rescales" if component.only_rescales else "training-rows")
 
-    def fitted(self, result: Any) -> Any:
-        return result[0]
+    def fit(self, x: Views, y: Target) -> Any:
+        """Return the fitted map and the encoded training rows."""
+        result: Any = self.component.fit(x, y, self.ctx)
+        is_pair = isinstance(result, tuple) and len(result) == 2
+        remedy = "Return the fitted Map and the encoded training rows"
+        require(is_pair, f"fit returns a {type(result).__name__}, not a pair", remedy)
+        return result
 
-    def outputs(self, fitted: Map, x: Views, backend: Backend) -> Snapshot:
-        return _values(fitted.transform(x, backend), len(x), backend, "transform")
+    def call(self, x: Views, y: Target) -> Any:
+        return self.fit(x, y)[0]
 
-    def verify(self, result: Any, ctx: Context) -> None:
-        require(
-            isinstance(result, tuple) and len(result) == 2,
-            f"fit returns a {type(result).__name__}, not a pair",
-            "Return the fitted Map and the encoded training rows",
-        )
-        (fitted, training), backend = result, ctx.backend
-        self.verify_state(fitted, Map)
-        _values(training, len(self.case.x), backend, "fit")
-        new = fitted.transform(placed(self.case.new, backend), backend)
-        _values(new, len(self.case.new), backend, "transform")
-        declared = dict(self.component.gives(self.case.x.forms))
-        require(
-            training.forms == declared,
-            f"fit gives the views {training.forms}, and gives() declares {declared}",
-            "Override gives() to say which views come out",
-        )
-        layouts = [[(name, view.form, view.shape[1]) for name, view in x.items()] for x in (training, new)]
-        require(
-            layouts[0] == layouts[1],
-            f"fit gives the views and widths {layouts[0]}, and transform {layouts[1]}",
-            "Give new rows the same views and columns as the training rows",
-        )
+    def apply(self, fitted: Map, x: Views) -> Snapshot:
+        return self._read_views(fitted.transform(x, self.ctx.backend), len(x), "transform")
 
-    def require_alike(self, expected: Snapshot, found: Snapshot, backend: Backend) -> None:
+    def verify(self, result: Any) -> None:
+        case, backend, training = self.example, self.ctx.backend, self.fit(**self.arguments())[1]
+        self.verify_state(result, Map)
+        self._read_views(training, len(case.x), "fit")
+        self.observe(result)
+        forms, remedy = dict(self.component.gives(case.x.forms)), "Say in gives() which views come out"
+        require(training.forms == forms, f"fit gives {training.forms}, and gives() declares {forms}", remedy)
+        both = training, result.transform(copy_onto(case.new, backend), backend)
+        first, second = ([(name, view.form, view.shape[1]) for name, view in x.items()] for x in both)
+        remedy = "Give new rows the same views and columns as the training rows"
+        require(first == second, f"fit gives the views and widths {first}, and transform {second}", remedy)
+
+    def _require_alike(self, expected: Snapshot, found: Snapshot, tolerance: float) -> None:
         # Libraries disagree on the signs of eigenvectors, which leaves the rows' inner products alone.
-        def products(outputs: Snapshot) -> Snapshot:
+        def multiply(outputs: Snapshot) -> Snapshot:
             return {
                 f"the Gram matrix of {path}": values @ values.T if values.dtype.kind == "f" else values
                 for path, values in outputs.items()
             }
 
-        super().require_alike(products(expected), products(found), backend)
+        super()._require_alike(multiply(expected), multiply(found), tolerance)
 
     def check_only_rescales(self) -> None:
-        case, remedy = self.case, "Set only_rescales = False, or a search leaks between folds"
-        require_same(
-            self.outcome(),
-            replace(
-                self, case=replace(case, y=contradicted(case.y).take(np.arange(len(case.y))[::-1]))
-            ).outcome(),
-            REPEATED,
-            "with other targets",
-            remedy,
-        )
+        lie, remedy = self.example.lie, "Set only_rescales = False, or a search leaks between folds"
+        misled = self.vary(y=lie.take(np.arange(len(lie))[::-1]))
+        require_same(self.outcome(), misled.outcome(), REPEATED, "with other targets", remedy)
         self._require_training_rows_alike(REORDERED, remedy)
 
     def check_training_rows(self) -> None:
@@ -100,126 +81,82 @@ class EncoderTrial(StageTrial[Encoder]):
         )
 
     def _require_training_rows_alike(self, tolerance: float, remedy: str) -> None:
-        ctx, case = context(), self.case
-        fitted, training = self.run(ctx)
-        require_same(
-            _values(training, len(case.x), ctx.backend, "fit"),
-            self.outputs(fitted, placed(case.x, ctx.backend), ctx.backend),
-            tolerance,
-            "when the training rows go through transform",
-            remedy,
-        )
+        (fitted, training), x = self.fit(**self.arguments()), self.example.x
+        expected, found = self._read_views(training, len(x), "fit"), self.apply_to_copy(fitted, x)
+        require_same(expected, found, tolerance, "when the training rows go through transform", remedy)
+
+    def _read_views(self, x: Any, n_rows: int, source: str) -> Snapshot:
+        """Return each view's values, which must be well formed."""
+        require_type(x, Views, f"the rows from {source}")
+        require(len(x) == n_rows, f"{source} gives {len(x)} rows for {n_rows}", "Give one row for each")
+        found = {}
+        for name, view in x.items():
+            key, what = f"the view {name!r}", f"the view {name!r} from {source}"
+            if isinstance(view, Objects):
+                found[key] = np.array([repr(item) for item in view.items])
+                continue
+            remedy = "Wrap a table in DenseTable, and pairwise values in Proximity"
+            require(isinstance(view, Table | Proximity), f"{what} is a bare matrix", remedy)
+            values = view.dense() if isinstance(view, Table) else view.values
+            found[key] = copy_to_host(values, self.ctx.backend, what)
+            require_array(found[key], view.shape, what, "a matrix of floats of the view's shape", "f")
+            for fact, by_column in getattr(view, "facts", {}).items():
+                shape, remedy = np.shape(by_column), f"Give it one value for each of {view.shape[1]} columns"
+                require(shape == view.shape[1:], f"the fact {fact!r} of {key} has the shape {shape}", remedy)
+        return found
 
 
-@dataclass(frozen=True)
-class KernelTrial(StageTrial[Kernel]):
-    """Its case has one view."""
+class KernelTrial(FitTrial[Kernel]):
+    """Each of its examples has one view."""
 
-    checks = tuple(check for check in StageTrial.checks if check != "held-out")
+    checks = tuple(check for check in FitTrial.checks if check != "held-out")
 
     @classmethod
-    def all_of(cls, component: Kernel, given: Given) -> Sequence[Self]:
-        case = cases(component, given, component.takes, component.views)[0]
-        return [
-            cls(component, given, replace(_only(case, [name]), label=f"on the view {name!r}"))
-            for name in _selected(component, case)
-        ]
+    def examples(cls, component: Kernel, given: Given) -> Iterator[tuple[str, Case]]:
+        case, *_ = make_cases(component, given, component.takes, component.views).values()
+        for name in _select_views(component, case):
+            yield f"on the view {name!r}", _keep_views(case, [name])
 
-    def arguments(self, ctx: Context) -> dict[str, Any]:
-        return {"view": _view(placed(self.case.x, ctx.backend)), "ctx": ctx}
+    def call(self, x: Views, y: Target) -> Any:
+        return self.component.fit(x[x.keys()[0]], self.ctx)
 
-    def outputs(self, fitted: KernelMap, x: Views, backend: Backend) -> Snapshot:
+    def apply(self, fitted: KernelMap, x: Views) -> Snapshot:
         return {
-            f"{what} {at}": np.array(from_backend(values, backend, f"{what} {at}"))
+            f"{what} {at}": copy_to_host(values, self.ctx.backend, f"{what} {at}")
             for what, method in (("matrix", fitted.matrices), ("diagonal", fitted.diagonals))
-            for at, values in enumerate(method(_view(x), backend))
+            for at, values in enumerate(method(x[x.keys()[0]], self.ctx.backend))
         }
 
-    def verify(self, result: Any, ctx: Context) -> None:
+    def verify(self, result: Any) -> None:
         self.verify_state(result, KernelMap)
-        x, backend, n_kernels = placed(self.case.x, ctx.backend), ctx.backend, self.component.n_matrices()
-        training, new = self.outputs(result, x, backend), self.on_new_rows(result, backend)
-        counts = [
-            len(result.labels()),
-            *(sum(path.startswith(w) for path in new) for w in ("matrix", "diag")),
-        ]
+        x, backend, n_kernels = self.arguments()["x"], self.ctx.backend, self.component.n_matrices()
+        training, new = self.apply(result, x), self.observe(result)
+        n_labels, n_matrices = len(result.labels()), sum(path.startswith("matrix") for path in new)
         require(
-            counts == [n_kernels] * 3,
-            "it gives {} labels, {} matrices and {} diagonals, and n_matrices() is {}".format(
-                *counts, n_kernels
-            ),
-            "Give one of each for every kernel",
+            n_labels == n_matrices == len(new) - n_matrices == n_kernels,
+            f"it gives {n_labels} labels, {n_matrices} matrices and {len(new) - n_matrices} diagonals",
+            f"Give one of each for every kernel, of which n_matrices() declares {n_kernels}",
         )
-        for at in range(n_kernels):
-            matrix, diagonal = f"matrix {at}", f"diagonal {at}"
-            for found, n_rows in ((new, len(self.case.new)), (training, len(x))):
+        for matrix, diagonal in ((f"matrix {at}", f"diagonal {at}") for at in range(n_kernels)):
+            for found, n_rows in ((new, len(self.example.new)), (training, len(x))):
                 require_array(found[matrix], (n_rows, len(x)), matrix, "the rows against the training rows")
                 require_array(found[diagonal], (n_rows,), diagonal, "each row against itself")
-            square = training[matrix]
-            require_same(
-                {matrix: square},
-                {matrix: square.T},
-                REORDERED,
-                "transposed on the training rows",
-                "Make it symmetric",
-            )
-            require_same(
-                {diagonal: square.diagonal()},
-                {diagonal: training[diagonal]},
-                REORDERED,
-                "beside the diagonal of the training matrix",
-                "Make diagonals() agree with matrices()",
-            )
-        if isinstance(view := _view(x), Table):
-            tied = self.component.fit_landmarks(view, view[:3], ctx)
-            for values in tied.matrices(view, backend):
+            square, remedy = training[matrix], "Make it symmetric"
+            require_same({matrix: square}, {matrix: square.T}, REORDERED, "once it is transposed", remedy)
+            expected, remedy = {diagonal: square.diagonal()}, "Make diagonals() agree with matrices()"
+            require_same(expected, {diagonal: training[diagonal]}, REORDERED, "beside the matrix", remedy)
+        if isinstance(view := x[x.keys()[0]], Table):
+            for values in self.component.fit_landmarks(view, view[:3], self.ctx).matrices(view, backend):
                 what = "the matrix after fit_landmarks"
                 require_array(backend.to_numpy(values), (len(x), 3), what, "a column for each landmark")
 
 
-def _view(x: Views) -> Any:
-    return x[x.keys()[0]]
-
-
-def _selected(component: ViewReader, case: Case) -> list[str]:
-    names = component.select(case.x.forms)
-    require(
-        names,
-        f"it takes none of the views {case.x.forms}",
-        "List their forms in `accepts`, or pass other rows as x=",
-    )
+def _select_views(component: Encoder | Kernel, case: Case) -> list[str]:
+    names, remedy = component.select(case.x.forms), "List their forms in `accepts`, or pass other rows as x="
+    require(names, f"it takes none of the views {case.x.forms}", remedy)
     return names
 
 
-def _only(case: Case, names: list[str]) -> Case:
+def _keep_views(case: Case, names: list[str]) -> Case:
     # As in a spec, the held-out rows keep all their views.
     return replace(case, x=case.x.only(names), new=case.new.only(names))
-
-
-def _values(x: Any, n_rows: int, backend: Backend, source: str) -> Snapshot:
-    """Each view's values, which must be well formed."""
-    require_type(x, Views, f"the rows from {source}")
-    require(len(x) == n_rows, f"{source} gives {len(x)} rows for {n_rows}", "Give one row for each")
-    found = {}
-    for name, view in x.items():
-        what = f"the view {name!r}"
-        if isinstance(view, Objects):
-            found[what] = np.array([repr(item) for item in view.items])
-            continue
-        require(
-            isinstance(view, Table | Proximity),
-            f"{what} from {source} is a bare array, or a matrix as users give it",
-            "Wrap a table in DenseTable, and pairwise values in Proximity",
-        )
-        values = from_backend(view.dense() if isinstance(view, Table) else view.values, backend, what)
-        require_array(
-            values, view.shape, f"{what} from {source}", "a matrix of floats of the view's shape", "f"
-        )
-        for fact, by_column in getattr(view, "facts", {}).items():
-            require(
-                np.shape(by_column) == view.shape[1:],
-                f"the fact {fact!r} of {what} has the shape {np.shape(by_column)}",
-                f"Give it one value for each of the {view.shape[1]} columns",
-            )
-        found[what] = np.array(values)
-    return found

@@ -1,37 +1,27 @@
-"""The checks of heads."""
+"""The trial of heads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.context import Context
-from spanfuse.contracts.head import Fold, Head, Scorer, SummingHead
-from spanfuse.contracts.solver import Solver
-from spanfuse.contracts.sums import Sums
-from spanfuse.core.arrays import Floats
-from spanfuse.data.batches import in_batches
-from spanfuse.data.views import Views
+from spanfuse.api import Code, Floats, Fold, Head, HeldOut, Scorer, Solver, SummingHead, Sums, Target, Views
 from spanfuse.selection.splits import folds
-from spanfuse.tasks.base import HeldOut, Target
-from spanfuse.tasks.code import Code
-from spanfuse.testing.cases import Given, cases, contradicted, placed, reference_backend
-from spanfuse.testing.stages import StageTrial
-from spanfuse.testing.trial import context, reloaded
-from spanfuse.testing.verdicts import (
-    REPEATED,
+from spanfuse.testing.assertions import (
     Snapshot,
-    difference,
-    from_backend,
+    copy_to_host,
+    find_difference,
     require,
     require_array,
     require_same,
     require_type,
 )
+from spanfuse.testing.cases import Case, Given, copy_onto, make_cases
+from spanfuse.testing.fitting import FitTrial
+from spanfuse.testing.trial import save_and_load
 
 _SCORES = "the array of scores"
 # On a scale from a constant's 0 to a perfect 1. Least squares reaches 0.9 on the kit's rows.
@@ -40,13 +30,10 @@ _LEAST_SKILL = 0.3
 _SOLVER_SLACK = 30
 
 
-@dataclass(frozen=True)
-class HeadTrial(StageTrial[Head]):
+class HeadTrial(FitTrial[Head]):
     @classmethod
-    def all_of(cls, component: Head, given: Given) -> Sequence[Self]:
-        return [
-            cls(component, given, case) for case in cases(component, given, component.accepts.__contains__)
-        ]
+    def examples(cls, component: Head, given: Given) -> Iterable[tuple[str, Case]]:
+        return make_cases(component, given, component.accepts.__contains__).items()
 
     @classmethod
     def checks_of(cls, component: Head, given: Given) -> tuple[str, ...]:
@@ -58,61 +45,53 @@ class HeadTrial(StageTrial[Head]):
         }
         return (*cls.checks, *(check for check, does in applies.items() if does))
 
-    def outputs(self, fitted: Scorer, x: Views, backend: Backend) -> Snapshot:
-        return {_SCORES: np.array(from_backend(fitted.scores(x, backend), backend, _SCORES))}
+    def call(self, x: Views, y: Target) -> Any:
+        return self.component.fit(x, y, self.ctx)
 
-    def verify(self, result: Any, ctx: Context) -> None:
+    def apply(self, fitted: Scorer, x: Views) -> Snapshot:
+        return {_SCORES: copy_to_host(fitted.scores(x, self.ctx.backend), self.ctx.backend, _SCORES)}
+
+    def verify(self, result: Any) -> None:
         self.verify_state(result, Scorer)
-        backend, shape = ctx.backend, self.case.truth.values.shape
+        backend, shape = self.ctx.backend, self.example.truth.values.shape
         meaning = "a row for each sample, and a column for each column of y.values"
-        require_array(self.on_new_rows(result, backend)[_SCORES], shape, _SCORES, meaning, "f")
-        for name, term in result.terms(placed(self.case.new, backend), backend).items():
+        require_array(self.observe(result)[_SCORES], shape, _SCORES, meaning, "f")
+        for name, term in result.terms(copy_onto(self.example.new, backend), backend).items():
             require_array(backend.to_numpy(term), shape, f"the term {name!r}", meaning)
 
-    def require_alike(self, expected: Snapshot, found: Snapshot, backend: Backend) -> None:
+    def _require_alike(self, expected: Snapshot, found: Snapshot, tolerance: float) -> None:
         has_solver = any(isinstance(part, Solver) for _, part in self.component.walk())
-        given = replace(self.given, tolerance=self.given.tolerance * (_SOLVER_SLACK if has_solver else 1))
-        StageTrial.require_alike(replace(self, given=given), expected, found, backend)
+        super()._require_alike(expected, found, tolerance * (_SOLVER_SLACK if has_solver else 1))
+
+    def measure_skill(self) -> float:
+        """Return the task's score on the new rows, on a scale from a constant's 0 to a perfect 1."""
+        scores, y = self.outcome()[_SCORES], self.example.truth
+        constant = np.zeros_like(scores) + np.average(y.values, axis=0, weights=y.weight)
+        found, least = (y.task.score(y.decode(one, self.ctx.backend), y) for one in (scores, constant))
+        return (found - least) / (1 - least) if least < 1 else 0.0
 
     def check_learning(self) -> None:
-        case = self.case
-        if case.y.code is not None:
-            # So that a head which reads y.labels, and not the code, shows.
-            code, held_out = Code(np.roll(case.y.code.matrix, 1, axis=0)), case.held_out
-            held_out = HeldOut(held_out.x, held_out.y.recoded(code))
-            case = replace(case, y=case.y.recoded(code), held_out=held_out, truth=case.truth.recoded(code))
-        skill = _skill(replace(self, case=case).outcome()[_SCORES], case.truth)
-        require(
-            skill >= _LEAST_SKILL,
-            f"on easy new rows its skill is {skill:.2f}, where a constant has 0 and a perfect head 1",
-            "Make the scores approach y.values, column for column",
-        )
+        """Shuffle the code, so that a head which reads `y.labels` in its place shows."""
+        case = self.example
+        code = case.y.code and Code(np.roll(case.y.code.matrix, 1, axis=0))
+        y, validation, truth = (one.recoded(code) for one in (case.y, case.held_out.y, case.truth))
+        skill = self.vary(y=y, held_out=HeldOut(case.held_out.x, validation), truth=truth).measure_skill()
+        cause = f"on easy new rows its skill is {skill:z.2f}, where a constant has 0 and a perfect head 1"
+        require(skill >= _LEAST_SKILL, cause, "Make the scores approach y.values, column for column")
 
     def check_weights(self) -> None:
-        """Each row comes twice, with two targets, since weights cannot move a head that fits every row."""
-        case, twice = self.case, np.tile(np.arange(len(self.case.y)), 2)
-        is_first = np.arange(len(twice)) < len(case.y)
-        y, lie = case.y.take(twice), contradicted(case.y).take(twice)
-        labels = None if y.labels is None else np.where(is_first, y.labels, np.asarray(lie.labels))
-        y = replace(y, values=np.where(is_first[:, None], y.values, lie.values), labels=labels)
-        one, other = (
-            replace(self, case=replace(case, x=case.x.take(twice), y=replace(y, weight=weight))).outcome()
-            for weight in (np.where(is_first, 1, 0.1), np.where(is_first, 0.1, 1))
-        )
-        require(
-            difference(one, other, REPEATED),
-            "its scores stay the same when the weight moves to rows with other targets",
-            "Weigh each row by y.weight, which holds the sample and class weights",
-        )
+        """Give each row twice, with two targets, since weights cannot move a head that fits every row."""
+        case, size = self.example, len(self.example.y)
+        x, weights = case.x.take(np.arange(2 * size) % size), np.repeat([[1, 0.1], [0.1, 1]], size, axis=1)
+        one, other = (self.vary(x=x, y=replace(case.twice, weight=weight)).outcome() for weight in weights)
+        cause = "its scores stay the same when the weight moves to rows with other targets"
+        require(find_difference(one, other), cause, "Weigh each row by y.weight")
 
-    def require_only_validation(self) -> None:
+    def _require_only_validation(self) -> None:
         """Held-out rows may pick and weigh candidates, but none of those has learned what only they say."""
-        case, rows = self.case, np.tile(np.arange(len(self.case.y)), 4)
-        lie = contradicted(case.y)
-        on_training_rows = replace(self, case=replace(case, new=case.x))
-        honest = _skill(on_training_rows.holding_out(case.held_out).outcome()[_SCORES], case.y)
-        misled = on_training_rows.holding_out(HeldOut(case.x.take(rows), lie.take(rows)))
-        leaked = _skill(misled.outcome()[_SCORES], lie)
+        x, y, rows = self.example.x, self.example.y, np.tile(np.arange(len(self.example.y)), 4)
+        honest, lie = self.vary(new=x, truth=y).measure_skill(), self.example.lie
+        leaked = self.vary(new=x, truth=lie, held_out=HeldOut(x.take(rows), lie.take(rows))).measure_skill()
         require(
             leaked <= max(0.7 * honest, _LEAST_SKILL),
             f"it learns held-out targets that contradict the training rows, to a skill of {leaked:.2f}",
@@ -120,79 +99,51 @@ class HeadTrial(StageTrial[Head]):
         )
 
     def check_sweep(self) -> None:
-        ctx = context()
-        x, y = replace(self.case, holds_out=False).training(ctx.backend)
-        variants = _variants(self.component)
-        apart = [Fold(x.take(seen), y.take(seen), x.take(new)) for seen, new in folds(y, 2, ctx)]
+        x, y = self.vary(holds_out=False).arguments().values()
+        variants, tolerance = _list_variants(self.component), _SOLVER_SLACK * self.given.tolerance
+        apart = [Fold(x.take(seen), y.take(seen), x.take(new)) for seen, new in folds(y, 2, self.ctx)]
         for given in (apart, _cut_from_twins(x, y)):
-            expected = [
-                [in_batches(head.fit(fold.x, fold.y, ctx).scores, fold.unseen, ctx.backend) for fold in given]
-                for head in variants
-            ]
-            require_same(
-                _by_fold(expected),
-                _by_fold(self.component.sweep(variants, given, ctx)),
-                _SOLVER_SLACK * self.given.tolerance,
-                f"from sweep instead of fit, on folds {'with' if given[0].cut else 'without'} a `cut`",
-                "Give each variant the scores of its own fit to each fold's training rows",
-            )
+            expected = _name_scores(Head.sweep(variants, given, self.ctx))
+            found = _name_scores(self.component.sweep(variants, given, self.ctx))
+            when = f"from sweep instead of fit, on folds {'with' if given[0].cut else 'without'} a `cut`"
+            require_same(expected, found, tolerance, when, "Give each variant the scores of its own fit")
 
     def check_sums(self) -> None:
-        head, ctx = self.component, replace(context(), keeps_sums=True)
+        head, ctx, held_out = self.component, replace(self.ctx, keeps_sums=True), self.example.held_out
         assert isinstance(head, SummingHead)
-        x, y = replace(self.case, holds_out=False).training(ctx.backend)
+        x, y = self.vary(holds_out=False).arguments().values()
+        if y.task.has_events:
+            return  # Cox's loss is no sum over rows.
         earlier = head.fit(x, y, ctx)
         require_type(earlier.sums(), Sums, "with ctx.keeps_sums, what Scorer.sums() gives")
 
-        def solved(sums: Any) -> Snapshot:
-            return self.on_new_rows(head.solved(sums, earlier, ctx), ctx.backend)
+        def require_equal(expected: Scorer, sums: Any, source: str, remedy: str) -> None:
+            found = self.observe(head.solved(sums, earlier, ctx))
+            require_same(self.observe(expected), found, self.given.tolerance, f"solved from {source}", remedy)
 
-        def require_equal(expected: Snapshot, sums: Any, when: str, remedy: str) -> None:
-            require_same(expected, solved(sums), self.given.tolerance, f"solved from {when}", remedy)
-
-        whole, expected = head.summed(x, y, ctx), self.on_new_rows(earlier, ctx.backend)
-        require_equal(
-            expected, whole, "the sums of the same rows", "Make summed() and solved() agree with fit"
-        )
-        require_equal(expected, reloaded(earlier).sums(), "the saved sums", "Keep the fit's own in a field")
+        whole = head.summed(x, y, ctx)
+        require_equal(earlier, whole, "the sums of the same rows", "Make solved() agree with fit")
+        require_equal(earlier, save_and_load(earlier).sums(), "the saved sums", "Keep them in a field")
         parts = np.split(np.arange(len(y)), [1, len(y) // 3])
         first, second, third = (head.summed(x.take(rows), y.take(rows), ctx) for rows in parts)
         merged = third.merged(first.merged(second, ctx), ctx)
-        require_equal(expected, merged, "merged sums", "Make merged() count each row once, by its weight")
+        require_equal(earlier, merged, "merged sums", "Make merged() count each row once, by its weight")
         matrix = np.triu(np.full((y.values.shape[1],) * 2, -2.0))
-        recoded = solved(head.summed(x, replace(y, values=y.values @ matrix), ctx))
-        require_equal(
-            recoded, whole.recoded(matrix), "recoded sums", "Multiply the targets' sums by the matrix"
-        )
-        held_out = self.case.held_out
-        require_equal(
-            solved(whole.merged(head.summed(held_out.x, held_out.y, ctx), ctx)),
-            head.fit(x, replace(y, held_out=held_out), ctx).sums(),
-            "the sums of a fit with held-out rows",
-            "Add those rows to Scorer.sums(), or partial_fit loses them",
-        )
-
-
-def _skill(scores: Floats, y: Target) -> float:
-    """Balanced accuracy or the share of the variance explained, from a constant's 0 to a perfect 1."""
-    if y.code is None or y.labels is None:
-        spread = np.sum((y.values - y.values.mean(axis=0)) ** 2)
-        return float(1 - np.sum((scores - y.values) ** 2) / spread) if spread else 0.0
-    right = y.code.decode(scores, reference_backend()).argmax(axis=1) == y.labels
-    recalls = [right[y.labels == label].mean() for label in np.unique(y.labels)]
-    return float((np.sum(recalls) - 1) / max(len(recalls) - 1, 1))
+        recoded = head.solved(head.summed(x, replace(y, values=y.values @ matrix), ctx), earlier, ctx)
+        require_equal(recoded, whole.recoded(matrix), "recoded sums", "Multiply the targets' by the matrix")
+        every = head.solved(whole.merged(head.summed(held_out.x, held_out.y, ctx), ctx), earlier, ctx)
+        kept = head.fit(x, replace(y, held_out=held_out), ctx).sums()
+        require_equal(every, kept, "a fit with held-out rows", "Sum those too, or partial_fit loses them")
 
 
 def _cut_from_twins(x: Views, y: Target) -> list[Fold]:
-    """A sweep may take a kernel's width from all the rows in `cut`. Here each side has the same ones."""
+    """Make two folds of the same rows, since a sweep may take a kernel's width from all those in `cut`."""
     twin, rows = np.divmod(np.random.default_rng(0).permutation(2 * len(y)), len(y))
     x, y, sides = x.take(rows), y.take(rows), (np.flatnonzero(twin), np.flatnonzero(1 - twin))
-    return [
-        Fold(x.take(seen), y.take(seen), x.take(new), (x, seen, new)) for seen, new in (sides, sides[::-1])
-    ]
+    return [Fold(x.take(old), y.take(old), x.take(new), (x, old, new)) for old, new in (sides, sides[::-1])]
 
 
-def _by_fold(scores: Sequence[Sequence[Floats]]) -> Snapshot:
+def _name_scores(scores: Sequence[Sequence[Floats]]) -> Snapshot:
     return {
         f"fold {fold} of variant {variant}": np.asarray(values, dtype=np.float64)
         for variant, own in enumerate(scores)
@@ -200,21 +151,16 @@ def _by_fold(scores: Sequence[Sequence[Floats]]) -> Snapshot:
     }
 
 
-def _variants(head: Head) -> list[Head]:
-    """The head, and others from its search space that differ in one setting."""
+def _list_variants(head: Head) -> list[Head]:
+    """Return the head, and others from its search space that differ from it in one setting."""
     variants = [head]
-    for setting, space in head.search_space.items():
+    for setting in filter(type(head).model_fields.__contains__, head.search_space):
+        space = head.search_space[setting]
         values = space if isinstance(space, list) else []
         if isinstance(space, Mapping) and {"low", "high"} <= space.keys():
-            values = (np.geomspace if space.get("log") else np.linspace)(space["low"], space["high"], 4)[
-                1:3
-            ].tolist()
-            values = (
-                [round(value) for value in values]
-                if isinstance(getattr(head, setting, None), int)
-                else values
-            )
-        for value in values[:2] if setting in type(head).model_fields else ():
+            inner = (np.geomspace if space.get("log") else np.linspace)(space["low"], space["high"], 4)[1:3]
+            values = (inner.round().astype(int) if type(getattr(head, setting)) is int else inner).tolist()
+        for value in values[:2]:
             # The value may not go with this head's other settings.
             with suppress(ValidationError):
                 variants.append(type(head)(**{**dict(head), setting: value}))

@@ -6,11 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.objective import Design
-from spanfuse.contracts.solver import Problem
-from spanfuse.core.arrays import Array
-from spanfuse.data.forms import DenseTable
+from spanfuse.api import Array, Backend, DenseTable, Design, Problem
 from spanfuse.problems import (
     Block,
     CoupledMargins,
@@ -64,10 +60,8 @@ def _samples(backend: Backend) -> Iterator[tuple[str, Pair]]:
         "quantities": SeparateMargins.for_values(values, weight, 0.1),
         "coupled classes": CoupledMargins(simplex[labels], labels, weight),
     }.items():
-        yield (
-            f"MarginDual of {kind}",
-            (MarginDual(kernel, margins), MarginDual(kernel + np.eye(n_rows), margins)),
-        )
+        dual = MarginDual(kernel, margins)
+        yield f"MarginDual of {kind}", (dual, MarginDual(kernel + np.eye(n_rows), margins))
         fusion = SpectralFusion(rows, np.arange(6) // 2, 2.0, margins)
         yield f"SpectralFusion of {kind}", (fusion, replace(fusion, factor=rows / 2))
 
@@ -78,9 +72,8 @@ def _samples(backend: Backend) -> Iterator[tuple[str, Pair]]:
         yield cls.__name__, (step, replace(step, price=-price))
 
     start = {"weights": np.zeros((6, 3)), "bias": np.zeros(3)}
-    training = Training(
-        _affine, start, {}, "cross-entropy", Examples(rows, np.eye(3)[labels], n_rows * shares)
-    )
+    examples = Examples(rows, np.eye(3)[labels], n_rows * shares)
+    training = Training(_affine, start, {}, "cross-entropy", examples)
     yield "Training", (training, training)
 
 

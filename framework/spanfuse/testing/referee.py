@@ -7,29 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.solver import ConvexProblem
-from spanfuse.core.arrays import Floats
-from spanfuse.core.silencing import silence_warnings
-from spanfuse.testing.cases import reference_backend
-from spanfuse.testing.verdicts import Snapshot, require, snapshot
+from spanfuse.api import ConvexProblem, Floats, silence_warnings
+from spanfuse.testing.assertions import Snapshot, require, snapshot
+from spanfuse.testing.cases import make_context
 
 _DIRECTIONS, _STEPS = 4, (1, 0.3, 0.1, 0.03, 0.01, 0.003)
 # Relative to the optimum, and well above what Clarabel leaves of it.
 _NOTICEABLE = 1e-5
 
 
-def require_consistent(problem: object, backend: Backend) -> None:
-    """For a plugin's convex problem. The framework's own have their own tests."""
+def require_consistent(problem: object) -> None:
+    """Hold a plugin's convex problem to its own statement. The framework's problems have their own tests."""
     if isinstance(problem, ConvexProblem) and not type(problem).__module__.startswith("spanfuse.problems"):
-        Referee(problem.on_host(backend)).require_agreement()
+        Referee(problem.on_host(make_context().backend)).require_agreement()
 
 
-def arrays_of(point: object) -> Snapshot:
-    return snapshot(point, reference_backend(), "point")
+def list_arrays(point: object) -> Snapshot:
+    return snapshot(point, make_context().backend, "point")
 
 
 class Referee:
+    """Solves a problem's cvxpy statement with Clarabel, and judges other points by it."""
+
     def __init__(self, problem: ConvexProblem[Any]) -> None:
         self._problem, self._statement = problem, problem.state()
         self._program = self._statement.program
@@ -45,7 +44,7 @@ class Referee:
         expressions = [*self._program.variables(), *_affine_parts(self._program.objective.expr)]
         self._places = {
             path: place
-            for path, values in arrays_of(self.point).items()
+            for path, values in list_arrays(self.point).items()
             if values.dtype.kind == "f" and (place := _place_of(values, expressions)) is not None
         }
 
@@ -100,7 +99,7 @@ class Referee:
 
         if not (self._places and self._program.constraints):
             return 0.0
-        found, best = arrays_of(point), arrays_of(self.point)
+        found, best = list_arrays(point), list_arrays(self.point)
         gaps = [
             cp.max(cp.abs(place - found[path])) / np.abs(best[path]).max()
             for path, place in self._places.items()
@@ -112,16 +111,13 @@ def _solve(program: Any) -> float:
     import cvxpy as cp
 
     program.solve(solver=cp.CLARABEL)
-    require(
-        program.status in cp.settings.SOLUTION_PRESENT,
-        f"the problem's cvxpy statement is {program.status}",
-        "Mend its state(), or pass a problem that has an optimum",
-    )
+    status, remedy = program.status, "Mend its state(), or pass a problem that has an optimum"
+    require(status in cp.settings.SOLUTION_PRESENT, f"the problem's cvxpy statement is {status}", remedy)
     return float(program.value)
 
 
 def _affine_parts(expression: Any) -> Iterator[Any]:
-    """The innermost first."""
+    """Yield the affine parts of a cvxpy expression, the innermost first."""
     for argument in expression.args:
         yield from _affine_parts(argument)
     if expression.args and expression.is_affine() and not expression.is_constant():
@@ -129,14 +125,12 @@ def _affine_parts(expression: Any) -> Iterator[Any]:
 
 
 def _place_of(values: Floats, expressions: list[Any]) -> Any:
-    """The expression that has these values at the optimum, or else a multiple that has."""
+    """Return the expression that has these values at the optimum, or else a multiple that has."""
     size = np.abs(values).max(initial=0)
     alike = [one for one in expressions if one.shape == values.shape and np.any(one.value)]
     factors = [(one, 1.0) for one in alike]
     # With few distinct values, anything could be a multiple by chance.
     if len(np.unique(values.round(6))) > 2:
         factors += [(one, np.sum(one.value * values) / np.sum(one.value**2)) for one in alike]
-    matches = (
-        factor * one for one, factor in factors if np.abs(factor * one.value - values).max() < 1e-5 * size
-    )
+    matches = (by * one for one, by in factors if np.abs(by * one.value - values).max() < 1e-5 * size)
     return next(matches, None) if size > 1e-6 else None

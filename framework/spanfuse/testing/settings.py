@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
+from contextlib import suppress
 
 import cloudpickle
 
@@ -10,9 +11,7 @@ from spanfuse.contracts.component import Component, descriptions_of, slots_of
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import choices, listed
 from spanfuse.tasks.registry import TASKS
-from spanfuse.testing.verdicts import Breach, require
-
-_TASKS = sorted(TASKS)
+from spanfuse.testing.assertions import forbid_errors, require
 
 
 def check_declarations(component: Component) -> None:
@@ -20,18 +19,15 @@ def check_declarations(component: Component) -> None:
     require(hasattr(cls, "kind"), "it has no kind", "Subclass a kind such as Encoder, or set `kind`")
     name = getattr(cls, "name", None)
     require(isinstance(name, str) and name, "it has no name", 'Declare `name: ClassVar[str] = "my-name"`')
-    require(component.tasks, "its `tasks` is empty", f"List some of {listed(_TASKS)}")
+    require(component.tasks, "its `tasks` is empty", f"List some of {listed(sorted(TASKS))}")
     settings = list(cls.model_fields)
+    conditional = [path for key in component.acts_only for path in key.split(", ")]
     for declaration, names, valid in (
-        ("tasks", component.tasks, _TASKS),
+        ("tasks", component.tasks, sorted(TASKS)),
         ("accepts", getattr(component, "accepts", ()), FORMS),
         ("sizing", component.sizing, settings),
         ("search_space", [path.partition(".")[0] for path in component.search_space], settings),
-        (
-            "acts_only",
-            [path.partition(".")[0] for key in component.acts_only for path in key.split(", ")],
-            settings,
-        ),
+        ("acts_only", [path.partition(".")[0] for path in conditional], settings),
         ("problems()", component.problems(), slots_of(cls)),
     ):
         for one in names:
@@ -42,19 +38,16 @@ def check_descriptions(component: Component) -> None:
     cls = type(component)
     require(cls.summary(), "it has no docstring", "Write one: `spanfuse list` shows its first line")
     missing = [setting for setting, description in descriptions_of(cls).items() if not description]
-    require(
-        not (missing and _has_source(cls)),
-        f"nothing describes the settings {listed(missing)}",
-        "Put a docstring under each",
-    )
+    # Without the source, as at the prompt, the docstrings under the settings cannot be read.
+    with suppress(OSError, TypeError):
+        inspect.getsource(cls)
+        require(not missing, f"no text describes {listed(missing)}", "Put a docstring under each")
 
 
 def check_json(component: Component) -> None:
     cls, remedy = type(component), "Give settings types that YAML can hold: numbers, text, lists and mappings"
-    try:
+    with forbid_errors("its settings are not JSON: writing them", remedy):
         written = json.loads(json.dumps(component.settings(), allow_nan=False))
-    except (TypeError, ValueError) as error:
-        raise Breach(f"its settings are not JSON: {error}", remedy) from None
     # Nested parts are passed as they are, since only a registered one can be found by its name.
     parts = {setting: getattr(component, setting) for setting in slots_of(cls)}
     read = cls(**{setting: written[setting] for setting in cls.model_fields} | parts)
@@ -64,24 +57,11 @@ def check_json(component: Component) -> None:
 
 
 def check_pickle(component: Component) -> None:
-    try:
+    with forbid_errors("sending it to a worker", "Open files, locks and connections only inside methods"):
         cloudpickle.dumps(component)
-    except Exception as error:
-        raise Breach(
-            f"it cannot be sent to a worker: {error}", "Open files, locks and connections only inside methods"
-        ) from error
 
 
-def _has_source(cls: type) -> bool:
-    """Without it, as at the prompt, the docstrings under the settings cannot be read."""
-    try:
-        inspect.getsource(cls)
-    except (OSError, TypeError):
-        return False
-    return True
-
-
-CHECKS: dict[str, Callable[[Component], None]] = {
+SETTINGS_CHECKS: dict[str, Callable[[Component], None]] = {
     "declarations": check_declarations,
     "descriptions": check_descriptions,
     "json": check_json,

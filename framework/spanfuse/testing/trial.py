@@ -1,266 +1,242 @@
-"""A trial is one call of a component. Its methods `check_*` are the checks, and each kind adds its own."""
+"""The base of the trials. Each kind has one, with examples to call a component on and checks to make."""
 
+import copy
 import pickle
 import random
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
 import numpy as np
 
-from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.component import Component
-from spanfuse.contracts.context import Context
-from spanfuse.contracts.solver import Solver
-from spanfuse.data.forms import DenseTable, Proximity, View
-from spanfuse.data.views import Views
-from spanfuse.errors import ModelFileError
+from spanfuse.api import Backend, Component, Context, DenseTable, HeldOut, Proximity, Solver, View, Views
 from spanfuse.persistence.model_file import read_model, write_model
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_backend
-from spanfuse.tasks.base import HeldOut
-from spanfuse.testing.cases import Case, Given, cases, contradicted, reference_backend
+from spanfuse.testing.assertions import (
+    REORDERED,
+    REPEATED,
+    Snapshot,
+    forbid_changes,
+    forbid_errors,
+    require,
+    require_same,
+    snapshot,
+)
+from spanfuse.testing.cases import Case, Given, make_cases, make_context
 from spanfuse.testing.referee import require_consistent
-from spanfuse.testing.verdicts import REPEATED, Breach, Snapshot, require, require_same, snapshot
 
 C = TypeVar("C", bound=Component)
 
-SEED = 7
+_TRIALS: dict[object, type["Trial[Any]"]] = {}
+"""By the base class of each kind."""
 
 
-def context(backend: Backend | None = None) -> Context:
-    return Context(backend or reference_backend(), SEED, inside_spec=True)
+def find_trial(component: Component) -> type["Trial[Any]"] | None:
+    """Return the trial of the component's kind. A plugin keeps it in a module `trials` beside the kind."""
+    bases = [base for base in type(component).__mro__ if "kind" in vars(base)]
+    for package in (getattr(sys.modules.get(base.__module__), "__package__", "") for base in bases):
+        if package and find_spec(f"{package}.trials"):
+            import_module(f"{package}.trials")
+    return next((_TRIALS[base] for base in bases if base in _TRIALS), None)
 
 
-def other_backends() -> list[Backend]:
-    """Those that this machine can run. One that merely picks another counts as its pick."""
-    found = [load_backend(name).suited(0) for name in installed().names(Backend.kind)]
-    usable = {backend.name: backend for backend in found if not backend.absence()}
-    return [backend for name, backend in usable.items() if name != reference_backend().name]
-
-
-@contextmanager
-def running_on(backend: Backend) -> Iterator[Context]:
-    """Blames an error on the backend, for code that has run on NumPy already."""
-    try:
-        yield context(backend)
-    except Breach:
-        raise
-    except Exception as error:
-        raise Breach(
-            f"on the backend {backend.name!r} it raised {type(error).__name__}: {str(error).rstrip('.')}",
-            "Compute with backend.xp, and cross over with backend.to_numpy and backend.asarray",
-        ) from error
-
-
-def reloaded(state: object) -> Any:
-    """After a trip through a model file."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.spanfuse")
-        try:
-            write_model(path, {}, [], state)
-            return read_model(path)[1]
-        except ModelFileError as error:
-            raise Breach(
-                f"its fitted state does not survive a model file: {str(error).rstrip('.')}",
-                "Keep it in the fields of frozen dataclasses, and pass arrays through backend.to_numpy",
-            ) from error
+def save_and_load(state: object) -> Any:
+    """Return the fitted state after a trip through a model file."""
+    remedy = "Keep it in the fields of frozen dataclasses, and pass arrays through backend.to_numpy"
+    with TemporaryDirectory() as folder, forbid_errors("saving and loading its fitted state", remedy):
+        write_model(Path(folder, "model.spanfuse"), {}, [], state)
+        return read_model(Path(folder, "model.spanfuse"))[1]
 
 
 @dataclass(frozen=True)
 class Trial(ABC, Generic[C]):
-    component: C
-    given: Given
+    """A component and one example to call it on. Each method `check_*` is a check.
 
-    method: ClassVar[str]
-    """The one that is called."""
+    Defining a subclass of `Trial[MyKind]` makes it the trial of every component of that kind.
+    """
+
+    component: C
+    """What is checked."""
+    given: Given
+    """The options that the kit was called with."""
+    example: Any
+    """One of the `examples`."""
+    ctx: Context = field(default_factory=make_context)
+    """The context to hand to the component. The check `backends` varies its backend."""
+
     checks: ClassVar[tuple[str, ...]] = ("output", "inputs-unchanged", "global-random-state", "determinism")
+    """The names of the checks, in order. The check `save-and-load` is the method `check_save_and_load`."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _TRIALS.update({kind: cls for base in vars(cls).get("__orig_bases__", ()) for kind in get_args(base)})
 
     @classmethod
     @abstractmethod
-    def all_of(cls, component: C, given: Given) -> Sequence[Self]: ...
+    def examples(cls, component: C, given: Given) -> Iterable[tuple[str, Any]]:
+        """Yield the words that name an example in a failure, and the example: by default, the arguments."""
+
+    @abstractmethod
+    def call(self, *arguments: Any, **named: Any) -> Any:
+        """Call the component, and return its result. The `arguments` arrive by name."""
+
+    def verify(self, result: Any) -> None:
+        """Fail, through `require`, unless the result is what the contract promises."""
 
     @classmethod
     def checks_of(cls, component: C, given: Given) -> tuple[str, ...]:
+        """Return the checks that apply to this component. By default these are `checks`."""
         return cls.checks
 
-    @property
-    @abstractmethod
-    def label(self) -> str:
-        """What tells it from the component's other trials."""
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments of `call` by name, as copies, so that one call cannot spoil the next."""
+        return copy.deepcopy(dict(self.example))
 
-    @abstractmethod
-    def arguments(self, ctx: Context) -> dict[str, Any]:
-        """New ones for each call, by name and in order."""
+    def observe(self, result: Any) -> Snapshot:
+        """Return the arrays by which two results are compared."""
+        return snapshot(result, self.ctx.backend, "the result")
 
-    @abstractmethod
-    def verify(self, result: Any, ctx: Context) -> None:
-        """Raise a `Breach` unless the result is what the contract promises."""
+    def run(self) -> Any:
+        """Return the result of a new call."""
+        return self.call(**self.arguments())
 
-    def observe(self, result: Any, backend: Backend) -> Snapshot:
-        """The numbers by which two results are compared."""
-        return snapshot(result, backend, "the result")
-
-    def call(self, arguments: dict[str, Any]) -> Any:
-        # By position, as the framework calls it.
-        return getattr(self.component, self.method)(*arguments.values())
-
-    def run(self, ctx: Context) -> Any:
-        return self.call(self.arguments(ctx))
-
-    def outcome(self, backend: Backend | None = None) -> Snapshot:
-        ctx = context(backend)
-        return self.observe(self.run(ctx), ctx.backend)
+    def outcome(self) -> Snapshot:
+        """Return the arrays in the result of a new call."""
+        return self.observe(self.run())
 
     def check_output(self) -> None:
-        self.verify(self.run(context()), context())
-        for problem in self._posed_problems():
-            require_consistent(problem, reference_backend())
-
-    def _posed_problems(self) -> list[object]:
-        """The first of each type that the component hands to its solvers."""
+        """Verify the result, and the first problem of each type that the component hands to a solver."""
         posed: dict[type, object] = {}
 
-        def recording(solver: Any) -> Solver:
+        def record(solver: Any) -> Any:
             def solve(_: Solver, problem: object, *rest: Any, **named: Any) -> Any:
                 posed.setdefault(type(problem), problem)
                 return solver.solve(problem, *rest, **named)
 
-            recorder: Any = type("Recorder", (type(solver),), {"solve": solve, "__module__": __name__})
-            made: Solver = recorder(**dict(solver))
-            return made
+            return type("Recorder", (type(solver),), {"solve": solve, "__module__": __name__})(**dict(solver))
 
-        solvers = {slot: recording(one) for slot, one in self.component if isinstance(one, Solver)}
-        if solvers:
-            replace(self, component=self.component.model_copy(update=solvers)).run(context())
-        return list(posed.values())
+        self.verify(self.run())
+        if solvers := {slot: record(one) for slot, one in self.component if isinstance(one, Solver)}:
+            replace(self, component=self.component.model_copy(update=solvers)).run()
+        for problem in posed.values():
+            require_consistent(problem)
 
     def check_inputs_unchanged(self) -> None:
-        ctx = context()
-        arguments = self.arguments(ctx)
-
-        def state() -> Snapshot:
-            watched = {"self": dict(self.component), **arguments}
-            parts = (snapshot(value, ctx.backend, name) for name, value in watched.items() if name != "ctx")
-            return {path: array for part in parts for path, array in part.items()}
-
-        before = state()
-        self.observe(self.call(arguments), ctx.backend)
-        require_same(
-            before, state(), 0, f"after {self.method}", "Work on a copy: others read the same arrays"
-        )
+        """Require that a call changes neither its arguments nor the component."""
+        arguments = self.arguments()
+        with forbid_changes({"self": dict(self.component), **arguments}, self.ctx.backend, "after the call"):
+            self.observe(self.call(**arguments))
 
     def check_global_random_state(self) -> None:
+        """Require that a call leaves the global generators of Python, NumPy and torch alone."""
         # A first call imports libraries, some of which draw as they load.
         self.outcome()
-        with _unusual_global_states():
-            before = _global_states()
+        generators = _list_global_generators()
+        with ExitStack() as restoring:
+            for get_state, set_state, draw in generators.values():
+                restoring.callback(set_state, get_state())
+                # Without a draw in between, code that seeds it would leave it just as its last call did.
+                draw(1)
+            before = {name: pickle.dumps(get()) for name, (get, *_) in generators.items()}
             self.outcome()
-            moved = [name for name, state in _global_states().items() if state != before[name]]
+            moved = [name for name, (get, *_) in generators.items() if pickle.dumps(get()) != before[name]]
         require(not moved, f"it draws from or seeds the global {' and '.join(moved)}", "Draw from ctx.rng()")
 
     def check_determinism(self) -> None:
+        """Require the same result under the same seed."""
         remedy = "Draw only from ctx.rng(), and keep nothing between calls"
         require_same(self.outcome(), self.outcome(), REPEATED, "called again under the same seed", remedy)
 
+    def check_save_and_load(self) -> None:
+        """Require that the result survives a model file."""
+        result = self.run()
+        before, after = self.observe(result), self.observe(save_and_load(result))
+        remedy = "Keep all state in the dataclass's fields: nothing else is saved"
+        require_same(before, after, REORDERED, "after saving and loading", remedy)
+
     def check_backends(self) -> None:
-        expected = self.outcome()
-        for backend in other_backends():
-            with running_on(backend) as ctx:
-                result = self.run(ctx)
-                self.verify(result, ctx)
-                self.require_alike(expected, self.observe(result, backend), backend)
+        """Require NumPy's result on every backend that this machine can run."""
+        # One that merely picks another counts as its pick.
+        found = [load_backend(name).suited(0) for name in installed().names(Backend.kind)]
+        others = {one.name: one for one in found if not one.absence() and one.name != self.ctx.backend.name}
+        reference, remedy = self.run(), "Compute with backend.xp, and cross over with to_numpy and asarray"
+        expected = self.observe(reference)
+        for name, backend in others.items():
+            with forbid_errors(f"on the backend {name!r} it", remedy):
+                replace(self, ctx=replace(self.ctx, backend=backend))._match_numpy(reference, expected)
 
-    def require_alike(self, expected: Snapshot, found: Snapshot, backend: Backend) -> None:
-        require_same(
-            expected,
-            found,
-            self.given.tolerance,
-            f"on the backend {backend.name!r}",
-            "Compute the same on every backend, in the inputs' precision and with draws from ctx.rng()",
-        )
+    def _match_numpy(self, reference: Any, expected: Snapshot) -> None:
+        """Require that a call on this backend gives what NumPy's `reference` gave."""
+        self.verify(result := self.run())
+        self._require_alike(expected, self.observe(result), self.given.tolerance)
+
+    def _require_alike(self, expected: Snapshot, found: Snapshot, tolerance: float) -> None:
+        remedy = "Compute the same on every backend, in the inputs' precision and with draws from ctx.rng()"
+        require_same(expected, found, tolerance, f"on the backend {self.ctx.backend.name!r}", remedy)
 
 
-@dataclass(frozen=True)
 class RowTrial(Trial[C]):
-    """A call on rows and their targets."""
+    """A trial whose examples are rows and targets: the caller's, or the kit's own for each task."""
 
-    case: Case
+    example: Case
 
     checks = (*Trial.checks, "held-out")
 
     @classmethod
-    def all_of(cls, component: C, given: Given) -> Sequence[Self]:
-        return [cls(component, given, case) for case in cases(component, given)]
+    def examples(cls, component: C, given: Given) -> Iterable[tuple[str, Case]]:
+        return make_cases(component, given).items()
 
-    @property
-    def label(self) -> str:
-        return self.case.label
+    def arguments(self) -> dict[str, Any]:
+        """Return copies of the training rows as `x`, and of their targets as `y`."""
+        return dict(zip("xy", self.example.copy_training(self.ctx.backend), strict=True))
 
-    def holding_out(self, held_out: HeldOut) -> Self:
-        return replace(self, case=replace(self.case, held_out=held_out, holds_out=True))
+    def vary(self, **changes: Any) -> Self:
+        """Return this trial with some fields of its example changed."""
+        return replace(self, example=replace(self.example, **changes))
 
     def check_held_out(self) -> None:
+        """Require that nothing is fitted on the validation rows."""
+        # They arrive whenever any other part of the spec asks for them.
+        trial, case = self.vary(holds_out=True), self.example
         if any(part.needs_held_out() for _, part in self.component.walk()):
-            self.require_only_validation()
+            trial._require_only_validation()
             return
-        # Held-out rows arrive whenever any other part of the spec asks for them.
-        case, some = self.case, np.arange(len(self.case.held_out.y) + 1) % len(self.case.y)
-        require_same(
-            self.holding_out(case.held_out).outcome(),
-            self.holding_out(HeldOut(case.x.take(some), contradicted(case.y.take(some)))).outcome(),
-            REPEATED,
-            "with other rows in y.held_out",
-            "Fit nothing on them. To choose among candidates by them, make needs_held_out() true",
-        )
+        some = np.arange(len(case.held_out.y) + 1) % len(case.y)
+        misled = trial.vary(held_out=HeldOut(case.x.take(some), case.lie.take(some)))
+        remedy = "Fit nothing on them. To choose among candidates by them, make needs_held_out() true"
+        require_same(trial.outcome(), misled.outcome(), REPEATED, "with other rows in y.held_out", remedy)
 
-    def require_only_validation(self) -> None:
-        """A choice among candidates stands when the held-out rows move by a hair. An estimate moves too."""
-        held_out = self.case.held_out
-        x = Views({name: _nudged(view) for name, view in held_out.x.items()})
-        y = replace(held_out.y, weight=held_out.y.weight * (1 + 1e-6))
-        if y.labels is None:
-            y = replace(y, values=y.values * (1 + 1e-6) + 1e-6)
-        require_same(
-            self.holding_out(held_out).outcome(),
-            self.holding_out(HeldOut(x, y)).outcome(),
-            1e-10,
-            "with the held-out rows moved by a millionth",
-            "Use y.held_out only to choose among candidates that were fitted without it",
-        )
+    def _require_only_validation(self) -> None:
+        """Move the held-out rows by a hair. A choice among candidates stands, and an estimate moves too."""
+        x, y = self.example.held_out.x, self.example.held_out.y
+        y = replace(y, values=y.values * (1 + 1e-6) + 1e-6, weight=y.weight * (1 + 1e-6))
+        moved = self.vary(held_out=HeldOut(Views({name: _nudge(view) for name, view in x.items()}), y))
+        remedy = "Use y.held_out only to choose among candidates that were fitted without it"
+        require_same(self.outcome(), moved.outcome(), 1e-10, "with those rows moved by a millionth", remedy)
 
 
-def _nudged(view: View) -> View:
+def _nudge(view: View) -> View:
     if isinstance(view, DenseTable | Proximity):
         return replace(view, values=view.values * (1 + 1e-6) + 1e-6)
     return view
 
 
-def _global_states() -> dict[str, bytes]:
-    states = {"random": random.getstate(), "numpy.random": np.random.get_state()}  # noqa: NPY002
+def _list_global_generators() -> dict[str, tuple[Any, Any, Any]]:
+    """Return, by name, the functions that get a generator's state, set it, and draw some numbers."""
+    found: dict[str, tuple[Any, Any, Any]] = {
+        "random": (random.getstate, random.setstate, random.randbytes),
+        "numpy.random": (np.random.get_state, np.random.set_state, np.random.rand),
+    }
     if torch := sys.modules.get("torch"):
-        states["torch.random"] = torch.get_rng_state().numpy()
-    return {name: pickle.dumps(state) for name, state in states.items()}
-
-
-@contextmanager
-def _unusual_global_states() -> Iterator[None]:
-    """Without a draw in between, code that seeds them would leave them just as its last call did."""
-    states, torch = (random.getstate(), np.random.get_state()), sys.modules.get("torch")  # noqa: NPY002
-    torch_state = torch.get_rng_state() if torch else None
-    random.random()
-    np.random.random()  # noqa: NPY002
-    if torch:
-        torch.rand(1)
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
-        if torch:
-            torch.set_rng_state(torch_state)
+        # A tensor's pickle holds its address, and a list's only its values.
+        set_state = lambda state: torch.set_rng_state(torch.ByteTensor(state))  # noqa: E731
+        found["torch.random"] = lambda: torch.get_rng_state().tolist(), set_state, torch.rand
+    return found

@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from spanfuse.api import Floats, Reweighter, Target, log_probabilities
+from spanfuse.api import Floats, Target, log_probabilities
+from spanfuse_plugins.ahse.kinds import Reweighter
 
 _LEAST_ERROR = 1e-10
 

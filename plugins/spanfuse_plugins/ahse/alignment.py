@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveFloat, field_validator
 
-from spanfuse.api import Aligner, Array, Context, Design, Floats, Loss, Penalty, Solver, slot
+from spanfuse.api import Array, Context, Design, Floats, Loss, Penalty, Solver, slot
 from spanfuse.problems import Lasso, LinearFit
+from spanfuse_plugins.ahse.kinds import Aligner
 from spanfuse_plugins.objectives.losses import Squared
 from spanfuse_plugins.objectives.stated import StatedObjective
 

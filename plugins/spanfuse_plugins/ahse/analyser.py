@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from spanfuse.api import Encoder, Floats, Plan, Rehearsal, Schedule, slot
+from spanfuse.api import Encoder, Floats, slot
+from spanfuse_plugins.ahse.kinds import Plan, Rehearsal, Schedule
 from spanfuse_plugins.ahse.schedules import Cosine, Decay, Exponential, LinearDecay
 
 _FAMILIES = {"dense": "exponential", "periodic": "cosine", "uniform": "linear"}

@@ -16,16 +16,15 @@ from spanfuse.api import (
     Forms,
     Ints,
     Map,
-    PluginError,
-    Ranker,
     Section,
     Target,
     Views,
     slot,
 )
+from spanfuse_plugins.ahse.figures import PRIORITIES
+from spanfuse_plugins.ahse.kinds import Ranker
 from spanfuse_plugins.ahse.spearman import forward_order, redundancy, unit_ranks
 from spanfuse_plugins.encoders.tables import Columns, drawn_rows, pooled_name
-from spanfuse_plugins.figures import sections_for
 
 # Enough for a correlation to within about 0.02.
 _MOST_CORRELATION_ROWS = 2000
@@ -37,7 +36,7 @@ class Ranking(Columns):
     names: tuple[str, ...] = ()
 
     def sections(self) -> list[Section]:
-        return sections_for(self.report())
+        return [PRIORITIES]
 
     def report(self) -> Mapping[str, Any]:
         found = {"columns": self.columns.tolist(), "importance": self.importance.tolist()}
@@ -102,13 +101,7 @@ class FeaturePriority(Encoder):
             varying = np.union1d(varying, np.searchsorted(homes, np.setdiff1d(homes, homes[varying])))
         rows = drawn_rows(len(values), self.rows, rng)
         sample = values[np.ix_(rows, varying)]
-        importance = np.asarray(
-            self.ranker.importance(sample, y.take(rows), ctx.child("ranker")), dtype=np.float64
-        )
-        if importance.shape != varying.shape or not (np.isfinite(importance) & (importance >= 0)).all():
-            raise PluginError(
-                f"The ranker {self.ranker.name!r} must give each column one number, at least 0."
-            )
+        importance = self.ranker.call_checked(sample, y.take(rows), ctx.child("ranker"))
         ranks = unit_ranks(sample[drawn_rows(len(sample), _MOST_CORRELATION_ROWS, rng)])
         # Redundancy only ever divides importance, so the other columns need none.
         useful, overlap = np.flatnonzero(importance), np.zeros(len(varying))

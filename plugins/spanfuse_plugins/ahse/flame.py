@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.api import Floats, Ints, Pruner, Target
+from spanfuse.api import Floats, Ints, Target
+from spanfuse_plugins.ahse.kinds import Pruner
 
 
 def compatibility(outputs: Floats, code: Floats, labels: Ints) -> float:

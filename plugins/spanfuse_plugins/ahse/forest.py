@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
-from spanfuse.api import Context, Floats, Ints, Ranker, Target
+from spanfuse.api import Context, Floats, Ints, Target
+from spanfuse_plugins.ahse.kinds import Ranker
 from spanfuse_plugins.threads import in_threads
 
 # On fewer rows a tree is mostly Python, which threads do not share out.

@@ -21,11 +21,9 @@ from spanfuse.api import (
     Map,
     Pilot,
     Progress,
-    Pruner,
     Scorer,
     Spec,
     SpecError,
-    Stopper,
     Target,
     ViewRefusedError,
     Views,
@@ -36,6 +34,7 @@ from spanfuse.api import (
     spread,
 )
 from spanfuse_plugins.ahse.flame import compatibility
+from spanfuse_plugins.ahse.kinds import Pruner, Stopper
 from spanfuse_plugins.ahse.subspaces import fused_subspaces, global_scores
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat
 
-from spanfuse.api import Floats, Stopper, Target
+from spanfuse.api import Floats, Target
+from spanfuse_plugins.ahse.kinds import Stopper
 
 
 class Plateau(Stopper):

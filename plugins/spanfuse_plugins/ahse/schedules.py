@@ -6,7 +6,8 @@ from typing import ClassVar
 
 from pydantic import Field, PositiveFloat
 
-from spanfuse.api import Floats, Plan, Rehearsal, Schedule
+from spanfuse.api import Floats
+from spanfuse_plugins.ahse.kinds import Plan, Rehearsal, Schedule
 
 
 class Decay(Schedule):

@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.api import (
-    Aligner,
     Context,
     Encoded,
     Encoder,
@@ -17,18 +16,15 @@ from spanfuse.api import (
     Floats,
     HeldOut,
     Map,
-    Reweighter,
-    Schedule,
     Scorer,
     Solution,
-    Stopper,
     Target,
     Views,
     in_batches,
     slot,
 )
 from spanfuse.problems import Block, Coefficients, Ridge
-from spanfuse_plugins.ahse.rounds import planned, reweighted
+from spanfuse_plugins.ahse.kinds import Aligner, Reweighter, Schedule, Stopper
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import Columns, centred, drawn_rows, spaced_rows
 from spanfuse_plugins.heads.blend import Blend
@@ -103,7 +99,7 @@ class Series(RidgeReadout):
         table = Encoded(x, y)
         importance = x.table(ctx.backend).facts.get("importance")
         rehearse = partial(self.rehearsed, table, ctx.child("rehearsal")) if y.held_out else None
-        plan = planned(self.schedule, x.shape[1], self.rounds, importance, rehearse)
+        plan = self.schedule.call_checked(x.shape[1], self.rounds, importance, rehearse)
         growth = best = Growth()
         weight, state = y.weight, None
         losses: list[float] = []
@@ -120,7 +116,7 @@ class Series(RidgeReadout):
                 if at == len(plan.widths) or (self.stop and losses and self.stop.is_done(losses)):
                     break
                 if self.reweight is not None:
-                    weight, state = reweighted(self.reweight, training(), y, state)
+                    weight, state = self.reweight.call_checked(training(), y, state)
         return self._scorer(best, {**plan.findings, "losses": losses}, ctx)
 
     def _grown(self, growth: Growth, table: Encoded, width: int, weight: Floats, ctx: Context) -> Growth:

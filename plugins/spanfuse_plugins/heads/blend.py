@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spanfuse.api import Array, Backend, Bound, Floats, Scorer, Section, Views, spectral_norm
-from spanfuse_plugins.figures import sections_for
+from spanfuse_plugins.ahse.figures import list_round_sections
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Blend(Scorer):
         return self.width
 
     def sections(self) -> list[Section]:
-        return sections_for(self.findings)
+        return list_round_sections(self.findings)
 
     def report(self) -> Mapping[str, Any]:
         return self.findings

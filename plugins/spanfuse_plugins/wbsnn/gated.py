@@ -12,6 +12,7 @@ from spanfuse_plugins.figures import sections_for
 from spanfuse_plugins.heads.neural.base import Scaling, on_device
 from spanfuse_plugins.heads.neural.network import layer, trunk
 from spanfuse_plugins.wbsnn.dictionary import Dictionary, contracted
+from spanfuse_plugins.wbsnn.figures import ANCHORS
 
 # Few enough rows at once that their gates and orbits stay in the processor's cache.
 _CHUNK_VALUES = 250_000
@@ -72,7 +73,7 @@ class GatedOrbits(Scorer):
         return {name: self.subsets[subset] for name, (subset, _) in self._places().items()}
 
     def sections(self) -> list[Section]:
-        return sections_for(self.findings)
+        return [ANCHORS, *sections_for(self.findings)]
 
     def report(self) -> Mapping[str, Any]:
         return self.findings

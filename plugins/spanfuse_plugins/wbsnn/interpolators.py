@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from spanfuse.api import Floats, Interpolator
+from spanfuse.api import Floats
+from spanfuse_plugins.wbsnn.kinds import Interpolator
 
 
 class RankOne(Interpolator):

@@ -8,23 +8,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from spanfuse.api import (
-    Component,
-    Context,
-    Floats,
-    Interpolator,
-    Ints,
-    PluginError,
-    Sampler,
-    Shift,
-    SpecError,
-    Target,
-    Views,
-    require_memory,
-    slot,
-)
+from spanfuse.api import Component, Context, Floats, Ints, SpecError, Target, Views, require_memory, slot
 from spanfuse_plugins.wbsnn.dictionary import Dictionary
 from spanfuse_plugins.wbsnn.discovery import aims_of, descended, mismatch, partition
+from spanfuse_plugins.wbsnn.kinds import Interpolator, Sampler, Shift
 from spanfuse_plugins.wbsnn.powers import Powers
 
 ADVICE = "Put `pca` before it, or lower `subsets` or `shift.depths`."
@@ -75,7 +62,8 @@ class OrbitPhases(Component):
     ) -> Discovery:
         """With `own_depths`, a subset has terms only at the depths of its anchors."""
         most, clock = self.most_subsets(y), [time.perf_counter()]
-        sample, aims = self._sample(rows, y, most, ctx.child("anchors")), aims_of(y)
+        size = max(most, min(math.ceil(self.budget * len(y)), _MOST_DISCOVERY_ROWS))
+        sample, aims = self.anchors.call_checked(rows, y, size, ctx.child("anchors")), aims_of(y)
         log_weights = self._log_weights(powers, rows[sample], aims[sample], ctx.child("weights"))
         delta, _, depths = mismatch(powers, log_weights, rows[sample], aims[sample])
         gains = (
@@ -90,7 +78,7 @@ class OrbitPhases(Component):
         clock.append(time.perf_counter())
 
         targets = targets[sample]
-        maps = np.array([self._map(points[own], targets[own]) for own in subsets])
+        maps = np.array([self.interpolator.call_checked(points[own], targets[own]) for own in subsets])
         is_used = np.ones((len(subsets), len(gains)), dtype=bool)
         if own_depths:
             is_used = np.array([np.isin(np.arange(len(gains)), depths[own]) for own in subsets])
@@ -132,19 +120,7 @@ class OrbitPhases(Component):
                 "for each of its "
                 f"{x.shape[1]} columns" + (", and one for the constant." if self.shift.intercept else ".")
             )
-        successors = np.asarray(self.shift.successors(width))
-        if successors.shape != (width,) or not _are_positions(successors, -1, width):
-            raise PluginError(
-                f"The shift {self.shift.name!r} must give {width} integers from -1 to {width - 1}."
-            )
-        return Powers.of(successors, n_depths)
-
-    def _sample(self, rows: Floats, y: Target, n_subsets: int, ctx: Context) -> Ints:
-        size = max(n_subsets, min(math.ceil(self.budget * len(y)), _MOST_DISCOVERY_ROWS))
-        sample = np.asarray(self.anchors.pick(rows, y, size, ctx))
-        if sample.shape != (size,) or not _are_positions(sample, 0, len(y)):
-            raise PluginError(f"The sampler {self.anchors.name!r} must give the positions of {size} rows.")
-        return sample
+        return Powers.of(self.shift.call_checked(width), n_depths)
 
     def _log_weights(self, powers: Powers, rows: Floats, aims: Floats, ctx: Context) -> Floats:
         if self.weights != "learned":
@@ -152,17 +128,6 @@ class OrbitPhases(Component):
         # With every weight at 1 all depths would tie.
         start = 0.01 * ctx.rng().standard_normal(size=(rows.shape[1],))
         return descended(powers, start, rows, aims, self.weight_steps, self.weight_rate)
-
-    def _map(self, points: Floats, targets: Floats) -> Floats:
-        shape = points.shape[1], targets.shape[1]
-        matrix = (
-            np.asarray(self.interpolator.interpolate(points, targets)) if len(points) else np.zeros(shape)
-        )
-        if matrix.shape != shape or not np.isfinite(matrix).all():
-            raise PluginError(
-                f"The interpolator {self.interpolator.name!r} must give a finite {shape} matrix."
-            )
-        return matrix
 
 
 def _raw_gains(powers: Powers, log_weights: Floats) -> Floats:
@@ -172,10 +137,6 @@ def _raw_gains(powers: Powers, log_weights: Floats) -> Floats:
             "The products of the shift's weights pass 1e15. Lower `shift.depths`, or set `rescale`."
         )
     return np.where(log_gains > np.log(1e-20), np.exp(log_gains), 0.0)
-
-
-def _are_positions(values: Any, low: int, end: int) -> bool:
-    return bool(values.dtype.kind == "i" and values.min() >= low and values.max() < end)
 
 
 def _scaled(dictionary: Dictionary, rows: Floats) -> Dictionary:

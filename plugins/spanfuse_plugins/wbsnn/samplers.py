@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from spanfuse.api import Context, Floats, Ints, Sampler, Target
+from spanfuse.api import Context, Floats, Ints, Target
+from spanfuse_plugins.wbsnn.kinds import Sampler
 
 _QUANTILES = 10
 

@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
-from spanfuse.api import Ints, Shift
+from spanfuse.api import Ints
+from spanfuse_plugins.wbsnn.kinds import Shift
 
 
 class Cyclic(Shift):

@@ -181,6 +181,15 @@ def test_a_kind_that_a_plugin_adds_extends_what_is_installed(install_plugin, tmp
         write_plugin("lime", "flavor", tmp_path)
 
 
+def test_a_kind_that_a_plugin_adds_brings_its_templates_in_a_folder_beside_it(install_plugin, tmp_path):
+    install_plugin("flavours", FLAVOURS)
+    (folder := tmp_path / "site/templates/flavour").mkdir(parents=True)
+    (folder / "component.py.tmpl").write_text("class $cls(Flavour): ...")
+    write_plugin("lemon", "flavour", tmp_path)
+    assert (tmp_path / "lemon/src/lemon/component.py").read_text() == "class LemonFlavour(Flavour): ..."
+    assert '"flavours"' in (tmp_path / "lemon/pyproject.toml").read_text()
+
+
 @pytest.mark.slow
 def test_a_package_of_an_added_kind_is_typed_and_passes_its_tests(install_plugin, tmp_path, mypy_cache):
     install_plugin("flavours", FLAVOURS)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
 from unittest import SkipTest
@@ -194,6 +195,43 @@ def test_a_kind_that_a_plugin_adds_gets_the_checks_of_its_settings():
     check_component(Flavour)
 
 
+KIND = '''
+from spanfuse.api import Component
+
+class Rounder(Component):
+    """Rounds down."""
+    kind = "rounder"
+    name = "down"
+
+    def round(self, value):
+        return int(value)
+'''
+TRIAL = """
+from spanfuse.testing import Trial, require
+from rounders.kinds import Rounder
+
+class RounderTrial(Trial[Rounder]):
+    @classmethod
+    def examples(cls, component, given):
+        return [(f"on {value}", {"value": value}) for value in (1.2, 1.9)]
+
+    def call(self, value):
+        return self.component.round(value)
+
+    def verify(self, result):
+        require(abs(result - self.example["value"]) <= 0.5, f"it gives {result}", "Take the nearest")
+"""
+
+
+def test_a_kind_that_a_plugin_adds_brings_its_trial_in_a_module_beside_it(tmp_path, monkeypatch):
+    (tmp_path / "rounders").mkdir()
+    for module, source in {"__init__": "", "kinds": KIND, "trials": TRIAL}.items():
+        (tmp_path / "rounders" / f"{module}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(AssertionError, match=r"rounder 'down' fails the check 'output' on 1\.9: it gives 1"):
+        check_component(import_module("rounders.kinds").Rounder)
+
+
 @pytest.mark.slow
 def test_the_kit_runs_without_pytest_on_a_class_whose_source_is_gone():
     script = '''
@@ -201,7 +239,7 @@ import sys
 sys.modules["pytest"] = None
 from typing import ClassVar
 import numpy as np
-from spanfuse.api import Shift
+from spanfuse_plugins.wbsnn import Shift
 from spanfuse.testing import check_component
 
 class Stay(Shift):

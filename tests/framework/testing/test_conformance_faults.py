@@ -21,7 +21,6 @@ from spanfuse.api import (
     HeldOut,
     KernelMap,
     Map,
-    Plan,
     Scorer,
     Solution,
     Solver,
@@ -31,6 +30,7 @@ from spanfuse.api import (
 )
 from spanfuse.problems import Lasso, MarginDual, Trained, Training
 from spanfuse.testing import check_component
+from spanfuse_plugins.ahse import Plan
 
 
 def fails(subject, check, cause, **options):
@@ -785,7 +785,7 @@ SMALL = {
     "schedule list": (
         spoiled("schedule fixed", "plan", lambda plan, *_: plan.widths),
         "output",
-        "instance of Plan",
+        "must return a Plan",
     ),
     "schedule zero": (
         variant("schedule fixed", plan=lambda self, n, *_: Plan([n // 2])),
@@ -806,7 +806,7 @@ SMALL = {
     "reweighter pair": (
         spoiled("reweighter adaboost", "update", lambda pair, *_: pair[0]),
         "output",
-        "not a pair",
+        "must return a pair",
     ),
     "reweighter zero": (
         variant(
@@ -814,7 +814,7 @@ SMALL = {
             update=lambda self, scores, y, _: (np.abs(scores - y.values).sum(axis=1), None),
         ),
         "output",
-        "a weight is 0",
+        "weight above 0",
     ),
     "stopper array": (
         variant("stopper plateau", loss=lambda self, y, training, _: training()[:1, 0]),
@@ -838,12 +838,12 @@ SMALL = {
     "sampler twice": (
         variant("sampler uniform", pick=lambda self, rows, y, size, ctx: ctx.rng().choice(len(y), size)),
         "output",
-        "twice",
+        "different rows",
     ),
     "sampler outside": (
         spoiled("sampler uniform", "pick", lambda picked, *_: picked + 1),
         "output",
-        "not there",
+        "the positions of",
     ),
     "interpolator": (
         spoiled("interpolator ridge", "interpolate", lambda matrix, *_: -matrix),

@@ -1,7 +1,5 @@
 """SEED and its parts."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -10,10 +8,10 @@ from sklearn import linear_model
 
 from samples import component, digits, target
 from spanfuse import Classifier
-from spanfuse.api import Plan, PluginError, Target
+from spanfuse.api import PluginError, Target
 from spanfuse.tasks.registry import REGRESSION
+from spanfuse_plugins.ahse import Plan, Reweighter, Schedule
 from spanfuse_plugins.ahse.analyser import hierarchy_measures, hierarchy_type
-from spanfuse_plugins.ahse.rounds import planned, reweighted
 
 X, NEW, Y, TRUTH = digits()
 SMALL = {"calibrate": False, "head.nodes.width": 60, "head.start.width": 8, "head.start.windows": 2}
@@ -120,18 +118,22 @@ def test_every_part_changes_the_model_and_each_variant_learns():
     assert len({model.decision_function(NEW[:1])[0, 0].round(6) for model in models}) == len(variants)
 
 
+def mine(kind, **methods):
+    return type("Mine", (kind,), {"name": "mine", "__module__": __name__, **methods})()
+
+
 @pytest.mark.parametrize(
     "plan", [[9, 3], Plan([9, 0]), Plan([9.0, 4.5]), Plan([9, 8, 7, 6]), Plan([]), Plan([10])]
 )
 def test_a_schedule_that_breaks_its_contract_is_named(plan):
     with pytest.raises(PluginError, match=r"schedule 'mine' (must return a Plan|.*1 to 3 widths)"):
-        planned(SimpleNamespace(name="mine", plan=lambda *_: plan), 9, 3, None, None)
+        mine(Schedule, plan=lambda *_: plan).call_checked(9, 3, None, None)
 
 
 @pytest.mark.parametrize("update", [np.ones(4), (np.zeros(4), None), (np.ones(3), 0), ([1, 1, np.nan, 1], 0)])
 def test_a_reweighter_that_breaks_its_contract_is_named(update):
     with pytest.raises(PluginError, match="reweighter 'mine' must return a pair"):
-        reweighted(SimpleNamespace(name="mine", update=lambda *_: update), None, target(np.arange(4)), None)
+        mine(Reweighter, update=lambda *_: update).call_checked(None, target(np.arange(4)), None)
 
 
 def test_the_report_names_the_best_columns():

@@ -206,6 +206,7 @@ def test_a_plugin_that_breaks_its_contract_is_named(install_plugin, setting):
     source = """
         from typing import ClassVar
         from spanfuse import api
+        from spanfuse_plugins import wbsnn
 
         class Wrong:
             name: ClassVar[str] = "wrong"
@@ -215,7 +216,7 @@ def test_a_plugin_that_breaks_its_contract_is_named(install_plugin, setting):
 
         @api.hookimpl
         def spanfuse_components():
-            kinds = api.Shift, api.Sampler, api.Interpolator
+            kinds = wbsnn.Shift, wbsnn.Sampler, wbsnn.Interpolator
             return [type("Part", (Wrong, kind), {"__module__": __name__}) for kind in kinds]
     """
     install_plugin("wrong", source)

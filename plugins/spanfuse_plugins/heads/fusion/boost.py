@@ -17,9 +17,6 @@ from spanfuse.api import (
     Handover,
     Head,
     Map,
-    Plan,
-    Reweighter,
-    Schedule,
     Scorer,
     Spec,
     Target,
@@ -27,7 +24,7 @@ from spanfuse.api import (
     in_batches,
     slot,
 )
-from spanfuse_plugins.ahse.rounds import planned, reweighted
+from spanfuse_plugins.ahse import Plan, Reweighter, Schedule
 from spanfuse_plugins.ahse.series import Series
 from spanfuse_plugins.encoders.pick import Picked
 from spanfuse_plugins.encoders.tables import Columns
@@ -96,7 +93,7 @@ class Boost(Head):
                 else None
             )
             importance = own.x[:1].table(backend).facts.get("importance")
-            plan = planned(self.schedule, own.x.shape[1], self.rounds, importance, rehearse)
+            plan = self.schedule.call_checked(own.x.shape[1], self.rounds, importance, rehearse)
         members, parts, trust, weight, state = {}, {}, {}, y.weight, None
         for at, width in enumerate(plan.widths, 1):
             name = f"round {at}"
@@ -113,7 +110,7 @@ class Boost(Head):
                 unseen = in_batches(opinion.scores, held_out.x, backend)
                 trust[name] = 1 / max(y.task.validation_loss(unseen, held_out.y), 1e-300)
             if self.reweight is not None and at < len(plan.widths):
-                weight, state = reweighted(self.reweight, opinion.of(members[name].scores, np), y, state)
+                weight, state = self.reweight.call_checked(opinion.of(members[name].scores, np), y, state)
         shares = {name: value / sum(trust.values()) for name, value in trust.items()}
         findings = {**plan.findings, "widths": plan.widths, **reports(members), "member_weights": shares}
         return Blend(parts, mixers(shares, y), findings, plan.widths[-1] or None)

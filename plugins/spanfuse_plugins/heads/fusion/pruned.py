@@ -13,13 +13,13 @@ from spanfuse.api import (
     Floats,
     Head,
     HeadTrials,
-    Pruner,
     Scorer,
     Spec,
     Target,
     Views,
     slot,
 )
+from spanfuse_plugins.ahse import Pruner
 from spanfuse_plugins.heads.blend import Blend
 
 _FOLDS = 3
