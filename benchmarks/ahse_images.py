@@ -4,8 +4,9 @@ import time
 
 from sklearn.svm import SVC
 
-from common import in_own_process, print_table, start, uncalibrated, verdict
+from common import in_own_process, print_table, start_parts, uncalibrated, verdict
 from images import NAMES, load_images
+from parts import PARTS
 
 PEER = "SVC(C=10)"
 GOALS = {"ahse": (98.7, 89.5), "ahse-image": (99.1, 92.3)}
@@ -21,8 +22,9 @@ def measured(folder, name, spec):
 
 
 def main():
-    folder = start(__doc__)
-    for at, name in enumerate(NAMES):
+    folder, chosen = start_parts(__doc__, PARTS["ahse_images"])
+    for name in chosen:
+        at = NAMES.index(name)
         runs = {spec: in_own_process(measured, folder, name, spec) for spec in (PEER, *GOALS)}
         rows = []
         for spec, ((accuracy, seconds), peak) in runs.items():

@@ -1,15 +1,15 @@
 """The unchanged `auto` spec beside what users would pick instead, and how often each of its members wins."""
 
-import warnings
 from collections import defaultdict
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.metrics import accuracy_score, r2_score
 
+import auto_realmlp
 from auto_cases import cases
-from auto_rivals import RIVALS, easy_mkl, real_mlp
+from auto_rivals import RIVALS, easy_mkl, split_scores
 from common import print_table, start, verdict
 from spanfuse import Classifier, Regressor
 
@@ -33,20 +33,22 @@ def auto_runs(case):
 def rival_score(name, predict, case):
     if name == "EasyMKL" and not (case.has_views and len(case.x.forms) > 1):
         return np.nan
-    metric = r2_score if case.is_regression else accuracy_score
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        return np.mean([metric(case.y[test], predict(case, train, test)) for train, test in case.splits])
+    return np.mean(split_scores(predict, case, case.splits))
 
 
-def installed_rivals():
+def rival_scorers():
+    """By each rival's name, the function that gives its mean score on a case."""
     rivals = dict(RIVALS)
-    for name, package, predict in (("EasyMKL", "MKLpy", easy_mkl), ("RealMLP", "pytabkit", real_mlp)):
-        if find_spec(package):
-            rivals[name] = predict
-        else:
-            print(f"{name} is left out: pip install {package}\n")
-    return rivals
+    if find_spec("MKLpy"):
+        rivals["EasyMKL"] = easy_mkl
+    else:
+        print("EasyMKL is left out: pip install MKLpy\n")
+    scorers = {name: partial(rival_score, name, predict) for name, predict in rivals.items()}
+    if any(auto_realmlp.SCORES.glob("*.json")):
+        scorers["RealMLP"] = auto_realmlp.kept_score
+    else:
+        print("RealMLP is left out: run auto_realmlp first\n")
+    return scorers
 
 
 def print_scores(names, scores):
@@ -89,10 +91,10 @@ def print_members(boards):
 
 def main():
     folder, scores, boards = start(__doc__), {}, []
-    rivals = installed_rivals()
+    rivals = rival_scorers()
     for case in cases(folder):
         score, own = auto_runs(case)
-        scores[case.name, case.kind] = [score, *(rival_score(*rival, case) for rival in rivals.items())]
+        scores[case.name, case.kind] = [score, *(scorer(case) for scorer in rivals.values())]
         boards += own
     print_scores(["auto", *rivals], scores)
     print_goals(scores)

@@ -1,7 +1,10 @@
 """What users would pick instead of `auto`. Each takes a case and one split, and predicts its test rows."""
 
+import warnings
+
 import numpy as np
 from sklearn import ensemble
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
@@ -88,6 +91,14 @@ def real_mlp(case, train, test):
     return on_columns(pytabkit, "RealMLP_TD_Classifier", "RealMLP_TD_Regressor", device="cpu")(
         case, train, test
     )
+
+
+def split_scores(predict, case, splits):
+    """A rival's accuracy, or R2, on each of the splits."""
+    metric = r2_score if case.is_regression else accuracy_score
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        return [metric(case.y[test], predict(case, train, test)) for train, test in splits]
 
 
 RIVALS = {

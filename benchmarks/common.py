@@ -23,13 +23,25 @@ from spanfuse import Classifier, Similarity, Views
 
 def start(description, needs_data=True):
     """Print the machine's facts, and return the data folder."""
+    return _parse_arguments(description, needs_data, ()).data
+
+
+def start_parts(description, parts):
+    """Print the machine's facts, and return the data folder and the parts to run."""
+    given = _parse_arguments(description, True, parts)
+    return given.data, given.part or parts
+
+
+def _parse_arguments(description, needs_data, parts):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, nargs=None if needs_data else "?", help="see docs/benchmarks.md")
-    folder = parser.parse_args().data
-    if needs_data and not folder.is_dir():
-        parser.error(f"there is no folder {folder}")
+    parser.add_argument("data", type=Path, nargs=None if needs_data else "?", help="see benchmarks/README.md")
+    if parts:
+        parser.add_argument("--part", action="append", choices=parts, help="run only this; may be repeated")
+    given = parser.parse_args()
+    if needs_data and not given.data.is_dir():
+        parser.error(f"there is no folder {given.data}")
     print(machine(), end="\n\n")
-    return folder
+    return given
 
 
 def machine():

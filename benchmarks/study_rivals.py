@@ -53,7 +53,7 @@ def lasso(study, train, test):
 
 def late(study, train, test):
     """The mean probability of a logistic model for each view that the row has."""
-    total = 0
+    total = np.zeros((len(test), len(np.unique(study.y[train]))))
     for X in study.views.values():
         has_view = ~np.isnan(X).all(axis=1)
         seen = train[has_view[train]]

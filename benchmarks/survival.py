@@ -25,7 +25,8 @@ class SearchedCoxnet(CoxnetSurvivalAnalysis):
 
     def fit(self, X, y):
         X, net = np.asarray(X), {"l1_ratio": 0.5, "n_alphas": 10, "alpha_min_ratio": 0.05}
-        alphas, scores = CoxnetSurvivalAnalysis(**net).fit(X, y).alphas_, 0
+        alphas = CoxnetSurvivalAnalysis(**net).fit(X, y).alphas_
+        scores = np.zeros(len(alphas))
         for seen, new in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y["event"]):
             path = CoxnetSurvivalAnalysis(l1_ratio=0.5, alphas=alphas).fit(X[seen], y[seen])
             scores += np.array([harrell_c(y[new], path.predict(X[new], alpha)) for alpha in alphas])
