@@ -48,7 +48,9 @@ def test_the_python_examples_run(page, users_files, capsys, request):
     # An example may register a component.
     request.addfinalizer(installed.cache_clear)
     exec("\n".join(examples(page, "python")), {"__name__": "__main__"})
-    assert capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed
+    assert not re.search(r"\bnan\b| object at 0x|^None$", printed, re.M), "An example printed no result"
 
 
 @pytest.fixture
@@ -113,6 +115,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", prose(file), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], path
+
+
+def test_every_flag_in_the_prose_is_one_of_the_commands(run):
+    names = re.findall(r"^  ([a-z][a-z-]+)\b", run("--help").out.partition("Commands")[2], re.M)
+    helps = " ".join(run(f"{name} --help").out for name in ["", *names])
+    quoted = " ".join(
+        span for page in PAGES for span in re.findall(r"`((?:spanfuse |--)[^`]*)`", prose(ROOT / page))
+    )
+    shown, offered = (set(re.findall(r"--[a-z][a-z-]+", text)) for text in (quoted, helps))
+    assert "--target" in shown
+    assert shown - offered == set()
 
 
 def test_the_readme_lists_every_page():

@@ -36,9 +36,19 @@ def names_in(text):
 
 @pytest.mark.parametrize("function", [*filter(inspect.isroutine, PUBLIC)], ids=lambda one: one.__name__)
 def test_a_function_describes_its_parameters_and_result(function):
-    signature = inspect.signature(function)
-    assert signature.parameters.keys() - names_in(function.__doc__) == set()
-    assert signature.return_annotation is None or "Returns" in names_in(function.__doc__)
+    signature, text = inspect.signature(function), inspect.getdoc(function)
+    section = "".join(re.findall(r"^Parameters\n-+\n((?:.+\n?)+)", text, re.M))
+    listed = names_in(" ".join(re.findall(r"^[*\w][*\w, ]*", section, re.M)))
+    assert listed - signature.parameters.keys() == set(), "No longer parameters"
+    quoted = names_in(" ".join(re.findall(r"`(.+?)`", text)))
+    assert signature.parameters.keys() - listed - quoted == set(), "Neither listed nor named in backticks"
+    # A sentence will do. A section that holds only the type says no more than the annotation.
+    assert signature.return_annotation is None or re.search(r"\b([Rr]eturn|[Yy]ield)s?\b", text)
+
+
+@pytest.mark.parametrize("one", PUBLIC, ids=lambda one: one.__name__)
+def test_a_summary_has_a_subject(one):
+    assert not re.match(r"(Of|With|Those|That|From|By|In|As|It|They)\b", one.__doc__)
 
 
 @pytest.mark.parametrize("cls", [*filter(inspect.isclass, PUBLIC)], ids=lambda one: one.__name__)
