@@ -1,6 +1,7 @@
 """Readers turn a file's bytes into grids of cells, tables and arrays."""
 
 import codecs
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ class File:
     content: bytes
     """The bytes, unpacked."""
     assume: Callable[[str], None]
-    """Tells the user of a choice that the file did not settle."""
+    """Tells the user of a choice that the file did not settle, as `note` does."""
     encoding: str | None = None
     """As the user gave it."""
     separator: str | None = None
@@ -32,6 +33,10 @@ class File:
     def suffix(self) -> str:
         """The name's ending, in lower case and with its dot."""
         return PurePath(self.name).suffix.lower()
+
+    def begins_with(self, pattern: bytes | None) -> bool:
+        """Whether a regular expression matches at the start of the content, after any byte-order mark."""
+        return bool(pattern and re.match(pattern, self.content[:100_000].removeprefix(codecs.BOM_UTF8)))
 
     def skips(self, line: int) -> bool:
         """Whether the user asked to leave out the line with this number."""
@@ -105,12 +110,14 @@ class Reader(Component):
     kind: ClassVar[str] = "reader"
     suffixes: ClassVar[tuple[str, ...]] = ()
     """The endings of its files, such as ".arff"."""
+    signature: ClassVar[bytes | None] = None
+    """A regular expression for the first bytes of its files, by which it knows them under any name."""
     is_fallback: ClassVar[bool] = False
     """Whether it gets the files that no reader recognises."""
 
     def recognises(self, file: File) -> bool:
-        """Whether the file is of its format. By default, the ending decides."""
-        return file.suffix in self.suffixes
+        """Whether the file is of its format. By default, its ending or its `signature` shows that."""
+        return file.suffix in self.suffixes or file.begins_with(self.signature)
 
     @abstractmethod
     def read(self, file: File) -> Mapping[str, Any]:

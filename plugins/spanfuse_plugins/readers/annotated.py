@@ -1,30 +1,21 @@
 """AnnData and MuData. Their files are read with h5py, since anndata holds pandas back."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from spanfuse.api import Assay, DataError, File, Reader
+from spanfuse.api import Assay, DataError, File, Reader, note
 
-HDF5 = b"\x89HDF\r\n\x1a\n"
-
-
-class _Layout(NamedTuple):
-    """Where a group keeps the names of its children, and what it calls the children themselves."""
-
-    attribute: str
-    dataset: str
-    prefix: str
-
-
+# For each newer encoding: the attribute or else the dataset with its children's names, and their prefix.
 _NUMBERED = {
-    ("dataframe", "0.3.0"): _Layout("df:columns", "columns", "column"),
-    ("dict", "0.2.0"): _Layout("dict:keys", "keys", "item"),
+    ("dataframe", "0.3.0"): ("df:columns", "columns", "column"),
+    ("dict", "0.2.0"): ("dict:keys", "keys", "item"),
 }
+_ADVICE = "load the file in Python by anndata.read_h5ad(path), and pass that to `read`"
 
 
 class AnnData(Reader):
@@ -32,20 +23,15 @@ class AnnData(Reader):
 
     name: ClassVar[str] = "anndata"
     suffixes: ClassVar[tuple[str, ...]] = (".h5ad", ".h5mu")
-
-    def recognises(self, file: File) -> bool:
-        return super().recognises(file) or file.content.startswith(b"MuData (format")
+    signature: ClassVar[bytes] = rb"MuData \(format"
 
     def read(self, file: File) -> Mapping[str, Any]:
         import h5py
 
         with h5py.File(io.BytesIO(file.content)) as stored:
             if not isinstance(stored.get("obs"), h5py.Group):
-                raise DataError(
-                    "it has no group `obs`. If it is from before anndata 0.7, load it in Python by "
-                    "anndata.read_h5ad(path), and pass that to `read`"
-                )
-            return _parts(_loaded(stored, file.assume))
+                raise DataError(f"it has no group `obs`. If it is from before anndata 0.7, {_ADVICE}")
+            return _parts(_loaded(stored))
 
     def parts_of(self, data: object) -> Mapping[str, Any] | None:
         return _parts(data) if all(hasattr(data, name) for name in ("obs", "var", "obsm")) else None
@@ -70,35 +56,26 @@ def _parts(data: Any, modality: str = "") -> dict[str, Any]:
         if len(getattr(values, "shape", ())) == 2:
             names = getattr(values, "columns", [f"{name}[{at}]" for at in range(values.shape[1])])
             others[f"obsm.{name}"] = values, list(names)
-    return parts | {
-        start + key: Assay(values, samples, names, False) for key, (values, names) in others.items()
-    }
+    for key, (values, names) in others.items():
+        if values is not None:
+            parts[start + key] = Assay(values, samples, names, is_default=False)
+    return parts
 
 
-def _loaded(group: Any, assume: Callable[[str], None]) -> SimpleNamespace:
+def _loaded(group: Any) -> SimpleNamespace:
     """Load a group under the attributes of the library's own objects."""
 
-    def loaded(parent: Any, key: str) -> Any:
-        return _element(parent[key], assume) if key in parent else None
-
     def tables(key: str) -> dict[str, Any]:
-        found = {
-            name: _element(node, assume, f"{key}.{name}") for name, node in _children(group.get(key, {}))
-        }
-        return {name: table for name, table in found.items() if table is not None}
+        return {name: _element(node, f"{key}.{name}") for name, node in _children(group.get(key, {}))}
 
-    modalities = dict(_children(group.get("mod", {})))
+    modalities, raw = dict(_children(group.get("mod", {}))), group.get("raw")
     order = group["mod"].attrs.get("mod-order", list(modalities)) if modalities else ()
-    raw = group.get("raw")
-    raw_X = loaded(raw, "X") if hasattr(raw, "keys") else None
     return SimpleNamespace(
-        obs=_frame(group["obs"], assume),
-        mod={name: _loaded(modalities[name], assume) for name in order},
-        var=_frame(group["var"], assume, only_index=True) if "var" in group else pd.DataFrame(),
-        X=loaded(group, "X"),
-        raw=None
-        if raw_X is None
-        else SimpleNamespace(X=raw_X, var=_frame(raw["var"], assume, only_index=True)),
+        obs=_frame(group["obs"]) if "obs" in group else None,
+        mod={name: _loaded(modalities[name]) for name in order},
+        var=_frame(group["var"], only_index=True) if "var" in group else pd.DataFrame(),
+        X=_element(group["X"]) if "X" in group else None,
+        raw=_loaded(raw) if hasattr(raw, "keys") else None,
         layers=tables("layers"),
         obsm=tables("obsm"),
     )
@@ -110,39 +87,29 @@ def _children(group: Any) -> list[tuple[str, Any]]:
     layout = _NUMBERED.get((attributes.get("encoding-type", ""), attributes.get("encoding-version", "")))
     if layout is None:
         return [(name, group[name]) for name in attributes.get("column-order", group)]
-    names = (
-        attributes[layout.attribute] if layout.attribute in attributes else group[layout.dataset].asstr()[()]
-    )
-    return [(name, group[f"{layout.prefix}_{at}"]) for at, name in enumerate(names)]
+    attribute, dataset, prefix = layout
+    names = attributes[attribute] if attribute in attributes else group[dataset].asstr()[()]
+    return [(name, group[f"{prefix}_{at}"]) for at, name in enumerate(names)]
 
 
-def _frame(group: Any, assume: Callable[[str], None], only_index: bool = False) -> pd.DataFrame:
+def _frame(group: Any, only_index: bool = False) -> pd.DataFrame:
     if not {"_index", "df:shape"}.intersection(group.attrs):
-        raise DataError(
-            f"{group.name} is stored in a way that is not known here. Load the file in Python by "
-            "anndata.read_h5ad(path), and pass that to `read`"
-        )
+        raise DataError(f"{group.name} is stored in a way that is not known here, so {_ADVICE}")
     children = _children(group)
     if "_index" in group.attrs:
-        index = _element(group[group.attrs["_index"]], assume)
+        index = _element(group[group.attrs["_index"]])
     elif "df:index" in group.attrs:
-        index = _element(children.pop(group.attrs["df:index"])[1], assume)
+        index = _element(children.pop(group.attrs["df:index"])[1])
     else:
         index = range(group.attrs["df:shape"][0])
-    found = (
-        []
-        if only_index
-        else [(name, _element(node, assume, f"the column {name!r}")) for name, node in children]
-    )
-    # `unnested` makes columns of rows that are lists.
-    columns = [
-        (name, list(values) if values.ndim > 1 else values) for name, values in found if values is not None
-    ]
+    loaded = ((name, _element(node, f"the column {name!r}")) for name, node in children if not only_index)
+    # The framework makes columns of rows that are lists.
+    columns = [(name, list(one) if one.ndim > 1 else one) for name, one in loaded if one is not None]
     frame = pd.DataFrame(dict(enumerate(values for _, values in columns)), index=index)
     return frame.set_axis([name for name, _ in columns], axis=1)
 
 
-def _element(node: Any, assume: Callable[[str], None], title: str = "") -> Any:
+def _element(node: Any, title: str = "") -> Any:
     """Load an element by the on-disk format that anndata specifies, or return None if it holds no table."""
     import h5py
     from scipy import sparse
@@ -152,9 +119,7 @@ def _element(node: Any, assume: Callable[[str], None], title: str = "") -> Any:
         return None
     if "categories" in node.attrs:
         levels = node.file[node.attrs["categories"]]
-        return pd.Categorical.from_codes(
-            node[()], _element(levels, assume), bool(levels.attrs.get("ordered"))
-        )
+        return pd.Categorical.from_codes(node[()], _element(levels), bool(levels.attrs.get("ordered")))
     if isinstance(node, h5py.Dataset) and node.dtype.kind != "c":
         return node.asstr()[()] if h5py.check_string_dtype(node.dtype) else node[()]
     if kind in ("csr_matrix", "csc_matrix"):
@@ -163,11 +128,11 @@ def _element(node: Any, assume: Callable[[str], None], title: str = "") -> Any:
         matrix.check_format()  # SciPy would follow a damaged index out of bounds
         return matrix
     if kind == "categorical":
-        levels = _element(node["categories"], assume)
+        levels = _element(node["categories"])
         return pd.Categorical.from_codes(node["codes"][()], levels, bool(node.attrs.get("ordered")))
     if kind.startswith("nullable"):
-        return np.where(node["mask"][()], np.array(None), _element(node["values"], assume))
+        return np.where(node["mask"][()], np.array(None), _element(node["values"]))
     if kind == "dataframe" and {"_index", "df:shape"}.intersection(node.attrs):
-        return _frame(node, assume)
-    assume(f"{title or node.name} is left out, since its kind {kind!r} is not read")
+        return _frame(node)
+    note(f"{title or node.name} is left out, since its kind {kind!r} is not read")
     return None

@@ -18,9 +18,7 @@ class Arff(Reader):
 
     name: ClassVar[str] = "arff"
     suffixes: ClassVar[tuple[str, ...]] = (".arff",)
-
-    def recognises(self, file: File) -> bool:
-        return super().recognises(file) or bool(re.search(rb"(?im)^\s*@relation\s", file.content[:20_000]))
+    signature: ClassVar[bytes] = rb"(?i)(.*\n)*[ \t]*@relation\s"
 
     def read(self, file: File) -> Mapping[str, Any]:
         names, zeros, rows = [], list[Any](), []  # what a sparse row leaves out is 0, or the first category

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -10,11 +9,8 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from spanfuse.api import Assay, File, Reader
-from spanfuse_plugins.readers.annotated import HDF5
 from spanfuse_plugins.readers.delimited import Delimited
 from spanfuse_plugins.readers.extra import library
-
-_CLASSIC = re.compile(rb"(#.*\n)*#OTU ?ID\t")
 
 
 class Biom(Reader):
@@ -22,15 +18,16 @@ class Biom(Reader):
 
     name: ClassVar[str] = "biom"
     suffixes: ClassVar[tuple[str, ...]] = (".biom",)
+    signature: ClassVar[bytes] = rb"(#.*\n)*#OTU ?ID\t"
 
     def recognises(self, file: File) -> bool:
         is_json = file.content.startswith(b"{") and b"Biological Observation Matrix" in file.content
-        return super().recognises(file) or is_json or bool(_CLASSIC.match(file.content[:20_000]))
+        return super().recognises(file) or is_json
 
     def read(self, file: File) -> Mapping[str, Any]:
         import h5py
 
-        if file.content.startswith(HDF5):
+        if file.content.startswith(b"\x89HDF"):
             with h5py.File(io.BytesIO(file.content)) as stored:
                 table = library("biom", "BIOM").Table.from_hdf5(stored)
         elif file.content.lstrip().startswith(b"{"):

@@ -1,7 +1,8 @@
 """Distance matrices as PHYLIP and mothur write them."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,17 +10,9 @@ import numpy as np
 from spanfuse.api import DataError, Dissimilarity, File, Reader, require_memory
 
 _NUMBER = rb"-?[\d.]+([eE][+-]?\d+)?"
-_COUNT_AND_NAME = re.compile(rb"\s*\d+[ \t]*\r?\n[^\n,;]+\n[^\n,;]+[ \t]" + _NUMBER + rb"\s")
-_PAIR = re.compile(rb"\S+[ \t]+\S+[ \t]+" + _NUMBER + rb"[ \t]*(\r?\n|$)")
+_COUNT_AND_NAME = rb"\s*\d+[ \t]*\r?\n[^\n,;]+\n[^\n,;]+[ \t]" + _NUMBER + rb"\s"
+_PAIR = rb"\S+[ \t]+\S+[ \t]+" + _NUMBER + rb"[ \t]*(\r?\n|$)"
 _NAME_WIDTH = 10
-# For each row and the number of rows, the columns that it has: a square, and the triangles.
-_SHAPES: list[Callable[[int, int], range]] = [
-    lambda row, n: range(n),
-    lambda row, n: range(row),
-    lambda row, n: range(row + 1),
-    lambda row, n: range(row + 1, n),
-    lambda row, n: range(row, n),
-]
 
 
 class Phylip(Reader):
@@ -30,42 +23,36 @@ class Phylip(Reader):
 
     def recognises(self, file: File) -> bool:
         # Plain text matrices have these endings too, and a table may have its length above it.
-        if _COUNT_AND_NAME.match(file.content):
-            return super().recognises(file) or _is_matrix(_lines(file))
-        return file.suffix == ".dist" and bool(_PAIR.match(file.content)) and _are_pairs(_lines(file))
+        if file.begins_with(_COUNT_AND_NAME):
+            found = None if super().recognises(file) else _matrix(_lines(file))
+            return super().recognises(file) or (found is not None and not found[1].diagonal().any())
+        return file.suffix == ".dist" and file.begins_with(_PAIR) and _are_pairs(_lines(file))
 
     def read(self, file: File) -> Mapping[str, Any]:
         lines = _lines(file)
         found = _matrix(lines) if lines and lines[0].strip().isdecimal() else _from_pairs(lines)
         if found is None:
             raise DataError(
-                f"it declares {lines[0].strip()} samples, but its rows make no such square or triangle"
+                f"it declares {int(lines[0])} samples, but its rows make no such square or triangle"
             )
         return {"": Dissimilarity(found[1], rows=found[0], columns=found[0])}
 
 
 def _lines(file: File) -> list[str]:
-    return [
-        line for at, line in enumerate(file.text().splitlines(), 1) if line.strip() and not file.skips(at)
-    ]
-
-
-def _is_matrix(lines: list[str]) -> bool:
-    found = _matrix(lines)
-    return found is not None and not found[1].diagonal().any()
+    numbered = enumerate(file.text().splitlines(), 1)
+    return [line for number, line in numbered if line.strip() and not file.skips(number)]
 
 
 def _matrix(lines: list[str]) -> tuple[list[str], Any] | None:
-    n = int(lines[0])
-    if n >= len(lines):
+    """Return the names and the distances, if the lines are a square or a triangle of the size declared."""
+    if (n := int(lines[0])) >= len(lines):
         return None
     require_memory(2 * n * n, f"A matrix of {n:,} x {n:,}", "Use fewer rows.")
-    for cut in (_at_blanks, _at_fixed_width):
-        for shape in _SHAPES:
-            try:
-                return _filled(lines[1:], n, shape, cut)
-            except (ValueError, StopIteration):
-                continue
+    below, through = np.tri(n, k=-1, dtype=bool), np.tri(n, dtype=bool)
+    shapes = [np.ones((n, n), bool), below, through, ~through, ~below]
+    for cut, is_listed in product((_at_blanks, _at_fixed_width), shapes):
+        with suppress(ValueError, StopIteration):
+            return _filled(iter(lines[1:]), is_listed, cut)
     return None
 
 
@@ -78,23 +65,18 @@ def _at_fixed_width(line: str) -> list[str]:
     return [line[:_NAME_WIDTH].strip(), *line[_NAME_WIDTH:].split()]
 
 
-def _filled(
-    lines: list[str], n: int, shape: Callable[[int, int], range], cut: Callable[[str], list[str]]
-) -> tuple[list[str], Any]:
-    """Raises if the lines are not of that shape. A long row goes on in the next lines."""
-    names, values, rest = [], np.zeros((n, n)), iter(lines)
-    for row in range(n):
-        (name, *cells), columns = cut(next(rest)), shape(row, n)
-        while 0 < len(cells) < len(columns):
-            cells += next(rest).split()
-        if len(cells) != len(columns):
-            raise ValueError(name)
+def _filled(lines: Iterator[str], is_listed: Any, cut: Callable[[str], list[str]]) -> tuple[list[str], Any]:
+    """Read the cells that a shape lists, and raise if the lines have others. A row may take several lines."""
+    names, values = [], np.zeros(is_listed.shape)
+    for row, length in enumerate(is_listed.sum(axis=1)):
+        name, *cells = cut(next(lines))
+        while 0 < len(cells) < length:
+            cells += next(lines).split()
         names.append(name)
-        values[row, columns.start : columns.stop] = [float(cell) for cell in cells]
-    if next(rest, None) is not None:
-        raise ValueError(n)
-    is_square = len(shape(0, n)) == len(shape(n - 1, n))
-    return names, values if is_square else values + values.T - np.diag(values.diagonal())
+        values[row, is_listed[row]] = np.array(cells, float).reshape(length)
+    if next(lines, None) is not None:
+        raise ValueError("there are more rows")
+    return names, np.where(is_listed, values, values.T)
 
 
 def _are_pairs(lines: list[str]) -> bool:
@@ -113,7 +95,6 @@ def _from_pairs(lines: list[str]) -> tuple[list[str], Any]:
         values[place[one], place[other]] = float(distance)
     values = np.where(np.isnan(values), values.T, values)
     for row, column in np.argwhere(np.isnan(values))[:1]:
-        raise DataError(
-            f"it has no distance between {names[row]!r} and {names[column]!r}. Compute them without a cutoff"
-        )
+        pair = f"{names[row]!r} and {names[column]!r}"
+        raise DataError(f"it has no distance between {pair}. Compute them without a cutoff")
     return names, values

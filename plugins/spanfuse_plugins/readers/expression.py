@@ -19,9 +19,7 @@ class Gct(Reader):
 
     name: ClassVar[str] = "gct"
     suffixes: ClassVar[tuple[str, ...]] = (".gct",)
-
-    def recognises(self, file: File) -> bool:
-        return super().recognises(file) or bool(re.match(rb"#1\.[23]\s*\n\d+\t\d+", file.content))
+    signature: ClassVar[bytes] = rb"#1\.[23]\s*\n\d+\t\d+"
 
     def read(self, file: File) -> Mapping[str, Any]:
         lines = [line for line in _lines(file) if line.strip()]
@@ -48,9 +46,7 @@ class Geo(Reader):
     """GEO series matrices. `X` is the view, and `samples` has each characteristic as a column."""
 
     name: ClassVar[str] = "geo"
-
-    def recognises(self, file: File) -> bool:
-        return file.content.removeprefix(b"\xef\xbb\xbf").startswith(b"!Series_")
+    signature: ClassVar[bytes] = b"!Series_"
 
     def read(self, file: File) -> Mapping[str, Any]:
         lines = _lines(file)

@@ -14,9 +14,7 @@ class Numpy(Reader):
 
     name: ClassVar[str] = "numpy"
     suffixes: ClassVar[tuple[str, ...]] = (".npy", ".npz")
-
-    def recognises(self, file: File) -> bool:
-        return file.content.startswith(b"\x93NUMPY") or super().recognises(file)
+    signature: ClassVar[bytes] = b"\x93NUMPY"
 
     def read(self, file: File) -> Mapping[str, Any]:
         from scipy.sparse import load_npz

@@ -11,9 +11,7 @@ class Parquet(Reader):
 
     name: ClassVar[str] = "parquet"
     suffixes: ClassVar[tuple[str, ...]] = (".parquet", ".pq")
-
-    def recognises(self, file: File) -> bool:
-        return file.content[:4] == file.content[-4:] == b"PAR1" or super().recognises(file)
+    signature: ClassVar[bytes] = rb"PAR1[\x15\x19]"
 
     def read(self, file: File) -> Mapping[str, Any]:
         from pyarrow import BufferReader, parquet
@@ -29,14 +27,11 @@ class Feather(Reader):
 
     name: ClassVar[str] = "feather"
     suffixes: ClassVar[tuple[str, ...]] = (".feather", ".arrow")
-
-    def recognises(self, file: File) -> bool:
-        return file.content.startswith((b"ARROW1\0\0", b"FEA1\0")) or super().recognises(file)
+    signature: ClassVar[bytes] = b"ARROW1\0\0|FEA1\0"
 
     def read(self, file: File) -> Mapping[str, Any]:
         from pyarrow import BufferReader, feather, ipc
 
         source, is_stream = BufferReader(file.content), file.content.startswith(b"\xff\xff\xff\xff")
-        return {
-            "": (ipc.open_stream(source).read_all() if is_stream else feather.read_table(source)).to_pandas()
-        }
+        table = ipc.open_stream(source).read_all() if is_stream else feather.read_table(source)
+        return {"": table.to_pandas()}

@@ -14,7 +14,6 @@ from spanfuse_plugins.readers.extra import library
 if TYPE_CHECKING:
     from spanfuse_plugins.readers.r_parsing import RValue
 
-_MARK = re.compile(rb"RD[XA][23]\r?\n|X\n\0\0\0[\2\3]")
 _MATRIX = re.compile(r"[dln](g[CRT]|s[CRT]|ge)Matrix")
 _TYPES = {
     "CLO": "function",
@@ -32,11 +31,11 @@ class Rds(Reader):
 
     name: ClassVar[str] = "rds"
     suffixes: ClassVar[tuple[str, ...]] = (".rds", ".rdata", ".rda")
+    signature: ClassVar[bytes] = rb"RD[XA][23]\r?\n|X\n\0\0\0[\2\3]"
 
     def recognises(self, file: File) -> bool:
         # Other packages of R give these endings to formats of their own.
-        is_serialised = super().recognises(file) and file.content.startswith((b"X\n", b"A", b"B\n", b"RDB"))
-        return is_serialised or bool(_MARK.match(file.content))
+        return super().recognises(file) and file.begins_with(rb"[XB]\n|A|RD[XAB]")
 
     def read(self, file: File) -> Mapping[str, Any]:
         library("rdata", "R's")
@@ -82,19 +81,18 @@ def _part(key: str, value: "RValue", leave_out: Callable[[str], None]) -> Any:
     if "data.frame" in value.classes and value.type == "VEC":
         return _frame(key, value, leave_out)
     if value.type == "S4" and _MATRIX.fullmatch((value.classes or [""])[0]):
-        return _labelled(_s4_matrix(value), value.attributes["Dimnames"])
+        return _labelled(_s4_matrix(value), _sides(value))
     if not value.is_vector:
         return None
     if "dist" in value.classes:
         from scipy.spatial.distance import squareform
 
-        return Dissimilarity(
-            squareform(value.vector()), rows=value.get("Labels"), columns=value.get("Labels")
-        )
-    values, shape, names = _values(value), value.get("dim") or (), value.attributes.get("dimnames")
+        names = value.get("Labels")
+        return Dissimilarity(squareform(value.vector()), rows=names, columns=names)
+    values, shape, sides = _values(value), value.get("dim") or (), _sides(value)
     if len(shape) > 1:
-        return _labelled(_plain(values).reshape(shape, order="F"), names if len(shape) == 2 else None)
-    ids = value.get("names") or (names and _sides(names)[0])
+        return _labelled(_plain(values).reshape(shape, order="F"), sides if len(shape) == 2 else [])
+    ids = value.get("names") or (sides and sides[0])
     if ids or getattr(values, "ordered", False):
         frame = pd.DataFrame({key.rpartition(".")[2]: values}, index=ids or None)
         frame.attrs["vector"] = True
@@ -131,14 +129,16 @@ def _plain(values: Any) -> Any:
     return values.to_numpy(float, na_value=np.nan) if values.isna().any() else values.to_numpy()
 
 
-def _sides(dimnames: "RValue") -> list[list[str] | None]:
-    return [side.vector().tolist() if side.is_vector else None for _, side in dimnames.items()]
+def _sides(array: "RValue") -> list[Any]:
+    """Return the names along each dimension, or None for one that has none."""
+    names = array.attributes.get("dimnames") or array.attributes.get("Dimnames")
+    return [side.vector().tolist() if side.is_vector else None for _, side in names.items()] if names else []
 
 
-def _labelled(matrix: Any, dimnames: "RValue | None") -> Any:
-    if dimnames is None or not any(sides := _sides(dimnames)):
+def _labelled(matrix: Any, sides: list[Any]) -> Any:
+    if not any(sides):
         return matrix
-    if hasattr(matrix, "toarray"):
+    if not isinstance(matrix, np.ndarray):
         require_memory(3 * matrix.shape[0] * matrix.shape[1], "As a dense table, it", "Use fewer rows.")
         matrix = matrix.toarray()
     frame = pd.DataFrame(matrix, *sides)
@@ -191,9 +191,8 @@ def _columns(frame: "RValue", leave_out: Callable[[str], None]) -> Iterator[tupl
         elif (width := int(np.prod(shape[1:]))) == 1:
             yield name, _values(column)
         else:
-            values, names = _values(column), column.attributes.get("dimnames")
-            labels = _sides(names)[1] if names and len(shape) == 2 else None
-            for at, label in enumerate(labels or range(width)):
+            values, sides = _values(column), _sides(column)
+            for at, label in enumerate((len(sides) == 2 and sides[1]) or range(width)):
                 yield f"{name}[{label}]", values[at * shape[0] : (at + 1) * shape[0]]
 
 

@@ -10,8 +10,6 @@ import pandas as pd
 from spanfuse.api import DataError, File, Reader, option
 from spanfuse_plugins.readers.extra import library
 
-_TRANSPORT, _SAS7BDAT = b"HEADER RECORD*******LIB", bytes(12) + b"\xc2\xea\x81\x60"
-
 
 class Spss(Reader):
     """SPSS files, by pyreadstat. Labels replace codes, and user-defined missing values are gaps."""
@@ -34,9 +32,7 @@ class Stata(Reader):
 
     def recognises(self, file: File) -> bool:
         # Old releases have no mark, and text files have this ending too.
-        return file.content.startswith(b"<stata_dta>") or (
-            super().recognises(file) and b"\0" in file.content[:10]
-        )
+        return file.begins_with(rb"<stata_dta>|(?s:.{,9})\0" if file.suffix == ".dta" else b"<stata_dta>")
 
     def read(self, file: File) -> Mapping[str, Any]:
         return {"": _labelled(library("pyreadstat", "Stata").read_dta, file)}
@@ -47,9 +43,7 @@ class Sas(Reader):
 
     name: ClassVar[str] = "sas"
     suffixes: ClassVar[tuple[str, ...]] = (".sas7bdat", ".xpt")
-
-    def recognises(self, file: File) -> bool:
-        return super().recognises(file) or file.content.startswith((_TRANSPORT, _SAS7BDAT))
+    signature: ClassVar[bytes] = rb"HEADER RECORD\*{7}LIB|\0{12}\xc2\xea\x81\x60"
 
     def read(self, file: File) -> Mapping[str, Any]:
         if file.content.startswith(b"**COMPRESSED**"):
@@ -57,7 +51,7 @@ class Sas(Reader):
         if len(re.findall(rb"HEADER RECORD\*{7}MEMB", file.content)) > 1:
             raise DataError("it holds several SAS data sets. Export each one to a file of its own")
         readers = library("pyreadstat", "SAS")
-        is_transport = file.content.startswith(_TRANSPORT)
+        is_transport = file.content.startswith(b"HEADER RECORD")
         return {"": _labelled(readers.read_xport if is_transport else readers.read_sas7bdat, file)}
 
 
@@ -71,9 +65,8 @@ def _labelled(read: Any, file: File) -> Any:
             measure = about.variable_measure.get(name)
             is_graded = measure != "nominal" and len(own) > 2 and frame[name].dtype.kind in "iuf"
             is_ordered = measure == "ordinal" or is_graded
-            frame[name] = pd.Categorical(
-                frame[name].map(own), [own[code] for code in sorted(own)], is_ordered
-            )
+            levels = [own[code] for code in sorted(own)]
+            frame[name] = pd.Categorical(frame[name].map(own), levels, is_ordered)
         elif own:
             code, label = next(iter(own.items()))
             file.assume(

@@ -1,6 +1,5 @@
 """Formats that no reader takes. Each is refused by its name, with the Python that loads it."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,9 +86,8 @@ _FOLDERS = (
 
 def refuse_foreign(file: File) -> None:
     """Refuse the file if its ending or its first bytes are those of such a format."""
-    top = file.content[:4000].removeprefix(b"\xef\xbb\xbf")
     for one in _FORMATS:
-        if file.suffix in one.suffixes.split() or (one.mark and re.match(one.mark, top)):
+        if file.suffix in one.suffixes.split() or file.begins_with(one.mark):
             raise _refusal(one.name, one.loader)
 
 
