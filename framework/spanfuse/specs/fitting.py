@@ -107,7 +107,8 @@ class SpecFitter:
                 rows = rows.encoded(encoder, ctx)
             last = rows.maps[-1]
             pinned.append(encoder.pinned(last.inner) if isinstance(last, Routed) and last.inner else encoder)
-            if self.y.held_out or all(one.only_rescales for one in pinned):
+            # A scaling that was chosen on all the rows is shared by the folds, as in any search.
+            if self.y.held_out or (pinned[-1] != encoder and all(one.only_rescales for one in pinned)):
                 shared = rows
         return self.spec.model_copy(update={"encoders": pinned}), shared, rows
 

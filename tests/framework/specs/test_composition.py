@@ -95,7 +95,7 @@ def test_times_reach_the_inner_splits():
     Classifier({"head": "least-squares"}).fit(
         numbered(X), y, times=np.datetime64("2020-01-01") - np.arange(120)
     )
-    assert [row_numbers(x) for x, *_ in SEEN] == [set(range(start, 120)) for start in (0, 90, 60, 30)]
+    assert [row_numbers(x) for x, *_ in SEEN] == [set(range(start, 120)) for start in (0, 30, 60, 90)]
 
 
 def test_the_pilot_scores_every_row_unseen():

@@ -222,10 +222,9 @@ def test_a_spent_budget_starts_no_further_member():
 
 
 def test_many_rows_are_scored_on_fewer_folds():
-    labels, ctx = blobs(100)[1], Context(load_backend("numpy"))
+    (X, labels), ctx = blobs(100), Context(load_backend("numpy"))
     for enough, n_folds in ((2000, 5), (40, 2), (41, 3), (1, 1)):
-        head = load_spec(selecting({"line": LINEAR}, enough_rows=enough)).head
-        assert len(head._splits(target(labels), ctx)) == n_folds
+        assert CrossValidation(Views(X=X), target(labels), 5, ctx, enough).n_folds == n_folds
 
 
 def test_a_member_holds_out_rows_of_its_own_and_the_others_lose_none():
