@@ -15,7 +15,7 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from common import print_table, start
 from spanfuse import Survival, Views, evaluate
 from spanfuse.data.follow_up import records
-from spanfuse.evaluation.survival_scores import Window, harrell_c
+from spanfuse.tasks.metrics.survival import Window, harrell_c
 
 MOST_ROWS = 500
 

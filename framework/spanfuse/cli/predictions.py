@@ -8,7 +8,8 @@ import numpy as np
 from spanfuse.errors import DataError
 from spanfuse.estimators.classifier import Classifier
 from spanfuse.estimators.regressor import Regressor
-from spanfuse.estimators.survival import POOLED, Survival
+from spanfuse.estimators.survival import Survival
+from spanfuse.tasks.metrics.survival import POOLED
 
 
 @dataclass(frozen=True)

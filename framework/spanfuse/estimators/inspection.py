@@ -15,8 +15,8 @@ from spanfuse.data.targets import warn_if_reordered
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators import linear_parts
-from spanfuse.estimators.importance import importance
 from spanfuse.estimators.model import Model
+from spanfuse.estimators.perturbation import permutation_importance
 from spanfuse.inputs.dataset import Dataset
 
 _MOST_ROWS = 1000
@@ -101,7 +101,7 @@ class Inspection:
         truth, rows = self._model.test_target(y, len(x)), np.sort(rng.permutation(len(x))[:_MOST_ROWS])
         if truth.task.has_events and not truth.followed.event.any():
             raise DataError("y has no event, so nothing tells good risks from bad ones.")
-        return importance(self._model, x.take(rows), truth.take(rows), by == "view", repeats, rng)
+        return permutation_importance(self._model, x.take(rows), truth.take(rows), by == "view", repeats, rng)
 
     def fused_kernel(self, X: Any, other: Any = None) -> Floats:
         """The kernel that an ASKF model learned, between the rows of `X` and `other` (by default, `X`).

@@ -17,10 +17,9 @@ from spanfuse.estimators.blame import blames_file
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.tasks.base import Task
 from spanfuse.tasks.metrics.concordance import NO_PAIR, concordance
+from spanfuse.tasks.metrics.survival import POOLED
 from spanfuse.tasks.registry import SURVIVAL
 from spanfuse.tasks.risk_sets import FollowUp
-
-POOLED = "pooled"
 
 
 class Survival(SpecEstimator):

@@ -2,27 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from spanfuse.core.notes import collected, note, warn
+from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import absences
-from spanfuse.errors import DataError, SpanfuseError, SpecError, option
-from spanfuse.evaluation.by_view import contributions, parts_of
-from spanfuse.evaluation.clinical import clinical_baseline
-from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
-from spanfuse.evaluation.confounding import warn_of_confounding
-from spanfuse.evaluation.folds import folds_of, seeds_of, warn_of_leaks
+from spanfuse.errors import DataError, SpecError, option
+from spanfuse.evaluation.by_view import clinical_baseline, parts_of, with_gains
+from spanfuse.evaluation.comparison import Comparison
+from spanfuse.evaluation.contender import Contender
+from spanfuse.evaluation.folds import folds_of, seeds_of
 from spanfuse.evaluation.metrics import metrics_for
-from spanfuse.evaluation.models import (
-    Contender,
-    contenders,
-    declared_task,
-    study_for,
-)
-from spanfuse.evaluation.permutations import p_values
+from spanfuse.evaluation.models import contenders, declared_task, study_for
+from spanfuse.evaluation.permutations import with_p_values
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.evaluation.text import Entry
+from spanfuse.evaluation.split_warnings import warn_of_confounding, warn_of_leaks
 from spanfuse.inputs.dataset import Dataset
 
 
@@ -110,70 +105,46 @@ def evaluate(
     with collected() as notes:
         entrants = contenders(models, class_weight=class_weight, backend=backend)
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
-        data = study_for(models, data, positive, horizon, isinstance(cv, int | str))
-        if clinical and not data.task.has_events:
-            raise DataError(f"{option('clinical')} is for survival, and the task is {data.task}.")
-        data = replace(data, study=replace(data.study, clinical=clinical))
-        seeds = seeds_of(repeats, 0 if random_state is None else int(random_state))
+        makes_folds = isinstance(cv, int | str)
+        data = study_for(models, data, positive, makes_folds, horizon=horizon, clinical=clinical)
+        seeds = seeds_of(repeats, int(random_state or 0))
         if permutations < 0 or permutations is True:
-            raise DataError(
-                f"{option('permutations')} takes a number of shuffles, such as 99, not {permutations}."
-            )
-        comparer = comparer_for(data, metrics, cv, seeds, progress_for(verbose))
-        attempts = [attempt_of(model, data) for model in entrants]
-        references = clinical_baseline(data)
-        parts, baseline = parts_of(data) if by_view else {}, comparer.baseline()
-        outcomes = comparer.outcomes(attempts)
-        failures = [str(one) for one in outcomes if isinstance(one, SpanfuseError)]
-        done = [pair for pair in zip(attempts, outcomes, strict=True) if isinstance(pair[1], Outcome)]
-        if not done:
-            raise SpanfuseError("\n".join(failures))
-        for failure in failures:
-            warn(failure)
-        entries = [
-            Entry(attempt.model, outcome, contributions(comparer, attempt.model, outcome, parts))
-            for attempt, outcome in done
-            if isinstance(outcome, Outcome)
-        ]
-        for attempt, outcome in zip(
-            references, comparer.outcomes(references) if references else (), strict=True
-        ):
-            if isinstance(outcome, Outcome):
-                done, entries = [*done, (attempt, outcome)], [*entries, Entry(attempt.model, outcome)]
-            else:
-                warn(str(outcome))
+            raise DataError(f"{option('permutations')} takes a number of shuffles, not {permutations}.")
+        comparison = plan_comparison(data, metrics, cv, seeds, progress_for(verbose))
+        for model in entrants:
+            check_contender(model, data)
+        # What can be refused is refused before the first fit.
+        references, parts = clinical_baseline(data), by_view and parts_of(data)
+        baseline = comparison.baseline()
+        found = Evaluation._of(*comparison.run(entrants), baseline)
+        results = [with_gains(one, parts) if parts else one for one in found._results]
+        results += comparison.run_or_warn(references).values()
         if permutations:
-            redrawn = isinstance(cv, int | str)
-            found = p_values(
-                comparer,
-                [attempt for attempt, _ in done],
-                [entry.outcome for entry in entries],
-                permutations,
-                lambda shuffled: folds_of(shuffled, cv, seeds) if redrawn else comparer.folds,
-            )
-            entries = [replace(entry, p_values=own) for entry, own in zip(entries, found, strict=True)]
-    return Evaluation(replace(comparer, progress=Progress()), entries, baseline, failures, notes)
+            folds = partial(folds_of, cv=cv, seeds=seeds) if makes_folds else lambda _: comparison.folds
+            results = with_p_values(results, permutations, folds)
+    return replace(found, _results=results, notes=notes)
 
 
-def comparer_for(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progress: Progress) -> Comparer:
+def plan_comparison(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progress: Progress) -> Comparison:
+    """Make the metrics and the folds, say how they will be scored, and warn of what would flatter them."""
     scored_by = metrics_for(metrics, data)
-    comparer = Comparer(data, folds_of(data, cv, seeds), scored_by, progress)
-    warn_of_leaks(data, comparer.folds, isinstance(cv, int | str))
+    comparison = Comparison(data, folds_of(data, cv, seeds), scored_by, progress)
+    warn_of_leaks(data, comparison.folds, isinstance(cv, int | str))
     warn_of_confounding(data)
     # Here a row without any view can be named by its place among all the rows.
     absences(data.views, data.views, [])
-    for scoring in comparer.scorings.values():
+    for scoring in comparison.scorings.values():
         note(scoring.method)
-    if comparer.positive is not None:
-        note(f"the positive class is {comparer.positive!r} ({option('positive')})")
-    if comparer.window:
-        note(f"the horizon is {comparer.window.horizon:g} ({option('horizon')})")
-    return comparer
+    if comparison.positive is not None:
+        note(f"the positive class is {comparison.positive!r} ({option('positive')})")
+    if comparison.horizon is not None:
+        note(f"the horizon is {comparison.horizon:g} ({option('horizon')})")
+    return comparison
 
 
-def attempt_of(model: Contender, data: Dataset) -> Attempt:
+def check_contender(model: Contender, data: Dataset) -> None:
+    """Refuse a model that cannot learn this data, under its title."""
     try:
-        model.check(data.task, data.views.forms)
+        model.check(data)
     except SpecError as error:
         raise SpecError(f"{model.title}: {error}") from None
-    return Attempt(model, model.title)

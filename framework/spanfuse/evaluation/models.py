@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
+
+from sklearn.base import is_classifier, is_regressor
 
 from spanfuse.contracts.component import as_list, plain
+from spanfuse.core.arrays import Ints
 from spanfuse.core.progress import Progress
-from spanfuse.data.forms import Forms
 from spanfuse.errors import DataError, SpecError, option
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.hardware import usable_backend
@@ -19,6 +21,7 @@ from spanfuse.estimators.provenance import (
     with_gap_meanings,
     with_study_of,
 )
+from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.foreign import Foreign
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.runtime.cluster import cluster_threads
@@ -26,22 +29,14 @@ from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.space import Space
 from spanfuse.specs.spec import Spec
-from spanfuse.specs.writing import written
 from spanfuse.tasks.base import Task
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Contender):
     """A spec with its overrides."""
 
-    name: str
-    source: Any
-    overrides: Mapping[str, Any]
-    built: Spec
-    varied: Mapping[str, Any] = field(default_factory=dict)
-    """The overrides in which it differs from the other runs of its spec."""
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-    """Of its estimator."""
+    built: Spec = field(kw_only=True)
     is_vetted: bool = False
     """Whether its settings are known to act on some data, as on another data set of an experiment."""
 
@@ -59,19 +54,15 @@ class Run:
         both = {**(overrides or {}), **(varied or {})}
         name = name or (str(source) if isinstance(source, str | os.PathLike) else "spec")
         shown = {path: plain(value) for path, value in (varied or {}).items()}
-        return cls(name, source, both, load_spec(source, both), shown, arguments)
+        return cls(name, source, both, built=load_spec(source, both), varied=shown, arguments=arguments)
 
-    @property
-    def title(self) -> str:
-        return " ".join([self.name, *(f"{path}={written(value)}" for path, value in self.varied.items())])
-
-    def check(self, task: Task, forms: Forms) -> None:
-        if self.arguments.get("class_weight") is not None and not task.has_classes:
-            raise SpecError(f"{option('class_weight')} needs classes, and the task is {task}.")
-        self.built.check_task(task)
-        self.built.check_views(forms)
+    def check(self, data: Dataset) -> None:
+        if self.arguments.get("class_weight") and "class_weight" not in data.task.assessor.options:
+            raise SpecError(f"{option('class_weight')} needs classes, and this is {data.task}.")
+        self.built.check_task(data.task)
+        self.built.check_views(data.views.forms)
         if not self.is_vetted:
-            refuse_idle(self.source, self.overrides, [(task, forms)])
+            refuse_idle(self.source, self.overrides, [(data.task, data.views.forms)])
 
     def settings(self) -> dict[str, Any]:
         return self.built.settings()
@@ -79,61 +70,54 @@ class Run:
     def space(self) -> Space:
         space = Space.of(self.source, self.overrides)
         if not space.dimensions:
+            free = f" that {option('overrides')} leaves free" if self.overrides else ""
             raise SpecError(
-                f"{self.name} has nothing to search{' that --set leaves free' if self.overrides else ''}. "
+                f"{self.name} has nothing to search{free}. "
                 "Declare a space in the spec, as in `search: {head.C: {low: 0.1, high: 100, log: true}}`."
             )
         return space
 
     def estimator(self, task: Task, seed: int, progress: Progress, calibrate: bool = True) -> Any:
-        """Calibration changes no class or value, so it may be skipped unless the user asked for it."""
-        skipped = (
-            {} if calibrate or task.has_events or "calibrate" in self.overrides else {"calibrate": False}
-        )
-        arguments: dict[str, Any] = {"random_state": seed} | {
-            key: one for key, one in self.arguments.items() if one is not None
-        }
+        """Make an unfitted estimator. Calibration is skipped if allowed, unless the user asked for it."""
+        calibrate = calibrate or task.assessor.calibrates_predictions or "calibrate" in self.overrides
+        skipped = {} if calibrate else {"calibrate": False}
+        given = {key: one for key, one in self.arguments.items() if one is not None}
+        arguments: dict[str, Any] = {"random_state": seed} | given
         # Resolved, since a worker may not have the YAML file.
         return ESTIMATORS[task](self.settings(), skipped, verbose=progress, **arguments)
 
+    def fit(self, data: Dataset, rows: Ints, seed: int, progress: Progress, calibrate: bool) -> Any:
+        model = self.estimator(data.task, seed, progress, calibrate)
+        return model._fit(self.select(data.rows(rows)), data.target(rows), **data.extras(rows))
+
     def fitted(self, data: Dataset, seed: int, progress: Progress) -> Any:
-        """On all the rows that are no test rows, and with a record of how they were read."""
-        self.check(data.task, data.views.forms)
+        """Fit the model to keep: on all rows that are no test rows, with a record of how they were read."""
+        self.check(data)
         model = self.estimator(data.task, seed, progress).fit(data)
         model._model = replace(model._model, title=self.title)
         return model
 
 
-Contender = Run | Foreign
 _SPEC_KEYS = {"extends", "head"}
 
 
 def contenders(models: Any, **arguments: Any) -> list[Contender]:
-    """From a spec, an estimator, a list of them, or a dict of them by name."""
+    """Make contenders of a spec, an estimator, a list of them, or a dict of them by name."""
     if isinstance(models, str) and "," in models and not os.path.exists(models):  # noqa: PTH110
         models = [one.strip() for one in models.split(",")]
-    if isinstance(models, Mapping) and not models.keys() & _SPEC_KEYS:
-        found = [_contender(model, str(name), arguments) for name, model in models.items()]
-    else:
-        found = [
-            _contender(one, None, arguments)
-            for one in (models if isinstance(models, list | tuple) else [models])
-        ]
-    titles = [one.title for one in found]
-    if not found:
+    is_named = isinstance(models, Mapping) and not models.keys() & _SPEC_KEYS
+    given = models.items() if is_named else [("", one) for one in cast(Any, as_list(models))]
+    if not (found := [_contender(model, str(name), arguments) for name, model in given]):
         raise SpecError("There is no model to evaluate.")
-    return [
-        replace(one, name=f"{one.name} ({titles[:at].count(one.title) + 1})")
-        if one.title in titles[:at]
-        else one
-        for at, one in enumerate(found)
-    ]
+    titles = [one.title for one in found]
+    for at, one in enumerate(found):
+        if n_earlier := titles[:at].count(one.title):
+            found[at] = replace(one, name=f"{one.name} ({n_earlier + 1})")
+    return found
 
 
 def declared_task(models: Any) -> str | None:
-    """That of the first estimator among them."""
-    from sklearn.base import is_classifier, is_regressor
-
+    """Return the task of the first estimator among the models that has one."""
     for model in _estimators(models):
         if isinstance(model, SpecEstimator):
             return model._task
@@ -142,11 +126,11 @@ def declared_task(models: Any) -> str | None:
     return None
 
 
-def study_for(models: Any, data: Dataset, positive: Any, horizon: float | None, makes_folds: bool) -> Dataset:
+def study_for(models: Any, data: Dataset, positive: Any, makes_folds: bool, **told: Any) -> Dataset:
     """Settle the study that these models are scored under: as told, or else as the models know it.
 
     A fitted model gives its own training rows their groups and times. If folds that are made here would
-    still ignore those, the rows are refused.
+    still ignore those, the rows are refused. `told` has the facts that only some tasks take.
     """
     ours = [one for one in _estimators(models) if isinstance(one, SpecEstimator)]
     for state in (one._model for one in ours if one.__sklearn_is_fitted__() and one._task == data.task):
@@ -154,12 +138,12 @@ def study_for(models: Any, data: Dataset, positive: Any, horizon: float | None, 
         data = with_gap_meanings(state, data) if places is None else with_study_of(state, data, places)
         if makes_folds and lacks_design(state, data):
             raise DataError(f"{LACKS_DESIGN} If these rows have none, pass an unfitted model.")
-    if horizon is not None:
-        if not data.task.has_events:
-            raise DataError(f"{option('horizon')} is for survival, and the task is {data.task}.")
-        data = replace(data, study=replace(data.study, horizon=float(horizon)))
-    told = (positive, *(getattr(one, "positive", None) for one in ours))
-    return data.settled(next((label for label in told if label is not None), None))
+    told = {name: value for name, value in told.items() if value is not None}
+    for name in told.keys() - data.task.assessor.options:
+        raise DataError(f"{option(name)} is for survival, and this is {data.task}.")
+    labels = (positive, *(getattr(one, "positive", None) for one in ours))
+    data = replace(data, study=replace(data.study, **told))
+    return data.settled(next((label for label in labels if label is not None), None))
 
 
 def _estimators(models: Any) -> list[Any]:
@@ -167,7 +151,7 @@ def _estimators(models: Any) -> list[Any]:
     return [one for one in given if hasattr(one, "get_params") and not isinstance(one, type)]
 
 
-def _contender(model: Any, name: str | None, arguments: Mapping[str, Any]) -> Contender:
+def _contender(model: Any, name: str, arguments: Mapping[str, Any]) -> Contender:
     if isinstance(model, Run):
         return replace(model, arguments={**arguments, **model.arguments})
     if isinstance(model, SpecEstimator):
@@ -175,9 +159,7 @@ def _contender(model: Any, name: str | None, arguments: Mapping[str, Any]) -> Co
         chosen = {key: value for key, value in own.items() if value is not None and value != "numpy"}
         return Run.of(model.spec, model.overrides, None, name, **{**arguments, **chosen})
     if isinstance(model, type):
-        raise SpecError(
-            f"{model.__name__} is a class. Pass an estimator made from it, as in {model.__name__}()."
-        )
+        raise SpecError(f"{model.__name__} is a class. Pass an estimator, as in {model.__name__}().")
     if hasattr(model, "get_params") and hasattr(model, "fit"):
         return Foreign(name or type(model).__name__, model)
     return Run.of(model, None, None, name, **arguments)

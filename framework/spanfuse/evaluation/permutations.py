@@ -1,6 +1,6 @@
 """How often a model scores as well once the target is shuffled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,38 +8,32 @@ import pandas as pd
 
 from spanfuse.core.arrays import Ints
 from spanfuse.core.notes import shown_by
-from spanfuse.core.progress import Progress
 from spanfuse.errors import SpanfuseError
-from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome, outputs_for
+from spanfuse.evaluation.comparison import Comparison, Result
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.inputs.dataset import Dataset
 
 
-def p_values(
-    comparer: Comparer,
-    attempts: Sequence[Attempt],
-    outcomes: Sequence[Outcome],
-    count: int,
-    folds_of: Callable[[Dataset], list[Fold]],
-) -> list[dict[str, float]]:
-    """For each attempt, by metric. The true target counts as one of the shuffles."""
-    rng, hits = np.random.default_rng(comparer.folds[0].seed), np.ones((len(attempts), len(comparer.metrics)))
-    with comparer.progress.task("permutations", count) as advance, shown_by(lambda _: None):
+def with_p_values(
+    results: list[Result], count: int, folds_of: Callable[[Dataset], list[Fold]]
+) -> list[Result]:
+    """Add each model's p-value by each metric. The true target counts as one of the shuffles."""
+    comparison = results[0].comparison
+    rng = np.random.default_rng(comparison.folds[0].seed)
+    hits = [dict.fromkeys(comparison.scorings, 1) for _ in results]
+    with comparison.progress.task("permutations", count) as advance, shown_by(lambda _: None):
         for _ in range(count):
-            data = replace(comparer.data, y=comparer.data.y[_shuffled_rows(comparer.data, rng)])
-            null = Comparer(data, folds_of(data), comparer.metrics, Progress())
-            for at, tested in null.tested(attempts):
-                if isinstance(tested, SpanfuseError):
-                    raise tested
-                for place, metric in enumerate(comparer.metrics):
-                    score = null.scorings[metric.name].values(outputs_for(metric, tested)).mean()
-                    gap = score - outcomes[at].scores[metric.name].values.mean()
-                    hits[at, place] += (-gap if metric.is_loss else gap) >= -1e-12
+            data = replace(comparison.data, y=comparison.data.y[_shuffled_rows(comparison.data, rng)])
+            null = Comparison(data, folds_of(data), comparison.metrics)
+            for at, predictions in null.predict([one.model for one in results]):
+                if isinstance(predictions, SpanfuseError):
+                    raise predictions
+                for name, scoring in null.scorings.items():
+                    gap = scoring.values(predictions).mean() - results[at].scores[name].values.mean()
+                    hits[at][name] += bool((-gap if scoring.metric.is_loss else gap) >= -1e-12)
             advance()
-    return [
-        {one.name: float(n / (count + 1)) for one, n in zip(comparer.metrics, own, strict=True)}
-        for own in hits
-    ]
+    shares = [{name: n / (count + 1) for name, n in own.items()} for own in hits]
+    return [replace(one, p_values=own) for one, own in zip(results, shares, strict=True)]
 
 
 def _shuffled_rows(data: Dataset, rng: np.random.Generator) -> Ints:

@@ -2,23 +2,25 @@
 
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from html import escape
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.canvas import Canvas
-from spanfuse.core.notes import Message
+from spanfuse.core.notes import Message, warn
 from spanfuse.core.text import aligned, as_csv, as_html
-from spanfuse.errors import DataError
+from spanfuse.data.frames import is_pandas
+from spanfuse.data.views import given_data
+from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.evaluation import records
-from spanfuse.evaluation.comparer import Comparer, Outcome, outputs_for
-from spanfuse.evaluation.metrics import Metric
-from spanfuse.evaluation.text import Entry, Table, tables
+from spanfuse.evaluation.chart import Panel, interval_panels
+from spanfuse.evaluation.comparison import Comparison, Result
+from spanfuse.evaluation.tables import Table, recall_table, score_table, view_table
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.persistence.atomic import write_atomically
 
@@ -35,11 +37,19 @@ class Evaluation:
         How the scores were made, and any warnings.
     """
 
-    _comparer: Comparer
-    _entries: list[Entry]
-    _baseline: Outcome
+    _results: list[Result]
+    _baseline: Result
     failures: list[str]
-    notes: list[Message]
+    notes: list[Message] = field(default_factory=list)
+
+    @classmethod
+    def _of(cls, results: Mapping[str, Result], failures: list[str], baseline: Result) -> Self:
+        """Gather what `Comparison.run` returned. Warn of the failures, or raise them if nothing is left."""
+        if not results:
+            raise SpanfuseError("\n".join(failures))
+        for failure in failures:
+            warn(failure)
+        return cls(list(results.values()), baseline, failures)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each model and metric, the baseline last.
@@ -48,31 +58,24 @@ class Evaluation:
         `pooled`, the `fit_seconds` of a fold and, after a permutation test, the `p_value`. A metric that is
         for one of two classes names it as `positive`.
         """
-        comparer, p_values = self._comparer, {one.outcome.title: one.p_values for one in self._entries}
         frame = pd.DataFrame(
-            {"model": outcome.title, "metric": metric.name}
-            | vars(comparer.estimate(outcome, metric))
-            | {"std": outcome.scores[metric.name].values.std(), "pooled": self._is_pooled(metric)}
-            | {
-                "fit_seconds": outcome.fit_seconds,
-                "p_value": p_values.get(outcome.title, {}).get(metric.name),
-            }
-            for outcome in self._outcomes
-            for metric in comparer.metrics
+            {"model": one.title, "metric": name, **scores.estimate._asdict(), "std": scores.values.std()}
+            | {"pooled": bool(scores.scoring.pooled_because), "fit_seconds": one.fit_seconds}
+            | {"p_value": one.p_values.get(name), "positive": scores.scoring.metric.positive}
+            for one in self._every
+            for name, scores in one.scores.items()
         )
-        if comparer.positive is not None:
-            frame["positive"] = [metric.positive for _ in self._outcomes for metric in comparer.metrics]
-        return frame if self._entries[0].p_values else frame.drop(columns="p_value")
+        return frame.drop(columns=[name for name in ("p_value", "positive") if frame[name].isna().all()])
 
     @property
     def differences(self) -> pd.DataFrame:
         """For each `metric`, a `model`'s score less an `other`'s, paired: `mean`, `low` and `high`."""
         return pd.DataFrame(
-            {"model": one.title, "other": other.title, "metric": metric.name}
-            | vars(self._comparer.difference(one, other, metric))
-            for one in self._outcomes[:-1]
-            for other in self._outcomes
-            for metric in self._comparer.metrics
+            {"model": one.title, "other": other.title, "metric": name}
+            | own.less(other.scores[name])._asdict()
+            for one in self._results
+            for other in self._every
+            for name, own in one.scores.items()
             if one is not other
         )
 
@@ -83,24 +86,14 @@ class Evaluation:
         If a metric needs probabilities, there is a column `probability_LABEL` for each class. In survival,
         `event` and `time` stand for `truth`, and `survival_TIME` is the probability at the horizon.
         """
-        comparer, frames = self._comparer, []
-        data, classes = comparer.data, comparer.classes
-        for entry in self._entries:
-            parts = []
-            for fold, tested in zip(comparer.folds, entry.outcome.tested, strict=True):
-                known = {data.id_name: data.ids[fold.test], "model": entry.outcome.title, "seed": fold.seed}
-                guesses = tested.predictions if classes is None else classes[tested.predictions]
-                truth = data.y[fold.test]
-                fields = {name: truth[name] for name in truth.dtype.names or ()} or {"truth": truth}
-                known |= {"fold": fold.number, **fields, "prediction": guesses}
-                if comparer.window and tested.probabilities is not None:
-                    known[f"survival_{comparer.window.horizon:g}"] = tested.probabilities[:, -1]
-                if classes is not None and tested.probabilities is not None:
-                    known |= {
-                        f"probability_{one}": tested.probabilities[:, at] for at, one in enumerate(classes)
-                    }
-                parts.append(pd.DataFrame(known, fold.test))
-            frames.append(pd.concat(parts).sort_index(kind="stable").sort_values("seed", kind="stable"))
+        data, frames = self._comparison.data, []
+        for one in self._results:
+            rows, found = one.join_folds()
+            folds = [(fold.seed, fold.number) for fold in one.comparison.folds for _ in fold.test]
+            seeds, numbers = np.transpose(folds)
+            known = {data.id_name: data.ids[rows], "model": one.title, "seed": seeds, "fold": numbers}
+            frame = pd.DataFrame(known | self._comparison.assessor.columns(rows, found))
+            frames.append(frame.iloc[np.lexsort((rows, seeds))])
         return pd.concat(frames, ignore_index=True)
 
     @property
@@ -110,15 +103,29 @@ class Evaluation:
         `low` and `high` are the gain's 95% interval.
         """
         rows = [
-            {"model": entry.outcome.title, "metric": metric, "view": view}
-            | {key: figure and figure.mean for key, figure in vars(found).items()}
-            | {"low": found.gain and found.gain.low, "high": found.gain and found.gain.high}
-            for entry in self._entries
-            for metric, views in entry.by_view.items()
-            for view, found in views.items()
+            {"model": one.title, "metric": metric, "view": view}
+            | {key: figure and figure.mean for key, figure in found.items()}
+            | {end: getattr(found["gain"], end, None) for end in ("low", "high")}
+            for one in self._results
+            for metric in one.scores
+            for view, found in one.gains(metric).items()
         ]
         if not rows:
             raise DataError("What each view adds was not measured. Evaluate with by_view=True.")
+        return pd.DataFrame(rows)
+
+    @property
+    def by_target(self) -> pd.DataFrame:
+        """With several targets, each `target`'s score by each `metric`: `mean`, `low` and `high`."""
+        rows = [
+            {"model": one.title, "metric": name, "target": target}
+            | replace(scoring, metric=metric).score(one.predictions).estimate._asdict()
+            for one in self._every
+            for name, scoring in self._comparison.scorings.items()
+            for target, metric in scoring.metric.by_target.items()
+        ]
+        if not rows:
+            raise DataError("There is only one target, whose scores are in `to_frame()`.")
         return pd.DataFrame(rows)
 
     def by_group(self, groups: Any = None) -> pd.DataFrame:
@@ -130,26 +137,19 @@ class Evaluation:
             A value for each row, such as its site or sex, or the name of a column that has them. With an
             external cohort, a value for each of its rows. By default, the groups of the evaluation.
         """
-        comparer, names = self._comparer, _by_row(self._comparer.data, groups)
-        tested, found = np.concatenate([fold.test for fold in comparer.folds]), []
-        for entry in self._entries:
-            for metric in comparer.metrics:
-                outputs = np.concatenate(outputs_for(metric, entry.outcome.tested))
-                for group, own in pd.Series(tested).groupby(names[tested], sort=False).indices.items():
-                    truth = comparer.truth[tested[own]]
-                    is_defined = not (metric.needs_every_class or metric.name == "r2") or np.ptp(truth) > 0
-                    score = metric.score(truth, outputs[own]) if is_defined else np.nan
-                    found.append((entry.outcome.title, metric.name, group, len(set(tested[own])), score))
+        comparison, names, found = self._comparison, _by_row(self._comparison.data, groups), []
+        for one, metric in product(self._results, comparison.metrics):
+            rows, predictions = one.join_folds()
+            for group, own in pd.Series(rows).groupby(names[rows], sort=False).indices.items():
+                truth = comparison.assessor.truth[rows[own]]
+                is_defined = not (metric.needs_every_class or metric.name == "r2") or np.ptp(truth) > 0
+                score = metric.score(truth, predictions.read_by(metric)[own]) if is_defined else np.nan
+                found.append((one.title, metric.name, group, len(set(rows[own])), score))
         return pd.DataFrame(found, columns=["model", "metric", "group", "rows", "score"])
 
     def plot(self) -> Any:
         """A Matplotlib figure of each model's score and interval, with the baseline as a line."""
-        canvas, metrics = Canvas(), self._comparer.metrics
-        for axes, metric in zip(
-            canvas.panels(len(metrics), 1.1 + 0.35 * len(self._entries), 2), metrics, strict=True
-        ):
-            self._draw(canvas, axes, metric.name)
-        return canvas.figure
+        return interval_panels(self._panels())
 
     def save(self, path: str | os.PathLike[str], data_name: str | None = None) -> None:
         """Write the figures with the library versions, the seeds and a hash of the data.
@@ -158,110 +158,74 @@ class Evaluation:
         """
         if Path(path).suffix.lower() in (".xlsx", ".html", ".md", ".tex"):
             raise DataError(f"Cannot write {path}: an evaluation is saved as .csv or .json.")
-        models = [entry.model for entry in self._entries] * len(self._comparer.metrics)
-        method, results = records.method(self._comparer, models[0], data_name), self._records()
+        models = [one.model for one in self._results] * len(self._comparison.metrics)
+        method = records.describe_method(self._comparison, models[0], data_name)
+        pairs = zip(self._records(), models, strict=True)
         if Path(path).suffix.lower() == ".json":
-            whole = [
-                record | {"settings": one.settings()} for record, one in zip(results, models, strict=True)
-            ]
+            whole = [record | {"settings": model.settings()} for record, model in pairs]
             text = json.dumps({**method, "results": whole}, indent=2) + "\n"
         else:
             method["versions"] = "; ".join(f"{name} {number}" for name, number in method["versions"].items())
-            rows = [records.flat(record, one) | method for record, one in zip(results, models, strict=True)]
+            rows = [records.flatten(*pair) | method for pair in pairs]
             text = as_csv([list(rows[0]), *([row.get(key, "") for key in rows[0]] for row in rows)])
         write_atomically(Path(path), text.encode())
 
     def __repr__(self) -> str:
-        pooled = [one.method for one in self._comparer.scorings.values() if one.pooled_because]
+        pooled = [one.method for one in self._comparison.scorings.values() if one.pooled_because]
         return "\n\n".join([self._text(), *pooled])
 
     def _text(self) -> str:
         return "\n\n".join([*(aligned(*table) for table in self._tables()), *self._remarks()])
 
-    def _remarks(self) -> list[str]:
-        positive = self._comparer.positive
-        return [] if positive is None else [f"The positive class is {positive!r}."]
-
     def _repr_html_(self) -> str:
         remarks = (f"<p>{escape(one)}</p>" for one in self._remarks())
         return "\n".join([*(as_html(rows) for rows, _ in self._tables()), *remarks])
 
-    @property
-    def _outcomes(self) -> list[Outcome]:
-        return [*(entry.outcome for entry in self._entries), self._baseline]
+    def _remarks(self) -> list[str]:
+        positive = self._comparison.positive
+        return [] if positive is None else [f"The positive class is {positive!r}."]
 
-    def _is_pooled(self, metric: Metric) -> bool:
-        return bool(self._comparer.scorings[metric.name].pooled_because)
+    @property
+    def _comparison(self) -> Comparison:
+        return self._baseline.comparison
+
+    @property
+    def _every(self) -> list[Result]:
+        return [*self._results, self._baseline]
 
     def _records(self) -> list[dict[str, Any]]:
-        """One for each metric and model, in JSON's types."""
-        return [self._record(entry, metric) for metric in self._comparer.metrics for entry in self._entries]
+        """Return a record for each metric and model, in JSON's types."""
+        pairs = product(self._comparison.metrics, self._results)
+        return [records.record(one, self._every, metric) for metric, one in pairs]
 
-    def _record(self, entry: Entry, metric: Metric) -> dict[str, Any]:
-        comparer, outcome = self._comparer, entry.outcome
+    def _tables(self) -> list[tuple[Table, int]]:
+        """Return each table, with the number of its columns that hold names."""
+        results, metrics = self._results, self._comparison.metrics
+        scores = [(score_table(self._every, one), 1 + len(results[0].model.varied)) for one in metrics]
+        views = [view_table(result, one) for one in metrics for result in results]
+        return scores + [(table, 1) for table in (recall_table(results), *views) if table]
 
-        def figures(one: Outcome) -> dict[str, Any]:
-            scores = one.scores[metric.name].values
-            return {
-                **comparer.estimate(one, metric).record(),
-                "std": float(scores.std()),
-                "scores": scores.tolist(),
-            }
-
-        by_view = {
-            name: {key: figure and figure.record() for key, figure in vars(found).items()}
-            for name, found in entry.by_view.get(metric.name, {}).items()
-        }
-        optional = {"vary": entry.model.varied, "recall": comparer.recall(outcome), "by_view": by_view}
-        others = [other for other in self._outcomes if other is not outcome]
-        return {
-            "spec": entry.model.name,
-            "metric": metric.name,
-            **({} if metric.positive is None else {"positive": str(metric.positive)}),
-            "pooled": self._is_pooled(metric),
-            **figures(outcome),
-            "fit_seconds": outcome.fit_seconds,
-            "baseline": {"spec": self._baseline.title, **figures(self._baseline)},
-            "differences": {one.title: comparer.difference(outcome, one, metric).record() for one in others},
-            **{
-                key: value
-                for key, value in (optional | {"p_value": entry.p_values.get(metric.name)}).items()
-                if value
-            },
-        }
-
-    def _tables(self) -> Iterator[Table]:
-        return tables(self._comparer, self._entries, self._baseline)
-
-    def _draw(self, canvas: Canvas, axes: Any, metric: str) -> None:
-        frame = self.to_frame()
-        *_, baseline = frame.loc[frame["metric"] == metric, "mean"]
-        own, places = frame[frame["metric"] == metric][:-1], np.arange(len(self._entries))
-        axes.hlines(places, own["low"], own["high"], color=canvas.BLUE)
-        axes.plot(own["mean"], places, "o", color=canvas.BLUE)
-        axes.axvline(baseline, color=canvas.GREY, linestyle="--")
-        axes.set_yticks(places, map(canvas.literal, own["model"]))
-        axes.set(xlabel=f"{canvas.literal(metric)} (dashed: baseline)", ylim=(len(own) - 0.5, -0.5))
+    def _panels(self) -> dict[str, Panel]:
+        """Return what `plot` draws for each metric, by the label of its axis."""
+        panels: dict[str, Panel] = {}
+        for name, baseline in self._baseline.scores.items():
+            estimates = {one.title: one.scores[name].estimate for one in self._results}
+            panels[f"{self._comparison.label(name)} (dashed: baseline)"] = estimates, baseline.estimate.mean
+        return panels
 
 
 def _by_row(data: Dataset, groups: Any) -> Any:
-    """A group for each row. One that is missing becomes a group of its own."""
+    """Return a group for each row. Rows whose group is missing become a group of their own."""
     views = data.views if data.cohort is None else data.cohort
+    ids = data.ids[-len(views) :]
     if isinstance(groups, str):
-        given = [getattr(view, "data", {}) for _, view in views.items()]
-        frames = [one for one in given if groups in getattr(one, "columns", ())]
-        groups = frames[0][groups].to_numpy() if frames else None
-    elif (
-        isinstance(groups, pd.Series)
-        and groups.index.is_unique
-        and {*data.ids[-len(views) :]} <= {*map(str, groups.index)}
-    ):
-        groups = groups.rename(str)[data.ids[-len(views) :]]
+        tables = (given_data(view) for _, view in views.items())
+        groups = next((one[groups].to_numpy() for one in tables if is_pandas(one) and groups in one), None)
+    elif isinstance(groups, pd.Series) and groups.index.is_unique and {*ids} <= {*map(str, groups.index)}:
+        groups = groups.rename(str)[ids]
     elif groups is None:
         groups = data.groups
     if np.ndim(groups) != 1 or len(groups) not in (len(data.y), len(views)):
-        raise DataError(
-            f"Scores by group need a column's name, or a group for each of the {len(views)} rows."
-        )
+        raise DataError(f"Scores by group need a column's name, or a group for each of {len(views)} rows.")
     names = np.concatenate([np.full(len(data.y) - len(groups), None), np.asarray(groups, object)])
     return np.where(pd.isna(names), "(missing)", names)

@@ -14,6 +14,7 @@ from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.intake import learn_schema
+from spanfuse.data.views import Views
 from spanfuse.errors import DataError, listed, option
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.problems import LinearFit
@@ -21,7 +22,6 @@ from spanfuse.runtime.cluster import spread
 from spanfuse.selection.splits import folds
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.tasks.base import Target
-from spanfuse.tasks.registry import REGRESSION
 
 _FEWEST_UNITS = 12
 # A little ridge lets correlated columns enter together, where the lasso would take any one of them.
@@ -88,106 +88,78 @@ def stable_features(
             )
         data = Dataset.of(X, y, groups, times, None, task, positive)
         if others := [name for name, form in data.views.forms.items() if form != "table"]:
-            raise DataError(
-                f"Only tables have columns to select, and {listed(others)} is none. Leave it out."
-            )
-        if (
-            task is None
-            and not isinstance(X, Dataset)
-            and data.task.has_classes
-            and _look_like_amounts(data.y)
-        ):
-            warn(
-                f"y's {len(set(data.y))} numbers are taken for classes. Say which they are with "
-                f"{option('task')}."
-            )
+            raise DataError(f"Only tables have columns to select, and {listed(others)} is none. Drop it.")
         ctx = Context(load_backend("numpy"), int(random_state or 0), rough=True)
-        spec = load_spec(_MODEL)
-        labels, columns, target, classes = _prepared(data, spec, ctx)
+        rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
+        classes = data.task.find_classes(data.y[rows])
+        # Of two classes, only the positive one has a column.
+        shown = slice(None) if data.positive is None else classes == data.positive
+        design: dict[str, Any] = data.extras(rows)
+        target = replace(data.task.target(data.y[rows]), **design)
+        labels, columns, target = _prepare(data.rows(rows), target, shown, ctx)
         both = np.hstack([columns, _decoys(columns, target, ctx.child("decoys").rng())])
-        halves = [
-            split[0]
-            for at in range(-(-subsamples // 2))
-            for split in folds(replace(target, times=None), 2, ctx.child(f"halves {at}"))
-        ][:subsamples]
+        timeless = replace(target, times=None)
+        pairs = (folds(timeless, 2, ctx.child(f"halves {at}")) for at in range(-(-subsamples // 2)))
+        halves = [half for pair in pairs for half, _ in pair][:subsamples]
         with progress_for(verbose).task("halves", len(halves)) as advance:
-            fits = spread(partial(_path, spec.head, both, target, ctx), [(rows,) for rows in halves], advance)
-        counts, sums = (
-            np.zeros((len(_PATH), both.shape[1])),
-            np.zeros((both.shape[1], fits[0][0][1].shape[1])),
-        )
+            fits = spread(partial(_path, both, target, ctx), [(rows,) for rows in halves], advance)
+        counts = np.zeros((len(_PATH), both.shape[1]))
+        sums = np.zeros((both.shape[1], target.values.shape[1]))
         for path in fits:
             for count, (used, weights) in zip(counts, path, strict=True):
                 count[used] += 1
                 sums[used] += weights
         frequency, decoy = np.split(counts.max(axis=0) / len(halves), 2)
-        frame = pd.DataFrame(labels, columns=["view", "column"]).assign(frequency=frequency)
-        sums, rates = sums[: len(frame)], _rates(frequency, decoy)
+        sums, rates = sums[: len(labels)], _rates(frequency, decoy)
         leading = np.abs(sums).argmax(axis=1)
-        frame = frame.assign(
-            sign=np.sign(sums[np.arange(len(sums)), leading]).astype(int), selected=rates <= fdr, fdr=rates
-        )
+        sign = np.sign(sums[np.arange(len(sums)), leading]).astype(int)
+        frame = pd.DataFrame(labels, columns=["view", "column"])
+        frame = frame.assign(frequency=frequency, sign=sign, selected=rates <= fdr, fdr=rates)
         if classes is not None:
-            frame["class"] = np.where(frequency > 0, classes[leading].astype(object), None)
-        note(
-            f"{frame['selected'].sum()} of {len(frame)} columns are selected at a false discovery rate of "
-            f"{fdr:g}"
-        )
+            frame["class"] = np.where(frequency > 0, classes[shown][leading].astype(object), None)
+            if task is None and not isinstance(X, Dataset) and _look_like_amounts(data.y):
+                warn(f"y's {len(classes)} numbers are taken for classes. If not, give {option('task')}.")
+        n_selected = frame["selected"].sum()
+        note(f"{n_selected} of {len(frame)} columns are selected at a false discovery rate of {fdr:g}")
     # Among equally frequent columns, the one with the larger weights goes first.
     return frame.iloc[np.lexsort((-np.abs(sums).max(axis=1), -frequency))].reset_index(drop=True)
 
 
 def _look_like_amounts(y: Any) -> bool:
-    """Any numbers but two of them, or the codes from 0 or 1 up to a few."""
+    """Whether these are any numbers but two of them, or the codes from 0 or 1 up to a few."""
     if y.dtype.kind not in "iuf" or len(values := np.unique(y)) <= 2:
         return False
     return bool(len(values) > 7 or values[0] not in (0, 1) or np.any(np.diff(values) != 1))
 
 
-def _prepared(data: Dataset, spec: Any, ctx: Context) -> tuple[list[tuple[str, Any]], Floats, Target, Any]:
-    """The training rows' standardised columns with their names, and the standardised targets."""
-    rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
-    extras, classes, labels = data.extras(rows), None, None
-    if data.task.has_classes:
-        classes, labels = np.unique(data.y[rows], return_inverse=True)
-        shown = classes == data.positive if len(classes) == 2 else np.ones(len(classes), bool)
-        shown[-1] |= not shown.any()
-        classes, values = classes[shown], np.eye(len(classes))[labels][:, shown]
-    elif data.task.has_events:
-        values = data.task.target(data.y[rows]).values
-    else:
-        values = data.y[rows, None]
-    task = data.task if labels is not None else REGRESSION
-    target = Target(
-        values, labels, None, np.ones(len(rows)), None, extras.get("groups"), extras.get("times"), task=task
-    )
-    n_units = len(rows) if target.groups is None else len(set(target.groups))
+def _prepare(views: Views, y: Target, shown: Any, ctx: Context) -> tuple[list[Any], Floats, Target]:
+    """Return the columns' names, the standardised columns, and the standardised targets."""
+    y = replace(y, values=y.values[:, shown])
+    n_units, unit = (len(y), "rows") if y.groups is None else (len(set(y.groups)), "groups")
     if n_units < _FEWEST_UNITS:
-        unit = "rows" if target.groups is None else "groups"
         raise DataError(f"Selecting columns needs {_FEWEST_UNITS} {unit}. There are {n_units}.")
-    if not np.ptp(values, axis=0).all():
+    if not (y.values.size and np.ptp(y.values, axis=0).all()):
         raise DataError("The target is the same in every row, so no column can go with it.")
-    schema, x = learn_schema(data.rows(rows), np.ones(len(rows), bool))
-    require_memory(
-        6 * x.shape[0] * x.shape[1],
-        f"A table of {x.shape[0]:,} x {x.shape[1]:,} with its decoys",
-        "Use fewer columns.",
-    )
+    schema, x = learn_schema(views, np.ones(len(y), bool))
+    table = f"A table of {x.shape[0]:,} x {x.shape[1]:,} with its decoys"
+    require_memory(6 * x.shape[0] * x.shape[1], table, "Use fewer columns.")
     names = [(view, name) for view, known in schema.views.items() for name in known.column_names()]  # type: ignore[union-attr]
-    columns = spec.encoders[0].apply(x, target, ctx)[1].table(ctx.backend).dense()
+    columns = load_spec(_MODEL).encoders[0].apply(x, y, ctx)[1].table(ctx.backend).dense()
     # One scale for all classes. Each on its own, a class of two rows would count as much as the others.
-    return names, columns, replace(target, values=values / np.sqrt(values.var(axis=0).mean())), classes
+    return names, columns, replace(y, values=y.values / np.sqrt(y.values.var(axis=0).mean()))
 
 
 def _decoys(columns: Floats, y: Target, rng: np.random.Generator) -> Floats:
-    """Each column shuffled on its own. What its rows share through a group or through time is kept, or real
-    columns would fit the target by chance more easily than their decoys."""
+    """Shuffle each column on its own.
+
+    What its rows share through a group or through time is kept, or real columns would fit the target by
+    chance more easily than their decoys.
+    """
     n_rows, width = columns.shape
     if y.times is not None:
         order, decoys = np.argsort(y.times, kind="stable"), np.empty(columns.shape)
-        shifted = (
-            np.arange(n_rows)[:, None] + rng.integers(n_rows // 10, n_rows - n_rows // 10, width)
-        ) % n_rows
+        shifts = rng.integers(n_rows // 10, n_rows - n_rows // 10, width)
+        shifted = (np.arange(n_rows)[:, None] + shifts) % n_rows
         decoys[order] = np.take_along_axis(columns[order], shifted, axis=0)
         return decoys
     if y.groups is None:
@@ -199,8 +171,9 @@ def _decoys(columns: Floats, y: Target, rng: np.random.Generator) -> Floats:
     return decoys
 
 
-def _path(head: Any, columns: Floats, y: Target, ctx: Context, rows: Ints) -> list[tuple[Ints, Floats]]:
-    """At each strength, the columns in use and their weights."""
+def _path(columns: Floats, y: Target, ctx: Context, rows: Ints) -> list[tuple[Ints, Floats]]:
+    """Return for each strength of the penalty the columns in use and their weights."""
+    head: Any = load_spec(_MODEL).head
     design = Design(np.asfortranarray(columns[rows]), np.full(len(rows), 1 / len(rows)), {})
     problem, solution, found = LinearFit(design, y.values[rows], head.loss, tuple(head.penalties)), None, []
     for fraction in _PATH:
@@ -211,7 +184,7 @@ def _path(head: Any, columns: Floats, y: Target, ctx: Context, rows: Ints) -> li
 
 
 def _rates(frequency: Floats, decoy: Floats) -> Floats:
-    """For each column, the least estimated false discovery rate of any threshold that it passes."""
+    """Return for each column the least estimated false discovery rate of any threshold that it passes."""
     levels, at = np.unique(frequency, return_inverse=True)
     real, false = (len(own) - np.searchsorted(np.sort(own), levels) for own in (frequency, decoy))
     return np.where(frequency > 0, np.minimum.accumulate((1 + false) / real).clip(max=1)[at], 1.0)

@@ -11,13 +11,12 @@ import numpy as np
 from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.errors import DataError, SpanfuseError, SpecError
-from spanfuse.evaluation.comparer import Attempt, Comparer, Outcome
-from spanfuse.evaluation.evaluating import attempt_of, comparer_for
+from spanfuse.evaluation.comparison import Comparison
+from spanfuse.evaluation.evaluating import check_contender, plan_comparison
 from spanfuse.evaluation.folds import seeds_of
 from spanfuse.evaluation.metrics import is_for_another_task
 from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.evaluation.text import Entry
 from spanfuse.experiments.plan import Plan
 from spanfuse.experiments.store import Store
 from spanfuse.experiments.table import Experiment
@@ -73,7 +72,7 @@ def run_experiment(
             metrics = [one for one in plan.metrics if not is_for_another_task(one, data.task)]
             if plan.metrics and not metrics:
                 raise DataError(f"{name}: none of the experiment's metrics is for {data.task}.")
-            comparers[name] = comparer_for(
+            comparers[name] = plan_comparison(
                 data, metrics, plan.cv, seeds_of(plan.seeds, 0), progress_for(verbose)
             )
         cases = [(one.data.task, one.data.views.forms) for one in comparers.values()]
@@ -90,38 +89,34 @@ def run_experiment(
     )
 
 
-def _evaluated(name: str, comparer: Comparer, runs: Sequence[Run], store: Store) -> Evaluation:
-    attempts: list[Attempt] = []
+def _evaluated(name: str, comparer: Comparison, runs: Sequence[Run], store: Store) -> Evaluation:
+    attempts: list[Run] = []
     failures = []
     for run in runs:
         try:
-            attempts.append(attempt_of(run, comparer.data))
+            check_contender(run, comparer.data)
+            attempts.append(run)
         except SpecError as error:
             failures.append(str(error))
-    tested = {one.title: store.read(one.model) for one in attempts}
+    tested = {one.title: store.read(one) for one in attempts}
     waiting = [one for one in attempts if tested[one.title] is None]
     note(f"{name}: {len(waiting)} of {len(attempts)} models are still to be fitted")
-    for at, result in comparer.tested(waiting):
+    for at, result in comparer.predict(waiting):
         if isinstance(result, SpanfuseError):
             failures.append(str(result))
         else:
-            store.write(waiting[at].model, result)
+            store.write(waiting[at], result)
             tested[waiting[at].title] = result
     for failure in failures:
         warn(f"{name}: {failure}")
-    outcomes = [
-        (one.model, comparer.outcome(one.title, own)) for one in attempts if (own := tested[one.title])
-    ]
-    entries = [Entry(model, outcome) for model, outcome in outcomes if isinstance(outcome, Outcome)]
+    entries = [comparer.score(one, own) for one in attempts if (own := tested[one.title])]
     if not entries:
         raise SpanfuseError(f"{name}: no model could be fitted.")
-    return Evaluation(comparer, entries, comparer.baseline(), failures, [])
+    return Evaluation(entries, comparer.baseline(), failures)
 
 
 def _predict_alike(one: str, other: str, evaluations: Sequence[Evaluation]) -> bool:
-    by_title = [
-        {entry.outcome.title: entry.outcome.tested for entry in found._entries} for found in evaluations
-    ]
+    by_title = [{one.title: one.predictions for one in found._results} for found in evaluations]
     folds = [
         pair
         for own in by_title

@@ -9,16 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from spanfuse.evaluation.comparer import Comparer, Tested
-from spanfuse.evaluation.models import Contender
+from spanfuse.evaluation.comparison import Comparison
+from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.records import digest
 from spanfuse.persistence.atomic import write_atomically
+from spanfuse.tasks.metrics.assessor import Predictions
 
 
 class Store:
     """A file for each model on each data set, named by all that its predictions depend on."""
 
-    def __init__(self, folder: Path | None, comparer: Comparer) -> None:
+    def __init__(self, folder: Path | None, comparer: Comparison) -> None:
         self._folder, self._ends = folder, np.cumsum([len(fold.test) for fold in comparer.folds])[:-1]
         folds = [[fold.seed, fold.training.tolist(), fold.test.tolist()] for fold in comparer.folds]
         setup = [
@@ -26,11 +27,11 @@ class Store:
             digest(comparer.data),
             comparer.data.task,
             folds,
-            comparer.needs_probabilities,
+            comparer.assessor.needs_probabilities,
         ]
         self._setup = hashlib.sha256(json.dumps(setup).encode()).hexdigest()
 
-    def read(self, model: Contender) -> list[Tested] | None:
+    def read(self, model: Contender) -> list[Predictions] | None:
         """None also for a file that is damaged, so that the model is fitted again."""
         if (file := self._file(model)) is None or not zipfile.is_zipfile(file):
             return None
@@ -41,9 +42,9 @@ class Store:
                 if "probabilities" in stored
                 else [None] * len(seconds)
             )
-        return [Tested(*one) for one in zip(predictions, shares, seconds, strict=True)]
+        return [Predictions(*one) for one in zip(predictions, shares, seconds, strict=True)]
 
-    def write(self, model: Contender, tested: list[Tested]) -> None:
+    def write(self, model: Contender, tested: list[Predictions]) -> None:
         if (file := self._file(model)) is None:
             return
         predictions, probabilities, seconds = zip(*tested, strict=True)

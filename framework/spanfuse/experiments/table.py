@@ -13,6 +13,7 @@ from spanfuse.core.canvas import Canvas
 from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned, as_csv, as_html
 from spanfuse.errors import DataError, printable
+from spanfuse.evaluation.chart import draw_intervals
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.persistence.atomic import write_atomically
 
@@ -65,7 +66,7 @@ class Experiment:
             }
             frame = frame.merge(found.differences.rename(columns=names), how="left")
             signs = frame["metric"].map(
-                {one.name: 1 if one.is_loss else -1 for one in found._comparer.metrics}
+                {one.name: 1 if one.is_loss else -1 for one in found._comparison.metrics}
             )
             losses = (signs * frame["mean"]).round(12).where(frame["model"].isin(self._titles))
             frames.append(frame.assign(rank=losses.groupby(frame["metric"]).rank(), data=name))
@@ -84,7 +85,8 @@ class Experiment:
         canvas = Canvas()
         panels = canvas.panels(len(self.evaluations), 1.2 + 0.3 * len(self._titles), 2)
         for axes, (name, found) in zip(panels, self.evaluations.items(), strict=True):
-            found._draw(canvas, axes, found._comparer.metrics[0].name)
+            label, panel = next(iter(found._panels().items()))
+            draw_intervals(axes, *panel, label)
             canvas.entitle(axes, name)
         return canvas.figure
 
@@ -136,14 +138,14 @@ class Experiment:
     def _entitle(self, data: str, metric: str) -> str:
         """Name a data set, with its positive class if the metric depends on that."""
         positive = next(
-            one.positive for one in self.evaluations[data]._comparer.metrics if one.name == metric
+            one.positive for one in self.evaluations[data]._comparison.metrics if one.name == metric
         )
         return data if positive is None else f"{data} (positive: {positive})"
 
     def _tables(self, escaped: Any, bold: Any) -> Iterator[Rows]:
         """For each metric, the scores with their deviation over the folds, then the differences."""
         whole, ranks = self.to_frame(), self.mean_ranks
-        metrics = {one.name: one for found in self.evaluations.values() for one in found._comparer.metrics}
+        metrics = {one.name: one for found in self.evaluations.values() for one in found._comparison.metrics}
         for name, frame in whole.groupby("metric", sort=False):
             write, sets = metrics[name].written, list(dict.fromkeys(frame["data"]))
             cells = {(row.model, row.data): row for row in frame.itertuples()}

@@ -14,7 +14,7 @@ from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.core.notes import Message, note
 from spanfuse.core.text import as_html
 from spanfuse.data import targets as checked
-from spanfuse.data.follow_up import as_records, looks_like_survival, refuse_survival
+from spanfuse.data.follow_up import looks_like_survival, refuse_survival
 from spanfuse.data.gaps import MEANING
 from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
@@ -103,7 +103,7 @@ class Dataset:
             data = X
         else:
             study, groups, times = frame_attrs.carried(X, y, groups, times)
-            data = cls.of_arrays(X, y, groups, times, task)
+            data = cls.of_arrays(X, y, groups, times, task)._with_one_target()
             data = replace(data, study=study.named_by(y)).with_implied_groups(of_copies=test is None)
         data = data.settled(positive)
         if test is None:
@@ -111,7 +111,8 @@ class Dataset:
         if not (isinstance(test, Dataset) or (isinstance(test, tuple) and len(test) == 2)):
             raise DataError("`test` takes a pair (X, y), or what `read` returned.")
         new, truth = (test.X, test.y) if isinstance(test, Dataset) else test
-        cohort = cls.of_arrays(new, truth, frame_attrs.carried(new, truth, None, None)[1], None, data.task)
+        groups = frame_attrs.carried(new, truth, None, None)[1]
+        cohort = cls.of_arrays(new, truth, groups, None, data.task)._with_one_target()
         if isinstance(test, Dataset):
             cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
         if cohort.groups is None and data.study.grouped_by == "ids":
@@ -120,32 +121,33 @@ class Dataset:
 
     @classmethod
     def of_arrays(cls, X: Any, y: Any, groups: Any, times: Any, task: str | None) -> "Dataset":
-        """Check the rows and their target. The study is still to be settled."""
-        if y is None:
-            raise DataError("Give y, or in place of X what `read` returned.")
-        is_survival = task == SURVIVAL or (task is None and looks_like_survival(y))
-        if not is_survival:
-            refuse_survival(y)
+        """Check the rows and their target, which may be None. The study is still to be settled."""
         refuse_unnamed_views(X, y)
         views = as_views(X)
-        checked.warn_if_reordered(y, views)
-        if not is_survival and np.ndim(y) > 1 and np.shape(y)[1] > 1:
-            raise DataError("y has several columns. Compare models on one target at a time.")
-        values = as_records(y) if is_survival else checked.as_labels(y)
-        checked.check_length(values, len(views), "y")
-        found = SURVIVAL if is_survival else task_named(task) if task else _inferred_task(values)
+        found = task_named(task) if task else _inferred_task(y)
+        if y is not None:
+            checked.warn_if_reordered(y, views)
+            y = found.read(y)
+            checked.check_length(y[:, 0] if y.ndim == 2 else y, len(views), "y")
         if checked.as_groups(groups, len(views)) is not None:
             groups = in_one_spelling(np.asarray(groups), "groups")
         ids = row_ids(views)
         return cls(
             views,
-            values if found.has_classes or is_survival else checked.as_quantities(values)[:, 0],
+            y[:, 0] if np.shape(y)[1:] == (1,) else y,
             found,
             np.arange(1, len(views) + 1).astype(object) if ids is None else ids,
             "row" if ids is None else "id",
             checked.as_times(times, len(views)),
             groups,
         )
+
+    def _with_one_target(self) -> "Dataset":
+        if self.y is None:
+            raise DataError("Give y, or in place of X what `read` returned.")
+        if self.y.ndim > 1:
+            raise DataError("y has several columns. Compare models on one target at a time.")
+        return self
 
     def with_implied_groups(self, of_copies: bool = True) -> "Dataset":
         """Unless the rows have groups or times, group those that share an id, or else the copies of a row.
@@ -295,7 +297,13 @@ def _n_gaps(view: Any) -> int:
     return int(np.sum(np.asarray(pd.isna(data)))) if isinstance(data, pd.DataFrame | np.ndarray) else 0
 
 
-def _inferred_task(y: NDArray[Any]) -> Task:
+def _inferred_task(y: Any) -> Task:
+    if looks_like_survival(y):
+        return SURVIVAL
+    refuse_survival(y)
+    if y is None or (np.ndim(y) > 1 and np.shape(y)[1] > 1):
+        return REGRESSION
+    y = checked.as_labels(y)
     return CLASSIFICATION if y.dtype.kind not in "iuf" or are_class_codes(y) else REGRESSION
 
 

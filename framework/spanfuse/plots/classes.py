@@ -39,7 +39,7 @@ def sample_map(points: Floats, labels: NDArray[Any], is_faint: Bools, names: Seq
 def curves(
     truth: Ints, probabilities: Floats, classes: NDArray[Any], positive: Any, with_calibration: bool
 ) -> Plot:
-    """Each class against the rest, or only the `positive` one."""
+    """Draw the ROC, precision-recall and calibration of each class, or only of the `positive` one."""
     canvas, sizes = Canvas(), np.bincount(truth, minlength=len(classes))
     roc, precision, *calibration = canvas.panels(2 + with_calibration, 3.3)
     shown = np.flatnonzero(sizes).tolist() if positive is None else [classes.tolist().index(positive)]
@@ -69,12 +69,11 @@ def curves(
     return canvas.figure
 
 
-def _reliability(is_it: Bools, score: Floats) -> tuple[list[float], list[float]]:
-    """In bins of equal size. Equal probabilities stay together."""
+def _reliability(is_it: Bools, score: Floats) -> Floats:
+    """Return the mean probability and the observed share in bins of equal size. Ties stay together."""
     n_bins = int(np.clip(len(score) // _ROWS_PER_BIN, 3, _MOST_BINS))
     bins = np.searchsorted(np.quantile(score, np.linspace(0, 1, n_bins + 1)[1:-1]), score)
-    members = [bins == one for one in np.unique(bins)]
-    return [score[own].mean() for own in members], [is_it[own].mean() for own in members]
+    return np.transpose([(score[bins == at].mean(), is_it[bins == at].mean()) for at in np.unique(bins)])
 
 
 def _colour(at: int) -> str:

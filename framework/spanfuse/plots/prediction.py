@@ -10,6 +10,7 @@ from spanfuse.contracts.head import Term
 from spanfuse.core.arrays import Ints
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.figure import Plot
+from spanfuse.data.frames import by_position
 from spanfuse.errors import DataError
 from spanfuse.plots.bars import draw_bars
 from spanfuse.robustness.trial import checked_model
@@ -17,6 +18,8 @@ from spanfuse.robustness.trial import checked_model
 
 @dataclass(frozen=True)
 class Breakdown:
+    """One prediction as a sum of parts and a bias."""
+
     title: str
     parts: dict[str, float]
     """From the largest. The terms in one row of a grid are one part."""
@@ -29,10 +32,11 @@ class Breakdown:
 
 
 def breakdown(model: Any, X: Any, row: int) -> Breakdown:
+    """Sum the terms of `explain` for one row into parts, along the direction of its prediction."""
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     if not isinstance(row, int | np.integer) or not 0 <= row < n_rows:
         raise DataError(f"row must be a position from 0 to {n_rows - 1}; got {row!r}.")
-    one = X.iloc[row : row + 1] if hasattr(X, "iloc") else X[row : row + 1]
+    one = by_position(X)[row : row + 1]
     explained, (direction, title) = checked_model(model).explain(one), _direction(model, one)
     parts: dict[str, float] = defaultdict(float)
     grid: dict[tuple[int, int], float] = defaultdict(float)
@@ -84,28 +88,25 @@ def terms(model: Any, X: Any, row: int = 0, most: int = 12) -> Plot:
         grid = np.zeros(np.max(list(cells), axis=0) + 1)
         grid[tuple(np.array(list(cells)).T)] = list(cells.values())
         reach = np.abs(grid).max() or 1
-        figure.colorbar(
-            all_axes[1].imshow(
-                grid, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto", interpolation="none"
-            )
-        )
+        style = {"cmap": "RdBu", "aspect": "auto", "interpolation": "none"}
+        figure.colorbar(all_axes[1].imshow(grid, vmin=-reach, vmax=reach, **style))
         canvas.whole_ticks(all_axes[1].xaxis)
         all_axes[1].set(xlabel=found.axes[1], ylabel=found.axes[0])
         canvas.entitle(all_axes[1], "every term")
     return figure
 
 
+def leading_classes(model: Any, row: Any) -> Ints:
+    """Return the places of one row's predicted class and of the runner-up, among the classes learned."""
+    return np.argsort(-model._decoded(row)[0, model._model.learned], kind="stable")[:2]
+
+
 def _direction(model: Any, one: Any) -> tuple[Any, str]:
-    """What takes the head's raw scores to the one number shown, and that number's meaning."""
+    """Return what takes the head's raw scores to the one number shown, and that number's meaning."""
     state = model._model
     if not state.task.has_classes:
         predicted = np.ravel(model.predict(one))
         return np.eye(len(predicted))[0], f"Predicted: {predicted[0]:.6g}"
-    best, second = np.argsort(-model._decoded(one)[0, state.learned], kind="stable")[:2]
-    code, (first, other) = (
-        state.fitted.code or state.fitted.outer,
-        state.classes[state.learned[[best, second]]],
-    )
-    return code.matrix[best] - code.matrix[
-        second
-    ], f"For {Canvas.literal(first)} (predicted) against {Canvas.literal(other)}"
+    leading, code = leading_classes(model, one), state.fitted.code or state.fitted.outer
+    best, second = map(Canvas.literal, state.learned_classes[leading])
+    return np.subtract(*code.matrix[leading]), f"For {best} (predicted) against {second}"

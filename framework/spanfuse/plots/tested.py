@@ -1,9 +1,11 @@
 """How a model does on given rows."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 import spanfuse.robustness as trials
 from spanfuse.core.canvas import Canvas
@@ -11,6 +13,7 @@ from spanfuse.core.figure import Plot
 from spanfuse.data.intake import as_views
 from spanfuse.data.targets import as_labels, check_length
 from spanfuse.errors import NothingToPlotError, SpecError
+from spanfuse.estimators.provenance import named_as_in
 from spanfuse.robustness.trial import Trial, checked_model
 
 _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES, _MOST_POINTS, _MOST_DISTURBED_ROWS = 40, 20, 2000, 500
@@ -32,15 +35,13 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
     """
     if checked_model(model)._model.task.has_events:
         raise NothingToPlotError("Censored times have no confusion matrix. `report` draws survival by risk.")
-    return against_truth(y, model.predict(X), model._model.classes)
+    if is_classifier(model):
+        return confusion_matrix(y, model.predict(X), model.classes_)
+    return scatter_against_truth(y, model.predict(X))
 
 
-def against_truth(y: Any, predicted: Any, known: Any) -> Plot:
-    """The `known` classes come first. There are none in regression."""
-    if known is None:
-        return _scatter(
-            np.asarray(y, dtype=np.float64).reshape(len(predicted), -1), predicted.reshape(len(predicted), -1)
-        )
+def confusion_matrix(y: Any, predicted: Any, known: Any) -> Plot:
+    """Draw how often each class is predicted as each. The `known` classes come first."""
     truth = as_labels(y)
     check_length(truth, len(predicted), "y")
     codes, classes = pd.factorize(np.concatenate([part.astype(object) for part in (known, truth, predicted)]))
@@ -50,10 +51,8 @@ def against_truth(y: Any, predicted: Any, known: Any) -> Plot:
     figure, (axes,) = canvas.figure, canvas.panels(1, min(8, 2.2 + 0.3 * len(classes)))
     figure.set_layout_engine("compressed")
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    figure.colorbar(
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none"),
-        label="share of the true class",
-    )
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    figure.colorbar(image, label="share of the true class")
     if len(classes) <= _MOST_NAMED_CLASSES:
         names = [Canvas.literal(label) for label in classes]
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
@@ -66,7 +65,9 @@ def against_truth(y: Any, predicted: Any, known: Any) -> Plot:
     return figure
 
 
-def _scatter(truth: Any, predicted: Any) -> Plot:
+def scatter_against_truth(y: Any, outputs: Any) -> Plot:
+    """Draw predicted values against the true ones, in a panel for each target."""
+    truth, predicted = (np.asarray(one, np.float64).reshape(len(outputs), -1) for one in (y, outputs))
     canvas = Canvas()
     figure, all_axes = canvas.figure, canvas.panels(truth.shape[1], 4)
     step = 1 + len(truth) // _MOST_POINTS
@@ -93,40 +94,36 @@ def robustness(model: Any, X: Any, y: Any, random_state: Any = 0) -> Plot:
     -------
     matplotlib.figure.Figure
     """
-    X = as_views(X) if len(checked_model(model)._model.schema.views) > 1 else X
+    state = checked_model(model)._model
     if (n_rows := len(y)) > _MOST_DISTURBED_ROWS:
         rows = np.sort(
             np.random.default_rng(random_state).choice(n_rows, _MOST_DISTURBED_ROWS, replace=False)
         )
-        X, y = (
-            X.iloc[rows] if hasattr(X, "iloc") else (np.array(X, object) if isinstance(X, list) else X)[rows],
-            np.asarray(y)[rows],
+        X, y = named_as_in(state, as_views(X)).take(rows), state.task.read(state.study.in_order(y))[rows]
+    trial, levels, curves = (
+        Trial(model, as_views(X) if len(state.schema.views) > 1 else X, y),
+        np.linspace(0, 1, 6),
+        {},
+    )
+
+    def add(label: str, disturb: Any, levels: Any, **options: Any) -> None:
+        curves[label] = (
+            levels,
+            disturb(model, trial.X, y, levels, repeats=2, random_state=random_state, **options),
         )
-    levels, curves, common = np.linspace(0, 1, 6), {}, {"repeats": 2, "random_state": random_state}
-    trial = Trial.of(model, X, y)
+
     if "table" in trial.x.forms.values():
         means = np.concatenate([values.mean(axis=0) for values in trial.tables.values()])
-        curves["input noise, in deviations"] = (
-            levels,
-            trials.input_noise(model, X, y, levels, relative=True, **common),
-        )
-        curves["share of inputs masked"] = (
-            levels * 0.8,
-            trials.masked_features(model, X, y, levels * 0.8, fill=means, **common),
-        )
-    try:
-        curves["relative weight noise"] = (
-            levels / 2,
-            trials.weight_noise(model, X, y, levels / 2, relative=True, **common),
-        )
-    except SpecError as error:
-        if not curves:
-            raise NothingToPlotError(str(error)) from None
-    canvas = Canvas()
-    figure, all_axes = canvas.figure, canvas.panels(len(curves))
+        add("input noise, in deviations", trials.input_noise, levels, relative=True)
+        add("share of inputs masked", trials.masked_features, levels * 0.8, fill=means)
+    with suppress(SpecError):
+        add("relative weight noise", trials.weight_noise, levels / 2, relative=True)
+    if not curves:
+        raise NothingToPlotError("This model has neither tables nor weights to disturb.")
+    all_axes = (canvas := Canvas()).panels(len(curves))
     lowest = max(-0.5, min(0, *(scores.min() for _, scores in curves.values())))
     for axes, (label, curve) in zip(all_axes, curves.items(), strict=True):
         axes.plot(*curve, "o-", color=Canvas.BLUE)
         axes.set(xlabel=label, ylim=(lowest - 0.03, 1.03))
-    all_axes[0].set_ylabel("accuracy" if hasattr(model, "classes_") else "R²")
-    return figure
+    all_axes[0].set_ylabel(next(iter(state.task.assessor.names.values())))
+    return canvas.figure

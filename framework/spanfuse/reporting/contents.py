@@ -6,22 +6,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from spanfuse.core.notes import warn
 from spanfuse.core.silencing import silence_warnings
-from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning, option
+from spanfuse.errors import SpanfuseError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.estimators.provenance import LACKS_DESIGN, Provenance, lacks_design, places_of, with_study_of
+from spanfuse.evaluation.metrics import metrics_for
+from spanfuse.evaluation.records import software_versions
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.evaluation.survival_scores import harrell_c
-from spanfuse.reporting import features, methods, parts, samples, scores
+from spanfuse.reporting import features, held_out, methods, samples, scores, workings
 from spanfuse.reporting.block import Block
-from spanfuse.reporting.evidence import FOLDS, Evidence, is_quick_to_refit
-from spanfuse.reporting.rows import Rows, chosen_row, dataset_of
+from spanfuse.reporting.rows import Rows
+from spanfuse.reporting.task_sections import SECTIONS
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.writing import as_yaml
-from spanfuse.tasks.metrics.concordance import NO_PAIR
 
 _HEADLINE, _FEWEST_TESTED = "Held-out scores", 3
 
@@ -29,199 +26,131 @@ _HEADLINE, _FEWEST_TESTED = "Held-out scores", 3
 _LISTENING = threading.Lock()
 
 
-def contents(
-    model: SpecEstimator,
-    X: Any,
-    y: Any,
-    groups: Any,
-    times: Any,
-    evaluation: Evaluation | None,
-    row: Any,
-    cv: Any,
-    unseen: bool,
-) -> dict[str, Any]:
-    """What the page's template is filled with."""
-    rows = None if X is None else Rows.of(model, X, y, groups, times)
-    if rows is not None and evaluation is not None:
-        rows = rows.beside(model, evaluation._comparer.data)
-    doubts, may_refit = _doubts(model, rows), str(cv) not in ("0", "False")
-    if rows is not None and unseen:
-        if rows.provenance is Provenance.OVERLAPPING:
-            doubts.append(
-                "These rows were declared new, but some equal training rows, which flatters the scores."
-            )
-            warn(doubts[-1])
-        rows = rows.declared_new()
-    if rows is not None and rows.are_new and rows.origin.doubt:
-        doubts.append(
-            f"These rows are new, but {rows.origin.doubt}. If those are the same subjects, that flatters the "
-            "scores."
+class Contents:
+    """The evaluations that a report renders, and its sections in their order.
+
+    `refitted` scores the model's spec on folds, and `tested` the model itself on new rows. With a `cv` of 0,
+    nothing is refitted.
+    """
+
+    def __init__(
+        self, model: SpecEstimator, rows: Rows | None, evaluation: Evaluation | None, cv: Any
+    ) -> None:
+        self.model, self.rows, self.refitted, self.cv = model, rows, evaluation, cv
+        self.tested: Evaluation | None = None
+        self.excuse, self.cautions = _why_unscored(rows), list[str]()
+
+    def gather(self, row: int | str | None) -> dict[str, Any]:
+        """Return what the page's template is filled with."""
+        model, rows = self.model, self.rows
+        doubts, chosen = _gather_doubts(model, rows) if rows else [], rows and rows.choose(model, row)
+        # Each prediction below would repeat the doubts.
+        uncalibrated = silence_warnings("These probabilities are not calibrated")
+        with _LISTENING, silence_warnings(category=UnfamiliarRowsWarning), uncalibrated:
+            if rows and not self.excuse and rows.are_new:
+                self.tested = held_out.evaluate_on_new_rows(model, rows, self.refitted)
+            elif rows and not self.excuse and self.refitted is None:
+                self._cross_validate(rows)
+            if self.refitted and self.cv != 0:
+                self.refitted = held_out.with_views(self.refitted)
+            first, *others = self._headlines(doubts)
+            blocks = [self._with_leaks(first), *others, *self._findings()]
+            if chosen:
+                blocks += [features.on_row(model, *chosen), *workings.on_anchors(model, *chosen)]
+            if rows and rows.are_new and rows.y is not None:
+                blocks += workings.on_robustness(model, rows)
+        return {
+            "blocks": [*blocks, *workings.on_parts(model)],
+            "facts": list(workings.facts_of(model)),
+            "settings": as_yaml(load_spec(model._settings)),
+            "methods": methods.describe_methods(model, rows, self.refitted, self.tested),
+            "versions": software_versions("pandas", "matplotlib"),
+        }
+
+    def _cross_validate(self, rows: Rows) -> None:
+        """Evaluate the model's spec on these rows, or else keep the reason why not."""
+        unfair = rows.uncertainty or f"Scores on {rows.title} would flatter the model."
+        self.excuse = f"{unfair} Cross-validation was switched off."
+        try:
+            self.refitted = None if self.cv == 0 else held_out.cross_validate(self.model, rows, self.cv)
+        except SpanfuseError as error:
+            if self.cv is not None:
+                raise
+            warn(f"the report has no scores, since it could not cross-validate. {error}")
+            self.excuse = f"{unfair} Cross-validation was not possible. {error}"
+        if self.model._model.study.is_weighted:
+            self.cautions.append("The model was fitted with sample weights, and its refits here without.")
+        if rows.uncertainty:
+            self.cautions.append(f"{rows.uncertainty} Here, its spec was refitted on them.")
+
+    def _headlines(self, doubts: list[str]) -> Iterator[Block]:
+        refitted, tested, cautions = self.refitted, self.tested, self.cautions
+        if refitted:
+            if not held_out.is_of_model(first := refitted._results[0], self.model):
+                cautions.append(
+                    "The evaluation has no entry with exactly this model's settings and views. Held-out "
+                    f"figures on this page that name {first.title} are that entry's."
+                )
+            opening = f"In {scores.describe_folds(first.comparison)}"
+            yield scores.on_scores(_HEADLINE, refitted, opening, cautions if tested else cautions + doubts)
+        if tested:
+            opening = f"On {len(tested._comparison.data.views):,} rows that the model was not trained on"
+            yield scores.on_scores("Scores on new rows" if refitted else _HEADLINE, tested, opening, doubts)
+        if not (refitted or tested):
+            yield Block(_HEADLINE, self.excuse, lead="This page has no held-out scores.", cautions=doubts)
+
+    def _with_leaks(self, headline: Block) -> Block:
+        """Repeat the warnings of leaks in the page's first paragraph, where no reader can miss them."""
+        leaks = self.model._model.study.leaks or (
+            self.refitted and self.refitted._comparison.data.study.leaks
         )
-        warn(doubts[-1])
-    chosen = rows and chosen_row(model, X, rows, row)
-    # Each prediction below would repeat what `_doubts` has said.
-    with (
-        _LISTENING,
-        silence_warnings(category=UnfamiliarRowsWarning),
-        silence_warnings("These probabilities are not calibrated"),
-    ):
-        refitted, tested, excuse = None, None, _why_unscored(rows)
-        if evaluation is not None:
-            _check_folds(model, evaluation)
-            refitted = Evidence.given(model, evaluation)
-        if rows is not None and not excuse and rows.are_new:
-            tested = Evidence.on_new(model, rows, refitted)
-        elif rows is not None and not excuse and refitted is None:
-            refitted, excuse = _cross_validated(model, X, rows, cv, may_refit)
-        if refitted is not None and may_refit:
-            refitted = refitted.with_views()
-            refitted = refitted if tested else refitted.with_curves(cv is not None)
-        cautions = [] if evaluation or not refitted or not rows else _on_folds(model, rows)
-        first, *others = _headlines(rows, refitted, tested, excuse, cautions, doubts)
-        blocks = [
-            _with_leaks(first, model, refitted),
-            *others,
-            *_findings(model, rows, refitted, tested),
-        ]
-        if chosen:
-            blocks += [features.on_row(model, *chosen), *parts.on_anchors(model, *chosen)]
-        if rows is not None and rows.are_new and rows.y is not None and not model._model.task.has_events:
-            blocks += parts.on_robustness(model, rows)
-    return {
-        "blocks": [*blocks, *parts.on_parts(model)],
-        "facts": list(parts.facts_of(model)),
-        "settings": as_yaml(load_spec(model._settings)),
-        "methods": methods.methods(model, rows, refitted, tested),
-        "versions": methods.versions(model),
-    }
+        sentences = [one[0].upper() + one[1:] for one in leaks or ()]
+        cautions = [one for one in headline.cautions if one not in sentences]
+        return replace(headline, lead=" Warning: ".join([headline.lead, *sentences]), cautions=cautions)
 
-
-def _headlines(
-    rows: Rows | None,
-    refitted: Evidence | None,
-    tested: Evidence | None,
-    excuse: str,
-    cautions: list[str],
-    doubts: list[str],
-) -> Iterator[Block]:
-    if refitted is not None:
-        opening = f"In {scores.design(refitted)}"
-        yield scores.on_scores(_HEADLINE, refitted, opening, cautions if tested else cautions + doubts)
-    if tested is not None and rows is not None:
-        opening = f"On {len(rows.views):,} rows that the model was not trained on"
-        yield scores.on_scores("Scores on new rows" if refitted else _HEADLINE, tested, opening, doubts)
-    if refitted is None and tested is None:
-        yield Block(_HEADLINE, excuse, lead="This page has no held-out scores.", cautions=doubts)
-
-
-def _findings(
-    model: SpecEstimator, rows: Rows | None, refitted: Evidence | None, tested: Evidence | None
-) -> Iterator[Block]:
-    if refitted is not None and any(refitted.entry.by_view.values()):
-        yield scores.on_gains(refitted)
-    elif rows is not None:
-        yield from features.on_shuffled_views(model, rows)
-    yield from features.on_features(model, rows)
-    if rows is not None and not model._model.task.has_events:
-        yield samples.on_samples(model, rows, refitted)
-    if tested is not None and rows is not None:
-        yield from scores.on_predictions(tested, f"for {rows.title}")
-    elif refitted is not None:
-        is_repeated = len({fold.seed for fold in refitted.comparer.folds}) > 1
-        source = f"in {scores.design(refitted)}{', under the first seed' * is_repeated}"
-        yield from scores.on_predictions(refitted, source)
-    yield from samples.on_absence(model, rows)
+    def _findings(self) -> Iterator[Block]:
+        """Yield the sections on the views, the features, the samples and the held-out predictions."""
+        model, rows, sections = self.model, self.rows, SECTIONS[self.model._task]
+        result = self.refitted._results[0] if self.refitted else None
+        if result and result.by_view:
+            yield scores.on_gains(result)
+        elif rows:
+            yield from features.on_shuffled_views(model, rows)
+        yield from features.on_features(model, rows)
+        if rows and self.tested:
+            result, source = self.tested._results[0], f"for {rows.title}"
+        elif result:
+            is_repeated = len({fold.seed for fold in result.comparison.folds}) > 1
+            source = f"in {scores.describe_folds(result.comparison)}{', under the first seed' * is_repeated}"
+            result = held_out.under_first_seed(result, self.cv)
+        if rows:
+            is_of_rows = result and rows.are_training and held_out.is_of_model(result, model)
+            yield from sections.on_samples(model, rows, result if is_of_rows else None)
+        if result:
+            origin = f"From the held-out predictions of {result.title} {source}."
+            yield from sections.on_predictions(model, result, origin)
+        yield from samples.on_absence(model, rows)
 
 
 def _why_unscored(rows: Rows | None) -> str:
     if rows is None or rows.y is None:
         return "They need an evaluation, or rows with their target."
-    if np.size(rows.y) > len(rows.y):
+    if rows.y.ndim > 1:
         return "The model has several targets, and scores are made for one at a time."
-    if rows.y.dtype.names and np.isnan(harrell_c(rows.y, np.zeros(len(rows.y)))):
-        return f"Among these rows, {NO_PAIR}."
+    if not (metric := metrics_for(None, rows.data)[0]).is_defined(rows.y):
+        return f"Among these rows, {metric.lack}."
     return "There are too few rows." if len(rows.y) < _FEWEST_TESTED else ""
 
 
-def _cross_validated(
-    model: SpecEstimator, X: Any, rows: Rows, cv: Any, may_refit: bool
-) -> tuple[Evidence | None, str]:
-    """Or else why not."""
-    unfair = f"Scores on {rows.title} would flatter the model."
-    if rows.provenance is Provenance.UNKNOWN:
-        unfair = _doubt(rows)
-    if not may_refit:
-        return None, f"{unfair} Cross-validation was switched off."
-    if cv is None and not is_quick_to_refit(model):
-        warn(
-            f"the report has no scores, since refitting would take minutes. For them, set {option('cv')} to "
-            f"{FOLDS}."
-        )
-        return None, f"{unfair} Cross-validation would have taken minutes, and was not asked for."
-    try:
-        data = dataset_of(model, X, rows)
-        if lacks_design(model._model, data):
-            raise DataError(LACKS_DESIGN)
-        return Evidence.by_refitting(model, data, FOLDS if cv is None else cv), ""
-    except SpanfuseError as error:
-        if cv is not None:
-            raise
-        warn(f"the report has no scores, since cross-validation failed. {error}")
-        return None, f"{unfair} Cross-validation failed. {error}"
-
-
-def _doubt(rows: Rows) -> str:
-    return (
-        f"It is not known whether the model was trained on these rows: {rows.origin.doubt}. If it was not, "
-        "the option `unseen` scores it on them."
-    )
-
-
-def _on_folds(model: SpecEstimator, rows: Rows) -> list[str]:
-    """What the reader must know of folds that the report chose itself."""
-    found = ["The model was fitted with sample weights, and its refits here without."]
-    found *= model._model.study.is_weighted
-    if rows.provenance is Provenance.UNKNOWN:
-        found.append(f"{_doubt(rows)} Here, its spec was refitted on them.")
-    return found
-
-
-def _check_folds(model: SpecEstimator, evaluation: Evaluation) -> None:
-    """Refuse an evaluation of the training rows whose folds part their groups or train on their future."""
-    state, comparer = model._model, evaluation._comparer
-    if not lacks_design(state, comparer.data):
-        return
-    data = with_study_of(state, comparer.data, places_of(state, comparer.data.views))
-    for fold in comparer.folds:
-        parts_group = (
-            data.groups is not None and np.isin(data.groups[fold.test], data.groups[fold.training]).any()
-        )
-        if parts_group or (
-            data.times is not None and data.times[fold.training].max() > data.times[fold.test].min()
-        ):
-            raise DataError(
-                "The model was fitted with groups or times, and the evaluation's folds ignore them, which "
-                "flatters its scores. Give them to `evaluate` too."
-            )
-
-
-def _with_leaks(headline: Block, model: SpecEstimator, refitted: Evidence | None) -> Block:
-    """Repeat the warnings of leaks in the page's first paragraph, where no reader can miss them."""
-    leaks = model._model.study.leaks or (refitted and refitted.comparer.data.study.leaks) or ()
-    sentences = [one[0].upper() + one[1:] for one in leaks]
-    return replace(
-        headline,
-        lead=" Warning: ".join([headline.lead, *sentences]),
-        cautions=[one for one in headline.cautions if one not in sentences],
-    )
-
-
-def _doubts(model: SpecEstimator, rows: Rows | None) -> list[str]:
-    """What the model warns of in these rows. The page's reader must hear it too."""
-    if rows is None:
-        return []
+def _gather_doubts(model: SpecEstimator, rows: Rows) -> list[str]:
+    """Warn of what is doubtful in these rows, and return it, since the page's reader must hear it too."""
     with _LISTENING, warnings.catch_warnings(record=True, action="always") as caught:
-        (model.predict_proba if model._model.task.has_classes else model.predict)(rows.views)
+        (getattr(model, "predict_proba", None) or model.predict)(rows.views)
     for one in caught:
         warnings.warn(one.message, stacklevel=4)
-    return [str(one.message) for one in caught]
+    doubts = [str(one.message) for one in caught]
+    if rows.are_new and rows.origin.doubt:
+        risk = "If those are the same subjects, that flatters the scores."
+        doubts.append(f"These rows count as new, but {rows.origin.doubt}. {risk}")
+        warn(doubts[-1])
+    return doubts

@@ -10,10 +10,12 @@ import pandas as pd
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.perturbation import row_effects
+from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.plots.bars import Bars, bar_panels
 from spanfuse.reporting.block import Block
-from spanfuse.reporting.influence import influence
 from spanfuse.reporting.rows import Rows
+from spanfuse.reporting.task_sections import SECTIONS
 
 _MOST_FEATURES, _MOST_IN_A_ROW, _MOST_ROWS, _MOST_OUTPUTS, _REPEATS, _FEWEST_ROWS = 15, 10, 200, 6, 3, 5
 _TITLE = "The features that matter"
@@ -23,6 +25,7 @@ _NO_BIOMARKERS = (
 
 
 def on_shuffled_views(model: SpecEstimator, rows: Rows) -> Iterator[Block]:
+    """Show how much the model relies on each of several views."""
     if len(model._model.schema.views) > 1 and (found := _importance(model, rows, "view")) is not None:
         caption = (
             f"{_shuffling(model, rows, 'view')} It is what this model relies on: refitted without a view, "
@@ -31,61 +34,40 @@ def on_shuffled_views(model: SpecEstimator, rows: Rows) -> Iterator[Block]:
         if absent := [name for name, is_absent in rows.absences().items() if is_absent.all()]:
             caption += f" These rows all lack {', '.join(absent)}."
         bars = list(zip(found["view"], found["importance"], strict=True))
-        yield Block("What each view adds", caption, bar_panels({_loss(model): bars}))
+        yield Block("What each view adds", caption, bar_panels({SECTIONS[model._task].loss: bars}))
 
 
 def on_features(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
+    """Show a linear model's coefficients, or else the importance of the columns on these rows."""
     with suppress(SpecError):
         yield _on_coefficients(model, model.coefficients())
         return
     has_columns = any(isinstance(one, TableColumns) for one in model._model.schema.views.values())
     if rows is None or not has_columns or (found := _importance(model, rows, "column")) is None:
         return
-    found = found[found["column"].notna() & (found["importance"] > 0) & (found["block"] == 1)]
-    bars = [
-        (_label(model, one.view, one.column), one.importance) for one in found[:_MOST_FEATURES].itertuples()
+    found = found[found["column"].notna() & (found["importance"] > 0) & (found["block"] == 1)][
+        :_MOST_FEATURES
     ]
-    yield Block(
-        _TITLE,
-        f"{_shuffling(model, rows, 'feature')} {_NO_BIOMARKERS}",
-        bar_panels({_loss(model): bars}) if bars else None,
-        lead=f"On these rows, the model relies most on {_first(bars)}."
-        if bars
-        else "No single feature matters by itself.",
-    )
+    bars = [(_label(model, one.view, one.column), one.importance) for one in found.itertuples()]
+    caption = f"{_shuffling(model, rows, 'feature')} {_NO_BIOMARKERS}"
+    if not bars:
+        yield Block(_TITLE, caption, lead="No single feature matters by itself.")
+    else:
+        lead = f"On these rows, the model relies most on {_first(bars)}."
+        yield Block(_TITLE, caption, bar_panels({SECTIONS[model._task].loss: bars}), lead=lead)
 
 
 def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
-    state, one = model._model, rows.views[at : at + 1]
-    found = influence(model, rows.views, at)
-    if state.task.has_events:
-        lead = (
-            f"{rows.names[at]} has the risk {model.predict(one)[0]:+.3g}, where an average row has about 0."
-        )
-        quantity = "the risk"
-    elif found.rivals is None or state.classes is None:
-        lead = f"{rows.names[at]} is predicted at {np.ravel(model.predict(one))[0]:.6g}."
-        quantity = "the prediction" if state.flat_target else "the first target's prediction"
-    else:
-        is_calibrated = bool(state.fitted.calibration.temperature)
-        best, second = state.classes[state.learned][found.rivals]
-        high, low = map(_probability, model.predict_proba(one)[0, state.learned][found.rivals])
-        odds = f", with a probability of {high} against {low} for {second}"
-        lead = f"{rows.names[at]} is predicted to be of class {best}{odds * is_calibrated}."
-        quantity = f"the log odds of {best} against {second}"
-    if rows.y is not None and state.task.has_events:
-        lead += f" It {'had the event' if rows.y['event'][at] else 'was censored'} at {rows.y['time'][at]:g}."
-    elif rows.y is not None:
-        truth = rows.y[at] if state.task.has_classes else f"{np.ravel(rows.y[at])[0]:.6g}"
-        lead += f" Its true {'class' if state.task.has_classes else 'value'} is {truth}."
+    """Take one row's prediction apart, by view and by feature."""
+    truth = None if rows.y is None else rows.y[at]
+    sentence, quantity, direction = SECTIONS[model._task].summarise_row(model, rows.views[at : at + 1], truth)
+    by_view, by_column = row_effects(model._model, model._settings, rows.views, at, direction)
     absent = [name for name, is_absent in rows.absences().items() if is_absent[at]]
-    columns = [(_label(model, *key), fall) for key, fall in found.columns.items() if key[0] not in absent]
-    views = [(name, fall) for name, fall in found.views.items() if name not in absent]
-    panels = {
-        "by view": _largest(views, len(views)) if len(state.schema.views) > 1 else [],
-        "by feature": _largest([one for one in columns if one[1]], _MOST_IN_A_ROW),
-    }
-    panels = {label: bars for label, bars in panels.items() if bars}
+    columns = [(_label(model, *key), one) for key, one in by_column.items() if one and key[0] not in absent]
+    is_one_of_many = len(model._model.schema.views) > 1
+    views = [(name, one) for name, one in by_view.items() if is_one_of_many and name not in absent]
+    found = {"by view": _largest(views, len(views)), "by feature": _largest(columns, _MOST_IN_A_ROW)}
+    panels, lead = {label: bars for label, bars in found.items() if bars}, f"{rows.name(at)} {sentence}"
     caption = (
         f"A bar is what that part of the row adds to {quantity}, compared with average values in its place. "
         "Blue raises it, and red lowers it. The bars need not sum to the prediction."
@@ -105,39 +87,25 @@ def _on_coefficients(model: SpecEstimator, weights: pd.DataFrame) -> Block:
         panels = {"largest size of a coefficient": overall}
     else:
         most = _MOST_FEATURES if weights.shape[1] == 1 else _MOST_IN_A_ROW
-        panels = {
-            name if name == "coefficient" else f"coefficient for {name}": found
-            for name in weights
-            if (found := bars(weights[name], most))
-        }
+        labels = {name: name if name == "coefficient" else f"coefficient for {name}" for name in weights}
+        panels = {label: found for name, label in labels.items() if (found := bars(weights[name], most))}
     caption = (
         "The largest coefficients of the linear model, for the features as it scales them. Where they are "
         "standardised, each is the effect of one standard deviation, and otherwise of one unit."
     )
-    ratios: list[list[str]] = []
-    if model._model.task.has_events and overall:
-        caption += " A hazard ratio is the exponential of a coefficient. Any penalty pulls it towards 1."
-        ratios = [
-            ["Feature", "Hazard ratio"],
-            *([name, f"{np.exp(one):.3g}"] for name, one in panels["coefficient"]),
-        ]
-    return Block(
-        _TITLE,
-        f"{caption} {_NO_BIOMARKERS}",
-        bar_panels(panels) if overall else None,
-        [ratios],
-        lead=f"The model uses {count} features{f', and weighs {_first(overall)} most' * bool(overall)}.",
-    )
+    if not overall:
+        return Block(_TITLE, f"{caption} {_NO_BIOMARKERS}", lead=f"The model uses {count} features.")
+    remark, table = SECTIONS[model._task].read_coefficients(next(iter(panels.values())))
+    lead = f"The model uses {count} features, and weighs {_first(overall)} most."
+    return Block(_TITLE, f"{caption}{remark} {_NO_BIOMARKERS}", bar_panels(panels), [table], lead)
 
 
 def _importance(model: SpecEstimator, rows: Rows, by: str) -> pd.DataFrame | None:
     if rows.y is None:
         return None
-    state, at = model._model, np.random.default_rng(0).permutation(len(rows.y))
-    if state.classes is not None:
-        at = at[pd.Index(state.classes[state.learned]).get_indexer(rows.y[at]) >= 0]
-    at = np.sort(at[:_MOST_ROWS])
-    if len(at) < _FEWEST_ROWS or (state.task.has_events and not rows.y["event"][at].any()):
+    at, learned = np.random.default_rng(0).permutation(len(rows.y)), model._model.learned_classes
+    at = np.sort((at if learned is None else at[pd.Index(learned).get_indexer(rows.y[at]) >= 0])[:_MOST_ROWS])
+    if len(at) < _FEWEST_ROWS or not metrics_for(None, rows.data)[0].is_defined(rows.y[at]):
         return None
     return model.importance(rows.views[at], rows.y[at], by, repeats=_REPEATS)
 
@@ -145,18 +113,8 @@ def _importance(model: SpecEstimator, rows: Rows, by: str) -> pd.DataFrame | Non
 def _shuffling(model: SpecEstimator, rows: Rows, noun: str) -> str:
     some = f"{_MOST_ROWS} of " * (len(rows.views) > _MOST_ROWS)
     memory = "" if rows.are_new else " On training rows, that counts what the model memorised too."
-    return f"A bar is the {_loss(model)} when that {noun} is shuffled among {some}{rows.title}.{memory}"
-
-
-def _probability(share: float) -> str:
-    return "over 0.999" if share > 0.999 else "under 0.001" if share < 0.001 else f"{share:.3f}"
-
-
-def _loss(model: SpecEstimator) -> str:
-    task = model._model.task
-    return (
-        "rise in log loss" if task.has_classes else "rise in Cox's loss" if task.has_events else "fall in R²"
-    )
+    loss = SECTIONS[model._task].loss
+    return f"A bar is the {loss} when that {noun} is shuffled among {some}{rows.title}.{memory}"
 
 
 def _label(model: SpecEstimator, view: str, column: object) -> str:

@@ -13,7 +13,7 @@ CAPTION = (
 
 
 def leaderboard(report: Mapping[str, Any], task: Task) -> list[list[str]]:
-    """With a header, or empty if the model has none."""
+    """Tabulate the members that a model compared, under a header. Without any, the table is empty."""
     rows = [
         [
             entry["member"],
@@ -22,13 +22,5 @@ def leaderboard(report: Mapping[str, Any], task: Task) -> list[list[str]]:
         ]
         for entry in report.get("leaderboard", ())
     ]
-    return rows and [
-        [
-            "member",
-            "settings",
-            "accuracy" if task.has_classes else "C" if task.has_events else "R2",
-            "loss",
-            "weight",
-        ],
-        *rows,
-    ]
+    metric = next(iter(task.assessor.names.values()))
+    return rows and [["member", "settings", metric, "loss", "weight"], *rows]

@@ -10,6 +10,7 @@ from spanfuse.core.notes import collected
 from spanfuse.errors import DataError
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.persistence.atomic import write_atomically
+from spanfuse.reporting.rows import Rows, as_dataset
 from spanfuse.robustness.trial import checked_model
 
 
@@ -76,7 +77,7 @@ def report(
     title : str
         Of the page.
     cv : int, "loo" or splitter, optional
-        The folds, if there is no `evaluation`. By default five, unless they would take over three minutes.
+        The folds, if there is no `evaluation`. By default five, unless the data is large.
         With 0, nothing is refitted.
     unseen : bool
         Your word that the model was not trained on these rows, where the report cannot tell.
@@ -93,17 +94,18 @@ def report(
     >>> report(model, data, evaluation=evaluate(model, data)).save("report.html")
     """
     # Here, so that this function can be imported without its extra.
-    from spanfuse.reporting.contents import contents
+    from spanfuse.reporting.contents import Contents
+    from spanfuse.reporting.held_out import adopt_evaluation
     from spanfuse.reporting.page import rendered
 
     checked_model(model)
     if isinstance(y, Evaluation):
         raise DataError("Pass the evaluation by name, as in report(model, data, evaluation=result).")
-    if evaluation is not None and evaluation._comparer.data.task != model._model.task:
-        raise DataError(
-            f"The evaluation is of {evaluation._comparer.data.task}, and so not of this model's data."
-        )
     with collected():
-        found = contents(model, X, y, groups, times, evaluation, row, cv, unseen)
+        evaluation = evaluation and adopt_evaluation(model, evaluation)
+        evaluated = evaluation._comparison.data if evaluation else None
+        data = None if X is None else as_dataset(model, X, y, groups, times)
+        rows = None if data is None else Rows.of(model, data, evaluated, unseen)
+        found = Contents(model, rows, evaluation, 0 if cv == "0" else cv).gather(row)
         html = rendered(title=title, **found)
     return Report(html, {block.title: block.figure for block in found["blocks"] if block.figure})

@@ -1,6 +1,6 @@
 """What the report says of the rows: where the model puts them, and which views they lack."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,23 +8,26 @@ import numpy as np
 from spanfuse.core.arrays import Floats
 from spanfuse.core.canvas import Canvas
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.estimators.inspection import contrasts
 from spanfuse.plots.absence import pattern_panels
 from spanfuse.plots.classes import sample_map
 from spanfuse.reporting.block import Block
-from spanfuse.reporting.evidence import Evidence
 from spanfuse.reporting.rows import Rows
 
 _MOST_POINTS = 1000
 _THIRDS = np.array(["lowest third", "middle third", "top third"])
 
 
-def on_samples(model: SpecEstimator, rows: Rows, refitted: Evidence | None) -> Block:
-    state, caption = model._model, f"Where the model places {rows.title}"
-    layers = [_placed(model, part) for part in (rows.training, rows) if part is not None]
+Layer = tuple[Floats, Any]
+"""Rows as `embed` places them, with their targets or else their predictions."""
+
+
+def on_samples(model: Any, rows: Rows, project: Callable[..., Any], held_out: Layer | None = None) -> Block:
+    """Draw the rows where the model places them. `project` is `by_class` or `by_thirds`."""
+    caption, parts = f"Where the model places {rows.title}", filter(None, (rows.training, rows))
+    layers = [(model.embed(one.views), model.predict(one.views) if one.y is None else one.y) for one in parts]
     if rows.training is not None:
         caption += ", and as hollow points its training rows"
-    elif rows.are_training and (held_out := _held_out(model, refitted)):
+    elif held_out is not None:
         layers.append(held_out)
         caption = f"Hollow points are where the model places {rows.title}. Filled ones are rows as placed by "
         caption += "the refitted models that had not seen them"
@@ -33,16 +36,8 @@ def on_samples(model: SpecEstimator, rows: Rows, refitted: Evidence | None) -> B
         np.concatenate([one[side][at] for one, at in zip(layers, kept, strict=True)]) for side in (0, 1)
     )
     is_faint = np.arange(len(points)) < len(points) - len(kept[-1])
-    kind = "predicted" if rows.y is None else "true"
-    if state.classes is None:
-        values = labels.reshape(len(points), -1)[:, 0].astype(float)
-        labels = _THIRDS[np.searchsorted(np.quantile(values, [1 / 3, 2 / 3]), values)]
-        caption += f". Each line is a third of the {kind} values"
-        caption += "." if points.shape[1] == 1 else " of the first target."
-        points, names = points[:, :1], ["prediction"]
-    else:
-        points, names = _in_a_plane(points, [Canvas.literal(one) for one in state.classes[state.learned]])
-        caption += f". The colour is the {kind} class."
+    points, labels, names, legend = project(points, labels, "predicted" if rows.y is None else "true")
+    caption += f". {legend}."
     if any(len(one) > _MOST_POINTS for one, _ in layers):
         caption += f" At most {_MOST_POINTS:,} of each kind are drawn."
     if rows.training is not None or not rows.are_new:
@@ -51,6 +46,7 @@ def on_samples(model: SpecEstimator, rows: Rows, refitted: Evidence | None) -> B
 
 
 def on_absence(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
+    """Show which rows lack which views, if any do."""
     views, panels = list(model._model.schema.views), {"training rows": model.report_.get("absent")}
     for part in filter(None, (rows.training, rows)) if rows is not None and len(views) > 1 else ():
         title = "training rows" if part.are_training else "new rows" if part.are_new else "given rows"
@@ -67,26 +63,19 @@ def on_absence(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
         yield Block("Absent views", caption, pattern_panels(views, drawn), lead=lead)
 
 
-def _placed(model: SpecEstimator, rows: Rows) -> tuple[Floats, Any]:
-    return model.embed(rows.views), model.predict(rows.views) if rows.y is None else rows.y
+def by_thirds(points: Floats, targets: Any, kind: str) -> tuple[Floats, Any, list[str], str]:
+    """Return the points to draw, their labels, the axes' names and a legend, for a quantity."""
+    values = targets.reshape(len(points), -1)[:, 0].astype(float)
+    labels = _THIRDS[np.searchsorted(np.quantile(values, [1 / 3, 2 / 3]), values)]
+    legend = f"Each line is a third of the {kind} values{' of the first target' * (points.shape[1] > 1)}"
+    return points[:, :1], labels, ["prediction"], legend
 
 
-def _held_out(model: SpecEstimator, refitted: Evidence | None) -> tuple[Floats, Any] | None:
-    """The logarithms of held-out probabilities are what `embed` would give for the folds' models."""
-    state = model._model
-    if refitted is None or not refitted.is_own or state.classes is None:
-        return None
-    (truth, _, shares), classes = refitted.predictions(), state.classes[state.learned]
-    if shares is None or not np.array_equal(np.asarray(refitted.comparer.classes), classes):
-        return None
-    return contrasts(np.log(shares.clip(min=1e-12))), classes[truth]
-
-
-def _in_a_plane(points: Floats, classes: list[str]) -> tuple[Floats, list[str]]:
-    """With the names of the axes."""
-    if points.shape[1] <= 2:
-        names = [f"{classes[1]} against {classes[0]}", f"{classes[-1]} against both"]
-        return points, names[: points.shape[1]]
-    centred = points - points.mean(axis=0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
-    return centred @ axes, [f"principal axis {at} of {points.shape[1]}" for at in (1, 2)]
+def by_class(classes: Any, points: Floats, labels: Any, kind: str) -> tuple[Floats, Any, list[str], str]:
+    """Return the same for classes. Of more than two directions, the two principal axes are drawn."""
+    width, words = points.shape[1], [Canvas.literal(one) for one in classes]
+    names = [f"{words[1]} against {words[0]}", f"{words[-1]} against both"][:width]
+    if width > 2:
+        centred, names = points - points.mean(axis=0), [f"principal axis {at} of {width}" for at in (1, 2)]
+        points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    return points, labels, names, f"The colour is the {kind} class"

@@ -6,25 +6,25 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.evaluation.risk_groups import log_rank, observed_survival, ranked_groups
+from spanfuse.evaluation.comparison import Result
 from spanfuse.plots.survival import calibration_points, kaplan_meier_curves
 from spanfuse.reporting.block import Block
-from spanfuse.reporting.evidence import Evidence
+from spanfuse.reporting.risk_groups import log_rank, observed_survival, ranked_groups
 from spanfuse.tasks.risk_sets import FollowUp
 
 _THIRDS, _FEWEST_TO_RANK, _EVENTS_IN_A_GROUP, _MOST_GROUPS = ("low", "middle", "high"), 9, 10, 5
 
 
-def on_survival(evidence: Evidence, origin: str) -> Iterator[Block]:
-    truth, risk, curves = evidence.predictions()
-    known, sizes = FollowUp.of(truth), [len(fold.test) for fold in evidence.first_folds]
+def on_survival(result: Result, origin: str) -> Iterator[Block]:
+    """Show survival by thirds of the held-out risk, and the calibration of the curves if there are any."""
+    comparison, (rows, (risk, curves, _)) = result.comparison, result.join_folds()
+    known, sizes = FollowUp.of(comparison.data.y[rows]), [len(fold.test) for fold in comparison.folds]
     # Each fold's model has its own scale of risk.
     parts = np.split(risk, np.cumsum(sizes)[:-1]) if min(sizes) >= _FEWEST_TO_RANK else [risk]
-    yield _on_groups(
-        known, np.concatenate([ranked_groups(own, len(_THIRDS)) for own in parts]), origin, len(sizes) > 1
-    )
-    if curves is not None:
-        yield from _on_calibration(known, curves[:, -1], evidence.horizon, origin)
+    thirds = np.concatenate([ranked_groups(own, len(_THIRDS)) for own in parts])
+    yield _on_groups(known, thirds, origin, len(sizes) > 1)
+    if curves is not None and comparison.horizon is not None:
+        yield from _on_calibration(known, curves[:, -1], comparison.horizon, origin)
 
 
 def _on_groups(known: FollowUp, thirds: Ints, origin: str, is_refitted: bool) -> Block:
@@ -38,9 +38,10 @@ def _on_groups(known: FollowUp, thirds: Ints, origin: str, is_refitted: bool) ->
     statistic, p_value = log_rank(known, thirds)
     lead = f"The log-rank test of the {len(groups)} groups gives χ² = {statistic:.1f} and p = {p_value:.2g}."
     caption = f"{origin} The groups are the thirds of the predicted risk. Ticks mark censored rows."
-    caption += (
-        " The folds share training rows, so this p-value is somewhat too small. A permutation test is exact."
-    ) * is_refitted
+    if is_refitted:
+        caption += (
+            " The folds share training rows, so this p-value is too small. A permutation test is exact."
+        )
     return Block(
         "Survival by predicted risk",
         caption,
@@ -55,13 +56,10 @@ def _on_calibration(known: FollowUp, predicted: Floats, horizon: float, origin: 
     groups = ranked_groups(predicted, int(np.clip(n_events // _EVENTS_IN_A_GROUP, 2, _MOST_GROUPS)))
     members = [groups == at for at in np.unique(groups)]
     found = np.array(
-        [[own.sum(), predicted[own].mean(), *observed_survival(known.take(own), horizon)] for own in members]
+        [[at.sum(), predicted[at].mean(), *observed_survival(known.take(at), horizon)] for at in members]
     )
     if len(found := found[~np.isnan(found[:, 2])]):
-        table = [
-            [int(n), f"{mean:.3f}", f"{seen:.3f}", f"{low:.3f} to {high:.3f}"]
-            for n, mean, seen, low, high in found
-        ]
+        table = [[int(n), f"{a:.3f}", f"{b:.3f}", f"{low:.3f} to {high:.3f}"] for n, a, b, low, high in found]
         yield Block(
             f"Calibration at time {horizon:g}",
             f"{origin} Rows are grouped by their predicted survival. The observed one is Kaplan and Meier's "

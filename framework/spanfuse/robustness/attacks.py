@@ -1,18 +1,19 @@
 """A model's score under gradient attacks on its inputs (AHSE, A.18)."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 
 from spanfuse.core.arrays import Floats
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.intake import on_backend
 from spanfuse.data.targets import as_labels, as_quantities
-from spanfuse.data.views import Views
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.robustness.trial import Levels, Trial, check_count, checked_levels
+from spanfuse.robustness.trial import Levels, Trial, check_count, checked_levels, checked_model, require
 from spanfuse.specs.build import load_backend
 
 Norm = Literal["max", "euclidean"]
@@ -78,43 +79,46 @@ def pgd(
     array
         The model's `score` at each radius.
     """
-    trial, sizes = Trial.of(model, X, y), checked_levels(levels, "levels")
+    trial, radii = Trial(checked_model(model), X, y), checked_levels(levels)
     check_count(steps, "steps")
-    if step_size is not None and not (isinstance(step_size, Real) and 0 < step_size < np.inf):
-        raise DataError(f"step_size must be a number above 0; got {step_size!r}.")
-    if norm not in ("max", "euclidean"):
-        raise DataError(f"norm must be 'max' or 'euclidean', not {norm!r}.")
+    is_size = step_size is None or (isinstance(step_size, Real) and 0 < step_size < np.inf)
+    require(is_size, "step_size", "a number above 0", step_size)
+    require(norm in ("max", "euclidean"), "norm", "'max' or 'euclidean'", norm)
     if clip is not None:
-        _check_clip(clip, trial)
-    # Checks y before any work.
-    trial.score()
-    return np.array(
-        [
-            trial.score(
-                attacked(
-                    trial, radius, steps, 2.5 * radius / steps if step_size is None else step_size, norm, clip
-                )
-            )
-            for radius in sizes
-        ]
-    )
+        is_pair = isinstance(clip, tuple | list) and [isinstance(end, Real) for end in clip] == [True, True]
+        require(is_pair and clip[0] < clip[1], "clip", "two numbers, low then high, or infinite", clip)
+        if any(values.min() < clip[0] or values.max() > clip[1] for values in trial.tables.values()):
+            raise DataError(f"X has values outside clip={clip}, which clipping would move beyond the radius.")
+    # This checks y before any work.
+    model.score(X, y)
+    attacks = (attacked(trial, one, steps, step_size or 2.5 * one / steps, norm, clip) for one in radii)
+    return np.array([trial.score_tables(tables) for tables in attacks])
 
 
 def attacked(
     trial: Trial, radius: float, steps: int, step_size: float, norm: Norm, clip: tuple[float, float] | None
 ) -> dict[str, Floats]:
-    """The tables after the attack: for each row, the step at which its loss was highest."""
-    tables, aims = trial.tables, _aims(trial)
+    """Return the tables after the attack: for each row, the step at which it was most wrong."""
+    import torch
+
+    backend, fitted = load_backend("torch"), trial.model._model.fitted
+    tables, (aims, objective) = trial.tables, _choose_objective(trial)
     edges = np.cumsum([values.shape[1] for values in tables.values()])[:-1]
     found = np.concatenate(list(tables.values()), axis=1)
     record = np.full(len(found), -np.inf)
 
     def tried(rows: slice, moved: Floats, wants_slope: bool = False) -> Any:
-        parts = dict(zip(tables, np.split(moved, edges, axis=1), strict=True))
-        harm, slope = _harm_and_slope(trial.model, trial.x[rows], parts, aims[rows], wants_slope)
+        """Keep each row's worst point so far. Return the gradient of the loss, if it is wanted."""
+        x, leaf = trial.x[rows], torch.tensor(moved, requires_grad=wants_slope)
+        parts = zip(tables, leaf.tensor_split(edges.tolist(), dim=1), strict=True)
+        views = on_backend(x, backend).with_views({n: DenseTable(v, x[n].facts, x[n].gaps) for n, v in parts})
+        with torch.set_grad_enabled(wants_slope):
+            harm, loss = objective(fitted.decoded(views, backend), backend.asarray(aims[rows]))
+            slope = torch.autograd.grad(loss.sum(), leaf, materialize_grads=True)[0] if wants_slope else leaf
+        harm = backend.to_numpy(harm)
         is_worst = harm > record[rows]
         found[rows][is_worst], record[rows][is_worst] = moved[is_worst], harm[is_worst]
-        return slope
+        return backend.to_numpy(slope.nan_to_num())
 
     def stepped(clean: Floats, moved: Floats, slope: Floats, length: float) -> Floats:
         if norm == "max":
@@ -122,8 +126,7 @@ def attacked(
         else:
             change = moved - clean + length * slope / _lengths(slope)
             change *= np.minimum(1, radius / _lengths(change))
-        reached: Floats = clean + change
-        return reached if clip is None else reached.clip(*clip)
+        return np.asarray(np.clip(clean + change, *clip or (-np.inf, np.inf)))
 
     for start in range(0, len(found), _BATCH_ROWS):
         rows = slice(start, start + _BATCH_ROWS)
@@ -138,53 +141,23 @@ def attacked(
     return dict(zip(tables, np.split(found, edges, axis=1), strict=True))
 
 
-def _check_clip(clip: Any, trial: Trial) -> None:
-    is_pair = isinstance(clip, tuple | list) and len(clip) == 2 and all(isinstance(end, Real) for end in clip)
-    if not (is_pair and clip[0] < clip[1]):
-        raise DataError(
-            f"clip must be two numbers, low then high, of which one may be infinite; got {clip!r}."
-        )
-    if any(values.min() < clip[0] or values.max() > clip[1] for values in trial.tables.values()):
-        raise DataError(
-            f"X has values outside clip={clip}, so clipping would move them further than the radius."
-        )
-
-
 def _lengths(rows: Floats) -> Floats:
     lengths: Floats = np.linalg.norm(rows, axis=1, keepdims=True)
     return np.where(lengths > 0, lengths, 1.0)
 
 
-def _aims(trial: Trial) -> Floats:
-    """The regression targets, or 1 in the column of each row's class if the model scores it."""
+def _choose_objective(trial: Trial) -> tuple[Floats, Callable[[Any, Any], tuple[Any, Any]]]:
+    """Return the rows' targets, and a function of scores and targets: how wrong each row is, and its loss."""
     known = trial.model._model
-    if known.classes is None:
-        return as_quantities(trial.y)
-    is_own = as_labels(trial.y).astype(object)[:, None] == known.classes[known.learned].astype(object)
-    return np.asarray(is_own, dtype=np.float64)
 
+    def margins(scores: Any, is_own: Any) -> tuple[Any, Any]:
+        own, rivals = (scores * is_own).sum(dim=1), scores.masked_fill(is_own > 0, -np.inf)
+        # The cross-entropy is softplus of this loss, so it rises the same way, but this cannot saturate.
+        unit = known.fitted.temperature
+        return rivals.amax(dim=1) - own, (rivals / unit).logsumexp(dim=1) - own / unit
 
-def _harm_and_slope(
-    model: SpecEstimator, x: Views, tables: dict[str, Floats], aims: Floats, wants_slope: bool
-) -> tuple[Floats, Floats | None]:
-    """How wrong each row is, and the gradient of its loss in the tables side by side."""
-    import torch
-
-    backend, fitted = load_backend("torch"), model._model.fitted
-    leaves = {name: torch.tensor(values, requires_grad=wants_slope) for name, values in tables.items()}
-    views = dict(on_backend(x, backend).items())
-    views |= {name: DenseTable(leaf, x[name].facts, x[name].gaps) for name, leaf in leaves.items()}
-    with torch.set_grad_enabled(wants_slope):
-        scores, truth = fitted.decoded(Views(views).lacking(x.absent), backend), backend.asarray(aims)
-        if not model._model.task.has_classes:
-            harm = loss = ((scores - truth) ** 2).sum(dim=1)
-        else:
-            own, rivals = (scores * truth).sum(dim=1), scores.masked_fill(truth > 0, -torch.inf)
-            unit = fitted.temperature or 1.0
-            # The cross-entropy is softplus of this, so it rises the same way, but this cannot saturate.
-            loss = torch.logsumexp(rivals / unit, dim=1) - own / unit
-            harm = rivals.amax(dim=1) - own
-        if not wants_slope:
-            return backend.to_numpy(harm), None
-        slopes = torch.autograd.grad(loss.sum(), list(leaves.values()), materialize_grads=True)
-    return backend.to_numpy(harm), backend.to_numpy(torch.nan_to_num(torch.cat(slopes, dim=1)))
+    if is_classifier(trial.model):
+        return 1.0 * (as_labels(trial.y).astype(object)[:, None] == known.learned_classes), margins
+    if not is_regressor(trial.model):
+        raise SpecError(f"The attacks are for classification and regression, and not for {known.task}.")
+    return as_quantities(trial.y), lambda scores, truth: (((scores - truth) ** 2).sum(dim=1),) * 2

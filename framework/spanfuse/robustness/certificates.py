@@ -59,11 +59,8 @@ def certify(model: SpecEstimator, X: Any) -> Certificate:
     if known.classes is None or code is None:
         raise SpecError("A certificate says that a class cannot flip, so it needs a Classifier.")
     prediction = model.predict(X)
-    batches = [_certified(known.fitted, code, x, backend) for x, backend in model._batches(X)]
-    input_radius, weight_radius, slack, distance, uncertainty = np.concatenate(batches, axis=1)
-    return Certificate(
-        prediction, input_radius, weight_radius, slack, distance, uncertainty, float(code.distances().min())
-    )
+    figures = np.hstack([_certified(known.fitted, code, x, backend) for x, backend in model._batches(X)])
+    return Certificate(prediction, *figures, min_distance=float(code.distances().min()))  # type: ignore[misc]
 
 
 def _certified(fitted: FittedSpec, code: Code, x: Views, backend: Backend) -> Floats:
@@ -77,7 +74,7 @@ def _certified(fitted: FittedSpec, code: Code, x: Views, backend: Backend) -> Fl
 
 
 def _largest(moved: Callable[[Floats], Floats], slack: Floats) -> Floats:
-    """For each row, the largest radius at which the outputs move by less than the slack, or else 0."""
+    """Find each row's largest radius at which the outputs move by less than the slack, or else 0."""
     low, high = np.full(len(slack), -_EXPONENT_RANGE), np.full(len(slack), _EXPONENT_RANGE)
     with np.errstate(over="ignore", invalid="ignore"):
         for _ in range(_BISECTIONS):

@@ -1,20 +1,17 @@
 """A model's score under random disturbances (AHSE, section 4.4 and A.19)."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats
 from spanfuse.core.fitted import Fitted
-from spanfuse.data.forms import DenseTable
-from spanfuse.errors import DataError, SpecError
+from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.robustness.trial import Levels, Trial, checked_levels
-
-Part = TypeVar("Part", bound=Fitted)
+from spanfuse.robustness.trial import Levels, Trial, check_count, checked_levels, checked_model, require
 
 
 def weight_noise(
@@ -31,7 +28,7 @@ def weight_noise(
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : Classifier, Regressor or Survival
         Fitted.
     X, y
         Rows and their targets, as for `score`.
@@ -50,7 +47,7 @@ def weight_noise(
     array
         The model's `score` at each level.
     """
-    trial = Trial.of(model, X, y)
+    trial = Trial(checked_model(model), X, y)
 
     def score(level: float, rng: np.random.Generator) -> float:
         touched = []
@@ -63,9 +60,9 @@ def weight_noise(
         fitted = with_weights(model._model.fitted, noisy)
         if not touched:
             raise SpecError("No part of this model declares `weight_fields`, so there is nothing to disturb.")
-        return trial.score(fitted=fitted)
+        return trial.score_fit(fitted)
 
-    return trial.curve(checked_levels(levels, "levels"), repeats, random_state, score)
+    return _average_draws(score, checked_levels(levels), repeats, random_state)
 
 
 def input_noise(
@@ -82,7 +79,7 @@ def input_noise(
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : Classifier, Regressor or Survival
         Fitted.
     X, y
         Rows and their targets, as for `score`.
@@ -100,15 +97,15 @@ def input_noise(
     array
         The model's `score` at each level.
     """
-    trial = Trial.of(model, X, y)
+    trial = Trial(checked_model(model), X, y)
     units = {name: values.std(axis=0) if relative else 1 for name, values in trial.tables.items()}
 
     def score(level: float, rng: np.random.Generator) -> float:
-        return trial.score(
-            {name: rng.normal(values, level * units[name]) for name, values in trial.tables.items()}
+        return trial.score_tables(
+            {name: rng.normal(own, level * units[name]) for name, own in trial.tables.items()}
         )
 
-    return trial.curve(checked_levels(levels, "levels"), repeats, random_state, score)
+    return _average_draws(score, checked_levels(levels), repeats, random_state)
 
 
 def masked_features(
@@ -125,7 +122,7 @@ def masked_features(
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : Classifier, Regressor or Survival
         Fitted.
     X, y
         Rows and their targets, as for `score`.
@@ -143,42 +140,40 @@ def masked_features(
     array
         The model's `score` at each level.
     """
-    trial, given = Trial.of(model, X, y), np.asarray(fill)
+    trial, given = Trial(checked_model(model), X, y), np.asarray(fill)
     *edges, width = np.cumsum([values.shape[1] for values in trial.tables.values()])
-    if given.dtype.kind not in "iuf" or given.shape not in ((), (width,)) or not np.isfinite(given).all():
-        raise DataError(
-            f"fill must be a finite number, or one for each of the {width} columns; got {fill!r}."
-        )
-    fills = np.split(np.broadcast_to(given, width), edges)
+    is_valid = given.dtype.kind in "iuf" and given.shape in ((), (width,)) and np.isfinite(given).all()
+    require(is_valid, "fill", f"a finite number, or one for each of the {width} columns", fill)
+    fills = dict(zip(trial.tables, np.split(np.broadcast_to(given, width), edges), strict=True))
 
     def score(rate: float, rng: np.random.Generator) -> float:
-        tables, views = {}, {}
-        for (name, values), own in zip(trial.tables.items(), fills, strict=True):
-            is_masked, gaps = rng.random(values.shape) < rate, trial.x[name].gaps
-            tables[name] = np.where(is_masked, own, values)
-            # A mask also hides that a cell was a gap.
-            views[name] = DenseTable(values, gaps=None if gaps is None else gaps & ~is_masked)
-        return dataclasses.replace(trial, x=trial.x.with_views(views)).score(tables)
+        masks = {name: rng.random(values.shape) < rate for name, values in trial.tables.items()}
+        tables = {name: np.where(masks[name], fills[name], values) for name, values in trial.tables.items()}
+        return trial.score_tables(tables, masks)
 
-    return trial.curve(checked_levels(levels, "levels", most=1), repeats, random_state, score)
+    return _average_draws(score, checked_levels(levels, most=1), repeats, random_state)
 
 
-def with_weights(fitted: Part, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Part:
-    """A copy in which every array in any part's `weight_fields` has been through `change`."""
+def with_weights(value: Any, change: Callable[[NDArray[Any]], NDArray[Any]], is_weight: bool = False) -> Any:
+    """Copy a fitted part, and pass every array in any inner part's `weight_fields` through `change`."""
+    if isinstance(value, np.ndarray) and is_weight:
+        return change(value).astype(value.dtype)
+    if isinstance(value, Mapping):
+        return {key: with_weights(item, change, is_weight) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(with_weights(item, change, is_weight) for item in value)
+    if isinstance(value, Fitted) and is_dataclass(value):
+        own = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        return replace(
+            value, **{key: with_weights(own[key], change, key in value.weight_fields) for key in own}
+        )
+    return value
 
-    def changed(value: Any, is_weight: bool) -> Any:
-        if isinstance(value, np.ndarray):
-            return change(value).astype(value.dtype) if is_weight else value
-        if isinstance(value, Mapping):
-            return {key: changed(item, is_weight) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(changed(item, is_weight) for item in value)
-        if isinstance(value, Fitted) and dataclasses.is_dataclass(value):
-            names = [field.name for field in dataclasses.fields(value) if field.init]
-            return dataclasses.replace(
-                value, **{name: changed(getattr(value, name), name in value.weight_fields) for name in names}
-            )
-        return value
 
-    result: Part = changed(fitted, False)
-    return result
+def _average_draws(score: Callable[..., float], levels: Floats, repeats: int, random_state: Any) -> Floats:
+    """Return the mean score at each level. All levels share their draws, so that the curve is smooth."""
+    check_count(repeats, "repeats")
+    seeds = np.random.default_rng(random_state).integers(2**63, size=repeats)
+    return np.array(
+        [np.mean([score(level, np.random.default_rng(one)) for one in seeds]) for level in levels]
+    )

@@ -1,14 +1,15 @@
 """A model with rows to test it on, checked once for all the ways of disturbing them."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Bools, Floats
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.data.forms import DenseTable, Table
 from spanfuse.data.views import Views
@@ -20,6 +21,7 @@ Levels: TypeAlias = float | Sequence[float] | Floats
 
 
 def checked_model(model: object) -> SpecEstimator:
+    """Return the model, if it is a fitted estimator of this library."""
     if not isinstance(model, SpecEstimator):
         raise SpecError(
             f"Expected a spanfuse Classifier, Regressor or Survival, not a {type(model).__name__}. Of a "
@@ -29,72 +31,63 @@ def checked_model(model: object) -> SpecEstimator:
     return model
 
 
-def checked_levels(levels: Levels, what: str, most: float = np.inf) -> Floats:
-    try:
-        values = np.atleast_1d(np.asarray(levels, dtype=np.float64))
-    except (TypeError, ValueError):
-        values = np.full(1, np.nan)
-    if values.ndim != 1 or not (np.isfinite(values) & (values >= 0) & (values <= most)).all():
-        limit = "at least 0" if most == np.inf else f"from 0 to {most:g}"
-        raise DataError(f"{what} must be a number or a list of numbers, {limit}; got {levels!r}.")
-    return values
+def require(is_valid: Any, name: str, rule: str, value: Any) -> None:
+    """Refuse an argument that is not valid."""
+    if not is_valid:
+        raise DataError(f"{name} must be {rule}; got {value!r}.")
 
 
-def check_count(count: int, what: str) -> None:
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise DataError(f"{what} must be a whole number, at least 1; got {count!r}.")
+def check_count(count: int, name: str) -> None:
+    """Refuse an argument that is no whole number from 1."""
+    require(isinstance(count, int | np.integer) and count >= 1, name, "a whole number, at least 1", count)
+
+
+def checked_levels(levels: Levels, most: float = np.inf) -> Floats:
+    """Return one level or several as an array."""
+    values, limit = np.atleast_1d(levels), "at least 0" if most == np.inf else f"from 0 to {most:g}"
+    are_numbers = values.ndim == 1 and values.dtype.kind in "iuf" and np.isfinite(values).all()
+    is_valid = are_numbers and ((values >= 0) & (values <= most)).all()
+    require(is_valid, "levels", f"a number or a list of numbers, {limit}", levels)
+    return values.astype(np.float64)
 
 
 @dataclass(frozen=True)
 class Trial:
+    """A fitted model with rows and their targets."""
+
     model: SpecEstimator
-    x: Views
-    y: Any
     X: Any
-    """As it was given."""
+    """The rows as they were given."""
+    y: Any
 
-    @classmethod
-    def of(cls, model: object, X: Any, y: Any) -> "Trial":
-        checked = checked_model(model)
-        if checked._model.task.has_events:
-            raise SpecError(
-                "The robustness tools are for classification and regression, and not for survival."
-            )
-        return cls(checked, checked._model.schema.read(X), y, X)
+    @cached_property
+    def x(self) -> Views:
+        """The rows as the model has cleaned them."""
+        return self.model._model.schema.read(self.X)
 
-    @property
+    @cached_property
     def tables(self) -> dict[str, Floats]:
-        tables = {name: view.dense() for name, view in self.x.items() if isinstance(view, Table)}
-        if not tables:
+        """The values of the views that are tables."""
+        if not (tables := {name: view.dense() for name, view in self.x.items() if isinstance(view, Table)}):
             raise DataError("Only tables can be disturbed, and none of this model's views is one.")
         return tables
 
-    def score(self, tables: dict[str, Floats] | None = None, fitted: FittedSpec | None = None) -> float:
-        """With some views or the fitted state replaced. The model itself is left as it is."""
-        model = copy.copy(self.model)
-        model._model = replace(model._model, fitted=fitted or model._model.fitted)
-        if tables is None:
-            return float(model.score(self.X, self.y))
-        others = dict(self.X.items()) if isinstance(self.X, Views) else {}
-        # A gap has no value to disturb, and stays a gap.
-        own = {name: DenseTable(values, gaps=self.x[name].gaps) for name, values in tables.items()}
-        disturbed = Views(others | own)
-        with silence_warnings(category=UnfamiliarRowsWarning):
-            return float(model.score(disturbed.lacking(self.x.absent), self.y))
+    def score_tables(self, tables: dict[str, Floats], masked: Mapping[str, Bools] | None = None) -> float:
+        """Score the model with these values in its tables.
 
-    def curve(
-        self,
-        levels: Floats,
-        repeats: int,
-        random_state: Any,
-        score: Callable[[float, np.random.Generator], float],
-    ) -> Floats:
-        """The mean score at each level. All levels share their draws, so that the curve is smooth."""
-        check_count(repeats, "repeats")
-        seeds = np.random.default_rng(random_state).integers(2**63, size=repeats)
-        return np.array(
-            [
-                np.mean([score(float(level), np.random.default_rng(seed)) for seed in seeds])
-                for level in levels
-            ]
-        )
+        A gap has no value to disturb, and stays a gap unless it is `masked`.
+        """
+        views = dict(self.X.items()) if isinstance(self.X, Views) else {}
+        for name, values in tables.items():
+            gaps = self.x[name].gaps
+            views[name] = DenseTable(
+                values, gaps=gaps & ~masked[name] if masked and gaps is not None else gaps
+            )
+        with silence_warnings(category=UnfamiliarRowsWarning):
+            return float(self.model.score(Views(views).lacking(self.x.absent), self.y))
+
+    def score_fit(self, fitted: FittedSpec) -> float:
+        """Score a copy of the model that has this fitted state."""
+        model = copy.copy(self.model)
+        model._model = replace(model._model, fitted=fitted)
+        return float(model.score(self.X, self.y))

@@ -14,6 +14,7 @@ from spanfuse.data.targets import check_length
 from spanfuse.data.views import Views
 from spanfuse.tasks.calibration import Calibration, ScoreClip
 from spanfuse.tasks.code import Code
+from spanfuse.tasks.metrics.assessor import Assessor
 from spanfuse.tasks.risk_sets import FollowUp
 
 Offsets = Literal["none", "fitted", "shrunk"]
@@ -147,8 +148,8 @@ class Task(str, ABC):
 
     has_classes: ClassVar[bool] = False
     has_events: ClassVar[bool] = False
-    default_metric: ClassVar[str]
-    baseline: ClassVar[str]
+    assessor: ClassVar[type[Assessor]]
+    """What holds its metrics and its baseline, and gathers predictions for them."""
     default_loss: ClassVar[str]
     """The name of the loss that a head minimises unless it is given another."""
     one_fold_from: ClassVar[int] = 9000

@@ -17,6 +17,7 @@ from spanfuse.tasks.base import Offsets, ParsedTarget, Target, Task, UnitTargets
 from spanfuse.tasks.calibration import Calibration, ScoreClip
 from spanfuse.tasks.code import Code
 from spanfuse.tasks.conformity import Conformity
+from spanfuse.tasks.metrics.classification import ClassificationAssessor
 from spanfuse.tasks.softmax import Pilot, cross_entropy, fit_offsets, fit_temperature, log_probabilities
 
 
@@ -24,7 +25,7 @@ class Classification(Task):
     """There is a score for each class, and their softmax at a fitted temperature gives the probabilities."""
 
     has_classes = True
-    default_metric, baseline = "accuracy", "majority"
+    assessor = ClassificationAssessor
     default_loss = "logistic"
 
     def read(self, y: Any) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from spanfuse.data.targets import as_quantities
 from spanfuse.tasks.base import Offsets, Target, Task, measure_spread
 from spanfuse.tasks.calibration import Calibration, ScoreClip
 from spanfuse.tasks.conformity import Conformity
+from spanfuse.tasks.metrics.regression import RegressionAssessor
 
 # How far beyond the training targets a member of a blend may predict, as a share of their range.
 _REACH = 0.25
@@ -19,7 +20,7 @@ _REACH = 0.25
 class Regression(Task):
     """Scores are predictions in the user's units. Several quantities each count by their own variance."""
 
-    default_metric, baseline = "r2", "mean"
+    assessor = RegressionAssessor
     default_loss, one_fold_from = "squared", 900
 
     def read(self, y: Any) -> Floats:

@@ -14,6 +14,7 @@ from spanfuse.tasks.base import Offsets, ParsedTarget, Target, Task
 from spanfuse.tasks.calibration import Calibration, ScoreClip
 from spanfuse.tasks.hazard import Hazard, brier_errors
 from spanfuse.tasks.metrics.concordance import NO_PAIR, concordance
+from spanfuse.tasks.metrics.survival import SurvivalAssessor
 from spanfuse.tasks.risk_sets import FollowUp, RiskSets
 
 # The log hazard ratio of one deviation of the risks. The least keeps useless risks in their order.
@@ -25,7 +26,7 @@ class TimeToEvent(Task):
     """The one score is a risk. At a fitted temperature it is the log hazard ratio of Cox's model."""
 
     has_events = True
-    default_metric, baseline = "harrell_c", "Kaplan-Meier"
+    assessor = SurvivalAssessor
     default_loss = "cox"
 
     def read(self, y: Any) -> NDArray[Any]:

@@ -12,8 +12,8 @@ from spanfuse.core.canvas import Canvas
 from spanfuse.core.notes import Message, warn
 from spanfuse.core.text import aligned
 from spanfuse.errors import SpanfuseError, counted, option, printable
-from spanfuse.evaluation.comparer import Comparer, Outcome
-from spanfuse.evaluation.text import interval, signed
+from spanfuse.evaluation.comparison import Comparison, Result
+from spanfuse.evaluation.tables import interval, signed
 from spanfuse.persistence.atomic import write_atomically
 from spanfuse.specs.writing import as_yaml, written
 from spanfuse.tuning.search import Searcher
@@ -37,12 +37,12 @@ class Tuning:
     _searcher: Searcher
     _trials: list[Trial]
     _best: Trial
-    _comparer: Comparer
+    _comparer: Comparison
     """Trains on the rows of the search, and tests on the others."""
-    _tuned: Outcome
-    _untouched: Outcome | None
+    _tuned: Result
+    _untouched: Result | None
     """None if it cannot be fitted."""
-    _baseline: Outcome
+    _baseline: Result
     notes: list[Message] = field(default_factory=list)
 
     @property
@@ -61,7 +61,7 @@ class Tuning:
         metric = self._searcher.metric
         named = {"tuned": self._tuned, "untouched": self._untouched, self._baseline.title: self._baseline}
         return pd.DataFrame(
-            {"model": name, "metric": metric.name} | vars(self._comparer.estimate(outcome, metric))
+            {"model": name, "metric": metric.name} | outcome.scores[metric.name].estimate._asdict()
             for name, outcome in named.items()
             if outcome
         )
@@ -97,19 +97,19 @@ class Tuning:
 
     @classmethod
     def _of(
-        cls, searcher: Searcher, trials: list[Trial], best: Trial, comparer: Comparer, baseline: Outcome
+        cls, searcher: Searcher, trials: list[Trial], best: Trial, comparer: Comparison, baseline: Result
     ) -> "Tuning":
         attempts = [searcher.attempt(best.params, "tuned")]
         if best.params != searcher.space.untouched:
             attempts.append(searcher.attempt({}, "untouched"))
-        outcomes = comparer.outcomes(attempts)
-        tuned, untouched = outcomes[0], outcomes[-1]
-        if isinstance(tuned, SpanfuseError):
-            raise tuned
-        if isinstance(untouched, SpanfuseError):
-            warn(str(untouched))
-        compared = untouched if isinstance(untouched, Outcome) else None
-        return cls(searcher, trials, best, comparer, tuned, compared, baseline)
+        results, failures = comparer.run(attempts)
+        if "tuned" not in results:
+            raise SpanfuseError(failures[0])
+        for failure in failures:
+            warn(failure)
+        return cls(
+            searcher, trials, best, comparer, results["tuned"], results.get(attempts[-1].title), baseline
+        )
 
     def _record(self) -> dict[str, Any]:
         """In JSON's types."""
@@ -121,10 +121,11 @@ class Tuning:
             "best_params": self._best.params,
             "held_out": {
                 "n_rows": len(comparer.folds[0].test),
-                "tuned": comparer.estimate(self._tuned, metric).record(),
-                "untouched": untouched and comparer.estimate(untouched, metric).record(),
-                "difference": untouched and comparer.difference(self._tuned, untouched, metric).record(),
-                "baseline": comparer.estimate(self._baseline, metric).record(),
+                "tuned": self._tuned.scores[metric.name].estimate.record(),
+                "untouched": untouched and untouched.scores[metric.name].estimate.record(),
+                "difference": untouched
+                and self._tuned.scores[metric.name].less(untouched.scores[metric.name]).record(),
+                "baseline": self._baseline.scores[metric.name].estimate.record(),
             },
             "search": {
                 "n_rows": len(comparer.folds[0].training),
@@ -171,11 +172,11 @@ class Tuning:
         }
         for name, outcome in named.items():
             if outcome is not None:
-                score = comparer.estimate(outcome, metric)
+                score = outcome.scores[metric.name].estimate
                 gap = (
                     ""
                     if name == "tuned"
-                    else signed(comparer.difference(self._tuned, outcome, metric), metric)
+                    else signed(self._tuned.scores[metric.name].less(outcome.scores[metric.name]), metric)
                 )
                 rows.append([name, metric.written(score.mean), interval(score, metric), gap])
         return aligned(rows, 1)
@@ -185,8 +186,8 @@ class Tuning:
             return []
         if self._untouched is self._tuned:
             return ["No trial beat the untouched spec."]
-        gain = self._comparer.difference(self._tuned, self._untouched, self._searcher.metric)
-        gain = -gain if self._searcher.metric.is_loss else gain
+        name = self._searcher.metric.name
+        gain = self._tuned.scores[name].gain_over(self._untouched.scores[name])
         n_groups = self._comparer.scorings[self._searcher.metric.name].n_units
         if self._comparer.data.groups is not None and n_groups < _FEWEST_GROUPS:
             return [

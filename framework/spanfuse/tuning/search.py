@@ -12,11 +12,12 @@ import numpy as np
 from spanfuse.core.grids import Point
 from spanfuse.core.notes import note
 from spanfuse.errors import SpanfuseError, counted
-from spanfuse.evaluation.comparer import Attempt, Comparer, Tested, outputs_for
-from spanfuse.evaluation.metrics import Metric
+from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.models import Run
 from spanfuse.specs.space import Space
 from spanfuse.specs.writing import written
+from spanfuse.tasks.metrics.assessor import Predictions
+from spanfuse.tasks.metrics.metric import Metric
 from spanfuse.tuning.study import Trial, TrialLog
 
 # Fixed, so that the trials depend neither on the workers nor on where a search was interrupted.
@@ -27,7 +28,7 @@ _BATCH = 5
 class Searcher:
     run: Run
     space: Space
-    comparer: Comparer
+    comparer: Comparison
     """Of the rows that the search may see."""
     seed: int
 
@@ -35,8 +36,8 @@ class Searcher:
     def metric(self) -> Metric:
         return self.comparer.metrics[0]
 
-    def attempt(self, point: Point, title: str) -> Attempt:
-        return Attempt(replace(self.run, built=self.space.spec_at(point)), title)
+    def attempt(self, point: Point, title: str) -> Run:
+        return replace(self.run, built=self.space.spec_at(point), name=title, varied={})
 
     def fill(
         self, study: TrialLog, path: Path | None, n_trials: int | None, time_limit: float | None
@@ -81,15 +82,15 @@ class Searcher:
                 attempts[number] = self.attempt(point, self.run.title)
             except SpanfuseError as error:
                 yield Trial(number=number, params=point, scores=[], error=str(error))
-        with closing(self.comparer.tested(list(attempts.values()))) as finished:
+        with closing(self.comparer.predict(list(attempts.values()))) as finished:
             for position, results in finished:
                 number = list(attempts)[position]
                 yield self._trial(number, batch[number], results)
 
-    def _trial(self, number: int, point: Point, results: list[Tested] | SpanfuseError) -> Trial:
+    def _trial(self, number: int, point: Point, results: list[Predictions] | SpanfuseError) -> Trial:
         if isinstance(results, SpanfuseError):
             return Trial(number=number, params=point, scores=[], error=str(results))
-        scores = self.comparer.scorings[self.metric.name].values(outputs_for(self.metric, results))
+        scores = self.comparer.scorings[self.metric.name].values(results)
         if not np.isfinite(scores).all():
             return Trial(number=number, params=point, scores=[], error=f"the score is {scores.sum()}.")
         return Trial(number=number, params=point, scores=scores.tolist())

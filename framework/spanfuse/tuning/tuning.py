@@ -16,11 +16,12 @@ from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.errors import DataError, SpanfuseError, SpecError, counted, option
-from spanfuse.evaluation.comparer import Comparer
-from spanfuse.evaluation.folds import folds_of, kind_of, warn_of_leaks
+from spanfuse.evaluation.comparison import Comparison
+from spanfuse.evaluation.folds import folds_of, kind_of
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run, contenders, declared_task, study_for
 from spanfuse.evaluation.records import digest
+from spanfuse.evaluation.split_warnings import warn_of_leaks
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
 from spanfuse.specs.writing import written
@@ -112,8 +113,8 @@ def tune(
         if overrides:
             run = Run.of(run.source, {**run.overrides, **overrides}, None, run.name, **run.arguments)
         data = Dataset.of(X, y, groups, times, test, task or declared_task(spec))
-        data = study_for(spec, data, positive, horizon, makes_folds=True)
-        run.check(data.task, data.views.forms)
+        data = study_for(spec, data, positive, makes_folds=True, horizon=horizon)
+        run.check(data)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
         aim, *further = metrics_for(metric or _own_loss(run, data), data)
@@ -122,8 +123,8 @@ def tune(
                 f"A search aims at one {option('metrics')}. Score its winner by others with `evaluate`."
             )
         searched, whole = divided(data, hold_out, seed)
-        final = Comparer(whole, folds_of(whole, 2, [seed]), [aim], progress_for(verbose))
-        inner = Comparer(searched, folds_of(searched, cv, [seed]), [aim], survives_any_error=True)
+        final = Comparison(whole, folds_of(whole, 2, [seed]), [aim], progress_for(verbose))
+        inner = Comparison(searched, folds_of(searched, cv, [seed]), [aim], survives_any_error=True)
         for comparer in (final, inner):
             warn_of_leaks(comparer.data, comparer.folds, isinstance(cv, int | str))
         # Rows that the metric cannot score show here, and not after the search.
@@ -176,7 +177,7 @@ def _search(
         raise SpanfuseError(f"Every trial failed, {times} of the {len(study.trials)} with: {cause}{kept}")
 
 
-def _setup(data: Dataset, searcher: Searcher, final: Comparer) -> dict[str, Any]:
+def _setup(data: Dataset, searcher: Searcher, final: Comparison) -> dict[str, Any]:
     weights, (scoring,) = searcher.run.arguments.get("class_weight"), searcher.comparer.scorings.values()
     return {
         "data": {"sha256": digest(data)},

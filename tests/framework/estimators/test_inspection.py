@@ -77,7 +77,7 @@ def test_the_planted_columns_of_a_wide_table_are_tested_alone(spec):
     y = rows[:, 7] + rows[:, 1200] - rows[:, 2400]
     model = Regressor(spec).fit(rows[:120], y[:120])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("spanfuse.estimators.importance._VALUES", 0)
+        patch.setattr("spanfuse.estimators.perturbation._VALUES", 0)
         found = model.importance(rows[120:], y[120:])
     assert len(found) == 2500
     assert dict(zip(found["column"][:3], found["block"], strict=False)) == {7: 1, 1200: 1, 2400: 1}

@@ -124,7 +124,7 @@ def test_any_splitter_gives_scikit_learns_folds(cv):
 
 def test_a_splitter_that_parts_groups_is_warned_of():
     evaluate(RidgeClassifier(), X, Y, cv=GroupKFold(3), groups=SITES)
-    with pytest.warns(DataWarning, match="group on both sides"):
+    with pytest.warns(DataWarning, match="9 group.*on both sides"):
         evaluate(RidgeClassifier(), X, Y, cv=KFold(3), groups=SITES)
 
 

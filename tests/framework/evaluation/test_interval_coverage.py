@@ -11,6 +11,7 @@ from spanfuse.evaluation import folds
 from spanfuse.evaluation.intervals import Scoring
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.inputs.dataset import Dataset
+from spanfuse.tasks.metrics.assessor import Predictions
 from spanfuse.tasks.registry import task_named
 
 # The rows, the rows of a group, and the folds. 1 is a fixed split, whose last third is tested.
@@ -45,18 +46,18 @@ def drawn(rng, n_rows, group_size, task):
     return values[:, :3], y if task == "regression" else (y > 0.4).astype(int), groups
 
 
-def fitted(X, y, columns, metric):
+def fitted(X, y, columns, metric, task):
     def design(rows):
         return np.column_stack([rows[:, columns], np.ones(len(rows))])
 
-    y = -np.log(y["time"]) if metric.task == "survival" else y
+    y = -np.log(y["time"]) if task == "survival" else y
     weights = np.linalg.solve(design(X).T @ design(X) + np.eye(3), design(X).T @ y)
 
     def outputs(rows):
         values = design(rows) @ weights
         if metric.needs_probabilities:
             return expit(np.outer(values - 0.5, [-4, 4]))
-        return values if metric.task != "classification" else (values > 0.5).astype(int)
+        return values if task != "classification" else (values > 0.5).astype(int)
 
     return outputs
 
@@ -96,12 +97,17 @@ def coverage(design, name, n_runs):
         splits, groups = folds_for(design, y, groups, task)
         scoring, scores, truths = Scoring(metric, y, splits, groups), [], []
         for columns in COLUMNS:
-            models = [fitted(X[one.training], y[one.training], columns, metric) for one in splits]
+            models = [fitted(X[one.training], y[one.training], columns, metric, task) for one in splits]
             scores.append(
-                scoring.scores([model(X[one.test]) for model, one in zip(models, splits, strict=True)])
+                scoring.score(
+                    [
+                        Predictions(*[model(X[one.test])] * 2)
+                        for model, one in zip(models, splits, strict=True)
+                    ]
+                )
             )
             truths.append(np.mean([metric.score(answers, model(new)) for model in models[:5]]))
-        found = scoring.estimate(scores[0]), scoring.difference(*scores)
+        found = scores[0].estimate, scores[0].less(scores[1])
         held.append(
             [
                 one.low <= truth <= one.high

@@ -16,8 +16,8 @@ from samples import lifetimes
 from spanfuse import Survival, Views, evaluate, load, read, report, run_experiment, stable_features, tune
 from spanfuse.api import DataError, FollowUp
 from spanfuse.data.follow_up import as_records, records
-from spanfuse.evaluation.risk_groups import log_rank, observed_survival
-from spanfuse.evaluation.survival_scores import Window
+from spanfuse.reporting.risk_groups import log_rank, observed_survival
+from spanfuse.tasks.metrics.survival import Window
 
 X, Y = lifetimes()
 TRUTH, RISK = as_records(Y), (X[:, 0] - X[:, 1]).round(1)
@@ -91,7 +91,7 @@ def test_folds_share_out_the_events_and_both_baselines_are_scored():
 
 def test_a_fold_without_a_comparable_pair_is_told_of():
     few = Y.assign(event=Y.event & (Y.event.cumsum() <= 4))
-    assert "a fold has no comparable pair" in repr(evaluate({"cox": COX}, X, few))
+    assert "in a fold no pair of rows can be compared" in repr(evaluate({"cox": COX}, X, few))
     with pytest.raises(DataError, match="no pair of rows can be compared"):
         evaluate({"cox": COX}, X[:80], Y[:80], test=(X[80:], Y[80:].assign(event=False)))
 

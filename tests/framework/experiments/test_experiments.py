@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from samples import TABLE
 from spanfuse import Classifier, evaluate, read, run_experiment
 from spanfuse.api import DataWarning, SpecError
-from spanfuse.evaluation.comparer import Comparer
+from spanfuse.evaluation.comparison import Comparison
 from spanfuse.specs.nodes import parse_yaml
 
 STUDY = """
@@ -71,7 +71,7 @@ def test_the_command_writes_the_table_three_ways(run, study):
 
 
 def test_it_goes_on_after_an_interruption_and_redoes_only_what_changed(run, study, monkeypatch):
-    whole, calls, fit = run(f"run {study} --results elsewhere").out, [], Comparer._fitted_and_tested
+    whole, calls, fit = run(f"run {study} --results elsewhere").out, [], Comparison._predict_fold
 
     def counted(comparer, attempt, fold):
         calls.append(attempt.title)
@@ -79,7 +79,7 @@ def test_it_goes_on_after_an_interruption_and_redoes_only_what_changed(run, stud
             raise KeyboardInterrupt
         return fit(comparer, attempt, fold)
 
-    monkeypatch.setattr(Comparer, "_fitted_and_tested", counted)
+    monkeypatch.setattr(Comparison, "_predict_fold", counted)
     run(f"run {study}", 130)
     assert run(f"run {study}").out == whole
     assert len(calls) == 10 + 4 * (2 * len(MODELS) - 2)

@@ -2,7 +2,9 @@
 
 import re
 from html import unescape
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_va
 
 from spanfuse import Classifier, Regressor, Views, evaluate, plots, report
 from spanfuse.errors import DataError, DataWarning, NothingToPlotError
-from spanfuse.reporting import evidence, page
+from spanfuse.evaluation import comparison
+from spanfuse.reporting import held_out, page
 
 RNG = np.random.default_rng(0)
 GENES = pd.DataFrame(RNG.normal(size=(100, 6))).add_prefix("gene")
@@ -66,7 +69,7 @@ def test_training_rows_are_cross_validated_and_the_sections_come_in_order(model)
         "Versions",
     ]
     alone = cross_val_score(model, GENES[:70], Y[:70], cv=FOLDS).mean()
-    assert made.figures["What each view adds"].axes[0].lines[0].get_xdata() == pytest.approx([alone])
+    assert made.figures["What each view adds"].axes[0].lines[0].get_xdata()[0] == pytest.approx(alone)
     assert "relies most on gene2 (genes)" in made.html
 
 
@@ -103,8 +106,8 @@ def test_training_rows_give_no_scores_without_refitting(model, monkeypatch):
     assert lead(report(model, X[:70], Y[:70], cv=0).html) == "This page has no held-out scores."
     with pytest.raises(DataError, match="`unseen` says"):
         report(model, X[:70], Y[:70], unseen=True)
-    monkeypatch.setattr(evidence, "_FOR_SCORES", 0)
-    with pytest.warns(DataWarning, match="would take minutes"):
+    monkeypatch.setattr(held_out, "_MOST_FOR_SCORES", 0)
+    with pytest.warns(DataWarning, match="would take long"):
         assert "Held-out scores" not in report(model, X, Y).figures
 
 
@@ -170,3 +173,14 @@ def test_odd_targets_still_give_a_page(model):
     assert f"is {model.score(X[70:], strange):.3f}" in lead(report(model, X[70:], strange).html)
     assert lead(report(model, X[70:], np.full(30, "case")).html).startswith("On 30 rows")
     assert "too few rows" in report(model, X[70:71], Y[70:71]).html
+
+
+def test_the_page_is_the_same_however_long_the_fits_take(model, monkeypatch):
+    quick, clock = report(model, X[:70], Y[:70]).html, count(step=1000)
+    monkeypatch.setattr(comparison, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    assert report(model, X[:70], Y[:70]).html == quick
+
+
+def test_a_large_study_is_not_refitted_by_view(model, monkeypatch):
+    monkeypatch.setattr(held_out, "_MOST_FOR_VIEWS", 2 * 2 * 5 * 70 - 1)
+    assert "when that view is shuffled" in report(model, X[:70], Y[:70]).html

@@ -65,7 +65,7 @@ def test_pgd_stays_in_bounds_and_beats_fgsm_which_beats_noise(spec):
         new[:60],
         truth[:60],
     )
-    moved = attacked(Trial.of(model, new, truth), 1.5, 5, 0.75, "max", (0, 16))["X"]
+    moved = attacked(Trial(model, new, truth), 1.5, 5, 0.75, "max", (0, 16))["X"]
     assert (np.abs(moved - new).max(), moved.min(), moved.max()) == (1.5, 0, 16)
     one_step = fgsm(model, new, truth, 1.5, clip=(0, 16))
     assert (
@@ -122,7 +122,7 @@ def test_no_certified_prediction_flips(case):
     assert certificate.weight_radius.min() > 0
     head = model.explain(new).scores
     for at, predicted in enumerate(certificate.prediction[:, None]):
-        trial, radius = Trial.of(model, new[[at]], predicted), 0.999 * certificate.input_radius[at]
+        trial, radius = Trial(model, new[[at]], predicted), 0.999 * certificate.input_radius[at]
         moved = attacked(trial, radius, 3, radius, "euclidean", None)["X"]
         assert model.predict(moved) == predicted
         assert np.linalg.norm(model.explain(moved).scores - head[at]) < certificate.slack[at]
@@ -134,7 +134,7 @@ def test_no_certified_prediction_flips(case):
             )
             return weights + size * (left @ right).reshape(weights.shape)
 
-        assert trial.score(fitted=with_weights(model._model.fitted, shaken)) == 1
+        assert trial.score_fit(with_weights(model._model.fitted, shaken)) == 1
 
 
 def test_the_weight_radius_of_a_linear_model_is_attained(linear):
@@ -147,8 +147,8 @@ def test_the_weight_radius_of_a_linear_model_is_attained(linear):
                 np.outer(row / np.linalg.norm(row), against) if weights.ndim == 2 else against
             )
 
-        trial = Trial.of(linear, X[:1], linear.predict(X[:1]))
-        assert trial.score(fitted=with_weights(linear._model.fitted, pushed)) == survives
+        trial = Trial(linear, X[:1], linear.predict(X[:1]))
+        assert trial.score_fit(with_weights(linear._model.fitted, pushed)) == survives
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ import toy_plugin
 from samples import ALL_SPECS, TABLE, blobs, swept, wave
 from spanfuse import Classifier, load
 from spanfuse.api import SpecError
-from spanfuse.evaluation.comparer import Comparer
+from spanfuse.evaluation.comparison import Comparison
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.nodes import parse_yaml
 from spanfuse.specs.space import Space
@@ -273,7 +273,7 @@ def test_a_failing_trial_is_recorded_and_if_all_fail_the_cause_is_shown(install_
 
 
 def test_an_interrupted_search_goes_on_as_if_it_never_was(run, tune, monkeypatch):
-    whole, calls, fit = tune("--trials 13 -o whole.yaml"), [], Comparer._fitted_and_tested
+    whole, calls, fit = tune("--trials 13 -o whole.yaml"), [], Comparison._predict_fold
 
     def interrupted(comparer, attempt, fold):
         calls.append(attempt.title)
@@ -281,7 +281,7 @@ def test_an_interrupted_search_goes_on_as_if_it_never_was(run, tune, monkeypatch
             raise KeyboardInterrupt
         return fit(comparer, attempt, fold)
 
-    monkeypatch.setattr(Comparer, "_fitted_and_tested", interrupted)
+    monkeypatch.setattr(Comparison, "_predict_fold", interrupted)
     assert "Interrupted after 11 finished trials" in run(f"{QUICK} --trials 13", 130).err
     assert not Path("my-tuned.yaml").exists()
     assert tune("--trials 13")["trials"] == whole["trials"]

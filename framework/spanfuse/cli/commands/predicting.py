@@ -54,9 +54,9 @@ def predict(
     from spanfuse.core.notes import note
     from spanfuse.estimators.loading import load
     from spanfuse.estimators.reliance import reliance
-    from spanfuse.estimators.survival import POOLED
     from spanfuse.io import arguments, new_rows
     from spanfuse.persistence.outputs import check_outputs
+    from spanfuse.tasks.metrics.survival import POOLED
 
     check_outputs([output], arguments.input_paths(joining, Roles(strata=strata), data, model))
     estimator, table = load(model), None

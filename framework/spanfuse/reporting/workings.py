@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import spanfuse.plots as plots
-from spanfuse.errors import NothingToPlotError, listed
+from spanfuse.errors import NothingToPlotError, counted, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.plots.learned import offered_sections
 from spanfuse.plots.prediction import breakdown
@@ -15,41 +16,39 @@ from spanfuse.reporting.rows import Rows
 _MOST_ANCHORED_TERMS = 5
 
 
+def describe_view(known: Any) -> str:
+    """Say what form a view of the model's schema has."""
+    return f"a {known.form}" + (f" of {counted(known.width, 'column')}" if hasattr(known, "width") else "")
+
+
 def facts_of(model: SpecEstimator) -> Iterator[tuple[str, object]]:
-    state, report = model._model, model.report_
-    yield (
-        "Spec",
-        state.title
-        or (isinstance(model.spec, str) and model.spec)
-        or f"with the head {report['spec']['head'].get('use', 'of another spec')}",
-    )
-    yield (
-        "Task",
-        state.task + ("" if state.classes is None else f" into {listed(map(str, state.classes), 12)}"),
-    )
+    """Yield the rows of the table on the model."""
+    state, report, classes = model._model, model.report_, getattr(model, "classes_", ())
+    head = f"with the head {report['spec']['head'].get('use', 'of another spec')}"
+    yield "Spec", state.title or (model.spec if isinstance(model.spec, str) else head)
+    yield "Task", state.task + (f" into {listed(map(str, classes), 12)}" if len(classes) else "")
     sketch = state.study.sketch
     n_rows = state.n_rows or (sketch and sketch.is_whole and sketch.n_rows)
     target = ", ".join(state.study.targets or state.reading.roles.get("target", ()))
     yield from ((title, fact) for title, fact in (("Target", target), ("Training rows", n_rows)) if fact)
     for view, known in state.schema.views.items():
         names, cleaning = getattr(known, "names", None), report.get("cleaning", {}).get(view, {})
-        columns = f" of {known.width} columns" if hasattr(known, "width") else ""
-        yield f"View {view}", f"a {known.form}{columns}{f': {listed(names)}' if names else ''}"
+        yield f"View {view}", describe_view(known) + (f": {listed(names)}" if names else "")
         for title, key in (("Categories in", "categories"), ("Gaps filled in", "gaps")):
             if key in cleaning:
                 yield title, listed(cleaning[key])
 
 
 def on_robustness(model: SpecEstimator, rows: Rows) -> Iterator[Block]:
-    caption = (
-        f"The score on {rows.title} as the inputs, or the model's weights, are disturbed. A masked input is "
-        "its mean."
-    )
+    """Show the score on new rows under noise, if the model can be disturbed."""
+    caption = f"The score on {rows.title} as the inputs, or the model's weights, are disturbed."
     with suppress(NothingToPlotError):
-        yield Block("Robustness", caption, plots.robustness(model, rows.views, rows.y))
+        figure = plots.robustness(model, rows.views, rows.y)
+        yield Block("Robustness", f"{caption} A masked input is its mean.", figure)
 
 
 def on_anchors(model: SpecEstimator, rows: Rows, at: int) -> Iterator[Block]:
+    """Show the training rows behind one prediction, if the model has such anchors."""
     if not model._model.fitted.scorer.anchors():
         return
     found = breakdown(model, rows.views, at)
@@ -57,13 +56,14 @@ def on_anchors(model: SpecEstimator, rows: Rows, at: int) -> Iterator[Block]:
     table = [(part, listed(found.anchors[part].tolist(), 20)) for part in largest]
     yield Block(
         "The training rows behind that prediction",
-        f"{rows.names[at]}, as a sum of terms. Blue raises it, and red lowers it.",
+        f"{rows.name(at)}, as a sum of terms. Blue raises it, and red lowers it.",
         plots.terms(model, rows.views, at),
         [[("Largest terms", "The training rows behind them, from 0"), *table]],
     )
 
 
 def on_parts(model: SpecEstimator) -> Iterator[Block]:
+    """Show the sections that the model's parts offer, and its leaderboard."""
     for one in offered_sections(model):
         section = one.section
         yield Block(section.title, section.caption, section.draw and one.drawn(), [section.table])

@@ -8,12 +8,12 @@ from spanfuse.tasks.risk_sets import FollowUp
 
 
 def ranked_groups(values: Floats, count: int) -> Ints:
-    """Of about one size, from the lowest. Equal values stay together."""
+    """Number groups of about one size, from the lowest. Equal values stay together."""
     return np.asarray((rankdata(values) - 0.5) * count // len(values), np.intp)
 
 
 def log_rank(known: FollowUp, groups: Ints) -> tuple[float, float]:
-    """The statistic and its p-value, with the rows compared within their strata."""
+    """Return the statistic and its p-value, with the rows compared within their strata."""
     members = np.equal.outer(groups, np.unique(groups))
     excess, variance = np.zeros(members.shape[1]), np.zeros((members.shape[1],) * 2)
     for stratum in np.unique(known.stratum):
@@ -28,7 +28,7 @@ def log_rank(known: FollowUp, groups: Ints) -> tuple[float, float]:
 
 
 def observed_survival(known: FollowUp, time: float) -> tuple[float, float, float]:
-    """Kaplan and Meier's estimate, and Greenwood's 95% interval on the log-log scale. NaN if none is left."""
+    """Return Kaplan and Meier's estimate with Greenwood's log-log 95% interval, or NaN if no row is left."""
     share = float(known.kaplan_meier(np.array([time]))[0])
     if share > 0 and known.time.max() < time:
         return np.nan, np.nan, np.nan
@@ -44,7 +44,7 @@ def observed_survival(known: FollowUp, time: float) -> tuple[float, float, float
 
 
 def _counts(known: FollowUp, members: np.typing.NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The rows at risk and the events, by distinct time and group."""
+    """Count the rows at risk and the events, by distinct time and group."""
     at = np.unique(known.time, return_inverse=True)[1]
     leaving, events = (
         np.column_stack([np.bincount(at, own).astype(np.float64) for own in (members & counted[:, None]).T])

@@ -1,0 +1,63 @@
+"""A way to score predictions, with what resampling needs to know of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A named score of predictions. A jackknife calls it too often to pay for any input checks."""
+
+    name: str
+    score: Callable[[Any, Any], Any]
+    """It takes the truth and the predictions. A class is its position among all the classes."""
+    bounds: tuple[float, float] = (0, 1)
+    is_loss: bool = False
+    needs_probabilities: bool = False
+    """Whether `score` takes probabilities, a column for each class or time, in place of the predictions."""
+    needs_every_class: bool = False
+    """Whether the score is biased on a fold that lacks a class."""
+    needs_many_rows: bool = False
+    """Whether the score is biased on a small fold."""
+    is_defined: Callable[[Any], Any] = len
+    """Whether rows with this truth can be scored at all."""
+    lack: str = ""
+    """A clause that says what is wrong with rows that cannot be scored."""
+    horizon: float | None = None
+    """The time up to which it scores, if it has one."""
+    positive: Any = None
+    """The class that it is for, if it treats two classes differently."""
+    by_target: Mapping[str, "Metric"] = field(default_factory=dict)
+    """For a mean over several targets, the metric of each alone."""
+
+    @property
+    def is_calibration(self) -> bool:
+        """Whether it reads probabilities as such, and not only their order."""
+        is_rank = any(word in self.name for word in ("auc", "precision", "top_k"))
+        return self.needs_probabilities and not is_rank
+
+    def written(self, value: float, sign: str = "") -> str:
+        """Format a score. An unbounded one is in the target's units, so a small one keeps three digits."""
+        is_small = not np.isfinite(self.bounds[1]) and 0 < abs(value) < 0.01
+        return f"{value:{sign}z{'#.3g' if is_small else '.3f'}}"
+
+    def over_targets(self, names: Sequence[str]) -> "Metric":
+        """Return the mean of this metric over the columns of a target, each on the rows where it is known."""
+        each = {name: replace(self, score=partial(self._score_column, at)) for at, name in enumerate(names)}
+
+        def mean(truth: Any, outputs: Any) -> float:
+            return float(np.nanmean([one.score(truth, outputs) for one in each.values()]))
+
+        return replace(self, score=mean, is_defined=len, by_target=each)
+
+    def _score_column(self, at: int, truth: Any, outputs: Any) -> Any:
+        known = ~np.isnan(truth[:, at])
+        is_defined = known.any() and self.is_defined(truth[known, at])
+        return self.score(truth[known, at], outputs[known, at]) if is_defined else np.nan
+
+
+loss_metric = partial(Metric, bounds=(0, np.inf), is_loss=True)

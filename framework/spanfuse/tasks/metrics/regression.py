@@ -1,0 +1,56 @@
+"""The metrics and the baseline for a quantity."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.tasks.metrics.assessor import Assessor, Predictions
+from spanfuse.tasks.metrics.functions import wrap_function
+from spanfuse.tasks.metrics.metric import Metric, loss_metric
+
+
+def _mean_square(truth: Floats, predicted: Floats) -> float:
+    return float(np.mean((truth - predicted) ** 2))
+
+
+def _r2(truth: Floats, predicted: Floats) -> float:
+    """A constant truth scores 1 if it is met and otherwise 0, as in scikit-learn."""
+    error = _mean_square(truth, predicted)
+    return 1 - error / float(truth.var()) if np.ptp(truth) else float(error == 0)
+
+
+_METRICS = [
+    Metric("r2", _r2, (-np.inf, 1), needs_many_rows=True),
+    loss_metric("rmse", lambda *both: _mean_square(*both) ** 0.5, needs_many_rows=True),
+    loss_metric("mae", lambda truth, predicted: np.mean(np.abs(truth - predicted))),
+]
+
+
+class RegressionAssessor(Assessor):
+    """Scores predicted values, beside the training rows' mean."""
+
+    names: ClassVar = {"r2": "R²", "rmse": "RMSE", "mae": "MAE"}
+    baseline, estimator_type, stratifies = "mean", "regressor", False
+
+    def metric(self, name: str) -> Metric:
+        return next(one for one in _METRICS if one.name == name)
+
+    def wrap(self, function: Callable[..., Any], name: str) -> Metric:
+        return wrap_function(function, name, np.arange(1.0, 13), np.arange(1.0, 13))
+
+    def predict(self, model: Any, X: Any, rows: Ints) -> Predictions:
+        return Predictions(model.predict(X).reshape(self.y[rows].shape))
+
+    def predict_baseline(self, training: Ints, rows: Ints) -> Predictions:
+        return Predictions(np.full(self.y[rows].shape, np.nanmean(self.y[training], axis=0)))
+
+    def persistence(self, order: Ints) -> float:
+        steps = np.diff(self.y[order])
+        is_sorted = min(np.sum(steps > 0), np.sum(steps < 0)) <= len(order) / 20
+        return 0.0 if is_sorted else float(pd.Series(self.y[order]).rank().autocorr())
+
+    def columns(self, rows: Ints, found: Predictions) -> dict[str, Any]:
+        return {"truth": self.y[rows], "prediction": found.predictions}
