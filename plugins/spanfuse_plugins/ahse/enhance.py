@@ -35,6 +35,8 @@ _SINGLE_PRECISION_FROM = 2e10
 
 @dataclass(frozen=True)
 class Nodes(Map):
+    """The fitted enhancement nodes: an activation on an affine map of the centred columns."""
+
     weight_fields: ClassVar[tuple[str, ...]] = ("matrix", "bias")
 
     centre: Floats
@@ -107,24 +109,16 @@ class Enhance(Encoder):
         spread = _spread(sample, n_rows, backend) if self.spread == "auto" else self.spread
         matrix = _orthogonal(n_columns, width, rng)
         # Orthonormal rows keep every length, so the nodes' deviation is known without computing them.
-        variance = (
-            n_columns / width
-            if n_columns <= width
-            else float(backend.xp.mean((sample @ backend.asarray(matrix)) ** 2))
-        )
+        variance = n_columns / width
+        if n_columns > width:
+            variance = float(backend.xp.mean((sample @ backend.asarray(matrix)) ** 2))
         matrix *= spread / (unit * (math.sqrt(variance) or 1.0))
         bias = rng.uniform(0, 2 * np.pi, width) if self.activation == "cos" else rng.normal(0, spread, width)
         is_large = n_rows * width**2 >= _SINGLE_PRECISION_FROM
         is_single = is_large if self.precision == "auto" else self.precision == "single"
         dtype = np.float32 if is_single else np.float64
-        fitted = Nodes(
-            centre,
-            np.ascontiguousarray(matrix, dtype),
-            bias.astype(dtype),
-            self.activation,
-            self.keep,
-            spread,
-        )
+        matrix, bias = np.ascontiguousarray(matrix, dtype), bias.astype(dtype)
+        fitted = Nodes(centre, matrix, bias, self.activation, self.keep, spread)
         return fitted, fitted.transform(x, backend)
 
     def _width(self, n_rows: int) -> int:

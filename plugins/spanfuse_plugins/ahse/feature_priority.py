@@ -32,6 +32,8 @@ _MOST_CORRELATION_ROWS = 2000
 
 @dataclass(frozen=True)
 class Ranking(Columns):
+    """The pooled columns in order, with the ranker's measure of each."""
+
     importance: Floats
     names: tuple[str, ...] = ()
 
@@ -45,24 +47,22 @@ class Ranking(Columns):
 
 @dataclass(frozen=True)
 class RankingByView(Map):
+    """A ranking whose columns go back to their own views."""
+
     ranking: Ranking
     places: Mapping[str, Ints]
     """By view, where its columns stand in the ranking."""
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        return self.parted(self.ranking.transform(x, backend), backend)
+        return self.split_by_view(self.ranking.transform(x, backend), backend)
 
-    def parted(self, pooled: Views, backend: Backend) -> Views:
+    def split_by_view(self, pooled: Views, backend: Backend) -> Views:
         table = pooled[self.ranking.name]
-        return Views(
-            {
-                name: DenseTable(
-                    backend.xp.take(table.dense(), backend.asarray(at), axis=1),
-                    {key: fact[at] for key, fact in table.facts.items()},
-                )
-                for name, at in self.places.items()
-            }
-        )
+        views = {}
+        for name, at in self.places.items():
+            values = backend.xp.take(table.dense(), backend.asarray(at), axis=1)
+            views[name] = DenseTable(values, {key: fact[at] for key, fact in table.facts.items()})
+        return Views(views)
 
     def report(self) -> Mapping[str, Any]:
         return self.ranking.report()
@@ -108,18 +108,16 @@ class FeaturePriority(Encoder):
         overlap[useful] = redundancy(ranks, useful)
         if self.order == "fpfe":
             order = forward_order(importance, ranks)
+        elif self.order == "importance":
+            order = np.argsort(-importance, kind="stable")
         else:
-            order = (
-                np.argsort(-importance, kind="stable")
-                if self.order == "importance"
-                else np.arange(len(varying))
-            )
+            order = np.arange(len(varying))
         is_first = np.zeros(len(order), bool)
         is_first[np.unique(homes[varying[order]], return_index=True)[1]] = not self.pool
         n_kept = max(self.keep or len(order), int(is_first.sum()))
         order = order[np.sort(np.argsort(~is_first, kind="stable")[:n_kept])]
         name = pooled_name(x.forms)
-        fitted = Ranking(name, varying[order], importance[order], _names(pooled.facts, varying[order]))
+        fitted = Ranking(name, varying[order], importance[order], _name_columns(pooled.facts, varying[order]))
         table = fitted.transform(x, ctx.backend)[name]
         facts = {**table.facts, "importance": importance[order], "redundancy": overlap[order]}
         encoded = Views({name: replace(table, facts=facts)})
@@ -127,15 +125,13 @@ class FeaturePriority(Encoder):
             return fitted, encoded
         places = {view: np.flatnonzero(homes[fitted.columns] == at) for at, view in enumerate(x.forms)}
         apart = RankingByView(fitted, places)
-        return apart, apart.parted(encoded, ctx.backend)
+        return apart, apart.split_by_view(encoded, ctx.backend)
 
 
-def _names(facts: Mapping[str, Any], columns: Ints) -> tuple[str, ...]:
-    """Those of the user's table, if the encoders before have kept its columns."""
+def _name_columns(facts: Mapping[str, Any], columns: Ints) -> tuple[str, ...]:
+    """Return the names of the user's columns, if the encoders before have kept them."""
     if "name" not in facts:
         return ()
     views, names = facts["view"], facts["name"]
-    has_views = bool((views != views[0]).any())
-    return tuple(
-        (f"{views[at]}: " if has_views else "") + (str(names[at]) or f"column {at}") for at in columns
-    )
+    prefix = "{}: " if (views != views[0]).any() else ""
+    return tuple(prefix.format(views[at]) + (str(names[at]) or f"column {at}") for at in columns)

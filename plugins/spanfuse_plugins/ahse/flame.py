@@ -10,7 +10,7 @@ from spanfuse_plugins.ahse.kinds import Pruner
 
 
 def compatibility(outputs: Floats, code: Floats, labels: Ints) -> float:
-    """LTSC: how well the outputs agree with their class's code word, for each entry of the code in use."""
+    """Return the LTSC: how well the outputs agree with their class's code word, for each entry in use."""
     return float(len(code) * np.sum(outputs * code[labels]) / (len(labels) * np.count_nonzero(code)))
 
 
@@ -24,14 +24,8 @@ class Flame(Pruner):
         while kept.sum() > 1:
             live = np.flatnonzero(kept)
             right = scores.argmax(axis=1) == y.labels
-            gains = [
-                y.weight
-                @ (
-                    ((scores - np.outer(outputs[:, at], code[:, at])).argmax(axis=1) == y.labels) * 1.0
-                    - right
-                )
-                for at in live
-            ]
+            without = (scores - np.outer(outputs[:, at], code[:, at]) for at in live)
+            gains = [y.weight @ ((one.argmax(axis=1) == y.labels) * 1.0 - right) for one in without]
             hottest = live[np.argmax(gains)]
             if max(gains) <= 1e-12 * y.weight.sum():
                 break

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, NegativeInt, PositiveInt
 
 from spanfuse.api import (
+    CLASSIFICATION,
     Code,
     Codebook,
     Context,
@@ -17,15 +18,12 @@ from spanfuse.api import (
     FittedSpec,
     Floats,
     Forms,
-    Handover,
     Map,
-    Pilot,
     Progress,
     Scorer,
     Spec,
     SpecError,
     Target,
-    ViewRefusedError,
     Views,
     cluster_threads,
     in_batches,
@@ -35,13 +33,14 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.ahse.flame import compatibility
 from spanfuse_plugins.ahse.kinds import Pruner, Stopper
-from spanfuse_plugins.ahse.subspaces import fused_subspaces, global_scores
+from spanfuse_plugins.ahse.subspaces import fuse_subspaces, global_scores
 from spanfuse_plugins.heads.blend import Blend
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of
 from spanfuse_plugins.heads.linear import LinearScorer
 
 # Ridge scores for one-hot targets lie within this. Another kind of guide must not make one row outweigh all.
 _GUIDE_SCORES = (-1.0, 2.0)
+_WITHOUT_CODES = {"confidence": False, "pool": None, "prune": None, "combine": "mean"}
 
 
 @dataclass(frozen=True)
@@ -58,13 +57,13 @@ class Wood:
 
 @dataclass(frozen=True)
 class Coded:
-    """A member with its code."""
+    """A member, once it has its code."""
 
     network: FittedSpec
     mixer: Floats
-    """From its outputs to class scores."""
+    """The matrix that takes its outputs to class scores."""
     held_out: Floats | None
-    """Class scores."""
+    """Its class scores for the held-out rows."""
     findings: dict[str, Any]
 
 
@@ -116,23 +115,12 @@ class Parallel(RidgeReadout):
     """The members' mean, at the scale of one-hot targets, or as in the paper their raw sum."""
     stop: Stopper | None = slot("plateau")
     """Ends the rounds early, and keeps the best."""
-    n_jobs: int | None = None
+    n_jobs: PositiveInt | NegativeInt | None = None
     """How many members train at once without a cluster; -1 is all cores. The model does not depend on it."""
 
-    @field_validator("n_jobs")
-    @classmethod
-    def _not_zero(cls, n_jobs: int | None) -> int | None:
-        if n_jobs == 0:
-            raise ValueError("should be a number of jobs, or -1 for all cores")
-        return n_jobs
-
     def check_views(self, forms: Forms) -> None:
-        for name, form in forms.items():
-            if form != "table":
-                raise ViewRefusedError(
-                    f"The head 'parallel' cannot take the view {name!r}, which is a {form}. It takes: table.",
-                    form,
-                )
+        """The head itself reads the views, which must be tables. Its member sees only the nodes."""
+        RidgeReadout.check_views(self.model_copy(update={"member": None}), forms)
         super().check_views({"X": "table"})
 
     def check_earlier(self, earlier: Sequence[str]) -> None:
@@ -143,59 +131,45 @@ class Parallel(RidgeReadout):
             )
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        guide = self._guide(ctx)
-        size = (
-            min(guide.width, x.shape[1])
-            if guide and guide.width
-            else max(1, round(self.subspace * x.shape[1]))
-        )
-        size = size if self.sampling else x.shape[1]
-        plain, emphasis = (y, 1.0) if y.code is None else self._one_hot(y, guide)
+        head = self.model_copy(update=_WITHOUT_CODES) if y.code is None else self
+        return head._fit_members(x, y, ctx)
+
+    def _fit_members(self, x: Views, y: Target, ctx: Context) -> Scorer:
+        previous = next(reversed(list(ctx.earlier.values())), None)
+        guide, n_columns = ctx.earlier.get(self.guide, previous) if self.guide else None, x.shape[1]
+        size = (guide and guide.width) or max(1, round(self.subspace * n_columns))
+        size = min(size, n_columns) if self.sampling else n_columns
+        plain, emphasis = y.one_hot(), 1.0
+        if guide and self.confidence:
+            plain, emphasis = self._emphasise(plain, guide.scores)
         members: list[Coded] = []
         losses: list[float] = []
-        for at, wood in enumerate(self._woods(Encoded(x, plain), size, ctx), 1):
-            members.append(self._coded(wood, members, plain, emphasis, ctx.child(f"code {at}")))
-            training = partial(in_batches, self._scorer(members, plain, {}).scores, x, ctx.backend)
-            loss = (
-                self.stop.loss(plain, training, partial(self._held_out, members, plain))
-                if self.stop
-                else None
-            )
-            losses += [] if loss is None else [loss]
-            if self.stop and losses and self.stop.is_done(losses):
-                break
+        for at, wood in enumerate(self._train_woods(Encoded(x, plain), size, ctx), 1):
+            members.append(self._give_code(wood, members, plain, emphasis, ctx.child(f"code {at}")))
+            training = partial(in_batches, self._blend(members, plain, {}).scores, x, ctx.backend)
+            held_out = partial(_sum_held_out, members, self._share(members))
+            if self.stop and (loss := self.stop.loss(plain, training, held_out)) is not None:
+                losses.append(loss)
+                if self.stop.is_done(losses):
+                    break
         kept = members[: int(np.argmin(losses)) + 1] if losses else members
         findings = {"subspace": size, "guided": guide is not None, "losses": losses}
-        return self._scorer(kept, y, findings | {"woods": [member.findings for member in kept]})
+        return self._blend(kept, y, findings | {"woods": [member.findings for member in kept]})
 
-    def _guide(self, ctx: Context) -> Handover | None:
-        if self.guide is None:
-            return None
-        return ctx.earlier.get(self.guide) or next(reversed(list(ctx.earlier.values())), None)
+    def _emphasise(self, y: Target, guide_scores: Floats) -> tuple[Target, float]:
+        """Return the one-hot targets times Eq. 18's factors over their mean, and that mean."""
+        logs = log_probabilities(guide_scores.clip(*_GUIDE_SCORES), 1 / self.sharpness)
+        factors = np.exp(-logs[np.arange(len(y)), y.labels])
+        return replace(y, values=y.values * (factors / factors.mean())[:, None]), float(factors.mean())
 
-    def _one_hot(self, y: Target, guide: Handover | None) -> tuple[Target, float]:
-        """One-hot targets times Eq. 18's factors over their mean, and that mean."""
-        assert y.code is not None
-        plain = y.recoded(Code(np.eye(len(y.code.matrix))))
-        if guide is None or not self.confidence:
-            return plain, 1.0
-        factors = np.exp(
-            -log_probabilities(guide.scores.clip(*_GUIDE_SCORES), 1 / self.sharpness)[
-                np.arange(len(y)), y.labels
-            ]
-        )
-        return replace(plain, values=plain.values * (factors / factors.mean())[:, None]), float(
-            factors.mean()
-        )
-
-    def _woods(self, table: Encoded, size: int, ctx: Context) -> Iterator[Wood]:
-        """The members in order, trained a wave at a time so that few are wasted when the rounds end early."""
+    def _train_woods(self, table: Encoded, size: int, ctx: Context) -> Iterator[Wood]:
+        """Yield the members in order. They train a wave at a time, so that ending early wastes few."""
         import joblib
 
         scores = global_scores(table.x.table(ctx.backend).facts, self.sampling or "uniform")
         # Workers may be other processes, which can take neither a terminal nor every earlier member.
         quiet = replace(ctx, progress=Progress(), earlier={})
-        train, n_remote = partial(self._wood, table, scores, size, quiet), cluster_threads()
+        train, n_remote = partial(self._train_wood, table, scores, size, quiet), cluster_threads()
         jobs = [(f"member {at + 1}",) for at in range(self.rounds)]
         with joblib.parallel_config(prefer="threads"):
             wave, run = n_remote or joblib.effective_n_jobs(self.n_jobs), joblib.Parallel(self.n_jobs)
@@ -205,41 +179,29 @@ class Parallel(RidgeReadout):
                 woods = spread(train, own) if n_remote else run(joblib.delayed(train)(*job) for job in own)
             yield from woods
 
-    def _wood(self, table: Encoded, scores: Floats, size: int, ctx: Context, name: str) -> Wood:
-        ctx = ctx.child(name)
-        layers = fused_subspaces(table, scores, size, self.sparsify, ctx).encoded(
-            self.nodes, ctx.child("nodes")
-        )
-        if self.member is not None:
-            return self._other_wood(self.member, layers, ctx)
-        point = self.regress(layers.x, block_of(layers.x, layers.y.weight), layers.y, ctx).point
-        readout = LinearScorer.over(layers.x, point.weights, point.bias, ctx.backend, ridge=point.penalty)
-        held_out = layers.y.held_out
-        return Wood(
-            layers.maps, readout, in_batches(readout.scores, held_out.x, ctx.backend) if held_out else None
-        )
-
-    def _other_wood(self, member: Spec, layers: Encoded, ctx: Context) -> Wood:
-        y, code = layers.y, layers.y.code
-        if code is not None:
+    def _train_wood(self, table: Encoded, scores: Floats, size: int, ctx: Context, name: str) -> Wood:
+        ctx, code = ctx.child(name), None
+        features = fuse_subspaces(table, scores, size, self.sparsify, ctx)
+        nodes = features.encoded(self.nodes, ctx.child("nodes"))
+        x, y = nodes.x, nodes.y
+        readout: Scorer
+        if self.member is None:
+            point = self.regress(x, block_of(x, y.weight), y, ctx).point
+            readout = LinearScorer.over(x, point.weights, point.bias, ctx.backend, ridge=point.penalty)
+        else:
             # The one-hot targets carry Eq. 18's factors.
-            y = replace(y, weight=y.weight * y.values.max(axis=1))
-            code = self.pool.design_for(y, ctx.child("code"), lambda: None) if self.pool else code
-            y = y.recoded(code)
-        fitted = member.model_copy(update={"calibrate": False}).fit(layers.x, y, ctx.child("member"))
-        unseen = in_batches(fitted.scores, y.held_out.x, ctx.backend) if y.held_out else None
-        return Wood(layers.maps, fitted, unseen, code)
+            y = replace(y, weight=y.weight * y.values.max(axis=1)) if self.confidence else y
+            code = self.pool.design_for(y, ctx.child("code"), lambda: None) if self.pool else y.code
+            readout = self.member.uncalibrated().fit(x, y.recoded(code), ctx.child("member"))
+        held_out = in_batches(readout.scores, y.held_out.x, ctx.backend) if y.held_out else None
+        return Wood(nodes.maps, readout, held_out, code)
 
-    def _coded(self, wood: Wood, earlier: list[Coded], y: Target, emphasis: float, ctx: Context) -> Coded:
-        findings = dict(wood.readout.report())
+    def _give_code(self, wood: Wood, earlier: list[Coded], y: Target, emphasis: float, ctx: Context) -> Coded:
+        """Design the member's code, prune it on the held-out rows, and fold it into a linear readout."""
+        findings, readout, truth = dict(wood.readout.report()), wood.readout, y.held_out and y.held_out.y
         if y.code is None:
-            return Coded(
-                FittedSpec(wood.maps, wood.readout), np.eye(y.values.shape[1]), wood.held_out, findings
-            )
-        truth = y.held_out and y.held_out.y
-        pilot = None
-        if truth and truth.labels is not None and wood.held_out is not None:
-            pilot = Pilot(wood.held_out, truth.labels, truth.weight)
+            return Coded(FittedSpec(wood.maps, readout), y.encoding, wood.held_out, findings)
+        pilot = CLASSIFICATION.pilot(wood.held_out, truth) if truth and wood.held_out is not None else None
         code = wood.code or (self.pool.design_for(y, ctx, lambda: pilot) if self.pool else y.code)
         is_raw = self.combine == "sum"
         encoder = code.matrix * (emphasis if is_raw else 1)
@@ -249,10 +211,7 @@ class Parallel(RidgeReadout):
         if truth and pilot:
             outputs = pilot.scores if wood.code else pilot.scores @ encoder
             if self.prune is not None:
-                before = sum(
-                    (one.held_out for one in earlier if one.held_out is not None),
-                    np.zeros((len(truth), len(encoder))),
-                )
+                before = _sum_held_out(earlier, 1.0) + np.zeros((len(truth), len(encoder)))
                 burnt = code.matrix * self.prune.keep(unit * code.matrix, outputs, before, truth)
             class_scores = outputs @ (unit * burnt).T
             findings |= {
@@ -261,21 +220,20 @@ class Parallel(RidgeReadout):
                 "ltsc_before": compatibility(outputs, code.matrix, pilot.labels),
                 "ltsc": compatibility(outputs, burnt, pilot.labels),
             }
-        if not isinstance(wood.readout, LinearScorer):
-            return Coded(FittedSpec(wood.maps, wood.readout), unit * burnt.T, class_scores, findings)
-        weights = {name: (part @ encoder).astype(part.dtype) for name, part in wood.readout.weights.items()}
-        readout = LinearScorer(weights, wood.readout.bias @ encoder, {})
+        if isinstance(readout, LinearScorer):
+            weights = {name: (part @ encoder).astype(part.dtype) for name, part in readout.weights.items()}
+            readout = LinearScorer(weights, readout.bias @ encoder, {})
         return Coded(FittedSpec(wood.maps, readout), unit * burnt.T, class_scores, findings)
 
-    def _share(self, members: list[Coded], y: Target) -> float:
-        return 1.0 if self.combine == "sum" and y.code is not None else 1 / len(members)
+    def _share(self, members: list[Coded]) -> float:
+        return 1.0 if self.combine == "sum" else 1 / len(members)
 
-    def _held_out(self, members: list[Coded], y: Target) -> Floats:
-        total: Floats = np.sum([one.held_out for one in members if one.held_out is not None], axis=0)
-        return self._share(members, y) * total
-
-    def _scorer(self, members: list[Coded], y: Target, findings: dict[str, Any]) -> Blend:
-        outer = self._share(members, y) * (np.eye(y.values.shape[1]) if y.code is None else y.code.encoding)
+    def _blend(self, members: list[Coded], y: Target, findings: dict[str, Any]) -> Blend:
         named = {f"member {at}": member for at, member in enumerate(members, 1)}
-        networks = {name: member.network for name, member in named.items()}
-        return Blend(networks, {name: member.mixer @ outer for name, member in named.items()}, findings)
+        mixers = {name: member.mixer @ (self._share(members) * y.encoding) for name, member in named.items()}
+        return Blend({name: member.network for name, member in named.items()}, mixers, findings)
+
+
+def _sum_held_out(members: list[Coded], share: float) -> Floats:
+    total: Floats = np.sum([one.held_out for one in members if one.held_out is not None], axis=0)
+    return share * total

@@ -24,7 +24,7 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse.problems import Block, Coefficients, Ridge
-from spanfuse_plugins.ahse.kinds import Aligner, Reweighter, Schedule, Stopper
+from spanfuse_plugins.ahse.kinds import Aligner, Plan, Reweighter, Schedule, Stopper
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import Columns, centred, drawn_rows, spaced_rows
 from spanfuse_plugins.heads.blend import Blend
@@ -41,7 +41,7 @@ class Growth:
     widths: tuple[int, ...] = ()
     rounds: tuple[Encoded, ...] = ()
     feature_nodes: Views | None = None
-    """Of the last round's training rows."""
+    """Those of the training rows in the last round."""
     blocks: tuple[Block, ...] = ()
     solution: Solution[Coefficients] | None = None
 
@@ -55,14 +55,10 @@ class Growth:
         ]
 
     def class_scores(self, y: Target, ctx: Context, held_out: bool) -> Floats:
-        parts = [
-            in_batches(
-                readout.scores,
-                layers.y.held_out.x if held_out and layers.y.held_out else layers.x,
-                ctx.backend,
-            )
-            for layers, readout in zip(self.rounds, self.readouts(ctx), strict=True)
-        ]
+        """Return the class scores or predictions of the training rows, or of the held-out ones."""
+        inputs = [one.y.held_out.x if held_out and one.y.held_out else one.x for one in self.rounds]
+        pairs = zip(self.readouts(ctx), inputs, strict=True)
+        parts = [in_batches(readout.scores, x, ctx.backend) for readout, x in pairs]
         return y.decode(np.sum(parts, axis=0), ctx.backend)
 
 
@@ -97,15 +93,13 @@ class Series(RidgeReadout):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         table = Encoded(x, y)
-        importance = x.table(ctx.backend).facts.get("importance")
-        rehearse = partial(self.rehearsed, table, ctx.child("rehearsal")) if y.held_out else None
-        plan = self.schedule.call_checked(x.shape[1], self.rounds, importance, rehearse)
+        plan = self.plan_rounds(table, ctx)
         growth = best = Growth()
         weight, state = y.weight, None
         losses: list[float] = []
         with ctx.progress.task("rounds", len(plan.widths)) as advance:
             for at, width in enumerate(plan.widths, 1):
-                growth = self._grown(growth, table, width, weight, ctx)
+                growth = self._grow(growth, table, width, weight, ctx)
                 training = cache(partial(growth.class_scores, y, ctx, held_out=False))
                 held_out = partial(growth.class_scores, y, ctx, held_out=True)
                 loss = self.stop.loss(y, training, held_out) if self.stop else None
@@ -117,15 +111,20 @@ class Series(RidgeReadout):
                     break
                 if self.reweight is not None:
                     weight, state = self.reweight.call_checked(training(), y, state)
-        return self._scorer(best, {**plan.findings, "losses": losses}, ctx)
+        return self._blend(best, {**plan.findings, "losses": losses}, ctx)
 
-    def _grown(self, growth: Growth, table: Encoded, width: int, weight: Floats, ctx: Context) -> Growth:
-        ctx = ctx.child(f"round {len(growth.rounds) + 1}")
-        layers = (
-            table.mapped(Columns("X", np.arange(width)), ctx.backend) if width < table.x.shape[1] else table
-        )
+    def plan_rounds(self, table: Encoded, ctx: Context) -> Plan:
+        """Ask the schedule for the widths. It may rehearse with this head if there are held-out rows."""
+        importance = table.x[:1].table(ctx.backend).facts.get("importance")
+        rehearse = partial(self._rehearse, table, ctx.child("rehearsal")) if table.y.held_out else None
+        return self.schedule.call_checked(table.x.shape[1], self.rounds, importance, rehearse)
+
+    def _grow(self, growth: Growth, table: Encoded, width: int, weight: Floats, ctx: Context) -> Growth:
+        """Add one round on the `width` leading columns."""
+        ctx, is_narrower = ctx.child(f"round {len(growth.rounds) + 1}"), width < table.x.shape[1]
+        layers = table.mapped(Columns("X", np.arange(width)), ctx.backend) if is_narrower else table
         if self.align and growth.feature_nodes is not None and width < growth.widths[0]:
-            alignment = _alignment(self.align, layers.x, growth.feature_nodes, ctx.child("align"))
+            alignment = _fit_alignment(self.align, layers.x, growth.feature_nodes, ctx.child("align"))
             layers = layers.mapped(alignment, ctx.backend)
         else:
             layers = layers.encoded(self.start, ctx.child("start"))
@@ -139,35 +138,33 @@ class Series(RidgeReadout):
             # The first round's penalty stays, since the factor can be extended only under it.
             problem = Ridge((*earlier, block), layers.y.values, growth.solution.point.penalty)
             solution = self.solve(problem, ctx, growth.solution)
-        return Growth(
-            (*growth.widths, width), (*growth.rounds, layers), feature_nodes, (*earlier, block), solution
-        )
+        widths, rounds = (*growth.widths, width), (*growth.rounds, layers)
+        return Growth(widths, rounds, feature_nodes, (*earlier, block), solution)
 
-    def rehearsed(
+    def _rehearse(
         self, table: Encoded, ctx: Context, candidates: Sequence[list[int]], n_rows: int, nodes: Encoder
     ) -> list[float]:
+        """Return each list of widths' held-out score, from a fit to few rows with the narrow `nodes`."""
         y, held_out = table.y, table.y.held_out
         assert held_out is not None
         rows, unseen = drawn_rows(len(y), n_rows, ctx.rng()), spaced_rows(len(held_out.y), n_rows)
-        truth = held_out.y.take(unseen)
-        small = Encoded(
-            table.x.take(rows), replace(y.take(rows), held_out=HeldOut(held_out.x.take(unseen), truth))
-        )
+        few = HeldOut(held_out.x.take(unseen), held_out.y.take(unseen))
+        small = Encoded(table.x.take(rows), replace(y.take(rows), held_out=few))
         # A penalty that was fixed for wide blocks on all the rows says little about these.
         narrow = self.model_copy(update={"nodes": nodes if self.nodes else None, "ridge": "auto"})
-        first = cache(lambda width: narrow._grown(Growth(), small, width, small.y.weight, ctx))
+        first = cache(lambda width: narrow._grow(Growth(), small, width, small.y.weight, ctx))
 
         @cache
         def score(widths: tuple[int, ...]) -> float:
             growth = first(widths[0])
             for width in widths[1:]:
-                growth = narrow._grown(growth, small, width, small.y.weight, ctx)
-            return y.task.score(growth.class_scores(y, ctx, held_out=True), truth)
+                growth = narrow._grow(growth, small, width, small.y.weight, ctx)
+            return y.task.score(growth.class_scores(y, ctx, held_out=True), few.y)
 
         with ctx.progress.task("schedule search"):
             return [score(tuple(widths)) for widths in candidates]
 
-    def _scorer(self, growth: Growth, findings: dict[str, Any], ctx: Context) -> Scorer:
+    def _blend(self, growth: Growth, findings: dict[str, Any], ctx: Context) -> Scorer:
         assert growth.solution is not None
         parts = {
             f"round {at}": FittedSpec(layers.maps, readout)
@@ -181,7 +178,7 @@ class Series(RidgeReadout):
         return Blend(parts, {}, findings | grown, growth.widths[-1])
 
 
-def _alignment(aligner: Aligner, columns: Views, previous: Views, ctx: Context) -> Map:
+def _fit_alignment(aligner: Aligner, columns: Views, previous: Views, ctx: Context) -> Map:
     backend, rows = ctx.backend, drawn_rows(len(columns), _MOST_ALIGNMENT_ROWS, ctx.rng())
     sample, centre, unit = centred(columns.take(rows).table(backend).dense(), backend)
     matrix = aligner.align(sample, centred(previous.take(rows).table(backend).dense(), backend)[0], ctx)

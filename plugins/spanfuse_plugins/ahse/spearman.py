@@ -17,10 +17,8 @@ def unit_ranks(columns: Floats) -> Ranks:
 
     ranks = np.empty(columns.shape[::-1], dtype=np.float32)
     for start in range(0, len(ranks), _BATCH):
-        part = (
-            rankdata(np.ascontiguousarray(columns[:, start : start + _BATCH].T), axis=1)
-            - (len(columns) + 1) / 2
-        )
+        batch = np.ascontiguousarray(columns[:, start : start + _BATCH].T)
+        part = rankdata(batch, axis=1) - (len(columns) + 1) / 2
         lengths = np.linalg.norm(part, axis=1, keepdims=True)
         ranks[start : start + _BATCH] = part / np.where(lengths > 0, lengths, 1)
     return ranks
@@ -54,10 +52,7 @@ def forward_order(importance: Floats, ranks: Ranks) -> Ints:
             likely = np.argsort(-scores, kind="stable")[: min(_BATCH, len(useful) - position)].tolist()
             missing = [column for column in likely if column not in known]
             known = {column: known[column] for column in likely if column in known}
-            known |= {
-                column: row.copy()
-                for column, row in zip(missing, np.abs(ranks[missing] @ ranks.T), strict=True)
-            }
+            known.update(zip(missing, map(np.copy, np.abs(ranks[missing] @ ranks.T)), strict=True))
         overlap += known.pop(best)
         placed[best] = True
         scores = np.where(placed, -1.0, worth / np.maximum(overlap, 1e-12))

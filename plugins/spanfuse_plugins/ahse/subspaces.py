@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from spanfuse_plugins.encoders.tables import Columns
 
 
 def global_scores(facts: Mapping[str, NDArray[Any]], sampling: str) -> Floats:
-    """GS: each column's chance of being drawn. It is uniform unless `feature-priority` came before."""
+    """Return each column's chance of being drawn (GS). Without `feature-priority` before, all are equal."""
     n_columns = len(facts["view"])
     if sampling == "uniform" or "importance" not in facts or not facts["importance"].any():
         return np.full(n_columns, 1 / n_columns)
@@ -35,8 +36,8 @@ def global_scores(facts: Mapping[str, NDArray[Any]], sampling: str) -> Floats:
     return scores / float(scores.sum())
 
 
-def sampled_columns(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """`size` columns drawn without replacement, those of score 0 last, and the rest."""
+def sample_columns(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Draw `size` columns without replacement, those of score 0 last. Return them, and the rest."""
     # Racing exponential clocks is the same as drawing one by one in proportion to the scores.
     order = np.argsort(rng.exponential(size=len(scores)) / np.maximum(scores, 1e-200))
     return np.sort(order[:size]), np.sort(order[size:])
@@ -50,15 +51,9 @@ class Fused(Map):
     shares: tuple[float, ...]
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        ends = []
-        for chain in self.chains:
-            rows = x
-            for fitted in chain:
-                rows = fitted.transform(rows, backend)
-            ends.append(rows)
-        return self.summed(ends, backend)
+        return self.add_up([_trace(chain, x, backend)[-1] for chain in self.chains], backend)
 
-    def summed(self, ends: list[Views], backend: Backend) -> Views:
+    def add_up(self, ends: list[Views], backend: Backend) -> Views:
         xp, width = backend.xp, max(end.shape[1] for end in ends)
         total: Array = 0.0
         for share, end in zip(self.shares, ends, strict=True):
@@ -70,30 +65,28 @@ class Fused(Map):
     def bound(self, x: Views, backend: Backend) -> Bound:
         bounds = []
         for share, chain in zip(self.shares, self.chains, strict=True):
-            rows, steps = x, []
-            for fitted in chain:
-                steps.append(fitted.bound(rows, backend))
-                rows = fitted.transform(rows, backend)
-            bounds.append((share, chained(*steps)))
+            inputs = zip(chain, _trace(chain[:-1], x, backend), strict=True)
+            bounds.append((share, chained(*(fitted.bound(rows, backend) for fitted, rows in inputs))))
         return lambda shift, noise: sum((share * bound(shift, noise) for share, bound in bounds), 0 * shift)
 
 
-def fused_subspaces(
-    table: Encoded, scores: Floats, size: int, sparsify: Encoder | None, ctx: Context
-) -> Encoded:
-    primary, auxiliary = sampled_columns(scores, size, ctx.child("columns").rng())
-    sides = {
-        name: columns for name, columns in (("primary", primary), ("auxiliary", auxiliary)) if len(columns)
-    }
+def _trace(chain: tuple[Map, ...], x: Views, backend: Backend) -> list[Views]:
+    """Return the rows before the chain, and after each of its maps."""
+    return list(accumulate(chain, lambda rows, fitted: fitted.transform(rows, backend), initial=x))
+
+
+def fuse_subspaces(table: Encoded, scores: Floats, size: int, nodes: Encoder | None, ctx: Context) -> Encoded:
+    """Draw the primary columns, fit `nodes` to them and to the rest, and add the two by their scores."""
+    primary, auxiliary = sample_columns(scores, size, ctx.child("columns").rng())
+    sides = {"primary": primary, "auxiliary": auxiliary} if len(auxiliary) else {"primary": primary}
     branches = [
-        table.mapped(Columns("X", columns), ctx.backend).encoded(sparsify, ctx.child(name))
+        table.mapped(Columns("X", columns), ctx.backend).encoded(nodes, ctx.child(name))
         for name, columns in sides.items()
     ]
-    fused = Fused(
-        tuple(branch.maps for branch in branches), tuple(float(scores[side].sum()) for side in sides.values())
-    )
+    shares = tuple(float(scores[side].sum()) for side in sides.values())
+    fused = Fused(tuple(branch.maps for branch in branches), shares)
     y = table.y
     if y.held_out is not None:
         unseen = [branch.y.held_out.x for branch in branches if branch.y.held_out]
-        y = replace(y, held_out=HeldOut(fused.summed(unseen, ctx.backend), y.held_out.y))
-    return Encoded(fused.summed([branch.x for branch in branches], ctx.backend), y, (fused,))
+        y = replace(y, held_out=HeldOut(fused.add_up(unseen, ctx.backend), y.held_out.y))
+    return Encoded(fused.add_up([branch.x for branch in branches], ctx.backend), y, (fused,))

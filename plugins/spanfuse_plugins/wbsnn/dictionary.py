@@ -11,6 +11,8 @@ from spanfuse.api import Array, Fitted, Floats, Ints
 
 @dataclass(frozen=True)
 class Dictionary(Fitted):
+    """The terms J_k W^L x, for every subset k and depth L."""
+
     sources: Ints
     gains: Floats
     """By depth and coordinate: (W^L x)[i] = gains[L, i] * x[sources[L, i]]."""
@@ -28,15 +30,14 @@ class Dictionary(Fitted):
         }
 
     def filters(self, depth: int) -> Floats:
-        """What takes a row to its unscaled terms at one depth, by coordinate, subset and output."""
-        filters = np.zeros_like(self.maps).transpose(1, 0, 2)
-        np.add.at(
-            filters, self.sources[depth], self.gains[depth, :, None, None] * self.maps.transpose(1, 0, 2)
-        )
+        """Return what takes a row to its unscaled terms at one depth, by coordinate, subset and output."""
+        maps = self.maps.transpose(1, 0, 2)
+        filters = np.zeros_like(maps)
+        np.add.at(filters, self.sources[depth], self.gains[depth, :, None, None] * maps)
         return filters
 
     def sizes(self, rows: Floats) -> Floats:
-        """Each unscaled term's root mean square over the rows and outputs, by subset and depth."""
+        """Return each unscaled term's root mean square over the rows and outputs, by subset and depth."""
         # Any matrix with the rows' Gram matrix gives the same sums of squares.
         if len(rows) > rows.shape[1]:
             values, vectors = np.linalg.eigh(rows.T @ rows / len(rows))
@@ -45,17 +46,13 @@ class Dictionary(Fitted):
             root = rows / np.sqrt(len(rows))
         n_subsets, width, n_outputs = self.maps.shape
         maps = self.maps.transpose(1, 0, 2).reshape(width, -1)
-        squares = [
-            np.sum(((root[:, sources] * gains) @ maps) ** 2, axis=0)
-            .reshape(n_subsets, n_outputs)
-            .mean(axis=1)
-            for sources, gains in zip(self.sources, self.gains, strict=True)
-        ]
+        terms = ((root[:, at] * gains) @ maps for at, gains in zip(self.sources, self.gains, strict=True))
+        squares = [np.sum(one**2, axis=0).reshape(n_subsets, n_outputs).mean(axis=1) for one in terms]
         sizes: Floats = np.sqrt(np.array(squares).T)
         return sizes
 
 
-def contracted(arrays: Mapping[str, Array], gates: Array, rows: Array, xp: Any) -> Array:
+def sum_gated_terms(arrays: Mapping[str, Array], gates: Array, rows: Array, xp: Any) -> Array:
     """Eq. 5. The gates, by row, subset and depth, mix the orbit first, so the terms are never formed."""
     gains, sources = arrays["gains"], arrays["sources"]
     # torch's general indexing is several times slower.

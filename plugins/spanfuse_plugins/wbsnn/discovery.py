@@ -12,7 +12,7 @@ _BLOCK = 32
 
 
 def aims_of(y: Target) -> Floats:
-    """What a tanh is compared with: the class's number, or the first target, stretched to [-1, 1]."""
+    """Return what a tanh is compared with: the class's number or the first target, stretched to [-1, 1]."""
     values = y.values[:, 0] if y.labels is None else number_by_appearance(y.labels).astype(np.float64)
     low, high = values.min() / 2, values.max() / 2
     aims: Floats = 2 * (values / 2 - low) / ((high - low) or 1) - 1
@@ -20,7 +20,7 @@ def aims_of(y: Target) -> Floats:
 
 
 def mismatch(powers: Powers, log_weights: Floats, rows: Floats, aims: Floats) -> tuple[float, Floats, Ints]:
-    """Algorithm 1's delta, its gradient in the log weights, and the best depth of each row."""
+    """Return Algorithm 1's delta, its gradient in the log weights, and the best depth of each row."""
     gains = np.exp(powers.log_gains(log_weights).clip(max=_MOST_LOG_GAIN))
     guesses, everyone = np.tanh(rows @ powers.summing(gains)), np.arange(len(rows))
     misses = np.abs(guesses - aims[:, None])
@@ -31,13 +31,13 @@ def mismatch(powers: Powers, log_weights: Floats, rows: Floats, aims: Floats) ->
     best, by_sum = guesses[everyone, depths], np.zeros_like(guesses)
     by_sum[everyone, depths] = 2 * (best - aims) * (1 - best**2) / len(rows)
     slopes = np.take_along_axis(by_sum.T @ rows, powers.sources, axis=1) * gains
-    return float(np.mean((best - aims) ** 2)), powers.pulled_back(slopes), depths
+    return float(np.mean((best - aims) ** 2)), powers.pull_back(slopes), depths
 
 
-def descended(
+def descend_weights(
     powers: Powers, log_weights: Floats, rows: Floats, aims: Floats, steps: int, rate: float
 ) -> Floats:
-    """The log weights after full-batch Adam on delta."""
+    """Return the log weights after full-batch Adam on delta."""
     mean, mean_square = np.zeros((2, len(log_weights)))
     for step in range(1, steps + 1):
         slope = mismatch(powers, log_weights, rows, aims)[1]
@@ -48,7 +48,7 @@ def descended(
 
 
 def partition(points: Floats, cap: int, most: int, tolerance: float) -> list[Ints]:
-    """Up to `most` subsets. Each takes, in order, the first `cap` points left that lie outside its span."""
+    """Make up to `most` subsets. Each takes the first `cap` points left that lie outside its span."""
     lengths = np.linalg.norm(points, axis=1)
     left, subsets = np.flatnonzero(lengths), list[Ints]()
     while len(left) and len(subsets) < most:

@@ -11,7 +11,7 @@ from spanfuse.api import Array, Backend, Floats, Ints, Scorer, Section, Term, Vi
 from spanfuse_plugins.figures import sections_for
 from spanfuse_plugins.heads.neural.base import Scaling, on_device
 from spanfuse_plugins.heads.neural.network import layer, trunk
-from spanfuse_plugins.wbsnn.dictionary import Dictionary, contracted
+from spanfuse_plugins.wbsnn.dictionary import Dictionary, sum_gated_terms
 from spanfuse_plugins.wbsnn.figures import ANCHORS
 
 # Few enough rows at once that their gates and orbits stay in the processor's cache.
@@ -25,11 +25,13 @@ def gates(arrays: Mapping[str, Array], rows: Array, xp: Any, bounded: bool) -> A
 
 
 def orbit_network(arrays: Mapping[str, Array], rows: Array, xp: Any, bounded: bool) -> Array:
-    return contracted(arrays, gates(arrays, rows, xp, bounded), rows, xp) + arrays["bias"]
+    return sum_gated_terms(arrays, gates(arrays, rows, xp, bounded), rows, xp) + arrays["bias"]
 
 
 @dataclass(frozen=True)
 class GatedOrbits(Scorer):
+    """A fitted WBSNN: its dictionary of terms, and the network that gates them."""
+
     weight_fields: ClassVar[tuple[str, ...]] = ("parameters",)
 
     scaling: Scaling
@@ -61,12 +63,9 @@ class GatedOrbits(Scorer):
         )
         alphas, by_depth = gates(arrays, rows, xp, self.bounded) * arrays["scales"], []
         for depth in range(len(self.dictionary.gains)):
-            filters = backend.asarray(
-                (self.dictionary.filters(depth) * self.scaling.target_unit).reshape(width, -1)
-            )
-            by_depth.append(
-                xp.reshape(rows @ filters, (-1, n_subsets, n_outputs)) * alphas[:, :, depth, None]
-            )
+            filters = (self.dictionary.filters(depth) * self.scaling.target_unit).reshape(width, -1)
+            terms = xp.reshape(rows @ backend.asarray(filters), (-1, n_subsets, n_outputs))
+            by_depth.append(terms * alphas[:, :, depth, None])
         return {name: by_depth[depth][:, subset] for name, (subset, depth) in self._places().items()}
 
     def anchors(self) -> Mapping[str, Ints]:

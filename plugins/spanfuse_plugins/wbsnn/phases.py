@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from spanfuse.api import Component, Context, Floats, Ints, SpecError, Target, Views, require_memory, slot
 from spanfuse_plugins.wbsnn.dictionary import Dictionary
-from spanfuse_plugins.wbsnn.discovery import aims_of, descended, mismatch, partition
+from spanfuse_plugins.wbsnn.discovery import aims_of, descend_weights, mismatch, partition
 from spanfuse_plugins.wbsnn.kinds import Interpolator, Sampler, Shift
 from spanfuse_plugins.wbsnn.powers import Powers
 
@@ -23,12 +23,16 @@ _NEUTRAL = 1.01
 
 @dataclass(frozen=True)
 class Discovery:
+    """What phases 1 and 2 found: the terms, each subset's anchors, and values for the report."""
+
     dictionary: Dictionary
     anchors: tuple[Ints, ...]
     findings: dict[str, Any]
 
 
 class OrbitPhases(Component):
+    """The settings and the work of phases 1 and 2, which `orbit` and `orbits` share."""
+
     acts_only: ClassVar[dict[str, Any]] = {
         "weight_steps, weight_rate": ("if `weights` is `learned`", lambda self, _: self.weights == "learned"),
     }
@@ -60,17 +64,14 @@ class OrbitPhases(Component):
     def discovered(
         self, powers: Powers, rows: Floats, targets: Floats, y: Target, ctx: Context, own_depths: bool = False
     ) -> Discovery:
-        """With `own_depths`, a subset has terms only at the depths of its anchors."""
+        """Run both phases. With `own_depths`, a subset has terms only at the depths of its anchors."""
         most, clock = self.most_subsets(y), [time.perf_counter()]
         size = max(most, min(math.ceil(self.budget * len(y)), _MOST_DISCOVERY_ROWS))
         sample, aims = self.anchors.call_checked(rows, y, size, ctx.child("anchors")), aims_of(y)
         log_weights = self._log_weights(powers, rows[sample], aims[sample], ctx.child("weights"))
         delta, _, depths = mismatch(powers, log_weights, rows[sample], aims[sample])
-        gains = (
-            powers.unit_gains(log_weights, np.mean(rows**2, axis=0))
-            if self.rescale
-            else _raw_gains(powers, log_weights)
-        )
+        squares = np.mean(rows**2, axis=0)
+        gains = powers.unit_gains(log_weights, squares) if self.rescale else _raw_gains(powers, log_weights)
         points = np.take_along_axis(rows[sample], powers.sources[depths], axis=1) * gains[depths]
         cap = max(1, min(rows.shape[1] // 2, len(sample) // most)) if self.cap == "auto" else self.cap
         # Only zero rows leave no anchor. One empty subset then has a map of zeros, and the bias is learned.
@@ -83,12 +84,12 @@ class OrbitPhases(Component):
         if own_depths:
             is_used = np.array([np.isin(np.arange(len(gains)), depths[own]) for own in subsets])
         dictionary = Dictionary(powers.sources % rows.shape[1], gains, maps, 1.0 * is_used)
-        dictionary = _scaled(dictionary, rows) if self.rescale else dictionary
+        dictionary = _equalise_terms(dictionary, rows) if self.rescale else dictionary
         clock.append(time.perf_counter())
 
         anchors = tuple(y.positions()[sample[own]] for own in subsets)
         findings = {
-            "shift": _described(log_weights) | {"delta": delta},
+            "shift": _describe_weights(log_weights) | {"delta": delta},
             "subset_sizes": [len(own) for own in subsets],
             "anchor_rows": [own.tolist() for own in anchors],
             "anchor_depths": [depths[own].tolist() for own in subsets],
@@ -127,7 +128,7 @@ class OrbitPhases(Component):
             return np.log(self.weights) + np.zeros(rows.shape[1])
         # With every weight at 1 all depths would tie.
         start = 0.01 * ctx.rng().standard_normal(size=(rows.shape[1],))
-        return descended(powers, start, rows, aims, self.weight_steps, self.weight_rate)
+        return descend_weights(powers, start, rows, aims, self.weight_steps, self.weight_rate)
 
 
 def _raw_gains(powers: Powers, log_weights: Floats) -> Floats:
@@ -139,8 +140,8 @@ def _raw_gains(powers: Powers, log_weights: Floats) -> Floats:
     return np.where(log_gains > np.log(1e-20), np.exp(log_gains), 0.0)
 
 
-def _scaled(dictionary: Dictionary, rows: Floats) -> Dictionary:
-    """With all the terms in use brought to one size on the rows. One that is zero on them is left out."""
+def _equalise_terms(dictionary: Dictionary, rows: Floats) -> Dictionary:
+    """Bring all the terms in use to one size on the rows. One that is zero on them is left out."""
     sizes = dictionary.sizes(rows) * dictionary.scales
     is_used = sizes > 1e-6 * sizes.max(axis=1, keepdims=True)
     # The root mean square of the sum of all terms, were they unrelated and every gate at 1. With few rows for
@@ -151,7 +152,7 @@ def _scaled(dictionary: Dictionary, rows: Floats) -> Dictionary:
     )
 
 
-def _described(log_weights: Floats) -> dict[str, Any]:
+def _describe_weights(log_weights: Floats) -> dict[str, Any]:
     total = float(log_weights.sum())
     regime = "neutral" if abs(total) <= math.log(_NEUTRAL) else "vanishing" if total < 0 else "exploding"
     # JSON has no infinity.

@@ -13,6 +13,8 @@ _LEAST_GAIN = 1e-20
 
 @dataclass(frozen=True)
 class Powers:
+    """The coordinate that each one reads after any number of steps."""
+
     sources: Ints
     """A row for each depth. -1 where nothing is left to read, and the gain is 0."""
 
@@ -29,25 +31,21 @@ class Powers:
         steps[0] = 0
         return np.where(self.sources >= 0, np.cumsum(steps, axis=0), -np.inf)
 
-    def pulled_back(self, slopes: Floats) -> Floats:
-        """A gradient in the log weights, from one in the log gains."""
+    def pull_back(self, slopes: Floats) -> Floats:
+        """Turn a gradient in the log gains into one in the log weights."""
         onward, sources = np.cumsum(slopes[::-1], axis=0)[::-1][1:], self.sources[1:]
-        return np.bincount(sources[sources >= 0], onward[sources >= 0], self.sources.shape[1]).astype(
-            np.float64
-        )
+        sums = np.bincount(sources[sources >= 0], onward[sources >= 0], self.sources.shape[1])
+        return sums.astype(np.float64)
 
     def summing(self, gains: Floats) -> Floats:
-        """The matrix that takes a row to the sum of its orbit's point at each depth."""
+        """Return the matrix that takes a row to the sum of its orbit's point at each depth."""
         n_depths, width = self.sources.shape
         cells = self.sources % width * n_depths + np.arange(n_depths)[:, None]
-        return (
-            np.bincount(cells.ravel(), gains.ravel(), width * n_depths)
-            .astype(np.float64)
-            .reshape(width, n_depths)
-        )
+        sums = np.bincount(cells.ravel(), gains.ravel(), width * n_depths)
+        return sums.astype(np.float64).reshape(width, n_depths)
 
     def unit_gains(self, log_weights: Floats, mean_squares: Floats) -> Floats:
-        """The gains, scaled so that columns of these mean squares give each depth a mean square of 1."""
+        """Return the gains, scaled so that columns of these mean squares give each depth one of 1."""
         log_gains = self.log_gains(log_weights)
         gains = np.exp(log_gains - log_gains.max(axis=1, keepdims=True, initial=-1e300))
         gains[gains < _LEAST_GAIN] = 0

@@ -12,7 +12,7 @@ from samples import component, digits, target
 from spanfuse import Classifier
 from spanfuse.api import SpecError
 from spanfuse_plugins.ahse.flame import compatibility
-from spanfuse_plugins.ahse.subspaces import global_scores, sampled_columns
+from spanfuse_plugins.ahse.subspaces import global_scores, sample_columns
 
 X, NEW, Y, TRUTH = digits()
 SMALL = {"calibrate": False, "head.nodes.width": 100, "head.sparsify.width": 10}
@@ -32,7 +32,7 @@ def test_columns_are_drawn_in_proportion_to_importance_over_redundancy():
     scores, rng = global_scores(facts, "proportional"), np.random.default_rng(0)
     np.testing.assert_allclose(scores, np.array([4, 1, 2, 0]) / 7)
     np.testing.assert_allclose(global_scores(facts, "softmax"), softmax([0.4, 0.1, 0.2, 0]))
-    counts = Counter(tuple(sampled_columns(scores, 2, rng)[1]) for _ in range(4000))
+    counts = Counter(tuple(sample_columns(scores, 2, rng)[1]) for _ in range(4000))
     expected = {
         (1, 3): 4 / 7 * 2 / 3 + 2 / 7 * 4 / 5,
         (2, 3): 4 / 7 / 3 + 4 / 6 / 7,

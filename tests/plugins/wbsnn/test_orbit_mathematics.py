@@ -12,8 +12,8 @@ from samples import component, target
 from spanfuse.api import Context, Target
 from spanfuse.specs.build import load_backend
 from spanfuse.tasks.registry import REGRESSION
-from spanfuse_plugins.wbsnn.dictionary import Dictionary, contracted
-from spanfuse_plugins.wbsnn.discovery import descended, mismatch, partition
+from spanfuse_plugins.wbsnn.dictionary import Dictionary, sum_gated_terms
+from spanfuse_plugins.wbsnn.discovery import descend_weights, mismatch, partition
 from spanfuse_plugins.wbsnn.powers import Powers
 
 SEEDS, WIDTHS = st.integers(0, 10**6), st.integers(1, 9)
@@ -123,7 +123,9 @@ def test_delta_and_its_gradient_match_the_brute_force_form(shift):
     np.testing.assert_allclose(
         slope, approx_fprime(start, lambda at: misses(at).min(axis=0).mean()), atol=1e-6
     )
-    assert mismatch(powers, descended(powers, start, rows, aims, 100, 0.01), rows, aims)[0] < 0.9 * delta
+    assert (
+        mismatch(powers, descend_weights(powers, start, rows, aims, 100, 0.01), rows, aims)[0] < 0.9 * delta
+    )
 
 
 @given(st.integers(1, 6), st.integers(1, 6), SEEDS)
@@ -163,7 +165,7 @@ def test_the_contraction_and_the_sizes_match_eq_5_term_by_term(shift, n_rows):
     matrices = [np.linalg.matrix_power(as_matrix(shift, weights), depth) for depth in range(4)]
     terms = np.einsum("lij,nj,kic->nklc", matrices, rows, maps)
     expected = np.einsum("nkl,kl,nklc->nc", gates, scales, terms)
-    np.testing.assert_allclose(contracted(dictionary.arrays(), gates, rows, np), expected)
+    np.testing.assert_allclose(sum_gated_terms(dictionary.arrays(), gates, rows, np), expected)
     np.testing.assert_allclose(dictionary.sizes(rows), np.sqrt(np.mean(terms**2, axis=(0, 3))))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -46,12 +45,8 @@ class LeadingBesideOthers(Map):
         others = {name: view for name, view in x.items() if view.form != "table"}
         if not self.width:
             return x
-        return Views(
-            {
-                **dict(Columns(_table_name(others), np.arange(self.width)).transform(x, backend).items()),
-                **others,
-            }
-        )
+        leading = Columns(_table_name(others), np.arange(self.width)).transform(x, backend)
+        return Views(dict(leading.items()) | others)
 
 
 class Boost(Head):
@@ -81,25 +76,16 @@ class Boost(Head):
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         backend, member = ctx.backend, self.member.uncalibrated()
-        tables, plan = (
-            tuple(name for name, form in x.forms.items() if form == "table"),
-            Plan([0] * self.rounds),
-        )
+        tables = tuple(name for name, form in x.forms.items() if form == "table")
+        plan = Plan([0] * self.rounds)
         if tables:
-            own = Encoded(x, y).mapped(Picked(tables), backend)
-            rehearse = (
-                partial(Series().rehearsed, replace(own, maps=()), ctx.child("rehearsal"))
-                if y.held_out
-                else None
-            )
-            importance = own.x[:1].table(backend).facts.get("importance")
-            plan = self.schedule.call_checked(own.x.shape[1], self.rounds, importance, rehearse)
+            stand_in = Series(rounds=self.rounds, schedule=self.schedule)
+            plan = stand_in.plan_rounds(replace(Encoded(x, y).mapped(Picked(tables), backend), maps=()), ctx)
         members, parts, trust, weight, state = {}, {}, {}, y.weight, None
         for at, width in enumerate(plan.widths, 1):
             name = f"round {at}"
-            leading = (
-                Columns("X", np.arange(width)) if len(tables) == len(x.forms) else LeadingBesideOthers(width)
-            )
+            has_others = len(tables) < len(x.forms)
+            leading = LeadingBesideOthers(width) if has_others else Columns("X", np.arange(width))
             layers = Encoded(x, replace(y, weight=weight)).mapped(leading, backend)
             with ctx.progress.task(name):
                 members[name] = Handover(member.fit(layers.x, layers.y, ctx.child(name)), layers.x, backend)
