@@ -14,7 +14,8 @@ _GAPS = (
 _CLINICAL = rb"(#.*\n)*(.*\t)?(PATIENT|SAMPLE)_ID\s"
 _TYPES = rb"(.*\n)+#(STRING|NUMBER|BOOLEAN)\t"
 # Lists of mutations begin alike, and have a row for each mutation.
-_PROFILE = rb"(#.*\n)*(Hugo_Symbol|Entrez_Gene_Id|Composite\.Element\.REF|ENTITY_STABLE_ID)\t(?!.*Tumor_Sample_Barcode)"
+_FEATURES = rb"(Hugo_Symbol|Entrez_Gene_Id|Composite\.Element\.REF|ENTITY_STABLE_ID)"
+_PROFILE = rb"(#.*\n)*" + _FEATURES + rb"\t(?!.*Tumor_Sample_Barcode)"
 
 
 class Cbioportal(Reader):
