@@ -62,7 +62,7 @@ class View(Rows):
     @property
     @abstractmethod
     def form(self) -> str:
-        """ "table", "similarity", "dissimilarity" or "sequence"."""
+        """One of "table", "similarity", "dissimilarity" and "sequence"."""
 
     def row_labels(self) -> list[str] | None:
         """The rows' names, if they have any."""
@@ -84,14 +84,19 @@ class Table(View):
     """
     gaps: Bools | None = None
     """Which cells were not measured and hold a stand-in, as a NumPy array. It is None if there are none."""
-
-    @property
-    def form(self) -> str:
-        return "table"
+    form = "table"
 
     @abstractmethod
     def dense(self) -> Array:
         """All the values, as an array of the backend."""
+
+    def columns(self, positions: Ints) -> Array:
+        """The values of the columns at these positions, which are in rising order."""
+        return self.dense() if len(positions) == self.shape[1] else self.dense()[:, positions]
+
+    def extremes(self) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value, for a table on the host."""
+        return self.dense().min(axis=0), self.dense().max(axis=0)
 
     def measured(self) -> Bools:
         """The cells to learn from: all but the gaps. A column that has only gaps counts as filled in."""
@@ -155,6 +160,15 @@ class SparseTable(Table):
         values += self.offset if self.levels is None else np.outer(self.levels, self.offset)
         return self.to_device(values)
 
+    def columns(self, positions: Ints) -> Array:
+        return replace(self, values=self.values[:, positions], offset=self.offset[positions]).dense()
+
+    def extremes(self) -> tuple[Floats, Floats]:
+        if self.levels is not None:
+            return super().extremes()
+        low, high = (end(axis=0).toarray().ravel() for end in (self.values.min, self.values.max))
+        return low + self.offset, high + self.offset
+
 
 @dataclass(frozen=True, eq=False)
 class LazyTable(Table):
@@ -186,10 +200,7 @@ class Objects(View):
 
     items: NDArray[np.object_]
     """The objects."""
-
-    @property
-    def form(self) -> str:
-        return "sequence"
+    form = "sequence"
 
     @property
     def shape(self) -> tuple[int, int]:

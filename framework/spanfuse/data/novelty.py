@@ -9,7 +9,7 @@ from spanfuse.core.arrays import Floats
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import Table
 from spanfuse.data.intake import Schema
-from spanfuse.data.ranges import FEWEST_NEW, some_columns
+from spanfuse.data.ranges import FAR, FEWEST_NEW
 from spanfuse.data.views import Views
 from spanfuse.errors import UnfamiliarRowsWarning, listed
 
@@ -88,7 +88,7 @@ class Novelty:
             column = repr(known.names[at]) if known.names else f"column {at}"
             return column + f" of the view {view!r}" * (len(self._schema.views) > 1)
 
-        values = some_columns(table, ranges.columns)
+        values = table.columns(ranges.columns)
         strays = ranges.strays(values, _NEAR)
         excess, are_gaps = ranges.excess(values[strays]), values == known.stand_ins[sources[ranges.columns]]
         for how, which in ranges.departures(values, excess, are_gaps):
@@ -106,7 +106,7 @@ class Novelty:
             empty |= set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
         self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
         n_far = np.zeros(len(values))
-        n_far[strays] = np.clip((excess - _NEAR) / (3 - _NEAR), 0, 1).sum(axis=1)
+        n_far[strays] = np.clip((excess - _NEAR) / (FAR - _NEAR), 0, 1).sum(axis=1)
         return n_far
 
 

@@ -15,7 +15,7 @@ _MOST_ROWS, _MOST_SPARSE_COLUMNS = 1000, 2000
 # A column with fewer values off either end of its range has not shown what its values are like.
 _FEWEST_VALUES = 5
 # A single value is far out at this many ranges, or at so many times what a training row did to the others.
-_FAR, _TAIL_FACTOR, _NORMAL_TAIL = 3.0, 20.0, 0.25
+FAR, _TAIL_FACTOR, _NORMAL_TAIL = 3.0, 20.0, 0.25
 # However long the tails, no ordinary row lies this far out in most of its columns.
 _FAR_ROW = 10.0
 # Fewer rows understate a range, so the least distance grows with the root of their lack.
@@ -43,7 +43,7 @@ class Ranges(Fitted):
         columns = np.flatnonzero(are_numbers)
         if isinstance(table, SparseTable):
             columns = fullest_columns(table.values, _MOST_SPARSE_COLUMNS)
-        values = some_columns(table, columns)
+        values = table.columns(columns)
         low, high, sample = values.min(axis=0), values.max(axis=0), values[_some_rows(len(values))]
         are_gaps = sample == fills[columns]
         above, below = (((side & ~are_gaps).sum(axis=0)) for side in (sample > low, sample < high))
@@ -62,10 +62,7 @@ class Ranges(Fitted):
             low[kept],
             high[kept],
             sizes,
-            np.maximum(
-                _FAR * max(1, _ENOUGH_ROWS / len(table)) ** 0.5,
-                _TAIL_FACTOR * (_tails(ordered) - _NORMAL_TAIL),
-            ),
+            np.maximum(far_margin(len(table)), _TAIL_FACTOR * (_tails(ordered) - _NORMAL_TAIL)),
         )
 
     def strays(self, values: Floats, margin: float) -> Ints:
@@ -105,11 +102,22 @@ class Ranges(Fitted):
         yield "far outside the training range", is_far.any(axis=0) & ~is_moved
 
 
-def some_columns(table: Table, columns: Ints) -> Floats:
-    """Of a table as it was cleaned."""
-    return np.asarray(
-        dense_columns(table.values if isinstance(table, SparseTable) else table.dense(), columns)
-    )
+def far_margin(n_rows: int) -> float:
+    """Say how far outside its column's training range a value must lie to count as far out.
+
+    `predict` warns of no nearer value, so an encoder should discount none either.
+
+    Parameters
+    ----------
+    n_rows : int
+        The number of training rows. Few rows understate a range.
+
+    Returns
+    -------
+    float
+        A multiple of the range.
+    """
+    return float(FAR * max(1, _ENOUGH_ROWS / n_rows) ** 0.5)
 
 
 def _some_rows(n_rows: int) -> slice:

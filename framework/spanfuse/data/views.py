@@ -199,10 +199,7 @@ class GivenTable(View):
     """What a gap means, if the user or the file's format said so."""
     absent: Bools | None = None
     """The rows that its source did not list, if it was joined to other views by id."""
-
-    @property
-    def form(self) -> str:
-        return "table"
+    form = "table"
 
     @property
     def shape(self) -> tuple[int, int]:

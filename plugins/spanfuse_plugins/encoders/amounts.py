@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from spanfuse.api import Backend, DataError, Floats, SparseTable, Table
+from spanfuse.api import Backend, Context, DataError, Floats, SparseTable, Table
 from spanfuse_plugins.encoders.entries import (
     columns_scaled,
     mapped,
@@ -17,14 +17,16 @@ from spanfuse_plugins.encoders.entries import (
     summed_rows,
 )
 from spanfuse_plugins.encoders.lengths import to_unit_length
-from spanfuse_plugins.encoders.per_view import PerView, TableMap
+from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 
 # A value under this share of the view's largest is a zero that was rounded, on either side.
 _DUST = 1e-14
 
 
 @dataclass(frozen=True)
-class OfAmounts(TableMap):
+class AmountsMap(ViewMap):
+    """A map that first refuses or zeroes the negative values, and zeroes those below `dust`."""
+
     encoder: ClassVar[str]
 
     dust: float
@@ -33,32 +35,32 @@ class OfAmounts(TableMap):
     def encode(self, name: str, table: Table, backend: Backend) -> Table:
         if self.is_strict:
             _refuse_negative(self.encoder, name, table, self.dust, backend)
-        return self.of_amounts(_amounts(table, self.dust, backend), backend)
+        return self.encode_amounts(_amounts(table, self.dust, backend), backend)
 
     @abstractmethod
-    def of_amounts(self, table: Table, backend: Backend) -> Table: ...
+    def encode_amounts(self, table: Table, backend: Backend) -> Table: ...
 
 
-class AmountsEncoder(PerView):
+class AmountsEncoder(Rescaler):
     negative: Literal["refuse", "zero"] = "refuse"
     """Whether a negative value is an error, or counts as 0."""
 
-    def learn(self, name: str, table: Table, backend: Backend) -> OfAmounts:
-        dust = _DUST * float(_positive(on_host(table, backend)).max(initial=0))
-        return self.learned(_amounts(table, dust, backend), (dust, self.negative == "refuse"), backend)
+    def learn(self, name: str, table: Table, ctx: Context) -> AmountsMap:
+        dust, is_strict = _DUST * float(_positive(table, ctx.backend).max(initial=0)), self.negative == "refuse"
+        return self.learn_amounts(_amounts(table, dust, ctx.backend), (dust, is_strict), ctx.backend)
 
     @abstractmethod
-    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> OfAmounts:
-        """`shared` has the fields of `OfAmounts`."""
+    def learn_amounts(self, table: Table, shared: tuple[float, bool], backend: Backend) -> AmountsMap:
+        """Return the map of a table of amounts. `shared` has the fields that every `AmountsMap` has."""
 
 
 @dataclass(frozen=True)
-class Logarithms(OfAmounts):
+class Logarithms(AmountsMap):
     encoder: ClassVar[str] = "log"
 
     offset: float
 
-    def of_amounts(self, table: Table, backend: Backend) -> Table:
+    def encode_amounts(self, table: Table, backend: Backend) -> Table:
         return mapped(table, lambda values, own, xp: xp.log(values + self.offset), backend)
 
     def report(self) -> dict[str, float]:
@@ -73,23 +75,23 @@ class Log(AmountsEncoder):
     offset: PositiveFloat | Literal["auto"] = "auto"
     """`auto` is 1 for whole numbers, and otherwise half the view's least positive training value."""
 
-    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> Logarithms:
+    def learn_amounts(self, table: Table, shared: tuple[float, bool], backend: Backend) -> Logarithms:
         if self.offset != "auto":
             return Logarithms(*shared, self.offset)
-        values = _positive(on_host(table, backend))
+        values = _positive(table, backend)
         # Most and not all, since a few values may have been imputed.
         are_counts = 2 * np.count_nonzero(values == values.round()) >= len(values)
         return Logarithms(*shared, 1.0 if are_counts else float(values.min()) / 2)
 
 
 @dataclass(frozen=True)
-class LogRatios(OfAmounts):
+class LogRatios(AmountsMap):
     encoder: ClassVar[str] = "clr"
 
     pseudocount: float | None
     zero_share: float
 
-    def of_amounts(self, table: Table, backend: Backend) -> Table:
+    def encode_amounts(self, table: Table, backend: Backend) -> Table:
         if self.pseudocount is None:
             table = to_unit_length(table, "l1", backend)
         added, zero = self.pseudocount or 0.0, self.pseudocount or self.zero_share
@@ -110,19 +112,19 @@ class Clr(AmountsEncoder):
     """What is added to every value first. Without one, a zero counts as half the least share that any value
     has of its training row, so that a row's total does not matter."""
 
-    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> LogRatios:
-        shares = _positive(on_host(to_unit_length(table, "l1", backend), backend))
+    def learn_amounts(self, table: Table, shared: tuple[float, bool], backend: Backend) -> LogRatios:
+        shares = _positive(to_unit_length(table, "l1", backend), backend)
         return LogRatios(*shared, self.pseudocount, float(shares.min(initial=1)) / 2)
 
 
 @dataclass(frozen=True)
-class WeightedCounts(OfAmounts):
+class WeightedCounts(AmountsMap):
     encoder: ClassVar[str] = "tf-idf"
 
     idf: Floats
     sublinear: bool
 
-    def of_amounts(self, table: Table, backend: Backend) -> Table:
+    def encode_amounts(self, table: Table, backend: Backend) -> Table:
         if self.sublinear:
             table = mapped(
                 table,
@@ -141,7 +143,7 @@ class TfIdf(AmountsEncoder):
     sublinear: bool = False
     """Whether a count above 1 becomes 1 + log(count) first."""
 
-    def learned(self, table: Table, shared: tuple[float, bool], backend: Backend) -> WeightedCounts:
+    def learn_amounts(self, table: Table, shared: tuple[float, bool], backend: Backend) -> WeightedCounts:
         occurs = mapped(measured_only(table, backend), lambda values, own, xp: xp.sign(values), backend)
         n_rows_with = summed_rows(on_host(occurs, backend), np.ones(len(table)))
         n_rows = len(table) - (0 if table.gaps is None else table.gaps.sum(axis=0))
@@ -163,7 +165,9 @@ def _amounts(table: Table, dust: float, backend: Backend) -> Table:
     return mapped(table, lambda values, own, xp: xp.where(values > dust, values, 0.0), backend)
 
 
-def _positive(table: Table) -> Floats:
+def _positive(table: Table, backend: Backend) -> Floats:
+    """Return the measured values above 0, on the host."""
+    table = on_host(table, backend)
     is_plain = isinstance(table, SparseTable) and not table.offset.any()
     values: Floats = table.values.data if isinstance(table, SparseTable) and is_plain else table.dense()
     return values[values > 0 if table.gaps is None else (values > 0) & ~table.gaps]

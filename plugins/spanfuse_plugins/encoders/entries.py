@@ -106,6 +106,11 @@ def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
     return with_values(table, result)
 
 
+def columns_centred(table: Table, means: Floats, factors: Floats, backend: Backend) -> Table:
+    """Return each column less its mean and times its factor."""
+    return mapped(table, lambda values, own, xp: (values - own(means)) * own(factors), backend)
+
+
 def columns_scaled(table: Table, factors: Floats, backend: Backend) -> Table:
     if isinstance(table, SparseTable):
         values = table.values.copy()
@@ -174,21 +179,6 @@ def summed_rows(table: Table, weights: Floats) -> Floats:
     if not isinstance(table, SparseTable):
         return np.asarray(weights @ table.dense())
     return np.asarray(weights @ table.values + np.multiply.outer(weights @ _levels(table), table.offset))
-
-
-def some_columns(table: Table, columns: Ints) -> Array:
-    """These columns, dense."""
-    if isinstance(table, SparseTable):
-        return replace(table, values=table.values[:, columns], offset=table.offset[columns]).dense()
-    return table.dense()[:, columns]
-
-
-def extremes(table: Table) -> tuple[Floats, Floats]:
-    """Each column's least and greatest value, for a table from `on_host`."""
-    if not isinstance(table, SparseTable):
-        return table.dense().min(axis=0), table.dense().max(axis=0)
-    low, high = (end(axis=0).toarray().ravel() for end in (table.values.min, table.values.max))
-    return low + table.offset, high + table.offset
 
 
 def side_by_side(x: Views, backend: Backend) -> Table:

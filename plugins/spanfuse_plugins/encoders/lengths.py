@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from spanfuse.api import Backend, Table
+from spanfuse.api import Backend, Context, Table
 from spanfuse_plugins.encoders.entries import (
     count_measured,
     mapped,
@@ -15,13 +15,13 @@ from spanfuse_plugins.encoders.entries import (
     squared_lengths,
     times,
 )
-from spanfuse_plugins.encoders.per_view import PerView, TableMap
+from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 
 Norm = Literal["l2", "l1"]
 
 
 def to_unit_length(table: Table, norm: Norm, backend: Backend) -> Table:
-    """A row of zeros stays one. The length of a row with gaps is projected from its measured cells."""
+    """Divide each row by its length, which is projected from its measured cells. A row of zeros stays one."""
     measured, share = measured_only(table, backend), count_measured(table, backend) / table.shape[1]
     if norm == "l1":
         sizes = mapped(measured, lambda values, own, xp: xp.abs(values), backend)
@@ -32,14 +32,14 @@ def to_unit_length(table: Table, norm: Norm, backend: Backend) -> Table:
 
 
 @dataclass(frozen=True)
-class UnitLengths(TableMap):
+class UnitLengths(ViewMap):
     norm: Norm
 
     def encode(self, name: str, table: Table, backend: Backend) -> Table:
         return to_unit_length(table, self.norm, backend)
 
 
-class UnitRows(PerView):
+class UnitRows(Rescaler):
     """Divide each row by its length, so that only its direction counts."""
 
     name: ClassVar[str] = "unit-rows"
@@ -48,12 +48,12 @@ class UnitRows(PerView):
     norm: Norm = "l2"
     """The Euclidean length, or the sum of the absolute values, which turns counts into shares."""
 
-    def learn(self, name: str, table: Table, backend: Backend) -> UnitLengths:
+    def learn(self, name: str, table: Table, ctx: Context) -> UnitLengths:
         return UnitLengths(self.norm)
 
 
 @dataclass(frozen=True)
-class NormalVariates(TableMap):
+class NormalVariates(ViewMap):
     def encode(self, name: str, table: Table, backend: Backend) -> Table:
         centred = rows_centred(table, backend)
         squares, counts = squared_lengths(measured_only(centred, backend)), count_measured(table, backend)
@@ -62,12 +62,12 @@ class NormalVariates(TableMap):
         return rows_scaled(centred, ((counts - 1) / (squares + ~varies)) ** 0.5 * varies, backend)
 
 
-class Snv(PerView):
+class Snv(Rescaler):
     """The standard normal variate, for spectra: each row less its mean, over its sample deviation."""
 
     name: ClassVar[str] = "snv"
     ignores_row_scale: ClassVar[bool] = True
     takes_categories: ClassVar[bool] = False
 
-    def learn(self, name: str, table: Table, backend: Backend) -> NormalVariates:
+    def learn(self, name: str, table: Table, ctx: Context) -> NormalVariates:
         return NormalVariates()

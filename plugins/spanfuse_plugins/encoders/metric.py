@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse.api import (
     Array,
     Backend,
@@ -52,7 +53,7 @@ class Stretch(Map):
         return {"column_scales": self.factors} if self.factors.ndim == 1 else {}
 
 
-class Metric(Encoder):
+class Metric(PoolingEncoder):
     """Pool the views, and stretch them to where an RBF kernel has the highest marginal likelihood."""
 
     name: ClassVar[str] = "metric"
@@ -65,10 +66,7 @@ class Metric(Encoder):
     rows: int = Field(default=1200, ge=2)
     """The most rows that it learns from."""
 
-    def gives(self, forms: Forms) -> Forms:
-        return {pooled_name(forms): "table"}
-
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+    def learn(self, name: str, x: Views, y: Target, ctx: Context) -> Stretch:
         backend, width = ctx.backend, x.shape[1]
         if self.form == "full":
             require_memory(60 * width**2, f"A full metric on {width:,} columns", "Use `form: diagonal`.")
@@ -87,8 +85,7 @@ class Metric(Encoder):
         factors[used if is_diagonal else np.ix_(used, used)] = learned * np.sqrt(
             len(used) / np.sum(learned**2)
         )
-        fitted = Stretch(pooled_name(x.forms), factors)
-        return fitted, fitted.transform(x, backend)
+        return Stretch(name, factors)
 
 
 def column_scales(blocks: Sequence[Evidence], tables: Sequence[Floats], steps: int) -> Floats:

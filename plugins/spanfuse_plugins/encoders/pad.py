@@ -7,50 +7,35 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from spanfuse.api import (
-    Backend,
-    Context,
-    DataError,
-    DenseTable,
-    Encoder,
-    Floats,
-    Map,
-    Objects,
-    Target,
-    View,
-    Views,
-    require_memory,
-)
-from spanfuse_plugins.encoders.limits import Limited
-from spanfuse_plugins.encoders.tables import EachView, InTurn
+from spanfuse.api import Backend, Context, DataError, DenseTable, Floats, Map, Objects, require_memory
+from spanfuse_plugins.encoders.limits import learn_shared_limits
+from spanfuse_plugins.encoders.per_view import InTurn, PerView, ViewMap
 
 _LONGEST = 256
 
 
 @dataclass(frozen=True)
-class Padding(Map):
-    """For one view."""
+class Padding(ViewMap):
+    """The first `length` values of each sequence, from its end if `reverse`, with zeros after them."""
 
-    name: str
     length: int
     reverse: bool
 
-    def transform(self, x: Views, backend: Backend) -> Views:
-        view = x[self.name]
-        if not isinstance(view, Objects):
-            values = backend.xp.flip(view.dense(), axis=1) if self.reverse else view.dense()
-            return Views({self.name: DenseTable(values[:, : self.length])})
-        table = np.zeros((len(view), self.length))
-        for row, item in zip(table, view.items, strict=True):
-            values = _numbers(item, self.name)[:: -1 if self.reverse else 1][: self.length]
+    def encode(self, name: str, table: Any, backend: Backend) -> DenseTable:
+        if not isinstance(table, Objects):
+            values = backend.xp.flip(table.dense(), axis=1) if self.reverse else table.dense()
+            return DenseTable(values[:, : self.length])
+        padded = np.zeros((len(table), self.length))
+        for row, item in zip(padded, table.items, strict=True):
+            values = _numbers(item, name)[:: -1 if self.reverse else 1][: self.length]
             row[: len(values)] = values
-        return Views({self.name: DenseTable(backend.asarray(table))})
+        return DenseTable(backend.asarray(padded))
 
     def report(self) -> Mapping[str, Any]:
         return {"sequence_length": self.length}
 
 
-class Pad(Encoder):
+class Pad(PerView):
     """Sequences of numbers to a table: the most recent value first, and zeros after the oldest.
 
     A table is read as sequences of one length.
@@ -66,28 +51,17 @@ class Pad(Encoder):
     robust: bool = False
     """Whether outliers are limited, as by `standardize`."""
 
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        fitted = EachView(
-            {name: Padding(name, self._length(name, view), self.recent == "last") for name, view in x.items()}
-        )
-        padded = fitted.transform(x, ctx.backend)
-        if not self.robust:
-            return fitted, padded
-        limited = Limited.of(padded, ctx.backend)
-        return InTurn(fitted, limited), limited.transform(padded, ctx.backend)
-
-    def _length(self, name: str, view: View) -> int:
-        is_ragged = isinstance(view, Objects)
-        longest = (
-            max(len(_numbers(item, name)) for item in view.items)
-            if isinstance(view, Objects)
-            else view.shape[1]
-        )
+    def learn(self, name: str, table: Any, ctx: Context) -> Map:
+        is_ragged = isinstance(table, Objects)
+        longest = max(len(_numbers(item, name)) for item in table.items) if is_ragged else table.shape[1]
         length = max(1, min(longest, _LONGEST if self.length == "auto" else self.length))
         require_memory(
-            is_ragged * len(view) * length, f"{len(view):,} sequences of {length:,} values", "Lower `length`."
+            is_ragged * len(table) * length, f"{len(table):,} sequences of {length:,} values", "Lower `length`."
         )
-        return length
+        padding = Padding(length, self.recent == "last")
+        if not self.robust:
+            return padding
+        return InTurn(padding, learn_shared_limits(padding.encode(name, table, ctx.backend), ctx.backend))
 
 
 def _numbers(item: object, view: str) -> Floats:

@@ -9,25 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from spanfuse.api import (
-    Array,
-    Backend,
-    Bound,
-    Context,
-    DataError,
-    DenseTable,
-    Encoder,
-    Floats,
-    Ints,
-    Map,
-    Target,
-    Views,
-    require_memory,
-    scaled_bound,
-    spectral_norm,
-)
-from spanfuse_plugins.encoders.limits import Limited
-from spanfuse_plugins.encoders.tables import EachView, InTurn, drawn_rows
+from spanfuse.api import Array, Backend, Context, DataError, DenseTable, Floats, Ints, Map, Table, require_memory, spectral_norm
+from spanfuse_plugins.encoders.limits import learn_shared_limits
+from spanfuse_plugins.encoders.per_view import InTurn, PerView, ViewMap
+from spanfuse_plugins.encoders.tables import drawn_rows
 
 # The responses of one batch of images stay in the processor's cache.
 _BATCH_VALUES = 1_000_000
@@ -41,10 +26,9 @@ _SINGLE_PRECISION_FROM = 1000
 
 
 @dataclass(frozen=True)
-class PatchFeatures(Map):
-    """For one view."""
+class PatchFeatures(ViewMap):
+    """The pooled responses of one view's images to the filters."""
 
-    name: str
     shape: tuple[int, ...]
     pixels: Ints
     """For each row and column at which a patch is cut, the view's columns that it holds."""
@@ -60,8 +44,8 @@ class PatchFeatures(Map):
     def width(self) -> int:
         return 2 * len(self.pools[0]) * len(self.pools[1]) * int(self.filters.shape[1])
 
-    def transform(self, x: Views, backend: Backend) -> Views:
-        xp, images, filters = backend.xp, x[self.name].dense(), backend.asarray(self.filters)
+    def encode(self, name: str, table: Table, backend: Backend) -> Table:
+        xp, images, filters = backend.xp, table.dense(), backend.asarray(self.filters)
         (down, across), (n_down, n_across, _) = map(backend.asarray, self.pools), self.pixels.shape
         step = max(1, _BATCH_VALUES // (n_down * n_across * max(filters.shape)))
 
@@ -80,7 +64,7 @@ class PatchFeatures(Map):
             features[start : start + step] = xp.reshape(
                 self.factor * xp.sqrt(both + _ROOT_FLOOR), (-1, self.width)
             )
-        return Views({self.name: DenseTable(features)})
+        return DenseTable(features)
 
     def report(self) -> Mapping[str, Any]:
         return {"image_shape": list(self.shape)}
@@ -95,13 +79,13 @@ class PatchFeatures(Map):
         cut = cut - cut @ mean
         return cut / xp.sqrt((cut * cut) @ mean + self.contrast**2)
 
-    def bound(self, x: Views, backend: Backend) -> Bound:
+    def gain(self) -> float:
         cutting = math.sqrt(np.bincount(self.pixels.ravel()).max()) / (self.unit * self.contrast)
         pooling = math.prod(spectral_norm(matrix) for matrix in (self.filters, *self.pools))
-        return scaled_bound(cutting * pooling * self.factor / (2 * math.sqrt(_ROOT_FLOOR)))
+        return cutting * pooling * self.factor / (2 * math.sqrt(_ROOT_FLOOR))
 
 
-class Patches(Encoder):
+class Patches(PerView):
     """Flattened grey or colour images to pooled responses of whitened patches from the training images.
 
     Every patch is normalised for brightness and contrast. Each filter's positive and negative responses are
@@ -125,21 +109,20 @@ class Patches(Encoder):
     robust: bool = False
     """Whether outlying pixels are limited first, as by `standardize`."""
 
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        limited = Limited.of(x, ctx.backend) if self.robust else None
-        x = limited.transform(x, ctx.backend) if limited else x
-        fitted = EachView({name: self._fitted(name, x[name].dense(), ctx.child(name)) for name in x.forms})
-        return InTurn(limited, fitted) if limited else fitted, fitted.transform(x, ctx.backend)
+    def learn(self, name: str, table: Table, ctx: Context) -> Map:
+        if not self.robust:
+            return self._learn_filters(name, table.dense(), ctx)
+        limits = learn_shared_limits(table, ctx.backend)
+        return InTurn(limits, self._learn_filters(name, limits.encode(name, table, ctx.backend).dense(), ctx))
 
-    def _fitted(self, name: str, images: Array, ctx: Context) -> PatchFeatures:
+    def _learn_filters(self, name: str, images: Array, ctx: Context) -> PatchFeatures:
         backend, rng = ctx.backend, ctx.rng()
         layout = self._layout(name, images.shape[1])
         pixels = _patch_pixels(layout, self.size)
         dtype = np.float32 if len(images) >= _SINGLE_PRECISION_FROM else np.float64
         pools = tuple(_cells(n_places, self.grid).astype(dtype) for n_places in pixels.shape[:2])
         unit = float(backend.xp.max(images) - backend.xp.min(images)) or 1.0
-        blank = PatchFeatures(
-            name, layout.shape, pixels, unit, self.contrast, np.zeros((1, self.filters), dtype), pools
+        blank = PatchFeatures(layout.shape, pixels, unit, self.contrast, np.zeros((1, self.filters), dtype), pools
         )
         require_memory(
             len(images) * blank.width * np.dtype(dtype).itemsize / 8,
@@ -152,7 +135,7 @@ class Patches(Encoder):
         patches = backend.to_numpy(blank.patches(sample, backend)).astype(np.float64)
         fitted = replace(blank, filters=_whitened_filters(patches, self.filters, rng).astype(dtype))
         features = backend.to_numpy(
-            fitted.transform(Views({name: DenseTable(sample)}), backend)[name].dense()
+            fitted.encode(name, DenseTable(sample), backend).dense()
         )
         deviation = float(np.sqrt(features.var(axis=0, dtype=np.float64).mean()))
         return replace(fitted, factor=1 / deviation if deviation > 1e-6 else 1.0)
@@ -160,13 +143,8 @@ class Patches(Encoder):
     def _layout(self, name: str, n_columns: int) -> Ints:
         """The column of each pixel, by row, column and channel."""
         grey, colour = math.isqrt(n_columns), math.isqrt(n_columns // 3)
-        height, width, depth, *_ = (
-            [*self.shape, 1]
-            if self.shape
-            else (grey, grey, 1)
-            if grey**2 == n_columns
-            else (colour, colour, 3)
-        )
+        square = (grey, grey, 1) if grey**2 == n_columns else (colour, colour, 3)
+        height, width, depth = (*self.shape, 1)[:3] if self.shape else square
         if height * width * depth != n_columns:
             expected = (
                 f"an image of shape {self.shape}" if self.shape else "a square image, grey or of 3 channels"

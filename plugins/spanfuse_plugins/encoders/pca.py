@@ -7,9 +7,10 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse.api import Backend, Context, Encoder, Forms, Map, Target, Views, require_memory
 from spanfuse_plugins.encoders.projection import Projection
-from spanfuse_plugins.encoders.tables import EachView, centred, pooled_name
+from spanfuse_plugins.encoders.tables import centred, pooled_name
 
 # A direction with a smaller share of the largest variance is rounding.
 _LEAST_VARIANCE = 1e-10
@@ -23,7 +24,7 @@ class Components(Projection):
         return {"n_components": self.matrix.shape[1], "explained_variance": self.explained}
 
 
-class Pca(Encoder):
+class Pca(PoolingEncoder):
     """The leading principal components of each view, or of all of them together."""
 
     name: ClassVar[str] = "pca"
@@ -35,18 +36,8 @@ class Pca(Encoder):
     pool: bool = False
     """Whether the views become one."""
 
-    def gives(self, forms: Forms) -> Forms:
-        return {pooled_name(forms): "table"} if self.pool else super().gives(forms)
-
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        if self.pool or len(x.forms) == 1:
-            fitted: Map = self._fitted(x, ctx.backend)
-        else:
-            fitted = EachView({name: self._fitted(x.only([name]), ctx.backend) for name in x.forms})
-        return fitted, fitted.transform(x, ctx.backend)
-
-    def _fitted(self, x: Views, backend: Backend) -> Components:
-        n_rows, n_columns = x.shape
+    def learn(self, name: str, x: Views, y: Target, ctx: Context) -> Components:
+        backend, (n_rows, n_columns) = ctx.backend, x.shape
         require_memory(
             2 * n_rows * n_columns + 4 * min(x.shape) ** 2,
             f"The principal components of {n_rows:,} rows of {n_columns:,} columns",
@@ -69,4 +60,4 @@ class Pca(Encoder):
         axes = axes * np.sign(np.random.default_rng(0).standard_normal(n_columns) @ axes) * bool(values[0])
         if self.whiten:
             axes = axes * np.sqrt(n_rows) / lengths / unit
-        return Components(pooled_name(x.forms), centre, axes, np.zeros(n_kept), float(shares[n_kept - 1]))
+        return Components(name, centre, axes, np.zeros(n_kept), float(shares[n_kept - 1]))

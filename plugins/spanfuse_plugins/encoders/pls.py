@@ -5,17 +5,18 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
+from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse.api import Backend, Context, DataError, Encoder, Floats, Forms, Map, Table, Target, Views
-from spanfuse_plugins.encoders.entries import mapped, on_host, side_by_side, summed_rows, times
+from spanfuse_plugins.encoders.entries import columns_centred, on_host, side_by_side, summed_rows, times
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.statistics import plain_targets
-from spanfuse_plugins.encoders.tables import EachView, pooled_name
+from spanfuse_plugins.encoders.tables import pooled_name
 
 # A component with less of the first one's covariance with the targets is rounding.
 _LEAST_COVARIANCE = 1e-10
 
 
-class Pls(Encoder):
+class Pls(PoolingEncoder):
     """The directions whose scores have most covariance with the targets or, for classes, their indicators.
 
     The columns are centred and not scaled. Before a ridge regression, this is PLS regression or PLS-DA.
@@ -29,32 +30,20 @@ class Pls(Encoder):
     pool: bool = True
     """Whether the views become one. Otherwise each gets components of its own."""
 
-    def gives(self, forms: Forms) -> Forms:
-        return {pooled_name(forms): "table"} if self.pool else super().gives(forms)
-
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        if self.pool:
-            fitted: Map = self._fitted(x, y, ctx.backend)
-        else:
-            fitted = EachView({name: self._fitted(x.only([name]), y, ctx.backend) for name in x.forms})
-        return fitted, fitted.transform(x, ctx.backend)
-
-    def _fitted(self, x: Views, y: Target, backend: Backend) -> Projection:
-        table, weight = on_host(side_by_side(x, backend), backend), y.weight / y.weight.sum()
-        first = table[:1].dense()[0]
-        # From one row, so that a constant column comes out as exactly zero.
-        centre = first + summed_rows(
-            mapped(table, lambda values, own, xp: values - own(first), backend), weight
-        )
-        table = mapped(table, lambda values, own, xp: values - own(centre), backend)
-        targets = plain_targets(y)
+    def learn(self, name: str, x: Views, y: Target, ctx: Context) -> Projection:
+        backend, weight = ctx.backend, y.weight / y.weight.sum()
+        table = on_host(side_by_side(x, backend), backend)
+        # Offsets from one row, so that a constant column comes out as exactly zero.
+        first, ones = table[:1].dense()[0], np.ones(table.shape[1])
+        centre = first + summed_rows(columns_centred(table, first, ones, backend), weight)
+        table, targets = columns_centred(table, centre, ones, backend), plain_targets(y)
         with np.errstate(over="ignore", invalid="ignore"):
             rotations = _rotations(table, targets - weight @ targets, weight, self.n_components)
-        return Projection(pooled_name(x.forms), centre, rotations, np.zeros(rotations.shape[1]))
+        return Projection(name, centre, rotations, np.zeros(rotations.shape[1]))
 
 
 def _rotations(table: Table, targets: Floats, weight: Floats, most: int) -> Floats:
-    """What takes the centred rows to their scores. The targets are deflated, so the table stays as it is."""
+    """Return the matrix from centred rows to scores. The targets are deflated, so the table is unchanged."""
     rotations, loadings, least = np.zeros((0, table.shape[1])), np.zeros((0, table.shape[1])), 0.0
     for _ in range(min(most, len(table) - 1, table.shape[1])):
         covariances = summed_rows(table, targets.T * weight)
@@ -69,9 +58,7 @@ def _rotations(table: Table, targets: Floats, weight: Floats, most: int) -> Floa
         scores = times(table, rotation)
         regression = weight * scores / (weight @ scores**2)
         targets = targets - np.outer(scores, regression @ targets)
-        rotations, loadings = (
-            np.vstack([rotations, rotation]),
-            np.vstack([loadings, summed_rows(table, regression)]),
-        )
+        rotations = np.vstack([rotations, rotation])
+        loadings = np.vstack([loadings, summed_rows(table, regression)])
     # Data that tells nothing still gives one column, of zeros.
     return np.ascontiguousarray(rotations.T) if len(rotations) else np.zeros((table.shape[1], 1))

@@ -7,29 +7,30 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 from spanfuse.api import Array, Backend, Context, Encoder, Floats, Map, Table, Target, Views
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host, placed_like
-from spanfuse_plugins.encoders.limits import Bulk, Limits
+from spanfuse_plugins.encoders.limits import ColumnSpread, Limits
 from spanfuse_plugins.encoders.statistics import SortedColumns
-from spanfuse_plugins.encoders.tables import EachView, present, spaced_rows
+from spanfuse_plugins.encoders.tables import spaced_rows
 
 USUAL_KNOTS = 21
 _MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
-class Ranks(Map):
+class Ranks(ViewMap):
     """For each column, a broken line that is flat beyond its ends."""
 
     knots: Floats
-    """A row for each."""
+    """The values at which the lines bend, with a row for each knot."""
     slopes: Floats
     """From each knot to the next."""
     lowest: Floats
     limits: Limits | None = None
 
     @classmethod
-    def of(cls, table: Table, n_knots: int, limits: Limits | None, backend: Backend) -> Self:
+    def learn(cls, table: Table, n_knots: int, limits: Limits | None, backend: Backend) -> Self:
         sample = compacted(table.take(spaced_rows(len(table), _MOST_ROWS)))
         sample = mapped(sample, limits, backend) if limits else sample
         knots, levels = SortedColumns.read(sample, partial(_knots, n_knots=n_knots))
@@ -53,13 +54,12 @@ class Ranks(Map):
             start = end
         return ranks
 
-    def transform(self, x: Views, backend: Backend) -> Views:
-        (name,) = x.forms
-        return Views({name: placed_like(mapped(compacted(x[name]), self, backend), x[name], backend)})
+    def encode(self, name: str, table: Table, backend: Backend) -> Table:
+        return mapped(compacted(table), self, backend)
 
 
 def _knots(columns: SortedColumns, n_knots: int) -> tuple[Floats, Floats]:
-    """Their values and their ranks."""
+    """Return the values and the ranks of the knots."""
     last = columns.n_rows - 1
     positions = np.linspace(0, last, min(n_knots, last + 1)).round().astype(np.intp)[:, None]
     runs = columns.runs_at(positions)
@@ -72,12 +72,10 @@ def _knots(columns: SortedColumns, n_knots: int) -> tuple[Floats, Floats]:
     return columns.values[runs], (np.add(*columns.span(runs)) - last) / (2 * columns.n_rows)
 
 
-class Quantiles(Encoder):
+class Quantiles(Rescaler):
     """Replace each value by its rank among the training rows, from -0.5 to 0.5. Ties share their mean."""
 
     name: ClassVar[str] = "quantiles"
-    only_rescales: ClassVar[bool] = True
-    keeps_columns: ClassVar[bool] = True
 
     knots: int = Field(default=USUAL_KNOTS, ge=2)
     """The ranks are exact at this many quantiles, and interpolated between them."""
@@ -85,12 +83,7 @@ class Quantiles(Encoder):
     """Whether values are limited first, as by `standardize`, so that rounding noise and values far outside
     the training range count for nothing."""
 
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        def ranks(table: Table) -> Ranks:
-            limits = Bulk.of(table).limits() if self.robust else None
-            return Ranks.of(table, self.knots, limits, ctx.backend)
-
-        fitted = EachView(
-            {name: ranks(compacted(on_host(present(x, name), ctx.backend))) for name in x.forms}
-        )
-        return fitted, fitted.transform(x, ctx.backend)
+    def learn(self, name: str, table: Table, ctx: Context) -> Ranks:
+        table = compacted(on_host(table, ctx.backend))
+        limits = ColumnSpread.measure(table).limits() if self.robust else None
+        return Ranks.learn(table, self.knots, limits, ctx.backend)

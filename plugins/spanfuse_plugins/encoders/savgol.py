@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, model_validator
 
-from spanfuse.api import Array, Backend, Bound, DataError, DenseTable, Floats, Table, Views, scaled_bound
-from spanfuse_plugins.encoders.per_view import PerView, TableMap
+from spanfuse.api import Array, Backend, Context, Bound, DataError, DenseTable, Floats, Table, Views, scaled_bound
+from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 
 
 @dataclass(frozen=True)
-class LocalPolynomials(TableMap):
+class LocalPolynomials(ViewMap):
     weights: Floats
     """From a window's values, as rows, to the result at each place in it."""
 
@@ -25,10 +25,10 @@ class LocalPolynomials(TableMap):
         ends = values[:, :window] @ weights[:, :half], values[:, -window:] @ weights[:, half + 1 :]
         return DenseTable(xp.concat([ends[0], inner, ends[1]], axis=1), table.facts)
 
-    def bound(self, x: Views, backend: Backend) -> Bound:
+    def gain(self) -> float:
         sizes = np.abs(self.weights)
         inner = sizes[:, len(sizes) // 2].sum()
-        return scaled_bound(float(np.sqrt(sizes.sum(axis=0).max() * (inner + 2 * sizes.sum(axis=1).max()))))
+        return float(np.sqrt(sizes.sum(axis=0).max() * (inner + 2 * sizes.sum(axis=1).max())))
 
 
 def _bridge_gaps(values: Array, gaps: NDArray[np.bool_], backend: Backend) -> Array:
@@ -43,7 +43,7 @@ def _bridge_gaps(values: Array, gaps: NDArray[np.bool_], backend: Backend) -> Ar
     return low + (high - low) * backend.asarray((places - left) / np.maximum(right - left, 1))
 
 
-class Savgol(PerView):
+class Savgol(Rescaler):
     """Savitzky-Golay: the derivative of a polynomial through each column's neighbours. For spectra."""
 
     name: ClassVar[str] = "savgol"
@@ -65,7 +65,7 @@ class Savgol(PerView):
             )
         return self
 
-    def learn(self, name: str, table: Table, backend: Backend) -> LocalPolynomials:
+    def learn(self, name: str, table: Table, ctx: Context) -> LocalPolynomials:
         from scipy.signal import savgol_filter
 
         window = min(self.window, table.shape[1] - 1 + table.shape[1] % 2)

@@ -5,29 +5,18 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from spanfuse.api import (
-    Backend,
-    Context,
-    DenseTable,
-    Encoder,
-    Floats,
-    Forms,
-    Map,
-    SparseTable,
-    Table,
-    Target,
-    Views,
-)
-from spanfuse_plugins.encoders.entries import by_columns, mapped, on_host, side_by_side, summed_rows
+from spanfuse.api import Backend, Context, Floats, Table, Target, Views
+from spanfuse_plugins.encoders.pooling import PoolingEncoder
+from spanfuse_plugins.encoders.entries import by_columns, columns_centred, mapped, on_host, side_by_side, summed_rows
 from spanfuse_plugins.encoders.metric import Stretch
-from spanfuse_plugins.encoders.statistics import plain_targets, table_moments, weighted_offsets
+from spanfuse_plugins.encoders.statistics import invert_deviations, plain_targets, table_moments
 from spanfuse_plugins.encoders.tables import pooled_name
 
 # Keeps a column that happens to explain everything from silencing the rest.
 _LEAST_UNEXPLAINED = 0.01
 
 
-class Screen(Encoder):
+class Screen(PoolingEncoder):
     """Pool the views, and scale each column by a power of its F statistic. For very wide tables."""
 
     name: ClassVar[str] = "screen"
@@ -38,21 +27,17 @@ class Screen(Encoder):
     keep: PositiveInt | None = None
     """How many of the best columns to keep. The others become zero."""
 
-    def gives(self, forms: Forms) -> Forms:
-        return {pooled_name(forms): "table"}
-
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+    def learn(self, name: str, x: Views, y: Target, ctx: Context) -> Stretch:
         share = explained(on_host(side_by_side(x, ctx.backend), ctx.backend), y, ctx.backend)
         odds = share / np.maximum(1 - share, _LEAST_UNEXPLAINED)
         factors = (odds / odds.max()) ** self.power if odds.any() else np.ones(len(odds))
         if self.keep:
             factors[np.argsort(-share, kind="stable")[self.keep :]] = 0
-        fitted = Stretch(pooled_name(x.forms), factors / np.sqrt(np.mean(factors**2)))
-        return fitted, fitted.transform(x, ctx.backend)
+        return Stretch(name, factors / np.sqrt(np.mean(factors**2)))
 
 
 def explained(table: Table, y: Target, backend: Backend) -> Floats:
-    """The share of each column's weighted variance that the classes, or a line in the targets, explain."""
+    """Return the share of each column's variance that the classes, or a line in the targets, explain."""
     weight, targets = y.weight / y.weight.sum(), plain_targets(y)
     basis, sizes, _ = np.linalg.svd(
         (targets - weight @ targets) * np.sqrt(weight)[:, None], full_matrices=False
@@ -60,16 +45,11 @@ def explained(table: Table, y: Target, backend: Backend) -> Floats:
     directions = basis[:, sizes > 1e-9].T * np.sqrt(weight)
 
     def shares(some: Table) -> list[Floats]:
-        if isinstance(some, SparseTable):
-            mean, deviation = table_moments(some)
-            factors = 1 / np.where(deviation > 0, deviation, np.inf)
-            some = mapped(some, lambda values, own, xp: (values - own(mean)) * own(factors), backend)
-            squares = summed_rows(mapped(some, lambda values, own, xp: values * values, backend), weight)
-            variance = squares - summed_rows(some, weight) ** 2
-        else:
-            offsets, variance = weighted_offsets(some.dense(), weight)
-            some = DenseTable(offsets)
+        mean, deviation = table_moments(some)
+        some = columns_centred(some, mean, invert_deviations(deviation), backend)
+        squares = summed_rows(mapped(some, lambda values, own, xp: values * values, backend), weight)
+        variance = squares - summed_rows(some, weight) ** 2
         along = np.sum(summed_rows(some, directions) ** 2, axis=0)
-        return [along / np.where(variance > 0, variance, np.inf)]
+        return [along / np.where(variance > 1e-12 * squares, variance, np.inf)]
 
     return np.asarray(by_columns(table, shares)[0])

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
+from spanfuse_plugins.encoders.per_view import EachView
+from spanfuse_plugins.encoders.tables import present
 from spanfuse.api import Context, Encoder, Map, SpecError, Table, Target, Views
 from spanfuse_plugins.encoders.entries import compacted, on_host, placed_like
-from spanfuse_plugins.encoders.limits import Bulk
-from spanfuse_plugins.encoders.scalings import FEWEST_SHARING_COLUMNS, Scale, Standardized, natural_scale
+from spanfuse_plugins.encoders.limits import ColumnSpread
+from spanfuse_plugins.encoders.scalings import FEWEST_SHARING_COLUMNS, Scale, Scaling, natural_scale
 from spanfuse_plugins.kernels.kernel_selection import KernelTrials, usual_rbf
 
 # The standard errors by which another scale must beat `columns`.
@@ -27,8 +29,8 @@ class Standardize(Encoder):
 
     `auto` takes `shared` for 32 or more columns of which most span the view's whole range, and in
     classification `image` for 256 or more such columns whose neighbours are alike. `tuned` takes, for each
-    view, the one on which a kernel ridge regression predicts left-out training rows best. In survival,
-    where that is too noisy, it takes `columns`."""
+    view, the one on which a kernel ridge regression predicts left-out training rows best. Where that
+    cannot tell, as in survival, it takes `columns`."""
     robust: bool = True
     """Whether to limit outliers, give rare columns less weight, and ignore rounding noise and values far
     outside the training range. Columns with none of these come out the same either way."""
@@ -43,47 +45,37 @@ class Standardize(Encoder):
                 f"The encoder 'standardize' has a scale for {min(unknown)!r}, which is not among its views: "
                 f"{', '.join(x.forms)}."
             )
-        if not x.absent:
-            return self._fitted(x, y, ctx)
-        rows = {name: x.having(name) for name in x.forms}
-        fitted = Standardized.joined(
-            [self._fitted(x.only([name]).take(own), y.take(own), ctx)[0] for name, own in rows.items()]
-        )
-        return fitted, fitted.transform(x, ctx.backend)
-
-    def _fitted(self, x: Views, y: Target, ctx: Context) -> tuple[Standardized, Views]:
-        parts, scaled = [], {}
-        trials = KernelTrials(y, ctx) if self.scale == "tuned" else None
+        maps, scaled = {}, {}
         for name in x.forms:
-            table = on_host(x[name], ctx.backend)
-            table = compacted(table) if self.robust else table
-            bulk = Bulk.of(table) if self.robust else None
-            if trials:
-                fitted, table = self._tuned(name, table, bulk, trials, ctx)
-            else:
-                scale = self._scale(name, table, y)
-                fitted, table = Standardized.of(name, table, scale, bulk, ctx.backend)
-                fitted = replace(fitted, chosen={name: scale} if self.scale in ("auto", "tuned") else {})
-            parts.append(fitted)
+            table, own = on_host(present(x, name), ctx.backend), y.take(x.having(name)) if x.absent else y
+            maps[name], table = self._learn(name, compacted(table) if self.robust else table, own, ctx)
             scaled[name] = placed_like(table, x[name], ctx.backend)
-        return Standardized.joined(parts), Views(scaled)
+        fitted = EachView(maps)
+        return fitted, fitted.transform(x, ctx.backend) if x.absent else Views(scaled)
 
     def pinned(self, fitted: Map) -> Self:
-        assert isinstance(fitted, Standardized)
-        return self.model_copy(update={"scale": dict(fitted.chosen)}) if self.scale == "tuned" else self
+        return self.model_copy(update=dict(fitted.report())) if self.scale == "tuned" else self
+
+    def _learn(self, name: str, table: Table, y: Target, ctx: Context) -> tuple[Scaling, Table]:
+        spread = ColumnSpread.measure(table) if self.robust else None
+        if self.scale == "tuned" and (trials := KernelTrials(y, ctx)):
+            return self._tuned(table, spread, trials, ctx)
+        scale = self._scale(name, table, y)
+        fitted, table = Scaling.learn(table, scale, spread, ctx.backend)
+        return replace(fitted, chosen=scale if self.scale in ("auto", "tuned") else None), table
 
     def _scale(self, name: str, table: Table, y: Target) -> Scale:
         if isinstance(self.scale, dict):
             return self.scale.get(name, "columns")
         if self.scale != "auto" and self.scale != "tuned":
             return self.scale
-        scale = "columns" if y.follow_up and self.scale == "tuned" else natural_scale(table)
+        scale = natural_scale(table) if self.scale == "auto" else "columns"
         # A quantity to predict may well depend on the rows' level.
         return "shared" if (scale, y.task) == ("image", "regression") else scale
 
     def _tuned(
-        self, name: str, table: Table, bulk: Bulk | None, trials: KernelTrials, ctx: Context
-    ) -> tuple[Standardized, Table]:
+        self, table: Table, spread: ColumnSpread | None, trials: KernelTrials, ctx: Context
+    ) -> tuple[Scaling, Table]:
         backend, is_whole = ctx.backend, len(trials.rows) == len(table)
         sample = table if is_whole else table.take(trials.rows)
         scales: list[Scale] = ["columns", "ranks"]
@@ -91,9 +83,9 @@ class Standardize(Encoder):
         is_wide = table.shape[1] >= FEWEST_SHARING_COLUMNS
         if is_wide:
             scales += ["shared", "image"] if natural_scale(table) == "image" else ["shared"]
-        tried = {scale: Standardized.of(name, sample, scale, bulk, backend) for scale in scales}
+        tried = {scale: Scaling.learn(sample, scale, spread, backend) for scale in scales}
         if is_wide:
             tried["unit-ranks"] = tried["ranks"][0].with_unit_rows(tried["ranks"][1], backend)
         best = trials.best({scale: usual_rbf(rows) for scale, (_, rows) in tried.items()}, _MARGIN)
-        fitted, encoded = tried[best] if is_whole else Standardized.of(name, table, best, bulk, backend)
-        return replace(fitted, chosen={name: best}), encoded
+        fitted, encoded = tried[best] if is_whole else Scaling.learn(table, best, spread, backend)
+        return replace(fitted, chosen=best), encoded

@@ -12,7 +12,7 @@ from samples import ALL_SPECS, blobs, briefly, component, digits, swept, table, 
 from spanfuse import Classifier, Regressor
 from spanfuse.api import DenseTable, SparseTable, UnfamiliarRowsWarning
 from spanfuse.specs.build import load_spec
-from spanfuse_plugins.encoders.limits import Bulk
+from spanfuse_plugins.encoders.limits import ColumnSpread
 
 pytestmark = pytest.mark.filterwarnings("ignore::spanfuse.api.UnfamiliarRowsWarning")
 
@@ -156,4 +156,4 @@ def test_a_columns_reach_leaves_out_its_furthest_values(n_rows):
     n_others = np.count_nonzero(distances, axis=0)
     n_left_out = np.minimum(np.ceil(np.sqrt(n_others) / 2), np.maximum(n_others - 1, 0)).astype(int)
     for given in (DenseTable(X), SparseTable(csr_array(X), np.zeros(60))):
-        np.testing.assert_allclose(Bulk.of(given).reach, distances[-1 - n_left_out, np.arange(60)])
+        np.testing.assert_allclose(ColumnSpread.measure(given).reach, distances[-1 - n_left_out, np.arange(60)])
