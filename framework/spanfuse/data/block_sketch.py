@@ -24,9 +24,13 @@ class BlockSketch(Fitted):
     sums: Floats
 
     @classmethod
-    def of(cls, values: Floats, rows: Ints, columns: Ints) -> Self:
+    def learn(cls, values: Floats, rows: Ints, columns: Ints) -> Self:
         """Sketch the block at these positions, in which the i-th row and the i-th column are one sample."""
         return cls(rows, _sum_columns(values, rows, columns))
+
+    def find_columns(self, values: Floats, positions: Ints) -> Ints | None:
+        """Return the columns of a matrix that hold the block: those at `positions`, or else the first."""
+        return next((one for one in (positions, np.arange(len(positions))) if self.is_in(values, one)), None)
 
     def is_in(self, values: Floats, columns: Ints) -> bool:
         """Whether these columns hold the block, in the rows where the fit had it or in the first rows."""

@@ -1,11 +1,9 @@
 """Tables with gaps and text as finite numbers, by what the training rows showed."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,6 +11,7 @@ import pandas as pd
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.memory import require_memory
+from spanfuse.core.notes import warn
 from spanfuse.data.forms import DenseTable, SparseTable, Table, View
 from spanfuse.data.frames import (
     as_floats,
@@ -49,8 +48,11 @@ class TableColumns(Fitted):
 
     width: int
     names: tuple[str, ...] | None
-    form: str = "table"
-    means: Floats | None = None
+    labels: tuple[str, ...] | None
+    """The numbers or tuples that a frame has in place of names. Empty if they merely count."""
+    gap_meaning: str | None
+    """What a gap means. Under None it is unknown, and the encoders are not told where the gaps are."""
+    means: Floats
     """What stands in for an unknown value, and for a row that lacks the view."""
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     """By position, for the columns of text. A gap is the category ""."""
@@ -61,43 +63,40 @@ class TableColumns(Fitted):
     ranges: Ranges | None = None
     closed: tuple[int, ...] = ()
     """The columns of text whose categories covered nearly all the training rows, unlike those of ids."""
-    labels: tuple[str, ...] | None = None
-    """Of a frame whose columns have numbers or tuples for names. Empty if those merely count."""
     empty: tuple[int, ...] = ()
     """The columns that had only gaps at fit. Nothing was learned of them, so they are not read."""
-    gap_meaning: str | None = None
-    """What a gap means. Under None it is unknown, and the encoders are not told where the gaps are."""
     floors: Floats | None = None
     """What stands in for a value below detection."""
     gap_rates: Mapping[int, float] = field(default_factory=dict)
     """By position, the share of gaps among the training rows that had the view, where it is not zero."""
+    form = "table"
 
     @classmethod
     def learn(
         cls, view: GivenTable | Table, what: str, counted: Bools, absent: Bools | None = None
     ) -> tuple[Self, Table]:
-        """Only the `counted` rows have a say. The `absent` rows lack the view."""
+        """Learn from the `counted` rows, and return all the rows cleaned. The `absent` rows lack the view."""
         data, meaning = _data(view), getattr(view, "gap_meaning", None) or UNKNOWN
         names, labels = column_names(data), column_labels(data)
         if indexes := [name for name in names or () if PANDAS_INDEX.fullmatch(name)]:
-            warnings.warn(
+            warn(
                 f"{what} has the column {indexes[0]!r}, a saved index, as a feature. If the rows are sorted, "
                 "it gives the target away. Drop it, or read the file with index_col=0.",
-                stacklevel=2,
+                UserWarning,
             )
-        known = cls(view.shape[1], names, labels=labels, gap_meaning=meaning)
+        known = cls(view.shape[1], names, labels, meaning, np.zeros(view.shape[1]))
         if meaning != BELOW_DETECTION and (sparse := as_sparse(data)) is not None:
             means = (counted / counted.sum()) @ sparse.values
-            return replace(known, means=means, is_sparse=True)._watching(sparse, counted)
-        texts = [at for at, column in find_text_columns(data).items() if is_categorical(column)]
+            return replace(known, means=means, is_sparse=True)._learn_ranges(sparse, counted)
         categories = {
-            at: choose_categories(spell_categories(get_column(data, at))[counted], MOST_CATEGORIES)
-            for at in texts
+            at: choose_categories(spell_categories(column)[counted], MOST_CATEGORIES)
+            for at, column in find_text_columns(data).items()
+            if is_categorical(column)
         }
         known = replace(known, categories=categories)
         values = known._numbers(data, what)
         known = known._with_stand_ins(values, counted, absent)
-        return known._watching(known._table(values, data, what, meaning, absent), counted)
+        return known._learn_ranges(known._table(values, data, what, meaning, absent), counted)
 
     def _with_stand_ins(self, values: Floats, counted: Bools, absent: Bools | None) -> Self:
         seen = values if counted.all() else values[counted]
@@ -125,8 +124,7 @@ class TableColumns(Fitted):
 
     @property
     def stand_ins(self) -> Floats:
-        """What each column's gaps hold, unless they are zeros."""
-        assert self.means is not None
+        """The value that each column's gaps hold, unless they are zeros."""
         return self.means if self.floors is None else self.floors
 
     def with_meaning(self, view: View) -> View:
@@ -135,6 +133,7 @@ class TableColumns(Fitted):
         return replace(view, gap_meaning=self.gap_meaning) if is_silent else view  # type: ignore[type-var]
 
     def read(self, view: GivenTable | Table, what: str, absent: Bools | None = None) -> Table:
+        """Check new rows against the fit, and return them cleaned."""
         if isinstance(view, Table) and self.categories and view.shape[1] == len(self.sources()):
             return DenseTable(view.dense(), gaps=view.gaps)  # as this method gave it
         data, meaning = _data(view), getattr(view, "gap_meaning", None) or self.gap_meaning
@@ -152,13 +151,12 @@ class TableColumns(Fitted):
         if data.shape[1] != self.width:
             raise DataError(f"{what} has {data.shape[1]} columns, and had {self.width} at fit.")
         self._check_labels(column_labels(data), what)
-        sparse = as_sparse(data) if self.is_sparse else None
-        return (
-            self._table(self._numbers(data, what), data, what, meaning, absent) if sparse is None else sparse
-        )
+        if self.is_sparse and (sparse := as_sparse(data)) is not None:
+            return sparse
+        return self._table(self._numbers(data, what), data, what, meaning, absent)
 
     def blank(self, n_rows: int, what: str) -> Table:
-        """For rows that all lack the view."""
+        """Return the view for rows that all lack it."""
         if self.is_sparse:
             from scipy.sparse import csr_array
 
@@ -167,7 +165,7 @@ class TableColumns(Fitted):
         return self._table(gaps, gaps, what, None, None)
 
     def in_order(self, view: View) -> View:
-        """A frame that has the columns of the fit, with them in the order of the fit."""
+        """Put a frame's columns in the order of the fit, if it has the same ones."""
         if not (isinstance(view, GivenTable) and is_pandas(view.data)):
             return view
         known = self.names or self._numbered()
@@ -184,11 +182,10 @@ class TableColumns(Fitted):
         data = data.set_axis(given, axis=1)
         unseen = data.drop(columns=list(known), errors="ignore").select_dtypes("number")
         if unseen.abs().sum().sum() > data.select_dtypes("number").abs().sum().sum() / 2:
-            warnings.warn(
+            warn(
                 f"{what} has most of its total in columns that the training rows lacked, and which are left "
                 f"out: {listed(unseen.columns)}.",
                 UnfamiliarRowsWarning,
-                stacklevel=2,
             )
         data = data.reindex(columns=known)
         return data if self.names else data.set_axis(range(self.width), axis=1)
@@ -204,7 +201,7 @@ class TableColumns(Fitted):
         if set(given) == set(known) or (self.labels and _are_shifted(known, given)):
             raise DataError(message)
         if self.labels:
-            warnings.warn(f"{message} They are read by position.", stacklevel=2)
+            warn(f"{message} They are read by position.", UserWarning)
 
     def report(self) -> Mapping[str, Any]:
         found = {
@@ -213,8 +210,8 @@ class TableColumns(Fitted):
         }
         return {key: value for key, value in found.items() if value}
 
-    def _watching(self, table: Table, counted: Bools) -> tuple[Self, Table]:
-        """With what it takes to tell new rows that are unlike these."""
+    def _learn_ranges(self, table: Table, counted: Bools) -> tuple[Self, Table]:
+        """Learn what it takes to tell new rows that are unlike these, and pass the table on."""
         seen, sources = table if counted.all() else table.take(np.flatnonzero(counted)), self.sources()
         closed = [at for at in self.categories if seen.dense()[:, sources == at].sum() >= _CLOSED * len(seen)]
         fills = np.where(np.isin(sources, list(self.n_gaps)), self.stand_ins[sources], np.nan)
@@ -225,13 +222,13 @@ class TableColumns(Fitted):
         return self.names[at] if self.names else f"column {at}"
 
     def sources(self) -> Ints:
-        """For each column that the encoders see, the one that it came from."""
+        """Return for each column that the encoders see the one that it came from."""
         counts = np.ones(self.width, np.intp)
         counts[list(self.categories)] = [len(own) for own in self.categories.values()]
         return np.repeat(np.arange(self.width), counts)
 
     def column_names(self) -> list[str | int]:
-        """Of the columns that the encoders see. One without a name has its position."""
+        """Name the columns that the encoders see. One without a name has its position."""
         return [
             label
             for at in range(self.width)
@@ -243,7 +240,7 @@ class TableColumns(Fitted):
         ]
 
     def _numbers(self, data: Any, what: str) -> Floats:
-        """With NaN for gaps, and zeros in the columns of text."""
+        """Return the numbers, with NaN for gaps and zeros in the columns of categories."""
         worded = {at: column for at, column in find_text_columns(data).items() if at not in self.categories}
         if not (worded or self.categories):
             return as_floats(data, what)
@@ -265,18 +262,17 @@ class TableColumns(Fitted):
     def _table(
         self, values: Floats, data: Any, what: str, meaning: str | None, absent: Bools | None
     ) -> DenseTable:
-        means = np.nan if self.means is None else self.means
         if self.empty:
-            values = np.where(np.isin(np.arange(self.width), self.empty), means, values)
+            values = np.where(np.isin(np.arange(self.width), self.empty), self.means, values)
         gaps, facts = None, {"name": np.array(self.names)} if self.names else {}
         if meaning == BELOW_DETECTION:
             facts["is_floored"] = np.ones(self.width, bool)
         if not np.isfinite(values).all():
             is_nan = np.isnan(values)
-            stand_in: Any = {ZERO: 0.0, BELOW_DETECTION: self.floors}.get(meaning or UNKNOWN, means)
+            stand_in: Any = {ZERO: 0.0, BELOW_DETECTION: self.floors}.get(meaning or UNKNOWN, self.means)
             cells = is_nan if absent is None else is_nan & ~absent[:, None]
             values = np.where(cells, stand_in, values)
-            np.copyto(values, means, where=is_nan & ~cells)
+            np.copyto(values, self.means, where=is_nan & ~cells)
             check_finite(values, what, self.names)
             if self.gap_meaning and meaning not in (None, ZERO) and cells.any():
                 gaps = cells
@@ -295,25 +291,19 @@ class TableColumns(Fitted):
         is_blank &= is_unlikely | is_unlisted
         # Columns that often had gaps may be blank because all these rows are of the class that lacks them.
         is_other_panel = np.any(is_blank & (rates <= _RARE_GAPS))
-        return (
-            {"is_blank": is_blank, "is_lacking": is_blank & (is_other_panel | is_unlisted)}
-            if is_blank.any()
-            else {}
-        )
+        is_lacking = is_blank & (is_other_panel | is_unlisted)
+        return {"is_blank": is_blank, "is_lacking": is_lacking} if is_blank.any() else {}
 
     def _with_categories(self, table: DenseTable, data: Any, what: str) -> DenseTable:
         values, sources = table.values, self.sources()
         require_memory(
             len(values) * len(sources), f"{what}, with its categories,", "Drop some columns of text."
         )
-        values, names = values[:, sources], [self._name(at) for at in sources]
+        values = values[:, sources]
         for at, own in self.categories.items():
-            # A saved model may know a category with its accents apart.
-            place = pd.Series({normalize("NFC", category): to for to, category in enumerate(own)})
-            codes = place.reindex(spell_categories(get_column(data, at)), fill_value=-1).to_numpy()
-            start = int(np.searchsorted(sources, at))
-            values[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
-            names[start : start + len(own)] = [f"{self._name(at)} = {one or '(gap)'}" for one in own]
+            codes = pd.Index(own).get_indexer(spell_categories(get_column(data, at)))
+            values[np.flatnonzero(codes >= 0), np.searchsorted(sources, at) + codes[codes >= 0]] = 1
+        names = [one if isinstance(one, str) else self._name(one) for one in self.column_names()]
         facts = {key: fact[sources] for key, fact in table.facts.items()}
         facts |= {"name": np.array(names), "is_category": np.isin(sources, list(self.categories))}
         return DenseTable(values, facts, None if table.gaps is None else table.gaps[:, sources])

@@ -53,9 +53,13 @@ class Schema(Fitted):
         return [name for name in self.views if not any(name in lacked for lacked in self.absent)]
 
     @property
+    def tables(self) -> dict[str, TableColumns]:
+        """The views that are tables."""
+        return {name: known for name, known in self.views.items() if isinstance(known, TableColumns)}
+
+    @property
     def only_table(self) -> TableColumns | None:
-        first, *rest = self.views.values()
-        return first if isinstance(first, TableColumns) and not rest else None
+        return next(iter(self.tables.values()), None) if len(self.views) == 1 else None
 
     def report(self) -> Mapping[str, Any]:
         found = {name: known.report() for name, known in self.views.items() if known.report()}
@@ -66,10 +70,15 @@ class Schema(Fitted):
         return {key: value for key, value in (("cleaning", found), ("absent", absent)) if value}
 
     def unwatched(self, names: Collection[str]) -> "Schema":
-        """Without the ranges of these views."""
-        tables = {name: known for name, known in self.views.items() if isinstance(known, TableColumns)}
-        blind = {name: replace(tables[name], ranges=None) for name in tables.keys() & names}
+        """Return this schema without the ranges of these views."""
+        blind = {name: replace(known, ranges=None) for name, known in self.tables.items() if name in names}
         return replace(self, views={**self.views, **blind})
+
+    def with_gap_meanings(self, x: Views) -> Views:
+        """Give the tables' gaps the meanings that they had at fit. A lone view may have another name."""
+        is_lone = self.only_table and len(x.keys()) == 1
+        tables = dict.fromkeys(x.keys(), *self.tables.values()) if is_lone else self.tables
+        return x.with_views({name: tables[name].with_meaning(x[name]) for name in tables.keys() & x.keys()})
 
     def read(self, X: Any) -> Views:
         """Check new rows against the fit, and put the views in its order."""
@@ -82,12 +91,7 @@ class Schema(Fitted):
                 f"The views are not those of the fit: {difference(tuple(self.views), tuple(x.keys()))}."
             )
         check_has_rows(x)
-        tables = {
-            name: known.with_meaning(x[name])
-            for name, known in self.views.items()
-            if isinstance(known, TableColumns) and name in x
-        }
-        x = x.with_views(tables)
+        x = self.with_gap_meanings(x)
         absent = absences(x, X, left_out)
         views = {name: self._read(name, x, isinstance(X, Views), absent.get(name)) for name in self.views}
         return Views(views).lacking(absent)
@@ -169,7 +173,7 @@ def learn_schema(x: Views, counted: Bools, takes_landmarks: bool = False) -> tup
 
 
 def users_names(x: Views) -> tuple[str, ...]:
-    """`view:column` for each column that is still the user's, and "" for the rest. Empty if none is."""
+    """Return `view:column` for each column that is still the user's and "" for the rest, or () if none is."""
     names: list[str] = []
     for name, view in x.items():
         facts, width = getattr(view, "facts", {}), view.shape[1]

@@ -12,7 +12,7 @@ from spanfuse.errors import DataError
 
 
 def learn_landmarks(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity] | None:
-    """None if every training row has a column. A landmark that is no training row is left out."""
+    """Find and check the landmarks among the training rows. Return None if all those rows have a column."""
     matrix = view.matrix
     if len(matrix.values) <= view.shape[1] and matrix.columns is None:
         return None
@@ -51,8 +51,8 @@ def learn_landmarks(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximi
         labels=None if matrix.columns is None else tuple(matrix.columns[at] for at in used),
         positions=used,
         are_landmarks=True,
-        matrix_fingerprint=matrix.checksum,
-        sketch=BlockSketch.of(matrix.values, view.positions[rows], used),
+        width=view.shape[1],
+        sketch=BlockSketch.learn(matrix.values, view.positions[rows], used),
     )
     own = np.where(columns >= 0, np.searchsorted(used, columns), -1)
     return known, replace(known.read(view, what), own_columns=own)

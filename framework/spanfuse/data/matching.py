@@ -1,6 +1,5 @@
 """Decide which columns of a pairwise view stand for the training rows. It never guesses."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from spanfuse.data.absence import absent_rows
 from spanfuse.data.block_sketch import BlockSketch
 from spanfuse.data.forms import Proximity
 from spanfuse.data.frames import check_finite
-from spanfuse.data.pairwise import Matrix, Pairwise, asymmetry, checksum, is_symmetric
+from spanfuse.data.pairwise import Pairwise, asymmetry, is_symmetric
 from spanfuse.data.views import counting
 from spanfuse.errors import DataError, listed
 
@@ -32,48 +31,43 @@ class TrainingColumns(Fitted):
     squared: bool
     labels: tuple[str, ...] | None
     positions: Ints
-    matrix_fingerprint: str
-    block_fingerprint: str
+    """The training rows' columns in the matrix of the fit."""
+    width: int
+    """The number of columns of that matrix."""
+    sketch: BlockSketch
+    means: Floats
+    """Each column's mean, which stands in for a row that lacks the view."""
+    absent: Ints | None
+    """The training rows that lacked the view. Their columns are not read."""
     are_landmarks: bool = False
-    means: Floats | None = None
-    """Of each column, which stand in for a row that lacks the view."""
-    absent: Ints | None = None
-    """The training rows that lacked it. Their columns are not read."""
-    sketch: BlockSketch | None = None
-    """Without it, as in the earliest model files, only the exact digests recognise a matrix."""
 
     def blank(self, n_rows: int, what: str) -> Proximity:
-        """For rows that all lack the view."""
-        if self.means is None:
-            raise DataError(f"{what} is absent, and this model is too old to do without it. Fit it anew.")
+        """Return the view for rows that all lack it."""
         is_similarity, block = self.form == "similarity", np.tile(self.means, (n_rows, 1))
+        check_finite(block, what)
         diagonal = np.full(n_rows, self.means.mean() * is_similarity)
         return Proximity(block if is_similarity or self.squared else block**2, is_similarity, None, diagonal)
 
     def read(self, view: Pairwise, what: str) -> Proximity:
-        if view.squared != self.squared and self._recognise(view.matrix) is not None:
+        """Return new rows against the training rows."""
+        if view.squared != self.squared and self._recognise(view) is not None:
             raise DataError(
                 f"{what} is the matrix of the fit, where it was given with squared={self.squared}."
             )
         block = view.matrix.block(view.positions, self._columns(view, what))
         diagonal, absent = self._diagonal(view), absent_rows(view)
-        if self.means is not None and (absent.any() or self.absent is not None):
+        if absent.any() or self.absent is not None:
             block = np.where(absent[:, None], self.means, block)
             if self.absent is not None:
                 block[:, self.absent] = np.delete(block, self.absent, axis=1).mean(axis=1, keepdims=True)
             diagonal = None if diagonal is None else np.where(absent, self.means.mean(), diagonal)
         check_finite(block, what)
-        if self.form == "dissimilarity":
-            _check_not_negative(block, what)
+        _check_sign(block, self.form, what)
         return _proximity(view, block, None, diagonal)
 
-    def _recognise(self, matrix: Matrix) -> Ints | None:
+    def _recognise(self, view: Pairwise) -> Ints | None:
         """Return the training rows' columns if the matrix holds the training block, up to rounding."""
-        digests = self.matrix_fingerprint, self.block_fingerprint
-        for columns, digest in zip((self.positions, np.arange(len(self.positions))), digests, strict=True):
-            if (self.sketch and self.sketch.is_in(matrix.values, columns)) or matrix.is_known_as(digest):
-                return columns
-        return None
+        return self.sketch.find_columns(view.matrix.values, self.positions)
 
     def _columns(self, view: Pairwise, what: str) -> Ints:
         matrix, n_training = view.matrix, len(self.positions)
@@ -83,7 +77,7 @@ class TrainingColumns(Fitted):
             if self.absent is not None:
                 labels[self.absent] = np.delete(labels, self.absent)[0]
             return _by_label(view, labels.tolist(), what)
-        if (found := self._recognise(matrix)) is not None:
+        if (found := self._recognise(view)) is not None:
             return found
         if view.shape[1] != n_training and self.are_landmarks:
             raise DataError(
@@ -106,21 +100,12 @@ class TrainingColumns(Fitted):
                 f"{what} has its columns numbered out of order, and the fit had no labels to match them by. "
                 f"{_HOW_TO_MATCH}"
             )
-        used_all = self.matrix_fingerprint.startswith(f"{n_training}:")
-        reordered = _is_shuffled_count(self.labels) or (
-            used_all and _is_shuffled_count(self.positions.tolist())
-        )
-        if reordered and self.sketch:
+        used_all = self.width == n_training
+        if _is_shuffled_count(self.labels) or (used_all and _is_shuffled_count(self.positions.tolist())):
             raise DataError(
                 f"{what} could have its columns in either of two orders: that of the matrix of the fit, or "
                 "that of the rows given to fit, which were shuffled. Label the columns on both, or slice the "
                 "new rows from a matrix that also has the training rows where the fit had them."
-            )
-        if reordered:
-            warnings.warn(
-                f"{what} is read with its columns in the order of the rows given to fit, which is not "
-                "the order of the columns in the matrix of the fit. Label the rows and columns to be sure.",
-                stacklevel=2,
             )
         return np.arange(n_training)
 
@@ -162,11 +147,10 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
         view.squared,
         names or (None if labels is None else tuple(labels)),
         columns,
-        matrix.checksum,
-        matrix.checksum if block is matrix.values else checksum(block),
-        means=means,
-        absent=np.flatnonzero(absent) if absent.any() else None,
-        sketch=BlockSketch.of(matrix.values, view.positions, columns),
+        view.shape[1],
+        BlockSketch.learn(matrix.values, view.positions, columns),
+        means,
+        np.flatnonzero(absent) if absent.any() else None,
     )
     return known, _proximity(view, symmetric, np.arange(len(block)), symmetric.diagonal())
 
@@ -237,12 +221,11 @@ def _check_form(block: Floats, form: str, what: str) -> None:
             f"{what} is given as a dissimilarity but looks like a similarity: its diagonal is larger than "
             "its other entries. Pass it as a Similarity."
         )
-    if form == "dissimilarity":
-        _check_not_negative(block, what)
+    _check_sign(block, form, what)
 
 
-def _check_not_negative(block: Floats, what: str) -> None:
-    if block.min() < -_NEGATIVE_TOLERANCE * abs(block.max()):
+def _check_sign(block: Floats, form: str, what: str) -> None:
+    if form == "dissimilarity" and block.min() < -_NEGATIVE_TOLERANCE * abs(block.max()):
         raise DataError(
             f"{what} is given as a dissimilarity but has negative entries, down to {block.min():.6g}. "
             "If it is a similarity, pass it as a Similarity."

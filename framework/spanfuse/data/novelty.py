@@ -1,11 +1,11 @@
 """Note how new rows differ from the training rows, a chunk at a time, and say so once."""
 
-import warnings
 from collections import defaultdict
 
 import numpy as np
 
 from spanfuse.core.arrays import Floats
+from spanfuse.core.notes import warn
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import Table
 from spanfuse.data.intake import Schema
@@ -26,6 +26,8 @@ _LEAST_TRUST = 1e-3
 
 
 class Novelty:
+    """Collects the ways in which new rows are unlike the training rows."""
+
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._found: dict[str, dict[str, str]] = defaultdict(dict)
@@ -37,25 +39,25 @@ class Novelty:
         """Whether a row that lacks such a view went to the model of all the views."""
 
     def add(self, x: Views) -> None:
-        """Rows as the schema has read them."""
+        """Examine rows that the schema has read."""
         n_far, n_watched = np.zeros(len(x)), np.zeros(len(x))
         self._lacked |= dict.fromkeys(name for name in self._schema.complete if name in x.absent)
-        for name, known in self._schema.views.items():
+        for name, known in self._schema.tables.items():
             rows = np.flatnonzero(~x.absent[name]) if name in x.absent else np.arange(len(x))
-            if isinstance(known, TableColumns) and known.ranges is not None and len(rows):
-                n_far[rows] += self._add_view(
-                    name, known, x[name].take(rows) if name in x.absent else x[name]
-                )
+            if known.ranges is not None and len(rows):
+                table = x[name].take(rows) if name in x.absent else x[name]
+                n_far[rows] += self._add_view(name, known, table)
                 n_watched[rows] += len(known.ranges.columns)
         self._shares.append(n_far / np.maximum(n_watched, 1))
         if self.with_missing is None and self._found.get(_MISSING):
             self.with_missing = x
 
     def trust(self) -> Floats:
-        """For each row, a factor on its log odds."""
+        """Return a factor on each row's log odds, which is below 1 if many of its values are far out."""
         return np.clip((_HOPELESS - np.concatenate(self._shares)) / (_HOPELESS - _HARMLESS), _LEAST_TRUST, 1)
 
-    def warn(self, stacklevel: int, remark: str = "") -> None:
+    def warn(self, remark: str = "") -> None:
+        """Say what was found. The `remark` follows what is said of columns."""
         sentences = []
         for how, columns in filter(lambda found: found[1], self._found.items()):
             named = [f"{column}{detail}" for column, detail in list(columns.items())[:_MOST_NAMED]]
@@ -70,17 +72,13 @@ class Novelty:
                 else "Those rows are predicted by the same spec, fitted again without what they lack."
             )
             message = f"New rows lack views that every training row had: {listed(self._lacked)}. {outcome}"
-            warnings.warn(message, UnfamiliarRowsWarning, stacklevel=stacklevel + 1)
+            warn(message, UnfamiliarRowsWarning)
         if sentences:
             message = "New rows are unlike the training rows, so their predictions may be wrong. "
-            warnings.warn(
-                message + " ".join([*sentences, remark]).strip(),
-                UnfamiliarRowsWarning,
-                stacklevel=stacklevel + 1,
-            )
+            warn(message + " ".join([*sentences, remark]).strip(), UnfamiliarRowsWarning)
 
     def _add_view(self, view: str, known: TableColumns, table: Table) -> Floats:
-        """Returns how many of each row's values are far out. Under three ranges, one counts in part."""
+        """Return how many of each row's values are far out. Under three ranges, one counts in part."""
         ranges, sources = known.ranges, known.sources()
         assert ranges is not None
 

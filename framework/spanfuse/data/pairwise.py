@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,11 +18,10 @@ from spanfuse.errors import DataError, listed
 
 # Wide enough for a matrix computed in float32 or printed to six digits.
 _ASYMMETRY_TOLERANCE = 1e-5
-_CHECKSUM_MARK = ":crc:"
 
 
 def asymmetry(square: Floats) -> float:
-    """The largest difference from the transpose, relative to the largest entry."""
+    """Return the largest difference from the transpose, relative to the largest entry."""
     largest, band = 0.0, 128
     # In bands, since a whole transposed read misses the cache on every entry.
     for start in range(0, len(square), band):
@@ -37,13 +35,8 @@ def is_symmetric(matrix: Floats) -> bool:
 
 
 def fingerprint(matrix: Floats) -> str:
+    """Return a digest of the exact values."""
     return f"{matrix.shape[1]}:{hashlib.sha256(np.ascontiguousarray(matrix).data).hexdigest()}"
-
-
-def checksum(matrix: Floats) -> str:
-    """Several times quicker than `fingerprint`. A changed row goes unnoticed once in four billion times."""
-    by_row = np.array([zlib.crc32(row) for row in np.ascontiguousarray(matrix)], "<u4")
-    return f"{matrix.shape[1]}{_CHECKSUM_MARK}{hashlib.sha256(by_row.data).hexdigest()}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +53,6 @@ class Matrix:
         return fingerprint(self.values)
 
     @cached_property
-    def checksum(self) -> str:
-        return checksum(self.values)
-
-    def is_known_as(self, digest: str) -> bool:
-        """A model file may hold either kind of digest."""
-        return digest == (self.checksum if _CHECKSUM_MARK in digest else self.fingerprint)
-
-    @cached_property
     def leads_symmetric(self) -> bool:
         """Whether the first rows, as many as there are columns, make a symmetric square."""
         square = self.values[: self.values.shape[1]]
@@ -82,10 +67,9 @@ class Matrix:
         return {label: at for at, label in enumerate(self.columns or ())}
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
-        whole = all(
-            np.array_equal(at, np.arange(n)) for at, n in zip((rows, columns), self.values.shape, strict=True)
-        )
-        return self.values if whole else self.values[np.ix_(rows, columns)]
+        """Return these rows and columns, without a copy if they are the whole matrix."""
+        is_whole = all(map(np.array_equal, (rows, columns), map(np.arange, self.values.shape)))
+        return self.values if is_whole else self.values[np.ix_(rows, columns)]
 
 
 class Pairwise(View):
@@ -102,7 +86,7 @@ class Pairwise(View):
             raise DataError(f"{what} has one dimension. Expand a condensed one with scipy's squareform.")
         if len(getattr(matrix, "shape", ())) > 2 or (isinstance(matrix, list) and np.ndim(matrix[:1]) > 2):
             raise DataError(f"{what} is a stack of matrices. Wrap each one, and name them all in Views.")
-        # A copy, so that later edits to the array cannot outdate its digests.
+        # A copy, so that later edits to the array cannot outdate what is cached of it.
         values = np.array(as_floats(matrix, what), order="C")
         values.flags.writeable = False
         if is_pandas(matrix):
@@ -134,7 +118,7 @@ class Pairwise(View):
         return None if labels is None else [labels[at] for at in self.positions]
 
     def reindexed(self, labels: list[str]) -> Self:
-        """With these rows. One that it lacks is NaN and, if every row has a column, gets a column of NaN."""
+        """Return the rows with these labels. One that it lacks is NaN, as is its column if rows have one."""
         matrix, own = self.matrix, self.row_labels() or []
         frame = pd.DataFrame(matrix.values[self.positions], own, matrix.columns)
         if set(own) <= set(matrix.columns or ()):
@@ -165,6 +149,8 @@ class Similarity(Pairwise):
         Each row's similarity to itself. Only cosine normalisation needs it, where `matrix` lacks it.
     """
 
+    form = "similarity"
+
     def __init__(
         self,
         matrix: Any,
@@ -174,10 +160,6 @@ class Similarity(Pairwise):
         diagonal: Any = None,
     ) -> None:
         super().__init__(matrix, rows, columns, diagonal)
-
-    @property
-    def form(self) -> str:
-        return "similarity"
 
 
 class Dissimilarity(Pairwise):
@@ -193,6 +175,8 @@ class Dissimilarity(Pairwise):
         Labels to match columns by. A DataFrame's own are used unless they are a default RangeIndex.
     """
 
+    form = "dissimilarity"
+
     def __init__(
         self,
         matrix: Any,
@@ -203,10 +187,6 @@ class Dissimilarity(Pairwise):
     ) -> None:
         super().__init__(matrix, rows, columns, None)
         self.squared = squared
-
-    @property
-    def form(self) -> str:
-        return "dissimilarity"
 
 
 def _named(index: Any) -> Any:

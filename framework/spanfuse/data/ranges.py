@@ -9,7 +9,7 @@ import numpy as np
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import SparseTable, Table
-from spanfuse.data.frames import dense_columns, fullest_columns
+from spanfuse.data.frames import fullest_columns
 
 _MOST_ROWS, _MOST_SPARSE_COLUMNS = 1000, 2000
 # A column with fewer values off either end of its range has not shown what its values are like.
@@ -28,18 +28,20 @@ FEWEST_NEW, _FEWEST_KNOWN = 10, 20
 
 @dataclass(frozen=True)
 class Ranges(Fitted):
+    """The ranges and the usual sizes of a table's columns in the training rows."""
+
     columns: Ints
-    """Those that are watched, in the cleaned table."""
+    """The positions in the cleaned table of the columns that are watched."""
     low: Floats
     high: Floats
     sizes: Floats
     """A row for each of the 10th, 50th and 90th percentile of |value|, zeros aside. NaN if those are few."""
     far: Floats
-    """In ranges. Where the training values have long tails, new ones may have too."""
+    """How many ranges out a value is far: more than `far_margin`, if the training values have long tails."""
 
     @classmethod
     def learn(cls, table: Table, are_numbers: Bools, fills: Floats) -> Self:
-        """`fills` has what stands in for each column's gaps, or NaN if it has none."""
+        """Learn the columns that `are_numbers`. `fills` has what stands in for their gaps, or NaN."""
         columns = np.flatnonzero(are_numbers)
         if isinstance(table, SparseTable):
             columns = fullest_columns(table.values, _MOST_SPARSE_COLUMNS)
@@ -57,27 +59,22 @@ class Ranges(Fitted):
         n_sized = np.count_nonzero(magnitudes, axis=1)
         places = len(sample) - 1 - (np.array([[0.9], [0.5], [0.1]]) * (n_sized - 1)).astype(np.intp)
         sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)
-        return cls(
-            columns[kept],
-            low[kept],
-            high[kept],
-            sizes,
-            np.maximum(far_margin(len(table)), _TAIL_FACTOR * (_tails(ordered) - _NORMAL_TAIL)),
-        )
+        far = np.maximum(far_margin(len(table)), _TAIL_FACTOR * (_tails(ordered) - _NORMAL_TAIL))
+        return cls(columns[kept], low[kept], high[kept], sizes, far)
 
     def strays(self, values: Floats, margin: float) -> Ints:
-        """The rows with a value more than `margin` ranges out. It makes no copy of the values."""
+        """Return the rows with a value more than `margin` ranges out, without copying the values."""
         with np.errstate(over="ignore"):
             room = margin * (self.high - self.low)
             return np.flatnonzero(((values > self.high + room) | (values < self.low - room)).any(axis=1))
 
     def excess(self, values: Floats) -> Floats:
-        """How far each value of the watched columns lies outside their range, in ranges."""
+        """Return how far each value of the watched columns lies outside their range, in ranges."""
         with np.errstate(over="ignore"):
             return np.maximum(values - self.high, self.low - values) / (self.high - self.low)
 
     def departures(self, values: Floats, excess: Floats, are_gaps: Bools) -> Iterator[tuple[str, Bools]]:
-        """Each way in which the watched columns are unlike those of the fit, and which ones are.
+        """Yield each way in which the watched columns are unlike those of the fit, and which ones are.
 
         `excess` need only cover the rows that may be far out.
         """
@@ -93,12 +90,9 @@ class Ranges(Fitted):
         is_rescaled |= most(sizes > large, 0.75) & most(sizes / 10 > usual, 0.5)
         is_moved = is_rescaled | most((self.excess(values[some]) > 0.1) & (sizes > 0), 0.9)
         yield "on another scale, perhaps in other units", is_moved
-        is_strange_row = (
-            np.mean(excess > _FAR_ROW, axis=1) > 0.5 if len(self.columns) >= FEWEST_NEW else False
-        )
-        is_far = excess > np.where(
-            np.asarray(is_strange_row)[..., None], np.minimum(_FAR_ROW, self.far), self.far
-        )
+        is_far = excess > self.far
+        if len(self.columns) >= FEWEST_NEW:
+            is_far |= (excess > _FAR_ROW) & (np.mean(excess > _FAR_ROW, axis=1, keepdims=True) > 0.5)
         yield "far outside the training range", is_far.any(axis=0) & ~is_moved
 
 
@@ -125,15 +119,13 @@ def _some_rows(n_rows: int) -> slice:
 
 
 def _tails(ordered: Floats) -> Floats:
-    """For each sorted row, how far a value may lie outside the others' range, in such ranges."""
+    """Return for each sorted row how far a value may lie outside the others' range, in such ranges."""
     if not len(ordered):
         return np.zeros(0)
     tenth = ordered.shape[1] // 10
     least, second, low, high, penultimate, greatest = ordered[:, [0, 1, tenth, -1 - tenth, -2, -1]].T / 2
-    gaps, rests = (
-        np.array([greatest - penultimate, second - least]),
-        np.array([penultimate - least, greatest - second]),
-    )
+    gaps = np.array([greatest - penultimate, second - least])
+    rests = np.array([penultimate - least, greatest - second])
     own = np.max(gaps / np.where(rests > 0, rests, np.inf), axis=0)
     if len(ordered) >= _MANY_COLUMNS:
         return np.full(len(own), own.max())

@@ -124,14 +124,7 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
 
 def with_gap_meanings(model: Model, data: Dataset) -> Dataset:
     """Give the gaps in these rows the meanings that the model remembers, so that its refits have them too."""
-    names, known = data.views.keys(), dict(model.schema.views)
-    known = dict.fromkeys(names, *known.values()) if len(names) == len(known) == 1 else known
-    tables = {
-        name: columns.with_meaning(data.views[name])
-        for name, columns in known.items()
-        if name in names and isinstance(columns, TableColumns)
-    }
-    return replace(data, views=data.views.with_views(tables))
+    return replace(data, views=model.schema.with_gap_meanings(data.views))
 
 
 def lacks_design(model: Model, data: Dataset) -> bool:

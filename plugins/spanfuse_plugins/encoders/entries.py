@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, DenseTable, Floats, Ints, SparseTable, Table, Views
+from spanfuse.api import Array, Backend, DenseTable, Floats, SparseTable, Table, Views
 from spanfuse_plugins.threads import bands, in_bands, in_threads
 
 ByColumn = Callable[[Floats], Array]

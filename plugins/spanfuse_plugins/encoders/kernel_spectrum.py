@@ -1,7 +1,8 @@
 """ASKF's representation: the pooled eigenpairs of several kernels, definite or not."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, ClassVar, Literal, Self
 
@@ -32,19 +33,26 @@ from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 @dataclass(frozen=True)
 class Spectrum(Map):
+    """The features of new rows, from their kernels against the training rows or the landmarks."""
+
     bank: KernelBank
     factors: Floats
     """What each kernel is multiplied by."""
-    lengths: tuple[Floats, ...] | None
-    """Under cosine normalisation, the root of each kernel's diagonal on the training rows."""
     eigenvalues: tuple[Floats, ...]
-    """Of each normalised kernel, those that were kept."""
-    projections: tuple[Floats, ...]
-    """For each kernel, what takes a row of it (or of the sum of all) to its features."""
-    summed: bool
+    """The kept eigenvalues of each normalised kernel."""
     indefiniteness: float
-    chosen: Sequence[Mapping[str, Any]] = field(default=(), kw_only=True)
+    chosen: Sequence[Mapping[str, Any]] = ()
     """The kernels as in a spec, if any of their scales were chosen."""
+    projections: tuple[Floats, ...] = ()
+    """For each kernel, the matrix that takes a row of it (or of the sum of all) to its features."""
+    lengths: tuple[Floats, ...] | None = None
+    """Under cosine normalisation, the root of each kernel's diagonal on the training rows."""
+    summed: bool = False
+    n_landmarks: int | None = None
+
+    def with_projections(self, projections: Iterable[Array], backend: Backend) -> Self:
+        """Return this spectrum with a projection for each kernel, taken from the backend."""
+        return replace(self, projections=tuple(map(np.ascontiguousarray, map(backend.to_numpy, projections))))
 
     def transform(self, x: Views, backend: Backend) -> Views:
         matrices = self._normalised(x, backend)
@@ -54,7 +62,7 @@ class Spectrum(Map):
         return self.as_views([matrix @ backend.asarray(projection) for matrix, projection in pairs], backend)
 
     def as_views(self, features: list[Array], backend: Backend) -> Views:
-        """One table for each view, from the features of each kernel."""
+        """Return one table for each view, from the features of each kernel."""
         views, names, tables = self.bank.views, self.bank.names, {}
         for view in dict.fromkeys(views):
             own = [at for at, name in enumerate(views) if name == view]
@@ -69,7 +77,8 @@ class Spectrum(Map):
         return Views(tables)
 
     def report(self) -> Mapping[str, Any]:
-        return {"indefiniteness": self.indefiniteness, "rank": sum(map(len, self.eigenvalues))}
+        found = {"indefiniteness": self.indefiniteness, "rank": sum(map(len, self.eigenvalues))}
+        return found | ({"landmarks": self.n_landmarks} if self.n_landmarks else {})
 
     def _normalised(self, x: Views, backend: Backend) -> Iterator[Array]:
         matrices = self.bank.matrices(x, backend)
@@ -110,18 +119,28 @@ class OfKernels(Encoder):
     def most_kept(self, n_rows: int, n_kernels: int) -> int:
         return self.rank if isinstance(self.rank, int) else n_rows * (1 if self.rank == "rows" else n_kernels)
 
-    def kept(self, spectra: list[Floats], n_rows: int) -> list[Ints]:
-        """For each spectrum, the positions of its values among the largest of all, in falling size."""
-        sizes = np.abs(np.concatenate(spectra))
-        if not sizes.any():
+    def pool(
+        self, bank: KernelBank, chosen: list[Kernel], spectra: list[Floats], factors: list[float], n_rows: int
+    ) -> tuple[Spectrum, list[Ints]]:
+        """Keep the largest eigenvalues of all the kernels, once each kernel is multiplied by its factor.
+
+        Return the spectrum, as yet without projections, and the positions kept for each kernel.
+        """
+        pooled = np.concatenate([values * factor for values, factor in zip(spectra, factors, strict=True)])
+        if not (sizes := np.abs(pooled)).any():
             raise DataError("Every kernel is zero on the training rows, so nothing tells them apart.")
         order = np.argsort(-sizes, kind="stable")[: self.most_kept(n_rows, len(spectra))]
         order = order[sizes[order] >= self.cutoff * sizes.max()]
-        ends = np.cumsum([len(values) for values in spectra])
-        return [
-            order[(order >= end - len(values)) & (order < end)] - (end - len(values))
-            for values, end in zip(spectra, ends, strict=True)
-        ]
+        starts = np.cumsum([0, *map(len, spectra)])
+        kept = [order[(order >= start) & (order < stop)] for start, stop in pairwise(starts)]
+        eigenvalues, indefiniteness = (
+            tuple(pooled[own] for own in kept),
+            sizes[pooled < 0].sum() / sizes.sum(),
+        )
+        fitted = Spectrum(
+            bank, np.array(factors), eigenvalues, indefiniteness, [one.settings() for one in chosen]
+        )
+        return fitted, [own - start for own, start in zip(kept, starts, strict=False)]
 
 
 class KernelSpectrum(OfKernels):
@@ -149,7 +168,7 @@ class KernelSpectrum(OfKernels):
         self._check_memory(n_rows, self.n_kernels(x.forms), backend)
         kernels = with_chosen_scales(self.kernels, x, y, ctx)
         bank = KernelBank.fit(kernels or self.kernels, x, ctx)
-        spectra, factors, lengths, total = [], [], [], 0
+        spectra, vectors, factors, lengths, total = [], [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
             for view, name, matrix in zip(
                 bank.views, bank.names, bank.training_matrices(x, backend), strict=True
@@ -158,45 +177,32 @@ class KernelSpectrum(OfKernels):
                     length = _lengths(backend.xp.linalg.diagonal(matrix), name, backend)
                     matrix = matrix / length[:, None] / length
                     lengths.append(backend.to_numpy(length))
-                values, vectors = backend.eigh(matrix, self.cutoff)
-                values = backend.to_numpy(values)
-                size = float(np.abs(values).sum())
+                values, own = backend.eigh(matrix, self.cutoff)
+                spectra.append(backend.to_numpy(values))
+                vectors.append(own)
                 is_pairwise = x.forms[view] in Precomputed.accepts
                 is_scaled = self.normalize == "trace" or (self.normalize == "pairwise" and is_pairwise)
-                factors.append(n_rows / size if is_scaled and size else 1.0)
-                spectra.append((values * factors[-1], vectors))
+                factors.append(trace_factor(spectra[-1], n_rows) if is_scaled else 1.0)
                 if self.extension == "summed":
                     total += matrix if factors[-1] == 1 else matrix * factors[-1]
                 advance()
-        pooled, eigenvalues, features = [values for values, _ in spectra], [], []
-        for kept in self.kept(pooled, n_rows):
-            values, vectors = spectra.pop(0)
-            eigenvalues.append(values[kept])
-            features.append(
-                _features(values[kept], backend.xp.take(vectors, backend.asarray(kept), axis=1), backend)
-            )
+        fitted, kept = self.pool(bank, kernels, spectra, factors, n_rows)
+        # Each kernel's eigenvectors are let go as soon as its features are made.
+        features = [
+            _features(values, backend.xp.take(vectors.pop(0), backend.asarray(own), axis=1), backend)
+            for values, own in zip(fitted.eigenvalues, kept, strict=True)
+        ]
         if self.extension == "summed":
-            together = self._divided(backend.xp.concat(features, axis=1), total, pooled, backend)
-            ends = np.cumsum([0, *map(len, eigenvalues)])
-            projections = [together[:, start:stop] for start, stop in pairwise(ends)]
+            scaled = list(map(np.multiply, spectra, factors))
+            together = self._divided(backend.xp.concat(features, axis=1), total, scaled, backend)
+            projections = [together[:, slice(*ends)] for ends in pairwise(np.cumsum([0, *map(len, kept)]))]
         else:
-            projections = [
-                block / backend.asarray(values) for block, values in zip(features, eigenvalues, strict=True)
-            ]
-        fitted = Spectrum(
-            bank,
-            np.array(factors),
-            tuple(lengths) or None,
-            tuple(eigenvalues),
-            tuple(np.ascontiguousarray(backend.to_numpy(projection)) for projection in projections),
-            self.extension == "summed",
-            indefiniteness(pooled),
-            chosen=[kernel.settings() for kernel in kernels],
-        )
-        return fitted, fitted.as_views(features, backend)
+            projections = list(map(operator.truediv, features, map(backend.asarray, fitted.eigenvalues)))
+        fitted = replace(fitted, lengths=tuple(lengths) or None, summed=self.extension == "summed")
+        return fitted.with_projections(projections, backend), fitted.as_views(features, backend)
 
     def _divided(self, features: Array, total: Array, spectra: list[Floats], backend: Backend) -> Array:
-        """By the kernels' sum. Its eigenvalues under the cutoff would amplify noise.
+        """Divide the features by the kernels' sum, whose eigenvalues under the cutoff would amplify noise.
 
         A ridge of that size tames them at a fifth of the cost of finding them, unless some are negative.
         """
@@ -216,13 +222,13 @@ class KernelSpectrum(OfKernels):
         require_square(n_rows, squares, f"The spectrum of {n_kernels} kernel(s)", backend.free_bytes())
 
 
-def indefiniteness(spectra: list[Floats]) -> float:
-    pooled = np.concatenate(spectra)
-    return float(np.abs(pooled[pooled < 0]).sum() / np.abs(pooled).sum())
+def trace_factor(eigenvalues: Floats, n_rows: int) -> float:
+    """Return the factor that gives a kernel a mean absolute eigenvalue of 1."""
+    return n_rows / (float(np.abs(eigenvalues).sum()) or n_rows)
 
 
 def probe(n_rows: int, backend: Backend) -> Array:
-    """Eigenvectors are turned towards this, so that their arbitrary signs agree across backends."""
+    """Return the vector that eigenvectors are turned towards, so that their signs agree across backends."""
     return backend.asarray(np.random.default_rng(0).standard_normal(n_rows))
 
 

@@ -1,14 +1,13 @@
 """Limits on each column's values, so that no single one can decide a prediction."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from spanfuse_plugins.encoders.per_view import ViewMap
-from spanfuse.api import Array, Backend, Bound, Fitted, Floats, Ints, Table, far_margin
+from spanfuse.api import Array, Backend, Floats, Ints, Table, far_margin
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host
+from spanfuse_plugins.encoders.per_view import ViewMap
 from spanfuse_plugins.encoders.statistics import SortedColumns
 from spanfuse_plugins.encoders.tables import spaced_rows
 

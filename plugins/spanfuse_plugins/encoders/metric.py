@@ -7,16 +7,12 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse.api import (
-    Array,
     Backend,
     Bound,
     Context,
     DenseTable,
-    Encoder,
     Floats,
-    Forms,
     Map,
     Target,
     Views,
@@ -25,8 +21,13 @@ from spanfuse.api import (
     spectral_norm,
 )
 from spanfuse_plugins.encoders.entries import columns_scaled, side_by_side
-from spanfuse_plugins.encoders.tables import centred, pooled_name, varying_columns
-from spanfuse_plugins.kernels.evidence import Evidence, most_probable
+from spanfuse_plugins.encoders.pooling import PoolingEncoder
+from spanfuse_plugins.encoders.tables import centred, varying_columns
+from spanfuse_plugins.kernels.marginal_likelihood import (
+    KernelWithGradient,
+    TargetBlock,
+    fit_kernel_parameters,
+)
 
 # The factor on the rows' root mean square length that the search starts from.
 _FIRST_SIZE = 0.6
@@ -70,69 +71,70 @@ class Metric(PoolingEncoder):
         backend, width = ctx.backend, x.shape[1]
         if self.form == "full":
             require_memory(60 * width**2, f"A full metric on {width:,} columns", "Use `form: diagonal`.")
-        blocks = Evidence.blocks(y, self.rows, ctx.rng())
+        blocks = TargetBlock.draw(y, self.rows, ctx.rng())
         used = varying_columns(backend.to_numpy(x.table(backend).dense()))
         is_diagonal = self.form == "diagonal"
         factors = np.zeros(width if is_diagonal else (width, width))
         learned = np.ones(len(used)) if is_diagonal else np.eye(len(used))
         if blocks:
             sample = x.take(np.concatenate([block.rows for block in blocks])).table(backend).dense()
-            values = backend.to_numpy(centred(sample, backend)[0])[:, used] * (
-                _FIRST_SIZE / np.sqrt(len(used))
-            )
+            values = _FIRST_SIZE / np.sqrt(len(used)) * backend.to_numpy(centred(sample, backend)[0])[:, used]
             tables = np.split(values, np.cumsum([len(block.rows) for block in blocks])[:-1])
-            learned = (column_scales if is_diagonal else mixing)(blocks, tables, self.steps)
-        factors[used if is_diagonal else np.ix_(used, used)] = learned * np.sqrt(
-            len(used) / np.sum(learned**2)
-        )
+            learned = (_fit_scales if is_diagonal else _fit_mixing)(blocks, tables, self.steps)
+        size = np.sqrt(np.sum(learned**2) / len(used))
+        factors[used if is_diagonal else np.ix_(used, used)] = learned / size
         return Stretch(name, factors)
 
 
-def column_scales(blocks: Sequence[Evidence], tables: Sequence[Floats], steps: int) -> Floats:
-    """Their logs have a standard normal prior around a common one, which is free."""
+def _fit_scales(blocks: Sequence[TargetBlock], tables: Sequence[Floats], steps: int) -> Floats:
+    """Return a scale for each column. Their logs have a standard normal prior around a common, free one."""
 
-    def surprise(logs: Floats, log_noise: float) -> tuple[float, Floats, float]:
-        stretched = [table * np.exp(logs[0] + logs[1:]) for table in tables]
-        value, slopes, noise_slope = rbf_surprise(blocks, stretched, log_noise)
-        by_column = np.einsum("ij,ij->j", np.vstack(stretched), slopes)
-        return value, np.append(by_column.sum(), by_column), noise_slope
+    def kernel_at(logs: Floats, at: int) -> KernelWithGradient:
+        rows = tables[at] * np.exp(logs[0] + logs[1:])
+        kernel, to_rows = rbf_with_gradient(rows)
 
-    return np.exp(most_probable(surprise, np.append(0.0, np.ones(tables[0].shape[1])), steps)[1:])
+        def pull_back(slopes: Floats) -> Floats:
+            by_column = np.einsum("ij,ij->j", rows, to_rows(slopes))
+            return np.append(by_column.sum(), by_column)
+
+        return kernel, pull_back
+
+    return np.exp(
+        fit_kernel_parameters(blocks, kernel_at, np.append(0.0, np.ones(tables[0].shape[1])), steps)[1:]
+    )
 
 
-def mixing(blocks: Sequence[Evidence], tables: Sequence[Floats], steps: int) -> Floats:
-    """The identity plus a matrix whose rows have, by their prior, about unit length."""
-    width, values = tables[0].shape[1], np.vstack(tables)
+def _fit_mixing(blocks: Sequence[TargetBlock], tables: Sequence[Floats], steps: int) -> Floats:
+    """Return the identity plus a matrix whose rows have, by their prior, about unit length."""
+    width = tables[0].shape[1]
 
-    def matrix(point: Floats) -> Array:
+    def matrix(point: Floats) -> Floats:
         return np.eye(width) + point[1:].reshape(width, width)
 
-    def surprise(point: Floats, log_noise: float) -> tuple[float, Floats, float]:
-        size = np.exp(point[0])
-        value, slopes, noise_slope = rbf_surprise(
-            blocks, [table @ (size * matrix(point)) for table in tables], log_noise
-        )
-        by_entry = size * values.T @ slopes
-        return value, np.append(np.vdot(by_entry, matrix(point)), by_entry), noise_slope
+    def kernel_at(point: Floats, at: int) -> KernelWithGradient:
+        rows = np.exp(point[0]) * tables[at]
+        kernel, to_rows = rbf_with_gradient(rows @ matrix(point))
 
-    found: Floats = matrix(most_probable(surprise, np.append(0.0, np.full(width**2, width)), steps))
-    return found
+        def pull_back(slopes: Floats) -> Floats:
+            by_entry = rows.T @ to_rows(slopes)
+            return np.append(np.vdot(by_entry, matrix(point)), by_entry)
+
+        return kernel, pull_back
+
+    return matrix(fit_kernel_parameters(blocks, kernel_at, np.append(0.0, np.full(width**2, width)), steps))
 
 
-def rbf_surprise(
-    blocks: Sequence[Evidence], tables: Sequence[Floats], log_noise: float
-) -> tuple[float, Floats, float]:
-    """Under exp(-|a - b|^2): the surprise, its slopes along the tables' stacked rows, and along the noise."""
-    total, slopes, noise_slope = 0.0, [], 0.0
-    for block, rows in zip(blocks, tables, strict=True):
-        lengths = np.einsum("ij,ij->i", rows, rows)
-        kernel = (2 * rows) @ rows.T
-        kernel -= lengths
-        kernel -= lengths[:, None]
-        # Smaller entries count for nothing, and their products would be slow subnormal numbers.
-        np.exp(kernel.clip(-40, 0, out=kernel), out=kernel)
-        value, pulls, along_noise = block.surprise(kernel, log_noise)
-        pulls *= kernel
-        slopes.append(4 * (pulls @ rows - pulls.sum(axis=1)[:, None] * rows))
-        total, noise_slope = total + value, noise_slope + along_noise
-    return total, np.vstack(slopes), noise_slope
+def rbf_with_gradient(rows: Floats) -> KernelWithGradient:
+    """Return exp(-|a - b|^2) among the rows, whose values count as the parameters."""
+    lengths = np.einsum("ij,ij->i", rows, rows)
+    kernel = (2 * rows) @ rows.T
+    kernel -= lengths
+    kernel -= lengths[:, None]
+    # Smaller entries count for nothing, and their products would be slow subnormal numbers.
+    np.exp(kernel.clip(-40, 0, out=kernel), out=kernel)
+
+    def pull_back(slopes: Floats) -> Floats:
+        slopes *= kernel
+        return np.asarray(4 * (slopes @ rows - slopes.sum(axis=1)[:, None] * rows))
+
+    return kernel, pull_back

@@ -5,16 +5,15 @@ If W = U D U', that is L S L' with L = C U |D|^-1/2 and the signs S of D, whose 
 Keeping the signs is what makes this right for an indefinite kernel.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveInt
 
-from spanfuse.api import Array, Backend, Context, Floats, Map, Target, Views, require_memory
+from spanfuse.api import Array, Backend, Context, Floats, Ints, Map, Target, Views, require_memory
 from spanfuse_plugins.encoders import landmarks
-from spanfuse_plugins.encoders.kernel_spectrum import OfKernels, Spectrum, indefiniteness, probe
+from spanfuse_plugins.encoders.kernel_spectrum import OfKernels, probe, trace_factor
 from spanfuse_plugins.encoders.tables import drawn_rows
 from spanfuse_plugins.kernels.bank import KernelBank
 from spanfuse_plugins.kernels.scales import with_chosen_scales
@@ -22,14 +21,6 @@ from spanfuse_plugins.kernels.scales import with_chosen_scales
 _FEWEST_LANDMARKS, _MOST_LANDMARKS, _USUAL_FEATURES = 300, 2000, 3000
 _SCALE_ROWS, _CHUNK_ROWS = 5000, 1024
 _SINGLE_PRECISION_FROM = 2e7
-
-
-@dataclass(frozen=True)
-class LandmarkSpectrum(Spectrum):
-    n_landmarks: int
-
-    def report(self) -> Mapping[str, Any]:
-        return {**super().report(), "landmarks": self.n_landmarks}
 
 
 class Nystrom(OfKernels):
@@ -85,31 +76,12 @@ class Nystrom(OfKernels):
                 for part, matrix in zip(parts, matrices, strict=True):
                     part.add(matrix, start)
                 advance()
-        spectra = [part.decomposed() for part in parts]
-        sizes = [float(np.abs(values).sum()) for values, _ in spectra]
-        factors = [n_rows / size if self.normalize == "trace" and size else 1.0 for size in sizes]
-        scaled = [values * factor for (values, _), factor in zip(spectra, factors, strict=True)]
-        eigenvalues, projections, features = [], [], []
-        for part, (_, rotation), values, factor, kept in zip(
-            parts, spectra, scaled, factors, self.kept(scaled, n_rows), strict=True
-        ):
-            rotation = rotation[:, kept] * factor**0.5
-            rotation *= backend.asarray(np.where(backend.to_numpy(part.probed @ rotation) < 0, -1.0, 1.0))
-            eigenvalues.append(values[kept])
-            projections.append(np.ascontiguousarray(backend.to_numpy(part.whitening @ rotation)) / factor)
-            features.append(part.rotated(rotation))
-        fitted = LandmarkSpectrum(
-            bank,
-            np.array(factors),
-            None,
-            tuple(eigenvalues),
-            tuple(projections),
-            False,
-            indefiniteness(scaled),
-            len(marks),
-            chosen=[kernel.settings() for kernel in kernels],
-        )
-        return fitted, fitted.as_views(features, backend)
+        spectra = [part.decompose() for part in parts]
+        factors = [trace_factor(values, n_rows) if self.normalize == "trace" else 1.0 for values in spectra]
+        fitted, kept = self.pool(bank, kernels, spectra, factors, n_rows)
+        projections, features = zip(*map(_Approximation.project, parts, kept, factors), strict=True)
+        fitted = replace(fitted.with_projections(projections, backend), n_landmarks=len(marks))
+        return fitted, fitted.as_views(list(features), backend)
 
     def _count(self, n_kernels: int) -> int:
         if self.landmarks != "auto":
@@ -140,21 +112,30 @@ class _Approximation:
         self.gram += self.backend.gram(rows.T)
         self.probed += self._probe[place] @ rows
 
-    def decomposed(self) -> tuple[Floats, Array]:
-        """The eigenvalues of L S L', and what takes L to its eigenvectors times the roots of their sizes."""
-        backend, xp = self.backend, self.backend.xp
-        squares, axes = backend.eigh(self.gram) if len(self.signs) else (self.probed, self.gram)
-        if np.all(self.signs > 0):
-            return backend.to_numpy(squares).clip(min=0), axes
-        kept = squares > 1e-14 * squares[-1]
-        axes, lengths = axes[:, kept], xp.sqrt(squares[kept])
-        values, turn = backend.eigh(((axes * lengths).T * backend.asarray(self.signs)) @ (axes * lengths))
-        return backend.to_numpy(values), (axes / lengths) @ (turn * xp.sqrt(xp.abs(values)))
+    def decompose(self) -> Floats:
+        """Return the eigenvalues of L S L'.
 
-    def rotated(self, rotation: Array) -> Array:
-        """L times the rotation, in L's own memory."""
-        rotation, width = self.backend.xp.astype(rotation, self.rows.dtype), rotation.shape[1]
+        `axes` then takes L to the eigenvectors, times the roots of their eigenvalues' sizes.
+        """
+        backend, xp = self.backend, self.backend.xp
+        squares, self.axes = backend.eigh(self.gram) if len(self.signs) else (self.probed, self.gram)
+        if np.all(self.signs > 0):
+            return backend.to_numpy(squares).clip(min=0)
+        kept = squares > 1e-14 * squares[-1]
+        axes, lengths = self.axes[:, kept], xp.sqrt(squares[kept])
+        values, turn = backend.eigh(((axes * lengths).T * backend.asarray(self.signs)) @ (axes * lengths))
+        self.axes = (axes / lengths) @ (turn * xp.sqrt(xp.abs(values)))
+        return backend.to_numpy(values)
+
+    def project(self, kept: Ints, factor: float) -> tuple[Array, Array]:
+        """Return the projection on the kept eigenpairs, and the training rows' features, in L's memory."""
+        backend, rotation = self.backend, self.axes[:, kept] * factor**0.5
+        rotation *= backend.asarray(np.where(backend.to_numpy(self.probed @ rotation) < 0, -1.0, 1.0))
+        projection, rotation = (
+            self.whitening @ rotation / factor,
+            backend.xp.astype(rotation, self.rows.dtype),
+        )
         for start in range(0, len(self.rows), _CHUNK_ROWS):
             chunk = self.rows[start : start + _CHUNK_ROWS]
-            chunk[:, :width] = chunk @ rotation
-        return self.rows[:, :width]
+            chunk[:, : len(kept)] = chunk @ rotation
+        return projection, self.rows[:, : len(kept)]

@@ -56,7 +56,9 @@ class Pad(PerView):
         longest = max(len(_numbers(item, name)) for item in table.items) if is_ragged else table.shape[1]
         length = max(1, min(longest, _LONGEST if self.length == "auto" else self.length))
         require_memory(
-            is_ragged * len(table) * length, f"{len(table):,} sequences of {length:,} values", "Lower `length`."
+            is_ragged * len(table) * length,
+            f"{len(table):,} sequences of {length:,} values",
+            "Lower `length`.",
         )
         padding = Padding(length, self.recent == "last")
         if not self.robust:

@@ -9,7 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from spanfuse.api import Array, Backend, Context, DataError, DenseTable, Floats, Ints, Map, Table, require_memory, spectral_norm
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    DataError,
+    DenseTable,
+    Floats,
+    Ints,
+    Map,
+    Table,
+    require_memory,
+    spectral_norm,
+)
 from spanfuse_plugins.encoders.limits import learn_shared_limits
 from spanfuse_plugins.encoders.per_view import InTurn, PerView, ViewMap
 from spanfuse_plugins.encoders.tables import drawn_rows
@@ -122,7 +134,8 @@ class Patches(PerView):
         dtype = np.float32 if len(images) >= _SINGLE_PRECISION_FROM else np.float64
         pools = tuple(_cells(n_places, self.grid).astype(dtype) for n_places in pixels.shape[:2])
         unit = float(backend.xp.max(images) - backend.xp.min(images)) or 1.0
-        blank = PatchFeatures(layout.shape, pixels, unit, self.contrast, np.zeros((1, self.filters), dtype), pools
+        blank = PatchFeatures(
+            layout.shape, pixels, unit, self.contrast, np.zeros((1, self.filters), dtype), pools
         )
         require_memory(
             len(images) * blank.width * np.dtype(dtype).itemsize / 8,
@@ -134,9 +147,7 @@ class Patches(PerView):
         sample = images[backend.asarray(drawn_rows(len(images), n_rows, rng))]
         patches = backend.to_numpy(blank.patches(sample, backend)).astype(np.float64)
         fitted = replace(blank, filters=_whitened_filters(patches, self.filters, rng).astype(dtype))
-        features = backend.to_numpy(
-            fitted.encode(name, DenseTable(sample), backend).dense()
-        )
+        features = backend.to_numpy(fitted.encode(name, DenseTable(sample), backend).dense())
         deviation = float(np.sqrt(features.var(axis=0, dtype=np.float64).mean()))
         return replace(fitted, factor=1 / deviation if deviation > 1e-6 else 1.0)
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from spanfuse.api import Context, Target, Views, require_memory
 from spanfuse_plugins.encoders.pooling import PoolingEncoder
-from spanfuse.api import Backend, Context, Encoder, Forms, Map, Target, Views, require_memory
 from spanfuse_plugins.encoders.projection import Projection
-from spanfuse_plugins.encoders.tables import centred, pooled_name
+from spanfuse_plugins.encoders.tables import centred
 
 # A direction with a smaller share of the largest variance is rounding.
 _LEAST_VARIANCE = 1e-10

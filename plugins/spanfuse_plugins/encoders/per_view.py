@@ -7,7 +7,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spanfuse.api import Backend, Bound, Context, DataError, Encoder, Map, SparseTable, Table, Target, Views, chained, scaled_bound
+from spanfuse.api import (
+    Backend,
+    Bound,
+    Context,
+    DataError,
+    Encoder,
+    Map,
+    SparseTable,
+    Table,
+    Target,
+    Views,
+    chained,
+    scaled_bound,
+)
 from spanfuse_plugins.encoders.entries import placed_like
 from spanfuse_plugins.encoders.tables import present
 
@@ -27,7 +40,9 @@ class ViewMap(Map):
         (name,) = x.forms
         table = self.encode(name, x[name], backend)
         # A dense view may have taken the sparse form for speed.
-        return Views({name: placed_like(table, x[name], backend) if isinstance(table, SparseTable) else table})
+        return Views(
+            {name: placed_like(table, x[name], backend) if isinstance(table, SparseTable) else table}
+        )
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return super().bound(x, backend) if (gain := self.gain()) is None else scaled_bound(gain)

@@ -5,12 +5,11 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
-from spanfuse_plugins.encoders.pooling import PoolingEncoder
-from spanfuse.api import Backend, Context, DataError, Encoder, Floats, Forms, Map, Table, Target, Views
+from spanfuse.api import Context, DataError, Floats, Table, Target, Views
 from spanfuse_plugins.encoders.entries import columns_centred, on_host, side_by_side, summed_rows, times
+from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.statistics import plain_targets
-from spanfuse_plugins.encoders.tables import pooled_name
 
 # A component with less of the first one's covariance with the targets is rounding.
 _LEAST_COVARIANCE = 1e-10

@@ -8,7 +8,18 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from spanfuse.api import Backend, Context, DataError, DenseTable, Ints, Map, Table, Target, Views, require_memory
+from spanfuse.api import (
+    Backend,
+    Context,
+    DataError,
+    DenseTable,
+    Ints,
+    Map,
+    Table,
+    Target,
+    Views,
+    require_memory,
+)
 from spanfuse_plugins.encoders.per_view import PerView, ViewMap
 
 

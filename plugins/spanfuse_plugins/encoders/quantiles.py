@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
-from spanfuse.api import Array, Backend, Context, Encoder, Floats, Map, Table, Target, Views
-from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host, placed_like
+from spanfuse.api import Array, Backend, Context, Floats, Table
+from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host
 from spanfuse_plugins.encoders.limits import ColumnSpread, Limits
+from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 from spanfuse_plugins.encoders.statistics import SortedColumns
 from spanfuse_plugins.encoders.tables import spaced_rows
 

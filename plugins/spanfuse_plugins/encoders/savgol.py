@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, model_validator
 
-from spanfuse.api import Array, Backend, Context, Bound, DataError, DenseTable, Floats, Table, Views, scaled_bound
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    DataError,
+    DenseTable,
+    Floats,
+    Table,
+)
 from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 
 

@@ -1,15 +1,21 @@
 """The scalings that `standardize` can give a view."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from spanfuse_plugins.encoders.per_view import ViewMap
-from spanfuse.api import Array, Backend, Bound, DenseTable, Floats, Map, Table, Views
-from spanfuse_plugins.encoders.entries import columns_centred, mapped, rows_scaled, squared_lengths, with_values
+from spanfuse.api import Array, Backend, Bound, Floats, Table, Views
+from spanfuse_plugins.encoders.entries import (
+    columns_centred,
+    mapped,
+    rows_scaled,
+    squared_lengths,
+    with_values,
+)
 from spanfuse_plugins.encoders.limits import ColumnSpread, Limits
+from spanfuse_plugins.encoders.per_view import ViewMap
 from spanfuse_plugins.encoders.quantiles import USUAL_KNOTS, Ranks
 from spanfuse_plugins.encoders.statistics import invert_deviations, moments, table_moments
 from spanfuse_plugins.encoders.tables import spaced_rows
@@ -79,7 +85,9 @@ class Scaling(ViewMap):
         if self.row_floor:
             # Two vectors' directions are at most twice their distance over either's length apart.
             bent = self.bend.transform(x, backend) if self.bend else x
-            gain = 2 * gain / np.hypot(backend.to_numpy(bent.table(backend).dense()).std(axis=1), self.row_floor)
+            gain = (
+                2 * gain / np.hypot(backend.to_numpy(bent.table(backend).dense()).std(axis=1), self.row_floor)
+            )
         return lambda shift, noise: gain / (self.length_floor or 1) * shift
 
     def report(self) -> Mapping[str, Any]:

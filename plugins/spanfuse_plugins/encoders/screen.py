@@ -6,11 +6,17 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from spanfuse.api import Backend, Context, Floats, Table, Target, Views
-from spanfuse_plugins.encoders.pooling import PoolingEncoder
-from spanfuse_plugins.encoders.entries import by_columns, columns_centred, mapped, on_host, side_by_side, summed_rows
+from spanfuse_plugins.encoders.entries import (
+    by_columns,
+    columns_centred,
+    mapped,
+    on_host,
+    side_by_side,
+    summed_rows,
+)
 from spanfuse_plugins.encoders.metric import Stretch
+from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse_plugins.encoders.statistics import invert_deviations, plain_targets, table_moments
-from spanfuse_plugins.encoders.tables import pooled_name
 
 # Keeps a column that happens to explain everything from silencing the rest.
 _LEAST_UNEXPLAINED = 0.01

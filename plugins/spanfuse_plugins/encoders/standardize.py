@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
-from spanfuse_plugins.encoders.per_view import EachView
-from spanfuse_plugins.encoders.tables import present
 from spanfuse.api import Context, Encoder, Map, SpecError, Table, Target, Views
 from spanfuse_plugins.encoders.entries import compacted, on_host, placed_like
 from spanfuse_plugins.encoders.limits import ColumnSpread
+from spanfuse_plugins.encoders.per_view import EachView
 from spanfuse_plugins.encoders.scalings import FEWEST_SHARING_COLUMNS, Scale, Scaling, natural_scale
+from spanfuse_plugins.encoders.tables import present
 from spanfuse_plugins.kernels.kernel_selection import KernelTrials, usual_rbf
 
 # The standard errors by which another scale must beat `columns`.

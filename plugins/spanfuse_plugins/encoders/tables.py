@@ -1,6 +1,6 @@
 """What the encoders of table views share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ from spanfuse.api import (
     Ints,
     Map,
     Views,
-    chained,
     scaled_bound,
 )
 

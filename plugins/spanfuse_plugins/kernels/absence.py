@@ -16,6 +16,8 @@ from spanfuse_plugins.encoders.tables import present
 
 @dataclass(frozen=True)
 class Absence(Fitted):
+    """What it takes to extend kernels from the rows that have a view to all the training rows."""
+
     columns: Mapping[str, Ints]
     """By view, each training row's place among those that have it."""
     factors: Mapping[str, Floats]
@@ -24,24 +26,12 @@ class Absence(Fitted):
     """For each map and each of its kernels, the column means among the rows that have the view."""
 
     @classmethod
-    def of(cls, maps: Sequence[tuple[str, KernelMap]], x: Views, backend: Backend) -> Self:
+    def learn(cls, maps: Sequence[tuple[str, KernelMap]], x: Views, backend: Backend) -> Self:
         names = list(dict.fromkeys(name for name, _ in maps))
-        having = {name: x.having(name) for name in names}
-        means = tuple(
-            tuple(
-                backend.to_numpy(backend.xp.mean(one, axis=0))
-                for one in fitted.matrices(present(x, name), backend)
-            )
-            for name, fitted in maps
-        )
-        return cls(
-            {
-                name: np.searchsorted(rows, np.arange(len(x))).clip(max=len(rows) - 1)
-                for name, rows in having.items()
-            },
-            {name: _factors(name, names, x) for name in names},
-            means,
-        )
+        columns = {name: np.searchsorted(x.having(name)[:-1], np.arange(len(x))) for name in names}
+        matrices = (fitted.matrices(present(x, name), backend) for name, fitted in maps)
+        means = (tuple(backend.to_numpy(backend.xp.mean(one, axis=0)) for one in own) for own in matrices)
+        return cls(columns, {name: _factors(name, names, x) for name in names}, tuple(means))
 
     def matrices(
         self, at: int, name: str, matrices: Iterable[Array], x: Views, backend: Backend
@@ -51,7 +41,7 @@ class Absence(Fitted):
             level = float(means.mean())
             centred = matrix - xp.mean(matrix, axis=1, keepdims=True) - backend.asarray(means - level)
             whole = xp.take(centred, backend.asarray(self.columns[name]), axis=1)
-            # With its level back, so that a ridge or a cost means what it does without absent views.
+            # The kernel's mean is added back, so that C and the ridge keep their scale.
             yield own[:, None] * whole * backend.asarray(self.factors[name]) + abs(level)
 
     def diagonals(

@@ -30,7 +30,7 @@ def require_square(n_rows: int, n_squares: float, what: str = "A kernel", free: 
 
 
 def assign(kernels: Sequence[Kernel], forms: Forms) -> dict[str, list[Kernel]]:
-    """The kernels of each view that has any."""
+    """Return the kernels of each view that has any."""
     selections = [(kernel, kernel.select(forms)) for kernel in kernels]
     assigned = {}
     for name, form in forms.items():
@@ -42,6 +42,8 @@ def assign(kernels: Sequence[Kernel], forms: Forms) -> dict[str, list[Kernel]]:
 
 @dataclass(frozen=True)
 class KernelBank(Fitted):
+    """Fitted kernels, each with the name of its view."""
+
     maps: tuple[tuple[str, KernelMap], ...]
     absence: Absence | None = None
     """If some training rows lacked a view."""
@@ -50,7 +52,7 @@ class KernelBank(Fitted):
     def fit(
         cls, kernels: Sequence[Kernel], x: Views, ctx: Context, landmarks: Views | None = None
     ) -> "KernelBank":
-        """Tied to the `landmarks` if there are any, and otherwise to the rows of `x`."""
+        """Tie the kernels to the `landmarks` if there are any, and otherwise to the rows of `x`."""
 
         def fitted(name: str, kernel: Kernel) -> KernelMap:
             own = ctx.child(f"{name}/{kernel.name}")
@@ -64,7 +66,7 @@ class KernelBank(Fitted):
             for kernel in listed
         )
         is_partial = landmarks is None and any(name in x.absent for name, _ in maps)
-        return cls(maps, Absence.of(maps, x, ctx.backend) if is_partial else None)
+        return cls(maps, Absence.learn(maps, x, ctx.backend) if is_partial else None)
 
     @property
     def views(self) -> list[str]:
@@ -81,7 +83,7 @@ class KernelBank(Fitted):
         return (matrix for at in range(len(self.maps)) for matrix in self.matrices_of(at, x, backend))
 
     def matrices_of(self, at: int, x: Views, backend: Backend) -> Iterator[Array]:
-        """Those of one of the `maps`."""
+        """Yield the matrices of one of the `maps`."""
         name, fitted = self.maps[at]
         matrices = fitted.matrices(x[name], backend)
         return self.absence.matrices(at, name, matrices, x, backend) if self.absence else matrices

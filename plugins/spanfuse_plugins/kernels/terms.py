@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spanfuse.api import Array, Backend, Context, Floats, Ints, Target
-from spanfuse_plugins.kernels.evidence import Evidence, kernel_weights
+from spanfuse_plugins.kernels.marginal_likelihood import TargetBlock, kernel_weights
 
 _EVIDENCE_ROWS = 1200
 
@@ -44,8 +44,8 @@ def cut(matrix: Array, rows: Ints, columns: Ints, backend: Backend) -> Floats:
 
 
 def evident_weights(terms: Sequence[Term], rows: Ints, y: Target, ctx: Context) -> Floats:
-    """By the marginal likelihood of `y`, which is that of the terms' `rows`."""
-    blocks = Evidence.blocks(y, _EVIDENCE_ROWS, ctx.child("evidence").rng())
+    """Weigh the terms by the marginal likelihood of `y`, which is the target of their `rows`."""
+    blocks = TargetBlock.draw(y, _EVIDENCE_ROWS, ctx.child("evidence").rng())
     if not blocks or len(terms) == 1:
         return np.ones(len(terms))
     stacks = [

@@ -156,4 +156,6 @@ def test_a_columns_reach_leaves_out_its_furthest_values(n_rows):
     n_others = np.count_nonzero(distances, axis=0)
     n_left_out = np.minimum(np.ceil(np.sqrt(n_others) / 2), np.maximum(n_others - 1, 0)).astype(int)
     for given in (DenseTable(X), SparseTable(csr_array(X), np.zeros(60))):
-        np.testing.assert_allclose(ColumnSpread.measure(given).reach, distances[-1 - n_left_out, np.arange(60)])
+        np.testing.assert_allclose(
+            ColumnSpread.measure(given).reach, distances[-1 - n_left_out, np.arange(60)]
+        )

@@ -22,7 +22,7 @@ from spanfuse.problems import KernelRidge as KernelRidgeProblem
 from spanfuse.tasks.registry import REGRESSION
 from spanfuse_plugins.encoders.metric import rbf_surprise
 from spanfuse_plugins.encoders.screen import explained
-from spanfuse_plugins.kernels.evidence import Evidence
+from spanfuse_plugins.kernels.marginal_likelihood import Evidence
 
 
 def numbers(values, weight=None):

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from spanfuse.api import Floats, Ints, SolverError, Target
-from spanfuse_plugins.encoders.statistics import moments
+from spanfuse_plugins.encoders.statistics import plain_targets
 from spanfuse_plugins.threads import one_thread
 
 # The log of the noise's variance beside a kernel's unit diagonal: where it starts, and its limits.
@@ -15,37 +15,36 @@ _FIRST_NOISE, _NOISE_RANGE = -1.5, (-7.0, 3.0)
 # The likelihood is summed over blocks of rows, so its cost grows with the rows and not with their cube.
 _BLOCK_ROWS = 320
 
+KernelWithGradient: TypeAlias = tuple[Floats, Callable[[Floats], Floats]]
+"""A kernel matrix, and the function from a gradient in its entries to one in its parameters."""
+
 
 @dataclass(frozen=True)
-class Evidence:
+class TargetBlock:
     """The targets of one block of rows. The process's amplitude is always taken at its best."""
 
     rows: Ints
     targets: Floats
     """Centred: one-hot classes, or standardised values."""
-    spread: Floats
-    """Each row's noise beside the others'."""
+    noise: Floats
+    """Each row's noise, relative to that of a row of mean weight."""
     rank: int
 
     @classmethod
-    def blocks(cls, y: Target, most_rows: int, rng: np.random.Generator) -> list[Self]:
-        """Those whose targets vary."""
+    def draw(cls, y: Target, most_rows: int, rng: np.random.Generator) -> list[Self]:
+        """Split some of the rows into blocks, and return those in which the targets vary."""
         rows = np.arange(len(y)) if len(y) <= min(most_rows, _BLOCK_ROWS) else rng.permutation(len(y))
         rows, blocks = rows[:most_rows], []
         for own in np.array_split(rows, -(-len(rows) // _BLOCK_ROWS)):
-            if y.labels is None:
-                mean, deviation = moments(y.values[own])
-                targets = (y.values[own] - mean)[:, deviation > 0] / deviation[deviation > 0]
-            else:
-                targets = (y.labels[own, None] == np.unique(y.labels[own])).astype(np.float64)
-                targets -= targets.mean(axis=0)
-            if rank := targets.shape[1] - (y.labels is not None):
+            targets = plain_targets(y.take(own))
+            targets -= targets.mean(axis=0)
+            if rank := int(np.linalg.matrix_rank(targets)):
                 blocks.append(cls(own, targets, y.weight.mean() / y.weight[own], rank))
         return blocks
 
-    def surprise(self, kernel: Floats, log_noise: float) -> tuple[float, Floats, float]:
-        """Minus the log likelihood, up to a constant; its slopes along the kernel; and along `log_noise`."""
-        noise, n_values = np.exp(log_noise) * self.spread, len(kernel) * self.rank
+    def negative_log_likelihood(self, kernel: Floats, log_noise: float) -> tuple[float, Floats, float]:
+        """Return its value up to a constant, and its gradients in the kernel and in `log_noise`."""
+        noise, n_values = np.exp(log_noise) * self.noise, len(kernel) * self.rank
         covariance = kernel.copy()
         covariance.flat[:: len(kernel) + 1] += noise
         inverse, log_determinant = inverted(covariance)
@@ -57,16 +56,26 @@ class Evidence:
         return value, inverse, float(inverse.diagonal() @ noise)
 
 
-def most_probable(
-    surprise: Callable[[Floats, float], tuple[float, Floats, float]], precision: Floats, steps: int
+def fit_kernel_parameters(
+    blocks: Sequence[TargetBlock],
+    kernel_at: Callable[[Floats, int], KernelWithGradient],
+    precision: Floats,
+    steps: int,
 ) -> Floats:
-    """The parameters that, with the best noise, explain the targets under a normal prior around zero."""
+    """Return the most probable parameters under a normal prior around zero, with the noise at its best.
+
+    `kernel_at(parameters, at)` gives the kernel among the rows of `blocks[at]`.
+    """
     from scipy.optimize import minimize
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        value, slopes, noise_slope = surprise(point[1:], point[0])
-        pull = precision * point[1:]
-        return value + float(pull @ point[1:]) / 2, np.append(noise_slope, slopes + pull)
+        gradient = np.append(0.0, precision * point[1:])
+        total = float(gradient @ point) / 2
+        for at, block in enumerate(blocks):
+            kernel, pull_back = kernel_at(point[1:], at)
+            value, in_kernel, in_noise = block.negative_log_likelihood(kernel, point[0])
+            total, gradient = total + value, gradient + np.append(in_noise, pull_back(in_kernel))
+        return total, gradient
 
     with one_thread():
         found: Floats = minimize(
@@ -80,8 +89,8 @@ def most_probable(
     return found
 
 
-def kernel_weights(blocks: Sequence[Evidence], kernels: Sequence[Floats], steps: int = 25) -> Floats:
-    """Factors on definite kernels, given as a stack for each block. The sum keeps its variance."""
+def kernel_weights(blocks: Sequence[TargetBlock], kernels: Sequence[Floats], steps: int = 25) -> Floats:
+    """Return factors on definite kernels, given as a stack for each block. Their sum keeps its variance."""
     centred = [stack - stack.mean(axis=1, keepdims=True) for stack in kernels]
     centred = [stack - stack.mean(axis=2, keepdims=True) for stack in centred]
     variances = np.mean([stack.trace(axis1=1, axis2=2) / stack.shape[1] for stack in centred], axis=0)
@@ -93,21 +102,21 @@ def kernel_weights(blocks: Sequence[Evidence], kernels: Sequence[Floats], steps:
     def shares(logs: Floats) -> Floats:
         return np.asarray(np.exp(logs) / np.exp(logs).sum())
 
-    def surprise(logs: Floats, log_noise: float) -> tuple[float, Floats, float]:
-        weights, total, slopes, noise_slope = shares(logs), 0.0, np.zeros(len(logs)), 0.0
-        for block, stack in zip(blocks, stacks, strict=True):
-            value, along_kernel, along_noise = block.surprise(np.tensordot(weights, stack, 1), log_noise)
-            total, noise_slope = total + value, noise_slope + along_noise
-            slopes += np.tensordot(stack, along_kernel, 2)
-        return total, weights * (slopes - weights @ slopes), noise_slope
+    def kernel_at(logs: Floats, at: int) -> KernelWithGradient:
+        weights, stack = shares(logs), stacks[at]
+        jacobian = np.diag(weights) - np.outer(weights, weights)
+        return np.tensordot(weights, stack, 1), lambda slopes: jacobian @ np.tensordot(stack, slopes, 2)
 
-    factors = np.zeros(len(variances))
-    factors[varies] = shares(most_probable(surprise, np.ones(varies.sum()), steps)) / variances[varies]
+    factors, logs = (
+        np.zeros(len(variances)),
+        fit_kernel_parameters(blocks, kernel_at, np.ones(varies.sum()), steps),
+    )
+    factors[varies] = shares(logs) / variances[varies]
     return factors * float(variances.sum())
 
 
 def inverted(matrix: Floats) -> tuple[Floats, float]:
-    """The inverse of a definite matrix, which is overwritten, and its log determinant."""
+    """Return the inverse of a definite matrix, which is overwritten, and its log determinant."""
     from scipy.linalg import lapack
 
     factor, failure = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
