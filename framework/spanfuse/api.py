@@ -21,6 +21,7 @@ from spanfuse.core.silencing import silence_logs, silence_warnings
 from spanfuse.data.batches import in_batches
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
+from spanfuse.data.ranges import far_margin
 from spanfuse.data.views import Views
 from spanfuse.errors import (
     DataError,
@@ -144,6 +145,7 @@ __all__ = [
     "cluster_threads",
     "concordance",
     "expand_grid",
+    "far_margin",
     "fit_members",
     "fit_temperature",
     "folds",

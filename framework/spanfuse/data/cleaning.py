@@ -301,7 +301,8 @@ class TableColumns(Fitted):
         )
         values = values[:, sources]
         for at, own in self.categories.items():
-            codes = pd.Index(own).get_indexer(spell_categories(get_column(data, at)))
+            place = pd.Series({category: to for to, category in enumerate(own)})
+            codes = place.reindex(spell_categories(get_column(data, at)), fill_value=-1).to_numpy()
             values[np.flatnonzero(codes >= 0), np.searchsorted(sources, at) + codes[codes >= 0]] = 1
         names = [one if isinstance(one, str) else self._name(one) for one in self.column_names()]
         facts = {key: fact[sources] for key, fact in table.facts.items()}

@@ -25,7 +25,7 @@ def reliance(model: Model, x: Views) -> str:
     for name, known in model.schema.views.items():
         if isinstance(known, TableColumns) and isinstance(x[name], DenseTable):
             values, sources = x[name].values, known.sources()
-            if known.ranges is None or known.means is None or x.absent.get(name, np.array(False)).all():
+            if known.ranges is None or x.absent.get(name, np.array(False)).all():
                 continue
             is_category = np.isin(sources, list(known.categories))
             sizes = 0.3 * is_category

@@ -5,9 +5,18 @@ migrated already, and returns today's fields. Plugins are never imported here: a
 part makes it with `build_part("spanfuse_plugins.Name", fields)`.
 """
 
+import hashlib
+import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
+import numpy as np
+
+from spanfuse.core.arrays import Floats, Ints
+from spanfuse.data.block_sketch import BlockSketch
+from spanfuse.data.pairwise import fingerprint
 from spanfuse.data.study import Study
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.persistence.parts import build_part
@@ -78,11 +87,60 @@ def _type_reading(old: Fields) -> Fields:
     return {"reading": reading, "title": old.get("spec"), "n_rows": old.get("n_rows")}
 
 
+@dataclass(frozen=True)
+class MatrixDigests(BlockSketch):
+    """Format 1 knew the matrix of the fit and its training block by exact digests, and so has no sums."""
+
+    digests: tuple[str, str]
+
+    def find_columns(self, values: Floats, positions: Ints) -> Ints | None:
+        by_row = np.array([zlib.crc32(row) for row in np.ascontiguousarray(values)], "<u4")
+        checksum = f"{values.shape[1]}:crc:{hashlib.sha256(by_row.data).hexdigest()}"
+        digest = checksum if ":crc:" in self.digests[0] else fingerprint(values)
+        return dict(zip(self.digests[::-1], (np.arange(len(positions)), positions), strict=True)).get(digest)
+
+
+def _gather_digests(fields: Fields) -> Fields:
+    digests, positions = (
+        (fields.pop("matrix_fingerprint"), fields.pop("block_fingerprint")),
+        fields["positions"],
+    )
+    new = {
+        "width": int(digests[0].partition(":")[0]),
+        "sketch": MatrixDigests(positions, np.zeros(0), digests),
+    }
+    return {"means": np.full(len(positions), np.nan), "absent": None} | fields | new
+
+
+def _complete_columns(fields: Fields) -> Fields:
+    """Without means a gap stays NaN, and is refused. Categories could have their accents apart."""
+    lacked = {"labels": None, "gap_meaning": None, "means": np.broadcast_to(np.nan, fields["width"])}
+    categories = fields.get("categories", {})
+    composed = {at: tuple(normalize("NFC", one) for one in own) for at, own in categories.items()}
+    return lacked | _drop("form")(fields) | {"categories": composed}
+
+
+def _split_scalings(fields: Fields) -> Fields:
+    names = {"bend": "bends", "row_floor": "row_floors", "length_floor": "length_floors"}
+    names |= {name: name for name in ("means", "factors", "chosen")}
+    views = {
+        view: {new: fields.get(old, {}).get(view) for new, old in names.items()} for view in fields["means"]
+    }
+    return {"maps": {view: build_part("spanfuse_plugins.ViewScaling", own) for view, own in views.items()}}
+
+
+def _drop(gone: str) -> Callable[[Fields], Fields]:
+    return lambda fields: {name: value for name, value in fields.items() if name != gone}
+
+
 _RENAMED: dict[str, str | None] = {
+    "spanfuse_plugins.LandmarkSpectrum": "spanfuse_plugins.Spectrum",
+    "spanfuse_plugins.Limited": "spanfuse_plugins.EachView",
     "spanfuse_plugins.Opinion": "spanfuse_plugins.ScaledMember",
     "spanfuse_plugins.RestrainedOpinion": "spanfuse_plugins.ClippedMember",
     "spanfuse_plugins.Restraint": "spanfuse.ScoreClip",
     "spanfuse_plugins.Selection": "spanfuse_plugins.SelectedBlend",
+    "spanfuse_plugins.Standardized": "spanfuse_plugins.EachView",
 }
 """Today's tag of each renamed part. With None the class is gone, and its holder's step gets a dict."""
 
@@ -91,9 +149,17 @@ _STEPS: dict[str, Callable[[Fields], Fields]] = {
     "spanfuse.FittedSpec": _gather_calibration,
     "spanfuse.Hazard": _scale_hazard,
     "spanfuse.Model": _gather_study,
+    "spanfuse.TableColumns": _complete_columns,
+    "spanfuse.TrainingColumns": _gather_digests,
     "spanfuse.TrainingRows": _name_task,
+    "spanfuse_plugins.Limited": lambda fields: {"maps": fields["limits"]},
+    "spanfuse_plugins.Monomials": _drop("name"),
+    "spanfuse_plugins.Padding": _drop("name"),
+    "spanfuse_plugins.PatchFeatures": _drop("name"),
     "spanfuse_plugins.RestrainedOpinion": _rename_clip,
     "spanfuse_plugins.Selection": _gather_blend_calibration,
+    "spanfuse_plugins.Standardized": _split_scalings,
+    "spanfuse_plugins.Waves": _drop("name"),
 }
 """The step of each part whose fields have changed."""
 

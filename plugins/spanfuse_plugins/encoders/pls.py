@@ -9,7 +9,6 @@ from spanfuse.api import Context, DataError, Floats, Table, Target, Views
 from spanfuse_plugins.encoders.entries import columns_centred, on_host, side_by_side, summed_rows, times
 from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse_plugins.encoders.projection import Projection
-from spanfuse_plugins.encoders.statistics import plain_targets
 
 # A component with less of the first one's covariance with the targets is rounding.
 _LEAST_COVARIANCE = 1e-10
@@ -35,7 +34,7 @@ class Pls(PoolingEncoder):
         # Offsets from one row, so that a constant column comes out as exactly zero.
         first, ones = table[:1].dense()[0], np.ones(table.shape[1])
         centre = first + summed_rows(columns_centred(table, first, ones, backend), weight)
-        table, targets = columns_centred(table, centre, ones, backend), plain_targets(y)
+        table, targets = columns_centred(table, centre, ones, backend), y.task.unit_targets(y).values
         with np.errstate(over="ignore", invalid="ignore"):
             rotations = _rotations(table, targets - weight @ targets, weight, self.n_components)
         return Projection(name, centre, rotations, np.zeros(rotations.shape[1]))

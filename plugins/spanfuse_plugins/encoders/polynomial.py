@@ -65,5 +65,6 @@ class PolynomialFeatures(PerView):
             ctx.backend.free_bytes(),
         )
         choose = itertools.combinations if self.interaction_only else itertools.combinations_with_replacement
-        factors = (np.fromiter(choose(range(n_columns), at), np.dtype((np.intp, (at,)))) for at in degrees)
-        return Monomials(tuple(factors))
+        return Monomials(
+            tuple(np.fromiter(choose(range(n_columns), at), np.dtype((np.intp, (at,)))) for at in degrees)
+        )

@@ -31,7 +31,7 @@ _IMAGE_FLOOR, _LENGTH_FLOOR = 0.01, 0.2
 
 
 @dataclass(frozen=True)
-class Scaling(ViewMap):
+class ViewScaling(ViewMap):
     """One view's limits or ranks, then its rows' standardisation, its columns', and its rows' unit length."""
 
     means: Floats

@@ -16,7 +16,7 @@ from spanfuse_plugins.encoders.entries import (
 )
 from spanfuse_plugins.encoders.metric import Stretch
 from spanfuse_plugins.encoders.pooling import PoolingEncoder
-from spanfuse_plugins.encoders.statistics import invert_deviations, plain_targets, table_moments
+from spanfuse_plugins.encoders.statistics import invert_deviations, table_moments
 
 # Keeps a column that happens to explain everything from silencing the rest.
 _LEAST_UNEXPLAINED = 0.01
@@ -44,7 +44,7 @@ class Screen(PoolingEncoder):
 
 def explained(table: Table, y: Target, backend: Backend) -> Floats:
     """Return the share of each column's variance that the classes, or a line in the targets, explain."""
-    weight, targets = y.weight / y.weight.sum(), plain_targets(y)
+    weight, targets = y.weight / y.weight.sum(), y.task.unit_targets(y).values
     basis, sizes, _ = np.linalg.svd(
         (targets - weight @ targets) * np.sqrt(weight)[:, None], full_matrices=False
     )

@@ -7,7 +7,7 @@ from spanfuse.api import Context, Encoder, Map, SpecError, Table, Target, Views
 from spanfuse_plugins.encoders.entries import compacted, on_host, placed_like
 from spanfuse_plugins.encoders.limits import ColumnSpread
 from spanfuse_plugins.encoders.per_view import EachView
-from spanfuse_plugins.encoders.scalings import FEWEST_SHARING_COLUMNS, Scale, Scaling, natural_scale
+from spanfuse_plugins.encoders.scalings import FEWEST_SHARING_COLUMNS, Scale, ViewScaling, natural_scale
 from spanfuse_plugins.encoders.tables import present
 from spanfuse_plugins.kernels.kernel_selection import KernelTrials, usual_rbf
 
@@ -56,12 +56,12 @@ class Standardize(Encoder):
     def pinned(self, fitted: Map) -> Self:
         return self.model_copy(update=dict(fitted.report())) if self.scale == "tuned" else self
 
-    def _learn(self, name: str, table: Table, y: Target, ctx: Context) -> tuple[Scaling, Table]:
+    def _learn(self, name: str, table: Table, y: Target, ctx: Context) -> tuple[ViewScaling, Table]:
         spread = ColumnSpread.measure(table) if self.robust else None
         if self.scale == "tuned" and (trials := KernelTrials(y, ctx)):
             return self._tuned(table, spread, trials, ctx)
         scale = self._scale(name, table, y)
-        fitted, table = Scaling.learn(table, scale, spread, ctx.backend)
+        fitted, table = ViewScaling.learn(table, scale, spread, ctx.backend)
         return replace(fitted, chosen=scale if self.scale in ("auto", "tuned") else None), table
 
     def _scale(self, name: str, table: Table, y: Target) -> Scale:
@@ -75,7 +75,7 @@ class Standardize(Encoder):
 
     def _tuned(
         self, table: Table, spread: ColumnSpread | None, trials: KernelTrials, ctx: Context
-    ) -> tuple[Scaling, Table]:
+    ) -> tuple[ViewScaling, Table]:
         backend, is_whole = ctx.backend, len(trials.rows) == len(table)
         sample = table if is_whole else table.take(trials.rows)
         scales: list[Scale] = ["columns", "ranks"]
@@ -83,9 +83,9 @@ class Standardize(Encoder):
         is_wide = table.shape[1] >= FEWEST_SHARING_COLUMNS
         if is_wide:
             scales += ["shared", "image"] if natural_scale(table) == "image" else ["shared"]
-        tried = {scale: Scaling.learn(sample, scale, spread, backend) for scale in scales}
+        tried = {scale: ViewScaling.learn(sample, scale, spread, backend) for scale in scales}
         if is_wide:
             tried["unit-ranks"] = tried["ranks"][0].with_unit_rows(tried["ranks"][1], backend)
         best = trials.best({scale: usual_rbf(rows) for scale, (_, rows) in tried.items()}, _MARGIN)
-        fitted, encoded = tried[best] if is_whole else Scaling.learn(table, best, spread, backend)
+        fitted, encoded = tried[best] if is_whole else ViewScaling.learn(table, best, spread, backend)
         return replace(fitted, chosen=best), encoded

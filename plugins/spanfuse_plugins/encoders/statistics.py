@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.api import DenseTable, Floats, Ints, SparseTable, Table, Target
+from spanfuse.api import DenseTable, Floats, Ints, SparseTable, Table
 from spanfuse_plugins.encoders.entries import by_columns, summed_rows
 from spanfuse_plugins.threads import bands
 
@@ -68,14 +68,6 @@ def table_moments(table: Table) -> tuple[Floats, Floats]:
     mean += (np.bincount(columns, values - mean[columns], width) - n_zeros * mean) / n_rows
     squares = np.bincount(columns, (values - mean[columns]) ** 2, width) + n_zeros * mean**2
     return mean * unit + table.offset, _deviation(squares / n_rows) * unit
-
-
-def plain_targets(y: Target) -> Floats:
-    """An indicator for each class that has a row, or the standardised values."""
-    if y.labels is not None:
-        return np.equal.outer(y.labels, np.unique(y.labels)).astype(np.float64)
-    mean, deviation = moments(y.values)
-    return (y.values - mean) / np.where(deviation > 0, deviation, np.inf)
 
 
 def _unit(sizes: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Head, Ints, Scorer, Target, Views, require_memory
-from spanfuse_plugins.encoders.entries import extremes, on_host, side_by_side, some_columns
+from spanfuse_plugins.encoders.entries import on_host, side_by_side
 from spanfuse_plugins.encoders.tables import varying_columns
 from spanfuse_plugins.threads import in_threads
 
@@ -41,7 +41,7 @@ class TreeScorer(Scorer):
         """For each tree, the leaf of each row."""
         used, positions = np.unique(self.columns, return_inverse=True)
         xp, n_rows, width = backend.xp, len(x), len(used)
-        cells = xp.reshape(some_columns(side_by_side(x, backend), used), (-1,))
+        cells = xp.reshape(side_by_side(x, backend).columns(used), (-1,))
         columns, thresholds, children = map(backend.asarray, (positions, self.thresholds, self.children))
         starts = backend.asarray(np.arange(n_rows) * width)
         nodes = backend.asarray(np.repeat(self.roots[:, None], n_rows, axis=1))
@@ -79,8 +79,8 @@ class Trees(Head):
         n_values = 2 * self.trees * len(y) / leaf * (y.values.shape[1] + 4)
         require_memory(n_values, f"A forest on {len(y):,} rows", "Use fewer trees or larger leaves.")
         table = on_host(side_by_side(x, ctx.backend), ctx.backend)
-        used = varying_columns(np.array(extremes(table)))
-        columns, width = np.array(some_columns(table, used).T, np.float64, order="C"), len(used)
+        used = varying_columns(np.array(table.extremes()))
+        columns, width = np.array(table.columns(used).T, np.float64, order="C"), len(used)
         n_tried = max(1, round(min(self.share * width, 4 * np.sqrt(width))))
         targets, way_back, centre = y.task.unit_targets(y)
         pool = _evened(x, used) if is_survival else np.arange(width)

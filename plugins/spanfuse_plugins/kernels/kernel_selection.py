@@ -8,9 +8,8 @@ import numpy as np
 
 from spanfuse.api import Context, Floats, Ints, Table, Target, Trials, select
 from spanfuse_plugins.encoders.entries import products
-from spanfuse_plugins.encoders.statistics import plain_targets
 from spanfuse_plugins.encoders.tables import drawn_rows
-from spanfuse_plugins.kernels.evidence import inverted
+from spanfuse_plugins.kernels.marginal_likelihood import inverted
 from spanfuse_plugins.threads import one_thread
 
 Key = TypeVar("Key")
@@ -37,7 +36,7 @@ class KernelTrials(Trials[Floats]):
         self._leaves_one_out = y.groups is None and y.times is None
         splits = [(everyone, everyone)] if self._leaves_one_out else _FOLDS
         super().__init__(y, [] if len(y) < _FEWEST_ROWS or y.task.has_events else splits, ctx)
-        self._targets, self._weight = plain_targets(y), y.weight / y.weight.mean()
+        self._targets, self._weight = y.task.unit_targets(y).values, y.weight / y.weight.mean()
 
     def best(self, kernels: Mapping[Key, Floats], margin: float) -> Key:
         """Return the key of the least error, if that is `margin` standard errors under the first kernel's."""

@@ -7,7 +7,6 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from spanfuse.api import Floats, Ints, SolverError, Target
-from spanfuse_plugins.encoders.statistics import plain_targets
 from spanfuse_plugins.threads import one_thread
 
 # The log of the noise's variance beside a kernel's unit diagonal: where it starts, and its limits.
@@ -34,11 +33,10 @@ class TargetBlock:
     def draw(cls, y: Target, most_rows: int, rng: np.random.Generator) -> list[Self]:
         """Split some of the rows into blocks, and return those in which the targets vary."""
         rows = np.arange(len(y)) if len(y) <= min(most_rows, _BLOCK_ROWS) else rng.permutation(len(y))
-        rows, blocks = rows[:most_rows], []
+        rows, values, blocks = rows[:most_rows], y.task.unit_targets(y).values, []
         for own in np.array_split(rows, -(-len(rows) // _BLOCK_ROWS)):
-            targets = plain_targets(y.take(own))
-            targets -= targets.mean(axis=0)
-            if rank := int(np.linalg.matrix_rank(targets)):
+            targets = values[own] - values[own].mean(axis=0)
+            if rank := int(np.linalg.matrix_rank(targets, tol=1e-9)):
                 blocks.append(cls(own, targets, y.weight.mean() / y.weight[own], rank))
         return blocks
 

@@ -1,6 +1,7 @@
 """Which columns of a pairwise view a model picks, and what it refuses."""
 
 import hashlib
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cros
 from samples import KERNEL_SPECS, blobs
 from spanfuse import Classifier, Dissimilarity, Similarity, Views, load
 from spanfuse.api import DataError
-from spanfuse.data.pairwise import checksum
+from spanfuse.persistence.migration import migrate_part
 
 X, Y = blobs(60, spread=3)
 D = cdist(X, X)
@@ -207,23 +208,21 @@ def test_rows_without_weight_keep_their_place_in_the_fit_order():
     )
 
 
-def test_a_model_file_may_know_its_matrix_by_a_plain_sha256(monkeypatch, tmp_path):
-    expected = fitted(Similarity(S)[TRAIN]).decision_function(Views(s=Similarity(S)[TEST]))
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            "spanfuse.data.pairwise.checksum", lambda matrix: f"60:{hashlib.sha256(matrix).hexdigest()}"
-        )
-        patch.setattr("spanfuse.data.block_sketch.BlockSketch.of", lambda *_: None)
-        fitted(Similarity(S)[TRAIN]).save(tmp_path / "m")
-    model = load(tmp_path / "m")
-    np.testing.assert_array_equal(model.decision_function(Views(s=Similarity(S)[TEST])), expected)
-    with pytest.raises(DataError, match="not the matrix of the fit"):
-        model.predict(Views(s=Similarity(S / 2)[TEST]))
+def row_checksums(matrix):
+    return "crc:" + hashlib.sha256(np.array([zlib.crc32(row) for row in matrix], "<u4")).hexdigest()
 
 
-def test_the_checksum_depends_on_every_value_and_its_place_but_not_on_the_layout():
-    nudged = S.copy()
-    nudged[-1, -1] = np.nextafter(1, 0)
-    others = [S, nudged, -S, S[SHUFFLE], S[:, SHUFFLE], S[:-1], S.reshape(30, 120)]
-    assert len(set(map(checksum, others))) == len(others)
-    assert checksum(np.asfortranarray(S)) == checksum(S)
+@pytest.mark.parametrize("digest", [row_checksums, lambda matrix: hashlib.sha256(matrix).hexdigest()])
+def test_format_1_knows_its_matrix_and_its_block_by_either_digest(digest):
+    own = np.ascontiguousarray(block(TRAIN, TRAIN))
+    digests = {"matrix_fingerprint": f"60:{digest(S)}", "block_fingerprint": f"30:{digest(own)}"}
+    fields = {"form": "similarity", "squared": False, "labels": None, "positions": TRAIN}
+    known = migrate_part("spanfuse.TrainingColumns", fields | digests)
+    for matrix in (S, np.asfortranarray(S)):
+        np.testing.assert_array_equal(known.read(Similarity(matrix)[TEST], "X").values, block(TEST, TRAIN))
+    np.testing.assert_array_equal(known.read(Similarity(own), "X").values, own)
+    for other in (S / 2, np.nextafter(S, 0), S[SHUFFLE], S[:, SHUFFLE]):
+        with pytest.raises(DataError, match="not the matrix of the fit"):
+            known.read(Similarity(other)[TEST], "X")
+    with pytest.raises(DataError, match="NaN"):
+        known.blank(3, "X")

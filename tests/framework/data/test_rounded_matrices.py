@@ -76,7 +76,7 @@ def awkward_matrices():
 @pytest.mark.parametrize("matrix", awkward_matrices().values(), ids=awkward_matrices())
 def test_the_sketch_tells_rounding_from_two_rows_that_changed_places(matrix):
     every = np.arange(300)
-    sketch, swapped = BlockSketch.of(matrix, every, every), np.r_[0, 1, 4, 3, 2, 5:300]
+    sketch, swapped = BlockSketch.learn(matrix, every, every), np.r_[0, 1, 4, 3, 2, 5:300]
     assert sketch.sums.size == 2 * len(matrix)
     assert sketch.is_in(ROUNDINGS["six digits"](matrix), every)
     assert not sketch.is_in(matrix[np.ix_(swapped, swapped)], every)

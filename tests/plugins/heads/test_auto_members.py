@@ -20,9 +20,9 @@ from spanfuse import Classifier, Regressor, Similarity, Views
 from spanfuse.api import DenseTable, SpecError, Target
 from spanfuse.problems import KernelRidge as KernelRidgeProblem
 from spanfuse.tasks.registry import REGRESSION
-from spanfuse_plugins.encoders.metric import rbf_surprise
+from spanfuse_plugins.encoders.metric import rbf_with_gradient
 from spanfuse_plugins.encoders.screen import explained
-from spanfuse_plugins.kernels.marginal_likelihood import Evidence
+from spanfuse_plugins.kernels.marginal_likelihood import TargetBlock
 
 
 def numbers(values, weight=None):
@@ -72,7 +72,7 @@ def test_kernel_ridge_takes_indefinite_similarities(weights):
 def test_the_surprise_is_a_normal_density_at_its_best_amplitude():
     rng = np.random.default_rng(0)
     (X, y), weight = wave(30), rng.uniform(0.5, 2, 30)
-    (block,) = Evidence.blocks(numbers(np.column_stack([y, X[:, 0] ** 2]), weight), 100, rng)
+    (block,) = TargetBlock.draw(numbers(np.column_stack([y, X[:, 0] ** 2]), weight), 100, rng)
 
     def brute(gamma, log_noise):
         covariance = rbf_kernel(X, gamma=gamma) + np.diag(np.exp(log_noise) * weight.mean() / weight)
@@ -81,16 +81,21 @@ def test_the_surprise_is_a_normal_density_at_its_best_amplitude():
             for size in np.geomspace(0.05, 20, 300)
         )
 
-    ours = [block.surprise(rbf_kernel(X, gamma=gamma), noise)[0] for gamma, noise in ((1, -2), (0.2, -1))]
+    ours = [
+        block.negative_log_likelihood(rbf_kernel(X, gamma=gamma), noise)[0]
+        for gamma, noise in ((1, -2), (0.2, -1))
+    ]
     assert ours[0] - ours[1] == pytest.approx(brute(1, -2) - brute(0.2, -1), abs=0.01)
 
 
-def test_the_slopes_of_the_surprise_are_its_derivatives():
+def test_the_gradients_of_the_marginal_likelihood_are_its_derivatives():
     X, labels = blobs(20)
-    blocks = Evidence.blocks(target(labels), 100, np.random.default_rng(0))
+    (block,) = TargetBlock.draw(target(labels), 100, np.random.default_rng(0))
 
     def at(point):
-        return rbf_surprise(blocks, [point[1:].reshape(X.shape)], point[0])
+        kernel, pull_back = rbf_with_gradient(point[1:].reshape(X.shape))
+        value, in_kernel, in_noise = block.negative_log_likelihood(kernel, point[0])
+        return value, pull_back(in_kernel), in_noise
 
     start = np.append(-1, 0.2 * X)
     error = check_grad(lambda p: at(p)[0], lambda p: np.append(at(p)[2], at(p)[1]), start, epsilon=1e-7)

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from spanfuse.api import Backend, Floats, Table, Views
-from spanfuse_plugins.encoders.entries import extremes, on_host
+from spanfuse_plugins.encoders.entries import on_host
 from spanfuse_plugins.encoders.per_view import has_categories
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import present, spaced_rows
@@ -31,7 +31,7 @@ def _kind(table: Table) -> ViewKind | None:
     rows = spaced_rows(len(table), min(_SAMPLE_ROWS, 10 + _SAMPLE_VALUES // table.shape[1]))
     if _neighbours_correlation(table.take(rows).dense()) > _LEAST_CORRELATION:
         return "spectra"
-    return "amounts" if extremes(table)[0].min() >= 0 else None
+    return "amounts" if table.extremes()[0].min() >= 0 else None
 
 
 def _neighbours_correlation(values: Floats) -> float:
