@@ -149,19 +149,22 @@ class SparseTable(Table):
         return replace(self, values=self.values[rows], levels=levels)
 
     def dense(self) -> Array:
-        n_rows, width = self.shape
+        return self._write_out(self.values, self.offset)
+
+    def columns(self, positions: Ints) -> Array:
+        return self._write_out(self.values[:, positions], self.offset[positions])
+
+    def _write_out(self, sparse: Any, offset: Floats) -> Array:
+        n_rows, width = sparse.shape
         if n_rows * width >= _CHECKED_FROM:
             require_memory(
                 2 * n_rows * width,
                 f"A sparse table of {n_rows:,} x {width:,}, with its zeros written out,",
                 "Use a spec that keeps it sparse, such as `askf` or `svc`.",
             )
-        values = self.values.toarray()
-        values += self.offset if self.levels is None else np.outer(self.levels, self.offset)
+        values = sparse.toarray()
+        values += offset if self.levels is None else np.outer(self.levels, offset)
         return self.to_device(values)
-
-    def columns(self, positions: Ints) -> Array:
-        return replace(self, values=self.values[:, positions], offset=self.offset[positions]).dense()
 
     def extremes(self) -> tuple[Floats, Floats]:
         if self.levels is not None:
