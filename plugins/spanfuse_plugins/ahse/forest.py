@@ -22,6 +22,7 @@ class Forest(Ranker):
     """The size of the forest."""
 
     def importance(self, columns: Floats, y: Target, ctx: Context) -> Floats:
+        from sklearn import config_context
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         # Trees work in single precision, and treat values within 1e-7 as equal.
@@ -33,17 +34,18 @@ class Forest(Ranker):
         else:
             cls, truth = DecisionTreeClassifier, y.labels
 
-        def grown(drawn: Ints, seed: int) -> Floats:
+        def grow_tree(drawn: Ints, seed: int) -> Floats:
             weight = np.bincount(drawn, minlength=len(y)) * y.weight / y.weight.mean()
-            tree = cls(max_features="sqrt", random_state=seed).fit(scaled, truth, weight, check_input=False)
+            tree = cls(max_features="sqrt", random_state=seed)
+            with config_context(skip_parameter_validation=True, assume_finite=True):
+                tree.fit(scaled, truth, weight, check_input=False)
             found: Floats = tree.feature_importances_.clip(min=0)
             return found
 
         # Tree by tree: scikit-learn's forest spends longer on set-up than small trees take to grow.
         rng = ctx.rng()
         draws = [(rng.integers(len(y), size=len(y)), int(rng.integers(2**31))) for _ in range(self.trees)]
-        by_tree = in_threads(
-            lambda own: grown(*own), draws, scaled.size * self.trees * (len(y) >= _THREADED_FROM)
-        )
+        work = scaled.size * self.trees * (len(y) >= _THREADED_FROM)
+        by_tree = in_threads(lambda own: grow_tree(*own), draws, work)
         total: Floats = np.sum(by_tree, axis=0)
         return total / (total.sum() or 1)
