@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from common import median_seconds, peak_bytes, print_table, run_python, start, verdict
-from spanfuse.io import arguments, training
-from spanfuse.io.options import Joining, Reading, Roles
+from spanfuse.io.pipeline import read_dataset
+from spanfuse.io.plan import ReadingPlan
 
 TIME_LIMIT, SIZE_LIMIT = 1.6, 3
 SHAPES = {"tall": (50_000, 20), "wide": (100, 10_000)}
@@ -34,9 +34,8 @@ def write(path, n_rows, n_columns):
 
 
 def as_evaluate_reads(path):
-    files = arguments.files_for(Reading(), [path])
     with redirect_stderr(io.StringIO()):
-        return training.read_dataset(files, path, Joining(), Roles())
+        return read_dataset(ReadingPlan(path))
 
 
 def measured(read, path, tiny):

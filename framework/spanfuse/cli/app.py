@@ -1,11 +1,10 @@
 """The application, with its commands in the order that `--help` lists them."""
 
-from typing import Annotated
-
 import typer
 
 from spanfuse.cli.commands import composing, learning, predicting
-from spanfuse.cli.options import PluginFiles, with_shared_options
+from spanfuse.cli.options import as_command
+from spanfuse.io.plan import flag
 
 app = typer.Typer(
     help="Learn from small, wide or many-viewed data by building subspaces and fusing them.",
@@ -25,18 +24,12 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-    plugin: PluginFiles = None,
-) -> None:
+@as_command
+def _options(version: bool = flag("", "Print the version.", False, callback=_print_version)) -> None:
     pass
 
 
-for command in (
-    *(learning.inspect, learning.evaluate, learning.tune, learning.run, learning.features, learning.fit),
-    *(predicting.predict, predicting.explain),
-    *(composing.list_, composing.show, composing.check, composing.schema, composing.new_plugin),
-):
-    app.command(command.__name__.strip("_").replace("_", "-"))(with_shared_options(command))
+_FITTING = (learning.evaluate, learning.tune, learning.run, learning.features, learning.fit)
+_COMPOSING = (composing.list_, composing.show, composing.check, composing.schema, composing.new_plugin)
+for command in (learning.inspect, *_FITTING, predicting.predict, predicting.explain, *_COMPOSING):
+    app.command(command.__name__.strip("_").replace("_", "-"))(as_command(command, command in _FITTING))

@@ -13,7 +13,7 @@ from spanfuse.specs.nodes import parse_yaml
 def runs_of(
     spec: str, settings: list[str] | None, vary: list[str] | None = None, backend: str = "numpy"
 ) -> list[Run]:
-    """One for each combination of the values given to --vary."""
+    """Return a run for each combination of the values given to --vary."""
     overrides, axes = overrides_of(settings), _axes(vary or [])
     if twice := overrides.keys() & axes.keys():
         raise SpecError(f"{min(twice)} is given to both --set and --vary.")
@@ -48,9 +48,9 @@ def _axes(options: list[str]) -> dict[str, list[Any]]:
     return axes
 
 
-def repeats_of(text: str | None) -> Any:
-    """A count, or a list of seeds."""
-    parts = [int(part) if part.strip().isdecimal() else part for part in (text or "1").split(",")]
+def repeats_of(text: str) -> Any:
+    """Return a count, or a list of seeds."""
+    parts = [int(part) if part.strip().isdecimal() else part for part in text.split(",")]
     return parts[0] if len(parts) == 1 and isinstance(parts[0], int) else parts
 
 
@@ -71,14 +71,10 @@ def class_weight_of(text: str | None, y: Any) -> Any:
 
 
 def row_of(text: str | None, rows: Dataset | None) -> int | str | None:
-    """An id, or else a number from 1."""
-    if (
-        text is None
-        or rows is None
-        or not text.isdecimal()
-        or (rows.own_ids is not None and text in rows.own_ids)
-    ):
+    """Return an id, or else the position of the row with that number from 1. Of a split, test rows count."""
+    if not (text and rows and text.isdecimal()) or (rows.own_ids is not None and text in rows.own_ids):
         return text
-    if not 1 <= int(text) <= len(rows.ids):
-        raise DataError(f"--row takes an id, or a number from 1 to {len(rows.ids)}; not {text!r}.")
-    return int(text) - 1
+    positions = range(len(rows.ids)) if rows.is_test is None else rows.is_test.nonzero()[0].tolist()
+    if not 1 <= int(text) <= len(positions):
+        raise DataError(f"--row takes an id, or a number from 1 to {len(positions)}; not {text!r}.")
+    return positions[int(text) - 1]

@@ -3,41 +3,38 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+import spanfuse
 from spanfuse.errors import DataError
-from spanfuse.estimators.classifier import Classifier
-from spanfuse.estimators.regressor import Regressor
-from spanfuse.estimators.survival import Survival
-from spanfuse.tasks.metrics.survival import POOLED
+from spanfuse.io.plan import flag
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """What is written beside each prediction."""
+    """The options that add columns beside each prediction."""
 
-    probabilities: bool = False
-    confidence_level: float | None = None
-    by_class: bool = False
-    times: str = ""
-    """In survival, with commas between them."""
-    strata: Any = None
-    """The rows' strata, for those times."""
+    probabilities: bool = flag("", "Add a column for each class.", False)
+    confidence_level: float | None = flag("LEVEL", "Add each row's set of classes, or its interval.")
+    by_class: bool = flag("", "Make that level hold in every class.", False)
+    at: list[str] | None = flag("TIMES", "Add the chance of survival past each, as in 12,60.")
+    strata: str | None = flag(
+        "COL|FILE", "For --at; by default that of the fit. Or one for all, or `pooled`."
+    )
 
-    def columns(self, model: Classifier | Regressor | Survival, X: Any) -> dict[str, Any]:
+    def columns(self, model: Any, X: Any, strata: Any = None) -> dict[str, Any]:
+        """Return these columns by their headers. `strata` are those of the rows."""
         if self.by_class and self.confidence_level is None:
             raise DataError("--by-class needs --confidence-level, such as 0.9.")
-        if isinstance(model, Survival):
-            return self._curves(model, X)
-        if self.times:
+        if isinstance(model, spanfuse.Survival):
+            return self._curves(model, X, strata)
+        if self.at:
             raise DataError(f"--at is for survival, and this model does {model._task}.")
-        if isinstance(model, Regressor):
+        if isinstance(model, spanfuse.Regressor):
             if self.probabilities or self.by_class:
-                flag = "--probabilities" if self.probabilities else "--by-class"
-                raise DataError(f"{flag} needs classes, and this model does regression.")
+                given = "--probabilities" if self.probabilities else "--by-class"
+                raise DataError(f"{given} needs classes, and this model does regression.")
             if self.confidence_level is None:
                 return {}
-            lower, upper = np.moveaxis(model.predict_interval(X, self.confidence_level), 1, 0)
+            lower, upper = model.predict_interval(X, self.confidence_level).swapaxes(0, 1)
             return _by_target(model, "lower", lower) | _by_target(model, "upper", upper)
         tables: dict[str, Any] = {"probability": model.predict_proba(X)} if self.probabilities else {}
         if self.confidence_level is not None:
@@ -48,34 +45,32 @@ class Uncertainty:
             for label, values in zip(model.classes_, table.T.tolist(), strict=True)
         }
 
-    def _curves(self, model: Survival, X: Any) -> dict[str, Any]:
+    def _curves(self, model: Any, X: Any, strata: Any) -> dict[str, Any]:
         if self.probabilities or self.confidence_level is not None:
             raise DataError("A survival model has no classes or intervals. For its probabilities, give --at.")
-        if not self.times:
+        if not self.at:
             return {}
-        if model._model.study.strata and self.strata is None:
-            column = model._model.reading.roles.get("strata", [""])[0]
+        if model._model.study.strata and strata is None:
+            column = "".join(f" of {name!r}" for name in model._model.reading.roles.get("strata", ()))
             raise DataError(
-                f"This model has a baseline hazard for each stratum{f' of {column!r}' if column else ''}, "
-                f"which the rows do not give. Name theirs with --strata, or give --strata {POOLED} for the "
-                "baseline of all strata together."
+                f"This model has a baseline hazard for each stratum{column}, which the rows do not give. "
+                "Name theirs with --strata, or give --strata pooled for the baseline of all strata together."
             )
-        times = [one.strip() for one in self.times.split(",")]
-        curves = model.predict_survival_function(X, times, strata=self.strata)
+        times = [one.strip() for text in self.at for one in text.split(",")]
+        curves = model.predict_survival_function(X, times, strata=strata)
         return {f"survival_{time}": own for time, own in zip(times, curves.T, strict=True)}
 
 
 def prediction_table(
-    model: Classifier | Regressor | Survival, X: Any, ids: Any, id_name: str, uncertainty: Uncertainty
+    model: Any, X: Any, ids: Any, id_name: str, extras: dict[str, Any]
 ) -> list[tuple[Any, ...]]:
-    """A header, and then the rows in the order given."""
-    extras = uncertainty.columns(model, X)
+    """Return a header, and then the rows in the order given."""
     named = [*_by_target(model, "prediction", model.predict(X)).items(), *extras.items()]
     columns = named if ids is None else [(id_name, ids), *named]
     return list(zip(*([name, *values] for name, values in columns), strict=True))
 
 
-def _by_target(model: Classifier | Regressor | Survival, title: str, values: Any) -> dict[str, Any]:
+def _by_target(model: Any, title: str, values: Any) -> dict[str, Any]:
     columns = values.reshape(len(values), -1).T
     if len(columns) == 1:
         return {title: columns[0]}

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from spanfuse.core.notes import note
 from spanfuse.errors import MissingExtraError, SpanfuseError, counted
-from spanfuse.runtime.cluster import cluster_threads
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 5, 60
 
@@ -15,6 +14,8 @@ def connected(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
+    from spanfuse.runtime.cluster import cluster_threads
+
     try:
         from distributed import Client
     except ModuleNotFoundError:

@@ -2,106 +2,109 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Bools
 from spanfuse.core.notes import Message, shown_by, warn
 from spanfuse.core.text import aligned
-from spanfuse.data.absence import absent_rows
 from spanfuse.data.leaks import find_leaks
 from spanfuse.data.pairwise import Pairwise, is_symmetric
 from spanfuse.data.repeats import row_kinds
-from spanfuse.data.views import Views
 from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, counted, listed
-from spanfuse.io import checks, events, repeats, targets
-from spanfuse.io.arguments import relabelling
-from spanfuse.io.features import as_frame, as_texts, stray_word, text_columns
-from spanfuse.io.locating import annotations_of, holds_only_assays, main_table
-from spanfuse.io.options import Joining, Roles
-from spanfuse.io.roles import Found, find
+from spanfuse.io import doubts
+from spanfuse.io.events import warn_of_follow_up
+from spanfuse.io.features import build_views, count_absences, refuse_stray_words
+from spanfuse.io.main_file import MainFile, find_table
+from spanfuse.io.outcomes import Outcome, name_target, read_labels
+from spanfuse.io.plan import DIALECT, JOINING, ReadingPlan
+from spanfuse.io.plan_sources import open_files
+from spanfuse.io.repeats import check_unambiguous
+from spanfuse.io.roles import assign_roles
+from spanfuse.io.rows import Rows
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.training import declared_task
-from spanfuse.tasks.registry import task_named
+from spanfuse.io.training_views import mark_categories
 
 _MOST_CLASSES, _MOST_WARNINGS, _MANY_ROWS = 50, 10, 100
 # A table of more columns than this is summarised, with a few of them as examples.
 _MOST_COLUMNS, _EXAMPLES = 40, 6
 
 
-def inspect(files: SourceFiles, data: str, joining: Joining, roles: Roles) -> str:
-    assumed: list[Message] = []
-    with shown_by(assumed.append):
-        sections = _sections(files, data, joining, roles)
-    warnings = [one.text for one in assumed if one.level == "warning"]
+def inspect(plan: ReadingPlan) -> str:
+    """Describe the data, and list what was assumed and what is doubtful. What others refuse comes first."""
+    messages, refusals = list[Message](), list[str]()
+    with shown_by(messages.append):
+        sections = list(_sections(plan, refusals))
+    warnings = [*dict.fromkeys(refusals), *(one.text for one in messages if one.level == "warning")]
     if len(warnings) > _MOST_WARNINGS + 1:
         warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more"]
-    lists = {
-        "Assumed": [one.text for one in assumed if one.level == "note"],
-        "Warnings": warnings,
-    }
-    return "\n\n".join(
-        [*sections, *("\n  ".join([f"{title}:", *lines]) for title, lines in lists.items() if lines)]
-    )
+    lists = {"Assumed:": [one.text for one in messages if one.level == "note"], "Warnings:": warnings}
+    return "\n\n".join([*sections, *("\n  ".join([title, *own]) for title, own in lists.items() if own)])
 
 
-def _sections(files: SourceFiles, data: str, joining: Joining, roles: Roles) -> list[str]:
-    source, sections = Source.of(data), []
-    if source.key is None and len(files.parts(source.path)) > 1:
-        sections.append(f"{source.path} holds:{files.listing(source.path)}")
-    keys = files.candidates(source.path)
-    are_views = bool(files.assays(source.path)) or len({key.partition("{")[0] for key in keys}) == 1
-    if source.key is None and not are_views and joining == Joining():
-        sections.append("Inspect one of them as FILE:KEY." if sections else f"{source.path} holds no table.")
-    elif joining == Joining() and roles == Roles() and (matrix := _as_matrix(files, source)):
-        sections.append(matrix)
-    elif joining == Joining() and roles == Roles() and (tables := _without_target(files, data)):
-        sections += tables
+@contextmanager
+def _listed_in(refusals: list[str]) -> Iterator[None]:
+    """Keep a refusal for the list of warnings, and go on."""
+    try:
+        yield
+    except DataError as error:
+        refusals.append(str(error))
+
+
+def _sections(plan: ReadingPlan, refusals: list[str]) -> Iterator[str]:
+    files = open_files(plan)
+    if plan.data is None:
+        yield from _about(assign_roles(files, plan), plan, refusals)
+        return
+    source = Source.of(plan.data)
+    path, is_bare = source.path, plan == plan.only(DIALECT)
+    if has_parts := source.key is None and len(files.parts(path)) > 1:
+        yield f"{path} holds:{files.listing(path)}"
+    are_views = files.assays(path) or len({key.partition("{")[0] for key in files.candidates(path)}) == 1
+    if source.key is None and not are_views and plan.only(JOINING) == plan.only(()):
+        yield "Inspect one of them as FILE:KEY." if has_parts else f"{path} holds no table."
+    elif is_bare and not has_parts and (matrix := _as_matrix(files, source)):
+        yield matrix
+    elif is_bare and (tables := _without_target(MainFile(files, source, *find_table(files, source, [])))):
+        yield from tables
     else:
-        found = find(files, data, joining, roles)
-        sections += _about(found, roles, files)
-        if joining == Joining() and roles == Roles() and _may_lie_on_its_side(found.gathered.main):
-            sections.append(f"If its columns are the samples, read it as {source}:T.")
-    return sections
+        rows = assign_roles(files, plan)
+        yield from _about(rows, plan, refusals)
+        if is_bare and rows.main.table and _may_lie_on_its_side(rows.main.table):
+            yield f"If its columns are the samples, read it as {source}:T."
 
 
-def _may_lie_on_its_side(sheet: Sheet | None) -> bool:
-    """Numbers with names on both sides, in many more rows than columns."""
-    if sheet is None or not sheet.has_header or len(sheet) < max(_MANY_ROWS, 2 * len(sheet.names)):
+def _may_lie_on_its_side(sheet: Sheet) -> bool:
+    """Return whether it is numbers with names on both sides, in many more rows than columns."""
+    if not sheet.has_header or len(sheet) < max(_MANY_ROWS, 2 * len(sheet.names)):
         return False
     words = np.asarray(sheet.cells.words.any(axis=0))
     has_names = bool(words[:1].any()) or not (sheet.ids is None or is_numbering(sheet.ids))
     return has_names and not words[1:].any() and all(any(map(str.isdigit, name)) for name in sheet.names[1:])
 
 
-def _without_target(files: SourceFiles, data: str) -> list[str]:
-    """A description, if DATA is measurements whose target is elsewhere."""
-    main, flags = main_table(files, data, [])
-    if not (holds_only_assays(files, data, main) or (main is not None and main.layout)):
+def _without_target(main: MainFile) -> list[str]:
+    """Describe measurements whose target is elsewhere. Return nothing for other data."""
+    if not (main.holds_only_assays or (main.table and main.table.layout)):
         return []
-    tables = {flag.name: files.table(Source.of(flag.text)) for flag in flags} if main is None else {"X": main}
-    return [
-        *(
-            f"{len(sheet)} rows{'' if sheet.ids is None else f', named {listed(sheet.ids, most=3)}'}\n"
-            + _columns(sheet, text_columns(sheet), f"view {name}")
-            for name, sheet in tables.items()
-        ),
-        *(
-            f"{sheet.title} annotates the rows with {listed(sheet.names, most=40)}"
-            for sheet in annotations_of(files, data)
-        ),
-        "Say what to learn with --target.",
+    tables = {view.name: main.files.table(view.source) for view in main.views if view.source}
+    sections = [
+        f"{len(sheet)} rows{'' if sheet.ids is None else f', named {listed(sheet.ids, most=3)}'}\n"
+        + _columns(mark_categories(sheet), f"view {name}")
+        for name, sheet in ({"X": main.table} if main.table else tables).items()
     ]
+    sections += [
+        f"{one.title} annotates the rows with {listed(one.names, most=40)}" for one in main.annotations
+    ]
+    return [*sections, "Say what to learn with --target."]
 
 
 def _as_matrix(files: SourceFiles, source: Source) -> str | None:
-    """A description, if the source is a pairwise matrix with no labels to learn."""
-    if len(files.parts(source.path)) > 1 and source.key is None:
-        return None
+    """Describe the source if it is a pairwise matrix with no labels to learn."""
     shape = shape_of(files.parts(source.path).get(files.key_of(source) or ""))
     if files.assays(source.path) or len(shape) != 2 or abs(shape[0] - shape[1]) > 1 or shape[0] < 3:
         return None
@@ -116,97 +119,67 @@ def _as_matrix(files: SourceFiles, source: Source) -> str | None:
     return f"{source}: {_described(matrix.as_view(form))}.\n{advice}"
 
 
-def _about(found: Found, roles: Roles, files: SourceFiles) -> Iterator[str]:
-    gathered, warnings = found.gathered, list[str | None]()
-    ids = (
-        ""
-        if gathered.ids is None
-        else f", named by {repr(gathered.id_name) if gathered.id_name else 'their labels'}"
-    )
-    n_repeats = 0 if gathered.ids is None else len(gathered.ids) - len(set(gathered.ids))
-    yield f"{len(gathered.rows)} rows{ids}" + (f", of which {n_repeats} repeat an id" if n_repeats else "")
-    frames: dict[str, Any] = {}
-    for name, sheet in found.tables.items():
-        title = f"view {name}" if len(found.tables) > 1 else "features"
-        yield _columns(sheet.present(), found.categorical[name], title + _lacking(sheet.absent))
-        # First, since the other commands refuse it.
-        warnings.insert(0, stray_word(sheet, set(found.categorical[name])))
-        warnings += checks.about_columns(sheet.present(), found.categorical[name])
-        frames[name] = as_frame(sheet, set(sheet.names_where(np.any(sheet.cells.words, axis=0))))
-    for name, sheet in found.texts.items():
-        frames[name] = texts = as_texts(sheet)
-        lengths = [len(text) for text in texts.items]
+def _about(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> Iterator[str]:
+    """Describe the rows, each view, the target and the duplicates."""
+    ids = "" if rows.ids is None else f", named by {repr(rows.id_name) if rows.id_name else 'their labels'}"
+    n_repeats = 0 if rows.ids is None else len(rows) - len(set(rows.ids))
+    yield f"{len(rows)} rows{ids}" + (f", of which {n_repeats} repeat an id" if n_repeats else "")
+    lacks = {
+        name: f" (absent from {counted(n, 'row')})" if n else "" for name, n in count_absences(rows).items()
+    }
+    for name, sheet in rows.tables.items():
+        yield _columns(
+            sheet.present(), (f"view {name}" if len(rows.tables) > 1 else "features") + lacks[name]
+        )
+        with _listed_in(refusals):
+            refuse_stray_words(sheet)
+        doubts.warn_of_columns(sheet.present())
+    for name, sheet in rows.texts.items():
+        lengths = list(map(len, texts := sheet.cells.column(0)))
         yield (
-            f"view {name}: {counted(len(set(texts.items)), 'distinct text')} of {min(lengths)} to "
-            f"{max(lengths)} characters, with {lengths.count(0)} empty"
+            f"view {name}: {counted(len(set(texts)), 'distinct text')} of {min(lengths)} to {max(lengths)} "
+            f"characters, with {lengths.count(0)} empty"
         )
-    for name, view in gathered.matrices.items():
-        yield f"view {name}{_lacking(absent_rows(view))}: {_described(view)}"
-    column = gathered.columns["target"]
-    labels = targets.labels_of(column, relabelling(roles.relabel or ()), files.dialect.missing)
-    try:
-        labels = events.with_known_events(labels, gathered.columns)
-    except DataError as error:
-        warnings.insert(0, str(error))
-    warnings += events.about_follow_up(
-        gathered.columns, (name for one in found.tables.values() for name in one.names)
-    )
-    present = np.flatnonzero(labels != "")
-    repeats.check_rows([column, *(sheet.take(present) for sheet in found.tables.values())])
-    warnings[:0] = repeats.ambiguous_columns([*gathered.columns.values(), *found.tables.values()])
-    try:
-        task = str(
-            declared_task(roles, column) or targets.inferred_task(column.take(present), labels[present])
+    for name, view in rows.matrices.items():
+        yield f"view {name}{lacks[name]}: {_described(view)}"
+    yield _about_target(rows, plan, refusals)
+    if rows.tables or rows.texts or rows.matrices:
+        kinds = row_kinds(build_views(rows, {}))
+        pairs = pd.DataFrame(read_labels(rows, plan), kinds).reset_index().drop_duplicates()
+        yield (
+            f"duplicates: {len(kinds) - kinds.max() - 1} row(s) repeat the features of another; "
+            f"{np.sum(np.bincount(pairs['index']) > 1)} such set(s) differ in the target"
         )
-        y = targets.as_target(column.take(present), labels[present], task_named(task))
-        if roles.event:
-            y = events.as_survival(y, gathered.take(present).columns, roles.event)
-        if named := {name: frames[name].set_axis(one.names, axis=1) for name, one in found.tables.items()}:
-            column_of_groups = gathered.columns.get("groups")
-            groups = column_of_groups.cells.column(0) if column_of_groups else gathered.ids
-            groups = None if groups is None else groups[present]
-            warnings += find_leaks(Views(named).take(present), y, task_named(task).has_classes, groups)
-    except DataError as error:
-        task, warnings = "unclear", [*warnings, str(error)]
+
+
+def _about_target(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> str:
+    """Describe the target, and warn of the features that give it away."""
+    labels, column, task = read_labels(rows, plan)[:, 0], rows.column("target"), None
+    warn_of_follow_up(rows)
+    with _listed_in(refusals):
+        outcome = Outcome.read(rows, plan)
+        kept, labels = outcome.rows, outcome.labels[:, 0]
+        y = outcome.parse(task := outcome.choose_task())
+        if tables := {name: replace(sheet, has_header=True) for name, sheet in kept.tables.items()}:
+            groups = kept.column("groups").cells.column(0) if "groups" in kept.columns else kept.ids
+            views = build_views(replace(kept, tables=tables, texts={}, matrices={}), {})
+            for message in find_leaks(views, y, task.has_classes, groups):
+                warn(message)
+        check_unambiguous(kept.sheets)
+    sizes = Counter(labels := labels[labels != ""])
     title = (
-        f"target {targets.title_of(column)}: {task}, {counted(len(set(labels[present])), 'distinct value')}, "
-        f"{counted(len(labels) - len(present), 'gap')}"
+        f"target {name_target(rows)}: {task or 'unclear'}, {counted(len(sizes), 'distinct value')}, "
+        f"{counted(len(rows) - len(labels), 'gap')}"
     )
-    if task == "classification":
-        sizes = Counter(labels[present]).most_common(_MOST_CLASSES)
-        yield "\n".join(
-            [
-                title,
-                aligned(
-                    [
-                        ["class", "rows", "share"],
-                        *([label, str(n), f"{n / len(present):.1%}"] for label, n in sizes),
-                    ],
-                    1,
-                ),
-            ]
-        )
-        warnings += checks.about_labels(column.title, labels[present])
-    else:
-        yield f"{title}; {_values(column, 0, task == 'unclear')}"
-    if frames or gathered.matrices:
-        kinds = row_kinds(gathered.views(frames))
-        pairs = pd.unique(pd.factorize(labels)[0] * len(kinds) + kinds)
-        n_disputed = int(np.sum(np.bincount(pairs % len(kinds)) > 1))
-        yield (
-            f"duplicates: {len(kinds) - kinds.max() - 1} row(s) repeat the features of another; {n_disputed} "
-            "such set(s) differ in the target"
-        )
-    for warning in filter(None, warnings):
-        warn(warning)
+    if not (task and task.has_classes):
+        return f"{title}; {_values(column, 0, not task)}"
+    doubts.warn_of_labels(column.title, labels)
+    shares = [[label, str(n), f"{n / len(labels):.1%}"] for label, n in sizes.most_common(_MOST_CLASSES)]
+    return f"{title}\n{aligned([['class', 'rows', 'share'], *shares], 1)}"
 
 
-def _lacking(absent: Bools | None) -> str:
-    return "" if absent is None or not absent.any() else f" (absent from {counted(absent.sum(), 'row')})"
-
-
-def _columns(sheet: Sheet, categorical: list[str], title: str) -> str:
-    n_gaps, texts = sheet.cells.gaps.sum(axis=0), set(categorical)
+def _columns(sheet: Sheet, title: str) -> str:
+    n_gaps, texts = sheet.cells.gaps.sum(axis=0), sheet.nominal
     is_notable = (n_gaps > 0) | sheet.cells.words.any(axis=0)
     is_wide = len(sheet.names) > _MOST_COLUMNS
     shown = np.sort(np.argsort(~is_notable, kind="stable")[: _EXAMPLES if is_wide else None])
@@ -225,7 +198,7 @@ def _columns(sheet: Sheet, categorical: list[str], title: str) -> str:
     return "\n".join([summary, *(_overview(sheet, texts) if is_wide else ()), aligned(rows, 5), *rest])
 
 
-def _overview(sheet: Sheet, texts: set[str]) -> Iterator[str]:
+def _overview(sheet: Sheet, texts: frozenset[str]) -> Iterator[str]:
     numbers = sheet.cells.numbers[:, [name not in texts for name in sheet.names]]
     if len(values := numbers[~np.isnan(numbers)]):
         n_constant = np.sum(np.fmin.reduce(numbers) == np.fmax.reduce(numbers))
@@ -250,13 +223,8 @@ def _described(view: Pairwise) -> str:
     values, matrix = view.matrix.values, view.matrix
     is_known = ~np.isnan(values)
     known = values[np.ix_(is_known.any(axis=1), is_known.any(axis=0))]
-    shape = (
-        "symmetric"
-        if is_symmetric(known)
-        else "asymmetric"
-        if len(values) == values.shape[1]
-        else "rectangular"
-    )
+    shape = "rectangular" if len(values) != values.shape[1] else "asymmetric"
+    shape = "symmetric" if is_symmetric(known) else shape
     labels = "without labels" if matrix.columns is None else f"labelled {listed(matrix.columns, most=3)}"
     return (
         f"a {shape} {view.form} matrix of {len(values)} x {values.shape[1]}, {labels}, "

@@ -1,16 +1,19 @@
 """Recognise the tables that have their features in rows or are long, by what the other files hold."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from spanfuse.core.arrays import Texts
+from spanfuse.core.notes import note
 from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError
-from spanfuse.io.arguments import ViewFlag, view_flags
-from spanfuse.io.locating import main_table, special_column
-from spanfuse.io.options import Joining
+from spanfuse.inputs.reading_record import ReadingRecord
+from spanfuse.io.main_file import MainFile, find_table
+from spanfuse.io.plan import ReadingPlan
+from spanfuse.io.plan_sources import open_source, open_views
 from spanfuse.io.repeats import check_namesakes
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name, likely_ids
@@ -19,43 +22,40 @@ from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import Match, Shorten, match, share_letters, shortener
 
 
-def oriented(
-    files: SourceFiles,
-    data: str | None,
-    joining: Joining,
-    target: str | None,
-    features: Mapping[str, Collection[str]] | None = None,
-    layouts: Collection[str] = (),
-) -> tuple[Sheet | None, list[ViewFlag]]:
-    """DATA's table and the views, after `files` has learned which tables to reshape.
+def open_main(files: SourceFiles, plan: ReadingPlan, record: ReadingRecord, role: str = "data") -> MainFile:
+    """Open the main file and the views, and have `files` give each table with its samples in rows.
 
-    The target's file has its samples in rows. For new rows, `features` has each view's columns at the fit,
-    and `layouts` are those of the training files.
+    The target's file has its samples in rows. For new rows, the `record` shows what the features are called.
     """
-    main, flags = main_table(files, data, view_flags(joining))
-    shorten, anchors = shortener(joining.match_ids), list[Sheet]()
-    features, with_files = features or {}, {flag.name for flag in flags if flag.source}
-    tables = [] if main is None else [(main, [view for view in features if view not in with_files])]
+    source = None if plan.data is None else open_source(files, plan.data, role)
+    views = list(open_views(files, plan))
+    for name, own in {"": source, **{view.name: view.source for view in views}}.items():
+        if own and name in record.notations:
+            files.notations.setdefault(own.path, list(record.notations[name]))
+    main = MainFile(files, source, *find_table(files, source, views), plan.id)
+    with_files = {view.name: view.source for view in main.views if view.source and view.form == "table"}
+    tables = [(main.table, record.views.keys() - with_files)] if main.table else []
+    anchors: list[Sheet] = []
     # Whatever is wrong with a source is said where it is needed.
-    for flag in flags:
+    for name, own in with_files.items():
         with suppress(DataError):
-            if flag.form == "table" and (source := flag.source) and files.may_have_header(source.path):
-                tables.append((files.table(source), [flag.name] if flag.name in features else []))
+            if files.may_have_header(own.path):
+                tables.append((files.table(own), record.views.keys() & {name}))
     with suppress(DataError):
-        found = special_column(files, data, main, target, joining.id) if target else None
-        anchors += [found] if isinstance(found, Sheet) else []
-    for sheet, views in tables:
+        anchors += [one for text in plan.target for one in main.locate(text) if isinstance(one, Sheet)]
+    for sheet, names in tables:
         if files.can_reshape(sheet):
-            columns = {name for view in views for name in features[view]}
+            columns = {column for name in names for column in record.views[name]}
             others = [one for one in anchors if (one.whole or one).title != sheet.title]
-            new = _by_features(sheet, columns, layouts) or _by_ids(sheet, others, joining.id, shorten)
-            if new is not None:
+            new = _by_features(sheet, columns, record.layouts)
+            if new := new or _by_ids(sheet, others, plan.id, shortener(plan.match_ids)):
                 files.reshape(sheet := new)
-        for view in views:
-            check_namesakes(sheet, features[view])
-        if main is not None and sheet.title == main.title:
-            anchors.append(main := sheet)
-    return main, flags
+        for name in names:
+            check_namesakes(sheet, record.views[name])
+        if main.table and sheet.title == main.table.title:
+            main = replace(main, table=sheet)
+            anchors.append(sheet)
+    return main
 
 
 def _by_features(sheet: Sheet, features: Collection[str], layouts: Collection[str]) -> Sheet | None:
@@ -91,7 +91,7 @@ def _by_ids(sheet: Sheet, anchors: Sequence[Sheet], id_name: str | None, shorten
     for ids in known if own or not is_as_long else ():
         found = _corresponding(shorten(header), ids)
         if found and found.n_shared > 1 and not (is_as_long and all(map(str.isdigit, ids))):
-            sheet.assume("its first row holds the ids of another file")
+            note(f"{sheet.title}: its first row holds the ids of another file")
             return turned(sheet, set(header[np.isin(found.ours, found.theirs)]))
     return None
 

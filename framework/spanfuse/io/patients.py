@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Texts
+from spanfuse.core.notes import note
 from spanfuse.data.words import is_numbering
 from spanfuse.io.repeats import collapse_ids
 from spanfuse.io.sources.files import SourceFiles
@@ -30,7 +31,7 @@ def match_patients(sheets: list[Sheet], taken: Collection[str], files: SourceFil
             )
             if name not in taken and (is_known or repeats):
                 files.patients = name
-                files.assume(sheet.title, f"it is joined by the column {name!r} of {main.title}")
+                note(f"{sheet.title}: it is joined by the column {name!r} of {main.title}")
                 main = replace(main, ids=patients) if main.ids is None else main
                 table = collapse_ids(table)
                 rows = pd.Index(table.ids).get_indexer(patients)

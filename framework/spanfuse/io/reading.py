@@ -8,12 +8,8 @@ from typing import Any
 from spanfuse.core.notes import collected
 from spanfuse.errors import DataError
 from spanfuse.inputs.dataset import Dataset
-from spanfuse.io.arguments import files_for
-from spanfuse.io.new_rows import read_rows
-from spanfuse.io.options import Joining, Reading, Roles, Testing
-from spanfuse.io.sources.files import standing_for_files
-from spanfuse.io.sources.opening import parts_of
-from spanfuse.io.training import read_dataset
+from spanfuse.io.pipeline import read_dataset, read_new_rows
+from spanfuse.io.plan import DIALECT, JOINING, ROLES, ReadingPlan
 
 Source = str | os.PathLike[str]
 Columns = str | int | Iterable[str | int]
@@ -134,92 +130,11 @@ def read(
     >>> data.X.keys(), data.X.shape
     (['X', 'colour'], (178, 13))
     """
-    objects: dict[str, Mapping[str, Any]] = {}
-    data, test = _as_source(data, "data", objects), _as_source(test, "test", objects)
-    if isinstance(views, Mapping):
-        views = {name: _as_source(one, f"view {name}", objects) for name, one in views.items()}
-    if not isinstance(data, str | os.PathLike | None):
-        raise DataError(
-            f"`read` takes a file's path, not a {type(data).__name__}. Pass that to `evaluate` as it is."
-        )
-    source = _text(data)
-    reading = Reading(separator, decimal, encoding, header, _texts(skip_lines), _texts(missing), reader)
-    joining = Joining(
-        _pairs(views),
-        _pairs(similarity),
-        _pairs(dissimilarity),
-        id=_text(id),
-        common_rows=common_rows,
-        allow_absent=allow_absent,
-        match_ids=_text(getattr(match_ids, "pattern", match_ids)),
-    )
-    with collected() as notes, standing_for_files(objects):
-        if like is not None:
-            if not hasattr(like, "_model"):
-                raise DataError("`like` takes a fitted Classifier, Regressor or Survival.")
-            if gaps:
-                raise DataError("The model remembers what its gaps mean, so `like` takes no `gaps`.")
-            files = files_for(reading, [source], like._model.reading.missing)
-            found = read_rows(
-                files,
-                source,
-                joining,
-                like._model,
-                True,
-                _text(target),
-                _text(split),
-                fill_columns,
-                _text(event),
-                {"strata": _text(strata), "groups": _text(groups), "time": _text(time)},
-            )
-        else:
-            roles = Roles(
-                target=_text(target),
-                task=task,
-                event=_text(event),
-                strata=_text(strata),
-                horizon=horizon,
-                order=",".join(_texts(order) or ()) or None,
-                positive=_text(positive),
-                drop_rest=drop_rest,
-                drop=_texts(drop),
-                categorical=_texts(categorical),
-                text=_texts(text),
-                gaps=[gaps] if isinstance(gaps, str) else _pairs(gaps),
-                relabel=_pairs(relabel),
-                groups=_text(groups),
-                time=_text(time),
-                in_order=in_order,
-                split=_text(split),
-            )
-            testing = Testing(_text(test), _text(test_target), _pairs(test_views), fill_columns)
-            found = read_dataset(files_for(reading, [source, testing.test]), source, joining, roles, testing)
-    return replace(found, notes=notes)
-
-
-def _as_source(data: Any, role: str, objects: dict[str, Mapping[str, Any]]) -> Any:
-    """An object that a reader knows is put in `objects`, under a name that then stands for it."""
-    if isinstance(data, str | int | os.PathLike | None) or (parts := parts_of(data)) is None:
-        return data
-    objects[name := f"<{type(data).__name__} of {role}>"] = parts
-    return name
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else str(value)
-
-
-def _texts(values: Any) -> list[str] | None:
-    if values is None:
-        return None
-    return [str(one) for one in ([values] if isinstance(values, str | int | float | os.PathLike) else values)]
-
-
-def _pairs(named: Mapping[Any, Any] | None) -> list[str] | None:
-    if not isinstance(named, Mapping | None):
-        raise DataError(f"Expected a dict by name, as in {{'mrna': 'mrna.tsv'}}, not {named!r}.")
-    for name in (name for name, value in (named or {}).items() if len(getattr(value, "shape", ())) == 2):
-        raise DataError(
-            f"`read` takes files, and {name!r} is a table already. Put tables together with Views."
-        )
-    return [f"{name}={','.join(_texts(value) or ())}" for name, value in (named or {}).items()] or None
+    plan = ReadingPlan(**{name: value for name, value in locals().items() if name != "like"})
+    with collected() as notes:
+        if like is None:
+            return replace(read_dataset(plan), notes=notes)
+        if gaps:
+            raise DataError("The model remembers what its gaps mean, so `like` takes no `gaps`.")
+        plan = plan.only([*DIALECT, *JOINING, *ROLES, "fill_columns"])
+        return replace(read_new_rows(plan, like, ["target", "strata", "groups", "time"], True), notes=notes)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -57,25 +57,18 @@ def drop_spare_repeats(matrix: MatrixFile, used: Texts) -> MatrixFile:
     return replace(matrix, values=values, ids=np.asarray(matrix.ids)[rows], columns=columns)
 
 
-def ambiguous_columns(sheets: Iterable[Sheet]) -> Iterator[str]:
-    """Yield a message for each table that has a column whose name stands for several in its file."""
-    for sheet in sheets:
-        if not sheet.layout and (names := [own for own in sheet.names if own in sheet.namesakes]):
-            yield repeated_columns(sheet.title, [sheet.namesakes[own] for own in names])
-
-
-def check_rows(sheets: Iterable[Sheet]) -> None:
-    """Refuse the first row whose values the file gives in several ways."""
+def check_unambiguous(sheets: Iterable[Sheet]) -> None:
+    """Refuse these tables, all of which is used, if a repeated id or name leaves a value in doubt."""
     for sheet in sheets:
         for refusal in filter(None, () if sheet.refusals is None else sheet.refusals):
             raise DataError(refusal)
+        check_names(sheet)
 
 
-def check_unambiguous(sheets: Sequence[Sheet]) -> None:
-    """Refuse these tables, all of which is used, if a repeated id or name leaves a value in doubt."""
-    check_rows(sheets)
-    for message in ambiguous_columns(sheets):
-        raise DataError(message)
+def check_names(sheet: Sheet) -> None:
+    """Refuse a column whose name stands for several in its file."""
+    if not sheet.layout and (names := [own for own in sheet.names if own in sheet.namesakes]):
+        raise DataError(repeated_columns(sheet.title, [sheet.namesakes[own] for own in names]))
 
 
 def check_namesakes(sheet: Sheet, known: Collection[str]) -> None:

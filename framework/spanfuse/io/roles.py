@@ -1,269 +1,208 @@
-"""Sort the columns of the training files into the target, the other special columns, and views."""
+"""Give each column of the files its role. Training rows, new rows, `inspect` and streams all start here."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from spanfuse.core.notes import warn
+from spanfuse.data.gaps import ZERO
 from spanfuse.data.intake import ONLY_VIEW
-from spanfuse.errors import DataError, choices, listed
-from spanfuse.io import checks
-from spanfuse.io.absence import with_columns
-from spanfuse.io.arguments import ViewFlag
-from spanfuse.io.events import event_column
-from spanfuse.io.features import text_columns
-from spanfuse.io.gathering import Gathered, gather
-from spanfuse.io.locating import TARGET_KEYS, annotations_of, holds_only_assays, special_column, vector_beside
-from spanfuse.io.options import Joining, Roles, Testing
-from spanfuse.io.orienting import oriented
-from spanfuse.io.row_numbers import index_columns
+from spanfuse.errors import DataError, choices, listed, option
+from spanfuse.inputs.reading_record import ReadingRecord
+from spanfuse.io.aligning import align_rows
+from spanfuse.io.known_views import Known, add_gaps, match_views, name_as_at_fit
+from spanfuse.io.main_file import TARGET_NAMES, Column, MainFile, matching_columns
+from spanfuse.io.orienting import open_main
+from spanfuse.io.plan import ROLES, ReadingPlan
+from spanfuse.io.rows import Rows
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name, identified
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import shortener
+from spanfuse.io.training_views import choose_views
 
 _FEWEST_IN_A_CLASS = 5
+Roles = dict[str, list[Column]]
 
 
-@dataclass(frozen=True)
-class Found:
-    """The files' content by role, before anything in it is refused."""
+def assign_roles(
+    files: SourceFiles, plan: ReadingPlan, known: Known | None = None, recall: Collection[str] = ()
+) -> Rows:
+    """Open the files, find the columns of each role, join the rows, and sort the features into views.
 
-    gathered: Gathered
-    tables: Mapping[str, Sheet]
-    categorical: Mapping[str, list[str]]
-    """By view."""
-    texts: Mapping[str, Sheet]
-    """The columns of --text, by view."""
-    all_names: list[str]
-    """Of DATA, with its ids and special columns."""
-    n_training: int | None
-    """The number of DATA's rows, where those of a test file follow."""
-    groups_by_id: bool
-    """Whether --groups names the column of ids."""
+    New rows get the views that are `known`. A role in `recall` that the plan does not give is read from the
+    column that had it in training, if these files have that.
+    """
+    main = open_main(files, plan, known.record if known else ReadingRecord())
+    if known:
+        main, roles = _recall_roles(main, plan, known.record, recall)
+        labels = {name: getattr(view, "labels", None) or () for name, view in known.views.items()}
+        features = {name for names in known.record.views.values() for name in names}
+        return match_views(align_rows(main, roles, plan, labels, features), plan, known)
+    if main.table and plan.id:
+        main = replace(main, id_column=by_name(main.table, plan.id).id_name or plan.id)
+    roles = _training_roles(main, plan)
+    n_training = len(main.table) if main.table and plan.test is not None else None
+    if plan.test is not None:
+        main = replace(main, table=_stack_test_rows(main, roles, plan))
+    # A first column without a name holds ids, unless the user says what else it is.
+    patterns = [pattern for value in (*plan.drop, *plan.categorical) for pattern in value.split(",")]
+    table = main.table
+    no_ids = [
+        name
+        for one in patterns
+        if table
+        for name in matching_columns(table, one)
+        if name == table.unnamed_first
+    ]
+    return replace(choose_views(align_rows(main, roles, plan, {}, no_ids), plan), n_training=n_training)
 
 
-def find(
-    files: SourceFiles,
-    data: str | None,
-    joining: Joining,
-    roles: Roles,
-    testing: Testing | None = None,
-    features: Mapping[str, Collection[str]] | None = None,
-    layouts: Collection[str] = (),
-) -> Found:
-    """For a test cohort, `features` and `layouts` are those of the training files."""
-    testing = testing or Testing()
-    test, test_target = testing.test, testing.test_target
-    _check_survival(roles)
-    if roles.time and roles.in_order:
-        raise DataError("--time cannot go with --in-order.")
-    if (test and roles.split) or (test_target and not test):
-        raise DataError("--test cannot go with --split, and --test-target needs --test.")
-    main, flags = oriented(files, data, joining, roles.target, features, layouts)
-    id_name = joining.id and ((main is not None and by_name(main, joining.id).id_name) or joining.id)
-    wanted = {role: getattr(roles, role) for role in ("target", "groups", "time", "split", "strata")}
-    wanted["event"] = event_column(roles.event)
-    if groups_by_id := _names_the_ids(roles.groups, main, id_name):
-        del wanted["groups"]
-    wanted["target"] = roles.target or vector_beside(files, data, main)
-    special = {
-        role: special_column(files, data, main, text, id_name) for role, text in wanted.items() if text
-    }
-    if "target" not in special and holds_only_assays(files, data, main):
-        names = [name for sheet in annotations_of(files, data) for name in sheet.names]
+def record_reading(rows: Rows, plan: ReadingPlan, has_class_na: bool = False) -> ReadingRecord:
+    """Return what a model must remember of these training rows."""
+    main, files = rows.main, rows.main.files
+    titles = tuple(f"{sheet.title}:" for sheet in main.annotations)
+    own = [
+        one
+        for one in rows.columns["target"]
+        if one.title.startswith(titles) or (main.table and one.title == main.table.title)
+    ]
+    named = {"target": own, **{role: rows.columns.get(role, []) for role in ("groups", "time")}}
+    roles = {role: [one.names[0] for one in columns] for role, columns in named.items()}
+    roles |= {"event": list(plan.event), "strata": list(plan.strata)}
+    sources = {"": main.source, **{view.name: view.source for view in main.views}}
+    return ReadingRecord(
+        list(main.table.names) if main.table else [],
+        bool(main.table and main.table.has_header),
+        {name: list(sheet.names) for name, sheet in {**rows.tables, **rows.texts}.items()},
+        rows.id_name,
+        {role: names for role, names in roles.items() if names},
+        {**plan.relabel, **({"NA": "NA"} if has_class_na else {})},
+        plan.missing,
+        {
+            name: files.notations[one.path]
+            for name, one in sources.items()
+            if one and one.path in files.notations
+        },
+        sorted({sheet.layout for sheet in rows.tables.values()} - {""}),
+        plan.match_ids,
+        files.patients,
+    )
+
+
+def _locate(main: MainFile, role: str, texts: Sequence[str]) -> list[Column]:
+    """Return a role's columns, or else those of a target beside the table, and refuse too many."""
+    found = (
+        [one for text in dict.fromkeys(texts) for one in main.locate(text)] if texts else main.target_beside()
+    )
+    if len(found) > (ROLES[role] or len(found)):
+        names = [one if isinstance(one, str) else one.names[0] for one in found]
+        sheet = main.table if isinstance(found[0], str) else found[0].whole or found[0]
         raise DataError(
-            f"{data} holds measurements. Say what to learn with --target, as FILE:COLUMN"
+            f"{option(role)} takes one value, and {listed(texts)} matches {len(found)} columns. Name one, "
+            f"as in {sheet and sheet.title}:COLUMN, and leave out with {option('drop')} any others that "
+            f"are no features. {choices('', names)}"
+        )
+    return found
+
+
+def _locate_roles(main: MainFile, wanted: dict[str, tuple[str, ...]]) -> Roles:
+    """Find the columns of each role. If the groups are the ids, they get no column."""
+    if main.table and len(groups := wanted.get("groups", ())) == 1:
+        table, text = main.table, groups[0]
+        are_row_names = text == "first" and table.has_row_names and by_name(table, text) is table
+        if are_row_names or (main.id_name or table.id_name) == (table.find(text) or text):
+            del wanted["groups"]
+    return {role: found for role, texts in wanted.items() if (found := _locate(main, role, texts))}
+
+
+def _training_roles(main: MainFile, plan: ReadingPlan) -> Roles:
+    event, target = option("event"), option("target")
+    if not plan.event and (plan.task == "survival" or plan.strata or plan.horizon is not None):
+        raise DataError(f"Survival, {option('strata')} and {option('horizon')} need {event}.")
+    if plan.event and (not plan.target or plan.order or plan.task not in (None, "survival")):
+        raise DataError(
+            f"{event} is for survival. It needs the time as {target}, and no other task or order."
+        )
+    roles = _locate_roles(main, {"target": (), **plan.roles()})
+    if "target" not in roles and main.holds_only_assays:
+        names = main.annotation_names
+        raise DataError(
+            f"{main.source} holds measurements. Say what to learn with {target}, as FILE:COLUMN"
             + (f" or as one of its annotations: {listed(names, most=40)}." if names else ".")
         )
-    if "target" not in special:
-        raw = [name for patterns in roles.text or () for name in main.select(patterns)] if main else []
-        special["target"] = _usual_target(main, [id_name, *special.values(), *raw], roles.drop or [])
-    if [found for found in special.values() if isinstance(found, str)].count(str(special["target"])) > 1:
-        raise DataError(
-            "--time, --groups, --split, --event and --strata must name a column other than the target."
-        )
-    n_training = None
-    if test is not None:
-        if main is None:
-            raise DataError("--test needs a table as DATA. For views alone, use --split.")
-        own = {ONLY_VIEW: main.names} if main.layout else None
-        n_training, more = len(main), oriented(files, test, Joining(), None, own, [main.layout])[0]
-        if more is None:
-            raise DataError(f"--test takes a table, and {test} is a matrix.")
-        if isinstance(first := special["target"], Sheet) and (
-            text := test_target
-            or (first.names[0] if annotations_of(files, test) else vector_beside(files, test, more))
-        ):
-            second = special_column(files, test, more, text, id_name)
-            second = more.only([second]) if isinstance(second, str) else second
-            if main.layout:
-                # Stacking drops the other columns of the target's files, which may hold the ids.
-                shorten = shortener(joining.match_ids)
-                first, second = (
-                    identified(pair, None, [], first.names, files.assume, shorten)[1]
-                    for pair in ([main, first], [more, second])
-                )
-            special["target"] = first.above(replace(second, names=first.names))
-        if main.has_header and more.has_header and not main.is_sparse:
-            needed = [name for name in main.names if name not in (id_name, *special.values())]
-            missing = [name for name in set(needed) - set(more.names) if more.find(name) is None]
-            missing.sort(key=needed.index)
-            more = with_columns(more, missing, len(needed), testing.fill_columns, f" of {main.title}")
-        main = main.above(more)
-    named = {name for patterns in (roles.drop, roles.categorical) for name in _among(main, patterns or [])}
-    no_ids = named & {main.unnamed_first} if main else set()
-    gathered = gather(
-        files,
-        main,
-        special,
-        flags,
-        replace(joining, id=id_name),
-        {},
-        no_ids,
-        joining.allow_absent and bool(test),
-    )
-    for sheet in (main, gathered.main, *gathered.tables.values()):
-        for doubt in () if sheet is None else checks.about_shape(sheet.present()):
-            warn(doubt)
-    texts = _text_columns(gathered, main, roles.text or [])
-    raw = [sheet.names[0] for sheet in texts.values()]
-    rest = replace(gathered, main=gathered.main.without(raw)) if gathered.main else gathered
-    tables, declared = _feature_tables(rest, main, flags, roles, files)
-    if taken := texts.keys() & {*tables, *gathered.matrices}:
-        raise DataError(f"--text {min(taken)}: another view has that name.")
-    categorical = {}
-    for name, sheet in tables.items():
-        worded = set(text_columns(sheet)) | declared
-        categorical[name] = [column for column in sheet.names if column in worded]
-    all_names = [] if main is None else list(main.names)
-    return Found(gathered, tables, categorical, texts, all_names, n_training, groups_by_id)
+    if "target" not in roles:
+        if main.table is None:
+            raise DataError(f"Give {option('data')}, or say what to learn from the views with {target}.")
+        texts = [name for patterns in plan.text for name in main.table.select(patterns)]
+        taken = [one for own in roles.values() for one in own if isinstance(one, str)]
+        roles["target"] = [_usual_target(main.table, [main.id_name, *taken, *texts], plan.drop)]
+    for role, own in roles.items():
+        if role != "target" and any(isinstance(one, str) and one in roles["target"] for one in own):
+            raise DataError(f"{option(role)} must name a column other than the target.")
+    return roles
 
 
-def _check_survival(roles: Roles) -> None:
-    if not roles.event and (roles.task == "survival" or roles.strata or roles.horizon is not None):
-        raise DataError("Survival, --strata and --horizon need --event, beside the time as --target.")
-    if roles.event and (not roles.target or roles.order or roles.task not in (None, "survival")):
-        raise DataError(
-            "--event is for survival. It needs the time as --target, and takes no --order or --task."
-        )
-
-
-def _names_the_ids(text: str | None, main: Sheet | None, id_name: str | None) -> bool:
-    if text is None or main is None:
-        return False
-    if main.has_row_names and by_name(main, text) is main and text == "first":
-        return True
-    return (id_name or main.id_name or "") == (main.find(text) or text)
-
-
-def _among(sheet: Sheet | None, values: list[str]) -> Iterator[str]:
-    """The sheet's columns that are named. Those of other files are passed over."""
-    for pattern in (pattern for value in values for pattern in value.split(",")):
-        with suppress(DataError):
-            yield from sheet.select(pattern) if sheet else ()
-
-
-def _text_columns(gathered: Gathered, whole: Sheet | None, patterns: list[str]) -> dict[str, Sheet]:
-    texts = {}
-    for pattern in patterns:
-        if whole is None or gathered.main is None:
-            raise DataError("--text names columns of DATA, and no table is given as DATA.")
-        for name in whole.select(pattern):
-            if name not in gathered.main.names:
-                raise DataError(f"--text: the column {name!r} is the target, the id or has another role.")
-            # Spelt as the user did, and as the spec will, whatever the case of the header.
-            typed = (
-                word for word in map(str.strip, pattern.split(",")) if word.casefold() == name.casefold()
-            )
-            texts[next(typed, name)] = gathered.main.only([name])
-    return texts
-
-
-def _usual_target(main: Sheet | None, taken: list[Any], drop: list[str]) -> str:
-    if main is None:
-        raise DataError("Give a DATA file, or say what to learn from the views with --target.")
-    first = main.unnamed_first
-    if first == "column 1" and first not in taken and main.cells.words[:, 0].all():
+def _usual_target(table: Sheet, taken: Collection[str | None], drop: Sequence[str]) -> str:
+    """Return the last column without a role, or a first one of labels that the header does not name."""
+    first, last = table.unnamed_first, table.names[-1]
+    if first == "column 1" and first not in taken and table.cells.words[:, 0].all():
         # A header that names only the features, unless these are the names of samples that were repeated.
-        n_first, n_last = (len(set(main.column(name))) for name in (first, main.names[-1]))
-        if main.names[-1].lower() not in TARGET_KEYS and n_first <= max(
-            n_last, len(main) / _FEWEST_IN_A_CLASS
-        ):
+        n_first, n_last = (len(set(table.column(name))) for name in (first, last))
+        if last.lower() not in TARGET_NAMES and n_first <= max(n_last, len(table) / _FEWEST_IN_A_CLASS):
             return first
-    used = [name for name in taken if isinstance(name, str)]
-    dropped = {name for name in main.names[-1:] for patterns in drop if name in patterns.split(",")}
-    return next((name for name in reversed(main.names) if name not in (*used, *dropped)), main.names[-1])
+    dropped = [last for patterns in drop if last in patterns.split(",")]
+    return next((name for name in reversed(table.names) if name not in (*taken, *dropped)), last)
 
 
-def _feature_tables(
-    gathered: Gathered, whole: Sheet | None, flags: list[ViewFlag], roles: Roles, files: SourceFiles
-) -> tuple[dict[str, Sheet], set[str]]:
-    """By view, and the columns that the user calls categorical. Their numbers count in the `whole` DATA."""
-    sheets = [sheet for sheet in (whole, *gathered.tables.values()) if sheet is not None]
-    dropped, declared = (_selected(sheets, patterns or []) for patterns in (roles.drop, roles.categorical))
-    target, tables = gathered.columns["target"], {}
-    for flag in flags:
-        if flag.form == "table" and flag.source is None:
-            if whole is None or gathered.main is None:
-                raise DataError(f"There is no file {flag.text}.")
-            try:
-                wanted = set(whole.select(flag.text))
-            except DataError as error:
-                raise DataError(f"--view {flag.name}: there is no file {flag.text}, and {error}") from None
-            tables[flag.name] = gathered.main.only([name for name in gathered.main.names if name in wanted])
-            if not tables[flag.name].names:
-                raise DataError(f"--view {flag.name}: {flag.text!r} matches no column that is a feature.")
-    for sheet in filter(None, (gathered.main, *gathered.tables.values())):
-        for outcome in filter(None, (target, gathered.columns.get("event"))):
-            if outcome.names[0] not in dropped:
-                _check_is_no_feature(outcome, sheet, by_name_alone=outcome is target and target.has_header)
-    tables |= gathered.tables
-    if gathered.main is not None and not roles.drop_rest:
-        rest = gathered.main.without(
-            [name for view, sheet in tables.items() if view not in gathered.tables for name in sheet.names]
-        )
-        if ONLY_VIEW in tables and set(rest.names) - dropped:
-            raise DataError(f"The view name {ONLY_VIEW!r} stands for the columns of DATA; choose another.")
-        tables = {ONLY_VIEW: rest} | tables
-    kept = {name: sheet.without(list(dropped)) for name, sheet in tables.items()}
-    picked = {flag.name for flag in flags if flag.source is None}
-    for name, sheet in kept.items():
-        rows = slice(None) if sheet.absent is None else ~sheet.absent
-        found = () if name in picked or sheet.is_assay else index_columns(sheet.take(rows), target.take(rows))
-        indexes = [one for one in found if one not in declared]
-        if indexes:
-            files.assume(sheet.title, f"{listed(indexes)} only names or numbers the rows, and is no feature")
-        kept[name] = sheet.without(indexes)
-    return {name: sheet for name, sheet in kept.items() if sheet.names}, declared
+def _recall_roles(
+    main: MainFile, plan: ReadingPlan, record: ReadingRecord, recall: Collection[str]
+) -> tuple[MainFile, Roles]:
+    """Find the roles of new rows. The outcome's other columns are wanted only beside a target."""
+    table = main.table and name_as_at_fit(main.table, record)
+    present = {*(table.names if table else ()), *main.annotation_names}
+    is_id_here = record.id in present or not table
+    main = replace(main, table=table, id_column=plan.id or (record.id if is_id_here else None))
+    wanted = plan.roles()
+    for role in recall:
+        names = tuple(one if one in present else one.rpartition(":")[2] for one in record.roles.get(role, ()))
+        if role not in wanted and names and present.issuperset(names):
+            wanted[role] = names
+    event = wanted.pop("event", ())
+    roles = _locate_roles(main, {"target": (), **wanted} if "target" in recall else wanted)
+    beside = {"event": event, "strata": () if "strata" in roles else tuple(record.roles.get("strata", ()))}
+    roles |= _locate_roles(
+        main, {role: texts for role, texts in beside.items() if texts and "target" in roles}
+    )
+    # Without a main table, the remembered name is only a hint, which the views need not have.
+    return (main if table else replace(main, id_column=plan.id)), roles
 
 
-def _check_is_no_feature(outcome: Sheet, sheet: Sheet, by_name_alone: bool) -> None:
-    """Refuse a file that is read both for the outcome and, with that column, for features."""
-    name = outcome.names[0]
-    if name in sheet.names and (by_name_alone or (sheet.column(name) == outcome.column(name)).all()):
-        advice = "Leave it out with --drop." if sheet.names[1:] else "It holds no other, so give more data."
+def _stack_test_rows(main: MainFile, roles: Roles, plan: ReadingPlan) -> Sheet:
+    """Return the main table above the test rows' one. A target in `roles` gets their values too."""
+    if (table := main.table) is None:
         raise DataError(
-            f"{sheet.title} holds the target column {name!r}, which must not be a feature. {advice}"
+            f"{option('test')} needs a table as {option('data')}. For views alone, use {option('split')}."
         )
-
-
-def _selected(sheets: list[Sheet], values: list[str]) -> set[str]:
-    """In whichever table has them. A number counts in the first."""
-    found: set[str] = set()
-    for value in values:
-        for pattern in [value] if any(value in sheet.names for sheet in sheets) else value.split(","):
-            matching: list[str] = []
-            for sheet in sheets if "*" in pattern or not pattern[:1].isdigit() else sheets[:1]:
-                try:
-                    matching += sheet.select(pattern)
-                except DataError:
-                    continue
-            if not matching and pattern not in {sheet.id_name for sheet in sheets}:
-                raise DataError(
-                    f"There is no column {pattern!r}. "
-                    f"{choices(pattern, [name for sheet in sheets for name in sheet.names])}"
-                )
-            found.update(matching)
-    return found
+    record = ReadingRecord(views={ONLY_VIEW: table.names} if table.layout else {}, layouts=[table.layout])
+    test = replace(open_main(main.files, ReadingPlan(plan.test), record, "test"), id_column=main.id_column)
+    if (more := test.table) is None:
+        raise DataError(f"{option('test')} takes a table, and {test.source} is a matrix.")
+    firsts = [one for one in roles["target"] if isinstance(one, Sheet)]
+    texts = plan.test_target or [one.names[0] for one in firsts if test.annotations]
+    for at, (first, found) in enumerate(
+        zip(firsts, _locate(test, "target", texts) if firsts else (), strict=False)
+    ):
+        second = more.only([found]) if isinstance(found, str) else found
+        if table.layout:
+            # Stacking drops the other columns of the target's files, which may hold the ids.
+            pairs, shorten = ([table, first], [more, second]), shortener(plan.match_ids)
+            first, second = (
+                identified(pair, None, [], first.names, main.files.assume, shorten)[1] for pair in pairs
+            )
+        roles["target"][at] = first.above(replace(second, names=first.names))
+    if table.has_header and more.has_header and not table.is_sparse:
+        taken = [main.id_column, *(one for own in roles.values() for one in own if isinstance(one, str))]
+        needed, present = [name for name in table.names if name not in taken], set(more.names)
+        missing = [name for name in needed if name not in present and more.find(name) is None]
+        omits_zeros = plan.gaps.get(ONLY_VIEW, plan.gaps.get("")) == ZERO
+        more = add_gaps(more, missing, len(needed), plan.fill_columns or omits_zeros)
+    return table.above(more)

@@ -12,18 +12,14 @@ import pytest
 from samples import TABLE, blobs
 from spanfuse import Classifier, Similarity, Views, evaluate, load, read, report, tune
 from spanfuse.api import DataError, DataWarning, Head, Scorer, Section, register
-from spanfuse.io.options import Joining, Reading, Roles
-from spanfuse.io.options import Testing as HeldOutFiles
+from spanfuse.io.plan import ReadingPlan
 
 IDS = [f"s{at}" for at in range(45)]
 SHEET = TABLE.assign(kind=np.array(["low", "mid", "high"])[blobs(45, spread=1)[1]], sample=IDS)
 
 
 def test_every_data_flag_is_an_argument():
-    flags = {field.name for group in (Joining, Reading, Roles, HeldOutFiles) for field in fields(group)}
-    assert {name + "s" * name.endswith("view") for name in flags} | {"data", "like"} == set(
-        inspect.signature(read).parameters
-    )
+    assert {field.name for field in fields(ReadingPlan)} | {"like"} == set(inspect.signature(read).parameters)
 
 
 def test_files_are_joined_and_what_was_assumed_is_returned_and_not_printed(run, capsys):

@@ -1,16 +1,16 @@
 """The commands for writing specs and plugins, which need no data."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from spanfuse.cli.commands.arguments import (
-    Output,
-    Settings,
-    SpecName,
-)
-from spanfuse.cli.options import Layout
+from spanfuse.cli.commands.arguments import OVERRIDES, STDOUT, SpecName
+from spanfuse.core.notes import note
+from spanfuse.io.plan import flag
+from spanfuse.persistence.atomic import write_atomically
+from spanfuse.persistence.outputs import check_outputs
 
 
 def list_(
@@ -24,50 +24,38 @@ def list_(
 
 def show(
     spec: SpecName,
-    settings: Settings = None,
-    layout: Annotated[
-        Layout, typer.Option("--format", help="YAML to start from, a tree of the parts, or every path.")
-    ] = Layout.yaml,
-    objective: Annotated[bool, typer.Option("--objective", help="Print what it minimises.")] = False,
+    overrides: list[str] | None = OVERRIDES,
+    format: Literal["yaml", "tree", "paths"] = flag("", "YAML, a tree of the parts, or every path.", "yaml"),
+    objective: bool = flag("", "Print what it minimises.", False),
 ) -> None:
     """Print a spec with `extends` resolved and every default filled in."""
-    from spanfuse.cli import showing
-    from spanfuse.cli.parsing import runs_of
+    from spanfuse.cli import parsing, showing
     from spanfuse.specs.writing import as_yaml
 
-    (run,) = runs_of(spec, settings)
+    (run,) = parsing.runs_of(spec, overrides)
     if objective:
         print(showing.objectives(run.built))
-    elif layout == Layout.yaml:
+    elif format == "yaml":
         print(as_yaml(run.built) + showing.declared_space(spec, run.overrides), end="")
     else:
-        print(showing.as_tree(run.built, spec) if layout == Layout.tree else showing.as_paths(run.built))
+        print(showing.as_tree(run.built, spec) if format == "tree" else showing.as_paths(run.built))
 
 
-def check(spec: SpecName, settings: Settings = None) -> None:
+def check(spec: SpecName, overrides: list[str] | None = OVERRIDES) -> None:
     """Validate a spec without any data."""
-    from spanfuse.cli.parsing import runs_of
-    from spanfuse.cli.showing import abilities
+    from spanfuse.cli import parsing, showing
     from spanfuse.specs.idle import refuse_idle
 
-    run = runs_of(spec, settings)[0]
+    run = parsing.runs_of(spec, overrides)[0]
     refuse_idle(run.source, run.overrides)
-    print(f"{spec} is valid. {abilities(run.built)}")
+    print(f"{spec} is valid. {showing.abilities(run.built)}")
 
 
 def schema(
-    output: Output = None,
-    experiment: Annotated[
-        bool, typer.Option("--experiment", help="That of an experiment, not a spec.")
-    ] = False,
+    output: Path | None = STDOUT, experiment: bool = flag("", "That of an experiment, not a spec.", False)
 ) -> None:
     """Write the JSON Schema with which an editor completes and checks specs."""
-    import json
-
-    from spanfuse.core.notes import note
     from spanfuse.experiments.plan import experiment_schema
-    from spanfuse.persistence.atomic import write_atomically
-    from spanfuse.persistence.outputs import check_outputs
     from spanfuse.specs.schema import spec_schema
 
     check_outputs([output], [])
@@ -80,16 +68,10 @@ def schema(
 
 
 def new_plugin(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="Of the package, its folder and its component.")
-    ],
-    kind: Annotated[
-        str,
-        typer.Option("--kind", metavar="KIND", help="encoder, codebook, head, solver, or any other kind."),
-    ],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Of the package, its folder and component.")],
+    kind: str = flag("KIND", "encoder, codebook, head, solver, or any other kind.", ...),
 ) -> None:
     """Write an installable package with a working component and its tests."""
-    from spanfuse.core.notes import note
     from spanfuse.scaffold import next_steps, write_plugin
 
     print(*write_plugin(name, kind, Path()), sep="\n")

@@ -1,0 +1,64 @@
+"""Warnings that the data may not be what the user takes it for."""
+
+import numpy as np
+import pandas as pd
+
+from spanfuse.core.arrays import Floats, Texts
+from spanfuse.core.notes import warn
+from spanfuse.data.cleaning import MOST_CATEGORIES
+from spanfuse.data.pairwise import is_symmetric
+from spanfuse.data.words import alike, are_dates
+from spanfuse.errors import listed, option
+from spanfuse.io.sources.ids import ID_NAME
+from spanfuse.io.sources.sheet import Sheet
+
+_FEWEST_ROWS, _SAMPLE_ROWS = 10, 200
+
+
+def warn_of_columns(sheet: Sheet) -> None:
+    """Warn of features that look like ids or dates, and of categories that are too many or alike."""
+    like_an_id = f"looks like an id, and is used as a feature. Give it to {option('id')} or {option('drop')}."
+    are_whole = np.all(sheet.cells.numbers[:_SAMPLE_ROWS] % 1 == 0, axis=0) & (len(sheet) > _FEWEST_ROWS)
+    for at, name in enumerate(sheet.names):
+        title = f"{sheet.title}: the column {name!r}"
+        if name in sheet.nominal:
+            distinct = set(texts := sheet.cells.column(at)[~sheet.cells.gaps[:, at]])
+            if are_dates(texts):
+                advice = f"Give it to {option('time')} or {option('drop')}."
+                warn(f"{title} holds dates, which as a feature are mere categories. {advice}")
+            elif len(distinct) > max(0.9 * len(texts), _FEWEST_ROWS):
+                warn(f"{title} {like_an_id} For an encoder of texts or paths, give it to {option('text')}.")
+            elif len(distinct) > MOST_CATEGORIES:
+                warn(f"{title} has {len(distinct)} categories; the {MOST_CATEGORIES} commonest are used.")
+            else:
+                for same in alike(distinct):
+                    warn(f"{title} has separate categories {listed(same)}.")
+        elif are_whole[at] and _are_serial_numbers(name, sheet.cells.numbers[:, at]):
+            warn(f"{title} {like_an_id}")
+
+
+def _are_serial_numbers(name: str, values: Floats) -> bool:
+    """Return whether whole numbers are distinct, and also count, rise or have an id's name."""
+    return all(len(pd.unique(own)) == len(own) for own in (values[:_SAMPLE_ROWS], values)) and bool(
+        np.ptp(values) < 1.5 * len(values) or np.all(np.diff(values) > 0) or ID_NAME.fullmatch(name)
+    )
+
+
+def warn_of_square(sheet: Sheet) -> None:
+    """Warn of a table that looks like a matrix of its rows against themselves."""
+    has_labels = len(sheet.names) == len(sheet) + 1 and sheet.cells.words[:, 0].all()
+    has_own_names = (
+        sheet.ids is not None and len(sheet) == len(sheet.names) and {*sheet.ids} == {*sheet.names}
+    )
+    if len(sheet) > 2 and (has_own_names or is_symmetric(sheet.cells.numbers[:, int(has_labels) :])):
+        warn(
+            f"{sheet.title} is a square matrix of its rows against themselves, and is read as a table. "
+            f"Give it to {option('similarity')} or {option('dissimilarity')}."
+        )
+
+
+def warn_of_labels(title: str, labels: Texts) -> None:
+    """Warn of classes whose labels differ only in spelling."""
+    for same in alike(set(labels)):
+        merge = option("relabel", dict.fromkeys(same[1:], same[0]))
+        warn(f"{title}: the labels {listed(same)} are separate classes. To merge them: {merge}")

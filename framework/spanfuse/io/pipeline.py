@@ -1,0 +1,178 @@
+"""From a plan to a `Dataset`: assign the roles, read the outcome, and convert the cells."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spanfuse.core.notes import note
+from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.intake import AsGiven
+from spanfuse.data.study import Study
+from spanfuse.data.views import GivenTable
+from spanfuse.data.words import are_dates
+from spanfuse.errors import DataError, counted, listed, option
+from spanfuse.inputs.dataset import Dataset
+from spanfuse.inputs.implied_groups import in_one_spelling
+from spanfuse.io import design, doubts
+from spanfuse.io.events import warn_of_follow_up
+from spanfuse.io.features import build_views, note_gaps, refuse_stray_words
+from spanfuse.io.known_views import Known
+from spanfuse.io.outcomes import Outcome, check_relabelling, name_target
+from spanfuse.io.plan import ReadingPlan
+from spanfuse.io.plan_sources import VIEW_OPTIONS, names_columns, open_files
+from spanfuse.io.repeats import check_unambiguous
+from spanfuse.io.roles import assign_roles, record_reading
+from spanfuse.io.rows import Rows
+from spanfuse.tasks.base import Task
+
+
+def read_dataset(plan: ReadingPlan) -> Dataset:
+    """Read the rows that `fit` and `evaluate` learn from, with any test rows."""
+    if plan.test_views:
+        training = read_dataset(replace(plan, test=None, test_target=(), test_views={}))
+        return training.with_cohort(_read_cohort(plan, training))
+    rows = assign_roles(open_files(plan), plan)
+    check_relabelling(rows, plan.relabel)
+    outcome = Outcome.read(rows, plan)
+    check_unambiguous((rows := outcome.rows).sheets)
+    y = outcome.parse(task := outcome.choose_task())
+    if not (rows.tables or rows.texts or rows.matrices):
+        title = rows.column("target").title
+        raise DataError(f"{title} has no column but the target {name_target(rows)}, and no view is given.")
+    data = _convert(rows, plan, task, y, is_training=True)
+    _describe(outcome, task)
+    note_gaps(rows, {name: data.views[name].gap_meaning for name in rows.tables}, plan.allow_absent)
+    if "groups" in rows.columns and rows.ids is not None and data.times is None and data.is_test is None:
+        design.check_ids_are_nested(rows.ids, np.asarray(data.groups))
+    names = [
+        one.names[0] for role in ("target", "event") for one in rows.columns.get(role, ()) if one.has_header
+    ]
+    study = replace(data.study, targets=tuple(names), order=outcome.find_order(task, y), horizon=plan.horizon)
+    dates = {
+        name: np.argsort(design.moments_of(sheet.only([name])).rank().to_numpy(), kind="stable")
+        for sheet in rows.tables.values()
+        for name in sorted(sheet.nominal)
+        if are_dates(sheet.column(name))
+    }
+    data = replace(data, study=study, dates=dates, reading=record_reading(rows, plan, "NA" in outcome.labels))
+    return data.with_implied_groups().settled(plan.positive)
+
+
+def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_test: bool = False) -> Dataset:
+    """Read rows as the training rows were read. `like` is a fitted estimator, or what is `Known` of them.
+
+    `recall` has the roles that are read if the files have their columns.
+    With `only_test`, the training rows of a fixed split are left out.
+    """
+    record = (known := like if isinstance(like, Known) else Known.of(like)).record
+    plan = replace(
+        plan,
+        match_ids=plan.match_ids or record.match_ids,
+        event=plan.event or tuple(record.roles.get("event", ())),
+        missing=(*record.missing, *plan.missing),
+        relabel=record.relabel,
+    )
+    files, y = open_files(plan), None
+    files.patients = record.patients
+    rows = assign_roles(files, plan, known, recall)
+    if only_test and "split" in rows.columns:
+        columns = {role: own for role, own in rows.columns.items() if role != "split"}
+        rows = replace(rows, columns=columns).take(np.flatnonzero(design.as_test_rows(rows.column("split"))))
+    if "target" in rows.columns and len((outcome := Outcome.read(rows, plan)).rows):
+        rows = outcome.rows
+        y = outcome.parse(known.task) if known.classes is None else outcome.match_classes(known.classes)
+        if plan.order:
+            outcome.find_order(known.task, y)
+    check_unambiguous(rows.sheets)
+    data = _convert(rows, plan, known.task, y, is_training=False)
+    meanings = {name: getattr(view, "gap_meaning", None) for name, view in known.views.items()}
+    note_gaps(rows, meanings, plan.allow_absent)
+    return replace(
+        data,
+        strata=design.as_groups(rows.column("strata"), "stratum") if "strata" in rows.columns else None,
+        absent_views=tuple(name for name in known.views if name not in data.views),
+        has_filled_columns=bool(rows.filled),
+    )
+
+
+def _read_cohort(plan: ReadingPlan, training: Dataset) -> Dataset:
+    """Read test rows that have a file of their own for each view, as new rows."""
+    given = {argument: getattr(plan, argument) for argument in VIEW_OPTIONS.values()}
+    needed = [name for own in given.values() for name, one in own.items() if not names_columns(one)]
+    if plan.test_views.keys() - needed or (needed - plan.test_views.keys() and not plan.allow_absent):
+        raise DataError(
+            f"{option('test_views')} must give a file for each of the views {listed(needed)}, and no other. "
+            f"If the test rows lack one, give {option('allow_absent')}."
+        )
+    files: dict[str, Any] = {
+        argument: {name: plan.test_views[name] for name in own if name in plan.test_views}
+        for argument, own in given.items()
+    }
+    own = replace(
+        plan, data=plan.test, target=plan.test_target, test=None, test_target=(), test_views={}, **files
+    )
+    views = {name: _describe_view(view) for name, view in training.views.items()}
+    cohort = read_new_rows(own, Known(training.reading, views, training.task), ["target"])
+    if cohort.y is None:
+        raise DataError(f"The test rows have no target. Give theirs as {option('test_target')}.")
+    return cohort.with_implied_groups()
+
+
+def _describe_view(view: Any) -> TableColumns | AsGiven:
+    """Return as much of a view's schema as reading needs, without the cost of cleaning it."""
+    if not isinstance(view, GivenTable):
+        return AsGiven(view.form)
+    names, kinds = tuple(view.data.columns), enumerate(view.data.dtypes)
+    categories = {at: tuple(kind.categories) for at, kind in kinds if kind == "category"}
+    has_names = isinstance(names[0], str)
+    return TableColumns(
+        len(names), names if has_names else None, categories=categories, gap_meaning=view.gap_meaning
+    )
+
+
+def _convert(rows: Rows, plan: ReadingPlan, task: Task, y: Any, is_training: bool) -> Dataset:
+    """Convert the features and the columns that govern splits, and refuse the cells that cannot be."""
+    for sheet in rows.tables.values():
+        refuse_stray_words(sheet, may_be_text=is_training)
+    times = design.as_times(rows.column("time")) if "time" in rows.columns else None
+    is_test = design.as_test_rows(rows.column("split")) if "split" in rows.columns else None
+    groups, study = design.as_groups(rows.column("groups")) if "groups" in rows.columns else None, Study()
+    if groups is None and plan.groups and rows.ids is not None:
+        groups, study = in_one_spelling(rows.ids, option("groups")), Study(grouped_by="ids")
+    return Dataset(
+        build_views(rows, plan.gaps),
+        y,
+        task,
+        (rows.positions + 1).astype(object) if rows.ids is None else rows.ids,
+        "row" if rows.ids is None else rows.id_name or "id",
+        np.arange(len(rows)) if plan.in_order else times,
+        groups,
+        is_test if rows.n_training is None else rows.positions >= rows.n_training,
+        study=study,
+    )
+
+
+def _describe(outcome: Outcome, task: Task) -> None:
+    """Say what was read, and what is doubtful in it."""
+    rows, n_values = outcome.rows, len(set(outcome.labels.ravel()))
+    n_columns = sum(len(sheet.names) for sheet in rows.tables.values())
+    sizes = {
+        "row": len(rows),
+        "column": n_columns,
+        "text view": len(rows.texts),
+        "pairwise view": len(rows.matrices),
+    }
+    note(
+        f"{', '.join(counted(n, noun) for noun, n in sizes.items() if n)}; {task} of {name_target(rows)}, "
+        + counted(n_values, "class" if task.has_classes else "distinct value")
+        + ("" if outcome.declared_task else f" ({option('task')})")
+    )
+    for sheet in rows.tables.values():
+        if names := [name for name in sheet.names if name in sheet.nominal]:
+            note(f"{sheet.title}: the columns of categories are {listed(names)}")
+        doubts.warn_of_columns(sheet.present())
+    warn_of_follow_up(rows)
+    if task.has_classes:
+        doubts.warn_of_labels(rows.column("target").title, outcome.labels[:, 0])
