@@ -8,6 +8,7 @@ import numpy as np
 
 from spanfuse.core.notes import note
 from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.frames import column_names
 from spanfuse.data.intake import AsGiven
 from spanfuse.data.study import Study
 from spanfuse.data.views import GivenTable
@@ -124,12 +125,9 @@ def _describe_view(view: Any) -> TableColumns | AsGiven:
     """Return as much of a view's schema as reading needs, without the cost of cleaning it."""
     if not isinstance(view, GivenTable):
         return AsGiven(view.form)
-    names, kinds = tuple(view.data.columns), enumerate(view.data.dtypes)
+    width, kinds = view.shape[1], enumerate(view.data.dtypes)
     categories = {at: tuple(kind.categories) for at, kind in kinds if kind == "category"}
-    has_names = isinstance(names[0], str)
-    return TableColumns(
-        len(names), names if has_names else None, categories=categories, gap_meaning=view.gap_meaning
-    )
+    return TableColumns(width, column_names(view.data), None, view.gap_meaning, np.zeros(width), categories)
 
 
 def _convert(rows: Rows, plan: ReadingPlan, task: Task, y: Any, is_training: bool) -> Dataset:
