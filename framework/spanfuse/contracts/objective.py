@@ -143,6 +143,12 @@ class Loss(ObjectivePart):
 
         return np.asarray(self.expression(cp.Constant(outputs), targets).value)
 
+    def mean_over(self, predictions: Floats, targets: Floats, weight: Floats) -> float:
+        """Return the weighted mean loss of a regression's predictions, which a search judges them by."""
+        outputs = np.log(predictions.clip(min=1e-300)) if self.link == "log" else predictions
+        losses = self.scaled_to(targets, weight).evaluated(outputs, targets)
+        return float(np.average(losses, axis=0, weights=weight).sum())
+
 
 class Penalty(ObjectivePart):
     """A cost on a linear model's weights, which have a row for each column of the design.

@@ -26,6 +26,8 @@ class Solution(Generic[Point]):
     """Whatever else helps the same solver to start from here."""
     optimality: Mapping[str, float] = field(default_factory=dict)
     """How near the optimum the solver knows it is: a duality `gap`, or a `residual` of its conditions."""
+    solver: str | None = None
+    """The name of another solver, if the problem was handed on to it."""
 
 
 @dataclass(frozen=True)

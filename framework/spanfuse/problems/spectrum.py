@@ -81,9 +81,8 @@ class SpectrumStep(ConvexProblem[Floats]):
         """Relative to the size of the objective's terms, since their sum can be near zero."""
         upper = self.objective(point)
         size = np.abs(self.price) @ np.maximum(point, np.abs(self.original)) + (upper - self.price @ point)
-        return float(
-            (upper - lower_bound) / max(size, 1e-3 * self.gamma * np.abs(self.original).sum(), 1e-300)
-        )
+        floor = 1e-3 * self.gamma * np.abs(self.original).sum()
+        return float((upper - lower_bound) / max(size, floor, 1e-300))
 
     def without_distance(self) -> Floats:
         """The optimum at gamma = 0: the whole budget goes to the lowest price, if that is negative."""

@@ -57,32 +57,25 @@ class Training(Problem[Trained]):
 
     def __post_init__(self) -> None:
         # A subclass with an objective of its own may name any loss, and needs a solver of its own.
-        if (
-            not callable(self.loss)
-            and self.loss not in get_args(Loss)
-            and type(self).objective is Training.objective
-        ):
+        is_known = callable(self.loss) or self.loss in get_args(Loss)
+        if not is_known and type(self).objective is Training.objective:
             raise SpecError(f"Training has no loss {self.loss!r}. {choices(self.loss, get_args(Loss))}")
 
-    def objective(self, point: Trained) -> float:
-        arrays, (inputs, targets) = (
-            {**self.constants, **point.parameters},
-            (self.rows.inputs, self.rows.targets),
-        )
-        outputs = np.concatenate(
-            [
-                self.network(arrays, inputs[at : at + _BATCH_ROWS], np)
-                for at in range(0, len(inputs), _BATCH_ROWS)
-            ]
-        )
+    def row_losses(self, outputs: Array, targets: Array, xp: Any) -> Array:
+        """Return each row's loss, computed in the array namespace `xp`."""
         if callable(self.loss):
-            losses = self.loss(outputs, targets, np)
-        elif self.loss == "cross-entropy":
-            losses = -np.sum(targets * log_probabilities(outputs, 1.0), axis=1)
-        elif self.loss == "logistic":
-            losses = np.mean(
-                (targets != 0) * (np.logaddexp(0, outputs) - (1 + targets) / 2 * outputs), axis=1
-            )
-        else:
-            losses = np.mean((outputs - targets) ** 2, axis=1)
-        return float(np.mean(self.rows.weight * losses))
+            return self.loss(outputs, targets, xp)
+        if self.loss == "squared":
+            return ((outputs - targets) ** 2).mean(1)
+        # torch's fused kernels save a good share of a training step.
+        if self.loss == "logistic":
+            softplus = np.logaddexp(0, outputs) if xp is np else xp.nn.functional.softplus(outputs)
+            return ((softplus - (1 + targets) / 2 * outputs) * (targets != 0)).mean(1)
+        logs = log_probabilities(outputs, 1.0) if xp is np else xp.log_softmax(outputs, 1)
+        return -(targets * logs).sum(1)
+
+    def objective(self, point: Trained) -> float:
+        arrays, rows = {**self.constants, **point.parameters}, self.rows
+        batches = np.array_split(rows.inputs, 1 + len(rows.inputs) // _BATCH_ROWS)
+        outputs = np.concatenate([self.network(arrays, inputs, np) for inputs in batches])
+        return float(np.mean(rows.weight * self.row_losses(outputs, rows.targets, np)))

@@ -188,6 +188,10 @@ class Task(str, ABC):
         """Return what a `Loss` gets as its targets."""
         return y.values
 
+    def value_scale(self, y: Target) -> tuple[Floats, Floats]:
+        """Return the centre and the unit of each column of `y.values`. A constant column has the unit 0."""
+        return measure_spread(y.values)
+
     def unit_targets(self, y: Target) -> UnitTargets:
         """Return targets for a least-squares method. A quantity that varies only by rounding becomes 0."""
         centre, deviation = measure_spread(y.values)

@@ -75,6 +75,9 @@ class Classification(Task):
     def loss_targets(self, y: Target) -> Floats:
         return _code(y).signs[y.labels]
 
+    def value_scale(self, y: Target) -> tuple[Floats, Floats]:
+        return np.zeros(y.values.shape[1]), np.ones(y.values.shape[1])
+
     def unit_targets(self, y: Target) -> UnitTargets:
         matrix = _code(y).matrix
         return UnitTargets(np.eye(len(matrix))[y.labels], matrix, np.zeros(matrix.shape[1]))

@@ -72,4 +72,5 @@ class ConvexAlignment(StatedObjective, Aligner):
         )
         problem = LinearFit(design, targets, loss, tuple(self.penalties), intercept=False)
         problem.check()
-        return self.solved(problem.along(_AUTO_FRACTION), replace(ctx, rough=True))[1].point.weights.T
+        rough = replace(ctx, rough=True)
+        return np.transpose(self.solver.solve(problem.along(_AUTO_FRACTION), rough).point.weights)

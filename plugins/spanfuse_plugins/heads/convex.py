@@ -4,15 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spanfuse.api import (
-    Design,
-    Floats,
-    Forms,
-    Head,
-    SpecError,
-    Target,
-)
-from spanfuse.problems import LinearFit
+from spanfuse.api import Floats, Forms, Head, SpecError, Target
 from spanfuse_plugins.heads.linear_model import LinearModel
 from spanfuse_plugins.objectives.losses import Squared
 
@@ -41,22 +33,14 @@ class Convex(LinearModel, Head):
                 )
 
     def selection_loss(self, predictions: Floats, truth: Target) -> float | None:
-        """Its own loss beyond that of the truth, as a share of a constant's. A quantile is not a mean."""
+        """Judge by its own loss beyond the truth's, as a share of a constant's: a quantile is no mean."""
         if self.loss is None or type(self.loss) is Squared:
             return None
-        design, units = (
-            Design(np.zeros((len(truth), 0)), truth.weight / truth.weight.sum(), {}),
-            self._units(truth),
-        )
-        problem = LinearFit(design, self.loss.targets(truth) / units, self.loss)
-        own, least = (
-            np.log(one.clip(min=1e-300)) if self.loss.link == "log" else one / units
-            for one in (predictions, truth.values)
-        )
-        loss, plain, floor = (
-            problem.weighted_mean(problem.loss.evaluated(outputs, problem.targets))
-            for outputs in (own, np.tile(problem.constant, (len(truth), 1)), least)
-        )
+        units, weight = self._units(truth), truth.weight
+        targets = self.loss.targets(truth) / units
+        constant = np.average(targets, 0, weight) if self.loss.link == "log" else np.median(targets, axis=0)
+        guesses = predictions / units, np.tile(constant, (len(truth), 1)), truth.values / units
+        loss, plain, floor = (self.loss.mean_over(one, targets, weight) for one in guesses)
         return (loss - floor) / (abs(plain - floor) or 1)
 
     def selection_price(self) -> float | None:

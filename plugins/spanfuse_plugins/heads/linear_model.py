@@ -13,24 +13,23 @@ from spanfuse.api import (
     Design,
     Floats,
     Fold,
-    Loss,
     Penalty,
     Scorer,
     Solution,
     Solver,
     Target,
+    Task,
     Views,
     require_memory,
 )
 from spanfuse.problems import Coefficients, LinearFit
-from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.heads.linear import Exponential, LinearScorer
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
-from spanfuse_plugins.objectives.penalties import Agreement, NonNegative
+from spanfuse_plugins.objectives.penalties import L2, Agreement, NonNegative
 from spanfuse_plugins.objectives.spectral import Spectral
-from spanfuse_plugins.objectives.stated import StatedObjective
+from spanfuse_plugins.objectives.stated import StatedObjective, choose_loss
 from spanfuse_plugins.solvers.fastest import Fastest
 
 # With more columns than rows, a sparse model fits the rows exactly from about here, and only gets slower.
@@ -39,7 +38,6 @@ _LEAST_FRACTION_IF_WIDE, _LEAST_FRACTION_IF_FEW_EVENTS = 0.005, 0.05
 # Two classes have one output. It becomes the difference of their scores, which under `logistic` is the log
 # odds.
 _BOTH_CLASSES = np.array([[-0.5, 0.5]])
-_DEFAULT_LOSSES = {loss.name: loss for loss in (Logistic, Squared, Cox)}
 _NO_COLUMN = (
     "The model keeps no column, and so predicts the same for every row. No column has shown a signal "
     "that outweighs the penalty."
@@ -66,24 +64,12 @@ class LinearModel(StatedObjective):
         *earlier, last = self._approach(whole)
         solution = None
         for fraction in earlier:
-            solution = self.solved(whole.along(fraction), replace(ctx, rough=True), solution)[1]
+            solution = self.solver.solve(whole.along(fraction), replace(ctx, rough=True), solution)
         problem = whole.along(last)
-        name, solution = self.solved(problem, ctx, solution)
-        point = solution.point
-        findings = {
-            "solver": name,
-            "objective": problem.objective(point),
-            **solution.optimality,
-            "iterations": solution.iterations,
-            "strengths": [one.strength for one in problem.penalties],
-            "n_columns": int(point.weights.any(axis=1).sum()),
-        }
-        if not point.weights.any():
-            findings["warning"] = _NO_COLUMN
-        # With too few events for its columns, an unpenalised fit is far too sure and needs its temperature.
-        if type(problem.loss) is Cox and not any(problem.terms()):
-            findings["is_classical_cox"] = bool(y.followed.event.sum() >= 2 * len(point.weights))
-        scorer = self._scorer(x, y, problem, solution, findings, ctx)
+        solution = self.solver.solve(problem, ctx, solution)
+        scorer = self._scorer(x, y, problem, solution, ctx)
+        findings = {"solver": solution.solver or self.solver.name, **_describe(problem, solution)}
+        scorer = replace(scorer, findings=findings | dict(scorer.findings))
         return Exponential(scorer) if problem.loss.link == "log" else scorer
 
     @classmethod
@@ -99,14 +85,11 @@ class LinearModel(StatedObjective):
                 if before is None or dict(head, fraction=0) != dict(before, fraction=0):
                     whole, stated = head._problem(design, fold.y), None
                     spread = head._spread(whole, fold.y)
-                    solution = (
-                        solution
-                        if before and before.loss == head.loss and before.intercept == head.intercept
-                        else None
-                    )
+                    if not before or (before.loss, before.intercept) != (head.loss, head.intercept):
+                        solution = None
                 problem, before = whole.along(head._approach(whole)[-1]), head
                 if solution is None or problem.penalties != stated:
-                    solution, stated = head.solved(problem, ctx, solution)[1], problem.penalties
+                    solution, stated = head.solver.solve(problem, ctx, solution), problem.penalties
                 outputs = (unseen @ solution.point.weights + _bias(problem, solution.point)) @ spread
                 own.append(Exponential.of(outputs, np) if problem.loss.link == "log" else outputs)
         return scores
@@ -131,35 +114,35 @@ class LinearModel(StatedObjective):
         return Design(rows, y.weight / y.weight.sum(), table.facts)
 
     def _problem(self, design: Design, y: Target) -> LinearFit:
-        loss: Loss = self.loss or _DEFAULT_LOSSES[y.task.default_loss]()
+        loss = choose_loss(self.loss, y)
         targets = loss.targets(y) / self._units(y)
         if loss.takes_signs and targets.shape[1] == 2 and np.array_equal(targets[:, 0], -targets[:, 1]):
             targets = targets[:, 1:]
         problem = LinearFit(design, targets, loss, tuple(self.penalties), self.intercept)
         problem.check()
-        if y.task != "regression" or type(loss) is Squared:
+        if "regression" not in loss.tasks or type(loss) is Squared:
             return problem
         curvature = float(np.abs(problem.first_slopes).mean()) / problem.output_scale
         penalties = (one.beside(curvature) if isinstance(one, Agreement) else one for one in self.penalties)
         return replace(problem, penalties=tuple(penalties))
 
     def _units(self, y: Target) -> Floats:
-        """What each of several targets is divided by, so that they count alike. A number in the objective
-        refers to the targets as they were given."""
+        """Return what each of several targets is divided by, so that they count alike.
+
+        A number in the objective refers to the targets as they were given.
+        """
         has_number = (self.loss and not self.loss.is_unit_free) or not all(map(_is_unit_free, self.penalties))
-        if y.values.shape[1] == 1 or has_number or y.task.has_classes:
+        if y.values.shape[1] == 1 or has_number:
             return np.ones(1)
-        deviations = moments(y.values)[1]
+        deviations = y.task.value_scale(y)[1]
         return np.where(deviations > 0, deviations, 1.0)
 
     def _spread(self, problem: LinearFit, y: Target) -> Floats:
-        """From the outputs to the scores."""
-        return (
-            np.eye(y.values.shape[1]) * self._units(y) if problem.shape == y.values.shape else _BOTH_CLASSES
-        )
+        """Return the matrix that takes the outputs to the scores."""
+        return np.eye(problem.shape[1]) * self._units(y) if problem.shape == y.values.shape else _BOTH_CLASSES
 
     def _approach(self, problem: LinearFit) -> list[float]:
-        """Fractions down to its own. A sparse model is found sooner through a few sparser ones."""
+        """List the fractions down to its own. A sparse model is found sooner through a few sparser ones."""
         (n_rows, width), least = problem.design.rows.shape, _LEAST_FRACTION_IF_WIDE
         if type(problem.loss) is Cox:
             n_rows, least = problem.targets[:, 1].sum(), _LEAST_FRACTION_IF_FEW_EVENTS
@@ -169,19 +152,14 @@ class LinearModel(StatedObjective):
         return [*(one for one in (0.3, 0.1, 0.03) if one > 2 * last), last]
 
     def _scorer(
-        self,
-        x: Views,
-        y: Target,
-        problem: LinearFit,
-        solution: Solution[Coefficients],
-        findings: dict[str, Any],
-        ctx: Context,
-    ) -> Scorer:
+        self, x: Views, y: Target, problem: LinearFit, solution: Solution[Any], ctx: Context
+    ) -> LinearScorer:
+        """Return a linear scorer, which has a kernel and duals too if `spectral` covers all the columns."""
         design, point, spread = problem.design, solution.point, self._spread(problem, y)
         weights, bias, terms = point.weights @ spread, _bias(problem, point) @ spread, list(problem.terms())
         spectral = next((one for one, _, _, own in terms if type(one) is Spectral and own is design), None)
         if spectral is None or not design.rows.any():
-            return LinearScorer.over(x, weights, bias, ctx.backend, **findings)
+            return LinearScorer.over(x, weights, bias, ctx.backend)
         pairs, theta = Eigenpairs.of(x, ctx.backend), spectral.kernel_weights(point.weights, design)
         if isinstance(solution.memo, tuple):
             duals, theta = solution.memo
@@ -190,24 +168,48 @@ class LinearModel(StatedObjective):
             duals = -problem.entry_weights * slopes / terms[0][1]
         else:
             roots = np.sqrt(theta)[:, None]
-            duals = np.linalg.lstsq(
-                roots * design.rows.T, point.weights / np.where(roots > 0, roots, 1), rcond=1e-7
-            )[0]
-        return pairs.scorer(weights[pairs.used], bias, theta[pairs.used], duals @ spread, y, findings)
+            scaled = point.weights / np.where(roots > 0, roots, 1)
+            duals = np.linalg.lstsq(roots * design.rows.T, scaled, rcond=1e-7)[0]
+        return pairs.scorer(weights[pairs.used], bias, theta[pairs.used], duals @ spread, y, {})
 
 
-def general_solver(solver: Solver) -> Solver:
-    """Return a head's solver if it takes any `LinearFit`, and otherwise the fastest that does."""
-    return solver if issubclass(LinearFit, solver.solves) else Fastest()
+def model_under_loss(task: Task, solver: Solver, *penalties: Penalty) -> LinearModel | None:
+    """Return the linear model that a ridge or a support vector head states under the task's own loss.
+
+    That is for a task whose loss compares rows with each other, and so has no normal equations and no
+    margins. For any other it is None. The head's `solver` is kept if it takes any `LinearFit`.
+    """
+    if not task.has_events:
+        return None
+    general = solver if issubclass(LinearFit, solver.solves) else Fastest()
+    return LinearModel(penalties=list(penalties) or [L2()], solver=general)
 
 
 SPECIALISED_SOLVER = {
     "solver": (
         "on classes and quantities, unless it is a general one such as `clarabel`",
-        lambda self, use: general_solver(self.solver) is self.solver or not use.task.has_events,
+        lambda self, use: (model_under_loss(use.task, self.solver) or self).solver == self.solver,
     ),
 }
-"""For the `acts_only` of a head whose own solver takes no `LinearFit`, which the head states in survival."""
+"""For the `acts_only` of a head that calls `model_under_loss`."""
+
+
+def _describe(problem: LinearFit, solution: Solution[Coefficients]) -> dict[str, Any]:
+    """Return what the report says of a solution."""
+    weights = solution.point.weights
+    findings = {
+        "objective": problem.objective(solution.point),
+        **solution.optimality,
+        "iterations": solution.iterations,
+        "strengths": [one.strength for one in problem.penalties],
+        "n_columns": int(weights.any(axis=1).sum()),
+    }
+    if not weights.any():
+        findings["warning"] = _NO_COLUMN
+    # With too few events for its columns, an unpenalised fit is far too sure and needs its temperature.
+    if type(problem.loss) is Cox and not any(problem.terms()):
+        findings["is_classical_cox"] = bool(problem.targets[:, 1].sum() >= 2 * len(weights))
+    return findings
 
 
 def _bias(problem: LinearFit, point: Coefficients) -> Floats:

@@ -5,12 +5,16 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from spanfuse.api import Component, Context, Loss, Penalty, Solution, Solver, slot
-from spanfuse.problems import Coefficients, LinearFit
+from spanfuse.api import Component, Loss, Penalty, Solver, Target, slot
+from spanfuse.problems import LinearFit
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared
-from spanfuse_plugins.solvers.fastest import Fastest
 from spanfuse_plugins.solvers.proximal.solver import Proximal
+
+
+def choose_loss(given: Loss | None, y: Target) -> Loss:
+    """Return the loss that a component was given, or else the task's own."""
+    return given or next(cls() for cls in (Logistic, Squared, Cox) if cls.name == y.task.default_loss)
 
 
 class StatedObjective(Component):
@@ -32,14 +36,6 @@ class StatedObjective(Component):
 
     def problems(self) -> Mapping[str, type]:
         return {"solver": LinearFit}
-
-    def solved(
-        self, problem: LinearFit, ctx: Context, start: Solution[Any] | None = None
-    ) -> tuple[str, Solution[Coefficients]]:
-        """Return the name of the solver that solves the problem, and its solution."""
-        if type(self.solver) is Fastest:
-            return self.solver.named_solution(problem, ctx, start)
-        return self.solver.name, self.solver.solve(problem, ctx, start)
 
     def formula(self) -> str:
         usual = f"{Logistic().formula()}\n    in regression: {Squared().formula()}"

@@ -1,6 +1,7 @@
 """Pick the solver that suits a linear model's loss and penalties."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,23 +32,17 @@ class Fastest(Solver):
     def solve(
         self, problem: LinearFit, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Coefficients]:
-        return self.named_solution(problem, ctx, start)[1]
-
-    def named_solution(
-        self, problem: LinearFit, ctx: Context, start: Solution[Any] | None
-    ) -> tuple[str, Solution[Coefficients]]:
-        """Return the name of the solver that suits the problem, and its solution."""
         if found := _by_smo(problem, ctx):
-            return Smo.name, found
+            return replace(found, solver=Smo.name)
         if Proximal().refusal(problem):
-            return Clarabel.name, Clarabel().solve(problem, ctx)
+            return replace(Clarabel().solve(problem, ctx), solver=Clarabel.name)
         if problem.design.rows.size * problem.shape[1] <= _SMALL:
             start, has_converged = Proximal().attempt(problem, ctx, start)
             if has_converged:
-                return Proximal.name, start
+                return replace(start, solver=Proximal.name)
             with suppress(SolverError):
-                return Clarabel.name, Clarabel().solve(problem, ctx)
-        return Proximal.name, Proximal().solve(problem, ctx, start)
+                return replace(Clarabel().solve(problem, ctx), solver=Clarabel.name)
+        return replace(Proximal().solve(problem, ctx, start), solver=Proximal.name)
 
 
 def _by_smo(problem: LinearFit, ctx: Context) -> Solution[Coefficients] | None:

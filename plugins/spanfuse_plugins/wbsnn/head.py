@@ -61,9 +61,9 @@ class Orbit(OrbitPhases, NeuralHead):
             stages = {"priming_curve": dictionary.scales.size} | stages
         parameters = drawn_trunk([width, *self.hidden], rng) | {"bias": np.zeros(n_outputs)}
         network, curves = partial(orbit_network, bounded=self.bounded), {}
+        problem = self.state_training(network, scaling, x, y, ctx)
         for stage, n_gates in stages.items():
             start = parameters | drawn_layer("gate", self.hidden[-1], n_gates, rng)
-            problem = self.training(network, start, dictionary.arrays(), scaling, x, y, ctx.backend)
-            trained = self.trained(problem, ctx.child(stage))
+            trained = self.train(problem, start, dictionary.arrays(), ctx.child(stage))
             parameters, curves[stage] = dict(trained.parameters), trained.curve
         return parameters, curves

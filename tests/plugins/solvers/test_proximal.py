@@ -83,9 +83,9 @@ def test_it_does_without_a_bias(penalties):
 @pytest.mark.parametrize("loss", ["hinge", {"use": "pinball", "quantile": 0.8}, "epsilon-insensitive"])
 def test_smo_takes_the_support_vector_losses_under_the_spectral_penalty(loss):
     problem, solver = problem_of(loss, ["spectral"]).along(0.03), component("solver", "auto")
-    name, found = solver.named_solution(problem, CTX, None)
+    found = solver.solve(problem, CTX)
     excess = problem.objective(found.point) - problem.objective(check_optimum(problem).point)
-    assert name == "smo"
+    assert found.solver == "smo"
     assert -1e-5 <= excess <= found.optimality["gap"] + 1e-6 < 0.01 * problem.objective(found.point)
 
 

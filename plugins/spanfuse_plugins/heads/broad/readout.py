@@ -47,8 +47,7 @@ def warn_if_raised(penalty: float, point: Coefficients) -> None:
 
         warn(
             f"The Cholesky factorisation failed at a ridge of {penalty:.3g}, so {point.penalty:.3g} was "
-            f"used. "
-            "Raise `ridge`, or set `precision: double`.",
+            "used. Raise `ridge`, or set `precision: double`.",
             LinAlgWarning,
         )
 
@@ -105,14 +104,10 @@ class _PenaltyTrials(Trials[int]):
         elif x.shape[0] * x.shape[1] <= _MOST_KEPT_VALUES:
             x = Views({name: DenseTable(x[name].dense()) for name in x.forms})
         super().__init__(y, _FOLDS, ctx)
-        self._folds = [
-            (
-                block if held else block_of(fold.x, fold.y.weight),
-                fold.y,
-                fold.unseen.table(ctx.backend).dense(),
-            )
-            for fold in (self.fold(x, at) for at in range(self.n_folds))
-        ]
+        self._folds = []
+        for fold in (self.fold(x, at) for at in range(self.n_folds)):
+            unseen = fold.unseen.table(ctx.backend).dense()
+            self._folds.append((block if held else block_of(fold.x, fold.y.weight), fold.y, unseen))
         self._solver, self._scale = solver, scale
         self.points: dict[int, list[Coefficients]] = defaultdict(list)
         self.latest: dict[int, Solution[Coefficients]] = {}

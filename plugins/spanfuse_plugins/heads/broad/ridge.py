@@ -25,7 +25,7 @@ from spanfuse.problems import Coefficients, Ridge
 from spanfuse_plugins.heads.broad.readout import RidgeReadout, block_of, warn_if_raised
 from spanfuse_plugins.heads.broad.ridge_sums import Moments, RidgeSums, sums_of
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, general_solver
+from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, model_under_loss
 from spanfuse_plugins.objectives.penalties import L2
 from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
@@ -57,38 +57,24 @@ class RidgeHead(RidgeReadout, SummingHead):
         return isinstance(self.solver, Cholesky)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        if y.task.has_events:
-            return self._fit_under_loss(x, y, ctx)
+        if model := model_under_loss(y.task, self.solver, L2(strength=self.ridge)):
+            return _choose_and_fit(model.model_copy(update={"path": _PATH}).candidates(), x, y, ctx)
         solution = self.regress(x, block_of(x, y.weight), y, ctx)
         point, system = solution.point, solution.memo
         scorer = LinearScorer.over(x, point.weights, point.bias, ctx.backend, ridge=point.penalty)
         if not ctx.keeps_sums:
             return scorer
-        sums = (
-            Moments.of(system, y.weight, ctx.backend)
-            if isinstance(system, PrimalSystem)
-            else self.summed(x, y, ctx)
-        )
+        known = Moments.of(system, y.weight, ctx.backend) if isinstance(system, PrimalSystem) else None
         del solution, system
+        sums = known or self.summed(x, y, ctx)
         if y.held_out is not None:
             sums = sums.merged(self.summed(y.held_out.x, y.held_out.y, ctx), ctx)
         return SummedScorer(scorer.weights, scorer.bias, scorer.findings, sums)
 
-    def _fit_under_loss(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        """Put the task's loss in the place of the squared error, under the same penalty."""
-        model = LinearModel(
-            penalties=[L2(strength=self.ridge)], solver=general_solver(self.solver), path=_PATH
-        )
-        models: Sequence[Any] = model.candidates()
-        if len(models) > 1 and (trials := HeadTrials(Encoded(x, y), _FOLDS, replace(ctx, rough=True))):
-            models = [select(models, trials, lambda _, risks, truth: y.task.loss(risks, truth)).winner]
-        scorer: Scorer = models[len(models) // 2].fit(x, y, ctx)
-        return scorer
-
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Along a path of penalties, each solve starts from the one before, and so has its Gram matrix."""
-        if any(fold.y.task.has_events for fold in folds):
+        if folds and model_under_loss(folds[0].y.task, variants[0].solver):
             return super().sweep(variants, folds, ctx)
         scores: list[list[Floats]] = [[] for _ in variants]
         for fold in folds:
@@ -129,3 +115,11 @@ class RidgeHead(RidgeReadout, SummingHead):
         if not ctx.keeps_sums:
             return LinearScorer(weights, point.bias, findings)
         return SummedScorer(weights, point.bias, findings, sums)
+
+
+def _choose_and_fit(models: Sequence[Any], x: Views, y: Target, ctx: Context) -> Scorer:
+    """Fit the linear model with the least loss on folds, or the middle one if there are no folds."""
+    if len(models) > 1 and (trials := HeadTrials(Encoded(x, y), _FOLDS, replace(ctx, rough=True))):
+        models = [select(models, trials, lambda _, risks, truth: y.task.loss(risks, truth)).winner]
+    scorer: Scorer = models[len(models) // 2].fit(x, y, ctx)
+    return scorer

@@ -10,7 +10,7 @@ from scipy.linalg import helmert
 
 from spanfuse.api import Backend, Context, DataError, DenseTable, Floats, Sums, Table
 from spanfuse.problems import Block, Coefficients, Ridge
-from spanfuse_plugins.solvers.ridge.cholesky import Cholesky, recovering
+from spanfuse_plugins.solvers.ridge.cholesky import Cholesky, extend, recovering
 from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
 
 
@@ -55,9 +55,8 @@ class KeptRows(Sums):
         spared = centred[1:] - np.outer(roots[1:], centred[0]) / (1 + roots[0])
         made_up = mean + np.sqrt(self.n_rows) * helmert(self.n_rows).T @ np.linalg.qr(spared, mode="r")
         features, targets = np.hsplit(made_up, [self.features.shape[1]])
-        return KeptRows(
-            features.astype(self.features.dtype), targets, np.full(self.n_rows, self.weight.mean())
-        )
+        weight = np.full(self.n_rows, self.weight.mean())
+        return KeptRows(features.astype(self.features.dtype), targets, weight)
 
     def block(self, backend: Backend) -> Block:
         return Block((DenseTable(backend.asarray(self.features)),), self.weight / self.weight.sum())
@@ -83,10 +82,7 @@ class Moments(Sums):
 
     @classmethod
     def summed(cls, block: Block, targets: Floats, weight: Floats, chunk: int, ctx: Context) -> Self:
-        with np.errstate(over="ignore", invalid="ignore"):
-            system = PrimalSystem(targets).extended(Ridge((block,), targets, 0.0), chunk, ctx)
-        if not np.isfinite(system.rounding):
-            raise DataError("The squares of the features overflow. Standardise them first.")
+        system = extend(PrimalSystem(targets), Ridge((block,), targets, 0.0), chunk, ctx)
         return cls.of(system, weight, ctx.backend)
 
     @classmethod

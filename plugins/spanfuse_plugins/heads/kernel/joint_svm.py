@@ -1,8 +1,7 @@
 """ASKF as published in "Multiclass Adaptive Subspace Learning": Eq. 1, 2 and 3."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -37,8 +36,9 @@ from spanfuse_plugins.kernels.bank import require_square
 MAX_NUCLEAR_SIZE = 300
 
 
-@dataclass(frozen=True)
-class _Outcome:
+class _Outcome(NamedTuple):
+    """Where the alternation ended for one spectrum."""
+
     coefficients: Floats
     spectrum: Floats
     objective: float
@@ -106,9 +106,7 @@ class JointSvm(MarginHead):
                 parts = [stated.margins.column(at) for at in range(stated.margins.targets.shape[1])]
             outcomes = self._learn(vectors, pairs.sizes * pairs.facts["sign"], parts, ctx)
         coefficients = np.hstack([outcome.coefficients for outcome in outcomes])
-        primal = np.hstack(
-            [outcome.spectrum[:, None] * (vectors.T @ outcome.coefficients) for outcome in outcomes]
-        )
+        primal = np.hstack([one.spectrum[:, None] * (vectors.T @ one.coefficients) for one in outcomes])
         bias = self.find_bias(stated.margins, coefficients, vectors @ primal)
         findings = {
             "objective": sum(outcome.objective for outcome in outcomes),
@@ -126,11 +124,8 @@ class JointSvm(MarginHead):
                 f"{min(vectors.shape):,}. Use norm: frobenius, or lower the rank."
             )
         require_memory(len(original) ** 2, f"Comparing {len(original):,} eigenpairs", "Lower the rank.")
-        problem, solver = (
-            (FrobeniusStep, self.frobenius_solver)
-            if self.norm == "frobenius"
-            else (NuclearStep, self.nuclear_solver)
-        )
+        problem = FrobeniusStep if self.norm == "frobenius" else NuclearStep
+        solver = self.frobenius_solver if self.norm == "frobenius" else self.nuclear_solver
         shared, budget = Eigenvectors(vectors, ctx.backend), self.delta * float(np.abs(original).sum())
 
         def step_at(usage: Floats) -> SpectrumStep:

@@ -51,9 +51,8 @@ class KernelScorer(Scorer):
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
         coefficients, terms = backend.asarray(self.coefficients), dict.fromkeys(self.bank.views, 0.0)
-        for view, factor, matrix in zip(
-            self.bank.views, self.factors, self.bank.matrices(x, backend), strict=True
-        ):
+        matrices = self.bank.matrices(x, backend)
+        for view, factor, matrix in zip(self.bank.views, self.factors, matrices, strict=True):
             terms[view] = terms[view] + float(factor) * (matrix @ coefficients)
         return terms
 

@@ -11,7 +11,7 @@ from spanfuse.problems import KernelRidge
 from spanfuse_plugins.heads.broad.readout import warn_if_raised
 from spanfuse_plugins.heads.kernel.kernel_head import Duals, KernelHead
 from spanfuse_plugins.heads.linear import LinearScorer
-from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, general_solver
+from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, model_under_loss
 from spanfuse_plugins.kernels.terms import unit
 from spanfuse_plugins.objectives.penalties import L2
 
@@ -43,25 +43,19 @@ class KernelRidgeHead(KernelHead):
         return unit(matrix, xp)
 
     def solved(self, kernel: Floats, y: Target, ctx: Context, before: tuple[Self, Duals] | None) -> Duals:
-        if y.task.has_events:
-            return self._solve_under_loss(kernel, y, ctx)
+        if model := model_under_loss(y.task, self.solver, L2(strength=self.ridge / y.weight.sum())):
+            return self._solve_under_loss(model, kernel, y, ctx.child("solver"))
         solution = self.solver.solve(KernelRidge(kernel, y.values, y.weight, self.ridge), ctx.child("solver"))
         warn_if_raised(self.ridge, solution.point)
         return Duals(solution.point.weights, solution.point.bias, solution, {"ridge": solution.point.penalty})
 
-    def _solve_under_loss(self, kernel: Floats, y: Target, ctx: Context) -> Duals:
+    def _solve_under_loss(self, model: LinearModel, kernel: Floats, y: Target, ctx: Context) -> Duals:
         """Fit a linear model under the task's loss to features whose inner products are the kernel."""
         values, vectors = np.linalg.eigh(kernel)
         kept = values > 1e-10 * values[-1]
         roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
-        model = LinearModel(
-            penalties=[L2(strength=self.ridge / y.weight.sum())], solver=general_solver(self.solver)
-        )
-        fitted = model.fit(
-            Views(kernel=DenseTable(ctx.backend.asarray(vectors * roots))), y, ctx.child("solver")
-        )
+        fitted = model.fit(Views(kernel=DenseTable(ctx.backend.asarray(vectors * roots))), y, ctx)
         assert isinstance(fitted, LinearScorer)
         duals = vectors / roots @ fitted.weights["kernel"]
-        return Duals(
-            duals, fitted.bias, Solution(duals, 1), {"ridge": self.ridge, "solver": fitted.findings["solver"]}
-        )
+        findings = {"ridge": self.ridge, "solver": fitted.findings["solver"]}
+        return Duals(duals, fitted.bias, Solution(duals, 1), findings)

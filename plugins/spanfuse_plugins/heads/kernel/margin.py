@@ -48,23 +48,24 @@ class MarginHead(Head):
         """Whether the other's solution is a feasible start here: only C differs, and it has not fallen."""
         return other.C <= self.C and dict(other) | {"C": 0} == dict(self) | {"C": 0}
 
-    def cost(self, y: Target) -> Floats:
-        return self.C * y.weight
+    @property
+    def factor_for_values(self) -> float:
+        """A factor on C where the targets are not classes."""
+        return 1.0
 
     def state_margins(self, y: Target) -> MarginProblem:
-        cost = self.cost(y)
+        cost = self.C * y.weight
         if not y.code or y.labels is None:
             scaled, spread, centre = y.task.unit_targets(y)
-            return MarginProblem(SeparateMargins.for_values(scaled, cost, self.epsilon), spread, centre)
+            margins = SeparateMargins.for_values(scaled, cost * self.factor_for_values, self.epsilon)
+            return MarginProblem(margins, spread, centre)
         if y.code.coupled:
             return MarginProblem(CoupledMargins(self._vertices(y.code.matrix)[y.labels], y.labels, cost))
-        signs = y.code.signs
+        signs, both = y.code.signs, None
         if signs.shape[1] == 2 and np.array_equal(signs[:, 0], -signs[:, 1]):
             # Two one-hot columns are one binary problem.
-            return MarginProblem(
-                SeparateMargins.for_signs(signs[y.labels, 1:], cost), np.array([[-1.0, 1.0]])
-            )
-        return MarginProblem(SeparateMargins.for_signs(signs[y.labels], cost))
+            signs, both = signs[:, 1:], np.array([[-1.0, 1.0]])
+        return MarginProblem(SeparateMargins.for_signs(signs[y.labels], cost), both)
 
     def find_bias(self, margins: Margins, coefficients: Floats, outputs: Floats) -> Floats:
         best = margins.best_bias(outputs)
@@ -83,10 +84,8 @@ class MarginHead(Head):
     def _vertices(self, matrix: Floats) -> Floats:
         lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
         vertices = matrix / np.where(lengths > 0, lengths, np.inf)
-        if (
-            np.abs(vertices.sum(axis=0)).max() > 1e-9
-            or np.linalg.matrix_rank(vertices, 1e-9) != len(matrix) - 1
-        ):
+        is_centred = np.abs(vertices.sum(axis=0)).max() <= 1e-9
+        if not is_centred or np.linalg.matrix_rank(vertices, 1e-9) != len(matrix) - 1:
             raise SpecError(
                 f"The head {self.name!r} takes a coupled code only if its rows point to the corners of a "
                 "simplex around the origin, and this codebook's do not."

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from spanfuse.api import Context, Floats, Fold, Scorer, Solution, Solver, Target, Views, in_batches, slot
-from spanfuse.problems import SpectralFusion
+from spanfuse.problems import Margins, SpectralFusion
 from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
-from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, general_solver
+from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, model_under_loss
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.solvers.conic import ConicSolver
@@ -31,7 +31,7 @@ class MinimaxSvm(MarginHead):
     acts_only: ClassVar[dict[str, Any]] = {
         **MarginHead.acts_only,
         "regression_factor": ("in regression and survival", lambda _, use: not use.task.has_classes),
-        "bias": ("on classes and quantities", lambda _, use: not use.task.has_events),
+        "bias": ("on classes and quantities", lambda self, use: not model_under_loss(use.task, self.solver)),
         **SPECIALISED_SOLVER,
         "solver.tol": (
             "at a fixed kernel, and here `smo` stops by its `gap`",
@@ -64,44 +64,45 @@ class MinimaxSvm(MarginHead):
             f"subject to theta >= 0 and sum of s_g theta_g^{self.p:g} <= 1, where s_g is g's share of |Z|^2"
         )
 
-    def cost(self, y: Target) -> Floats:
-        return super().cost(y) * (1 if y.task.has_classes else self.regression_factor)
+    @property
+    def factor_for_values(self) -> float:
+        return self.regression_factor
 
     def candidates(self) -> Sequence[Self]:
         return [self.model_copy(update={"C": C}) for C in _COSTS] if self.C == "auto" else [self]
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        heads = self.candidates()
-        if y.task.has_events:
-            return heads[len(heads) // 2]._state_under_loss(y).fit(x, y, ctx)
-        return heads[len(heads) // 2]._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
+        head = self.candidates()[len(self.candidates()) // 2]
+        if model := head._state_under_loss(y):
+            return model.fit(x, y, ctx)
+        return head._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
 
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Along a rising C, each solve starts from the one before."""
-        if folds and folds[0].y.task.has_events:
-            models = [[head._state_under_loss(fold.y) for head in variants] for fold in folds]
-            found = (LinearModel.sweep(own, [fold], ctx) for own, fold in zip(models, folds, strict=True))
-            return [[one[0] for one in by_fold] for by_fold in zip(*found, strict=True)]
-        scores: list[list[Floats]] = [[] for _ in variants]
-        for fold in folds:
-            solution: Solution[Any] | None = None
-            pairs, is_coupled = Eigenpairs.of(fold.x, ctx.backend), bool(fold.y.code and fold.y.code.coupled)
-            for at, head in enumerate(variants):
-                start = solution if head.follows(variants[at - 1]) else None
-                if start and _is_unbounded(start, variants[at - 1].cost(fold.y), is_coupled):
-                    scores[at].append(scores[at - 1][-1])
-                    continue
-                scorer, solution = head._fitted(
-                    replace(pairs, features=pairs.features.copy()), fold.y, ctx, start
-                )
-                scores[at].append(in_batches(scorer.scores, fold.unseen, ctx.backend))
-        return scores
+        by_fold = [cls._sweep_fold(variants, fold, ctx) for fold in folds]
+        return [[scores[at] for scores in by_fold] for at in range(len(variants))]
 
-    def _state_under_loss(self, y: Target) -> LinearModel:
-        """State the same objective under the task's loss, which has no margins and so no such dual."""
-        penalty = Spectral(p=self.p, by=self.weights, strength=1 / float(self.cost(y).sum()))
-        return LinearModel(penalties=[penalty], solver=general_solver(self.solver))
+    @classmethod
+    def _sweep_fold(cls, variants: Sequence[Self], fold: Fold, ctx: Context) -> list[Floats]:
+        if models := [model for head in variants if (model := head._state_under_loss(fold.y))]:
+            return [scores for (scores,) in LinearModel.sweep(models, [fold], ctx)]
+        found: list[Floats] = []
+        pairs, solution = Eigenpairs.of(fold.x, ctx.backend), None
+        for at, head in enumerate(variants):
+            start = solution if head.follows(variants[at - 1]) else None
+            if start and _is_unbounded(start, variants[at - 1].state_margins(fold.y).margins):
+                found.append(found[-1])
+                continue
+            own = replace(pairs, features=pairs.features.copy())
+            scorer, solution = head._fitted(own, fold.y, ctx, start)
+            found.append(in_batches(scorer.scores, fold.unseen, ctx.backend))
+        return found
+
+    def _state_under_loss(self, y: Target) -> LinearModel | None:
+        """State the same objective under the task's loss, if that has no margins and so no such dual."""
+        strength = 1 / (float(self.C) * self.regression_factor * float(y.weight.sum()))
+        return model_under_loss(y.task, self.solver, Spectral(p=self.p, by=self.weights, strength=strength))
 
     def _fitted(
         self, pairs: Eigenpairs, y: Target, ctx: Context, start: Solution[Any] | None
@@ -130,12 +131,11 @@ class MinimaxSvm(MarginHead):
             "n_support": int(support_rows(coefficients).sum()),
         }
         duals = stated.to_scores(coefficients, bias)[0]
-        return pairs.scorer(
-            *stated.to_scores(primal * scale, bias), theta * scale**2, duals, y, findings
-        ), solution
+        weights, bias = stated.to_scores(primal * scale, bias)
+        return pairs.scorer(weights, bias, theta * scale**2, duals, y, findings), solution
 
 
-def _is_unbounded(solution: Solution[Any], cost: Floats, is_coupled: bool) -> bool:
-    """Whether no row has reached its cost, so that a higher C has the same solution."""
-    lengths = np.linalg.norm(solution.point.coefficients, 2 if is_coupled else np.inf, axis=1)
-    return bool((lengths < 0.99 * cost).all())
+def _is_unbounded(solution: Solution[Any], margins: Margins) -> bool:
+    """Tell whether no row has reached its cost, so that a higher C has the same solution."""
+    larger = solution.point.coefficients / 0.99
+    return bool(np.allclose(margins.clipped(larger), larger, atol=1e-9 * np.abs(larger).max()))

@@ -1,10 +1,10 @@
 """What the neural heads share: scaled inputs, targets as a loss, and the training problem."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator
@@ -28,10 +28,12 @@ from spanfuse.api import (
     with_held_out,
 )
 from spanfuse.problems import Examples, Network, Trained, Training
-from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import centred
 from spanfuse_plugins.heads.linear import Exponential, Shifted
+from spanfuse_plugins.heads.neural.network import Arrays, layer
 from spanfuse_plugins.objectives.cox import Cox
+from spanfuse_plugins.objectives.losses import Squared
+from spanfuse_plugins.objectives.stated import choose_loss
 
 # Adam moves every weight alike, so a layer's output would move in proportion to its inputs' squared length.
 _MOST_SQUARED_LENGTH = 64
@@ -55,13 +57,7 @@ class Scaling(Fitted):
         if not centring:
             centre, unit = 0 * centre, float(np.hypot(unit, np.sqrt(np.mean(centre**2))))
         unit *= max(1, x.shape[1] / _MOST_SQUARED_LENGTH) ** 0.5
-        width = y.values.shape[1]
-        return cls(
-            centre,
-            unit,
-            constant,
-            *(moments(y.values) if y.code is None else (np.zeros(width), np.ones(width))),
-        )
+        return cls(centre, unit, constant, *y.task.value_scale(y))
 
     def inputs(self, x: Views, backend: Backend) -> Array:
         xp = backend.xp
@@ -76,14 +72,13 @@ class Scaling(Fitted):
 
 
 class NeuralHead(Head):
+    """A head that states its network as a `Training` problem."""
+
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     sizing: ClassVar[tuple[str, ...]] = ("hidden",)
     search_space: ClassVar = {"hidden": [[64], [128, 64], [256, 128]], "smoothing": {"low": 0, "high": 0.2}}
     acts_only: ClassVar[dict[str, Any]] = {
-        "smoothing": (
-            "on classes, without a `loss`",
-            lambda self, use: use.task.has_classes and not self.loss,
-        ),
+        "smoothing": ("on classes, without a `loss`", lambda own, use: use.task.has_classes and not own.loss),
     }
 
     hidden: OneOrMore[PositiveInt] = Field(default=[128, 64])
@@ -99,9 +94,7 @@ class NeuralHead(Head):
     @classmethod
     def _runs_in_torch(cls, loss: Loss | None) -> Loss | None:
         if loss and not loss.offers("value"):
-            raise ValueError(
-                f"the loss {loss.name!r} needs a method value(outputs, targets, xp) to train a network"
-            )
+            raise ValueError(f"for a network, {loss.name!r} needs a method value(outputs, targets, xp)")
         return loss
 
     def formula(self) -> str:
@@ -112,7 +105,8 @@ class NeuralHead(Head):
         )
 
     def linked(self, scorer: Scorer, x: Views, y: Target, backend: Backend) -> Scorer:
-        if y.follow_up:
+        """Wrap a scorer as its loss requires: risks get the mean 0, and counts the log link."""
+        if choose_loss(self.loss, y).tasks == Cox.tasks:
             return Shifted(scorer, -float(in_batches(scorer.scores, x, backend).mean()))
         return Exponential(scorer) if self.loss and self.loss.link == "log" else scorer
 
@@ -129,12 +123,12 @@ class NeuralHead(Head):
         return {"solver": Training}
 
     def work(self, n_rows: int, n_columns: int) -> float:
-        """For some thirty epochs. A step of a small network is all overhead, which a GPU only raises."""
+        """It counts thirty epochs. A step of a small network is all overhead, which a GPU only raises."""
         n_weights = sum(n_in * n_out for n_in, n_out in pairwise([n_columns, *self.hidden]))
         return 200 * n_rows * n_weights if n_weights >= _FEWEST_WEIGHTS_FOR_A_GPU else 0
 
     def validated(self, x: Views, y: Target, ctx: Context) -> tuple[Views, Target]:
-        """With held-out rows if the solver wants them, even where the spec thought the rows too few."""
+        """Hold rows out if the solver wants some, even where the spec thought the rows too few."""
         if y.held_out is not None or not self.solver.needs_held_out():
             return x, y
         return with_held_out(x, y, 0.1, ctx.child("held-out"))
@@ -147,89 +141,76 @@ class NeuralHead(Head):
             advice,
         )
 
-    def training(
-        self,
-        network: Network,
-        start: Mapping[str, Floats],
-        constants: Mapping[str, Any],
-        scaling: Scaling,
-        x: Views,
-        y: Target,
-        backend: Backend,
+    def state_training(
+        self, network: Network, scaling: Scaling, x: Views, y: Target, ctx: Context
     ) -> Training:
-        if self.loss is not None or y.follow_up:
-            return self._under(self.loss or Cox(), network, start, constants, scaling, x, y, backend)
-        loss: Literal["cross-entropy", "logistic", "squared"] = (
-            "squared" if y.code is None else "cross-entropy" if y.code.decoder == "dot" else "logistic"
-        )
+        """State the problem of a network, less the arrays that `train` adds."""
+        loss = choose_loss(self.loss, y)
+        is_smoothed = self.loss is None and loss.takes_signs
+        criterion = smoothed_criterion(self.smoothing, y) if is_smoothed else loss_criterion(loss, scaling, y)
 
         def examples(x: Views, y: Target) -> Examples:
-            targets = scaling.targets(y)
-            if y.code is not None and loss == "logistic":
-                targets = (1 - self.smoothing) * y.code.signs[y.labels]
-            elif y.code is not None:
-                n_classes = len(y.code.matrix)
-                targets = (1 - self.smoothing) * np.eye(n_classes)[y.labels] + self.smoothing / n_classes
-            return Examples(backend.to_numpy(scaling.inputs(x, backend)), targets, y.weight / y.weight.mean())
+            inputs = ctx.backend.to_numpy(scaling.inputs(x, ctx.backend))
+            return Examples(inputs, criterion.targets(y), y.weight / y.weight.mean())
 
-        if y.code is not None and loss == "cross-entropy":
-            code = y.code.matrix
-            if not np.array_equal(code, np.eye(len(code))):
-                network = partial(_decoding, network)
-                constants = {**constants, "code": code.T / np.sqrt(np.sum(code**2) / len(code))}
-        held_out = (
-            examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
-        )
-        return Training(network, start, constants, loss, examples(x, y), held_out)
+        unseen = examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
+        network = partial(_mapped, network) if criterion.mapping else network
+        return Training(network, {}, criterion.mapping, criterion.loss, examples(x, y), unseen)
 
-    def _under(
-        self,
-        loss: Loss,
-        network: Network,
-        start: Mapping[str, Floats],
-        constants: Mapping[str, Any],
-        scaling: Scaling,
-        x: Views,
-        y: Target,
-        backend: Backend,
-    ) -> Training:
-        """The loss works in the user's units if it has any, and is divided by what a constant would lose."""
-
-        def examples(x: Views, y: Target) -> Examples:
-            targets = scaling.targets(y) if loss.is_unit_free else loss.targets(y)
-            return Examples(backend.to_numpy(scaling.inputs(x, backend)), targets, y.weight / y.weight.mean())
-
-        rows = examples(x, y)
-        constant = np.tile(scaling.target_centre * (not loss.is_unit_free), (len(y), 1))
-        scaled = loss.scaled_to(rows.targets, rows.weight)
-        size = abs(float(np.mean(scaled.evaluated(constant, rows.targets)))) or 1.0
-        held_out = (
-            examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
-        )
-        constants = {**constants, "target_centre": scaling.target_centre, "target_unit": scaling.target_unit}
-        network = network if loss.is_unit_free else partial(_in_units, network)
-        return Training(network, start, constants, partial(_row_losses, scaled, size), rows, held_out)
-
-    def trained(self, problem: Training, ctx: Context) -> Trained:
+    def train(self, problem: Training, start: Arrays, constants: Arrays, ctx: Context) -> Trained:
+        """Train the network from the parameters `start`."""
+        problem = replace(problem, start=start, constants={**problem.constants, **constants})
         point: Trained = self.solver.solve(problem, ctx).point
         return point
 
 
-def _in_units(network: Network, arrays: Mapping[str, Array], inputs: Array, xp: Any) -> Array:
-    return network(arrays, inputs, xp) * arrays["target_unit"] + arrays["target_centre"]
+class Criterion(NamedTuple):
+    """What a network's outputs are judged by."""
+
+    loss: Any
+    """As in `Training`."""
+    targets: Callable[[Target], Floats]
+    mapping: Arrays
+    """The `loss matrix` and the `loss bias` of a fixed last layer, if the loss needs one."""
 
 
-def _row_losses(loss: Loss, size: float, outputs: Array, targets: Array, xp: Any) -> Array:
-    losses = loss.value(outputs, targets, xp) / size
-    return (
-        losses
-        if losses.ndim == 1
-        else xp.mean(losses * (targets != 0) if loss.takes_signs else losses, axis=1)
+def smoothed_criterion(smoothing: float, y: Target) -> Criterion:
+    """Judge classes by the cross-entropy of their scores, or by a logistic loss for each code column."""
+    if y.code and y.code.decoder != "dot":
+        return Criterion("logistic", lambda y: (1 - smoothing) * y.task.loss_targets(y), {})
+    code = y.task.unit_targets(y).to_scores
+    decoding = {
+        "loss matrix": code.T / np.sqrt(np.sum(code**2) / len(code)),
+        "loss bias": np.zeros(len(code)),
+    }
+    return Criterion(
+        "cross-entropy",
+        lambda y: (1 - smoothing) * y.task.unit_targets(y).values + smoothing / len(code),
+        {} if np.array_equal(code, np.eye(len(code))) else decoding,
     )
 
 
-def _decoding(network: Network, arrays: Mapping[str, Array], inputs: Array, xp: Any) -> Array:
-    return network(arrays, inputs, xp) @ arrays["code"]
+def loss_criterion(loss: Loss, scaling: Scaling, y: Target) -> Criterion:
+    """Judge by a loss, in the user's units if it has any, divided by what a constant would lose."""
+    if type(loss) is Squared:
+        return Criterion("squared", scaling.targets, {})
+    units = {"loss matrix": np.diag(scaling.target_unit), "loss bias": scaling.target_centre}
+    targets, mapping = (scaling.targets, {}) if loss.is_unit_free else (loss.targets, units)
+    scaled = loss.scaled_to(targets(y), y.weight / y.weight.mean())
+    constant = np.tile(scaling.target_centre * (not loss.is_unit_free), (len(y), 1))
+    size = abs(float(np.mean(scaled.evaluated(constant, targets(y))))) or 1.0
+
+    def row_losses(outputs: Array, targets: Array, xp: Any) -> Array:
+        losses = scaled.value(outputs, targets, xp) / size
+        if losses.ndim == 1:
+            return losses
+        return xp.mean(losses * (targets != 0) if loss.takes_signs else losses, axis=1)
+
+    return Criterion(row_losses, targets, mapping)
+
+
+def _mapped(network: Network, arrays: Arrays, inputs: Array, xp: Any) -> Array:
+    return layer("loss", arrays, network(arrays, inputs, xp), xp)
 
 
 def on_device(arrays: Mapping[str, Any], backend: Backend) -> dict[str, Array]:

@@ -46,8 +46,8 @@ class Mlp(NeuralHead):
         scaling, rng = self.scaling(x, y, ctx.backend), ctx.child("start").rng()
         start = drawn_trunk([x.shape[1], *self.hidden], rng)
         start |= _draw_output(self.hidden[-1], y, rng)
-        problem = self.training(perceptron, start, {}, scaling, x, y, ctx.backend)
-        trained = self.trained(problem, ctx.child("solver"))
+        problem = self.state_training(perceptron, scaling, x, y, ctx)
+        trained = self.train(problem, start, {}, ctx.child("solver"))
         return self.linked(Perceptron(scaling, trained.parameters, trained.curve), x, y, ctx.backend)
 
 

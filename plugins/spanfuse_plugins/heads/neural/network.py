@@ -8,6 +8,9 @@ import numpy as np
 
 from spanfuse.api import Array, Floats
 
+Arrays = Mapping[str, Array]
+"""A network's parameters or constants, by name."""
+
 
 def drawn_layer(name: str, n_in: int, n_out: int, rng: np.random.Generator) -> dict[str, Floats]:
     reach = n_in**-0.5

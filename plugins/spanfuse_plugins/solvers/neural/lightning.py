@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, Literal
@@ -64,11 +65,9 @@ class Lightning(Solver):
         return self.validation or self.patience is not None or "val_loss" in monitored
 
     def settings(self) -> dict[str, Any]:
-        """Less any Python objects, which neither a report nor a model file can hold."""
+        """Python objects are left out, since neither a report nor a model file can hold them."""
         settings = super().settings()
-        return settings | {
-            key: [one for one in settings[key] or () if _is_data(one)] or None for key in _BASES
-        }
+        return settings | {key: list(filter(_is_data, settings[key] or ())) or None for key in _BASES}
 
     def solve(self, problem: Training, ctx: Context, start: Solution[Any] | None = None) -> Solution[Trained]:
         if self.needs_held_out() and problem.held_out is None:
@@ -78,20 +77,14 @@ class Lightning(Solver):
             )
         n_batches = math.ceil(len(problem.rows.inputs) / self.batch)
         usual = int(np.clip(math.ceil(_FEWEST_STEPS / n_batches), _FEWEST_EPOCHS, _MOST_EPOCHS))
-        n_epochs = usual if self.epochs == "auto" else self.epochs
+        epochs = usual if self.epochs == "auto" else self.epochs
         decay = _usual_decay(*problem.rows.inputs.shape) if self.decay == "auto" else self.decay
-        with contained(), ctx.progress.task("epochs", n_epochs) as advance:
-            from spanfuse_plugins.solvers.neural.loop import Learner, Regimen, train
+        problem = replace(problem, start=start.point.parameters) if start else problem
+        with contained(), ctx.progress.task("epochs", epochs) as advance:
+            from spanfuse_plugins.solvers.neural.loop import Learner, train
 
-            regimen = Regimen(n_epochs, n_batches, self.rate, self.warmup, decay, self.patience)
-            learner = partial(
-                Learner,
-                problem,
-                start.point.parameters if start else problem.start,
-                regimen,
-                ctx.rng(),
-                advance,
-            )
+            settings = self.model_copy(update={"epochs": epochs, "decay": decay})
+            learner = partial(Learner, problem, settings, ctx, advance)
             extras = {key: _made(key, getattr(self, key) or []) for key in _BASES}
             try:
                 trained = train(learner, ctx.backend.accelerator, **extras)

@@ -4,10 +4,9 @@ import math
 import os
 import signal
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,8 @@ import torch
 from array_api_compat import torch as array_api
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning.utilities.seed import isolate_rng
-from torch.nn import functional
 
-from spanfuse.api import Floats, SolverError
+from spanfuse.api import Context, Floats, SolverError
 from spanfuse.problems import Examples, Trained, Training
 from spanfuse_plugins.solvers.neural.guard import restore_handler
 
@@ -27,47 +25,28 @@ _UNSEEN_ROWS = 512
 _DIVERGED = 4.0
 
 
-@dataclass(frozen=True)
-class Regimen:
-    n_epochs: int
-    n_batches: int
-    rate: float
-    warmup: float
-    decay: float
-    patience: int | None
-
-    def rate_at(self, step: int) -> float:
-        done = (step + 0.5) / (self.n_epochs * self.n_batches)
-        if done <= self.warmup:
-            return self.rate * done / self.warmup
-        return self.rate * (1 + math.cos(math.pi * (done - self.warmup) / (1 - self.warmup))) / 2
-
-
 class Learner(pl.LightningModule):
-    """It holds all rows on the device and slices them itself, since a DataLoader takes longer than a step."""
+    """Trains a problem's network under the solver's `settings`, in which nothing is `auto` any more.
 
-    def __init__(
-        self,
-        problem: Training,
-        start: Mapping[str, Floats],
-        regimen: Regimen,
-        rng: np.random.Generator,
-        advance: Callable[[], None],
-    ) -> None:
+    It holds all rows on the device and slices them itself, since a DataLoader takes longer than a step.
+    """
+
+    def __init__(self, problem: Training, settings: Any, ctx: Context, advance: Callable[[], None]) -> None:
         super().__init__()
-        self.problem, self.regimen, self.rng, self.advance = problem, regimen, rng, advance
+        self.problem, self.settings, self.rng, self.advance = problem, settings, ctx.rng(), advance
+        self.n_batches = math.ceil(len(problem.rows.inputs) / settings.batch)
         self.weights = torch.nn.ParameterDict(
-            {name: _tensor(values, "cpu") for name, values in start.items()}
+            {name: _tensor(one, "cpu") for name, one in problem.start.items()}
         )
         self.curve: dict[str, list[float]] = {"training": []} | ({"held_out": []} if problem.held_out else {})
         self.best: dict[str, Floats] | None = None
         self.first_loss = math.inf
-        self.is_watched = False
-        """Whether a callback or a logger wants the losses, and a step of Lightning's for each batch."""
         self.on_termination = signal.getsignal(signal.SIGTERM)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        self.optimizer = torch.optim.AdamW(self.weights.values(), weight_decay=self.regimen.decay, fused=True)
+        self.optimizer = torch.optim.AdamW(
+            self.weights.values(), weight_decay=self.settings.decay, fused=True
+        )
         return self.optimizer
 
     def on_train_start(self) -> None:
@@ -81,24 +60,25 @@ class Learner(pl.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         order = _tensor(self.rng.permutation(len(self.rows[0])), self.device)
-        self.batches = list(
-            zip(*(part[order].tensor_split(self.regimen.n_batches) for part in self.rows), strict=True)
-        )
+        split = (part[order].tensor_split(self.n_batches) for part in self.rows)
+        self.batches = list(zip(*split, strict=True))
         self.losses: list[torch.Tensor] = []
 
     def training_step(self, batch: int) -> torch.Tensor | None:
         if self.automatic_optimization:
             return self.batch_loss(batch)
         # Lightning's hooks around a step take half as long as the step, so unwatched, a step is an epoch.
-        for at in range(self.regimen.n_batches):
+        for at in range(self.n_batches):
             self.optimizer.zero_grad()
             self.batch_loss(at).backward()  # type: ignore[no-untyped-call]
             self.optimizer.step()
         return None
 
     def batch_loss(self, batch: int) -> torch.Tensor:
-        step = self.current_epoch * self.regimen.n_batches + batch
-        self.optimizer.param_groups[0]["lr"] = self.regimen.rate_at(step)
+        warmup = self.settings.warmup
+        done = (self.current_epoch * self.n_batches + batch + 0.5) / (self.settings.epochs * self.n_batches)
+        share = done / warmup if done <= warmup else math.sin(math.pi / 2 * (1 - done) / (1 - warmup)) ** 2
+        self.optimizer.param_groups[0]["lr"] = self.settings.rate * share
         loss = self.loss(*self.batches[batch])
         self.losses.append(loss.detach())
         return loss
@@ -107,31 +87,22 @@ class Learner(pl.LightningModule):
         self.record("training", "train_loss", float(torch.stack(self.losses).mean()))
         if self.unseen is not None:
             self.record("held_out", "val_loss", self.mean_loss(self.unseen))
-        if self.unseen is not None and self.regimen.patience is not None:
+        if self.unseen is not None and self.settings.patience is not None:
             since_best = len(self.curve["held_out"]) - 1 - int(np.argmin(self.curve["held_out"]))
             self.best = self.best if since_best else self.values()
-            self.trainer.should_stop |= since_best >= self.regimen.patience
+            self.trainer.should_stop |= since_best >= self.settings.patience
         self.advance()
 
     def record(self, curve: str, metric: str, loss: float) -> None:
         if not math.isfinite(loss):
             raise _diverged(f"the {metric} is {loss} in epoch {self.current_epoch + 1}")
         self.curve[curve].append(loss)
-        if self.is_watched:
+        if self.automatic_optimization:
             self.log(metric, loss, batch_size=1)
 
     def loss(self, inputs: torch.Tensor, targets: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         outputs = self.problem.network(self.arrays, inputs, torch)
-        if callable(self.problem.loss):
-            return torch.mean(weight[:, 0] * self.problem.loss(outputs, targets, array_api))
-        if self.problem.loss == "cross-entropy":
-            return functional.cross_entropy(outputs, targets * weight)
-        if self.problem.loss == "logistic":
-            return functional.binary_cross_entropy_with_logits(
-                outputs, (1 + targets) / 2, weight * (targets != 0)
-            )
-        loss: torch.Tensor = (weight * (outputs - targets).square()).mean()
-        return loss
+        return torch.mean(weight * self.problem.row_losses(outputs, targets, array_api))
 
     def mean_loss(self, rows: list[torch.Tensor]) -> float:
         with torch.no_grad():
@@ -150,36 +121,36 @@ class _OneProcess(LightningEnvironment):
 
 
 def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], loggers: list[Any]) -> Trained:
+    """Run Lightning's trainer on the learner that `make` gives, and refuse a result that has diverged."""
     # If the user has called `seed_everything`, Lightning seeds the global generators again in every fit.
     keeping_seeds = isolate_rng() if "PL_GLOBAL_SEED" in os.environ else nullcontext()
     with keeping_seeds, torch.inference_mode(False), torch.enable_grad():
         # Made here, since tensors from a caller's inference mode cannot be trained.
         learner = make()
-        learner.is_watched = learner.automatic_optimization = bool(callbacks or loggers)
+        # Callbacks and loggers want the losses, and a step of Lightning's for each batch.
+        learner.automatic_optimization = bool(callbacks or loggers)
         for callback in callbacks:
             _rewind(callback)
         pl.Trainer(
             accelerator=accelerator,
             devices=1,
-            max_epochs=learner.regimen.n_epochs,
+            max_epochs=learner.settings.epochs,
             plugins=[_OneProcess()],
             callbacks=callbacks,
             logger=loggers or False,
-            log_every_n_steps=learner.regimen.n_batches,
+            log_every_n_steps=learner.n_batches,
             enable_checkpointing=any(isinstance(one, pl.callbacks.Checkpoint) for one in callbacks),
             enable_progress_bar=any(isinstance(one, pl.callbacks.ProgressBar) for one in callbacks),
             enable_model_summary=False,
             # A folder that does not exist, since under SLURM Lightning unpickles any checkpoint it finds.
             default_root_dir=f"spanfuse-training/{uuid.uuid4().hex}",
-        ).fit(learner, range(learner.regimen.n_batches if learner.is_watched else 1))
+        ).fit(learner, range(learner.n_batches if learner.automatic_optimization else 1))
     parameters, losses = learner.best or learner.values(), learner.curve["training"]
     kept = losses[int(np.argmin(learner.curve["held_out"])) if learner.best else -1] if losses else 0.0
     if not all(np.isfinite(values).all() for values in parameters.values()):
         raise _diverged("the weights are no longer finite")
-    if kept > learner.first_loss and max(losses) > _DIVERGED * max(learner.first_loss, 1):
-        raise _diverged(
-            f"the loss rose from {learner.first_loss:.3g} to {max(losses):.3g}, and ended at {kept:.3g}"
-        )
+    if kept > (first := learner.first_loss) and max(losses) > _DIVERGED * max(first, 1):
+        raise _diverged(f"the loss rose from {first:.3g} to {max(losses):.3g}, and ended at {kept:.3g}")
     return Trained(parameters, learner.curve)
 
 
@@ -197,10 +168,9 @@ def _diverged(sign: str) -> SolverError:
 
 
 def _tensor(values: Any, device: torch.device | str) -> torch.Tensor:
-    return torch.from_numpy(np.array(values, np.float32 if values.dtype.kind == "f" else None, order="C")).to(
-        device
-    )
+    dtype = np.float32 if values.dtype.kind == "f" else None
+    return torch.from_numpy(np.array(values, dtype, order="C")).to(device)
 
 
 def _tensors(rows: Examples, device: torch.device) -> list[torch.Tensor]:
-    return [_tensor(part, device) for part in (rows.inputs, rows.targets, rows.weight[:, None])]
+    return [_tensor(part, device) for part in (rows.inputs, rows.targets, rows.weight)]

@@ -41,12 +41,17 @@ class Cholesky(Solver):
         if start and isinstance(start.memo, form) and start.memo.targets is problem.targets:
             shared = start.memo.blocks == problem.blocks[: len(start.memo.blocks)]
             system = start.memo if shared else system
-        if system.blocks != problem.blocks:
-            with np.errstate(over="ignore", invalid="ignore"):
-                system = system.extended(problem, self.chunk, ctx)
-        if not np.isfinite(system.rounding):
-            raise DataError("The squares of the features overflow. Standardise them first.")
+        system = system if system.blocks == problem.blocks else extend(system, problem, self.chunk, ctx)
         return recovering(system, problem.penalty, problem.centre, ctx.backend)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def extend(system: DualSystem | PrimalSystem, problem: Ridge, chunk: int, ctx: Context) -> Any:
+    """Return the system with the problem's further blocks, and refuse features whose squares overflow."""
+    system = system.extended(problem, chunk, ctx)
+    if not np.isfinite(system.rounding):
+        raise DataError("The squares of the features overflow. Standardise them first.")
+    return system
 
 
 def recovering(
