@@ -10,7 +10,7 @@ import pytest
 
 from spanfuse.core import memory
 from spanfuse.persistence.atomic import write_atomically
-from spanfuse.tuning.study import claimed
+from spanfuse.tuning.store import claimed
 
 GB = 10**9
 

@@ -1,7 +1,8 @@
 """`run_experiment`: from an experiment's file to its table."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,11 @@ from spanfuse.evaluation.metrics import is_for_another_task
 from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.experiments.plan import Plan
-from spanfuse.experiments.store import Store
 from spanfuse.experiments.table import Experiment
 from spanfuse.io.reading import read
 from spanfuse.specs.idle import refuse_idle
+from spanfuse.tasks.metrics.assessor import Predictions
+from spanfuse.tuning.store import Trial, TrialStore, describe_setup, hash_json
 
 
 def run_experiment(
@@ -57,74 +59,68 @@ def run_experiment(
     6
     """
     file = None if isinstance(experiment, Mapping) else Path(experiment)
-    folder, store = (
-        file.parent if file else Path(),
-        Path(results) if results else file and file.with_suffix(".results"),
-    )
+    folder = file.parent if file else Path()
+    kept = Path(results) if results else file and file.with_suffix(".results")
     with collected() as notes:
         plan = Plan.of(experiment)
-        pairs = list(plan.runs(folder, backend))
-        runs, comparers = [replace(run, is_vetted=True) for run, _ in pairs], {}
+        pairs, comparisons = list(plan.runs(folder, backend)), {}
         # Every file is read before the first fit, so that a slip shows at once.
         for name, arguments in plan.data_sets(folder).items():
             note(f"{name}:")
-            data = read(**arguments)
+            data, seeds = read(**arguments), seeds_of(plan.seeds, 0)
             metrics = [one for one in plan.metrics if not is_for_another_task(one, data.task)]
             if plan.metrics and not metrics:
                 raise DataError(f"{name}: none of the experiment's metrics is for {data.task}.")
-            comparers[name] = plan_comparison(
-                data, metrics, plan.cv, seeds_of(plan.seeds, 0), progress_for(verbose)
-            )
-        cases = [(one.data.task, one.data.views.forms) for one in comparers.values()]
+            comparisons[name] = plan_comparison(data, metrics, plan.cv, seeds, progress_for(verbose))
+        cases = [(one.data.task, one.data.views.forms) for one in comparisons.values()]
         for run in (run for run, whole in pairs if whole is None):
             refuse_idle(run.source, run.overrides, cases)
-        if store is not None:
-            store.mkdir(parents=True, exist_ok=True)
-        found = {name: _evaluated(name, one, runs, Store(store, one)) for name, one in comparers.items()}
+        if kept is not None:
+            kept.mkdir(parents=True, exist_ok=True)
+        runs = [replace(run, is_vetted=True) for run, _ in pairs]
+        found = {name: _evaluate(name, one, runs, kept) for name, one in comparisons.items()}
         for run, whole in pairs:
-            if whole is not None and _predict_alike(run.title, whole, list(found.values())):
+            if whole is not None and _predict_alike(run.title, whole, found.values()):
                 warn(f"the ablation {run.title!r} changed nothing: it predicts just as {whole!r} does.")
-    return Experiment(
-        found, [run.title for run in runs], {run.title: whole for run, whole in pairs if whole}, notes
-    )
+    return Experiment(found, {run.title: whole or runs[0].title for run, whole in pairs}, notes)
 
 
-def _evaluated(name: str, comparer: Comparison, runs: Sequence[Run], store: Store) -> Evaluation:
-    attempts: list[Run] = []
-    failures = []
+def _evaluate(name: str, comparison: Comparison, runs: Sequence[Run], folder: Path | None) -> Evaluation:
+    """Score the models on one data set. Each has a store, which is named by all that it depends on."""
+    setup = describe_setup(comparison, {"probabilities": comparison.assessor.needs_probabilities})
+    found, waiting, failures = {}, [], []
     for run in runs:
         try:
-            check_contender(run, comparer.data)
-            attempts.append(run)
+            check_contender(run, comparison.data)
         except SpecError as error:
-            failures.append(str(error))
-    tested = {one.title: store.read(one) for one in attempts}
-    waiting = [one for one in attempts if tested[one.title] is None]
-    note(f"{name}: {len(waiting)} of {len(attempts)} models are still to be fitted")
-    for at, result in comparer.predict(waiting):
-        if isinstance(result, SpanfuseError):
-            failures.append(str(result))
+            failures.append(f"{name}: {error}")
+            continue
+        own = setup | {"spec": run.settings()}
+        store = TrialStore(path=folder and folder / f"{hash_json(own)[:32]}.json", setup=own)
+        with suppress(DataError):  # The model of a damaged file is fitted again.
+            store.resume()
+        if store.trials:
+            found[run.title] = [_restore(*fold) for fold in store.trials[0].predictions]
         else:
-            store.write(waiting[at], result)
-            tested[waiting[at].title] = result
-    for failure in failures:
-        warn(f"{name}: {failure}")
-    entries = [comparer.score(one, own) for one in attempts if (own := tested[one.title])]
-    if not entries:
-        raise SpanfuseError(f"{name}: no model could be fitted.")
-    return Evaluation(entries, comparer.baseline(), failures)
+            waiting.append((run, store))
+    note(f"{name}: {len(waiting)} of {len(waiting) + len(found)} models are still to be fitted")
+    for at, folds in comparison.predict([run for run, _ in waiting]):
+        run, store = waiting[at]
+        if isinstance(folds, SpanfuseError):
+            failures.append(f"{name}: {folds}")
+        else:
+            store.add(Trial(predictions=[[np.asarray(part).tolist() for part in fold] for fold in folds]))
+            found[run.title] = folds
+    results = {run.title: comparison.score(run, found[run.title]) for run in runs if run.title in found}
+    return Evaluation._of(results, failures, comparison.baseline())
 
 
-def _predict_alike(one: str, other: str, evaluations: Sequence[Evaluation]) -> bool:
-    by_title = [{one.title: one.predictions for one in found._results} for found in evaluations]
-    folds = [
-        pair
-        for own in by_title
-        if {one, other} <= own.keys()
-        for pair in zip(own[one], own[other], strict=True)
-    ]
-    return bool(folds) and all(
-        np.array_equal(left.predictions, right.predictions)
-        and np.array_equal(np.asarray(left.probabilities), np.asarray(right.probabilities))
-        for left, right in folds
-    )
+def _restore(predictions: list[Any], probabilities: Any, seconds: float) -> Predictions:
+    return Predictions(np.array(predictions), probabilities and np.array(probabilities), seconds)
+
+
+def _predict_alike(title: str, other: str, evaluations: Iterable[Evaluation]) -> bool:
+    """Tell whether two models have the same predictions on every data set to which both were fitted."""
+    found = ([one for one in own._results if one.title in (title, other)] for own in evaluations)
+    pairs = [[one.join_folds()[1] for one in pair] for pair in found if len(pair) == 2]
+    return bool(pairs) and all(all(map(np.array_equal, *pair)) for pair in pairs)

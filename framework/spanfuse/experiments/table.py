@@ -1,7 +1,6 @@
 """An experiment's results, as frames and as a paper's table."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,20 +13,19 @@ from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned, as_csv, as_html
 from spanfuse.errors import DataError, printable
 from spanfuse.evaluation.chart import draw_intervals
+from spanfuse.evaluation.intervals import Estimate
 from spanfuse.evaluation.result import Evaluation
+from spanfuse.evaluation.tables import Table, signed
 from spanfuse.persistence.atomic import write_atomically
 
 _FORMATS = (".csv", ".md", ".tex")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    **{one: f"\\{one}" for one in "&%$#_{}"},
-    # At the start of a row, these would be read as options of the line break before it.
-    **{one: f"{{{one}}}" for one in "[]*"},
-}
-Rows = list[list[str]]
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+_LATEX |= {one: f"\\{one}" for one in "&%$#_{}"}
+# At the start of a row, these would be read as options of the line break before it.
+_LATEX |= {one: f"{{{one}}}" for one in "[]*"}
+_MARKDOWN = {one: f"\\{one}" for one in "\\`*_[]<>|&~$"}
+_DIFFERENCES = {"other": "against", "mean": "difference", "low": "difference_low", "high": "difference_high"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,8 +41,8 @@ class Experiment:
     """
 
     evaluations: Mapping[str, Evaluation]
-    _titles: list[str]
-    _ablation_of: Mapping[str, str]
+    _against: Mapping[str, str]
+    """For each model's title, that of the model that it is compared with."""
     notes: list[Message]
 
     def to_frame(self) -> pd.DataFrame:
@@ -56,20 +54,13 @@ class Experiment:
         """
         frames = []
         for name, found in self.evaluations.items():
-            frame = found.to_frame()
-            frame["against"] = [self._ablation_of.get(one, self._titles[0]) for one in frame["model"]]
-            names = {
-                "other": "against",
-                "mean": "difference",
-                "low": "difference_low",
-                "high": "difference_high",
-            }
-            frame = frame.merge(found.differences.rename(columns=names), how="left")
-            signs = frame["metric"].map(
-                {one.name: 1 if one.is_loss else -1 for one in found._comparison.metrics}
-            )
-            losses = (signs * frame["mean"]).round(12).where(frame["model"].isin(self._titles))
-            frames.append(frame.assign(rank=losses.groupby(frame["metric"]).rank(), data=name))
+            frame, first = found.to_frame(), next(iter(self._against))
+            frame["against"] = [self._against.get(one, first) for one in frame["model"]]
+            frame = frame.merge(found.differences.rename(columns=_DIFFERENCES), how="left")
+            signs = {one.name: 1 if one.is_loss else -1 for one in found._comparison.metrics}
+            models = frame[frame["model"].isin(self._against)]
+            losses = (models["metric"].map(signs) * models["mean"]).round(12)
+            frames.append(frame.assign(rank=losses.groupby(models["metric"]).rank(), data=name))
         whole = pd.concat(frames, ignore_index=True)
         return whole[["data", *whole.columns.drop("data")]]
 
@@ -77,13 +68,13 @@ class Experiment:
     def mean_ranks(self) -> pd.DataFrame:
         """For each model and metric, its mean rank over the data sets on which all models were fitted."""
         frame = self.to_frame().dropna(subset="rank")
-        is_complete = frame.groupby(["data", "metric"])["rank"].transform("size") == len(self._titles)
+        is_complete = frame.groupby(["data", "metric"])["rank"].transform("size") == len(self._against)
         return frame[is_complete].pivot_table("rank", "model", "metric", sort=False)
 
     def plot(self) -> Any:
         """A Matplotlib figure with a panel for each data set, of the models' scores by its first metric."""
         canvas = Canvas()
-        panels = canvas.panels(len(self.evaluations), 1.2 + 0.3 * len(self._titles), 2)
+        panels = canvas.panels(len(self.evaluations), 1.2 + 0.3 * len(self._against), 2)
         for axes, (name, found) in zip(panels, self.evaluations.items(), strict=True):
             label, panel = next(iter(found._panels().items()))
             draw_intervals(axes, *panel, label)
@@ -92,33 +83,17 @@ class Experiment:
 
     def to_markdown(self) -> str:
         """The tables, with the best score of each data set in bold."""
-
-        def line(cells: list[str]) -> str:
-            return f"| {' | '.join(cells)} |"
-
-        def escaped(text: str) -> str:
-            return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", printable(text))
-
-        tables = self._tables(escaped, "**{}**".format)
-        return (
-            "\n\n".join("\n".join(map(line, [rows[0], ["---"] * len(rows[0]), *rows[1:]])) for rows in tables)
-            + "\n"
-        )
+        tables = ([rows[0], ["---"] * len(rows[0]), *rows[1:]] for rows in self._tables(_MARKDOWN, "**{}**"))
+        return "\n".join("".join(f"| {' | '.join(row)} |\n" for row in rows) for rows in tables)
 
     def to_latex(self) -> str:
         """The same as `tabular` environments, which need the package booktabs."""
-
-        def tabular(rows: Rows) -> str:
+        lines = []
+        for rows in self._tables(_LATEX, r"\textbf{{{}}}"):
             header, *body = (" & ".join(row) + r" \\" for row in rows)
-            start = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-            return "\n".join(
-                [start, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-            )
-
-        tables = self._tables(
-            lambda text: "".join(_LATEX.get(one, one) for one in printable(text)), r"\textbf{{{}}}".format
-        )
-        return "\n\n".join(map(tabular, tables)) + "\n"
+            lines += [rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}", r"\toprule", header, r"\midrule"]
+            lines += [*body, r"\bottomrule", r"\end{tabular}", ""]
+        return "\n".join(lines)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_frame` as `.csv`, or the tables as `.md` or `.tex`."""
@@ -130,65 +105,48 @@ class Experiment:
         write_atomically(Path(path), text.encode())
 
     def __repr__(self) -> str:
-        return "\n\n".join(aligned(rows, 1) for rows in self._tables(str, str))
+        return "\n\n".join(aligned(rows, 1) for rows in self._tables({}, "{}"))
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(as_html, self._tables(str, str)))
+        return "\n".join(map(as_html, self._tables({}, "{}")))
 
-    def _entitle(self, data: str, metric: str) -> str:
-        """Name a data set, with its positive class if the metric depends on that."""
-        positive = next(
-            one.positive for one in self.evaluations[data]._comparison.metrics if one.name == metric
-        )
-        return data if positive is None else f"{data} (positive: {positive})"
+    def _tables(self, escapes: dict[str, str], bold: str) -> Iterator[Table]:
+        """Yield for each metric the scores with their deviation over the folds, and then the differences."""
 
-    def _tables(self, escaped: Any, bold: Any) -> Iterator[Rows]:
-        """For each metric, the scores with their deviation over the folds, then the differences."""
-        whole, ranks = self.to_frame(), self.mean_ranks
-        metrics = {one.name: one for found in self.evaluations.values() for one in found._comparison.metrics}
-        for name, frame in whole.groupby("metric", sort=False):
-            write, sets = metrics[name].written, list(dict.fromkeys(frame["data"]))
-            cells = {(row.model, row.data): row for row in frame.itertuples()}
-            ranked = ["mean rank"] if len(sets) > 1 and name in ranks else []
-            headers = [self._entitle(one, name) for one in sets]
-            scores, gaps = (
-                [[escaped(one) for one in (name, *headers, *ranked)]],
-                [[escaped(one) for one in (f"{name}: difference (95%)", *headers)]],
-            )
-            for model in dict.fromkeys([*self._titles, *frame["model"]]):
-                found, line = [cells.get((model, one)) for one in sets], [escaped(model)]
-                for row, data in zip(found, sets, strict=True):
-                    text = (
-                        escaped(write(row.mean) + (f" ± {write(row.std)}" if row.std else "")) if row else "-"
-                    )
-                    line.append(
-                        bold(text)
-                        if row and row.rank == frame.loc[frame["data"] == data, "rank"].min()
-                        else text
-                    )
-                scores.append(
-                    line + [f"{ranks[name][model]:.2f}" if model in ranks.index else "" for _ in ranked]
-                )
-                if model in self._titles[1:]:
-                    against = self._ablation_of.get(model, self._titles[0])
-                    gaps.append(
-                        [
-                            escaped(f"{model} less {against}"),
-                            *(_difference(row, write) for row in found),
-                        ]
-                    )
-            yield scores
-            yield from [gaps] * (len(gaps) > 1)
+        def escape(text: str) -> str:
+            return printable(text).translate(str.maketrans(escapes))
+
+        ranks = self.mean_ranks
+        for name, frame in self.to_frame().groupby("metric", sort=False):
+            metrics = {one: self.evaluations[one]._comparison.scorings[name].metric for one in frame["data"]}
+            scores = {model: dict.fromkeys(metrics, "-") for model in [*self._against, *frame["model"]]}
+            gaps = {model: dict.fromkeys(metrics, "-") for model in list(self._against)[1:]}
+            best = frame.groupby("data")["rank"].min()
+            for row in frame.itertuples():
+                metric = metrics[row.data]
+                text = escape(metric.written(row.mean) + (f" ± {metric.written(row.std)}" if row.std else ""))
+                scores[row.model][row.data] = bold.format(text) if row.rank == best[row.data] else text
+                if row.model in gaps and pd.notna(row.difference):
+                    gap = Estimate(row.difference, row.difference_low, row.difference_high)
+                    gaps[row.model][row.data] = signed(gap, metric)
+            sets = [_entitle(data, metric.positive) for data, metric in metrics.items()]
+            header, rows = [name, *sets], [[escape(model), *own.values()] for model, own in scores.items()]
+            if len(sets) > 1 and name in ranks:
+                header.append("mean rank")
+                for model, cells in zip(scores, rows, strict=True):
+                    cells.append(f"{ranks[name][model]:.2f}" if model in ranks.index else "")
+            yield [list(map(escape, header)), *rows]
+            if gaps:
+                rows = [[escape(f"{one} less {self._against[one]}"), *gaps[one].values()] for one in gaps]
+                yield [list(map(escape, [f"{name}: difference (95%)", *sets])), *rows]
 
 
-def _difference(row: Any, write: Any) -> str:
-    if row is None or pd.isna(row.difference):
-        return "-"
-    ends = (write(one, "+") for one in (row.difference, row.difference_low, row.difference_high))
-    return "{} ({} to {})".format(*ends)
+def _entitle(data: str, positive: Any) -> str:
+    return data if positive is None else f"{data} (positive: {positive})"
 
 
 def check_format(path: Path) -> Path:
+    """Refuse a file whose ending is none that an experiment can be saved as."""
     if path.suffix.lower() not in _FORMATS:
         raise DataError(f"Cannot write {path}: an experiment's table is saved as {', '.join(_FORMATS)}.")
     return path

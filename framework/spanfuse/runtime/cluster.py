@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -18,6 +18,8 @@ from spanfuse.runtime.travel import Held
 
 Result = TypeVar("Result")
 Job = tuple[Any, ...]
+_Outcome = tuple[Any, list[Any]]
+"""The result of a job, and its warnings."""
 
 # For libraries that a task is the first to load.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -56,28 +58,28 @@ def spread(
     list
         `function(*job)` for each job, in order.
     """
-    if _client() is None:
-        return list(_here(function, jobs, advance))
-    return _computed(_tasks(function, jobs), advance)
+    results = {}
+    with closing(spread_as_finished(function, jobs)) as finished:
+        for position, result in finished:
+            results[position] = result
+            advance()
+    return [results[position] for position in range(len(jobs))]
 
 
 def spread_as_finished(
     function: Callable[..., Result], jobs: Sequence[Job]
 ) -> Generator[tuple[int, Result], None, None]:
-    """Each job's position and result, as soon as it is there. Closing this cancels the other jobs."""
+    """Yield each job's position and result, as soon as it is there. Closing this cancels the other jobs."""
     if _client() is None:
         yield from enumerate(function(*job) for job in jobs)
-        return
-    with closing(_finished(_tasks(function, jobs))) as finished:
-        for position, (result, warned) in finished:
-            _warn_again(warned)
-            yield position, result
+    else:
+        yield from _finished(_tasks(function, jobs))
 
 
 def spread_and_combine(
     function: Callable[..., Result], jobs: Sequence[Job], combine: Callable[[Result, Result], Result]
 ) -> Result:
-    """The workers combine their results in pairs, in an order that does not depend on their number."""
+    """Run jobs on the cluster, and combine their results in pairs, in an order that is always the same."""
     from dask import delayed
 
     tasks = _tasks(function, jobs)
@@ -85,7 +87,7 @@ def spread_and_combine(
     while len(tasks) > 1:
         pairs = zip(tasks[::2], tasks[1::2], strict=False)
         tasks = [delayed(_combined)(held, *pair) for pair in pairs] + tasks[len(tasks) // 2 * 2 :]
-    result: Result = _computed(tasks, lambda: None)[0]
+    result: Result = dict(_finished(tasks))[0]
     return result
 
 
@@ -102,14 +104,6 @@ def _client() -> Any:
     return None
 
 
-def _here(
-    function: Callable[..., Result], jobs: Iterable[Job], advance: Callable[[], None]
-) -> Iterator[Result]:
-    for job in jobs:
-        yield function(*job)
-        advance()
-
-
 def _tasks(function: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
     from dask import delayed
 
@@ -117,17 +111,8 @@ def _tasks(function: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
     return [delayed(_run)(held, AS_FLAGS.get(), *job) for job in jobs]
 
 
-def _computed(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
-    outcomes: list[Any] = [None] * len(tasks)
-    with closing(_finished(tasks)) as finished:
-        for position, outcome in finished:
-            outcomes[position] = outcome
-            advance()
-    _warn_again(one for _, warned in outcomes for one in warned)
-    return [result for result, _ in outcomes]
-
-
 def _finished(tasks: list[Any]) -> Generator[tuple[int, Any], None, None]:
+    """Yield each task's position and result as it ends, and repeat its warnings here."""
     from distributed import KilledWorker, as_completed
 
     client = _client()
@@ -136,20 +121,18 @@ def _finished(tasks: list[Any]) -> Generator[tuple[int, Any], None, None]:
     positions = {future.key: position for position, future in enumerate(futures)}
     try:
         for future in as_completed(futures, loop=client.loop):
-            yield positions[future.key], future.result()
+            result, warned = future.result()
+            for message, category in dict.fromkeys(warned):
+                warn(message, category)
+            yield positions[future.key], result
     except KilledWorker as error:
         raise SolverError("A job kept killing its Dask worker. Give the workers more memory.") from error
     finally:
         client.cancel(futures)
 
 
-def _warn_again(warned: Iterable[Any]) -> None:
-    for message, category in dict.fromkeys(warned):
-        warn(message, category)
-
-
-def _run(held: Held, as_flags: bool, *job: Any) -> tuple[Any, list[Any]]:
-    """The result and the warnings, on one thread: the worker has a job for each of its cores."""
+def _run(held: Held, as_flags: bool, *job: Any) -> _Outcome:
+    """Return the result and the warnings. It takes one thread: the worker has a job for each of its cores."""
     import joblib
 
     _task.warned = warned = list[Any]()
@@ -160,9 +143,7 @@ def _run(held: Held, as_flags: bool, *job: Any) -> tuple[Any, list[Any]]:
         del _task.warned
 
 
-def _combined(
-    held: Held, first: tuple[Any, list[Any]], second: tuple[Any, list[Any]]
-) -> tuple[Any, list[Any]]:
+def _combined(held: Held, first: _Outcome, second: _Outcome) -> _Outcome:
     result, warned = _run(held, False, first[0], second[0])
     return result, first[1] + second[1] + warned
 

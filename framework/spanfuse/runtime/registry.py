@@ -79,19 +79,19 @@ class Registry:
 
 
 def offered(module: object, plugin: Plugin) -> list[Entry]:
+    """Return the components and specs that a module offers through the hooks."""
     # One manager each: a shared one would let a plugin's exception cut off those after it.
     manager = pluggy.PluginManager("spanfuse")
     manager.add_hookspecs(hooks)
     manager.register(module, plugin.name)
     manager.check_pending()
-    entries = [
-        component_entry(item, plugin) for items in manager.hook.spanfuse_components() for item in items
-    ]
+    entries = [component_entry(one, plugin) for items in manager.hook.spanfuse_components() for one in items]
     paths = [Path(path) for paths in manager.hook.spanfuse_specs() for path in paths]
     return entries + [Entry(SPEC, path.stem, path, plugin) for path in paths]
 
 
 def component_entry(item: object, plugin: Plugin) -> Entry:
+    """Return the entry of a component class, and refuse anything else."""
     if not (isinstance(item, type) and issubclass(item, Component)):
         raise PluginError(f"{item!r} is not a subclass of Component")
     if not (hasattr(item, "kind") and hasattr(item, "name")):

@@ -1,6 +1,5 @@
 """Validate a resolved tree, and build its components."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from spanfuse.contracts.component import Building, Component, Slot, slots_of
 from spanfuse.contracts.solver import can_solve, unseen_change
 from spanfuse.errors import choices
 from spanfuse.runtime.registry import installed
+from spanfuse.specs.faults import explain_fault
 from spanfuse.specs.nodes import Node, Origin, from_data, join
 from spanfuse.specs.overrides import apply_overrides
 from spanfuse.specs.resolve import class_of, resolve_slot, resolve_spec
@@ -84,7 +84,7 @@ def _build_part(node: Node, base: type[Component], path: str) -> Component:
     try:
         part = cls(**settings)
     except ValidationError as error:
-        raise _explained(error, node, path) from None
+        raise explain_fault(error, node, path) from None
     _check_solvers(part, node, path)
     return part
 
@@ -100,33 +100,6 @@ def _check_solvers(part: Component, node: Node, path: str) -> None:
                 f"{part.name!r}. {f'{change} ' if change else ''}"
                 + choices("", installed().solvers_of(problem)),
             )
-
-
-def _explained(error: ValidationError, node: Node, path: str) -> Exception:
-    """The first fault, at the value that has it. A union gives one complaint for each alternative."""
-    faults = error.errors()
-    first = faults[0]
-    for step in first["loc"]:
-        children = dict(node.children())
-        if step in children:
-            node, path = children[step], join(path, step)
-    if first["type"] == "missing":
-        return node.error(join(path, first["loc"][-1]), "this setting is required.")
-    faults = [fault for fault in faults if fault["loc"][:1] == first["loc"][:1]]
-    problem = " or ".join(dict.fromkeys(fault["msg"].removeprefix("Value error, ") for fault in faults))
-    problem = problem.replace("Input should", "should").replace(" or should be ", " or ")
-    problem = re.sub(r", unable to parse string as an? \w+", "", problem)
-    if not first["loc"]:
-        return node.error(path, problem)
-    valid = [
-        name
-        for fault in faults
-        if fault["type"] == "literal_error"
-        for name in re.findall(r"'(.*?)'", fault["msg"])
-    ]
-    return node.error(
-        path, f"{problem}; got {node.plain()!r}. {choices(node.plain(), valid) if valid else ''}".strip()
-    )
 
 
 Building.fill_slot, Building.variants = fill_slot, _variants

@@ -9,10 +9,12 @@ from spanfuse.core.grids import Point, expand_grid
 from spanfuse.errors import SpecError
 from spanfuse.specs.nodes import Node, Origin, join
 from spanfuse.specs.overrides import apply_overrides, followed
-from spanfuse.specs.ranges import Choices, Range, values_of
+from spanfuse.specs.ranges import Choices, Range, as_key, read_values
 
 Build = Callable[[Node], object]
 """Raises a `SpecError` if a resolved spec is invalid."""
+Options = Callable[["Dimension"], Iterable[Any]]
+"""Gives the values to try for a dimension."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,17 @@ class Dimension:
     is_default: bool = False
 
     def applied(self, tree: Node, value: Any) -> Node:
-        if isinstance(self.values, Choices):
-            return apply_overrides(tree, {self.path: self.values.nodes[self.values.position(value)]})
-        return apply_overrides(tree, {self.path: Node(value, self.origin)})
+        """Return the spec with this setting at a value."""
+        node = (
+            self.values.nodes[as_key(value)] if isinstance(self.values, Choices) else Node(value, self.origin)
+        )
+        return apply_overrides(tree, {self.path: node})
 
 
 @dataclass(frozen=True)
 class Search:
+    """What a spec and those that it extends say about their search."""
+
     dimensions: tuple[Dimension, ...] = ()
     """Each after those that swap the part it is in."""
     excluded: tuple[str, ...] = ()
@@ -39,7 +45,7 @@ class Search:
     defaults: bool | None = None
 
     def extended(self, tree: Node, own: Iterable[Dimension], build: Build) -> "Search":
-        """On another spec, with its `own` dimensions. Inherited ones that do not fit it any more are left."""
+        """Move the search to another spec with its `own` dimensions. Drop inherited ones that do not fit."""
         strict = {followed(tree, one.path)[0]: one for one in own}
         every = {followed(tree, one.path)[0]: one for one in self.dimensions} | strict
         kept: list[Dimension] = []
@@ -53,6 +59,7 @@ class Search:
 
 
 def declared_search(tree: Node, build: Build) -> Search:
+    """Read and check the `search` of a resolved spec, merged with those that it inherits."""
     search = declared_search(tree.value["extends"], build) if "extends" in tree.value else Search()
     node = tree.value.get("search", Node({}, tree.origin))
     if node.value is None:
@@ -72,14 +79,11 @@ def declared_search(tree: Node, build: Build) -> Search:
 
 
 def read_entries(entries: dict[str, Node], owner: str) -> tuple[list[Dimension], list[str]]:
-    """The dimensions and the paths that are switched off. `owner` is the path that they start from."""
+    """Return the dimensions, and the paths that are switched off. All start at the path `owner`."""
     nodes = {join(owner, path): node for path, node in entries.items()}
-    dimensions = [
-        Dimension(path, values_of(node, path), node.origin)
-        for path, node in nodes.items()
-        if node.value is not None
-    ]
-    return dimensions, [path for path, node in nodes.items() if node.value is None]
+    given = {path: node for path, node in nodes.items() if node.value is not None}
+    dimensions = [Dimension(path, read_values(node, path), node.origin) for path, node in given.items()]
+    return dimensions, [path for path in nodes if path not in given]
 
 
 def is_under(tree: Node, path: str, others: Iterable[str]) -> bool:
@@ -89,9 +93,12 @@ def is_under(tree: Node, path: str, others: Iterable[str]) -> bool:
 
 
 def points(
-    tree: Node, dimensions: Sequence[Dimension], options: Callable[[Dimension], Iterable[Any]]
+    tree: Node, dimensions: Sequence[Dimension], options: Options = lambda one: one.values.written()
 ) -> Iterator[tuple[Point, Node]]:
-    """Each combination of the `options`, with its spec. A setting that the chosen part lacks is left out."""
+    """Yield each combination of the `options`, by default of the choices, with its spec.
+
+    A setting that the chosen part lacks is left out.
+    """
     by_path = {dimension.path: dimension for dimension in dimensions}
 
     def spec_at(point: Point) -> Node:
@@ -104,9 +111,9 @@ def points(
 
 
 def _checked(dimension: Dimension, tree: Node, before: list[Dimension], build: Build) -> Dimension:
-    """Its values must be valid in every part that may be chosen and has the setting, and one must have it."""
+    """Check that the values are valid in each part that may be chosen and has the setting. One must."""
     swaps = [one for one in before if isinstance(one.values, Choices) and _may_hold(tree, one, dimension)]
-    trees = [changed for _, changed in points(tree, swaps, lambda one: one.values.written())]
+    trees = [changed for _, changed in points(tree, swaps)]
     values = dimension.values
     for host in [one for one in trees if has_path(one, dimension.path)] or trees:
         for value in values.written() if isinstance(values, Choices) else (values.low, values.high):
@@ -117,7 +124,7 @@ def _checked(dimension: Dimension, tree: Node, before: list[Dimension], build: B
             except SpecError:
                 if values.integer is False or not values.has_whole_ends:
                     raise
-                values = replace(values, integer=True)
+                values = values.model_copy(update={"integer": True})
     return replace(dimension, values=values)
 
 

@@ -1,6 +1,6 @@
 """The space that `tune` searches: what a spec declares, or else its components' defaults."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,20 +14,14 @@ from spanfuse.specs.nodes import Node, Origin, from_data, join
 from spanfuse.specs.overrides import apply_overrides, followed
 from spanfuse.specs.ranges import Choices, Range
 from spanfuse.specs.resolve import class_of, files_of, resolve_spec
-from spanfuse.specs.search import (
-    Dimension,
-    Search,
-    declared_search,
-    has_path,
-    is_under,
-    points,
-    read_entries,
-)
+from spanfuse.specs.search import Dimension, Search, declared_search, has_path, is_under, read_entries
 from spanfuse.specs.spec import Spec
 
 
 @dataclass(frozen=True)
 class Space:
+    """The settings of one spec that `tune` searches, with their values."""
+
     tree: Node
     """The untouched spec."""
     dimensions: tuple[Dimension, ...]
@@ -36,50 +30,46 @@ class Space:
 
     @classmethod
     def of(cls, source: object, overrides: Mapping[str, Any]) -> "Space":
-        """A setting that is overridden stays as it is set."""
+        """Return the space of a spec. A setting that is overridden stays as it is set."""
         written = resolve_spec(source)
         tree, search = apply_overrides(written, overrides), declared_search(written, build_spec)
         dimensions = search.extended(tree, (), build_spec).dimensions
         if search.defaults or (search.defaults is None and not search.dimensions):
             declared = {followed(tree, one.path)[0] for one in dimensions}
             defaults = [
-                one for one in _defaults(tree, search.excluded) if followed(tree, one.path)[0] not in declared
+                one for steps, one in _defaults(tree, search.excluded).items() if steps not in declared
             ]
             dimensions = Search(dimensions).extended(tree, defaults, build_spec).dimensions
         fixed = dict(_leaves(overrides, ""))
         taken = {followed(tree, path)[0] for path in fixed}
         free = [one for one in dimensions if followed(tree, one.path)[0] not in taken]
         # A part that is swapped starts afresh, so what is set inside it must be set again.
-        again = [
-            Dimension(path, Choices((from_data(value, Origin("overrides")),)), Origin("overrides"))
-            for path, value in fixed.items()
-            if is_under(tree, path, [one.path for one in free])
-        ]
+        inside = {
+            path: [one] for path, one in fixed.items() if is_under(tree, path, [own.path for own in free])
+        }
+        again = read_entries(from_data(inside, Origin("overrides")).value, "")[0]
         return cls(tree, Search(tuple(free)).extended(tree, again, build_spec).dimensions, search != Search())
 
     def for_views(self, forms: Forms) -> "Space":
-        """Without the defaults of kernels that get no view, as `rbf` gets none among pairwise ones."""
+        """Leave out the defaults of kernels that get no view, as `rbf` gets none among pairwise ones."""
         spec, idle = build_spec(self.tree), []
         for path, stage in [*((f"encoders.{one.name}", one) for one in spec.encoders), ("head", spec.head)]:
             kernels = [(step, part) for step, part in stage.parts() if isinstance(part, Kernel)]
             idle += [join(path, step) for step, kernel in kernels if not kernel.select(forms)]
             if isinstance(stage, Encoder) and stage.select(forms):
                 break
-        kept = (
+        kept = [
             one for one in self.dimensions if not (one.is_default and is_under(self.tree, one.path, idle))
-        )
+        ]
         return replace(self, dimensions=tuple(kept))
 
     def written(self) -> dict[str, Any]:
-        """As the `search` of a spec."""
+        """Return the space as the `search` of a spec."""
         return {one.path: one.values.written() for one in self.dimensions}
 
     def files(self) -> list[str]:
-        """Those that the spec is read from."""
+        """Return the files that the spec is read from."""
         return sorted(map(str, files_of(self.tree)))
-
-    def points(self, options: Callable[[Dimension], Iterable[Any]]) -> Iterator[Point]:
-        return (point for point, _ in points(self.tree, self.dimensions, options))
 
     def spec_at(self, point: Point) -> Spec:
         tree = self.tree
@@ -98,16 +88,15 @@ class Space:
                 continue
             path, values = dimension.path, dimension.values
             options = values.written() if isinstance(values, Choices) else [self.own_value(path)]
-            same = [
-                one for one in options if one in values and self.spec_at({path: one}).settings() == settings
-            ]
+            inside = (one for one in options if one in values)
+            same = [one for one in inside if self.spec_at({path: one}).settings() == settings]
             if not (same or dimension.is_default):
                 return None
             point[path] = same[0] if same else self.own_value(path)
         return point
 
     def own_value(self, path: str) -> Any:
-        """That of the untouched spec, with a list of one as its item."""
+        """Return the untouched spec's value, with a list of one as its item."""
         node = followed(self._filled, path)[1]
         value = node and node.plain()
         return value[0] if isinstance(value, list) and len(value) == 1 else value
@@ -117,8 +106,8 @@ class Space:
         return from_data(build_spec(self.tree).settings(), self.tree.origin)
 
 
-def _defaults(tree: Node, excluded: Iterable[str]) -> list[Dimension]:
-    """Where a component and one inside it both name a path, the outer one wins."""
+def _defaults(tree: Node, excluded: Iterable[str]) -> dict[tuple[str, ...], Dimension]:
+    """Return the components' own dimensions by their steps. Of two for one path, the outer one wins."""
     found: dict[tuple[str, ...], Dimension] = {}
     excluded = list(excluded)
     for path, cls in _parts(tree, Spec, ""):
@@ -132,11 +121,11 @@ def _defaults(tree: Node, excluded: Iterable[str]) -> list[Dimension]:
                 if not (is_bank or is_under(tree, one.path, excluded)):
                     found.setdefault(steps, replace(one, is_default=True))
             excluded += switched_off
-    return list(found.values())
+    return found
 
 
 def _parts(node: Node, base: type[Component], path: str) -> Iterator[tuple[str, type[Component]]]:
-    """Every component, outermost first. An entry of a list goes by its name if that is unique."""
+    """Yield every component, outermost first. An entry of a list goes by its name if that is unique."""
     if node.value is None:
         return
     cls = class_of(node, base, path)

@@ -10,9 +10,8 @@ from spanfuse.core.grids import Point
 from spanfuse.core.silencing import silence_logs
 from spanfuse.errors import MissingExtraError
 from spanfuse.specs.ranges import Choices, Range, as_key
-from spanfuse.specs.search import Dimension
+from spanfuse.specs.search import Dimension, points
 from spanfuse.specs.space import Space
-from spanfuse.tuning.study import Trial
 
 try:
     import optuna
@@ -24,50 +23,46 @@ _DIGITS = 4
 _MOST_DRAWS = 10_000
 
 
-def proposed(space: Space, earlier: Sequence[Trial], count: int, seed: int, is_loss: bool) -> list[Point]:
-    """`count` untried points, or all that are left. The same arguments give the same points."""
+def propose_points(
+    space: Space, earlier: Sequence[tuple[Point, float]], count: int, seed: int
+) -> list[Point]:
+    """Return `count` untried points, or all that are left, given the `earlier` ones with their losses.
+
+    The same arguments give the same points.
+    """
     rng = np.random.default_rng([seed, len(earlier)])
     with silence_logs("optuna.storages._in_memory"):
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=int(rng.integers(2**32))))
-    study.add_trials(_told(space, earlier, is_loss))
+    values = {dimension.path: dimension.values for dimension in space.dimensions}
+    for point, loss in earlier:
+        if all(one in values[path] for path, one in point.items()):
+            params = {path: _coded(values[path], one) for path, one in point.items()}
+            known = {path: _distribution(values[path]) for path in point}
+            study.add_trial(optuna.trial.create_trial(params=params, distributions=known, value=loss))
     batch = [space.untouched] if space.untouched is not None and not earlier else []
     while len(batch) < count:
-        tried = {_key(point) for point in (*batch, *(trial.params for trial in earlier))}
-        point = next((one for one in _candidates(space, study.ask(), rng) if _key(one) not in tried), None)
-        if point is None:
+        tried = {_key(point) for point in (*batch, *(point for point, _ in earlier))}
+        new = next((one for one in _candidates(space, study.ask(), rng) if _key(one) not in tried), None)
+        if new is None:
             break
-        batch.append(point)
+        batch.append(new)
     return batch
 
 
 def _candidates(space: Space, trial: optuna.Trial, rng: np.random.Generator) -> Iterator[Point]:
-    """Optuna's proposal and then, since among choices it repeats itself, all others in random order."""
-    yield from space.points(lambda dimension: [_suggested(trial, dimension)])
-    yield from space.points(lambda dimension: _shuffled(dimension.values, rng))
+    """Yield Optuna's proposal and then, since among choices it repeats itself, all others in random order."""
+    for options in (lambda one: [_suggested(trial, one)], lambda one: _shuffled(one.values, rng)):
+        yield from (point for point, _ in points(space.tree, space.dimensions, options))
 
 
 def _key(point: Point) -> str:
-    """The spec's own 10.0 is a range's 10."""
+    """Return a text that tells points apart, but not the spec's own 10.0 from a range's 10."""
     return as_key({path: float(one) if type(one) is int else one for path, one in point.items()})
-
-
-def _told(space: Space, trials: Sequence[Trial], is_loss: bool) -> list[optuna.trial.FrozenTrial]:
-    """The trials that lie in the space. A failure counts as the worst, so that its region is avoided."""
-    values = {dimension.path: dimension.values for dimension in space.dimensions}
-    return [
-        optuna.trial.create_trial(
-            params={path: _coded(values[path], value) for path, value in trial.params.items()},
-            distributions={path: _distribution(values[path]) for path in trial.params},
-            value=math.inf if trial.error is not None else trial.score if is_loss else -trial.score,
-        )
-        for trial in trials
-        if all(value in values[path] for path, value in trial.params.items())
-    ]
 
 
 def _coded(values: Range | Choices, value: Any) -> Any:
     """Optuna's choices must be scalars, so it gets their positions."""
-    return values.position(value) if isinstance(values, Choices) else value
+    return list(values.nodes).index(as_key(value)) if isinstance(values, Choices) else value
 
 
 def _distribution(values: Range | Choices) -> distributions.BaseDistribution:
@@ -98,7 +93,7 @@ def _shuffled(values: Range | Choices, rng: np.random.Generator) -> Iterator[Any
 
 
 def _rounded(value: float, values: Range) -> float:
-    """To a few digits, for the reader of the winner, and to more in a narrow range."""
+    """Round to a few digits, for the reader of the winner, and to more in a narrow range."""
     narrowness = max(abs(values.low), abs(values.high)) / (values.high - values.low)
     short = float(f"{value:.{_DIGITS + max(0, int(math.log10(narrowness)))}g}")
     return float(min(max(short, values.low), values.high))

@@ -1,7 +1,7 @@
 """The winner of a search beside the untouched spec, on rows that the search never saw."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,15 @@ from typing import Any
 import pandas as pd
 
 from spanfuse.core.canvas import Canvas
-from spanfuse.core.notes import Message, warn
+from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned
-from spanfuse.errors import SpanfuseError, counted, option, printable
-from spanfuse.evaluation.comparison import Comparison, Result
+from spanfuse.errors import counted, option, printable
+from spanfuse.evaluation.intervals import Scores
+from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.tables import interval, signed
 from spanfuse.persistence.atomic import write_atomically
 from spanfuse.specs.writing import as_yaml, written
 from spanfuse.tuning.search import Searcher
-from spanfuse.tuning.study import Trial
 
 _FEWEST_GROUPS = 5
 
@@ -35,42 +35,30 @@ class Tuning:
     """
 
     _searcher: Searcher
-    _trials: list[Trial]
-    _best: Trial
-    _comparer: Comparison
-    """Trains on the rows of the search, and tests on the others."""
-    _tuned: Result
-    _untouched: Result | None
-    """None if it cannot be fitted."""
-    _baseline: Result
-    notes: list[Message] = field(default_factory=list)
+    _evaluation: Evaluation
+    """On the held-out rows: of `tuned` and, unless it cannot be fitted, of `untouched`."""
+    notes: list[Message]
 
     @property
     def spec(self) -> dict[str, Any]:
         """The winner with every setting filled in, ready for `Classifier`, `Regressor` or `evaluate`."""
-        return self._searcher.space.spec_at(self._best.params).settings()
+        return self._searcher.space.spec_at(self.best_params).settings()
 
     @property
     def best_params(self) -> dict[str, Any]:
         """The winner's value for each path that was searched."""
-        return dict(self._best.params)
+        return dict(self._searcher.best.params)
 
     @property
     def held_out(self) -> pd.DataFrame:
         """The tuned spec, the untouched one and the baseline on held-out rows: `mean`, `low`, `high`."""
-        metric = self._searcher.metric
-        named = {"tuned": self._tuned, "untouched": self._untouched, self._baseline.title: self._baseline}
-        return pd.DataFrame(
-            {"model": name, "metric": metric.name} | outcome.scores[metric.name].estimate._asdict()
-            for name, outcome in named.items()
-            if outcome
-        )
+        return self._evaluation.to_frame()[["model", "metric", "mean", "low", "high"]]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each `trial`, with its `score` in the search, its settings, and any `error`."""
         return pd.DataFrame(
-            {"trial": one.number, "score": None if one.error else one.score, **one.params, "error": one.error}
-            for one in self._trials
+            {"trial": one.number, "score": one.score, **one.params, "error": one.error}
+            for one in self._searcher.store.trials
         )
 
     def plot(self) -> Any:
@@ -78,130 +66,88 @@ class Tuning:
         canvas, trials, metric = Canvas(), self.to_frame().dropna(subset="score"), self._searcher.metric
         (axes,), scores = canvas.panels(1), trials["score"]
         axes.plot(trials["trial"], scores, "o", color=canvas.GREY)
-        axes.step(
-            trials["trial"],
-            scores.cummin() if metric.is_loss else scores.cummax(),
-            where="post",
-            color=canvas.BLUE,
-        )
+        best = scores.cummin() if metric.is_loss else scores.cummax()
+        axes.step(trials["trial"], best, where="post", color=canvas.BLUE)
         axes.set(xlabel="trial", ylabel=canvas.literal(metric.name))
         canvas.whole_ticks(axes.xaxis)
         return canvas.figure
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the winner as a YAML spec."""
-        save_winner(Path(path), self._searcher, self._best, len(self._trials))
+        save_winner(Path(path), self._searcher)
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
 
-    @classmethod
-    def _of(
-        cls, searcher: Searcher, trials: list[Trial], best: Trial, comparer: Comparison, baseline: Result
-    ) -> "Tuning":
-        attempts = [searcher.attempt(best.params, "tuned")]
-        if best.params != searcher.space.untouched:
-            attempts.append(searcher.attempt({}, "untouched"))
-        results, failures = comparer.run(attempts)
-        if "tuned" not in results:
-            raise SpanfuseError(failures[0])
-        for failure in failures:
-            warn(failure)
-        return cls(
-            searcher, trials, best, comparer, results["tuned"], results.get(attempts[-1].title), baseline
+    def __repr__(self) -> str:
+        searcher, fold = self._searcher, self._evaluation._comparison.folds[0]
+        metric, best, trials = searcher.metric, searcher.best, searcher.store.trials
+        n_failed = sum(trial.error is not None for trial in trials)
+        among = f"{len(trials)}, of which {n_failed} failed" if n_failed else len(trials)
+        search = (
+            f"Trial {best.number} is the best of {among}. It was picked for its {metric.name} of "
+            f"{metric.written(best.score)} on the search's {len(fold.training)} rows, so that is optimistic."
         )
+        corner = f"on {counted(len(fold.test), 'held-out row')}"
+        rows = [[corner, metric.name, "95% interval", "tuned less this (95%)"]]
+        for name, scores in self._scores.items():
+            gap = "" if name == "tuned" else signed(self._scores["tuned"].less(scores), metric)
+            title = f"{self._evaluation._baseline.title} (baseline)" if name == "baseline" else name
+            rows.append([title, metric.written(scores.estimate.mean), interval(scores.estimate, metric), gap])
+        remarks = [*self._conclusion(), search, *self._evaluation._remarks()]
+        return "\n\n".join([self._settings(), aligned(rows, 1), "\n".join(remarks)])
+
+    @property
+    def _scores(self) -> dict[str, Scores]:
+        """The held-out scores under `tuned`, `untouched` and `baseline`."""
+        *models, baseline = (one.scores[self._searcher.metric.name] for one in self._evaluation._every)
+        return dict(zip(("tuned", "untouched"), models, strict=False), baseline=baseline)
 
     def _record(self) -> dict[str, Any]:
-        """In JSON's types."""
-        comparer, untouched, metric = self._comparer, self._untouched, self._searcher.metric
+        """Return the outcome in JSON's types."""
+        searcher, scores, fold = self._searcher, self._scores, self._evaluation._comparison.folds[0]
+        metric, best, trials = searcher.metric, searcher.best, searcher.store.trials
+        held_out: dict[str, Any] = {"n_rows": len(fold.test), "untouched": None, "difference": None}
+        held_out |= {name: one.estimate.record() for name, one in scores.items()}
+        if "untouched" in scores:
+            held_out["difference"] = scores["tuned"].less(scores["untouched"]).record()
+        winner = {"best_trial": best.number, "optimistic_score": best.score}
         return {
-            "spec": self._searcher.run.name,
+            "spec": searcher.run.name,
             "metric": metric.name,
             **({} if metric.positive is None else {"positive": str(metric.positive)}),
-            "best_params": self._best.params,
-            "held_out": {
-                "n_rows": len(comparer.folds[0].test),
-                "tuned": self._tuned.scores[metric.name].estimate.record(),
-                "untouched": untouched and untouched.scores[metric.name].estimate.record(),
-                "difference": untouched
-                and self._tuned.scores[metric.name].less(untouched.scores[metric.name]).record(),
-                "baseline": self._baseline.scores[metric.name].estimate.record(),
-            },
-            "search": {
-                "n_rows": len(comparer.folds[0].training),
-                "space": self._searcher.space.written(),
-                "best_trial": self._best.number,
-                "optimistic_score": self._best.score,
-            },
-            "trials": [
-                trial.model_dump() | {"score": None if trial.error else trial.score} for trial in self._trials
-            ],
+            "best_params": best.params,
+            "held_out": held_out,
+            "search": {"n_rows": len(fold.training), "space": searcher.space.written(), **winner},
+            "trials": [one.model_dump(exclude={"predictions"}) | {"score": one.score} for one in trials],
         }
-
-    def __repr__(self) -> str:
-        fold, n_failed = self._comparer.folds[0], sum(trial.error is not None for trial in self._trials)
-        metric = self._searcher.metric
-        search = (
-            f"Trial {self._best.number} is the best of {len(self._trials)}"
-            f"{f', of which {n_failed} failed' if n_failed else ''}. It was picked for its "
-            f"{metric.name} of {metric.written(self._best.score)} on the search's {len(fold.training)} "
-            "rows, so that figure is optimistic."
-        )
-        remarks = [*self._conclusion(), search]
-        remarks += [] if metric.positive is None else [f"The positive class is {metric.positive!r}."]
-        return "\n\n".join([self._settings(), self._scores(), "\n".join(remarks)])
 
     def _settings(self) -> str:
-        space = self._searcher.space
-
-        def own(path: str) -> str:
-            value = (space.untouched or {}).get(path, space.own_value(path))
-            return written(value.get("use", value) if isinstance(value, dict) else value)
-
-        rows = [[path, written(value), own(path)] for path, value in self._best.params.items()]
-        return aligned([["setting", "tuned", "untouched"], *rows], 1)
-
-    def _scores(self) -> str:
-        comparer, metric = self._comparer, self._searcher.metric
-        title = f"on {counted(len(comparer.folds[0].test), 'held-out row')}"
-        rows = [[title, metric.name, "95% interval", "tuned less this (95%)"]]
-        named = {
-            "tuned": self._tuned,
-            "untouched": self._untouched,
-            f"{self._baseline.title} (baseline)": self._baseline,
-        }
-        for name, outcome in named.items():
-            if outcome is not None:
-                score = outcome.scores[metric.name].estimate
-                gap = (
-                    ""
-                    if name == "tuned"
-                    else signed(self._tuned.scores[metric.name].less(outcome.scores[metric.name]), metric)
-                )
-                rows.append([name, metric.written(score.mean), interval(score, metric), gap])
+        space, rows = self._searcher.space, [["setting", "tuned", "untouched"]]
+        for path, value in self.best_params.items():
+            own = (space.untouched or {}).get(path, space.own_value(path))
+            own = own.get("use", own) if isinstance(own, dict) else own
+            rows.append([path, written(value), written(own)])
         return aligned(rows, 1)
 
     def _conclusion(self) -> list[str]:
-        if self._untouched is None:
+        tuned, untouched = self._scores["tuned"], self._scores.get("untouched")
+        if untouched is None:
             return []
-        if self._untouched is self._tuned:
+        if untouched is tuned:
             return ["No trial beat the untouched spec."]
-        name = self._searcher.metric.name
-        gain = self._tuned.scores[name].gain_over(self._untouched.scores[name])
-        n_groups = self._comparer.scorings[self._searcher.metric.name].n_units
-        if self._comparer.data.groups is not None and n_groups < _FEWEST_GROUPS:
+        if self._searcher.comparison.data.groups is not None and tuned.scoring.n_units < _FEWEST_GROUPS:
             return [
-                f"With {counted(n_groups, 'held-out group')}, the tuned spec cannot be told from the "
-                f"untouched one. That takes {_FEWEST_GROUPS} or more, so raise {option('hold_out')} if you "
-                "can."
+                f"With {counted(tuned.scoring.n_units, 'held-out group')}, the tuned spec cannot be told "
+                f"from the untouched one. That takes {_FEWEST_GROUPS}, so raise {option('hold_out')}."
             ]
-        if gain.low <= 0 <= gain.high:
-            return ["The held-out rows do not tell the tuned spec from the untouched one."]
-        return [f"On the held-out rows, the tuned spec is {'better' if gain.low > 0 else 'worse'}."]
+        verdict = tuned.gain_over(untouched).verdict("better", "worse", "")
+        unclear = "The held-out rows do not tell the tuned spec from the untouched one."
+        return [f"On the held-out rows, the tuned spec is {verdict}." if verdict else unclear]
 
 
-def save_winner(path: Path, searcher: Searcher, best: Trial, n_trials: int) -> None:
-    title = printable(
-        f"# {searcher.run.name}, tuned for {searcher.metric.name} in {counted(n_trials, 'trial')}."
-    )
-    write_atomically(path, f"{title}\n{as_yaml(searcher.space.spec_at(best.params))}".encode())
+def save_winner(path: Path, searcher: Searcher) -> None:
+    """Write the best spec of a search as YAML."""
+    trials = counted(len(searcher.store.trials), "trial")
+    title = printable(f"# {searcher.run.name}, tuned for {searcher.metric.name} in {trials}.")
+    write_atomically(path, f"{title}\n{as_yaml(searcher.space.spec_at(searcher.best.params))}".encode())

@@ -14,37 +14,29 @@ from spanfuse.specs.build import load_backend
 _USUAL_SHARE = 0.2
 
 
-def divided(data: Dataset, share: float | None, seed: int) -> tuple[Dataset, Dataset]:
-    """The data of the search, and the whole with the held-out rows as the test rows of a fixed split."""
-    if data.is_test is None:
-        searched, held = _drawn(data, _USUAL_SHARE if share is None else share, seed)
-        kept = np.union1d(searched, held)
-        return _only(data, searched), replace(_only(data, kept), is_test=np.isin(kept, held))
-    if share is not None:
-        raise DataError(
-            f"{option('hold_out')} draws test rows, and {option('split')} or {option('test')} names them. "
-            "Give only one."
-        )
-    return _only(data, np.flatnonzero(~data.is_test)), data
-
-
-def _drawn(data: Dataset, share: float, seed: int) -> tuple[Ints, Ints]:
+def divide_rows(data: Dataset, share: float | None, seed: int) -> tuple[Dataset, Dataset]:
+    """Return the data of the search, and the whole with the held-out rows as the test rows of a split."""
+    if data.is_test is not None and share is not None:
+        raise DataError(f"Give only one of {option('hold_out')}, {option('split')} and {option('test')}.")
+    if data.is_test is not None:
+        return _take(data, np.flatnonzero(~data.is_test)), data
+    share = _USUAL_SHARE if share is None else share
     target = replace(data.task.target(data.y), groups=data.group_codes, times=data.times)
     split = hold_out(target, share, Context(load_backend("numpy"), seed).child("tune"))
     if split is None or len(split[1]) < 2:
-        needs = ["two rows", *(["a whole group"] if data.groups is not None else [])]
-        needs += ["the latest times"] if data.times is not None else []
-        strata = ", and must leave every class to the search" * bool(data.task.strata(target).any())
+        needs = "two rows" + " and a whole group" * (data.groups is not None)
+        needs += " and the latest times" * (data.times is not None)
+        needs += ", and must leave every class to the search" * bool(data.task.strata(target).any())
         raise DataError(
-            f"Cannot hold out {share:.0%} of {counted(len(target), 'row')}: that takes "
-            f"{' and '.join(needs)}{strata}. "
+            f"Cannot hold out {share:.0%} of {counted(len(target), 'row')}: that takes {needs}. "
             f"Change {option('hold_out')}, or name the test rows with {option('split')}."
         )
-    return split
+    kept = np.union1d(*split)
+    return _take(data, split[0]), replace(_take(data, kept), is_test=np.isin(kept, split[1]))
 
 
-def _only(data: Dataset, rows: Ints) -> Dataset:
-    """`rows` are in rising order."""
+def _take(data: Dataset, rows: Ints) -> Dataset:
+    """Return the data of some rows, which are in rising order."""
     return replace(
         data,
         views=data.rows(rows),
@@ -54,7 +46,5 @@ def _only(data: Dataset, rows: Ints) -> Dataset:
         times=None if data.times is None else np.unique(data.times[rows], return_inverse=True)[1],
         groups=None if data.groups is None else data.groups[rows],
         is_test=None,
-        dates={
-            name: np.searchsorted(rows, order[np.isin(order, rows)]) for name, order in data.dates.items()
-        },
+        dates={name: np.searchsorted(rows, own[np.isin(own, rows)]) for name, own in data.dates.items()},
     )

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,20 +14,21 @@ from spanfuse.contracts.objective import Loss
 from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
-from spanfuse.errors import DataError, SpanfuseError, SpecError, counted, option
-from spanfuse.evaluation.comparison import Comparison
-from spanfuse.evaluation.folds import folds_of, kind_of
+from spanfuse.errors import DataError, SpanfuseError, SpecError
+from spanfuse.evaluation.comparison import Comparison, Result
+from spanfuse.evaluation.folds import folds_of
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run, contenders, declared_task, study_for
 from spanfuse.evaluation.records import digest
+from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.split_warnings import warn_of_leaks
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
-from spanfuse.specs.writing import written
+from spanfuse.specs.space import Space
 from spanfuse.tuning.result import Tuning, save_winner
-from spanfuse.tuning.rows import divided
+from spanfuse.tuning.rows import divide_rows
 from spanfuse.tuning.search import Searcher
-from spanfuse.tuning.study import TrialLog, claimed
+from spanfuse.tuning.store import TrialStore, claimed, describe_setup
 
 _USUAL_TRIALS = 30
 
@@ -95,21 +95,14 @@ def tune(
     >>> best = tune("svc", data, trials=5)
     >>> model = Classifier(best.spec).fit(data.X, data.y)
     """
-    if (
-        (trials is not None and trials < 1)
-        or not 0 <= (time_limit or 0) < math.inf
-        or not 0 < (hold_out or 0.2) <= 0.5
-    ):
-        raise DataError(
-            "A search takes at least 1 trial, a finite time limit, and holds out at most half the rows."
-        )
+    is_time_valid = 0 <= (time_limit or 0) < math.inf
+    if (trials is not None and trials < 1) or not is_time_valid or not 0 < (hold_out or 0.2) <= 0.5:
+        raise DataError("A search needs at least 1 trial, a finite time limit and at least half the rows.")
     file, winner = (None if one is None else Path(one) for one in (study, output))
     with collected() as notes:
         run, *others = contenders(spec, class_weight=class_weight, backend=backend)
         if others or not isinstance(run, Run):
-            raise SpecError(
-                "`tune` takes one spec. To search a scikit-learn estimator, make it a spec's head."
-            )
+            raise SpecError("`tune` takes one spec. A scikit-learn estimator can be a spec's head.")
         if overrides:
             run = Run.of(run.source, {**run.overrides, **overrides}, None, run.name, **run.arguments)
         data = Dataset.of(X, y, groups, times, test, task or declared_task(spec))
@@ -119,74 +112,61 @@ def tune(
         check_outputs([file, winner], space.files())
         aim, *further = metrics_for(metric or _own_loss(run, data), data)
         if further:
-            raise DataError(
-                f"A search aims at one {option('metrics')}. Score its winner by others with `evaluate`."
-            )
-        searched, whole = divided(data, hold_out, seed)
+            raise DataError("A search aims at one metric. Score its winner by others with `evaluate`.")
+        searched, whole = divide_rows(data, hold_out, seed)
         final = Comparison(whole, folds_of(whole, 2, [seed]), [aim], progress_for(verbose))
         inner = Comparison(searched, folds_of(searched, cv, [seed]), [aim], survives_any_error=True)
-        for comparer in (final, inner):
-            warn_of_leaks(comparer.data, comparer.folds, isinstance(cv, int | str))
+        for comparison in (final, inner):
+            warn_of_leaks(comparison.data, comparison.folds, isinstance(cv, int | str))
         # Rows that the metric cannot score show here, and not after the search.
         _, baseline = inner.baseline(), final.baseline()
-        searcher = Searcher(run, space, inner, seed)
+        store = TrialStore(path=file, setup=describe_setup(inner, _settings(run, space, data, inner, final)))
+        searcher = Searcher(run, space, inner, store)
         with nullcontext() if file is None else claimed(file):
-            record = TrialLog.opened(file, _setup(data, searcher, final))
-            _search(
-                searcher, record, file, trials or (_USUAL_TRIALS if time_limit is None else None), time_limit
-            )
-        best = record.ranked(aim.is_loss)[0]
+            store.resume()
+            limits = (trials or _USUAL_TRIALS, math.inf) if time_limit is None else (trials, time_limit)
+            searcher.fill(*limits)
         if winner is not None:
-            save_winner(winner, searcher, best, len(record.trials))
+            save_winner(winner, searcher)
             note(f"Saved {winner}")
-        return replace(Tuning._of(searcher, record.trials, best, final, baseline), notes=notes)
+        return Tuning(searcher, _judge_winner(searcher, baseline), notes)
+
+
+def _judge_winner(searcher: Searcher, baseline: Result) -> Evaluation:
+    """Score the winner and the untouched spec on the held-out rows, on which the baseline was scored."""
+    tuned, untouched = searcher.model_at(searcher.best.params, "tuned"), searcher.model_at({}, "untouched")
+    is_untouched = searcher.best.params == searcher.space.untouched
+    results, failures = baseline.comparison.run([tuned] if is_untouched else [tuned, untouched])
+    if "tuned" not in results:
+        raise SpanfuseError(failures[0])
+    if is_untouched:
+        results["untouched"] = replace(results["tuned"], model=untouched)
+    return Evaluation._of(results, failures, baseline)
 
 
 def _own_loss(run: Run, data: Dataset) -> dict[str, Any] | None:
-    """By R², a search would turn a model of a quantile into one of the mean."""
+    """Return a regression head's loss as a metric. By R², a search would turn a quantile into the mean."""
     loss = getattr(run.built.head, "loss", None)
     if data.task != "regression" or not isinstance(loss, Loss) or loss.name == "squared":
         return None
 
     def mean_loss(truth: Floats, predicted: Floats) -> float:
-        outputs = np.log(predicted.clip(min=1e-300)) if loss.link == "log" else predicted
-        scaled = loss.scaled_to(truth[:, None], np.ones(len(truth)))
-        return float(np.mean(scaled.evaluated(outputs[:, None], truth[:, None])))
+        predictions, targets = (one.reshape(len(truth), -1) for one in (predicted, truth))
+        return loss.mean_over(predictions, targets, np.ones(len(truth)))
 
     return {f"{loss.name}_loss": mean_loss}
 
 
-def _search(
-    searcher: Searcher, study: TrialLog, file: Path | None, n_trials: int | None, time_limit: float | None
-) -> None:
-    comparer = searcher.comparer
-    note(f"The search sees the training rows only, in {len(comparer.folds)} {kind_of(comparer.data)} folds")
-    note(f"In the search, {comparer.scorings[searcher.metric.name].method.partition(';')[0]}")
-    for path, values in searcher.space.written().items():
-        note(f"  {path}: {written(values)}")
-    if study.trials:
-        note(f"Resuming {file}, which has {counted(len(study.trials), 'finished trial')}")
-    try:
-        searcher.fill(study, file, n_trials, time_limit)
-    except KeyboardInterrupt:
-        note(f"Interrupted after {counted(len(study.trials), 'finished trial')}. The same command goes on.")
-        raise
-    if all(trial.error is not None for trial in study.trials):
-        cause, times = Counter(trial.error for trial in study.trials).most_common(1)[0]
-        kept = f"\nThey are kept in {file}. Delete it to try them again." if file else ""
-        raise SpanfuseError(f"Every trial failed, {times} of the {len(study.trials)} with: {cause}{kept}")
-
-
-def _setup(data: Dataset, searcher: Searcher, final: Comparison) -> dict[str, Any]:
-    weights, (scoring,) = searcher.run.arguments.get("class_weight"), searcher.comparer.scorings.values()
+def _settings(run: Run, space: Space, data: Dataset, inner: Comparison, final: Comparison) -> dict[str, Any]:
+    """Name what a user may have changed since a study was begun."""
+    weights = run.arguments.get("class_weight")
     return {
         "data": {"sha256": digest(data)},
-        "spec": searcher.run.settings(),
-        "search space": searcher.space.written(),
-        "metric": scoring.metric.name,
+        "spec": run.settings(),
+        "search space": space.written(),
+        "metric": inner.metrics[0].name,
         "class weights": list(weights.values()) if isinstance(weights, dict) else weights,
-        "folds": len(searcher.comparer.folds),
-        **({"pooled scores": True} if scoring.pooled_because else {}),
-        "seed": searcher.seed,
+        "folds": len(inner.folds),
+        "seed": inner.folds[0].seed,
         "held-out rows": len(final.folds[0].test),
     }

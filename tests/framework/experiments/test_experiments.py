@@ -89,6 +89,18 @@ def test_it_goes_on_after_an_interruption_and_redoes_only_what_changed(run, stud
     assert set(calls[10:]) == {"knn, one neighbour"}
 
 
+def test_stored_predictions_come_back_whole_and_another_release_redoes_them(tmp_path, monkeypatch):
+    plan = {"data": ["iris", "diabetes"], "specs": ["svc"], "metrics": ["log_loss", "r2"], "cv": 2}
+    first, again = (run_experiment(plan, results=tmp_path) for _ in range(2))
+    assert "iris: 0 of 1 models are still to be fitted" in again.notes
+    for name, found in first.evaluations.items():
+        pd.testing.assert_frame_equal(again.evaluations[name].predictions, found.predictions)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    monkeypatch.setattr("spanfuse.tuning.store.version", lambda _: "99")
+    assert "iris: 1 of 1 models are still to be fitted" in run_experiment(plan, results=tmp_path).notes
+    assert {file: file.read_bytes() for file in before} == before
+
+
 def test_an_ablation_that_changes_nothing_is_warned_of():
     idle = {"data": ["iris"], "specs": ["svc"], "ablations": {"idle": {"hold_out": 0.3}}, "cv": 2}
     with pytest.warns(DataWarning, match="'svc, idle' changed nothing"):

@@ -19,6 +19,7 @@ from spanfuse.api import SpecError
 from spanfuse.evaluation.comparison import Comparison
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.nodes import parse_yaml
+from spanfuse.specs.search import points
 from spanfuse.specs.space import Space
 from spanfuse.tuning import search
 
@@ -89,9 +90,9 @@ def kept(file="my-tuned.study.json"):
         ("head.epsilon: {low: 0, high: 1, log: true}", "above 0"),
         ("head.C: {low: 0.5, high: 2, integer: true}", "whole"),
         ("head.C: {low: 1, high: .inf}", "finite number"),
-        ("head.C: {low: 1, high: 2, log: yes please}", "true or false"),
+        ("head.C: {low: 1, high: 2, log: yes please}", "log: should be a valid boolean"),
         ("head.C: {low: 1, hihg: 2}", "Did you mean 'high'"),
-        ("head.C: {low: 1}", "both `low` and `high`"),
+        ("head.C: {low: 1}", "high: this setting is required"),
         ("head.solver.max_iter: {low: 1, high: 9, integer: false}", "valid integer"),
         ("head.C: 3", "a list of choices, or a range"),
         ("head.C: []", "a list of choices, or a range"),
@@ -148,8 +149,8 @@ def test_a_setting_given_to_set_is_not_searched_even_in_a_swapped_part():
     assert list(space_of("askf", {"encoders.1.kernels.0.scale": 2})) == ["head.C"]
     assert list(space_of("svc", {"head": {"C": 2}})) == ["head.kernel.scale"]
     space = Space.of({"extends": "svc", "search": {"head": ["minimax-svm", "ridge"]}}, {"head.C": 2})
-    points = list(space.points(lambda one: one.values.written()))
-    assert [getattr(space.spec_at(point).head, "C", None) for point in points] == [2, None]
+    grid = [point for point, _ in points(space.tree, space.dimensions)]
+    assert [getattr(space.spec_at(point).head, "C", None) for point in grid] == [2, None]
 
 
 @pytest.mark.parametrize("name", swept([name for name in ALL_SPECS if name != "auto"]))
@@ -311,6 +312,20 @@ def test_a_study_of_another_search_is_refused_by_name(run, spec, tune):
     assert Path("my-tuned.study.json").read_bytes() == before
     Path("notes.json").write_text("{}")
     assert "not a study" in run(f"{QUICK} --study notes.json", 2).err
+
+
+def test_a_study_of_another_release_is_refused_and_left_as_it_is(run, tune, monkeypatch):
+    tune("--trials 1")
+    before = Path("my-tuned.study.json").read_bytes()
+    monkeypatch.setattr("spanfuse.tuning.store.version", lambda _: "99")
+    assert "It differs in: release (" in run(QUICK, 2).err
+    assert Path("my-tuned.study.json").read_bytes() == before
+
+
+def test_a_study_with_an_infinite_setting_resumes(spec, tune):
+    spec("head: {use: minimax-svm, p: .inf}\nsearch: {head.C: [1, 10]}")
+    first = tune("--trials 1")["trials"]
+    assert tune("--trials 2")["trials"][:1] == first
 
 
 def test_no_output_goes_over_an_input(run, spec):
