@@ -1,33 +1,35 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS := $(VENV)-floors
 # A process a core, each with one thread: the tests' matrices are too small to share out. The longest tests
 # are neighbours, so an idle process takes over those that wait.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
-CONSTRAINTS ?= constraints.txt
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PYTEST := -P -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+# pip compiles no bytecode, since most modules are never imported. Python keeps that of those which are.
+PIP_INSTALL := -m pip install --quiet --no-compile --editable ".[dev]"
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: benchmarks demo docs gpu-check test test-floors test-slow lint install
+.PHONY: benchmarks demo docs gpu-check test test-floors test-slow lint install install-floors
 
 # Two assays of the same wines, each alone and fused.
 demo: install
 	$(BIN)/spanfuse evaluate askf wine --view basics=1-5 --view phenols=6-9 --drop 10-13 --by-view
 
 test: install
-	$(PYTEST) $(PYTEST_FLAGS)
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) $(PYTEST_FLAGS)
 
 # The manual as a site, in build/site.
 docs: install
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
 
 test-slow: install
-	$(PYTEST) -m slow
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) -m slow
 
 # The quick tests again, on the oldest release of each dependency that pyproject.toml allows. Their own newer
 # dependencies warn of what the old releases still use.
-test-floors:
-	mkdir -p $(VENV)-floors
-	($(PYTHON) .ci/floors.py && cat constraints.txt) > $(VENV)-floors/constraints.txt
-	PYTEST_ADDOPTS="-W ignore::DeprecationWarning" $(MAKE) test VENV=$(VENV)-floors CONSTRAINTS=$(VENV)-floors/constraints.txt
+test-floors: install-floors
+	$(ONE_THREAD) NUMBA_CACHE_DIR=$(abspath $(FLOORS))/numba $(FLOORS)/bin/python $(PYTEST) -W ignore::DeprecationWarning
 
 benchmarks: install
 	$(BIN)/python benchmarks/run.py $(DATA) $(ONLY)
@@ -43,7 +45,17 @@ lint: install
 
 install: $(VENV)/.installed
 
+install-floors: $(FLOORS)/.installed
+
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable ".[dev]"
+	$(BIN)/python $(PIP_INSTALL) --constraint constraints.txt
+	touch $@
+
+# It sees the main environment behind its own packages, so pip installs only the releases that differ.
+$(FLOORS)/.installed: $(VENV)/.installed .ci/floors.py
+	$(PYTHON) -m venv --clear --without-pip $(FLOORS)
+	cd $(FLOORS)/lib/*/site-packages && echo $(abspath $(VENV))/lib/*/site-packages > main.pth
+	$(PYTHON) .ci/floors.py > $(FLOORS)/constraints.txt
+	$(FLOORS)/bin/python $(PIP_INSTALL) --constraint constraints.txt --constraint $(FLOORS)/constraints.txt
 	touch $@

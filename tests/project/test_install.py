@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from samples import ROOT
 
@@ -18,12 +20,36 @@ def run(*command, cwd=None):
     return result.stdout
 
 
+def dependencies_of(name, found):
+    """Add to `found` the installed distributions that `name` requires, without any extra, and theirs."""
+    for requirement in map(Requirement, distribution(name).requires or []):
+        is_needed = not requirement.marker or requirement.marker.evaluate({"extra": ""})
+        if is_needed and requirement.name not in found:
+            found[requirement.name] = distribution(requirement.name)
+            dependencies_of(requirement.name, found)
+    return found
+
+
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    """One empty environment for both installs, since the dependencies take minutes."""
-    venv = tmp_path_factory.mktemp("venv")
+    """An environment that has only the package's required dependencies.
+
+    They take minutes to install, so it sees those of the tests' own environment through links.
+    """
+    venv, links = tmp_path_factory.mktemp("venv"), tmp_path_factory.mktemp("dependencies")
     run(sys.executable, "-m", "venv", venv)
+    dependencies = dependencies_of("spanfuse", {}).values()
+    entries = {file.parts[0]: one.locate_file(file.parts[0]) for one in dependencies for file in one.files}
+    for name in entries.keys() - {".."}:
+        (links / name).symlink_to(entries[name])
+    next(venv.glob("lib/*/site-packages")).joinpath("dependencies.pth").write_text(f"{links}\n")
     return venv / "bin"
+
+
+def test_the_environment_lacks_the_extras_and_the_tools_of_the_tests(programs):
+    installed = {one["name"] for one in json.loads(run(programs / "pip", "list", "--format", "json"))}
+    assert {"torch", "numpy"} <= installed
+    assert not installed & {"matplotlib", "optuna", "dask", "transformers", "pytest"}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
