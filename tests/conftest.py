@@ -1,6 +1,8 @@
+import gc
 import random
 import sys
 import textwrap
+from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -13,6 +15,31 @@ from spanfuse.specs.build import load_backend
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+# A prime, so that the quick cases do not all fall on one backend or one value of another short parameter.
+SWEEP_STRIDE = 7
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Spare the garbage collector from searching the imported libraries, during collection and after it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark as slow all but every seventh case of a sweep."""
+    n_cases = Counter()
+    for item in items:
+        if item.get_closest_marker("sweep") and not item.get_closest_marker("slow"):
+            if n_cases[item.function] % SWEEP_STRIDE:
+                item.add_marker(pytest.mark.slow)
+            n_cases[item.function] += 1
 
 
 @pytest.fixture(autouse=True)

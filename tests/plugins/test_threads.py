@@ -72,6 +72,7 @@ def test_an_error_in_another_thread_reaches_the_caller(two_threads):
     assert blas_threads() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [
@@ -95,6 +96,7 @@ def test_a_model_does_not_depend_on_the_bands(spec, two_threads, monkeypatch):
     np.testing.assert_allclose(scores(), whole, atol=1e-7)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("kernel", "reference"),
     [

@@ -43,7 +43,7 @@ def pages_with(language):
     return [page for page in PAGES if page not in APART and examples(page, language)]
 
 
-@pytest.mark.parametrize("page", swept(pages_with("python"), ["README.md", "docs/getting-started.md"]))
+@pytest.mark.parametrize("page", swept(pages_with("python"), ["README.md"]))
 def test_the_python_examples_run(page, users_files, capsys, request):
     # An example may register a component.
     request.addfinalizer(installed.cache_clear)
@@ -86,6 +86,7 @@ def test_the_commands_run(page, users_files):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("page", sorted({*pages_with("yaml")} - {"docs/experiments.md"}))
 def test_the_specs_learn_and_fit_the_schema(page):
     X, new, y, truth = wine()

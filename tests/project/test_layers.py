@@ -15,6 +15,7 @@ def test_no_imports_go_in_a_circle_even_inside_functions(package):
     assert len(list(TopologicalSorter(imports).static_order())) == len(graph.modules)
 
 
+@pytest.mark.slow
 def test_every_name_can_be_imported_without_the_extras():
     code = "import sys; sys.modules.update(optuna=None, matplotlib=None, dask=None); from spanfuse import *"
     assert (

@@ -13,6 +13,7 @@ from samples import TABLE
 from spanfuse import Classifier
 
 
+@pytest.mark.slow
 def test_vary_gives_a_row_for_each_combination_on_the_same_folds_and_seeds(run):
     command = "evaluate bls wine --cv 3 --seed 4 --seeds 2 --set encoders.enhance.width=20 --json"
     results = json.loads(run(f"{command} --vary head.ridge=1e-3,10 --vary codebook=null,dense").out)

@@ -44,6 +44,7 @@ def test_evaluate_json_equals_scikit_learn_on_the_same_folds(run):
         }
 
 
+@pytest.mark.slow
 def test_the_task_follows_the_values_unless_it_is_given(run):
     assert json.loads(run("evaluate svc diabetes --json").out)[0]["metric"] == "r2"
     assert json.loads(run("evaluate svc iris --json --task regression").out)[0]["metric"] == "r2"
@@ -90,6 +91,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("writer", WRITERS)
 def test_views_from_files_give_the_model_that_python_gives(run, writer):
     distances = cdist(X, X)

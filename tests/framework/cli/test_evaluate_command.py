@@ -23,6 +23,7 @@ def results(run, options, frame=FRAME, specs="svc"):
     return json.loads(run(f"evaluate {specs} t.csv --cv 3 --json {options}").out)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("metric", "scoring"),
     [

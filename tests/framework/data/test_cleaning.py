@@ -38,6 +38,7 @@ def test_it_is_scikit_learns_imputer_and_encoder_fitted_on_the_training_rows(tmp
     assert (model.n_features_in_, FRAME["size"].isna().any()) == (2, True)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "form",
     [

@@ -163,6 +163,7 @@ def mixed(scale=(1, 1, 1, 1)):
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", KERNEL_SPECS)
 def test_mixed_views_in_stock_cross_validation_equal_blocks_cut_by_hand(spec, backend):
     def cut(rows, columns):
@@ -189,6 +190,7 @@ def test_nested_search_and_calibration_take_views():
     assert CalibratedClassifierCV(Classifier(), cv=3).fit(train, labels).score(test, truth) > 0.7
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("at", range(4))
 def test_multiplying_a_view_by_1000_changes_no_askf_prediction(at, backend):
     def scores(x):

@@ -84,6 +84,7 @@ def test_a_matrix_with_a_row_and_column_of_nan_is_its_table_with_that_row(form, 
     assert_allclose(load(tmp_path / "m").predict(views[90:]), tables.predict(GAPPY[90:]), atol=1e-3)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", ["askf", "sparse"])
 def test_a_view_that_only_new_rows_lack_gives_the_model_without_it(spec, tmp_path):
     views = Views(a=A, b=B, far=Dissimilarity(cdist(C, C))) if spec == "askf" else Views(a=A, b=B)
@@ -192,6 +193,7 @@ def test_a_view_of_nothing_is_refused_by_name():
         Views.join(a=pd.DataFrame(A), b=pd.DataFrame(B)[:0])
 
 
+@pytest.mark.slow
 def test_a_view_that_is_left_out_is_told_of_in_an_explanation_and_a_report():
     model = Classifier("svc").fit(Views(a=A, b=B)[:90], Y[:90])
     with pytest.warns(UnfamiliarRowsWarning, match="lack views"):

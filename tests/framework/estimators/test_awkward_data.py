@@ -20,6 +20,7 @@ def with_value(array, place, value):
     return changed
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -55,6 +56,7 @@ def test_bad_input_is_named_and_the_last_model_survives(arguments, message):
     np.testing.assert_array_equal(model.predict_proba(NEW), before)
 
 
+@pytest.mark.slow
 def test_too_many_classes_are_refused_before_allocating():
     rows = np.arange(500_000.0)[:, None]
     with pytest.raises(TooLargeError, match="500,000 classes"):
@@ -83,6 +85,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
 @pytest.mark.parametrize("change", CHANGES)
 def test_columns_that_add_nothing_change_nothing(spec, change, backend):
@@ -102,6 +105,7 @@ def test_float32_with_an_offset_is_centred_in_float64():
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
 @pytest.mark.parametrize("case", ["duplicates", "contradictions", "a class of one row"])
 def test_awkward_rows_give_a_sound_model(spec, case, backend):
@@ -117,6 +121,7 @@ def test_awkward_rows_give_a_sound_model(spec, case, backend):
     assert model.predict_proba(NEW)[np.arange(60), TRUTH].mean() > probability
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
 def test_one_mislabelled_row_as_a_class_of_its_own_does_little_harm(spec):
     rows, labels = blobs(600, spread=4)
@@ -127,6 +132,7 @@ def test_one_mislabelled_row_as_a_class_of_its_own_does_little_harm(spec):
         assert model.score(rows[300:], labels[300:]) > clean - 0.05
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", SPECS)
 def test_the_smallest_and_emptiest_problems_fit(spec):
     assert Classifier(spec).fit([[0], [1]], ["a", "b"]).predict([[0], [1]]).tolist() == ["a", "b"]

@@ -18,6 +18,7 @@ from spanfuse import Classifier, Regressor, Views, load
 from spanfuse.api import DataError, SpecError
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", SPECS)
 def test_every_spec_works_untouched_on_a_table(spec, backend):
     X, new, y, truth = wine()
@@ -82,6 +83,7 @@ def test_column_names_are_checked_at_predict():
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", SPECS)
 def test_a_row_of_weight_zero_is_absent(spec):
     X, y = blobs(spread=4)
@@ -129,6 +131,7 @@ def test_balanced_class_weights_are_sample_weights_and_lift_the_small_class():
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept(SPECS))
 def test_probabilities_are_calibrated_on_new_rows(spec):
     X, y = blobs(2200, 4, n_columns=6, spread=6)
@@ -169,6 +172,7 @@ def test_the_random_state_decides_the_model():
     assert not np.allclose(first, other)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept(SPECS))
 def test_a_row_predicts_the_same_alone_as_in_a_batch(spec, backend):
     X, y = blobs(2400, n_columns=2)
@@ -250,6 +254,7 @@ def test_regression_takes_several_targets_in_any_units(backend):
     assert np.abs(both[:, 0] - y).max() < 0.2 * y.std()
 
 
+@pytest.mark.slow
 def test_a_first_fit_leaves_the_process_as_it_was():
     code = """
 import logging, os, signal, numpy as np

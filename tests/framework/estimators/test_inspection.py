@@ -44,6 +44,7 @@ def test_other_models_have_none(spec, message):
         Regressor(spec).fit(X, Y).coefficients()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", ["sparse", "svc", {"encoders": ["unit-rows"], "head": "svm"}])
 def test_importance_is_scikit_learns_permutation_importance(spec):
     model = Regressor(spec).fit(GENES[:60], Y[:60])

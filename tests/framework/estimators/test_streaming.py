@@ -44,6 +44,7 @@ def folder_of(path, frame, cuts=(100, 640)):
     return path
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("cuts", [[], [30, 31, 50, 120], [400, 410], [300, 600]])
 @pytest.mark.parametrize("ridge", ["auto", 0.01])
 def test_partial_fit_is_one_solve_however_the_rows_are_cut(cuts, ridge, backend):
@@ -175,6 +176,7 @@ def test_bad_streams_are_named(tmp_path):
         model.fit(folder, "kind")
 
 
+@pytest.mark.slow
 def test_memory_does_not_follow_the_rows(tmp_path):
     peaks = []
     for n_rows in (3000, 3000, 30_000):
@@ -184,6 +186,7 @@ def test_memory_does_not_follow_the_rows(tmp_path):
     assert peaks[2] < 1.3 * peaks[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", swept(["askf", "ahse", "svc"]))
 def test_prediction_never_converts_all_rows_at_once(spec):
     rows, y = blobs(20_000, n_columns=400)
@@ -214,6 +217,7 @@ def test_numbered_files_are_read_in_their_numbers_order_and_empty_ones_skipped(t
     np.testing.assert_array_equal(model.predict(folder), model.predict(FRAME))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("keys", [["site"], ["kind"], ["year", "site"]])
 def test_folders_named_by_a_value_give_a_column(keys, tmp_path, run):
     frame = FRAME.assign(

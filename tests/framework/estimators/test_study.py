@@ -62,6 +62,7 @@ def grouped(tmp_path_factory):
     return load(path)
 
 
+@pytest.mark.slow
 def test_a_saved_model_gives_its_rows_their_groups_again(grouped):
     assert evaluate("svc", VISITS, LABELS).to_frame()["mean"][0] > 0.95
     honest = evaluate("svc", VISITS, LABELS, groups=NAMES).to_frame()["mean"][0]
@@ -74,6 +75,7 @@ def test_a_saved_model_gives_its_rows_their_groups_again(grouped):
     assert score(report(grouped, VISITS.iloc[shuffled], LABELS[shuffled]).html) < 0.75
 
 
+@pytest.mark.slow
 def test_the_report_gives_no_scores_that_ignore_the_groups(grouped):
     with pytest.raises(DataError, match="folds ignore them"):
         report(grouped, evaluation=evaluate("svc", VISITS, LABELS))
@@ -134,6 +136,7 @@ def test_refits_keep_what_the_models_gaps_mean():
     assert score(report(model, gappy, IS_CASE).html) == round(expected[0], 3)
 
 
+@pytest.mark.slow
 def test_a_follow_up_may_be_a_dict_but_not_0_for_the_living():
     scores = [evaluate(LINEAR, X, y).to_frame()["mean"][0] for y in (FOLLOW_UP, dict(FOLLOW_UP.items()))]
     assert scores[0] == scores[1]
@@ -156,6 +159,7 @@ def test_fit_groups_rows_that_share_a_name_as_evaluate_does():
     assert_allclose(by_name.predict_interval(VISITS[:3]), told.predict_interval(VISITS[:3]))
 
 
+@pytest.mark.slow
 def test_the_shell_and_both_ways_in_python_agree_on_a_grouped_study(run):
     VISITS.assign(patient=NAMES, y=LABELS).to_csv("t.csv", index=False)
     run("fit svc t.csv --target y --groups patient -o m"), run("explain m t.csv -o p.html")
@@ -171,6 +175,7 @@ def test_the_shell_and_both_ways_in_python_agree_on_a_grouped_study(run):
     assert_allclose(some.predict_proba(VISITS), told.predict_proba(VISITS))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("negative", "positive", "told"),
     [
@@ -203,6 +208,7 @@ def test_one_positive_class_serves_every_metric_and_the_coefficients(negative, p
     assert model.coefficients()[positive]["X", "a"] > 0.5
 
 
+@pytest.mark.slow
 def test_the_positive_class_is_saved_and_follows_a_declared_order(run):
     X.assign(y=np.where(IS_CASE, "a", "b")).to_csv("t.csv", index=False)
     run("fit sparse t.csv --positive a -o m"), run("explain m t.csv -o p.html")
@@ -242,6 +248,7 @@ def test_coefficients_risks_and_curves_give_the_same_hazard_ratios():
     assert_allclose(ratios, np.log(hazards[1] / hazards[0]))
 
 
+@pytest.mark.slow
 def test_new_rows_are_scored_at_the_evaluations_horizon_and_beside_the_clinical_model():
     views, old, new = Views(known=X[["a"]], genes=X[["b", "c"]]), np.s_[::2], np.s_[1::2]
     model = Survival(LINEAR).fit(views[old], FOLLOW_UP[old])

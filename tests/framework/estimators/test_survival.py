@@ -17,6 +17,7 @@ RISK = Survival("askf", {"head.C": 10}).fit(X[:60], Y[:60]).predict(X[60:])
 slow = pytest.mark.slow
 
 
+@pytest.mark.sweep
 @pytest.mark.filterwarnings("ignore:Some training rows lack a view")
 @pytest.mark.parametrize(
     "spec",

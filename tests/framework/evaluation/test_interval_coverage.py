@@ -117,6 +117,7 @@ def coverage(design, name, n_runs):
     return np.mean(held, axis=0)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("design", DESIGNS)
 def test_the_intervals_of_accuracy_hold_the_truth(design):
     assert coverage(design, "accuracy", 100).min() >= 0.88

@@ -23,6 +23,7 @@ def results(run, y, options):
     return json.loads(result.out, parse_constant=pytest.fail), pd.read_csv("p.csv"), result.err
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("metric", "score"),
     [
@@ -42,6 +43,7 @@ def test_folds_too_small_for_the_metric_are_pooled(run, metric, score):
     assert result["interval"][0] < result["mean"] < result["interval"][1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cv", ["loo", "24"])
 def test_leave_one_out_is_scikit_learns_and_its_baseline_is_chance(run, cv):
     (result,), saved, _ = results(run, SUBJECT % 2, f"--drop subject --cv {cv}")
@@ -65,6 +67,7 @@ def test_a_bad_cv_is_named(run, options, message):
     assert message in run(f"evaluate svc table.csv {options}", 2).err
 
 
+@pytest.mark.slow
 def test_several_metrics_give_what_each_gives_alone(run):
     options = "--drop subject --cv 2 --by-view"
     together, *_ = results(run, SUBJECT % 2, f"{options} --metric mcc,log_loss --metric accuracy -o out.csv")

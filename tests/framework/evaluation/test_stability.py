@@ -16,6 +16,7 @@ def planted(seed, n_rows=200, width=1000):
     return rows, rows[:, :8] @ SIGNS + rng.normal(size=n_rows)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("has_classes", [False, True])
 def test_it_finds_planted_columns_with_their_signs(has_classes):
     rows, y = planted(0)
@@ -26,6 +27,7 @@ def test_it_finds_planted_columns_with_their_signs(has_classes):
     assert true["sign"].tolist() == SIGNS[true["column"].tolist()].tolist()
 
 
+@pytest.mark.slow
 def test_the_mean_false_share_is_near_the_rate():
     found = [stable_features(*planted(seed, 150, 200), subsamples=10).query("selected") for seed in range(15)]
     assert 0.05 < np.mean([np.mean(one["column"] >= 8) for one in found]) < 0.27
@@ -38,6 +40,7 @@ def selections(make, **design):
     )
 
 
+@pytest.mark.slow
 def test_noise_gives_almost_nothing():
     assert selections(lambda rng: (rng.normal(size=(60, 200)), rng.normal(size=60))) <= 1
 

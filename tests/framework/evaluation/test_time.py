@@ -53,6 +53,7 @@ def test_the_generated_sets_are_bundled(run):
     assert (result["metric"], result["mean"] > 0.95) == ("r2", True)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%d %b %Y"])
 def test_dates_that_show_their_month_order_the_rows_as_iso_dates_do(run, form):
     scores = []

@@ -42,6 +42,7 @@ def study(run):
     return "paper/study.yaml"
 
 
+@pytest.mark.slow
 def test_each_row_is_what_evaluate_gives_and_settings_apply_where_they_exist(study):
     found = run_experiment(study)
     frame = found.to_frame().set_index(["data", "model"])
@@ -70,6 +71,7 @@ def test_the_command_writes_the_table_three_ways(run, study):
     assert ".csv, .md, .tex" in run(f"run {study} -o t.docx", 2).err
 
 
+@pytest.mark.slow
 def test_it_goes_on_after_an_interruption_and_redoes_only_what_changed(run, study, monkeypatch):
     whole, calls, fit = run(f"run {study} --results elsewhere").out, [], Comparison._predict_fold
 

@@ -81,6 +81,7 @@ SERIES = np.cumsum(np.random.default_rng(0).normal(size=45) + 0.3)
 DAYS = pd.date_range("2020-01-01", periods=45)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("frame", "warning", "remedy"),
     [

@@ -27,6 +27,7 @@ def scored(run, options=""):
     return json.loads(result.out)[0]["mean"], result.err
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "options"),
     [
@@ -74,6 +75,7 @@ def test_groups_that_differ_in_case_or_spaces_are_one(run):
     assert len(set(as_groups(["A+", "A-", "-1", "1"], 4))) == 4
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "write",
     [

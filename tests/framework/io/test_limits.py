@@ -60,6 +60,7 @@ def spliced(draw, content):
     )
 
 
+@pytest.mark.slow
 @many
 @given(st.data())
 def test_any_spec_builds_or_is_a_spec_error(tmp_path, data):
@@ -142,6 +143,7 @@ def test_any_text_is_inspected_or_refused(tmp_path, rows, separator, is_even):
     assert status_of("inspect", tmp_path / "t") in (0, 2)
 
 
+@pytest.mark.slow
 @many
 @given(
     st.lists(
@@ -173,6 +175,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.filterwarnings("ignore")
 @settings(many, max_examples=30)
@@ -229,6 +232,7 @@ def test_any_damaged_model_is_the_model_or_a_model_file_error(saved, tmp_path, d
         assert load(tmp_path / "m").report_ == model.report_
 
 
+@pytest.mark.slow
 @many
 @given(st.data())
 def test_any_header_with_a_right_checksum_opens_or_is_a_model_file_error(saved, tmp_path, data):

@@ -157,6 +157,7 @@ def test_two_samples_of_one_patient_are_not_merged():
     check(view(match_ids="(P-..)-01", common_rows=True))
 
 
+@pytest.mark.slow
 def test_the_command_line_remembers_how_ids_are_matched(run):
     TURNED.add_suffix("-01").to_csv("g.csv")
     run("fit knn c.csv --target dx --view g=g.csv --match-ids 4 -o m")

@@ -28,6 +28,7 @@ def accuracy(result):
     return json.loads(result.out)[0]["mean"]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("names", [("Group", "sample"), ("sample", "sample"), ("", "sample"), ("", "")])
 @pytest.mark.parametrize(
     ("ours", "theirs"),

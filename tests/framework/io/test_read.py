@@ -107,6 +107,7 @@ class Mean(Head):
         return Constant(y.values.mean(axis=0))
 
 
+@pytest.mark.slow
 def test_the_report_begins_with_held_out_scores_and_shows_a_plugins_section(install_plugin, tmp_path):
     install_plugin("none", "from toy_plugin import spanfuse_components")
     register(Mean)

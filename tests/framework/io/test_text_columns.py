@@ -60,6 +60,7 @@ def test_a_model_remembers_its_text_column_and_gets_the_cells_as_typed(run):
     assert load("m").predict(Views(X=FRAME[["size"]], note=FRAME["note"])).tolist() == predicted
 
 
+@pytest.mark.slow
 def test_the_other_commands_take_it(run, tmp_path):
     (result,) = json.loads(run("evaluate my.yaml notes.csv --text note --cv 2 --json -o r.json").out)
     assert result["mean"] == 1

@@ -127,6 +127,7 @@ def use(model, x):
     return model.predict_set(x) if isinstance(model, Classifier) else model.predict_interval(x)
 
 
+@pytest.mark.sweep
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("case", CASES)
 def test_a_mutated_file_predicts_or_is_refused_and_writes_nothing(case, tmp_path, monkeypatch):

@@ -46,6 +46,7 @@ def reminders(model, path):
     return [str(one.message) for one in said]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("estimator", TARGETS)
 @pytest.mark.parametrize("spec", ["sparse", "cooperative"])
 def test_a_linear_model_saves_no_row_outcome_or_id(spec, estimator, tmp_path):
@@ -98,6 +99,7 @@ def test_a_model_that_takes_further_rows_saves_only_their_moments(tmp_path):
     assert_allclose(after, before, atol=1e-5)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("names", ["ab", "abc", "abcdef"])
 def test_a_saved_linear_model_predicts_rows_that_lack_views_as_before(names, tmp_path):
     model = Regressor("sparse", {"head.path": 5}, random_state=0).fit(views(names), TARGETS[Regressor])

@@ -151,6 +151,7 @@ def test_the_kit_fails_a_head_whose_objective_is_not_the_one_solved():
         check_component(NetHead(stated=0.0))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("stated", [0.0, 0.4, 0.6])
 def test_the_kit_fails_a_statement_that_disagrees_with_its_objective(stated):
     lasso = PROBLEMS["Lasso"]
@@ -160,6 +161,7 @@ def test_the_kit_fails_a_statement_that_disagrees_with_its_objective(stated):
         )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("title", [title for title in PROBLEMS if title != "Training"])
 def test_the_built_in_statements_agree_with_their_objectives(title):
     referee = Referee(PROBLEMS[title])

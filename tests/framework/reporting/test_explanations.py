@@ -21,6 +21,7 @@ HOSTILE = ["<script>alert(1)</script>", "$x^$ & <b>", '"><img src=x onerror=aler
 SMALL = {"hold_out_from": 0, "hold_out": 0.3, "calibrate": False}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("cls", [Classifier, Regressor])
 @pytest.mark.parametrize("fusion", [{"head.circuit": None}, {"head.compare": False}], ids=["mean", "circuit"])
 def test_ahse_is_explained_by_branch_and_round_with_the_fusions_remainder(cls, fusion):
@@ -96,6 +97,7 @@ def write_page(run, spec, options="", folds=0):
 EVERY_FAMILY = "--set hold_out_from=0 --set head.members.wbsnn.head.solver.epochs=20"
 
 
+@pytest.mark.slow
 def test_the_page_has_every_plot_fetches_nothing_and_keeps_text_as_text(run):
     tags, texts, page = [], [], write_page(run, "trio", EVERY_FAMILY).read_text(encoding="utf-8")
     parser = HTMLParser()

@@ -2,11 +2,13 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib as mpl
+import pytest
 
 from samples import blobs
 from spanfuse import Classifier, report
 
 
+@pytest.mark.slow
 def test_reports_in_threads_leave_the_settings_of_the_process(tmp_path):
     X, y = blobs(60)
     model = Classifier("svc").fit(X[::2], y[::2])

@@ -73,6 +73,7 @@ def test_training_rows_are_cross_validated_and_the_sections_come_in_order(model)
     assert "relies most on gene2 (genes)" in made.html
 
 
+@pytest.mark.slow
 def test_the_curves_are_of_held_out_probabilities_though_the_evaluation_kept_none(model):
     made = report(model, X[:70], Y[:70], evaluation=evaluate({"other": "knn", "mine": model}, X[:70], Y[:70]))
     assert "the accuracy of mine" in lead(made.html)
@@ -93,6 +94,7 @@ def test_an_evaluation_of_other_settings_is_not_passed_off_as_the_models(model):
     assert "no entry with exactly this model" in report(model, evaluation=other, cv=0).html
 
 
+@pytest.mark.slow
 def test_new_rows_are_scored_by_the_model_itself_and_drawn_beside_the_training_rows(model):
     made = report(model, X[70:], Y[70:], evaluation=evaluate(model, X[:70], Y[:70]), cv=0)
     right = np.mean(model.predict(X[70:]) == Y[70:])
@@ -152,6 +154,7 @@ def test_new_rows_that_lack_a_view_are_counted_and_explained_without_it(model):
     assert list(found.values()) == pytest.approx(list(expected.values()), rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_command_tests_a_model_only_on_the_split_that_it_was_fitted_under(run):
     coarse = GENES.round().clip(-1, 1).assign(y=Y, part=["train"] * 70 + ["test"] * 30)
     coarse.to_csv("t.csv", index=False)

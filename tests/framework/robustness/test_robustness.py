@@ -37,6 +37,7 @@ def test_input_noise_on_a_linear_model_follows_the_normal_law(linear):
     np.testing.assert_allclose(input_noise(linear, X, Y, [0, 2, 8], repeats=30), expected, atol=0.015)
 
 
+@pytest.mark.slow
 def test_weight_noise_on_a_linear_model_follows_the_normal_law_and_leaves_it_whole(linear):
     before = linear.decision_function(X)
     spread = np.sqrt(2 * (np.sum(X**2, axis=1) + 1))
@@ -57,6 +58,7 @@ def test_masking_equals_the_mean_over_all_masks(linear):
         )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", ["bls", "ahse", "askf"])
 def test_pgd_stays_in_bounds_and_beats_fgsm_which_beats_noise(spec):
     rows, new, y, truth = digits(150)
@@ -109,6 +111,7 @@ CERTIFIED = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("case", CERTIFIED)
 def test_no_certified_prediction_flips(case):
     rows, y = blobs(130, 4, n_columns=9, spread=4)

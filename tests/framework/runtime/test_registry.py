@@ -97,6 +97,7 @@ def loaded_after(code):
     return set(modules.split()) & {"torch", "cvxpy", "numba", "pytorch_lightning"}
 
 
+@pytest.mark.slow
 def test_heavy_libraries_load_only_when_a_fit_needs_them():
     everything = "from spanfuse import *; from spanfuse.specs.build import load_spec; load_spec('voaskf')"
     assert loaded_after(everything) == set()

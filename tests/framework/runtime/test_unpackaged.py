@@ -123,6 +123,7 @@ def test_a_file_is_used_saved_and_asked_for_again(run):
     assert run("predict m iris --plugin my.py").out.count("\n0") == 50
 
 
+@pytest.mark.slow
 def test_a_model_opens_after_its_code_has_moved(tmp_path):
     (tmp_path / "my.py").write_text(SOURCE)
     fit = "from spanfuse import *\nClassifier('svc', {'encoders': 'damp'}).fit([[0], [1]], [0, 1]).save('m')"

@@ -165,6 +165,7 @@ def test_importing_the_scaffold_loads_no_numerical_library(tmp_path):
     assert python("-c", script, cwd=tmp_path).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_a_kind_that_a_plugin_adds_extends_what_is_installed(install_plugin, tmp_path):
     install_plugin("flavours", FLAVOURS)
     write_plugin("lemon", "flavour", tmp_path / "new")

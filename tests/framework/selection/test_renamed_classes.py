@@ -25,12 +25,14 @@ def assert_same_model(spec, n_classes, groups=None, other_groups=None):
     np.testing.assert_allclose(one.predict_proba(X[80:]), other.predict_proba(X[80:])[:, columns], atol=1e-5)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("spec", ["askf", "svc", "sparse", "voaskf"])
 def test_renaming_the_classes_leaves_the_model(spec, n_classes):
     assert_same_model(spec, n_classes)
 
 
+@pytest.mark.slow
 def test_renaming_the_classes_leaves_the_choice_of_auto():
     assert_same_model("auto", 3)
 

@@ -38,6 +38,7 @@ SETTINGS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", [*NEURAL_SPECS, *CROSSOVERS])
 def test_each_spec_classifies_regresses_and_reopens(spec, tmp_path):
     X, new, y, truth = wine()

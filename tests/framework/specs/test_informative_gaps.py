@@ -112,6 +112,7 @@ def test_a_row_that_lacks_the_view_is_not_taken_for_either_class():
     np.testing.assert_allclose(model.transform(views[60:62])[0, :4], usual[:4])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["classes", "rare class", "heavy tails", "groups"])
 def test_gaps_at_random_are_hardly_ever_chosen(target):
     n_chosen = 0

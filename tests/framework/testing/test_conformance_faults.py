@@ -336,6 +336,7 @@ ENCODERS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("subject", "check", "cause"), ENCODERS.values(), ids=ENCODERS)
 def test_a_faulty_encoder(subject, check, cause):
     fails(subject, check, cause)
@@ -613,6 +614,7 @@ HEADS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("subject", "check", "cause"), HEADS.values(), ids=HEADS)
 def test_a_faulty_head(subject, check, cause):
     fails(subject, check, cause)
@@ -719,6 +721,7 @@ SOLVERS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("subject", "check", "cause"), SOLVERS.values(), ids=SOLVERS)
 def test_a_faulty_solver(subject, check, cause):
     fails(subject, check, cause, problems=[Nearest(AIM)])
@@ -882,6 +885,7 @@ SMALL = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("subject", "check", "cause"), SMALL.values(), ids=SMALL)
 def test_a_faulty_component_of_a_smaller_kind(subject, check, cause):
     fails(subject, check, cause)
@@ -908,6 +912,7 @@ def test_a_faulty_reader(subject, check, cause, tmp_path):
     fails(subject, check, cause, files=[tmp_path / "rows.npy"])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "subject",
     [

@@ -77,6 +77,7 @@ def test_flame_burns_the_harmful_columns_and_raises_ltsc(ctx):
     assert flame.keep(code, outputs, 1e4 * np.eye(6)[labels], target(labels)).all()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("pool", ["dense", "sparse", "adaptive", None])
 def test_each_member_has_its_own_code_and_the_report_says_what_was_burnt(pool):
     model = path(pool=pool, stop=None, rounds=3).set_params(hold_out_from=0).fit(X, Y)

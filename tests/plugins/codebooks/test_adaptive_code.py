@@ -58,6 +58,7 @@ def test_evolution_alone_finds_a_hidden_code():
     np.testing.assert_array_equal(found, hidden)
 
 
+@pytest.mark.sweep
 def test_the_whole_search_beats_random_codes_on_new_rows_and_pays_for_length(ctx):
     def design(name, draw="a", **settings):
         return component("codebook", {"use": name, **settings}).design(8, ctx.child(draw), pilot).matrix

@@ -17,6 +17,7 @@ def design(codebook, n_classes, seed=0):
     return built.design(n_classes, Context(NUMPY, seed), lambda: None)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", CODEBOOKS)
 @given(n_classes=st.integers(2, 12) | st.sampled_from([17, 33]), seed=st.integers(0, 10**6))
 def test_rows_are_distinct_columns_have_both_signs_and_code_words_decode(name, n_classes, seed):
@@ -57,6 +58,7 @@ def test_decoders_on_a_case_worked_by_hand(ctx, decoder, expected):
     np.testing.assert_allclose(ctx.backend.to_numpy(scores), [expected])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("spec", [*KERNEL_SPECS, "bls"])
 @pytest.mark.parametrize("name", CODEBOOKS)

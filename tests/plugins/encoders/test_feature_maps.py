@@ -38,6 +38,7 @@ def test_pca_keeps_no_empty_direction_and_pools_on_request():
     np.testing.assert_allclose(encoded({"use": "pca", "pool": True}, views), encoded("pca", X))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("bandwidth", [5, "auto"])
 def test_fourier_features_approach_the_rbf_kernel(bandwidth, backend):
     X = blobs(30)[0]

@@ -67,6 +67,7 @@ def test_a_gap_is_no_spike_to_savgol():
     np.testing.assert_allclose(encoded({"use": "savgol", "window": 5}, np.where(gaps, np.nan, lines)), 1)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "encoder", ["log", "clr", "tf-idf", "unit-rows", "snv", "savgol", "quantiles", "standardize"]
 )

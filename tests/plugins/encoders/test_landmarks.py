@@ -140,6 +140,7 @@ def test_many_rows_are_fitted_and_calibrated_with_nothing_square():
     assert model.predict_proba(rows).max(axis=1).mean() == pytest.approx(model.score(rows, y), abs=0.02)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("rank", [10, "all"])
 @pytest.mark.parametrize(
     "overrides",

@@ -117,6 +117,7 @@ def spoilt(fault):
     return X, new, y, truth
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept(GUARDED, ["askf", "bls", "svc"]))
 @pytest.mark.parametrize("fault", ["rounding", "rare", "heavy tails", "other units", "one huge row"])
 def test_no_fault_of_one_column_or_row_decides_the_predictions(spec, fault):

@@ -48,6 +48,7 @@ def scores(spec, rows, backend="numpy", new=None):
     return model.decision_function((rows if new is None else new)[60:])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("encoders", FRONTS, ids=str)
 def test_encoders_and_kernels_keep_a_table_sparse_and_give_the_dense_result(
@@ -66,6 +67,7 @@ def test_the_other_kernels_do_too(kernel, backend, never_dense):
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept(["askf", "svc", "bls", "askf-large", "voaskf", "ahse", "auto"]))
 @pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
 def test_a_spec_gives_one_model_and_takes_new_rows_in_either_form(spec, form):

@@ -87,6 +87,7 @@ def test_the_shortcut_declines_what_it_cannot_vouch_for():
         assert low_rank_eigh(matrix, 1e-8) is None
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", SPECS)
 def test_the_backends_give_the_same_model(spec):
     X, new, y, _ = wine()
@@ -100,6 +101,7 @@ def test_the_backends_give_the_same_model(spec):
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", SPECS)
 def test_torch_gives_input_gradients(spec):
     import torch

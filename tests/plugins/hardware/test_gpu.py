@@ -40,6 +40,7 @@ def test_the_pretend_gpu_catches_stray_transfers(slip):
         slip(pretend_gpu.PretendGpu().asarray(np.ones(3)) * 2)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "spec", swept([*SPECS, *NEURAL_SPECS, *CROSSOVERS, "auto"], ["askf", "ahse", "wbsnn"])
 )
@@ -64,6 +65,7 @@ def test_every_spec_gives_the_cpus_model_on_a_device(spec, device):
 KERNELS = ["tanh", "laplacian", "polynomial", "linear"]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("spec", "overrides"),
     [
@@ -82,6 +84,7 @@ def test_every_kernel_and_form_runs_on_a_device(spec, overrides, device):
     assert model.score(views[60:], y[60:]) > 0.9
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("spec", "overrides"),
     [
@@ -291,6 +294,7 @@ def test_a_map_learned_in_single_precision_takes_new_rows_in_double():
     assert np.array_equal(*found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["askf", "svc", "bls"])
 def test_a_models_arrays_go_up_once_and_leave_with_it(spec, pretend):
     X, new, y, _ = digits(100)

@@ -91,6 +91,7 @@ def test_askf_is_the_hinge_loss_under_the_spectral_penalty():
         assert ours.report_["view_weights"] == pytest.approx(theirs.report_["view_weights"], abs=0.01)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("codebook", CODEBOOKS)
 @pytest.mark.parametrize("loss", ["squared", "logistic", "squared-hinge"])
 def test_any_codebook_works(loss, codebook):

@@ -30,6 +30,7 @@ def written_out(beta, y, weight, ties):
     return total / weight.sum()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
 def test_an_unpenalised_fit_maximises_the_partial_likelihood_with_ties_weights_and_strata(ties):
     best = minimize(written_out, np.zeros(4), (STRATIFIED, WEIGHT, ties), tol=1e-7)

@@ -27,6 +27,7 @@ def fused(use, members=PLAIN, **settings):
     return {"head": {"use": use, "members": members, **settings}, "calibrate": False}
 
 
+@pytest.mark.slow
 def test_every_column_of_the_papers_ablation_is_another_model_that_learns():
     seed, path = {"head.only": "seed", f"{SEED}.reweight": "adaboost"}, {"head.only": "path"}
     columns = [
@@ -97,6 +98,7 @@ def test_a_vote_by_labels_is_the_majority():
     np.testing.assert_array_equal(found[decided], counts.argmax(axis=1)[decided])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("use", "settings"),
     [("spot", {}), *(("vote", {"by": by}) for by in ("scores", "probabilities", "labels"))],

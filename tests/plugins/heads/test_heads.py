@@ -34,6 +34,7 @@ def test_voaskf_reaches_the_objective_of_the_authors_code(n_rows, settings, auth
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("n_rows", "solver", "optimum"),
     [(100, "smo", -10.0085), (100, "clarabel", -10.0085), (100, "scs", -10.0085), (400, "smo", -12.6078)],

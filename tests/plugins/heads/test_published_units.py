@@ -21,6 +21,7 @@ def scores(spec, views, overrides=None):
     return Classifier(spec, overrides).fit(views[::2], Y[::2]).decision_function(views[1::2])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", ["voaskf", "askf-ovr"])
 @pytest.mark.parametrize("kind", VIEWS)
 def test_the_scores_are_the_same_in_any_unit(spec, kind):

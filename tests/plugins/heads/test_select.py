@@ -126,6 +126,7 @@ SWEEPS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", SWEEPS)
 def test_shared_work_gives_the_scores_of_separate_fits(name, ctx):
     (X, labels), (spec, grid) = blobs(60, spread=3), SWEEPS[name]
@@ -365,6 +366,7 @@ def test_the_scale_of_the_weights_and_targets_changes_nothing():
     np.testing.assert_allclose(found / 1e6, expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_command_line_shows_the_leaderboard(run):
     said = run("fit auto table.csv --target kind -o m --set head.members.mixed-svm=null").err
     assert all(word in said for word in ("member", "weight", "trees", "head.C="))

@@ -123,6 +123,7 @@ ANY_TABLE = [name for name in ALL_SPECS if not name.startswith(("ahse-paper-", "
 HEADS = [{"encoders": ["standardize"], "head": name} for name in ("kernel-ridge", "trees", "boosted-trees")]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", swept([*ANY_TABLE, *HEADS], ["askf", "svc", "bls", *HEADS]), ids=str)
 def test_balanced_weights_find_more_of_a_small_class_in_wide_data(spec):
     (X, y), (new, truth) = lopsided(120, 0), lopsided(500, 1)

@@ -39,6 +39,7 @@ def test_it_predicts_as_the_estimator_does_and_is_saved_without_pickle(spec, the
     assert_array_equal(load(tmp_path / "m").predict(X[60:]), theirs.fit(X[:60], Y[:60]).predict(X[60:]))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("task", ["2 classes", "3 classes", "regression"])
 @pytest.mark.parametrize(
     "name",

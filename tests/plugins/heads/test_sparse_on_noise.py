@@ -20,6 +20,7 @@ def study(seed, effect=0.0):
     return X, rng.exponential(10, 150) * np.exp(-effect * X[:, :3].sum(axis=1))
 
 
+@pytest.mark.sweep
 @pytest.mark.filterwarnings("ignore:The model keeps no column")
 @pytest.mark.parametrize("spec", ["sparse", "cooperative"])
 @pytest.mark.parametrize("estimator", TARGETS)

@@ -20,6 +20,7 @@ def assert_alike(spec, overrides, y, unit, offset):
     np.testing.assert_allclose((moved - offset) / unit, plain, atol=5e-3)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "spec", ["askf", "askf-large", "askf-logistic", "voaskf", "bls", "seed", "knn", "svc", "sparse"]
 )
@@ -27,6 +28,7 @@ def test_a_shipped_spec(spec):
     assert_alike(spec, {}, Y[:, 0], 1e-4, 3.0)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("loss", ["squared", "huber", "pinball", "epsilon-insensitive"])
 @pytest.mark.parametrize("spec", ["sparse", "cooperative", "askf-logistic", "mlp"])
 def test_a_loss(spec, loss):

@@ -87,6 +87,7 @@ def test_it_keeps_the_contract_of_an_encoder(bert):
     check_component(Pretrained(model=str(bert)), x=Views(text=texts), y=labels)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("pooling", "pool"),
     [

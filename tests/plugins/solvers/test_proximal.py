@@ -61,6 +61,7 @@ def check_optimum(problem, solver="proximal", start=None, rel=2e-5):
     return found
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("penalties", PENALTIES)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_it_reaches_the_optimum(loss, penalties):

@@ -56,6 +56,7 @@ def assert_feasible(margins, coefficients):
     np.testing.assert_allclose(coefficients, margins.clipped(coefficients), atol=1e-12)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", KINDS)
 @given(seed=seeds)
 def test_smo_matches_clarabel_from_a_cold_and_a_warm_start(kind, seed):
@@ -81,6 +82,7 @@ def test_a_warm_start_at_the_optimum_takes_no_step(kind):
     assert (cold.iterations > 0, Smo().solve(problem, CPU, cold).iterations) == (True, 0)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", KINDS)
 @given(seed=seeds, p=st.sampled_from([1.25, 2, 3, np.inf]), grouped=st.booleans())
 def test_fusion_brackets_the_optimum_that_clarabel_finds(ctx, kind, seed, p, grouped):
@@ -97,6 +99,7 @@ def test_fusion_brackets_the_optimum_that_clarabel_finds(ctx, kind, seed, p, gro
     assert problem.lower_bound(referee) == pytest.approx(best, rel=5e-3, abs=1e-5)
 
 
+@pytest.mark.sweep
 @pytest.mark.filterwarnings("ignore:smo stopped")
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=6)
@@ -110,6 +113,7 @@ def test_at_p_1_the_model_is_near_the_optimum_even_where_the_gap_is_slow_to_clos
         assert problem.lower_bound(point) == pytest.approx(problem.objective(referee), rel=5e-3, abs=1e-5)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", KINDS)
 @given(seed=seeds)
 def test_the_best_bias_matches_a_linear_program(kind, seed):

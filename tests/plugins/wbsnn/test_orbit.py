@@ -24,6 +24,7 @@ def orbit(cls=Classifier, epochs=30, backend="numpy", **head):
     return cls(spec, briefly(spec, epochs), random_state=0, backend=backend)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "head",
     [
@@ -47,6 +48,7 @@ def test_every_variant_learns_the_roll_and_its_terms_add_up(head):
     assert len(explained.terms) >= 32
 
 
+@pytest.mark.sweep
 def test_regression_learns_several_targets_in_their_own_units(backend):
     rows, heights = wave(500)
     targets = np.c_[heights, 1e-6 * np.exp(-np.sum(rows**2, axis=1))]
@@ -107,6 +109,7 @@ def test_the_report_follows_the_budget_the_cap_and_the_interpolator():
     assert orbit(epochs=1).fit(X, Y).report_["shift"]["delta"] < relaxed["shift"]["delta"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["wbsnn", "mlp"])
 def test_a_small_noisy_table_is_not_learned_by_heart(spec):
     rows, new, y, truth = train_test_split(*load_diabetes(return_X_y=True), random_state=0, test_size=0.4)
@@ -133,6 +136,7 @@ def awkward(case):
     return (rows[:9], labels[:9]) if case == "wide" else (rows, labels)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "case", ["one column", "500 columns", "wide", "zero rows", "only zero rows", "duplicates"]
 )
@@ -184,6 +188,7 @@ def test_ragged_sequences_beat_a_linear_filter_however_they_are_given(tmp_path):
     np.testing.assert_allclose(model.predict([np.r_[new[0], np.zeros(50)], []])[0], expected[0])
 
 
+@pytest.mark.slow
 def test_ragged_sequences_go_through_cross_validation():
     waves, following = make_ragged_waves(300, random_state=0)
     model = Regressor("wbsnn-sequence", briefly("wbsnn-sequence", 100), random_state=0)
