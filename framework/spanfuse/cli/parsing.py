@@ -21,7 +21,8 @@ def runs_of(
         return [Run.of(spec, overrides, varied, backend=backend) for varied in expand_grid(axes)]
     except SpecError as error:
         flags = " or ".join(flag for flag, used in (("--set", overrides), ("--vary", axes)) if used)
-        raise SpecError(re.sub("^overrides", lambda _: f"{flags} on {spec}", str(error))) from None
+        origin, _, cause = str(error).partition(":")
+        raise SpecError(f"{flags} on {spec}:{cause}") if origin == "overrides" else error from None
 
 
 def overrides_of(settings: list[str] | None) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.fitting import ModelFitter
 from spanfuse.estimators.increments import summing_head
 from spanfuse.evaluation.models import Run
-from spanfuse.io.doubts import warn_of_columns
+from spanfuse.io.doubts import warn_of_rows
 from spanfuse.io.features import build_views
 from spanfuse.io.outcomes import Outcome, guess_task
 from spanfuse.io.plan import ReadingPlan
@@ -61,12 +61,12 @@ def fit_folder(run: Run, plan: ReadingPlan, class_weight: str | None, seed: int)
         raise DataError(f"{folder} has no column but the target {target!r}.")
     first = Outcome.read(rows, plan)
     seen = Study(targets=(target,)).settle(
-        build_views(first.rows, {}), first.parse(task), task.has_classes, None, None
+        build_views(first.rows, {}), first.parse(task).y, task.has_classes, None, None
     )
     note(
         f"Streaming {len(stream)} rows, {counted(len(table.names), 'column')}; {task} of {target!r} (--task)"
     )
-    warn_of_columns(replace(table, title=f"in the first {len(table)} rows, {folder}"))
+    warn_of_rows(replace(rows, tables={"": replace(table, title=f"in the first {len(rows)} rows, {folder}")}))
     model: SpecEstimator = run.estimator(task, seed, ShownProgress())
     if class_weight:
         labels = np.array(list({label for part in _read_column(folder, target) for label in part.unique()}))

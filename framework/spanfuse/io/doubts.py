@@ -1,5 +1,7 @@
 """Warnings that the data may not be what the user takes it for."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -9,13 +11,29 @@ from spanfuse.data.cleaning import MOST_CATEGORIES
 from spanfuse.data.pairwise import is_symmetric
 from spanfuse.data.words import alike, are_dates
 from spanfuse.errors import listed, option
+from spanfuse.io.rows import Rows
 from spanfuse.io.sources.ids import ID_NAME
 from spanfuse.io.sources.sheet import Sheet
 
 _FEWEST_ROWS, _SAMPLE_ROWS = 10, 200
+_ENDPOINT = "os|dfs|pfs|rfs|dss|efs|dfi|pfi|dmfs|tte|fu|surv(ival)?|follow ?up|death|event"
+_UNIT = "time|days?|weeks?|months?|years?"
+_FOLLOW_UP = re.compile(
+    rf"\b({_ENDPOINT}) ?({_UNIT})\b|\b({_UNIT}) (to|until|of) (last )?({_ENDPOINT}|relapse|recurrence)\b|"
+    r"^(survival|overall survival|follow ?up|tte)$"
+)
+_OUTCOME = re.compile(r"\b(status|event|dead|death|died|censor(ed)?)\b")
 
 
-def warn_of_columns(sheet: Sheet) -> None:
+def warn_of_rows(rows: Rows) -> None:
+    """Warn of doubtful features, and of a follow-up that lacks its event."""
+    for sheet in rows.tables.values():
+        _warn_of_columns(sheet.present())
+    if "event" not in rows.columns:
+        _warn_of_follow_up(rows)
+
+
+def _warn_of_columns(sheet: Sheet) -> None:
     """Warn of features that look like ids or dates, and of categories that are too many or alike."""
     like_an_id = f"looks like an id, and is used as a feature. Give it to {option('id')} or {option('drop')}."
     are_whole = np.all(sheet.cells.numbers[:_SAMPLE_ROWS] % 1 == 0, axis=0) & (len(sheet) > _FEWEST_ROWS)
@@ -62,3 +80,24 @@ def warn_of_labels(title: str, labels: Texts) -> None:
     for same in alike(set(labels)):
         merge = option("relabel", dict.fromkeys(same[1:], same[0]))
         warn(f"{title}: the labels {listed(same)} are separate classes. To merge them: {merge}")
+
+
+def _warn_of_follow_up(rows: Rows) -> None:
+    """Warn of a follow-up that was given without its event, as far as the columns' names tell."""
+    target, advice = rows.column("target"), f"For survival, give {option('target')} and {option('event')}."
+    name = _words(target.names[0])
+    features = (_words(one) for sheet in rows.tables.values() for one in sheet.names)
+    is_status = _OUTCOME.search(name) and len(set(target.cells.column(0))) == 2
+    if "time" in rows.columns and (
+        _FOLLOW_UP.search(_words(time := rows.column("time").names[0])) or is_status
+    ):
+        warn(
+            f"{option('time')} {time!r} looks like a follow-up. {option('time')} only orders the folds, so "
+            f"censored rows count as free of the event, and the scores mean little. {advice}"
+        )
+    elif _FOLLOW_UP.search(name) or (re.fullmatch(_UNIT, name) and any(map(_OUTCOME.search, features))):
+        warn(f"the target {target.names[0]!r} looks like a follow-up, which may be censored. {advice}")
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name.lower()).strip()

@@ -1,6 +1,4 @@
-"""Which rows of a survival study had the event, and whether a column looks like a follow-up."""
-
-import re
+"""Which rows of a survival study had the event."""
 
 import numpy as np
 
@@ -8,16 +6,7 @@ from spanfuse.core.arrays import Bools
 from spanfuse.core.notes import note, warn
 from spanfuse.data.follow_up import as_events, may_mark_censoring, names_an_event
 from spanfuse.errors import DataError, choices, counted, listed, option
-from spanfuse.io.rows import Rows
 from spanfuse.io.sources.sheet import Sheet
-
-_ENDPOINT = "os|dfs|pfs|rfs|dss|efs|dfi|pfi|dmfs|tte|fu|surv(ival)?|follow ?up|death|event"
-_UNIT = "time|days?|weeks?|months?|years?"
-_FOLLOW_UP = re.compile(
-    rf"\b({_ENDPOINT}) ?({_UNIT})\b|\b({_UNIT}) (to|until|of) (last )?({_ENDPOINT}|relapse|recurrence)\b|"
-    r"^(survival|overall survival|follow ?up|tte)$"
-)
-_OUTCOME = re.compile(r"\b(status|event|dead|death|died|censor(ed)?)\b")
 
 
 def read_events(column: Sheet, chosen: str) -> Bools:
@@ -44,31 +33,3 @@ def read_events(column: Sheet, chosen: str) -> Bools:
     ]
     note(f"{flag}: in {name!r}, {', and '.join(ways)}")
     return events
-
-
-def warn_of_follow_up(rows: Rows) -> None:
-    """Warn of a follow-up that was given without its event, as far as the columns' names tell."""
-    if "event" in rows.columns:
-        return
-    target, advice = (
-        rows.column("target"),
-        f"For survival, give {option('target', 'TIME')} {option('event', 'COLUMN')}.",
-    )
-    name, features = (
-        _words(target.names[0]),
-        (_words(one) for sheet in rows.tables.values() for one in sheet.names),
-    )
-    is_status = _OUTCOME.search(name) and len(set(target.cells.column(0))) == 2
-    if "time" in rows.columns and (
-        _FOLLOW_UP.search(_words(time := rows.column("time").names[0])) or is_status
-    ):
-        warn(
-            f"{option('time')} {time!r} looks like a follow-up. {option('time')} only orders the folds, so "
-            f"censored rows count as free of the event, and the scores mean little. {advice}"
-        )
-    elif _FOLLOW_UP.search(name) or (re.fullmatch(_UNIT, name) and any(map(_OUTCOME.search, features))):
-        warn(f"the target {target.names[0]!r} looks like a follow-up, which may be censored. {advice}")
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", name.lower()).strip()

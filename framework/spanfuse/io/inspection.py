@@ -16,7 +16,6 @@ from spanfuse.data.repeats import row_kinds
 from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, counted, listed
 from spanfuse.io import doubts
-from spanfuse.io.events import warn_of_follow_up
 from spanfuse.io.features import build_views, count_absences, refuse_stray_words
 from spanfuse.io.main_file import MainFile, find_table
 from spanfuse.io.outcomes import Outcome, name_target, read_labels
@@ -133,7 +132,6 @@ def _about(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> Iterator[str]:
         )
         with _listed_in(refusals):
             refuse_stray_words(sheet)
-        doubts.warn_of_columns(sheet.present())
     for name, sheet in rows.texts.items():
         lengths = list(map(len, texts := sheet.cells.column(0)))
         yield (
@@ -155,11 +153,11 @@ def _about(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> Iterator[str]:
 def _about_target(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> str:
     """Describe the target, and warn of the features that give it away."""
     labels, column, task = read_labels(rows, plan)[:, 0], rows.column("target"), None
-    warn_of_follow_up(rows)
+    doubts.warn_of_rows(rows)
     with _listed_in(refusals):
         outcome = Outcome.read(rows, plan)
         kept, labels = outcome.rows, outcome.labels[:, 0]
-        y = outcome.parse(task := outcome.choose_task())
+        y = outcome.parse(task := outcome.choose_task()).y
         if tables := {name: replace(sheet, has_header=True) for name, sheet in kept.tables.items()}:
             groups = kept.column("groups").cells.column(0) if "groups" in kept.columns else kept.ids
             views = build_views(replace(kept, tables=tables, texts={}, matrices={}), {})
@@ -173,7 +171,6 @@ def _about_target(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> str:
     )
     if not (task and task.has_classes):
         return f"{title}; {_values(column, 0, not task)}"
-    doubts.warn_of_labels(column.title, labels)
     shares = [[label, str(n), f"{n / len(labels):.1%}"] for label, n in sizes.most_common(_MOST_CLASSES)]
     return f"{title}\n{aligned([['class', 'rows', 'share'], *shares], 1)}"
 

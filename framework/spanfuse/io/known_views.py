@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from spanfuse.core.notes import note, warn
 from spanfuse.data.cleaning import TableColumns
@@ -31,7 +31,7 @@ class Known:
     views: Mapping[str, Any]
     """By view, as in a model's `Schema`."""
     task: Task
-    classes: NDArray[Any] | None = None
+    classes: Sequence[Any] = ()
 
     @classmethod
     def of(cls, estimator: Any) -> "Known":
@@ -40,7 +40,9 @@ class Known:
             raise DataError("`like` takes a fitted Classifier, Regressor or Survival.")
         names = {view: own.names for view, own in model.schema.views.items() if getattr(own, "names", None)}
         record = replace(model.reading, views={**names, **model.reading.views})
-        return cls(record, model.schema.views, model.task, model.classes)
+        return cls(
+            record, model.schema.views, model.task, np.asarray(getattr(estimator, "classes_", ())).tolist()
+        )
 
 
 def match_views(rows: Rows, plan: ReadingPlan, known: Known) -> Rows:

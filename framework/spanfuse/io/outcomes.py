@@ -3,15 +3,15 @@
 To add a kind of outcome, let its roles take enough columns in `plan.ROLES`, and add a parser to `_PARSERS`.
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats, Texts
 from spanfuse.core.notes import note, warn
@@ -19,6 +19,7 @@ from spanfuse.data.follow_up import records, refuse_selective_gaps
 from spanfuse.errors import DataError, choices, counted, listed, option
 from spanfuse.inputs.task_guess import MOST_WHOLE_CLASSES, are_class_codes
 from spanfuse.io.design import as_groups
+from spanfuse.io.doubts import warn_of_labels
 from spanfuse.io.events import read_events
 from spanfuse.io.features import refuse_cells
 from spanfuse.io.plan import ReadingPlan
@@ -27,6 +28,8 @@ from spanfuse.io.rows import Rows
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.tasks.base import Task
 from spanfuse.tasks.registry import task_named
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,16 @@ class Outcome:
     rows: Rows
     labels: Texts
     """The target as typed and relabelled: a column for each of its columns, with "" for a gap."""
+    classes: Sequence[Any] = ()
+    """Those of a fitted model, which the labels are to be matched with."""
+    y: Any = None
+    order: tuple[Any, ...] | None = None
+    """The classes from the lowest, if they have an order."""
+    unit: str = "distinct value"
+    """What to call one of the target's values."""
 
     @classmethod
-    def read(cls, rows: Rows, plan: ReadingPlan) -> "Outcome":
+    def read(cls, rows: Rows, plan: ReadingPlan, classes: Sequence[Any] = ()) -> "Outcome":
         """Drop the rows that lack every column of the target, or lack its event."""
         check_unambiguous(rows.columns["target"])
         labels = read_labels(rows, plan)
@@ -54,7 +64,7 @@ class Outcome:
                 + f" after {option('relabel')}" * ("" in plan.relabel.values())
                 + f" and are dropped, the first being {rows.column('target').where(int(is_kept.argmin()))}"
             )
-        return cls(plan, rows.take(np.flatnonzero(is_kept)), labels[is_kept])
+        return cls(plan, rows.take(np.flatnonzero(is_kept)), labels[is_kept], classes)
 
     @property
     def declared_task(self) -> str | None:
@@ -75,43 +85,9 @@ class Outcome:
             )
         return task_named(self.declared_task or guess_task(column, labels))
 
-    def parse(self, task: Task) -> NDArray[Any]:
+    def parse(self, task: Task) -> "Outcome":
+        """Return the outcome with its `y`."""
         return _PARSERS[task](self)
-
-    def match_classes(self, known: NDArray[Any]) -> NDArray[Any]:
-        """Return the labels as a model's classes, where they are among those."""
-        classes = {text: one for one in known.tolist() for text in (str(one).removesuffix(".0"), str(one))}
-        if not classes.keys() & (present := set(self.labels[:, 0])):
-            raise DataError(
-                f"The target holds {listed(present)}, and the model's classes are {listed(known.tolist())}."
-            )
-        return np.array([classes.get(label, label) for label in self.labels[:, 0]], dtype=object)
-
-    def find_order(self, task: Task, y: NDArray[Any]) -> tuple[Any, ...] | None:
-        """Return the classes from the lowest, as the user or else the file gives them."""
-        words, column = self.plan.order, self.rows.column("target")
-        if words and not task.has_classes:
-            raise DataError(f"{option('order')} needs classes, and the task is {task}.")
-        if not (task.has_classes and (words or column.names[0] in column.orders)):
-            return None
-        known = {str(one): one for one in set(y.tolist())}
-        relabel = {**dict.fromkeys(self.plan.missing, ""), **self.plan.relabel}
-        levels = filter(None, (relabel.get(level, level) for level in column.orders.get(column.names[0], ())))
-        names = [name.strip() for word in words for name in word.split(",")] or [
-            one for one, _ in groupby(levels)
-        ]
-        if len(set(names)) < len(names) or known.keys() - names:
-            if words:
-                raise DataError(
-                    f"{option('order')} must name each of the classes once: {listed(sorted(known))}."
-                )
-            return None  # relabelling has broken the file's order
-        if not words:
-            note(f"{column.title}: the classes have the order {listed(names)} ({option('order')})")
-        # It may name classes that no row has.
-        return tuple(
-            int(one) if y.dtype.kind == "i" and one.lstrip("-").isdecimal() else one for one in names
-        )
 
 
 def read_labels(rows: Rows, plan: ReadingPlan) -> Texts:
@@ -181,22 +157,50 @@ def _as_numbers(column: Sheet, labels: Texts) -> Floats:
     return numbers
 
 
-def _parse_classes(outcome: Outcome) -> NDArray[Any]:
-    labels = outcome.labels[:, 0]
+def _parse_classes(outcome: Outcome) -> Outcome:
+    labels, known = outcome.labels[:, 0], outcome.classes
+    if known:
+        by_text = {text: one for one in known for text in (str(one).removesuffix(".0"), str(one))}
+        if by_text.keys().isdisjoint(labels):
+            raise DataError(
+                f"The target holds {listed(set(labels))}, and the model's classes are {listed(known)}."
+            )
+        return replace(outcome, y=np.array([by_text.get(label, label) for label in labels], dtype=object))
+    warn_of_labels(outcome.rows.column("target").title, labels)
     # Labels become integers only if that changes none of them.
-    is_whole = pd.Series(list(set(labels))).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
-    return labels.astype(np.int64 if is_whole else object)
+    is_whole = all(map(_INTEGER.fullmatch, set(labels)))
+    # An order may name classes that no row has.
+    order = [int(one) if is_whole and _INTEGER.fullmatch(one) else one for one in _find_order(outcome)]
+    y = labels.astype(np.int64 if is_whole else object)
+    return replace(outcome, y=y, order=tuple(order) or None, unit="class")
 
 
-def _parse_quantity(outcome: Outcome, noun: str = "a regression") -> Floats:
+def _find_order(outcome: Outcome) -> list[str]:
+    """Return the labels from the lowest, by the user, or by the file unless relabelling broke its order."""
+    plan, column, present = outcome.plan, outcome.rows.column("target"), set(outcome.labels[:, 0])
+    relabel = {**dict.fromkeys(plan.missing, ""), **plan.relabel}
+    levels = filter(None, (relabel.get(level, level) for level in column.orders.get(column.names[0], ())))
+    given = [name.strip() for words in plan.order for name in words.split(",")]
+    order = given or [level for level, _ in groupby(levels)]
+    is_complete = len(set(order)) == len(order) and present.issubset(order)
+    if given and not is_complete:
+        raise DataError(f"{option('order')} must name each of the classes once: {listed(sorted(present))}.")
+    if is_complete and not given:
+        note(f"the classes have the order {listed(order)} ({option('order')})", column.title)
+    return order if is_complete else []
+
+
+def _parse_quantity(outcome: Outcome, noun: str = "a regression") -> Outcome:
+    if outcome.plan.order:
+        raise DataError(f"{option('order')} needs classes, which {noun} does not have.")
     numbers = _as_numbers(column := outcome.rows.column("target"), outcome.labels[:, 0])
     advice = f"The target of {noun} must be numbers; {option('missing')} reads a word as a gap."
     refuse_cells(column, np.isnan(numbers), advice)
-    return numbers
+    return replace(outcome, y=numbers)
 
 
-def _parse_follow_up(outcome: Outcome) -> NDArray[Any]:
-    rows, time = outcome.rows, _parse_quantity(outcome, "survival")
+def _parse_follow_up(outcome: Outcome) -> Outcome:
+    rows, time = outcome.rows, _parse_quantity(outcome, "survival").y
     if "event" not in rows.columns:
         raise DataError(f"The target of a survival model needs {option('event')} as well.")
     typed = rows.column("target").cells.column(0)[(time < 0).argmax()]
@@ -206,10 +210,11 @@ def _parse_follow_up(outcome: Outcome) -> NDArray[Any]:
     )
     refuse_cells(rows.column("target"), time < 0, advice)
     strata = as_groups(rows.column("strata"), "stratum") if "strata" in rows.columns else None
-    return records(time, read_events(rows.column("event"), outcome.plan.event[0].partition("=")[2]), strata)
+    events = read_events(rows.column("event"), outcome.plan.event[0].partition("=")[2])
+    return replace(outcome, y=records(time, events, strata))
 
 
-_PARSERS: dict[str, Callable[[Outcome], NDArray[Any]]] = {
+_PARSERS: dict[str, Callable[[Outcome], Outcome]] = {
     "classification": _parse_classes,
     "regression": _parse_quantity,
     "survival": _parse_follow_up,

@@ -17,7 +17,6 @@ from spanfuse.errors import DataError, counted, listed, option
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.inputs.implied_groups import in_one_spelling
 from spanfuse.io import design, doubts
-from spanfuse.io.events import warn_of_follow_up
 from spanfuse.io.features import build_views, note_gaps, refuse_stray_words
 from spanfuse.io.known_views import Known
 from spanfuse.io.outcomes import Outcome, check_relabelling, name_target
@@ -38,11 +37,11 @@ def read_dataset(plan: ReadingPlan) -> Dataset:
     check_relabelling(rows, plan.relabel)
     outcome = Outcome.read(rows, plan)
     check_unambiguous((rows := outcome.rows).sheets)
-    y = outcome.parse(task := outcome.choose_task())
+    outcome = outcome.parse(task := outcome.choose_task())
     if not (rows.tables or rows.texts or rows.matrices):
         title = rows.column("target").title
         raise DataError(f"{title} has no column but the target {name_target(rows)}, and no view is given.")
-    data = _convert(rows, plan, task, y, is_training=True)
+    data = _convert(rows, plan, task, outcome.y, is_training=True)
     _describe(outcome, task)
     note_gaps(rows, {name: data.views[name].gap_meaning for name in rows.tables}, plan.allow_absent)
     if "groups" in rows.columns and rows.ids is not None and data.times is None and data.is_test is None:
@@ -50,7 +49,7 @@ def read_dataset(plan: ReadingPlan) -> Dataset:
     names = [
         one.names[0] for role in ("target", "event") for one in rows.columns.get(role, ()) if one.has_header
     ]
-    study = replace(data.study, targets=tuple(names), order=outcome.find_order(task, y), horizon=plan.horizon)
+    study = replace(data.study, targets=tuple(names), order=outcome.order, horizon=plan.horizon)
     dates = {
         name: np.argsort(design.moments_of(sheet.only([name])).rank().to_numpy(), kind="stable")
         for sheet in rows.tables.values()
@@ -81,11 +80,8 @@ def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_te
     if only_test and "split" in rows.columns:
         columns = {role: own for role, own in rows.columns.items() if role != "split"}
         rows = replace(rows, columns=columns).take(np.flatnonzero(design.as_test_rows(rows.column("split"))))
-    if "target" in rows.columns and len((outcome := Outcome.read(rows, plan)).rows):
-        rows = outcome.rows
-        y = outcome.parse(known.task) if known.classes is None else outcome.match_classes(known.classes)
-        if plan.order:
-            outcome.find_order(known.task, y)
+    if "target" in rows.columns and (outcome := Outcome.read(rows, plan, known.classes)).rows:
+        rows, y = outcome.rows, outcome.parse(known.task).y
     check_unambiguous(rows.sheets)
     data = _convert(rows, plan, known.task, y, is_training=False)
     meanings = {name: getattr(view, "gap_meaning", None) for name, view in known.views.items()}
@@ -156,21 +152,14 @@ def _describe(outcome: Outcome, task: Task) -> None:
     """Say what was read, and what is doubtful in it."""
     rows, n_values = outcome.rows, len(set(outcome.labels.ravel()))
     n_columns = sum(len(sheet.names) for sheet in rows.tables.values())
-    sizes = {
-        "row": len(rows),
-        "column": n_columns,
-        "text view": len(rows.texts),
-        "pairwise view": len(rows.matrices),
-    }
+    sizes = {"row": len(rows), "column": n_columns}
+    sizes |= {"text view": len(rows.texts), "pairwise view": len(rows.matrices)}
     note(
         f"{', '.join(counted(n, noun) for noun, n in sizes.items() if n)}; {task} of {name_target(rows)}, "
-        + counted(n_values, "class" if task.has_classes else "distinct value")
+        + counted(n_values, outcome.unit)
         + ("" if outcome.declared_task else f" ({option('task')})")
     )
     for sheet in rows.tables.values():
         if names := [name for name in sheet.names if name in sheet.nominal]:
             note(f"{sheet.title}: the columns of categories are {listed(names)}")
-        doubts.warn_of_columns(sheet.present())
-    warn_of_follow_up(rows)
-    if task.has_classes:
-        doubts.warn_of_labels(rows.column("target").title, outcome.labels[:, 0])
+    doubts.warn_of_rows(rows)
