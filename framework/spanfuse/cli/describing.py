@@ -28,7 +28,7 @@ class Setting:
 
 
 def settings_of(cls: type[Component]) -> list[Setting]:
-    """Those of a slot's specs follow it, if they have any beyond a plain spec's."""
+    """Return a component's settings. A slot is followed by those that its specs add to a plain spec's."""
     settings = []
     for name, field in cls.model_fields.items():
         slot = slots_of(cls).get(name)
@@ -46,7 +46,7 @@ def settings_of(cls: type[Component]) -> list[Setting]:
 
 
 def facts_of(cls: type[Component]) -> dict[str, str]:
-    """What it accepts, and where it goes."""
+    """Return what a component accepts, and where it goes."""
     has_members = any(issubclass(slot.base, Spec) for slot in slots_of(cls).values())
     facts = {
         "accepts": ["what its members accept"] if has_members else _forms(cls),
@@ -59,7 +59,7 @@ def facts_of(cls: type[Component]) -> dict[str, str]:
 
 
 def _forms(cls: type[Component]) -> list[str]:
-    """Asked of the component at its defaults, since its parts may have a say."""
+    """Return the forms that the component takes at its defaults, since its parts may have a say."""
     try:
         part = fill_slot(Slot(cls), cls.name, "")
     except SpecError:

@@ -27,7 +27,7 @@ def declared_space(source: str, overrides: Mapping[str, Any]) -> str:
 
 
 def as_paths(spec: Spec) -> str:
-    """A line for each path, which --set takes as it is."""
+    """Return a line for each path, which --set takes as it is."""
     return "\n".join(f"{path}={inline(value)}" for path, value in _paths(spec, ""))
 
 
@@ -43,7 +43,7 @@ def _paths(part: Component, start: str) -> Iterator[tuple[str, object]]:
 
 
 def as_tree(spec: Spec, title: str) -> str:
-    """The components, each with the settings in which it departs from its defaults."""
+    """Return a tree of the components, each with the settings in which it departs from its defaults."""
     return "\n".join(_branches(spec, title))
 
 
@@ -65,7 +65,7 @@ def _branches(part: Component, label: str) -> Iterator[str]:
 
 
 def _held(part: Component, setting: str) -> dict[str, Component]:
-    """The components in a setting, by path. A list's entries go by name where that is unique."""
+    """Return the components in a setting, by path. A list's entries go by name where that is unique."""
     held = {step: one for step, one in part.parts() if step.partition(".")[0] == setting}
     if not held or slots_of(type(part))[setting].shape != "list":
         return held
@@ -77,7 +77,7 @@ def _held(part: Component, setting: str) -> dict[str, Component]:
 
 
 def abilities(spec: Spec) -> str:
-    """What a spec can be fitted on. One that fits nothing is an error."""
+    """Say what a spec can be fitted on. One that fits nothing is an error."""
     tasks = _passing({task: partial(spec.check_task, task) for task in TASKS})
     does = " and ".join(filter(None, [", ".join(tasks[:-1]), tasks[-1]]))
     named = {name for _, part in spec.walk() if isinstance(part, ViewReader) for name in part.views or ()}
@@ -101,7 +101,7 @@ def _passing(checks: dict[str, Callable[[], None]]) -> list[str]:
 
 
 def objectives(spec: Spec) -> str:
-    """Of each part that hands a problem to a solver: its own formula, or else that of the problem's type."""
+    """Return what each part with a solver minimises: its own formula, or else that of its type of problem."""
     blocks = []
     for path, part in spec.walk():
         problems = [inspect.getdoc(problem) or problem.__name__ for problem in part.problems().values()]

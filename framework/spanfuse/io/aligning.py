@@ -10,7 +10,7 @@ from spanfuse.core.arrays import Ints, Texts
 from spanfuse.core.notes import note
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError, listed, option
-from spanfuse.io.main_file import Column, MainFile
+from spanfuse.io.main_file import MainFile, Roles, names_in_table
 from spanfuse.io.patients import match_patients
 from spanfuse.io.plan import ReadingPlan
 from spanfuse.io.repeats import collapse_ids, drop_spare_repeats
@@ -22,16 +22,13 @@ from spanfuse.io.sources.positions import only_counts
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import Shorten, shortener
 
+Labels = Mapping[str, Collection[str]]
 MAIN = ""
 """Until the views are chosen, the key in `Rows.tables` of the main table, less its ids and other roles."""
 
 
 def align_rows(
-    main: MainFile,
-    roles: dict[str, list[Column]],
-    plan: ReadingPlan,
-    labels: Mapping[str, Collection[str]],
-    no_ids: Collection[str],
+    main: MainFile, roles: Roles, plan: ReadingPlan, labels: Labels, no_ids: Collection[str]
 ) -> Rows:
     """Find each file's ids, and join the files by them.
 
@@ -43,7 +40,7 @@ def align_rows(
     first = [table] if table else []
     tables, named, forms = _open_views(main, next(map(len, [*first, *outside]), None), labels)
     matrices = list(named.values())
-    taken = [*no_ids, *_inside(roles), *(sheet.names[0] for sheet in outside if sheet.has_header)]
+    taken = [*no_ids, *names_in_table(roles), *(sheet.names[0] for sheet in outside if sheet.has_header)]
     matrix_ids = [matrix.ids for matrix in matrices if matrix.ids is not None]
     sheets = identified(
         [*first, *outside, *tables.values()], main.id_name, matrix_ids, taken, main.files.assume, shorten
@@ -57,7 +54,7 @@ def align_rows(
         groups = [one if isinstance(one, str) else one.names[0] for one in roles.get("groups", ())]
         sheets = match_patients(sheets, set(taken) - {*groups, main.files.patients}, main.files)
         patients, whole = main.files.patients, table.whole or table
-        if patients in sheets[0].names and patients not in _inside(roles):
+        if patients in sheets[0].names and patients not in names_in_table(roles):
             roles["patients" if groups else "groups"] = [patients]
         elif not groups and patients in whole.names and table.is_assay:
             outside.append(replace(whole.only([patients]), ids=sheets[0].ids))
@@ -66,18 +63,15 @@ def align_rows(
     sheets = _without_repeats(sheets, matrices, bool(table))
     # Of new and test rows, the other files may hold more than the main table does.
     main_picks = bool(table and (labels or (plan.allow_absent and plan.test is not None)))
-    if (
-        sheets
-        and (used := sheets[0].ids) is not None
-        and (plan.common_rows or plan.allow_absent or main_picks)
-    ):
+    leaves_rows_out = plan.common_rows or plan.allow_absent or main_picks
+    if leaves_rows_out and sheets and (used := sheets[0].ids) is not None:
         matrices = [drop_spare_repeats(matrix, used) for matrix in matrices]
-    pieces: list[Piece] = [*sheets, *matrices]
+    pieces: list[Sheet | MatrixFile] = [*sheets, *matrices]
     if not pieces:
         raise DataError(f"Give {option('data')}, or views.")
     rows = joined(pieces, plan.common_rows, plan.allow_absent, main.files.assume, main_picks)
     # The main table may hold nothing but ids and other roles.
-    has_features = bool(table and set(sheets[0].names) - set(_inside(roles)))
+    has_features = bool(table and set(sheets[0].names) - set(names_in_table(roles)))
     of_views = [*rows[:has_features], *rows[len(first) + len(outside) :]]
     if of_views and not (has_view := np.max(of_views, axis=0) >= 0).all():
         empty = _names(pieces, rows)[~has_view]
@@ -92,13 +86,13 @@ def align_rows(
     ids = None if pieces[lead].ids is None else _names([pieces[lead], *pieces], [rows[lead], *rows])
     ordered = (sheet.lined_up(own, ids) for sheet, own in zip(sheets, rows, strict=False))
     views = {MAIN: next(ordered)} if table else {}
-    if table and (name := views[MAIN].id_name) in _inside(roles):
+    if table and (name := views[MAIN].id_name) in names_in_table(roles):
         raise DataError(f"The column {name!r} holds the ids, and can have no other role.")
     columns = {
         role: [views[MAIN].only([one]) if isinstance(one, str) else next(ordered) for one in own]
         for role, own in roles.items()
     }
-    views = {name: one.without(_inside(roles)) for name, one in views.items()}
+    views = {name: one.without(names_in_table(roles)) for name, one in views.items()}
     views |= dict(zip(tables, ordered, strict=True))
     # The matrices must agree on a label, even if they spell the ids in a way of their own.
     row_labels = None if ids is None else _names(pieces[::-1], rows[::-1])
@@ -106,16 +100,11 @@ def align_rows(
         name: _matrix_view(matrix, forms[name], own, row_labels, is_training=not labels)
         for name, matrix, own in zip(named, matrices, rows[len(sheets) :], strict=True)
     }
-    return Rows(main, columns, views, pairwise, ids, getattr(pieces[lead], "id_name", None), rows[0])
-
-
-def _inside(roles: Mapping[str, list[Column]]) -> list[str]:
-    """Return the main table's columns that have a role."""
-    return [one for own in roles.values() for one in own if isinstance(one, str)]
+    return Rows(main, columns, views, pairwise, ids, pieces[lead].id_name, rows[0])
 
 
 def _open_views(
-    main: MainFile, n_rows: int | None, labels: Mapping[str, Collection[str]]
+    main: MainFile, n_rows: int | None, labels: Labels
 ) -> tuple[dict[str, Sheet], dict[str, MatrixFile], dict[str, str]]:
     """Return the tables, the matrices and their forms. Each item of a cell or stack is a view."""
     files, tables, matrices, forms = main.files, {}, {}, {}
@@ -136,7 +125,7 @@ def _with_short_labels(matrix: MatrixFile, shorten: Shorten) -> MatrixFile:
 
 
 def _names(pieces: Sequence[Piece], rows: Sequence[Ints]) -> Texts:
-    """Each row's id, as spelt by the first piece that has it."""
+    """Return each row's id, as spelt by the first piece that has it."""
     names = np.full(len(rows[0]), "", dtype=object)
     for piece, own in zip(pieces[::-1], rows[::-1], strict=True):
         if piece.ids is not None:
@@ -172,9 +161,8 @@ def _without_repeats(sheets: list[Sheet], matrices: list[MatrixFile], has_main: 
             piece.ids is None or np.array_equal(piece.ids, np.asarray(first.ids))
         )
 
-    pieces: list[Piece] = [*sheets[1:], *matrices]
-    files = {(one.whole or one).title for one in sheets[:1]}
-    others = [one for one in pieces if (getattr(one, "whole", None) or one).title not in files]
+    pieces: list[Sheet | MatrixFile] = [*sheets[1:], *matrices]
+    others = [one for one in pieces if one.file != first.file]
     keeps_rows = has_main or not others or any(map(is_in_step, others))
     return [
         one if one.ids is None or (keeps_rows and is_in_step(one)) else collapse_ids(one) for one in sheets
@@ -186,10 +174,8 @@ def _matrix_view(matrix: MatrixFile, form: str, rows: Ints, ids: Texts | None, i
     if ids is None or not (is_absent := rows < 0).any():
         return matrix.as_view(form).take(rows)
     absent, (height, width), columns = ids[is_absent], matrix.values.shape, matrix.columns
-    added = []
-    if is_training and (columns is not None or height == width):
-        known = set(columns or ())
-        added = [one for one in absent if one not in known]
+    is_extended, known = is_training and (columns is not None or height == width), set(columns or ())
+    added = [one for one in absent if is_extended and one not in known]
     values = np.pad(matrix.values, ((0, len(absent)), (0, len(added))), constant_values=np.nan)
     if is_training and columns is not None:
         values[:, np.flatnonzero(np.isin(np.array(columns, dtype=object), absent))] = np.nan

@@ -15,6 +15,7 @@ from spanfuse.io.sources.sheet import Sheet
 TARGET_NAMES = ("y", "label", "target", "class", "gnd", "truth")
 Column = Sheet | str
 """A column that has a role: one of the main table by its name, or one from elsewhere."""
+Roles = dict[str, list[Column]]
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class MainFile:
         sheet, table = self.files.table(source), self.table
         if len(sheet) == 1 and not (table and len(table) == 1):
             sheet = self.files.table(source, len(sheet.names))
-        if table and sheet.whole and sheet.whole.title == (table.whole or table).title:
+        if table and sheet.whole and sheet.file == table.file:
             return [name if name in table.names else sheet.only([name]) for name in sheet.names]
         sheet = with_row_names(by_name(sheet, self.id_name))
         # Of two outcomes, the first is distinct as well, but ids have no fractions.
@@ -150,6 +151,11 @@ def find_table(
     if isinstance(part, Pairwise):
         return None, [ViewSource(ONLY_VIEW, part.form, source), *views]
     return files.table(source), views
+
+
+def names_in_table(roles: Roles) -> list[str]:
+    """Return the main table's columns that have a role."""
+    return [one for own in roles.values() for one in own if isinstance(one, str)]
 
 
 def matching_columns(sheet: Sheet, patterns: str) -> list[str]:

@@ -13,7 +13,7 @@ from spanfuse.errors import DataError
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.io.main_file import MainFile, find_table
 from spanfuse.io.plan import ReadingPlan
-from spanfuse.io.plan_sources import open_source, open_views
+from spanfuse.io.plan_sources import open_source, open_views, paths_by_view
 from spanfuse.io.repeats import check_namesakes
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name, likely_ids
@@ -29,9 +29,9 @@ def open_main(files: SourceFiles, plan: ReadingPlan, record: ReadingRecord, role
     """
     source = None if plan.data is None else open_source(files, plan.data, role)
     views = list(open_views(files, plan))
-    for name, own in {"": source, **{view.name: view.source for view in views}}.items():
-        if own and name in record.notations:
-            files.notations.setdefault(own.path, list(record.notations[name]))
+    for name, path in paths_by_view(source, views).items():
+        if name in record.notations:
+            files.notations.setdefault(path, list(record.notations[name]))
     main = MainFile(files, source, *find_table(files, source, views), plan.id)
     with_files = {view.name: view.source for view in main.views if view.source and view.form == "table"}
     tables = [(main.table, record.views.keys() - with_files)] if main.table else []
@@ -46,7 +46,7 @@ def open_main(files: SourceFiles, plan: ReadingPlan, record: ReadingRecord, role
     for sheet, names in tables:
         if files.can_reshape(sheet):
             columns = {column for name in names for column in record.views[name]}
-            others = [one for one in anchors if (one.whole or one).title != sheet.title]
+            others = [one for one in anchors if one.file != sheet.title]
             new = _by_features(sheet, columns, record.layouts)
             if new := new or _by_ids(sheet, others, plan.id, shortener(plan.match_ids)):
                 files.reshape(sheet := new)
@@ -97,7 +97,7 @@ def _by_ids(sheet: Sheet, anchors: Sequence[Sheet], id_name: str | None, shorten
 
 
 def _naming(sheet: Sheet, id_name: str | None) -> Iterator[tuple[str, Texts]]:
-    """Whatever could name the rows, with the name of its column."""
+    """Yield whatever could name the rows, with the name of its column."""
     named = by_name(sheet, id_name)
     if named.ids is not None and (named.id_name or not is_numbering(named.ids)):
         yield named.id_name or "", named.ids
@@ -105,13 +105,13 @@ def _naming(sheet: Sheet, id_name: str | None) -> Iterator[tuple[str, Texts]]:
 
 
 def _corresponding(ours: Texts, theirs: Texts) -> Match | None:
-    """gene7 and S7 share only a number."""
+    """Match two columns of ids, unless they share only numbers, as gene7 and S7 do."""
     found = match(ours, theirs)
     return found if found and (found.is_sure or share_letters(*found.example(ours, theirs))) else None
 
 
 def _long_columns(sheet: Sheet, sample: str) -> list[str]:
-    """The value is the last of the other two, unless only that one holds words."""
+    """Return the columns of the sample, feature and value. The value is last, unless only that has words."""
     rest = sheet.without([sample])
     is_worded = rest.cells.words.mean(axis=0) > 0.5
     return [sample, *(rest.names[::-1] if is_worded[1] and not is_worded[0] else rest.names)]

@@ -1,4 +1,4 @@
-"""Join a table that has a row for each patient to DATA, which has a row for each of their samples."""
+"""Join a table that has a row for each patient to the main one, which has a row for each sample."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -19,7 +19,7 @@ _FIRST_COLUMNS = 50
 
 
 def match_patients(sheets: list[Sheet], taken: Collection[str], files: SourceFiles) -> list[Sheet]:
-    """Give such tables the ids of DATA, the first of the `sheets`. The `taken` columns name no patients."""
+    """Give such tables the ids of the first of the `sheets`. The `taken` columns name no patients."""
     main, *others = sheets
     described = main.whole if main.is_assay and main.whole is not None else main
     for at, sheet in enumerate(others):
@@ -42,7 +42,7 @@ def match_patients(sheets: list[Sheet], taken: Collection[str], files: SourceFil
 
 
 def _by_possible_columns(main: Sheet, ids: Texts | None, sheet: Sheet) -> dict[str, Sheet]:
-    """Return the table with the ids that each of DATA's columns could hold, unless it has DATA's own ids."""
+    """Return the table with the ids that each column of `main` could hold, unless it has the main ids."""
     if sheet.ids is None or (is_numbering(sheet.ids) and not sheet.id_name):
         whole = sheet.whole or sheet
         shared = [name for name in whole.names[:_FIRST_COLUMNS] if whole.has_header and name in main.names]

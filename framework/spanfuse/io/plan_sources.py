@@ -81,6 +81,12 @@ def names_columns(given: Any) -> bool:
     return len(getattr(given, "shape", ())) < 2 and parts_of(given) is None
 
 
+def paths_by_view(main: Source | None, views: list[ViewSource]) -> dict[str, str]:
+    """Return the path of each view that has a file, and that of the main table under ""."""
+    sources = {"": main, **{view.name: view.source for view in views}}
+    return {name: source.path for name, source in sources.items() if source}
+
+
 def input_paths(plan: ReadingPlan, *others: object) -> list[str]:
     """Return every file that a command may read, so that no output goes over one."""
     views = [*plan.views.values(), *plan.similarity.values(), *plan.dissimilarity.values()]

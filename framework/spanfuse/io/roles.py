@@ -9,9 +9,10 @@ from spanfuse.errors import DataError, choices, listed, option
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.io.aligning import align_rows
 from spanfuse.io.known_views import Known, add_gaps, match_views, name_as_at_fit
-from spanfuse.io.main_file import TARGET_NAMES, Column, MainFile, matching_columns
+from spanfuse.io.main_file import TARGET_NAMES, Column, MainFile, Roles, matching_columns, names_in_table
 from spanfuse.io.orienting import open_main
 from spanfuse.io.plan import ROLES, ReadingPlan
+from spanfuse.io.plan_sources import paths_by_view
 from spanfuse.io.rows import Rows
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import by_name, identified
@@ -20,7 +21,6 @@ from spanfuse.io.sources.spellings import shortener
 from spanfuse.io.training_views import choose_views
 
 _FEWEST_IN_A_CLASS = 5
-Roles = dict[str, list[Column]]
 
 
 def assign_roles(
@@ -44,14 +44,10 @@ def assign_roles(
     if plan.test is not None:
         main = replace(main, table=_stack_test_rows(main, roles, plan))
     # A first column without a name holds ids, unless the user says what else it is.
+    first = main.table.unnamed_first if main.table else ""
     patterns = [pattern for value in (*plan.drop, *plan.categorical) for pattern in value.split(",")]
-    table = main.table
     no_ids = [
-        name
-        for one in patterns
-        if table
-        for name in matching_columns(table, one)
-        if name == table.unnamed_first
+        first for one in patterns if main.table and first and first in matching_columns(main.table, one)
     ]
     return replace(choose_views(align_rows(main, roles, plan, {}, no_ids), plan), n_training=n_training)
 
@@ -60,15 +56,12 @@ def record_reading(rows: Rows, plan: ReadingPlan, has_class_na: bool = False) ->
     """Return what a model must remember of these training rows."""
     main, files = rows.main, rows.main.files
     titles = tuple(f"{sheet.title}:" for sheet in main.annotations)
-    own = [
-        one
-        for one in rows.columns["target"]
-        if one.title.startswith(titles) or (main.table and one.title == main.table.title)
-    ]
+    title = main.table.title if main.table else None
+    own = [one for one in rows.columns["target"] if one.title == title or one.title.startswith(titles)]
     named = {"target": own, **{role: rows.columns.get(role, []) for role in ("groups", "time")}}
     roles = {role: [one.names[0] for one in columns] for role, columns in named.items()}
     roles |= {"event": list(plan.event), "strata": list(plan.strata)}
-    sources = {"": main.source, **{view.name: view.source for view in main.views}}
+    paths = paths_by_view(main.source, main.views)
     return ReadingRecord(
         list(main.table.names) if main.table else [],
         bool(main.table and main.table.has_header),
@@ -77,11 +70,7 @@ def record_reading(rows: Rows, plan: ReadingPlan, has_class_na: bool = False) ->
         {role: names for role, names in roles.items() if names},
         {**plan.relabel, **({"NA": "NA"} if has_class_na else {})},
         plan.missing,
-        {
-            name: files.notations[one.path]
-            for name, one in sources.items()
-            if one and one.path in files.notations
-        },
+        {name: files.notations[path] for name, path in paths.items() if path in files.notations},
         sorted({sheet.layout for sheet in rows.tables.values()} - {""}),
         plan.match_ids,
         files.patients,
@@ -133,8 +122,9 @@ def _training_roles(main: MainFile, plan: ReadingPlan) -> Roles:
         if main.table is None:
             raise DataError(f"Give {option('data')}, or say what to learn from the views with {target}.")
         texts = [name for patterns in plan.text for name in main.table.select(patterns)]
-        taken = [one for own in roles.values() for one in own if isinstance(one, str)]
-        roles["target"] = [_usual_target(main.table, [main.id_name, *taken, *texts], plan.drop)]
+        roles["target"] = [
+            _usual_target(main.table, [main.id_name, *names_in_table(roles), *texts], plan.drop)
+        ]
     for role, own in roles.items():
         if role != "target" and any(isinstance(one, str) and one in roles["target"] for one in own):
             raise DataError(f"{option(role)} must name a column other than the target.")
@@ -169,9 +159,8 @@ def _recall_roles(
     event = wanted.pop("event", ())
     roles = _locate_roles(main, {"target": (), **wanted} if "target" in recall else wanted)
     beside = {"event": event, "strata": () if "strata" in roles else tuple(record.roles.get("strata", ()))}
-    roles |= _locate_roles(
-        main, {role: texts for role, texts in beside.items() if texts and "target" in roles}
-    )
+    if "target" in roles:
+        roles |= {role: _locate(main, role, texts) for role, texts in beside.items() if texts}
     # Without a main table, the remembered name is only a hint, which the views need not have.
     return (main if table else replace(main, id_column=plan.id)), roles
 
@@ -188,9 +177,8 @@ def _stack_test_rows(main: MainFile, roles: Roles, plan: ReadingPlan) -> Sheet:
         raise DataError(f"{option('test')} takes a table, and {test.source} is a matrix.")
     firsts = [one for one in roles["target"] if isinstance(one, Sheet)]
     texts = plan.test_target or [one.names[0] for one in firsts if test.annotations]
-    for at, (first, found) in enumerate(
-        zip(firsts, _locate(test, "target", texts) if firsts else (), strict=False)
-    ):
+    seconds = _locate(test, "target", texts) if firsts else []
+    for at, (first, found) in enumerate(zip(firsts, seconds, strict=False)):
         second = more.only([found]) if isinstance(found, str) else found
         if table.layout:
             # Stacking drops the other columns of the target's files, which may hold the ids.
@@ -200,7 +188,7 @@ def _stack_test_rows(main: MainFile, roles: Roles, plan: ReadingPlan) -> Sheet:
             )
         roles["target"][at] = first.above(replace(second, names=first.names))
     if table.has_header and more.has_header and not table.is_sparse:
-        taken = [main.id_column, *(one for own in roles.values() for one in own if isinstance(one, str))]
+        taken = [main.id_column, *names_in_table(roles)]
         needed, present = [name for name in table.names if name not in taken], set(more.names)
         missing = [name for name in needed if name not in present and more.find(name) is None]
         omits_zeros = plan.gaps.get(ONLY_VIEW, plan.gaps.get("")) == ZERO

@@ -19,7 +19,7 @@ def test_names_from_python_may_hold_what_the_command_line_separates_by(run):
 
 
 def test_a_views_numbers_count_alike_in_training_and_new_rows(run):
-    TABLE.set_axis([f"s{at}" for at in range(45)]).to_csv("t.csv", index_label="sample")
+    TABLE.assign(kind=np.arange(45) % 2).rename("s{}".format).to_csv("t.csv", index_label="sample")
     data = read("t.csv", id="sample", views={"v": "2-3"})
     new = read("t.csv", views={"v": "2-3"}, like=Classifier("svc").fit(data))
     pd.testing.assert_frame_equal(new.X["v"].data, TABLE[["a", "b"]])
