@@ -99,8 +99,8 @@ class Inspection:
         warn_if_reordered(y, X)
         x, rng = self._model.schema.read(X), np.random.default_rng(random_state)
         truth, rows = self._model.test_target(y, len(x)), np.sort(rng.permutation(len(x))[:_MOST_ROWS])
-        if truth.task.has_events and not truth.followed.event.any():
-            raise DataError("y has no event, so nothing tells good risks from bad ones.")
+        if lack := truth.task.assessor(truth.task.read(y), self._model.study).lack:
+            raise DataError(f"Nothing in y tells good predictions from bad ones: {lack}.")
         return permutation_importance(self._model, x.take(rows), truth.take(rows), by == "view", repeats, rng)
 
     def fused_kernel(self, X: Any, other: Any = None) -> Floats:

@@ -74,7 +74,7 @@ def _given(data: Dataset, cv: Any) -> list[Split]:
         raise DataError("A splitter cannot go with a fixed split.")
     if isinstance(cv, type):
         raise DataError(f"{cv.__name__} is a class. Pass a splitter made from it, as in {cv.__name__}(5).")
-    every, y = np.arange(len(data.y)), data.y["event"] if data.task.has_events else data.y
+    every, y = np.arange(len(data.y)), assessor_for(data).split_by
     try:
         with silence_warnings("The groups parameter is ignored"):
             pairs = list(cv.split(every, y, data.group_codes) if hasattr(cv, "split") else cv)

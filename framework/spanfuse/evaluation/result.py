@@ -210,7 +210,8 @@ class Evaluation:
         panels: dict[str, Panel] = {}
         for name, baseline in self._baseline.scores.items():
             estimates = {one.title: one.scores[name].estimate for one in self._results}
-            panels[f"{self._comparison.label(name)} (dashed: baseline)"] = estimates, baseline.estimate.mean
+            estimates[f"{self._baseline.title} (baseline)"] = baseline.estimate
+            panels[self._comparison.label(name)] = estimates, baseline.estimate.mean
         return panels
 
 

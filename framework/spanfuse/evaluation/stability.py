@@ -117,7 +117,7 @@ def stable_features(
         frame = frame.assign(frequency=frequency, sign=sign, selected=rates <= fdr, fdr=rates)
         if classes is not None:
             frame["class"] = np.where(frequency > 0, classes[shown][leading].astype(object), None)
-            if task is None and not isinstance(X, Dataset) and _look_like_amounts(data.y):
+            if not (task or isinstance(X, Dataset)) and _look_like_amounts(data.y):
                 warn(f"y's {len(classes)} numbers are taken for classes. If not, give {option('task')}.")
         n_selected = frame["selected"].sum()
         note(f"{n_selected} of {len(frame)} columns are selected at a false discovery rate of {fdr:g}")

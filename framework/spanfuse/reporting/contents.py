@@ -10,7 +10,6 @@ from spanfuse.core.notes import warn
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import SpanfuseError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.records import software_versions
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.reporting import features, held_out, methods, samples, scores, workings
@@ -137,8 +136,8 @@ def _why_unscored(rows: Rows | None) -> str:
         return "They need an evaluation, or rows with their target."
     if rows.y.ndim > 1:
         return "The model has several targets, and scores are made for one at a time."
-    if not (metric := metrics_for(None, rows.data)[0]).is_defined(rows.y):
-        return f"Among these rows, {metric.lack}."
+    if lack := rows.data.task.assessor(rows.y, rows.data.study).lack:
+        return f"Among these rows, {lack}."
     return "There are too few rows." if len(rows.y) < _FEWEST_TESTED else ""
 
 

@@ -11,7 +11,6 @@ from spanfuse.data.cleaning import TableColumns
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.perturbation import row_effects
-from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.plots.bars import Bars, bar_panels
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.rows import Rows
@@ -105,7 +104,7 @@ def _importance(model: SpecEstimator, rows: Rows, by: str) -> pd.DataFrame | Non
         return None
     at, learned = np.random.default_rng(0).permutation(len(rows.y)), model._model.learned_classes
     at = np.sort((at if learned is None else at[pd.Index(learned).get_indexer(rows.y[at]) >= 0])[:_MOST_ROWS])
-    if len(at) < _FEWEST_ROWS or not metrics_for(None, rows.data)[0].is_defined(rows.y[at]):
+    if len(at) < _FEWEST_ROWS or model._task.assessor(rows.y[at], rows.data.study).lack:
         return None
     return model.importance(rows.views[at], rows.y[at], by, repeats=_REPEATS)
 

@@ -52,9 +52,12 @@ def _describe_refitting(evaluation: Evaluation) -> list[str]:
         "make the scores optimistic.",
     ]
     found += ["The rows were taken to be independent."] * (kind_of(comparison.data) == "shuffled")
+    ways: dict[str, list[str]] = {}
+    for name, scoring in comparison.scorings.items():
+        ways.setdefault(scoring.method.removeprefix(name), []).append(comparison.label(name))
     return [
         *found,
-        *(f"The score {scoring.method}." for scoring in comparison.scorings.values()),
+        *(f"The score ({', '.join(labels)}){way}." for way, labels in ways.items()),
         "A mean over folds has Nadeau and Bengio's corrected 95% t interval, and any other score one from "
         "the jackknife, corrected if it is pooled. Differences between models are paired.",
     ]

@@ -182,7 +182,7 @@ def test_p_values_are_small_for_signal_and_spread_evenly_for_noise(groups):
 def test_the_result_shows_itself_and_keeps_text_as_text(tmp_path):
     result = evaluate({"<b>$mine$": RidgeClassifier(), "svc": Classifier("svc", {"head.C": 1})}, X, Y)
     assert ("<b>" in repr(result), "<b>" in result._repr_html_()) == (True, False)
-    assert result.plot().axes[0].lines[0].get_xdata().tolist() == result.to_frame()["mean"][:2].tolist()
+    assert result.plot().axes[0].lines[0].get_xdata().tolist() == result.to_frame()["mean"].tolist()
     gap = result.differences.set_index(["model", "other"]).loc[("svc", "<b>$mine$"), "mean"]
     assert gap == pytest.approx(score(result, 1) - score(result))
     result.save(tmp_path / "r.json")

@@ -13,8 +13,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from samples import lifetimes
-from spanfuse import Survival, Views, evaluate, load, read, report, run_experiment, stable_features, tune
-from spanfuse.api import DataError, FollowUp
+from spanfuse import (
+    Survival,
+    Views,
+    evaluate,
+    load,
+    read,
+    report,
+    robustness,
+    run_experiment,
+    stable_features,
+    tune,
+)
+from spanfuse.api import DataError, FollowUp, SpecError
 from spanfuse.data.follow_up import as_records, records
 from spanfuse.reporting.risk_groups import log_rank, observed_survival
 from spanfuse.tasks.metrics.survival import Window
@@ -226,3 +237,13 @@ def test_the_advice_on_a_negative_time_works_in_python(run):
         read("cohort.csv", target="os_days", event="os_event")
     study = read("cohort.csv", target="os_days", event="os_event", relabel={"-1.0": None})
     assert len(study.y) == np.sum(TIME > 0)
+
+
+def test_noise_lowers_the_concordance_and_what_needs_more_is_refused():
+    model = Survival(COX).fit(X, Y)
+    clean, noisy = robustness.input_noise(model, X, Y, [0, 3])
+    assert clean == model.score(X, Y) > noisy + 0.1
+    with pytest.raises(SpecError, match="not for survival"):
+        robustness.fgsm(model, X, Y, 1)
+    with pytest.raises(DataError, match="no pair of rows"):
+        model.importance(X, Y.assign(event=False))

@@ -62,6 +62,17 @@ class Assessor(ABC):
     def needs_probabilities(self) -> bool:
         return any(metric.needs_probabilities for metric in self.metrics)
 
+    @property
+    def split_by(self) -> NDArray[Any]:
+        """What one of scikit-learn's splitters gets as its `y`."""
+        return self.y
+
+    @property
+    def lack(self) -> str:
+        """A clause that says why the default metric cannot score these rows, or else nothing."""
+        metric = self.metric(next(iter(self.names)))
+        return "" if metric.is_defined(self.truth) else metric.lack
+
     @abstractmethod
     def metric(self, name: str) -> Metric:
         """Return the metric of one of `names`."""

@@ -109,6 +109,10 @@ class SurvivalAssessor(Assessor):
         """The times at which the metrics read curves."""
         return np.linspace(0, max(one.horizon or 0 for one in self.metrics), _STEPS + 1)
 
+    @property
+    def split_by(self) -> NDArray[Any]:
+        return self.y["event"]
+
     def metric(self, name: str) -> Metric:
         window = None if name == "harrell_c" else Window.of(self.y, self.study.horizon, self.is_test)
         score, horizon = (getattr(window, name), window.horizon) if window else (harrell_c, None)
