@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.absence import absent_rows
@@ -135,11 +134,3 @@ def as_dataset(model: SpecEstimator, X: Any, y: Any, groups: Any, times: Any) ->
     model._check_columns(X := convert_table(X))
     views, (_, groups, times) = named_as_in(model._model, as_views(X)), carried(X, y, groups, times)
     return Dataset.of_arrays(views, model._model.study.in_order(y), groups, times, model._task)
-
-
-def among_all(test: Dataset, every: Dataset, row: int | str | None) -> tuple[Dataset, int | str | None]:
-    """Mark the test rows among all, if their ids tell them apart, and find a test row's place there."""
-    is_test = np.asarray(pd.Index(every.ids).isin(test.ids))
-    if is_test.sum() != len(test.ids) or is_test.all():
-        return test, row
-    return replace(every, is_test=is_test), int(np.flatnonzero(is_test)[row]) if isinstance(row, int) else row
