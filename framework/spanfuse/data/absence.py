@@ -8,19 +8,15 @@ import pandas as pd
 from spanfuse.core.arrays import Bools
 from spanfuse.data.forms import View
 from spanfuse.data.frames import by_position, is_sparse
-from spanfuse.data.gaps import BELOW_DETECTION, ZERO
+from spanfuse.data.gaps import MEASURED
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import GivenTable, SomeViews, Views
 from spanfuse.errors import DataError, listed
 
 
 def absent_rows(view: View) -> Bools:
-    """Those that are NaN throughout, but for a matrix's diagonal. Two columns rule out most rows at once."""
-    if (
-        isinstance(view, GivenTable)
-        and view.absent is not None
-        and view.gap_meaning in (ZERO, BELOW_DETECTION)
-    ):
+    """Return which rows are NaN throughout, but for a matrix's diagonal."""
+    if isinstance(view, GivenTable) and view.absent is not None and view.gap_meaning in MEASURED:
         # A row that its source lists was measured, though nothing may have been found in it.
         return view.absent
     if isinstance(view, Pairwise):
@@ -29,6 +25,7 @@ def absent_rows(view: View) -> Bools:
         values, rows = by_position(view.data), np.arange(len(view))
     else:
         return np.zeros(len(view), bool)
+    # Two columns rule out most rows at once.
     absent: Bools = np.array(pd.isna(values[rows, 0])) | np.array(pd.isna(values[rows, -1]))
     if absent.any():
         gaps = np.array(pd.isna(values[rows[absent]]))
@@ -39,7 +36,7 @@ def absent_rows(view: View) -> Bools:
 
 
 def absences(x: Views, given: Any, left_out: list[str], counted: Bools | bool = True) -> dict[str, Bools]:
-    """By view. In a lone table, a row of NaN is just a row of gaps."""
+    """Return the rows that lack each view, and refuse one that lacks all. A lone table only has gaps."""
     if [*x.forms.values(), *left_out] == ["table"] and not isinstance(given, SomeViews):
         return {}
     absent = {name: x.absent.get(name, absent_rows(view)) for name, view in x.items()}
@@ -55,7 +52,7 @@ def absences(x: Views, given: Any, left_out: list[str], counted: Bools | bool = 
 
 
 def patterns(x: Views, names: list[str]) -> list[tuple[tuple[str, ...], Bools]]:
-    """Each set of these views that some rows lack, the empty one included, with those rows."""
+    """Return each set of these views that some rows lack, even the empty one, with those rows."""
     lacked = [name for name in names if name in x.absent]
     if not lacked:
         return [((), np.ones(len(x), bool))]

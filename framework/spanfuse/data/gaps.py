@@ -10,6 +10,8 @@ from spanfuse.data.frames import is_pandas
 from spanfuse.errors import DataError, choices
 
 UNKNOWN, ZERO, BELOW_DETECTION = MEANINGS = ("unknown", "zero", "below-detection")
+MEASURED = (ZERO, BELOW_DETECTION)
+"""The meanings under which a gap is itself a measurement."""
 # In the `attrs` of a DataFrame from `read`: its meaning and width, and the columns that its file lacked.
 MEANING, UNLISTED = "spanfuse.gaps", "spanfuse.unlisted"
 

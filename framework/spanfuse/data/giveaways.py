@@ -5,12 +5,14 @@ would be tied so closely. It returns 0 where the tie is not close.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import lgamma, log
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 
@@ -27,12 +29,23 @@ SEPARATES = "separates"
 
 @dataclass(frozen=True)
 class Outcome:
-    """One thing to be predicted. Classes are numbered from 0."""
+    """One column of what is to be predicted, which a feature might give away."""
 
     title: str
-    values: Floats
-    has_classes: bool
-    is_event: bool = False
+    """What a warning calls it, such as "the target"."""
+    cells: NDArray[Any]
+    is_categorical: bool
+    times: Floats | None = None
+    """If the cells say whether there was an event, the time up to which each row was followed."""
+
+    @cached_property
+    def values(self) -> Floats:
+        """The cells as numbers, with categories numbered from 0."""
+        numbers = pd.factorize(self.cells, use_na_sentinel=False)[0] if self.is_categorical else self.cells
+        return np.asarray(numbers, np.float64)
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, cells=self.cells[rows], times=None if self.times is None else self.times[rows])
 
 
 @dataclass(frozen=True)
@@ -77,7 +90,7 @@ class Column:
 def find_giveaway(column: Column, outcomes: Sequence[Outcome], limit: float) -> str | None:
     """Say how the column gives an outcome away, by the first rule whose log chance is below `limit`."""
     for outcome in outcomes:
-        rules = _test_classes if outcome.has_classes else _test_quantity
+        rules = _test_classes if outcome.is_categorical else _test_quantity
         for chance, finding in rules(column, outcome):
             if chance < limit:
                 return finding
@@ -100,8 +113,8 @@ def _test_classes(column: Column, outcome: Outcome) -> Iterator[tuple[float, str
         yield rule(column.values[known], classes[known]), f"{SEPARATES} {title} at a threshold. {_ADVICE}"
     # A measurement may well be 0 outside one class, but no true marker foretells who will be censored.
     # A strong marker's end categories are nearly of one class too, so there it takes all of their rows.
-    if column.is_text or outcome.is_event:
-        chance = _exclusive(table, _IMPURITY if outcome.is_event else 0)
+    if column.is_text or outcome.times is not None:
+        chance = _exclusive(table, 0 if outcome.times is None else _IMPURITY)
         yield chance, f"has values that go with only one value of {title}. {_ADVICE}"
 
 

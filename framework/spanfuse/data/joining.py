@@ -10,7 +10,7 @@ from spanfuse.data.frames import is_pandas
 from spanfuse.errors import DataError, listed
 
 
-def joined(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
+def line_up(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
     """Return each view with the rows of all the views, and which of those it did not have."""
     views = {str(name): view for name, view in given.items()}
     labels = {name: _labels(name, view) for name, view in views.items()}
@@ -30,23 +30,16 @@ def joined(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
                 f"The view {name!r} shares no row with another. Its labels are like {listed(own[:1])}, and "
                 f"those of {others[0]!r} like {listed(texts[others[0]][:1])}."
             )
-        known |= {
-            text: label
-            for text, label in zip(own, labels[name], strict=True)
-            if isinstance(known.get(text, text), str)
-        }
-    index = pd.Index(
-        list(known.values()), name=next(iter(labels.values())).name if labels else None, tupleize_cols=False
-    )
-    return {
-        name: (
-            view.set_axis(texts[name]).reindex(list(known)).set_axis(index)
-            if is_pandas(view)
-            else view.reindexed(list(known)),
-            ~pd.Index(list(known)).isin(texts[name]),
-        )
-        for name, view in views.items()
-    }
+        # A label that is a number in one view and text in another comes out as the number.
+        pairs = zip(own, labels[name], strict=True)
+        known |= {text: label for text, label in pairs if isinstance(known.get(text, text), str)}
+    title = next((own.name for own in labels.values()), None)
+    index, rows = pd.Index(list(known.values()), name=title, tupleize_cols=False), pd.Index(list(known))
+
+    def reindex(view: Any, own: pd.Index) -> Any:
+        return view.set_axis(own).reindex(rows).set_axis(index) if is_pandas(view) else view.reindexed(list(known))
+
+    return {name: (reindex(views[name], own), ~rows.isin(own)) for name, own in texts.items()}
 
 
 def _labels(name: str, view: Any) -> pd.Index:

@@ -4,7 +4,7 @@ A quick ranking on a few rows leaves a few suspects in each view, and `giveaways
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from spanfuse.data.gaps import MEASURED
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.forms import Objects, View
 from spanfuse.data.frames import (
@@ -34,21 +35,21 @@ _FALSE_ALARMS = 1e-3
 _MOST_SEPARATING = 2
 
 
-def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any] | None = None) -> list[str]:
-    """Return warnings about the columns that give the outcome away, or that name repeated samples.
+def find_leaks(x: Views, outcomes: Sequence[Outcome], groups: NDArray[Any] | None = None) -> list[str]:
+    """Return warnings about the columns that give an outcome away, or that name repeated samples.
 
-    `y` holds labels, one or several quantities, or survival records. The warnings quote no row's values.
+    The warnings quote no row's values.
     """
     if len(x) < _FEWEST_ROWS:
         return []
-    rows = _sample_rows(x, y, groups)
-    outcomes = list(_split_outcomes(y[rows], has_classes))
+    rows = _sample_rows(x, outcomes, groups)
+    outcomes = [outcome.take(rows) for outcome in outcomes[:_MOST_OUTCOMES]]
     false_alarms = _FALSE_ALARMS / len(x.keys()) / max(len(outcomes), 1)
     units = None if groups is None else pd.factorize(np.asarray(groups)[rows])[0]
     found, places = defaultdict(list), rows.argsort().argsort()
     for view_name, view in x.items():
         names, values, is_text = read_numbers(view, np.sort(rows))
-        if getattr(view, "gap_meaning", None) not in (None, "unknown"):
+        if getattr(view, "gap_meaning", None) in MEASURED:
             # Such a gap is a measurement, and a true marker may well be undetected in one class.
             values = np.where(np.isnan(values), 0.0, values)
         top = values[:_FEWEST_ROWS]
@@ -72,7 +73,7 @@ def find_leaks(x: Views, y: NDArray[Any], has_classes: bool, groups: NDArray[Any
     ][:_MOST_WARNINGS]
 
 
-def _sample_rows(x: Views, y: NDArray[Any], groups: NDArray[Any] | None) -> Ints:
+def _sample_rows(x: Views, outcomes: Sequence[Outcome], groups: NDArray[Any] | None) -> Ints:
     """Choose the rows to look at, in a random order, so that rows with tied values follow no pattern."""
     widths = (view.shape[1] for _, view in x.items() if not is_sparse(given_data(view)))
     most = np.clip(_MOST_CELLS // (sum(widths) + 1), _MOST_ROWS // 10, _MOST_ROWS)
@@ -82,18 +83,8 @@ def _sample_rows(x: Views, y: NDArray[Any], groups: NDArray[Any] | None) -> Ints
     # Where a group has one outcome, its further rows are no further evidence.
     units = pd.factorize(np.asarray(groups)[rows], use_na_sentinel=False)[0]
     firsts = np.unique(units, return_index=True)[1]
-    is_shared = len(firsts) >= _FEWEST_ROWS and np.array_equal(y[rows], y[rows[firsts][units]])
-    return rows[firsts] if is_shared else rows
-
-
-def _split_outcomes(y: NDArray[Any], has_classes: bool) -> Iterator[Outcome]:
-    if y.dtype.names:
-        yield Outcome("the follow-up time", y["time"].astype(np.float64), False)
-        yield Outcome("the event", y["event"].astype(np.float64), True, is_event=True)
-        return
-    for column in y.reshape(len(y), -1).T[:_MOST_OUTCOMES]:
-        values = pd.factorize(column, use_na_sentinel=False)[0] if has_classes else column
-        yield Outcome("the target", values.astype(np.float64), has_classes)
+    is_shared = all(np.array_equal(one.cells[rows], one.cells[rows[firsts][units]]) for one in outcomes)
+    return rows[firsts] if is_shared and len(firsts) >= _FEWEST_ROWS else rows
 
 
 def read_numbers(view: View, rows: Ints) -> tuple[pd.Index, Floats, Bools]:
@@ -126,7 +117,7 @@ def _rank_columns(values: Floats, places: Ints, kept: Ints, outcome: Outcome) ->
     of `values` for each of the outcome's.
     """
     n_rows, order = _FIRST_ROWS, np.arange(len(values))
-    if outcome.has_classes:
+    if outcome.is_categorical:
         # The classes take turns, four rows at a time, so that even a rare one is among the first rows.
         turns = pd.Series(order).groupby(outcome.values).cumcount().to_numpy() // 4
         order = np.lexsort((outcome.values, turns))
@@ -136,7 +127,7 @@ def _rank_columns(values: Floats, places: Ints, kept: Ints, outcome: Outcome) ->
         block = values[np.ix_(places[rows], kept)]
         # NumPy sorts infinity several times faster than NaN.
         neighbours = np.fmin(block.T, np.inf, order="C").argsort(axis=1)
-        if outcome.has_classes:
+        if outcome.is_categorical:
             unlike = np.count_nonzero(np.diff(outcome.values[rows].astype(np.int16)[neighbours]), axis=1)
         else:
             unlike = np.abs(np.diff(ranks[rows].astype(np.int16)[neighbours])).sum(axis=1)

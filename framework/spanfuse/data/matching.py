@@ -71,7 +71,7 @@ class TrainingColumns(Fitted):
 
     def _columns(self, view: Pairwise, what: str) -> Ints:
         matrix, n_training = view.matrix, len(self.positions)
-        if self.labels is not None and matrix.columns is not None:
+        if self.labels and matrix.columns:
             # The column of a training row that lacked the view is not read, so any other stands in.
             labels = np.array(self.labels, dtype=object)
             if self.absent is not None:
@@ -110,11 +110,11 @@ class TrainingColumns(Fitted):
         return np.arange(n_training)
 
     def _diagonal(self, view: Pairwise) -> Floats | None:
-        matrix, labels = view.matrix, view.row_labels()
+        matrix, ids = view.matrix, view.row_labels()
         if matrix.diagonal is not None:
             return matrix.diagonal[view.positions]
-        if labels is not None and all(label in matrix.column_of for label in labels):
-            return matrix.values[view.positions, [matrix.column_of[label] for label in labels]]
+        if ids is not None and all(label in matrix.column_of for label in ids):
+            return matrix.values[view.positions, [matrix.column_of[label] for label in ids]]
         width = view.shape[1]
         if view.positions.max() < width <= len(matrix.values) and matrix.leads_symmetric:
             return matrix.values[view.positions, view.positions]
@@ -123,9 +123,9 @@ class TrainingColumns(Fitted):
 
 def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity]:
     """Find and check the training block of a pairwise view."""
-    matrix, labels = view.matrix, view.row_labels()
-    by_label = labels is not None and matrix.columns is not None
-    columns = _by_label(view, labels or (), what) if by_label else _by_position(view, what)
+    matrix, ids = view.matrix, view.row_labels()
+    by_label = ids is not None and matrix.columns is not None
+    columns = _by_label(view, ids or (), what) if by_label else _by_position(view, what)
     block = matrix.block(view.positions, columns)
     absent = absent_rows(view)
     if absent.all():
@@ -145,7 +145,7 @@ def learn_columns(view: Pairwise, what: str) -> tuple[TrainingColumns, Proximity
     known = TrainingColumns(
         view.form,
         view.squared,
-        names or (None if labels is None else tuple(labels)),
+        names or (None if ids is None else tuple(ids)),
         columns,
         view.shape[1],
         BlockSketch.learn(matrix.values, view.positions, columns),
@@ -207,7 +207,7 @@ def _symmetrised(block: Floats, what: str, columns_are_certain: bool) -> Floats:
 
 
 def _check_form(block: Floats, form: str, what: str) -> None:
-    """A row is, on average, at least as like itself as it is like the others."""
+    """Refuse a matrix of the other form: on average, a row is at least as like itself as like the others."""
     excess = block.diagonal().mean() - block.mean()
     rounding = 1e-12 * abs(block.diagonal().mean())
     if form == "similarity" and excess < -rounding:

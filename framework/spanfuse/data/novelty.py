@@ -56,7 +56,7 @@ class Novelty:
         """Return a factor on each row's log odds, which is below 1 if many of its values are far out."""
         return np.clip((_HOPELESS - np.concatenate(self._shares)) / (_HOPELESS - _HARMLESS), _LEAST_TRUST, 1)
 
-    def warn(self, stacklevel: int, remark: str = "") -> None:
+    def warn(self, remark: str = "") -> None:
         """Say what was found. The `remark` follows what is said of columns."""
         sentences = []
         for how, columns in filter(lambda found: found[1], self._found.items()):

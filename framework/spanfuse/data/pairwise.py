@@ -49,10 +49,6 @@ class Matrix:
     diagonal: Floats | None
 
     @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.values)
-
-    @cached_property
     def leads_symmetric(self) -> bool:
         """Whether the first rows, as many as there are columns, make a symmetric square."""
         square = self.values[: self.values.shape[1]]
@@ -114,8 +110,8 @@ class Pairwise(View):
         return taken
 
     def row_labels(self) -> list[str] | None:
-        labels = self.matrix.rows
-        return None if labels is None else [labels[at] for at in self.positions]
+        ids = self.matrix.rows
+        return None if ids is None else [ids[at] for at in self.positions]
 
     def reindexed(self, labels: list[str]) -> Self:
         """Return the rows with these labels. One that it lacks is NaN, as is its column if rows have one."""
@@ -193,11 +189,11 @@ def _named(index: Any) -> Any:
     return None if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1) else index
 
 
-def _labels(labels: Iterable[object] | None, count: int, what: str, axis: str) -> tuple[str, ...] | None:
-    if labels is None:
+def _labels(ids: Iterable[object] | None, count: int, what: str, axis: str) -> tuple[str, ...] | None:
+    if ids is None:
         return None
     # As text, since a CSV file gives its index as numbers and its header as strings.
-    texts = tuple(str(label) for label in labels)
+    texts = tuple(map(str, ids))
     if len(texts) != count:
         raise DataError(f"{what} has {count} {axis}s, but {len(texts)} {axis} labels.")
     return texts

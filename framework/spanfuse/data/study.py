@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from spanfuse.data.giveaways import Outcome
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.notes import warn
 from spanfuse.data.leaks import find_leaks
@@ -64,16 +65,16 @@ class Study(Fitted):
         is_permuted = isinstance(y, pd.DataFrame) and set(y.columns) == set(self.targets)
         return y[list(self.targets)] if is_permuted else y
 
-    def settle(self, x: Views, y: NDArray[Any], has_classes: bool, groups: Any, times: Any) -> Self:
+    def settle(self, x: Views, y: NDArray[Any], outcomes: Sequence[Outcome], groups: Any, times: Any) -> Self:
         """Complete these facts from the rows, and warn of leaks unless that has been done."""
-        leaks = self.leaks
+        leaks, is_one_label = self.leaks, len(outcomes) == 1 and outcomes[0].is_categorical
         if leaks is None:
-            refuse_certain_leaks(x, y, has_classes, groups, self.targets)
-            leaks = tuple(find_leaks(x, y, has_classes, groups))
+            refuse_certain_leaks(x, outcomes, groups, self.targets or y.dtype.names or ())
+            leaks = tuple(find_leaks(x, outcomes, groups))
             for message in leaks:
                 warn(message, LeakWarning)
         return replace(
-            self.with_positive(self.positive, y if has_classes else None),
+            self.with_positive(self.positive, y if is_one_label else None),
             grouped_by=None if groups is None else self.grouped_by or "groups",
             is_in_time=times is not None,
             strata=strata_of(y),

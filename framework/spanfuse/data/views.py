@@ -14,7 +14,7 @@ from spanfuse.core.arrays import Bools, Device, Ints
 from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
 from spanfuse.data.frames import by_position, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import assign_meanings, recall_meaning
-from spanfuse.data.joining import joined
+from spanfuse.data.joining import line_up
 from spanfuse.errors import DataError, choices
 
 _SEQUENCES = (list, tuple, np.ndarray, pd.Series)
@@ -91,7 +91,7 @@ class Views(Rows):
         """
         gaps = _pop_gaps(named)
         lined_up = {}
-        for name, (data, absent) in joined({**(views or {}), **named}).items():
+        for name, (data, absent) in line_up({**(views or {}), **named}).items():
             view = _as_view(name, data)
             lined_up[name] = replace(view, absent=absent) if isinstance(view, GivenTable) else view
         return cls(lined_up, gaps=gaps)
@@ -102,8 +102,8 @@ class Views(Rows):
         for view in self._views.values():
             if isinstance(view, GivenTable) and view.is_indexed and is_pandas(view.data):
                 return view.data.index
-        labels = next(filter(None, (view.row_labels() for view in self._views.values())), None)
-        return pd.RangeIndex(len(self)) if labels is None else pd.Index(labels)
+        ids = next(filter(None, (view.row_labels() for view in self._views.values())), None)
+        return pd.RangeIndex(len(self)) if ids is None else pd.Index(ids)
 
     def having(self, name: str) -> Ints:
         """Inside a model, the rows to learn about a view from: those that have it, if two or more do."""
@@ -227,7 +227,7 @@ def is_ragged(data: Any) -> bool:
 
 
 def _pop_gaps(named: dict[str, Any]) -> str | Mapping[str, str]:
-    """No view is a string or a mapping, so a view may be named `gaps` too."""
+    """Take out the argument `gaps`. No view is a string or a mapping, so a view may have that name too."""
     return named.pop("gaps", None) or {} if isinstance(named.get("gaps"), str | Mapping | None) else {}
 
 
@@ -259,7 +259,7 @@ def _as_view(name: str, data: Any) -> View:
 
 
 def _check_id_columns(what: str, first: pd.DataFrame, second: pd.DataFrame) -> None:
-    """Frames without an index, such as those of polars, keep their ids in a column."""
+    """Refuse ids in different orders in a shared column, where frames without an index keep them."""
     for name in first.columns.intersection(second.columns)[:5]:
         one, other = first[name], second[name]
         is_id = one.ndim == other.ndim == 1 and len(one) > 9 and one.dtype.kind != "f" and one.is_unique
@@ -271,14 +271,14 @@ def _check_id_columns(what: str, first: pd.DataFrame, second: pd.DataFrame) -> N
 
 
 def counting(length: int) -> list[str]:
-    """The labels 0, 1, 2, ..., which pandas gives to rows and columns that have none."""
+    """Return the labels 0, 1, 2, ..., which pandas gives to rows and columns that have none."""
     return [str(at) for at in range(length)]
 
 
 def check_same_rows(what: str, first: list[str], second: list[str], strict: bool) -> None:
-    """Rows are paired by position, so labels that disagree mean that they would be paired wrongly.
+    """Refuse row labels that disagree, since the rows are paired by position.
 
-    Unless `strict`, rows that are merely numbered say nothing against rows with names of their own.
+    Unless `strict`, an index of mere numbers is not compared with one of unrelated ids.
     """
     if first == second:
         return
@@ -292,7 +292,3 @@ def check_same_rows(what: str, first: list[str], second: list[str], strict: bool
         f"{what} have differing indexes: row {row} is {first[row]!r} in one and {second[row]!r} in the "
         "other. Put the rows in the same order, or drop the labels."
     )
-
-
-def is_arrow_backed(data: Any) -> bool:
-    return not is_pandas(data) and is_pandas(convert_table(data))

@@ -41,7 +41,7 @@ from spanfuse.estimators.inspection import Inspection
 from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
 from spanfuse.estimators.refits import TrainingRows
-from spanfuse.estimators.reliance import reliance
+from spanfuse.estimators.perturbation import describe_missing_columns
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.inputs.frame_attrs import carried, carried_reading
 from spanfuse.inputs.reading_record import ReadingRecord
@@ -217,7 +217,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             scores = backend.to_numpy(fitted.scorer.scores(encoded, backend)) + fitted.raw_offsets()
             terms = fitted.scorer.terms(encoded, backend)
             found.append((rows, scores, {name: backend.to_numpy(term) for name, term in terms.items()}))
-        novelty.warn(3)
+        novelty.warn()
         order = np.argsort(np.concatenate([rows for rows, _, _ in found]))
         total = np.concatenate([scores for _, scores, _ in found])[order]
         joined = {
@@ -406,8 +406,8 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             raise DataError(
                 f"The scores overflow at row {row}: its values are far beyond those of the training rows."
             )
-        remark = "" if novelty.with_missing is None else reliance(self._model, novelty.with_missing)
-        novelty.warn(4 + self._task.has_classes, remark)
+        lacking = novelty.with_missing
+        novelty.warn(describe_missing_columns(self._model, lacking) if lacking else "")
         return scores * novelty.trust()[:, None] if damped else scores
 
 

@@ -30,6 +30,7 @@ _STACKED_VALUES, _MOST_OTHERS, _TESTS_IN_A_ROW = 2e6, 50, 1000
 _SHARES_OF_THE_WAY = np.array([[1 / 6], [1 / 2], [5 / 6]])
 # In the pool of one row, the row itself and the average row follow the points on the way between them.
 _OWN, _USUAL = 3, 4
+_NOISY_ROWS = 100
 
 
 class Swapper:
@@ -124,6 +125,33 @@ class Swapper:
             else:
                 views[name] = view.take(rows)
         return Views(views).lacking(absent)
+
+
+def describe_missing_columns(model: Model, x: Views) -> str:
+    """Say what share of the columns' influence belongs to those that these cleaned rows lack, if any do.
+
+    The missing columns, and then the others, are swapped for copies with noise of their usual size. For a
+    linear model, the result is their share of the squared standardised weights.
+    """
+    is_copy, rng = np.arange(2 * _NOISY_ROWS) >= _NOISY_ROWS, np.random.default_rng(0)
+    pool, are_given = x.take(np.tile(np.arange(_NOISY_ROWS) % len(x), 2)), {}
+    for name, known in model.schema.tables.items():
+        if known.ranges and isinstance(table := pool[name], DenseTable) and not np.all(x.absent.get(name, False)):
+            sizes = 0.3 * np.isin(known.sources(), list(known.categories))
+            sizes[known.ranges.columns] = (known.ranges.high - known.ranges.low) / 5
+            are_given[name] = (table.values != known.means[known.sources()]).any(axis=0)
+            # Without the gaps, or the encoders would put them back at their means.
+            noise = np.outer(is_copy, sizes) * rng.standard_normal(table.shape)
+            facts = {key: fact for key, fact in table.facts.items() if key != "is_lacking"}
+            pool = pool.with_views({name: DenseTable(table.values + noise, facts)})
+    swapper = Swapper(model, pool)
+    # A column of categories is missing only if no row has any of them.
+    given = [unit for name, own in are_given.items() for unit in swapper.units[name][own]]
+    missing = np.setdiff1d([unit for name in are_given for unit in swapper.units[name]], given)
+    plain, sets = swapper.scores[~is_copy], [missing, np.array(given)]
+    own, others = swapper.measure(sets, [np.flatnonzero(is_copy)], lambda new: (new - plain).var(axis=1).sum(axis=1))[:, 0]
+    share = own / ((own + others) or 1)
+    return f"The missing columns have about {share:.0%} of the columns' influence on this model." * bool(len(missing))
 
 
 def permutation_importance(

@@ -103,12 +103,11 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
     """
     known, own, y = model.study, data.study, data.y
     data = with_gap_meanings(model, data)
-    if data.task.has_classes:
-        labels = set(y.tolist())
-        order = known.order if known.order and labels <= set(known.order) else None
-        own = replace(own, order=own.order or order)
-        if len(labels) == 2 and known.positive in labels:
-            own = replace(own, positive=known.positive)
+    classes = set(y.tolist()) if known.order or known.positive is not None else set()
+    if known.order and classes <= set(known.order):
+        own = replace(own, order=own.order or known.order)
+    if len(classes) == 2 and known.positive in classes:
+        own = replace(own, positive=known.positive)
     if known.horizon and y["time"][y["event"]].min(initial=np.inf) <= known.horizon < y["time"].max():
         own = replace(own, horizon=own.horizon or known.horizon)
     data = replace(data, study=own)

@@ -88,7 +88,7 @@ class Survival(SpecEstimator):
             )
             for rows, fitted, x, backend in self._routes(X, novelty)
         ]
-        novelty.warn(3)
+        novelty.warn()
         trust = novelty.trust()
         strata = X.strata if strata is None and isinstance(X, Dataset) else strata
         own, curves = self._strata(strata, len(trust)), np.empty((len(trust), len(times)))

@@ -8,7 +8,8 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 from spanfuse import Similarity, Views
 from spanfuse.data.follow_up import records
-from spanfuse.data.leaks import find_leaks
+from spanfuse.data import leaks
+from spanfuse.tasks.registry import task_named
 
 RNG, N = np.random.default_rng(0), 120
 NOISE = pd.DataFrame(RNG.normal(size=(N, 500))).add_prefix("g")
@@ -16,6 +17,11 @@ CASE, GRADE, DOSE = RNG.random(N) < 0.4, RNG.integers(3, size=N), RNG.normal(5, 
 TIME, DEAD = RNG.integers(30, 3000, N) * 1.0, RNG.random(N) < 0.5
 SURVIVAL, STAGE, SOME = records(TIME, DEAD), RNG.choice(["I", "II", "III"], N), RNG.random(N)
 PATIENT = RNG.permutation(np.repeat(RNG.permutation(40), 3))
+
+
+def find_leaks(x, y, has_classes, groups=None):
+    task = "survival" if y.dtype.names else "classification" if has_classes else "regression"
+    return leaks.find_leaks(x, task_named(task).outcomes(y), groups)
 
 
 def find(column, y, groups=None):

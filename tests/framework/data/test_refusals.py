@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spanfuse.tasks.classification import CLASSIFICATION
+from spanfuse.tasks.survival import SURVIVAL
 from spanfuse import Survival, Views, read
 from spanfuse.api import DataError
 from spanfuse.data.follow_up import records
@@ -28,9 +30,9 @@ def test_intervals_are_refused_by_their_starts_or_by_their_ids():
     visits = make_visits()
     y = records(visits["to"], visits["dead"])
     with pytest.raises(DataError, match=r"'from' starts each row.*one row for each person"):
-        refuse_certain_leaks(Views(X=visits[["id", "from"]]), y, False)
+        refuse_certain_leaks(Views(X=visits[["id", "from"]]), SURVIVAL.outcomes(y))
     with pytest.raises(DataError, match="only the row that ends last"):
-        refuse_certain_leaks(Views(X=np.ones((len(y), 1))), y, False, visits["id"].to_numpy())
+        refuse_certain_leaks(Views(X=np.ones((len(y), 1))), SURVIVAL.outcomes(y), visits["id"].to_numpy())
     with pytest.raises(DataError, match="one row for each person"):
         Survival().fit(visits[["id"]], visits[["from", "to", "dead"]])
 
@@ -38,7 +40,7 @@ def test_intervals_are_refused_by_their_starts_or_by_their_ids():
 def test_clusters_and_small_counts_are_no_intervals():
     counts = Views(X=RNG.poisson(0.2, size=(100, 300)))
     for groups in (np.arange(100) // 2, np.arange(100) % 3, np.arange(100)):
-        assert refuse_certain_leaks(counts, records(TIME, DEAD), False, groups) is None
+        assert refuse_certain_leaks(counts, SURVIVAL.outcomes(records(TIME, DEAD)), groups) is None
 
 
 @pytest.mark.parametrize(
@@ -74,9 +76,9 @@ def test_other_gaps_only_drop_their_rows(tmp_path):
 def test_the_target_among_the_features_is_refused(name, column):
     X, y = SHEET[["age"]].assign(**{name: column}), SHEET["status"].to_numpy(object)
     with pytest.raises(DataError, match=f"as the column {name!r}"):
-        refuse_certain_leaks(Views(X=X), y, True, None, ["status"])
+        refuse_certain_leaks(Views(X=X), CLASSIFICATION.outcomes(y), None, ["status"])
 
 
 def test_a_namesake_or_a_perfect_marker_is_not_refused():
     X = Views(X=pd.DataFrame({"Status": SOME, "marker": DEAD}))
-    assert refuse_certain_leaks(X, DEAD, True, None, ["status"]) is None
+    assert refuse_certain_leaks(X, CLASSIFICATION.outcomes(DEAD), None, ["status"]) is None
