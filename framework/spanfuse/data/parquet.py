@@ -19,11 +19,11 @@ _READ_BUFFER_BYTES = 1 << 16
 class ParquetFile:
     path: Path
     lengths: list[int]
-    """Of its row groups."""
+    """The number of rows in each row group."""
     is_text: dict[str, bool]
-    """For each column, those that the folders' names give included."""
+    """Whether each column holds text, also those that the folders' names give."""
     constants: dict[str, Any]
-    """From folders named like `year=2020`."""
+    """The columns that come from folders named like `year=2020`."""
     index: str | None
     """The column that pandas saved as a named index."""
 
@@ -39,7 +39,7 @@ class ParquetFile:
 
 
 def parquet_files(path: Path) -> list[ParquetFile]:
-    """Those that have rows, in the order of their names and of the numbers in them."""
+    """Return the files that have rows, in the order of their names and of the numbers in them."""
     import pyarrow as pa
     import pyarrow.dataset as ds
 
@@ -75,7 +75,7 @@ def check_alike(files: Sequence[ParquetFile], columns: Sequence[str], targets: S
 
 
 def unnested(frame: pd.DataFrame, assume: Callable[[str], None]) -> pd.DataFrame:
-    """With a column for each item of lists of one length, such as embeddings, and without other nesting."""
+    """Give each item of lists of one length, such as embeddings, a column, and drop other nested columns."""
     for at, (name, column) in reversed(list(enumerate(frame.items()))) if (frame.dtypes == "O").any() else ():
         if column.dtype == object and len(cells := column.dropna()) and is_list_like(cells.iloc[0]):
             items = pd.DataFrame(
@@ -118,7 +118,7 @@ def _partition_names(paths: list[Path], folder: Path) -> list[str]:
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:
-    """Less the hidden ones, and marks such as _SUCCESS."""
+    """Yield a folder's Parquet files, without hidden ones and marks such as _SUCCESS."""
     for file in folder.rglob("*"):
         is_hidden = any(part[0] in "._" for part in file.relative_to(folder).parts)
         if file.is_file() and not is_hidden:

@@ -57,7 +57,7 @@ def is_stream(X: Any) -> bool:
 def as_stream(
     X: Any, y: Any = None, weight: Any = None, columns: Sequence[str] | None = None
 ) -> Stream | None:
-    """None if `X` is in memory. `y` may name a frame's columns, and `columns` picks the features of one."""
+    """Return None if `X` is in memory. Of a frame, `y` may name columns, and `columns` picks features."""
     if isinstance(X, str | os.PathLike):
         rows, lengths, y, n_columns = _parquet(Path(X), y, columns)
     elif _is_dask(X):
@@ -76,7 +76,7 @@ def as_stream(
 
 
 def whole_target(X: Any, y: Any) -> Any:
-    """`y` itself, unless it names columns of a stream or is Dask's."""
+    """Return `y` in memory, also if it names columns of a stream or is Dask's."""
     stream = as_stream(X, y) if isinstance(y, str | list) or _is_dask(y) else None
     return y if stream is None else np.concatenate([values for _, values, _ in stream.chunks()])
 
@@ -88,17 +88,14 @@ def chunks_of(part: Part) -> Iterator[Chunk]:
         own, start = slice(start, start + len(table)), start + len(table)
         weights = None if weight is None else _copied(weight[own])
         if isinstance(y, _Named):
-            yield (
-                table.drop(columns=y.names),
-                table[y.names].to_numpy()[:, 0 if y.is_one else slice(None)],
-                weights,
-            )
+            values = table[y.names].to_numpy()
+            yield table.drop(columns=y.names), values[:, 0] if y.is_one else values, weights
         else:
             yield table, None if y is None else _copied(y[own]), weights
 
 
 def slices(X: Any) -> Iterator[Any]:
-    """Anything with rows and columns, in chunks. What is small or has no such shape stays as it is."""
+    """Yield a table in chunks of rows. One that is small, and anything that is no table, comes whole."""
     shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) != 2 or shape[0] <= (step := chunk_rows(shape[1])):
         yield X
@@ -166,7 +163,7 @@ def _partitions(X: Any, y: Any, columns: Sequence[str] | None) -> tuple[list[Any
 
 
 def _cut(values: Any, lengths: list[int], name: str) -> list[Any]:
-    """For each part, its rows of a target or of weights."""
+    """Return each part's rows of a target or of weights."""
     if values is None or isinstance(values, _Named):
         return [values] * len(lengths)
     values = _sized(values) if _is_dask(values) else np.asanyarray(values)
@@ -178,7 +175,7 @@ def _cut(values: Any, lengths: list[int], name: str) -> list[Any]:
 
 
 def _sized(values: Any) -> Any:
-    """A Dask collection as an array that knows the lengths of its chunks."""
+    """Return a Dask collection as an array that knows the lengths of its chunks."""
     if hasattr(values, "to_dask_array"):
         return values.to_dask_array(lengths=True)
     return values.copy().compute_chunk_sizes() if np.isnan(values.shape).any() else values
@@ -193,7 +190,7 @@ def _mapped(rows: Any) -> Iterator[Any]:
 
 
 def _copied(values: Any) -> Any:
-    """A memory map's pages are handed back at once, or they would count as this process's memory."""
+    """Copy the values, and hand a memory map's pages back, or they would count as this process's memory."""
     copy = np.array(values)
     mapping = getattr(values, "_mmap", None)
     if mapping is not None and values.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):

@@ -130,28 +130,28 @@ class Swapper:
 def describe_missing_columns(model: Model, x: Views) -> str:
     """Say what share of the columns' influence belongs to those that these cleaned rows lack, if any do.
 
-    The missing columns, and then the others, are swapped for copies with noise of their usual size. For a
-    linear model, the result is their share of the squared standardised weights.
+    Noise of each column's usual size goes into the missing columns, and then into the others. For a linear
+    model, the result is their share of the squared standardised weights. Sparse views stay as they are.
     """
-    is_copy, rng = np.arange(2 * _NOISY_ROWS) >= _NOISY_ROWS, np.random.default_rng(0)
-    pool, are_given = x.take(np.tile(np.arange(_NOISY_ROWS) % len(x), 2)), {}
+    x, rng, is_any_missing = x.take(np.arange(_NOISY_ROWS) % len(x)), np.random.default_rng(0), False
+    cases: tuple[dict[str, View], ...] = ({}, {}, {})
     for name, known in model.schema.tables.items():
-        if known.ranges and isinstance(table := pool[name], DenseTable) and not np.all(x.absent.get(name, False)):
-            sizes = 0.3 * np.isin(known.sources(), list(known.categories))
+        if known.ranges and isinstance(table := x[name], DenseTable) and not np.all(x.absent.get(name, False)):
+            sources = known.sources()
+            sizes = 0.3 * np.isin(sources, list(known.categories))
             sizes[known.ranges.columns] = (known.ranges.high - known.ranges.low) / 5
-            are_given[name] = (table.values != known.means[known.sources()]).any(axis=0)
-            # Without the gaps, or the encoders would put them back at their means.
-            noise = np.outer(is_copy, sizes) * rng.standard_normal(table.shape)
+            # A column of categories is missing if no row has any of them.
+            is_missing = np.bincount(sources, (table.values != known.means[sources]).any(axis=0))[sources] == 0
+            noise, is_any_missing = sizes * rng.standard_normal(table.shape), is_any_missing or is_missing.any()
+            # Without the gaps, which the encoders would put back at their means.
             facts = {key: fact for key, fact in table.facts.items() if key != "is_lacking"}
-            pool = pool.with_views({name: DenseTable(table.values + noise, facts)})
-    swapper = Swapper(model, pool)
-    # A column of categories is missing only if no row has any of them.
-    given = [unit for name, own in are_given.items() for unit in swapper.units[name][own]]
-    missing = np.setdiff1d([unit for name in are_given for unit in swapper.units[name]], given)
-    plain, sets = swapper.scores[~is_copy], [missing, np.array(given)]
-    own, others = swapper.measure(sets, [np.flatnonzero(is_copy)], lambda new: (new - plain).var(axis=1).sum(axis=1))[:, 0]
-    share = own / ((own + others) or 1)
-    return f"The missing columns have about {share:.0%} of the columns' influence on this model." * bool(len(missing))
+            for views, is_noisy in zip(cases, (False, is_missing, ~is_missing), strict=True):
+                views[name] = DenseTable(table.values + noise * is_noisy, facts)
+    if not is_any_missing:
+        return ""
+    plain, *noisy = (in_batches(model.fitted.decoded, x.with_views(one), load_backend("numpy")) for one in cases)
+    own, others = (np.var(scores - plain, axis=0).sum() for scores in noisy)
+    return f"The missing columns have about {own / (own + others or 1):.0%} of the columns' influence on this model."
 
 
 def permutation_importance(

@@ -7,6 +7,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from spanfuse.api import Table
+from spanfuse_plugins.encoders.entries import on_host
+from spanfuse_plugins.encoders.tables import present
 from spanfuse.api import (
     Array,
     Backend,
@@ -73,49 +76,40 @@ class Adjust(Encoder):
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, columns = ctx.backend, _columns_of(self.by, x)
         covariates = backend.to_numpy(_gathered(x, columns, backend))
-        is_category = np.concatenate(
-            [
-                x[name].facts.get("is_category", np.zeros(x[name].shape[1], bool))[at]
-                for name, at in columns.items()
-            ]
-        )
+        flags = {name: x[name].facts.get("is_category", np.zeros(x[name].shape[1], bool)) for name in columns}
+        is_category = np.concatenate([flags[name][at] for name, at in columns.items()])
         # Categories stay on one scale, so that the shortest solution has effects that sum to zero.
         centre, deviation = moments(covariates)
         units = np.where(deviation > 0, np.where(is_category, 1, deviation), np.inf)
-        effects, kept = {}, {}
-        for name in self.gives(x.forms):
-            kept[name] = np.arange(x[name].shape[1])
-            if self._adjusts(name):
-                kept[name], rows = np.setdiff1d(kept[name], columns.get(name, [])), x.having(name)
-                self._check_rest(name, len(kept[name]))
-                design = (covariates[rows] - covariates[rows].mean(axis=0)) / units
-                inverse = np.linalg.pinv(design, 1e-9) / units[:, None]
-                values = backend.to_numpy(x[name].dense())[rows]
-                effects[name] = inverse @ (values - values.mean(axis=0))
-                if x[name].gaps is not None:
-                    measured = x[name].take(rows).measured()
-                    for own in bands(values.shape[1], len(rows) + len(units) ** 2):
-                        slopes = _fit_measured(design, values[:, own], measured[:, own])
-                        effects[name][:, own] = slopes / units[:, None]
-                if np.linalg.matrix_rank(design) >= len(rows) - 1:
-                    raise SpecError(
-                        f"The covariates of 'adjust' explain all {len(rows)} rows, and would leave nothing. "
-                        "Is one of them an id?"
-                    )
-        if not kept:
-            self._check_rest(x.keys()[0], 0)
+        effects, kept = {}, {name: np.arange(x[name].shape[1]) for name in self.gives(x.forms)}
+        for name in filter(self._adjusts, kept):
+            kept[name], rows = np.setdiff1d(kept[name], columns.get(name, [])), x.having(name)
+            design = (covariates[rows] - covariates[rows].mean(axis=0)) / units
+            effects[name] = _fit_slopes(design, on_host(present(x, name), backend)) / units[:, None]
+        for name in [name for name, own in kept.items() if not len(own)] if kept else x.forms:
+            raise SpecError(
+                f"The view {name!r} has only covariates of 'adjust'. Name the view itself in `by`, beside "
+                "another view to adjust."
+            )
         fitted = Adjusted(columns, centre, effects, kept)
         return fitted, fitted.transform(x, backend)
 
     def _adjusts(self, view: str) -> bool:
         return self.views is None or view in self.views
 
-    def _check_rest(self, view: str, n_columns: int) -> None:
-        if not n_columns:
-            raise SpecError(
-                f"The view {view!r} has only covariates of 'adjust'. Name the view itself in `by`, beside "
-                "another view to adjust."
-            )
+
+def _fit_slopes(design: Floats, table: Table) -> Floats:
+    """Return the shortest least-squares slopes of each column on the centred covariates."""
+    if np.linalg.matrix_rank(design) >= len(design) - 1:
+        raise SpecError(
+            f"The covariates of 'adjust' explain all {len(design)} rows, and would leave nothing. "
+            "Is one of them an id?"
+        )
+    values = table.dense()
+    if table.gaps is None:
+        return np.asarray(np.linalg.pinv(design, 1e-9) @ (values - values.mean(axis=0)))
+    measured, parts = table.measured(), bands(values.shape[1], len(design) + design.shape[1] ** 2)
+    return np.hstack([_fit_measured(design, values[:, own], measured[:, own]) for own in parts])
 
 
 def _fit_measured(design: Floats, values: Floats, measured: NDArray[np.bool_]) -> Floats:

@@ -11,9 +11,9 @@ from spanfuse.api import Array, Backend, DenseTable, Floats, SparseTable, Table,
 from spanfuse_plugins.threads import bands, in_bands, in_threads
 
 ByColumn = Callable[[Floats], Array]
-"""Lines up one number a column with the values at hand."""
+"""A function that lines up an array of one number for each column with the values at hand."""
 Formula = Callable[[Array, ByColumn, Any], Array]
-"""Of some values, a `ByColumn` for them, and their array namespace. It treats each value on its own."""
+"""An elementwise function. It takes some values, a `ByColumn` for them, and their array namespace."""
 
 # The columns taken at once from a wide table: enough to read its rows in runs, few enough for the cache.
 _PANEL_COLUMNS = 512
@@ -23,7 +23,7 @@ _SPARSE_SHARE, _SPARSE_FROM = 0.15, 100_000
 
 
 def by_columns(table: Table, statistics: Callable[[Table], Sequence[Any]], least: int = 128) -> Sequence[Any]:
-    """Arrays whose last axis is that of the columns. A dense table gives `least` or more at a time."""
+    """Compute arrays whose last axis is that of the columns, for at least `least` dense columns at once."""
     if isinstance(table, SparseTable):
         return statistics(table)
     values, gaps = table.dense(), table.gaps
@@ -55,21 +55,21 @@ def count_measured(table: Table, backend: Backend) -> Array:
 
 
 def on_host(table: Table, backend: Backend) -> Table:
-    """In NumPy and double precision. If it is sparse, all the zeros of a column stand for one value."""
+    """Return the table in NumPy's doubles. It stays sparse if a column's zeros all stand for one value."""
     if isinstance(table, SparseTable) and table.levels is None:
         return replace(table, to_device=np.asarray)
     return with_values(table, backend.to_numpy(table.dense()).astype(np.float64, copy=False))
 
 
 def placed_like(table: Table, given: Table, backend: Backend) -> Table:
-    """Back from the host, and sparse only if the `given` one is."""
+    """Move a table from the host to the backend. It stays sparse only if the `given` one is."""
     if isinstance(table, SparseTable) and isinstance(given, SparseTable):
         return replace(table, to_device=given.to_device)
     return with_values(table, backend.asarray(table.dense()))
 
 
 def compacted(table: Table) -> Table:
-    """The sparse form of a NumPy table that is mostly zeros. Any other stays as it is."""
+    """Return the sparse form of a NumPy table that is mostly zeros, and any other table as it is."""
     if not (isinstance(table, DenseTable) and isinstance(table.values, np.ndarray)):
         return table
     values = table.values
@@ -84,6 +84,7 @@ def compacted(table: Table) -> Table:
 
 
 def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
+    """Apply a formula to every value."""
     if isinstance(table, SparseTable) and table.levels is None:
         values, columns = table.values.copy(), table.values.indices
         offset = formula(table.offset, np.asarray, np)
@@ -128,7 +129,7 @@ def rows_scaled(table: Table, factors: Array, backend: Backend) -> Table:
 
 
 def rows_centred(table: Table, backend: Backend) -> Table:
-    """Less each row's mean."""
+    """Subtract from each row the mean of its measured cells."""
     if isinstance(table, SparseTable) and not np.ptp(table.offset):
         return replace(table, offset=np.ones(table.shape[1]), levels=-table.values.mean(axis=1))
     if table.gaps is None:
@@ -148,12 +149,12 @@ def squared_lengths(table: Table) -> Array:
 
 
 def is_short_and_wide(rows: Table | Views) -> bool:
-    """Then `products` shares out the columns, and the rest of a kernel method is too small for threads."""
+    """Tell whether `products` shares out the columns, while the rest of a kernel method needs no threads."""
     return len(rows) <= _SHORT_UP_TO and rows.shape[1] > _WIDE_FROM
 
 
 def products(first: Table, second: Table) -> Array:
-    """The inner products of the rows of one with those of the other."""
+    """Return the inner products of the rows of one with those of the other."""
     if not (isinstance(first, SparseTable) and isinstance(second, SparseTable)):
         rows = first.dense()
         others = rows if second is first else second.dense()
@@ -168,21 +169,21 @@ def products(first: Table, second: Table) -> Array:
 
 
 def times(table: Table, right: Floats, to_device: ByColumn = np.asarray) -> Array:
-    """`table @ right`. `to_device` is for a dense table that is not on the host."""
+    """Return `table @ right`. `to_device` is for a dense table that is not on the host."""
     if not isinstance(table, SparseTable):
         return table.dense() @ to_device(right)
     return table.to_device(table.values @ right + np.multiply.outer(_levels(table), table.offset @ right))
 
 
 def summed_rows(table: Table, weights: Floats) -> Floats:
-    """`weights @ table`, for a table on the host."""
+    """Return `weights @ table`, for a table on the host."""
     if not isinstance(table, SparseTable):
         return np.asarray(weights @ table.dense())
     return np.asarray(weights @ table.values + np.multiply.outer(weights @ _levels(table), table.offset))
 
 
 def side_by_side(x: Views, backend: Backend) -> Table:
-    """`x.table`, but sparse if one of the views is."""
+    """Return `x.table`, but sparse if one of the views is."""
     sparse = [view for _, view in x.items() if isinstance(view, SparseTable)]
     if not sparse:
         return x.table(backend)

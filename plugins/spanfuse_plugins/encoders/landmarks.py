@@ -11,7 +11,7 @@ _CHUNK_ROWS = 2048
 
 
 def candidates(x: Views) -> Ints:
-    """The rows that have a column in every pairwise view."""
+    """Return the rows that have a column in every pairwise view."""
     has_column = np.ones(len(x), bool)
     for _, view in x.items():
         if isinstance(view, Proximity) and view.own_columns is not None:
@@ -27,25 +27,17 @@ def uniform(x: Views, count: int, ctx: Context) -> Views:
 
 
 def k_means(x: Views, count: int, ctx: Context) -> Views:
-    """The centres themselves if all views are tables, and otherwise the row nearest to each."""
+    """Return the centres of clusters if all views are tables, and otherwise the row nearest to each."""
     backend, xp, sample = ctx.backend, ctx.backend.xp, uniform(x, _ROWS_PER_CENTRE * count, ctx)
-    parts = [
-        view.dense() if isinstance(view, Table) else view.values
-        for _, view in sample.items()
-        if isinstance(view, Table | Proximity)
-    ]
+    numeric = [view for _, view in sample.items() if isinstance(view, Table | Proximity)]
+    parts = [view.dense() if isinstance(view, Table) else view.values for view in numeric]
     if len(sample) <= count or not parts:
         return uniform(x, count, ctx)
     # Every view has the same say, as its kernel will.
     means = [xp.mean(part, axis=0) for part in parts]
     units = [float(xp.sum(xp.var(part, axis=0))) ** 0.5 or 1.0 for part in parts]
-    points = xp.concat(
-        [
-            xp.astype((part - mean) / unit, xp.float32)
-            for part, mean, unit in zip(parts, means, units, strict=True)
-        ],
-        axis=1,
-    )
+    scaled = ((part - mean) / unit for part, mean, unit in zip(parts, means, units, strict=True))
+    points = xp.concat([xp.astype(part, xp.float32) for part in scaled], axis=1)
     centres = _lloyd(points, drawn_rows(len(sample), count, ctx.child("start").rng()), backend)
     if set(x.forms.values()) != {"table"}:
         return sample.take(np.unique(_nearest(centres, points, backend)))

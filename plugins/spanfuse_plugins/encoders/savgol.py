@@ -7,15 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, model_validator
 
-from spanfuse.api import (
-    Array,
-    Backend,
-    Context,
-    DataError,
-    DenseTable,
-    Floats,
-    Table,
-)
+from spanfuse.api import Array, Backend, Context, DataError, DenseTable, Floats, Table
 from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 
 

@@ -12,7 +12,7 @@ from spanfuse_plugins.threads import bands
 
 
 def moments(values: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and deviation. A column that varies only by rounding has deviation 0."""
+    """Return each column's mean and deviation. One that varies only by rounding has deviation 0."""
     mean, deviation = by_columns(DenseTable(values), lambda some: _moments(some.dense()))
     return mean, deviation
 
@@ -47,7 +47,7 @@ def invert_deviations(deviations: Floats) -> Floats:
 
 
 def table_moments(table: Table) -> tuple[Floats, Floats]:
-    """`moments` of the measured cells, for a table on the host."""
+    """Return the `moments` of the measured cells, for a table on the host."""
     if table.gaps is not None:
         mean, deviation = by_columns(table, _measured_moments)
         return mean, deviation
@@ -71,7 +71,7 @@ def table_moments(table: Table) -> tuple[Floats, Floats]:
 
 
 def _unit(sizes: Floats) -> Floats:
-    """Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing."""
+    """Return powers of two to divide by, which is exact and keeps squares from overflowing or vanishing."""
     return np.asarray(np.ldexp(0.5, np.frexp(sizes)[1]))
 
 
@@ -121,11 +121,11 @@ class SortedColumns:
 
     @classmethod
     def read(cls, table: Table, statistics: Callable[[Self], Sequence[Any]]) -> Sequence[Any]:
-        """As `by_columns`, so that no sorted copy of a whole dense table is made."""
+        """Compute statistics of a few sorted columns at a time, so that no whole dense table is copied."""
         return by_columns(table, lambda some: statistics(cls.of(some)), least=16)
 
     def runs_at(self, positions: Ints | int) -> Ints:
-        """The run at a position, from 0, in each sorted column. The last axis is that of the columns."""
+        """Return the run at a position, from 0, in each sorted column. The last axis is that of the columns."""
         if len(self.values) == self.bounds[-1]:
             return np.asarray(self._origins() + positions)
         return np.searchsorted(self.bounds, (self._origins() + positions).T, side="right").T - 1
@@ -134,7 +134,7 @@ class SortedColumns:
         return self.values[self.runs_at(positions)]
 
     def span(self, runs: Ints) -> tuple[Ints, Ints]:
-        """The first and the last position of one run in each column."""
+        """Return the first and the last position of one run in each column."""
         return self.bounds[runs] - self._origins(), self.bounds[runs + 1] - 1 - self._origins()
 
     def _origins(self) -> Ints:

@@ -6,18 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.api import (
-    Array,
-    Backend,
-    Bound,
-    DataError,
-    DenseTable,
-    Floats,
-    Ints,
-    Map,
-    Views,
-    scaled_bound,
-)
+from spanfuse.api import Array, Backend, Bound, DataError, DenseTable, Floats, Ints, Map, Views, scaled_bound
 
 
 def pooled_name(names: Iterable[str]) -> str:

@@ -26,7 +26,7 @@ class SparseRows(Fitted):
 
 
 def rows_of(view: View, backend: Backend) -> Floats | SparseRows:
-    """In NumPy, and apart from the user's array."""
+    """Return a table as NumPy arrays that a model can keep, apart from the user's own."""
     assert isinstance(view, Table)
     if isinstance(view, SparseTable):
         return SparseRows(view.values.data, view.values.indices, view.values.indptr, view.offset, view.levels)
@@ -34,7 +34,7 @@ def rows_of(view: View, backend: Backend) -> Floats | SparseRows:
 
 
 def table_of(rows: Floats | SparseRows, backend: Backend | None = None) -> Table:
-    """The reverse. Without a backend, it stays on the host."""
+    """Return kept rows as a table. Without a backend, it stays on the host."""
     to_device = np.asarray if backend is None else backend.asarray
     if not isinstance(rows, SparseRows):
         return DenseTable(to_device(rows))
@@ -56,9 +56,8 @@ def are_own_rows(view: View, rows: Floats | SparseRows, centre: Floats | None = 
 
 
 def in_double(view: View, backend: Backend) -> Table:
-    """torch does not multiply singles by doubles."""
+    """Return the table in double precision, since torch does not multiply singles by doubles."""
     assert isinstance(view, Table)
     if isinstance(view, SparseTable):
         return view
-    values: Array = backend.xp.astype(view.dense(), backend.xp.float64, copy=False)
-    return DenseTable(values)
+    return DenseTable(backend.xp.astype(view.dense(), backend.xp.float64, copy=False))

@@ -31,7 +31,7 @@ class Cache:
         database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
 
     def read(self, keys: Iterable[bytes]) -> Vectors:
-        """Those that it has."""
+        """Return the vectors that it has of these keys."""
         return {
             key: np.frombuffer(vector, "<f4")
             for key in keys
@@ -54,7 +54,7 @@ def cache_file(checkpoint: Checkpoint, recipe: Recipe) -> Path:
 
 @contextmanager
 def opened(file: Path | None) -> Iterator[Cache]:
-    """Without a file, it keeps nothing beyond this block."""
+    """Open the cache in this file. Without a file, it keeps nothing beyond this block."""
     try:
         if file is not None:
             file.parent.mkdir(parents=True, exist_ok=True)

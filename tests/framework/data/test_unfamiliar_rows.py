@@ -138,3 +138,13 @@ def test_familiar_rows_are_checked_without_a_copy_of_them():
     model = Regressor({"head": "ridge"}).fit(rows[:500], rows[:500, 0])
     peak = peak_of(lambda: model.predict(rows))
     assert peak < rows.nbytes / 2
+
+
+@pytest.mark.parametrize(("column", "share"), [(0, 0.8), (1, 0.2), (2, 0.0)])
+def test_a_missing_column_has_its_share_of_a_linear_model_s_squared_weights(column, share):
+    X = np.random.default_rng(0).uniform(size=(200, 3))
+    model = Regressor({"head": {"use": "ridge", "ridge": 1e-6}}).fit(X, X @ [2, 1, 0])
+    with pytest.warns(UnfamiliarRowsWarning, match="Missing in every row") as caught:
+        model.predict(np.where(np.arange(3) == column, np.nan, X[:20]))
+    said = int(str(caught[0].message).partition("about ")[2].partition("%")[0])
+    assert said / 100 == pytest.approx(share, abs=0.08)
