@@ -37,7 +37,11 @@ def line_up(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
     index, rows = pd.Index(list(known.values()), name=title, tupleize_cols=False), pd.Index(list(known))
 
     def reindex(view: Any, own: pd.Index) -> Any:
-        return view.set_axis(own).reindex(rows).set_axis(index) if is_pandas(view) else view.reindexed(list(known))
+        return (
+            view.set_axis(own).reindex(rows).set_axis(index)
+            if is_pandas(view)
+            else view.reindexed(list(known))
+        )
 
     return {name: (reindex(views[name], own), ~rows.isin(own)) for name, own in texts.items()}
 

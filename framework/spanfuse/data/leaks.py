@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.data.gaps import MEASURED
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.forms import Objects, View
 from spanfuse.data.frames import (
@@ -23,6 +22,7 @@ from spanfuse.data.frames import (
     is_sparse,
     number_cells,
 )
+from spanfuse.data.gaps import MEASURED
 from spanfuse.data.giveaways import SEPARATES, Column, Outcome, find_giveaway
 from spanfuse.data.views import GivenTable, Views, given_data
 from spanfuse.errors import listed

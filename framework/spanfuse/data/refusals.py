@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.data.giveaways import Outcome
 from spanfuse.core.arrays import Bools, Floats
 from spanfuse.data.follow_up import INTERVALS
 from spanfuse.data.frames import by_position, is_sparse, number_cells
+from spanfuse.data.giveaways import Outcome
 from spanfuse.data.leaks import find_leaks, read_numbers
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import loose
@@ -30,7 +30,9 @@ def refuse_certain_leaks(
 
     `target_names` are the names that the user gave to the columns of `y`.
     """
-    tables = {name: view for name, view in x.items() if isinstance(view, GivenTable) and not is_sparse(view.data)}
+    tables = {
+        name: view for name, view in x.items() if isinstance(view, GivenTable) and not is_sparse(view.data)
+    }
     for name, view in tables.items():
         for target, column in _find_copies(pd.DataFrame(view.data, copy=False), outcomes, target_names):
             raise DataError(
@@ -42,7 +44,9 @@ def refuse_certain_leaks(
             _refuse_partial_follow_ups(tables, outcome.times, outcome.cells.astype(bool), groups)
 
 
-def _refuse_partial_follow_ups(tables: dict[str, GivenTable], times: Floats, event: Bools, groups: Any) -> None:
+def _refuse_partial_follow_ups(
+    tables: dict[str, GivenTable], times: Floats, event: Bools, groups: Any
+) -> None:
     censored, events = times[~event] == 0, times[event] == 0
     if censored.sum() >= _FEWEST_AT_START and censored.mean() > 0.9 and 2 * events.sum() < len(events):
         raise DataError(

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.data.giveaways import Outcome
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.notes import warn
+from spanfuse.data.giveaways import Outcome
 from spanfuse.data.leaks import find_leaks
 from spanfuse.data.refusals import refuse_certain_leaks
 from spanfuse.data.sketch import Sketch

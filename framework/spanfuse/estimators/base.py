@@ -40,8 +40,8 @@ from spanfuse.estimators.increments import summing_head
 from spanfuse.estimators.inspection import Inspection
 from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
-from spanfuse.estimators.refits import TrainingRows
 from spanfuse.estimators.perturbation import describe_missing_columns
+from spanfuse.estimators.refits import TrainingRows
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.inputs.frame_attrs import carried, carried_reading
 from spanfuse.inputs.reading_record import ReadingRecord

@@ -136,20 +136,31 @@ def describe_missing_columns(model: Model, x: Views) -> str:
     x, rng, is_any_missing = x.take(np.arange(_NOISY_ROWS) % len(x)), np.random.default_rng(0), False
     cases: tuple[dict[str, View], ...] = ({}, {}, {})
     for name, known in model.schema.tables.items():
-        if known.ranges and isinstance(table := x[name], DenseTable) and not np.all(x.absent.get(name, False)):
+        if (
+            known.ranges
+            and isinstance(table := x[name], DenseTable)
+            and not np.all(x.absent.get(name, False))
+        ):
             sources = known.sources()
             sizes = 0.3 * np.isin(sources, list(known.categories))
             sizes[known.ranges.columns] = (known.ranges.high - known.ranges.low) / 5
             # A column of categories is missing if no row has any of them.
-            is_missing = np.bincount(sources, (table.values != known.means[sources]).any(axis=0))[sources] == 0
-            noise, is_any_missing = sizes * rng.standard_normal(table.shape), is_any_missing or is_missing.any()
+            is_missing = (
+                np.bincount(sources, (table.values != known.means[sources]).any(axis=0))[sources] == 0
+            )
+            noise, is_any_missing = (
+                sizes * rng.standard_normal(table.shape),
+                is_any_missing or is_missing.any(),
+            )
             # Without the gaps, which the encoders would put back at their means.
             facts = {key: fact for key, fact in table.facts.items() if key != "is_lacking"}
             for views, is_noisy in zip(cases, (False, is_missing, ~is_missing), strict=True):
                 views[name] = DenseTable(table.values + noise * is_noisy, facts)
     if not is_any_missing:
         return ""
-    plain, *noisy = (in_batches(model.fitted.decoded, x.with_views(one), load_backend("numpy")) for one in cases)
+    plain, *noisy = (
+        in_batches(model.fitted.decoded, x.with_views(one), load_backend("numpy")) for one in cases
+    )
     own, others = (np.var(scores - plain, axis=0).sum() for scores in noisy)
     return f"The missing columns have about {own / (own + others or 1):.0%} of the columns' influence on this model."
 

@@ -7,9 +7,6 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.api import Table
-from spanfuse_plugins.encoders.entries import on_host
-from spanfuse_plugins.encoders.tables import present
 from spanfuse.api import (
     Array,
     Backend,
@@ -22,10 +19,13 @@ from spanfuse.api import (
     Map,
     OneOrMore,
     SpecError,
+    Table,
     Target,
     Views,
 )
+from spanfuse_plugins.encoders.entries import on_host
 from spanfuse_plugins.encoders.statistics import moments
+from spanfuse_plugins.encoders.tables import present
 from spanfuse_plugins.threads import bands
 
 

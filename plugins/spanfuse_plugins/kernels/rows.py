@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, DenseTable, Fitted, Floats, Ints, SparseTable, Table, View
+from spanfuse.api import Backend, DenseTable, Fitted, Floats, Ints, SparseTable, Table, View
 from spanfuse_plugins.threads import bands
 
 

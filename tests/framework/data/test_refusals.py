@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spanfuse.tasks.classification import CLASSIFICATION
-from spanfuse.tasks.survival import SURVIVAL
 from spanfuse import Survival, Views, read
 from spanfuse.api import DataError
 from spanfuse.data.follow_up import records
 from spanfuse.data.refusals import refuse_certain_leaks
+from spanfuse.tasks.classification import CLASSIFICATION
+from spanfuse.tasks.survival import SURVIVAL
 
 RNG = np.random.default_rng(0)
 TIME, DEAD, SOME = RNG.integers(1, 60, 100) * 1.0, RNG.random(100) < 0.4, RNG.random(100)
