@@ -157,7 +157,7 @@ def _match_rows(model: Model, sketch: Sketch, views: Views) -> _Matches:
             continue
         has_view = ~x.absent.get(name, np.zeros(n_rows, bool))
         is_found = has_view & (found >= 0)
-        differs = has_view & ~is_found & ~_has_new_gaps(model.schema.views[name], views[name])
+        differs = has_view & ~is_found & ~_has_new_gaps(model.schema.tables.get(name), x[name])
         is_new, is_judged = is_new | differs, is_judged | differs | is_found
         same_counts.append(
             found.min() >= 0 and np.array_equal(np.sort(known.hashes[found]), np.sort(known.hashes))
@@ -170,9 +170,8 @@ def _match_rows(model: Model, sketch: Sketch, views: Views) -> _Matches:
     return _Matches(places, is_new, is_judged, bool(same_counts) and all(same_counts))
 
 
-def _has_new_gaps(known: object, view: object) -> Any:
+def _has_new_gaps(known: TableColumns | None, table: Any) -> Any:
     """Whether each row has a gap where no training row had one, as if a training row had lost a value."""
-    if not isinstance(known, TableColumns) or not isinstance(view, GivenTable) or is_sparse(view.data):
+    if known is None or table.gaps is None:
         return np.False_
-    gaps = np.asarray(pd.isna(known.in_order(view).data))  # type: ignore[attr-defined]
-    return np.delete(gaps, [*known.n_gaps, *known.categories], axis=1).any(axis=1)
+    return table.gaps[:, ~np.isin(known.sources(), list(known.n_gaps))].any(axis=1)

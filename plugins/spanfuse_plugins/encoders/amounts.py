@@ -154,8 +154,7 @@ class TfIdf(AmountsEncoder):
 
 
 def _refuse_negative(encoder: str, view: str, table: Table, dust: float, backend: Backend) -> None:
-    is_negative = mapped(table, lambda values, own, xp: xp.astype(values < -dust, xp.float64), backend)
-    if len(columns := np.flatnonzero(summed_rows(on_host(is_negative, backend), np.ones(len(table))))):
+    if len(columns := np.flatnonzero(on_host(table, backend).extremes()[0] < -dust)):
         column = repr(str(table.facts["name"][columns[0]])) if "name" in table.facts else columns[0]
         raise DataError(
             f"The encoder {encoder!r} takes no negative values, and the view {view!r} has some in column "

@@ -107,10 +107,19 @@ def _measure_reach(columns: SortedColumns) -> tuple[Floats, Floats, Ints]:
     first, final = columns.span(runs[0])
     n_others = last + 1 - np.where(below == above, final - first + 1, 0)
     n_left_out = np.minimum(np.ceil(np.sqrt(n_others) / 2), np.maximum(n_others - 1, 0)).astype(np.intp)
-    # The furthest values lie at the two ends. Of the ways to share them out, the right one leaves the least.
-    n_lowest = np.minimum(np.arange(n_left_out.max(initial=0) + 1)[:, None], n_left_out)
-    reaches = np.maximum(median - columns.at(n_lowest), columns.at(last - n_left_out + n_lowest) - median)
-    return median, reaches.min(axis=0), n_others
+
+    def reaches(n_lowest: Ints) -> tuple[Floats, Floats]:
+        """Return the reach down and up, if so many of those left out are the lowest and the rest highest."""
+        return median - columns.at(n_lowest), columns.at(last - n_left_out + n_lowest) - median
+
+    # The furthest values lie at the two ends. Bisect for how many of them are at the lower.
+    fewest, most = np.zeros_like(n_left_out), n_left_out
+    while (fewest < most).any():
+        middle = (fewest + most + 1) // 2
+        is_out = reaches(np.maximum(middle - 1, 0))[0] > reaches(middle)[1]
+        most = np.where(is_out, most, np.maximum(middle - 1, fewest))
+        fewest = np.where(is_out, middle, fewest)
+    return median, np.maximum(*reaches(fewest)), n_others
 
 
 def _varies_by_rounding(table: Table, low: Floats, high: Floats) -> list[int]:

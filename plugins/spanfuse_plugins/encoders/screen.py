@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from spanfuse.api import Backend, Context, Floats, Table, Target, Views
+from spanfuse.api import Backend, Context, DenseTable, Floats, SparseTable, Table, Target, Views
 from spanfuse_plugins.encoders.entries import (
     by_columns,
     columns_centred,
@@ -16,7 +16,7 @@ from spanfuse_plugins.encoders.entries import (
 )
 from spanfuse_plugins.encoders.metric import Stretch
 from spanfuse_plugins.encoders.pooling import PoolingEncoder
-from spanfuse_plugins.encoders.statistics import invert_deviations, table_moments
+from spanfuse_plugins.encoders.statistics import invert_deviations, table_moments, weighted_offsets
 
 # Keeps a column that happens to explain everything from silencing the rest.
 _LEAST_UNEXPLAINED = 0.01
@@ -51,11 +51,15 @@ def explained(table: Table, y: Target, backend: Backend) -> Floats:
     directions = basis[:, sizes > 1e-9].T * np.sqrt(weight)
 
     def shares(some: Table) -> list[Floats]:
-        mean, deviation = table_moments(some)
-        some = columns_centred(some, mean, invert_deviations(deviation), backend)
-        squares = summed_rows(mapped(some, lambda values, own, xp: values * values, backend), weight)
-        variance = squares - summed_rows(some, weight) ** 2
+        if isinstance(some, SparseTable):
+            mean, deviation = table_moments(some)
+            some = columns_centred(some, mean, invert_deviations(deviation), backend)
+            squares = summed_rows(mapped(some, lambda values, own, xp: values * values, backend), weight)
+            variance = squares - summed_rows(some, weight) ** 2
+        else:
+            offsets, variance = weighted_offsets(some.dense(), weight)
+            some = DenseTable(offsets)
         along = np.sum(summed_rows(some, directions) ** 2, axis=0)
-        return [along / np.where(variance > 1e-12 * squares, variance, np.inf)]
+        return [along / np.where(variance > 0, variance, np.inf)]
 
     return np.asarray(by_columns(table, shares)[0])

@@ -41,6 +41,14 @@ def _measured_moments(table: Table) -> tuple[Floats, Floats]:
     return mean, _moments(np.where(measured, values, mean))[1] / np.sqrt(share)
 
 
+def weighted_offsets(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Return the values less their means, and their variances, with each column in a unit of its own."""
+    offsets = values / _unit(np.maximum(values.max(axis=0), -values.min(axis=0)))
+    offsets -= offsets[0].copy()
+    offsets -= weight @ offsets
+    return offsets, _deviation(weight @ offsets**2) ** 2
+
+
 def invert_deviations(deviations: Floats) -> Floats:
     """Return the factors that standardise columns. That of a constant column is 0."""
     return 1 / np.where(deviations > np.finfo(np.float64).tiny, deviations, np.inf)
