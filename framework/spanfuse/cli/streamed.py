@@ -60,9 +60,8 @@ def fit_folder(run: Run, plan: ReadingPlan, class_weight: str | None, seed: int)
     if (table := rows.tables.get(ONLY_VIEW)) is None:
         raise DataError(f"{folder} has no column but the target {target!r}.")
     first = Outcome.read(rows, plan)
-    seen = Study(targets=(target,)).settle(
-        build_views(first.rows, {}), first.parse(task).y, task.has_classes, None, None
-    )
+    y = first.parse(task).y
+    seen = Study(targets=(target,)).settle(build_views(first.rows, {}), y, task.outcomes(y), None, None)
     note(
         f"Streaming {len(stream)} rows, {counted(len(table.names), 'column')}; {task} of {target!r} (--task)"
     )

@@ -222,7 +222,7 @@ class ModelFitter:
         if wanted is None and len(target.values.T) == 2:
             wanted = study.positive
         study = replace(study, positive=wanted, is_weighted=is_weighted)
-        return study.settle(x, values, self.task.has_classes, target.groups, target.times)
+        return study.settle(x, values, self.task.outcomes(values), target.groups, target.times)
 
     def _tell_of_absence(self, x: Views) -> None:
         if not any(part.handles_absence for _, part in self.spec.walk()):

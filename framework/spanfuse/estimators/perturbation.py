@@ -162,7 +162,8 @@ def describe_missing_columns(model: Model, x: Views) -> str:
         in_batches(model.fitted.decoded, x.with_views(one), load_backend("numpy")) for one in cases
     )
     own, others = (np.var(scores - plain, axis=0).sum() for scores in noisy)
-    return f"The missing columns have about {own / (own + others or 1):.0%} of the columns' influence on this model."
+    share = own / (own + others or 1)
+    return f"The missing columns have about {share:.0%} of the columns' influence on this model."
 
 
 def permutation_importance(

@@ -8,13 +8,11 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.cleaning import TableColumns
-from spanfuse.data.frames import is_sparse
 from spanfuse.data.sketch import Sketch
-from spanfuse.data.views import GivenTable, Views
+from spanfuse.data.views import Views
 from spanfuse.errors import DataError
 from spanfuse.estimators.model import Model
 from spanfuse.inputs.dataset import Dataset

@@ -166,9 +166,9 @@ class Dataset:
     def settled(self, positive: Any = None) -> "Dataset":
         """Complete the study, if that is still to be done, and set its positive class."""
         study = self.study if positive is None else replace(self.study, positive=positive)
-        own, has_classes = slice(len(self.views)), self.task.has_classes
-        groups, times = (None if one is None else one[own] for one in (self.groups, self.times))
-        return replace(self, study=study.settle(self.views, self.y[own], has_classes, groups, times))
+        y, n_rows = self.y[: len(self.views)], len(self.views)
+        groups, times = (None if one is None else one[:n_rows] for one in (self.groups, self.times))
+        return replace(self, study=study.settle(self.views, y, self.task.outcomes(y), groups, times))
 
     @property
     def order(self) -> tuple[Any, ...] | None:

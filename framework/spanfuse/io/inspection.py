@@ -161,7 +161,7 @@ def _about_target(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> str:
         if tables := {name: replace(sheet, has_header=True) for name, sheet in kept.tables.items()}:
             groups = kept.column("groups").cells.column(0) if "groups" in kept.columns else kept.ids
             views = build_views(replace(kept, tables=tables, texts={}, matrices={}), {})
-            for message in find_leaks(views, y, task.has_classes, groups):
+            for message in find_leaks(views, task.outcomes(y), groups):
                 warn(message)
         check_unambiguous(kept.sheets)
     sizes = Counter(labels := labels[labels != ""])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Device, Floats, Ints
 from spanfuse.core.memory import require_memory
+from spanfuse.data.giveaways import Outcome
 from spanfuse.data.targets import check_length
 from spanfuse.data.views import Views
 from spanfuse.tasks.calibration import Calibration, ScoreClip
@@ -179,6 +180,10 @@ class Task(str, ABC):
     def find_classes(self, *labels: Any) -> NDArray[Any] | None:
         """Return the classes among several sets of labels, if the task has classes."""
         return None
+
+    def outcomes(self, values: NDArray[Any]) -> list[Outcome]:
+        """Split what `read` returned into the columns that a feature might give away."""
+        return [Outcome("the target", cells, self.has_classes) for cells in values.reshape(len(values), -1).T]
 
     def take_values(self, y: Target, rows: Ints) -> Floats:
         """Return `y.values` for these rows alone."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.follow_up import as_records
+from spanfuse.data.giveaways import Outcome
 from spanfuse.errors import DataError
 from spanfuse.tasks.base import Offsets, ParsedTarget, Target, Task
 from spanfuse.tasks.calibration import Calibration, ScoreClip
@@ -53,6 +54,13 @@ class TimeToEvent(Task):
         if np.isnan(concordance(weight, follow_up, weight)):
             raise DataError(f"There is nothing to learn from y: {NO_PAIR}.")
         return parsed._replace(target=self.of_follow_up(follow_up, weight))
+
+    def outcomes(self, values: NDArray[Any]) -> list[Outcome]:
+        times = values["time"]
+        return [
+            Outcome("the follow-up time", times, False),
+            Outcome("the event", values["event"], True, times),
+        ]
 
     def take_values(self, y: Target, rows: Ints) -> Floats:
         """A residual depends on the other rows, which must leave no trace."""

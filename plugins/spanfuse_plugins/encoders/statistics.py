@@ -133,7 +133,7 @@ class SortedColumns:
         return by_columns(table, lambda some: statistics(cls.of(some)), least=16)
 
     def runs_at(self, positions: Ints | int) -> Ints:
-        """Return the run at a position, from 0, in each sorted column. The last axis is that of the columns."""
+        """Return the run at a position, from 0, in each sorted column. The last axis is the columns'."""
         if len(self.values) == self.bounds[-1]:
             return np.asarray(self._origins() + positions)
         return np.searchsorted(self.bounds, (self._origins() + positions).T, side="right").T - 1

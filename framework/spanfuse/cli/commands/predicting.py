@@ -24,7 +24,7 @@ def predict(
 ) -> None:
     """Write CSV with each row's id and prediction, in order."""
     from spanfuse.cli import streamed
-    from spanfuse.estimators.reliance import reliance
+    from spanfuse.estimators.perturbation import describe_missing_columns
     from spanfuse.io.pipeline import read_new_rows
     from spanfuse.tasks.metrics.survival import POOLED
 
@@ -39,7 +39,7 @@ def predict(
         plan = replace(plan, strata=(strata,)) if strata and reads_strata else plan
         new = read_new_rows(plan, estimator, ["strata"] * reads_strata)
         if new.has_filled_columns:
-            note(reliance(state, state.schema.read(new.views)) or _UNMEASURED)
+            note(describe_missing_columns(state, state.schema.read(new.views)) or _UNMEASURED)
         extras = uncertainty.columns(estimator, new.views, new.strata if reads_strata else strata)
         table = prediction_table(estimator, new.views, new.own_ids, new.id_name, extras)
     write_csv(table, output)
