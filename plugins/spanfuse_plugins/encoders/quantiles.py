@@ -27,7 +27,7 @@ class Ranks(ViewMap):
     slopes: Floats
     """From each knot to the next."""
     lowest: Floats
-    limits: Limits | None = None
+    limits: Limits | None
 
     @classmethod
     def learn(cls, table: Table, n_knots: int, limits: Limits | None, backend: Backend) -> Self:

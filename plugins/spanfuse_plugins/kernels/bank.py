@@ -45,7 +45,7 @@ class KernelBank(Fitted):
     """Fitted kernels, each with the name of its view."""
 
     maps: tuple[tuple[str, KernelMap], ...]
-    absence: Absence | None = None
+    absence: Absence | None
     """If some training rows lacked a view."""
 
     @classmethod

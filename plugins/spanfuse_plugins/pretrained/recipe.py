@@ -33,10 +33,10 @@ class Recipe(Fitted):
     normalize: bool
     max_tokens: int | None
     max_seconds: float | None
-    prompt: str = ""
+    prompt: str
     """What goes before every text."""
-    lower_case: bool = False
-    pads: bool = False
+    lower_case: bool
+    pads: bool
     """Whether a text is filled to the model's full length, and the filling is not masked."""
 
 

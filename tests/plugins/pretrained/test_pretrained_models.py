@@ -256,7 +256,9 @@ def test_clap_hears_the_start_of_a_long_sound(tmp_path):
     sound = made.tone(2, 48_000) * np.linspace(0, 1, 96_000)
     soundfile.write(tmp_path / "s.wav", sound, 48_000, subtype="FLOAT")
     prepare = load_preparer(Checkpoint("clap", "", str(tmp_path)), "audio", None)
-    found = prepare((tmp_path / "s.wav").read_bytes(), Recipe("audio", None, "auto", False, None, 30.0))
+    found = prepare(
+        (tmp_path / "s.wav").read_bytes(), Recipe("audio", None, "auto", False, None, 30.0, "", False, False)
+    )
     expected = extractor(sound[:48_000].astype(np.float32), sampling_rate=48_000, return_tensors="np")
     assert_allclose(found["input_features"], expected["input_features"], atol=1e-3)
 
