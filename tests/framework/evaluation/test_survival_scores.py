@@ -233,7 +233,7 @@ def test_a_pipeline_gives_curves_and_a_predicted_time_is_no_risk():
 
 def test_the_advice_on_a_negative_time_works_in_python(run):
     TABLE.assign(os_days=TIME - 1).to_csv("cohort.csv", index=False)
-    with pytest.raises(DataError, match=r"`relabel`=\{'-1\.0': None\}"):
+    with pytest.raises(DataError, match=r"`relabel=\{'-1\.0': None\}`"):
         read("cohort.csv", target="os_days", event="os_event")
     study = read("cohort.csv", target="os_days", event="os_event", relabel={"-1.0": None})
     assert len(study.y) == np.sum(TIME > 0)
