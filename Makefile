@@ -52,10 +52,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(BIN)/python $(PIP_INSTALL) --constraint constraints.txt
 	touch $@
 
-# It sees the main environment behind its own packages, so pip installs only the releases that differ.
+# torch is the same release in both environments, and most of their size, so this one links to it.
 $(FLOORS)/.installed: $(VENV)/.installed .ci/floors.py
-	$(PYTHON) -m venv --clear --without-pip $(FLOORS)
-	cd $(FLOORS)/lib/*/site-packages && echo $(abspath $(VENV))/lib/*/site-packages > main.pth
+	$(PYTHON) -m venv --clear $(FLOORS)
+	ln -s $(foreach name,torch torchgen functorch torch-*,$(abspath $(VENV))/lib/*/site-packages/$(name)) $(FLOORS)/lib/*/site-packages
 	$(PYTHON) .ci/floors.py > $(FLOORS)/constraints.txt
 	$(FLOORS)/bin/python $(PIP_INSTALL) --constraint constraints.txt --constraint $(FLOORS)/constraints.txt
 	touch $@
