@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from hypothesis import settings
 
-from samples import TABLE
+from samples import BACKENDS, TABLE
 from spanfuse.api import Context
 from spanfuse.cli import main
 from spanfuse.runtime.registry import installed
@@ -48,7 +48,7 @@ def seeded_entropy(monkeypatch):
     monkeypatch.setattr("numpy.random.bit_generator.randbits", random.Random(0).getrandbits)
 
 
-@pytest.fixture(params=["numpy", "torch"], scope="session")
+@pytest.fixture(params=BACKENDS, scope="session")
 def backend(request):
     return request.param
 

@@ -3,6 +3,8 @@
 import itertools
 import random
 
+import pytest
+
 
 def pairs_in(case):
     """Every two of a case's values, each with the position of its factor."""
@@ -24,3 +26,8 @@ def cover_pairs(cases):
                 chosen.add(case)
                 covered |= pairs_in(case)
     return [case for case in cases if case in chosen]
+
+
+def pairwise(**factors):
+    """Parametrize a test by a covering design of the factors: its arguments, each with its values."""
+    return pytest.mark.parametrize(tuple(factors), cover_pairs(itertools.product(*factors.values())))

@@ -26,6 +26,7 @@ SPECS = [*KERNEL_SPECS, "askf-large", *BROAD_SPECS]
 """Those for any table that fit quickly, and alike on every backend."""
 NEURAL_SPECS = ["mlp", "wbsnn", "ahse-deep"]
 CROSSOVERS = ["askf-ecoc", "bls-minimax", "wbsnn-spectrum", "trio"]
+BACKENDS = ["numpy", "torch"]
 ALL_SPECS = installed().names("spec")
 CODEBOOKS = installed().names("codebook")
 
@@ -61,11 +62,20 @@ def component(kind, settings):
     return installed().entries[kind, settings.pop("use")].item(**settings)
 
 
+def overrides_for(spec, name, **settings):
+    """Overrides that give the settings to each of a spec's components of that name."""
+    paths = [path for path, part in load_spec(spec).walk() if getattr(part, "name", "") == name]
+    return {f"{path}.{key}": value for path in paths for key, value in settings.items()}
+
+
+def few_trees(spec):
+    """Overrides that shrink AHSE's ranking forest, which is half the time of a fit on a small table."""
+    return overrides_for(spec, "forest", trees=5)
+
+
 def briefly(spec, epochs, **solver):
     """Overrides that train every network of a spec for a few epochs, and skip calibration."""
-    paths = [path for path, part in load_spec(spec).walk() if getattr(part, "name", "") == "lightning"]
-    settings = {"epochs": epochs, **solver}
-    return {"calibrate": False} | {f"{path}.{key}": settings[key] for path in paths for key in settings}
+    return {"calibrate": False} | overrides_for(spec, "lightning", epochs=epochs, **solver)
 
 
 def table(values, ctx):

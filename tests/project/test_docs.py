@@ -3,10 +3,12 @@
 import os
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from string import Template
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from scipy.spatial.distance import cdist
 
 from samples import ROOT, blobs, lifetimes, swept, wine
 from spanfuse import Classifier
+from spanfuse.cli import main
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.nodes import parse_yaml
 from spanfuse.specs.schema import spec_schema
@@ -78,12 +81,37 @@ def users_files(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in pages_with("sh") if commands(page)])
-def test_the_commands_run(page, users_files):
+def test_the_readmes_commands_run_in_a_shell(users_files):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    script = "\n".join(commands(page))
+    script = "\n".join(commands("README.md"))
+    assert "spanfuse" in script
     done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [page for page in pages_with("sh") if commands(page) and page != "README.md"]
+)
+def test_the_commands_run(page, users_files, capsys):
+    """In this process, to save each command's imports. The shell's variables and `>` are followed."""
+    variables = {}
+    for line in commands(page):
+        # Dozens of fits on the digits take minutes.
+        command, _, output = (
+            Template(line).substitute(variables).replace(" digits ", " iris ").partition(" > ")
+        )
+        program, *arguments = shlex.split(command, comments=True)
+        if "=" in program:
+            variables.update([program.split("=", 1)])
+            continue
+        assert program == "spanfuse"
+        with pytest.raises(SystemExit) as stopped:
+            main(arguments)
+        shown = capsys.readouterr()
+        assert stopped.value.code == 0, f"{line}\n{shown.err}"
+        if output:
+            Path(output.split()[0]).write_text(shown.out, "utf-8")
 
 
 @pytest.mark.sweep

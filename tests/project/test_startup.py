@@ -21,17 +21,19 @@ print(*sys.modules)
 """
 
 COUNT_COMPILATIONS = """
+import sys
 from numba.core.event import install_recorder
 from sklearn.datasets import load_iris
 from spanfuse import Classifier, Regressor
 
 X, y = load_iris(return_X_y=True)
 with install_recorder("numba:compile") as recorder:
-    for model in (Classifier("svc"), Classifier("askf"), Classifier("voaskf"), Regressor("askf")):
-        model.fit(X, y)
-    for spec in ("auto", "sparse", "askf-logistic"):
-        Classifier(spec).fit(X, y)
-    Regressor("sparse", {"head.penalties": ["fused", "group"]}).fit(X, y)
+    Classifier("svc").fit(X, y)
+    if sys.argv[1] == "all":
+        for spec in ("askf", "voaskf", "auto", "sparse", "askf-logistic"):
+            Classifier(spec).fit(X, y)
+        Regressor("askf").fit(X, y)
+        Regressor("sparse", {"head.penalties": ["fused", "group"]}).fit(X, y)
 print(len(recorder.buffer))
 """
 
@@ -64,6 +66,8 @@ def test_a_second_process_compiles_nothing(tmp_path, is_read_only):
             module.with_name("__pycache__").touch()
     home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
     env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")} | home
-    first, second = (int(output_of(COUNT_COMPILATIONS, cwd=tmp_path, env=env)) for _ in range(2))
+    # Where the cache goes does not depend on the loop, so one model shows that.
+    models = "one" if is_read_only else "all"
+    first, second = (int(output_of(COUNT_COMPILATIONS, models, cwd=tmp_path, env=env)) for _ in range(2))
     assert first > 0
     assert second == 0

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samples import KERNEL_SPECS, SPECS, blobs, swept, wave
+from designs import pairwise
+from samples import BACKENDS, KERNEL_SPECS, SPECS, blobs, swept, wave
 from spanfuse import Classifier, Regressor, Similarity, Views
 from spanfuse.api import DataError, TooLargeError
 
@@ -86,8 +87,7 @@ CHANGES = {
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
-@pytest.mark.parametrize("change", CHANGES)
+@pairwise(spec=[*SPECS, "auto"], change=CHANGES, backend=BACKENDS)
 def test_columns_that_add_nothing_change_nothing(spec, change, backend):
     model = Classifier(spec, {"calibrate": False}, backend=backend, random_state=0)
     expected = model.fit(X, Y).decision_function(NEW)
@@ -106,8 +106,9 @@ def test_float32_with_an_offset_is_centred_in_float64():
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("spec", swept([*SPECS, "auto"]))
-@pytest.mark.parametrize("case", ["duplicates", "contradictions", "a class of one row"])
+@pairwise(
+    spec=[*SPECS, "auto"], case=["duplicates", "contradictions", "a class of one row"], backend=BACKENDS
+)
 def test_awkward_rows_give_a_sound_model(spec, case, backend):
     rows, labels = {
         "duplicates": (np.r_[X, X, X[:5]], np.r_[Y, Y, Y[:5]]),

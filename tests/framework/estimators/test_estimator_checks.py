@@ -6,7 +6,7 @@ import pytest
 from sklearn.utils import estimator_checks
 
 from designs import cover_pairs
-from samples import SPECS, briefly
+from samples import SPECS, briefly, few_trees
 from spanfuse import Classifier, Regressor
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default")]
@@ -16,6 +16,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default")]
 WAIVED = {"check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"}
 OVERRIDES = {
     **dict.fromkeys(SPECS),
+    # Calibration fits a spec four times, and is the same code for all of them.
+    **{spec: few_trees(spec) | {"calibrate": False} for spec in ("seed", "path", "ahse", "ahse-paper")},
     **{spec: briefly(spec, 40) for spec in ("mlp", "wbsnn")},
     "auto": {"head.folds": 2},
 }

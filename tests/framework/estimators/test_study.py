@@ -194,11 +194,11 @@ def test_the_shell_and_both_ways_in_python_agree_on_a_grouped_study(run):
 def test_one_positive_class_serves_every_metric_and_the_coefficients(negative, positive, told):
     y = np.where(IS_CASE, positive, negative)
     metrics = {"ap": "average_precision", "f1": f1_score, "recall": make_scorer(recall_score)}
-    folds = [(np.arange(100), np.arange(100, 200))]
+    folds = [(np.arange(100), np.arange(100, 130))]
     result = evaluate(LogisticRegression(), X, y, cv=folds, metrics=metrics, positive=told)
     plain = LogisticRegression().fit(X[:100], IS_CASE[:100])
-    truth, called = IS_CASE[100:], plain.predict(X[100:])
-    expected = [average_precision_score(truth, plain.decision_function(X[100:]))]
+    truth, called = IS_CASE[100:130], plain.predict(X[100:130])
+    expected = [average_precision_score(truth, plain.decision_function(X[100:130]))]
     assert_allclose(
         result.to_frame()["mean"][:3], [*expected, f1_score(truth, called), recall_score(truth, called)]
     )

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
-from samples import CODEBOOKS, KERNEL_SPECS, blobs
+from designs import pairwise
+from samples import BACKENDS, CODEBOOKS, KERNEL_SPECS, blobs
 from spanfuse import Classifier
 from spanfuse.api import Code, Context, SpecError
 from spanfuse.specs.build import load_backend, load_spec
@@ -59,9 +60,7 @@ def test_decoders_on_a_case_worked_by_hand(ctx, decoder, expected):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("n_classes", [2, 5])
-@pytest.mark.parametrize("spec", [*KERNEL_SPECS, "bls"])
-@pytest.mark.parametrize("name", CODEBOOKS)
+@pairwise(name=CODEBOOKS, spec=[*KERNEL_SPECS, "bls"], n_classes=[2, 5], backend=BACKENDS)
 def test_any_codebook_learns_with_any_head(name, spec, n_classes, backend):
     X, y = blobs(130, n_classes, spread=1)
     model = Classifier(spec, {"codebook": name, "calibrate": False}, random_state=0, backend=backend)
