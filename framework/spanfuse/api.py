@@ -1,5 +1,7 @@
 """What a plugin is written against, together with `spanfuse.problems`. The built-ins use nothing else."""
 
+from functools import partial
+
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore, slot
@@ -44,7 +46,6 @@ from spanfuse.selection.encoding import Encoded
 from spanfuse.selection.head_trials import HeadTrials
 from spanfuse.selection.search import Selection, Trials, select
 from spanfuse.selection.splits import folds, with_held_out
-from spanfuse.specs import build as _build  # noqa: F401 (it lets a component's slots be written by name)
 from spanfuse.specs.cross_validation import CrossValidation
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.members import Handover, fit_members
@@ -169,5 +170,6 @@ __all__ = [
     "with_held_out",
 ]
 
-# The base classes of plugins' kinds are importable from here too. Type checkers would take any name for one.
-globals()["__getattr__"] = find_export
+# Plugins export the base classes of their kinds here too. This is hidden from type checkers, which would
+# otherwise accept any name.
+globals()["__getattr__"] = partial(find_export, globals().pop("__all__"))

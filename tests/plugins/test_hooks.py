@@ -38,6 +38,7 @@ def test_a_plugin_may_import_an_exported_kind_from_the_api_while_it_loads(instal
     """
     install_plugin("staying", source)
     assert issubclass(installed().find("shift", "stay").item, wbsnn.Shift)
+    assert "Shift" in api.__all__
     assert not hasattr(api, "Shifts")
 
 

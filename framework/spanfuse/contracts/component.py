@@ -4,12 +4,13 @@ import ast
 import inspect
 import math
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
 from itertools import pairwise
 from pathlib import PurePath
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
@@ -65,13 +66,6 @@ class Usage:
     """Whether the spec sets validation rows aside."""
 
 
-class Building:
-    """How components are made from what a spec writes. `specs.build` sets both, being a layer above."""
-
-    fill_slot: ClassVar[Callable[[Slot, Any, str], Any]]
-    variants: ClassVar[Callable[[Mapping[str, Any], Iterable[Mapping[str, Any]]], list[Any]]]
-
-
 class Component(BaseModel):
     """Base of every kind. Fields are the settings, and the docstring under each describes it."""
 
@@ -104,7 +98,8 @@ class Component(BaseModel):
     def _read_setting(cls, value: object, info: ValidationInfo) -> object:
         setting = info.field_name or ""
         if setting in slots_of(cls):
-            return Building.fill_slot(slots_of(cls)[setting], value, setting)
+            # Only the layer of specs can turn names into components, and it is built on this one.
+            return resolve_name("spanfuse.specs.build:fill_slot")(slots_of(cls)[setting], value, setting)
         if isinstance(value, bool) and _is_numeric(cls.model_fields[setting].annotation):
             raise ValueError("expected a number")
         return value

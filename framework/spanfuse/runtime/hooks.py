@@ -29,13 +29,18 @@ def spanfuse_exports() -> Mapping[str, object]:  # type: ignore[empty-body]
     """The names, such as the base classes of this plugin's kinds, that `spanfuse.api` is to offer too."""
 
 
-def find_export(name: str) -> object:
-    """Return what a plugin exports under this name.
+def find_export(own_names: Iterable[str], name: str) -> object:
+    """Return what a plugin exports under this name or, for `__all__`, its names after the API's own.
 
     It does not ask the registry, since the caller is usually a plugin that is only half imported.
     """
-    for point in () if name.startswith("_") else entry_points(group="spanfuse"):
+    exports: dict[str, object] = {}
+    for point in entry_points(group="spanfuse") if name == "__all__" or not name.startswith("_") else ():
         # Most plugins export nothing, and the registry reports those that are broken.
         with suppress(Exception):
-            return point.load().spanfuse_exports()[name]
+            exports |= point.load().spanfuse_exports()
+        if name in exports:
+            return exports[name]
+    if name == "__all__":
+        return [*own_names, *exports]
     raise AttributeError(f"module 'spanfuse.api' has no attribute {name!r}")

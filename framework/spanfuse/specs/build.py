@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from spanfuse.contracts.backend import Backend
-from spanfuse.contracts.component import Building, Component, Slot, slots_of
+from spanfuse.contracts.component import Component, Slot, slots_of
 from spanfuse.contracts.solver import can_solve, unseen_change
 from spanfuse.errors import choices
 from spanfuse.runtime.registry import installed
@@ -32,7 +32,8 @@ def build_spec(tree: Node) -> Spec:
     return spec
 
 
-def _variants(written: Mapping[str, Any], changes: Iterable[Mapping[str, Any]]) -> list[Spec]:
+def build_variants(written: Mapping[str, Any], changes: Iterable[Mapping[str, Any]]) -> list[Spec]:
+    """Build a spec for each set of overrides. `Spec.variants` finds this by name, to avoid a cycle."""
     tree = resolve_spec(written)
     return [build_spec(apply_overrides(tree, overrides)) for overrides in changes]
 
@@ -100,6 +101,3 @@ def _check_solvers(part: Component, node: Node, path: str) -> None:
                 f"{part.name!r}. {f'{change} ' if change else ''}"
                 + choices("", installed().solvers_of(problem)),
             )
-
-
-Building.fill_slot, Building.variants = fill_slot, _variants

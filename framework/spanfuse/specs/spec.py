@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
-from spanfuse.contracts.component import Building
 from spanfuse.contracts.context import Context
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
@@ -48,7 +48,8 @@ class Spec(SpecSettings):
 
     def variants(self, changes: Iterable[Mapping[str, Any]]) -> list["Spec"]:
         """A plain spec for each set of overrides."""
-        return Building.variants({name: getattr(self, name) for name in Spec.model_fields}, changes)
+        written = {name: getattr(self, name) for name in Spec.model_fields}
+        return list(resolve_name("spanfuse.specs.build:build_variants")(written, changes))
 
     def uncalibrated(self) -> Self:
         """Return this spec without its calibration, for a member whose scores count only as they stand."""

@@ -53,7 +53,7 @@ class Orbits(OrbitPhases, Encoder):
         intercept, powers = self.shift.intercept, self.powers(x, y)
         scaling = Scaling.of(x, y, ctx.backend, centring=intercept, constant=intercept)
         rows = ctx.backend.to_numpy(scaling.inputs(x, ctx.backend))
-        found = self.discovered(powers, rows, scaling.targets(y), y, ctx)
+        found = self.discover(powers, rows, scaling.targets(y), y, ctx)
         own, (n_rows, width) = found.dictionary, rows.shape
         n_features = len(own.gains) * (width if self.emit == "points" else own.maps.size // width)
         require_memory(2 * n_features * (n_rows + width), f"{n_features:,} features of an orbit", ADVICE)

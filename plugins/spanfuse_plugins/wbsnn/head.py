@@ -22,10 +22,7 @@ class Orbit(OrbitPhases, NeuralHead):
     """
 
     name: ClassVar[str] = "orbit"
-    acts_only: ClassVar[dict[str, Any]] = {
-        **NeuralHead.acts_only,
-        **OrbitPhases.acts_only,
-    }
+    acts_only: ClassVar[dict[str, Any]] = NeuralHead.acts_only | OrbitPhases.acts_only
 
     gate: Literal["alpha_km", "alpha_kL", "alpha_k_shared", "alpha_k_separate"] = "alpha_km"
     """A gate for every subset and depth; for the depths of each subset's anchors only; or one for each
@@ -39,9 +36,9 @@ class Orbit(OrbitPhases, NeuralHead):
         self.check_memory(x, self.most_subsets(y) * len(powers.sources), ADVICE)
         scaling = self.scaling(x, y, ctx.backend, centring=intercept, constant=intercept)
         rows = ctx.backend.to_numpy(scaling.inputs(x, ctx.backend))
-        found = self.discovered(powers, rows, scaling.targets(y), y, ctx, own_depths=self.gate == "alpha_kL")
+        found = self.discover(powers, rows, scaling.targets(y), y, ctx, own_depths=self.gate == "alpha_kL")
         started = time.perf_counter()
-        parameters, curves = self._gated(found.dictionary, scaling, x, y, ctx)
+        parameters, curves = self._train_gates(found.dictionary, scaling, x, y, ctx)
         seconds = {"phase_seconds": [*found.findings["phase_seconds"], time.perf_counter() - started]}
         findings = found.findings | seconds | curves
         return self.linked(
@@ -51,10 +48,10 @@ class Orbit(OrbitPhases, NeuralHead):
             ctx.backend,
         )
 
-    def _gated(
+    def _train_gates(
         self, dictionary: Dictionary, scaling: Scaling, x: Views, y: Target, ctx: Context
     ) -> tuple[dict[str, Floats], dict[str, Any]]:
-        """The network's parameters, and its training curves."""
+        """Return the network's parameters, and its training curves."""
         (n_subsets, width, n_outputs), rng = dictionary.maps.shape, ctx.child("start").rng()
         stages = {"curve": n_subsets if self.gate.startswith("alpha_k_") else dictionary.scales.size}
         if self.gate == "alpha_k_shared":

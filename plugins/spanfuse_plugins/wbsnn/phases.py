@@ -61,7 +61,7 @@ class OrbitPhases(Component):
     """Whether each depth, and then each term, is brought to a common size. Without that, as in the paper,
     the terms vanish or explode with depth as the products of the weights do."""
 
-    def discovered(
+    def discover(
         self, powers: Powers, rows: Floats, targets: Floats, y: Target, ctx: Context, own_depths: bool = False
     ) -> Discovery:
         """Run both phases. With `own_depths`, a subset has terms only at the depths of its anchors."""
