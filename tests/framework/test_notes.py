@@ -32,8 +32,8 @@ def test_an_option_is_a_flag_under_a_command_and_an_argument_in_python(given, fl
 
 def test_the_names_of_files_and_columns_are_never_reworded(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    TABLE.rename(columns={"b": "--x"}).to_csv("DATA.csv", index=False, sep=";")
-    with pytest.raises(DataError, match=r"^DATA\.csv .*'--x'"):
+    TABLE.rename(columns={"b": "my --seed"}).to_csv("DATA.csv", index=False, sep=";")
+    with pytest.raises(DataError, match=r"^DATA\.csv .*'my --seed'"):
         read("DATA.csv", target="nope")
     assert "DATA.csv: semicolons separate the columns (`separator`)" in read("DATA.csv").notes
 

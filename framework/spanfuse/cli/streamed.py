@@ -28,7 +28,7 @@ from spanfuse.io.plan_sources import input_paths, open_files
 from spanfuse.io.roles import assign_roles, record_reading
 from spanfuse.io.sources.bundled import BUNDLED
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.sheet import from_frame
+from spanfuse.io.sources.parts import as_sheet
 from spanfuse.tasks.registry import REGRESSION, task_named
 
 _TASK_ROWS = 20_000
@@ -53,7 +53,7 @@ def fit_folder(run: Run, plan: ReadingPlan, class_weight: str | None, seed: int)
     target = rows.column("target").names[0]
     # The files may be sorted by the target, so its values come from all over them.
     sample = pd.concat(_read_column(folder, target, len(stream) // _TASK_ROWS + 1), ignore_index=True)
-    column = from_frame(folder, sample.to_frame(), Dialect())
+    column = as_sheet(folder, sample.to_frame(), Dialect())
     task = task_named(plan.task or guess_task(column, column.column(target)))
     if summing_head(run.built, task) is None:
         return None

@@ -5,14 +5,13 @@ none, a warning is also raised as a Python warning.
 """
 
 import inspect
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, Self
 
-from spanfuse.errors import AS_FLAGS, DataWarning, SpanfuseError, option
+from spanfuse.errors import DataWarning
 
 Level = Literal["note", "warning"]
 
@@ -24,7 +23,6 @@ class Message(str):
     level: Level
 
     def __new__(cls, text: str, level: Level = "note") -> Self:
-        text = _as_arguments(text)
         self = super().__new__(cls, text if level == "note" else f"{level}: {text}")
         self.text, self.level = text, level
         return self
@@ -100,7 +98,7 @@ def _raise_warning(text: str, category: type[Warning]) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("spanfuse.", "spanfuse_plugins.")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(_as_arguments(text), category, stacklevel=level)
+    warnings.warn(text, category, stacklevel=level)
 
 
 @contextmanager
@@ -137,24 +135,5 @@ def collected() -> Iterator[list[Message]]:
     token = _collectors.set((*_collectors.get(), notes))
     try:
         yield notes
-    except SpanfuseError as error:
-        if len(error.args) == 1:
-            error.args = (_as_arguments(str(error)),)
-        raise
     finally:
         _collectors.reset(token)
-
-
-def _as_arguments(text: str) -> str:
-    """For the messages that do not use `option` yet."""
-    if AS_FLAGS.get():
-        return text
-    text = re.sub(r"--(view|similarity|dissimilarity) ([^\s=]+)=(FILE|COL)\b", r"--\1={'\2': \3}", text)
-    text = re.sub(
-        r"--relabel=([^\s=]+)=(\d*)", lambda one: f"--relabel={{{one[1]!r}: {one[2] or None}}}", text
-    )
-    return re.sub(
-        r"(?<![^\s(])--([a-z][a-z-]*[a-z])\b",
-        lambda flag: option(flag[1].replace("-", "_") + "s" * flag[1].endswith("view")),
-        text,
-    )

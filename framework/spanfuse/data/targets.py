@@ -15,7 +15,7 @@ from spanfuse.data.frames import as_floats, check_finite
 from spanfuse.data.times import ADVICE, moments
 from spanfuse.data.views import Views, counting
 from spanfuse.data.words import loose
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError, listed, option
 
 _MOST_FRACTIONAL_CLASSES = 20
 
@@ -94,7 +94,7 @@ def class_ranks(classes: NDArray[Any], order: tuple[Any, ...] | None, purpose: s
     if pd.isna(numbers).any() and len(classes) > 2:
         raise DataError(
             f"{purpose} needs the order of the classes {listed(classes.tolist())}. Give y as an ordered "
-            "pandas Categorical or as numbers, or read the files with --order."
+            f"pandas Categorical or as numbers, or read the files with {option('order')}."
         )
     return np.argsort(np.argsort(numbers, kind="stable"))
 

@@ -15,12 +15,12 @@ from spanfuse.io.patients import match_patients
 from spanfuse.io.plan import ReadingPlan
 from spanfuse.io.repeats import collapse_ids, drop_spare_repeats
 from spanfuse.io.rows import Rows
-from spanfuse.io.sources.ids import identified
-from spanfuse.io.sources.joining import Piece, joined
+from spanfuse.io.sources.ids import assign_ids
+from spanfuse.io.sources.joining import join_rows
 from spanfuse.io.sources.matrices import MatrixFile
-from spanfuse.io.sources.positions import only_counts
+from spanfuse.io.sources.positions import Piece, only_counts
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Shorten, shortener
+from spanfuse.io.sources.spellings import Shorten, make_shortener
 
 Labels = Mapping[str, Collection[str]]
 MAIN = ""
@@ -35,16 +35,14 @@ def align_rows(
     `labels` has, by view, those of the columns that a fitted model needs. It is empty before a fit.
     `no_ids` are further columns that have a role, and so are not taken for ids.
     """
-    table, shorten = main.table, shortener(plan.match_ids)
+    table, shorten = main.table, make_shortener(plan.match_ids)
     outside = [one for own in roles.values() for one in own if isinstance(one, Sheet)]
     first = [table] if table else []
     tables, named, forms = _open_views(main, next(map(len, [*first, *outside]), None), labels)
     matrices = list(named.values())
     taken = [*no_ids, *names_in_table(roles), *(sheet.names[0] for sheet in outside if sheet.has_header)]
     matrix_ids = [matrix.ids for matrix in matrices if matrix.ids is not None]
-    sheets = identified(
-        [*first, *outside, *tables.values()], main.id_name, matrix_ids, taken, main.files.assume, shorten
-    )
+    sheets = assign_ids([*first, *outside, *tables.values()], main.id_name, matrix_ids, taken, shorten)
     if plan.match_ids and (matrices or len(sheets) > 1):
         # The main table may have several samples of a patient if it gives the target of each.
         may_merge = bool(table) and all(isinstance(one, str) for one in roles.get("target", ()))
@@ -69,7 +67,7 @@ def align_rows(
     pieces: list[Sheet | MatrixFile] = [*sheets, *matrices]
     if not pieces:
         raise DataError(f"Give {option('data')}, or views.")
-    rows = joined(pieces, plan.common_rows, plan.allow_absent, main.files.assume, main_picks)
+    rows = join_rows(pieces, plan.common_rows, plan.allow_absent, main_picks)
     # The main table may hold nothing but ids and other roles.
     has_features = bool(table and set(sheets[0].names) - set(names_in_table(roles)))
     of_views = [*rows[:has_features], *rows[len(first) + len(outside) :]]
@@ -84,7 +82,7 @@ def align_rows(
     # Names before mere numbering.
     lead = min(range(len(pieces)), key=lambda at: (pieces[at].ids is None, only_counts(pieces[at])))
     ids = None if pieces[lead].ids is None else _names([pieces[lead], *pieces], [rows[lead], *rows])
-    ordered = (sheet.lined_up(own, ids) for sheet, own in zip(sheets, rows, strict=False))
+    ordered = (sheet.line_up(own, ids) for sheet, own in zip(sheets, rows, strict=False))
     views = {MAIN: next(ordered)} if table else {}
     if table and (name := views[MAIN].id_name) in names_in_table(roles):
         raise DataError(f"The column {name!r} holds the ids, and can have no other role.")

@@ -9,8 +9,9 @@ from spanfuse.errors import DataError, choices, option
 from spanfuse.io.plan_sources import ViewSource
 from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
-from spanfuse.io.sources.ids import by_name, with_row_names
+from spanfuse.io.sources.ids import with_named_ids, with_row_names
 from spanfuse.io.sources.sheet import Sheet
+from spanfuse.io.sources.spellings import are_distinct
 
 TARGET_NAMES = ("y", "label", "target", "class", "gnd", "truth")
 Column = Sheet | str
@@ -83,12 +84,12 @@ class MainFile:
             sheet = self.files.table(source, len(sheet.names))
         if table and sheet.whole and sheet.file == table.file:
             return [name if name in table.names else sheet.only([name]) for name in sheet.names]
-        sheet = with_row_names(by_name(sheet, self.id_name))
+        sheet = with_row_names(with_named_ids(sheet, self.id_name))
         # Of two outcomes, the first is distinct as well, but ids have no fractions.
         may_hold_ids = len(sheet.names) == 2 and not (sheet.cells.numbers[:, 0] % 1 > 0).any()
-        if may_hold_ids and len(set(sheet.cells.column(0))) > 0.9 * len(sheet):
+        if may_hold_ids and are_distinct(sheet.cells.column(0)):
             note(f"{sheet.title}: {sheet.names[0]!r} holds the rows' ids")
-            sheet = sheet.identified_by(sheet.names[0])
+            sheet = sheet.with_ids(sheet.names[0])
         return [sheet.only([name]) for name in sheet.names]
 
     def target_beside(self) -> list[Column]:

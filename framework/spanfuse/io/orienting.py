@@ -16,10 +16,10 @@ from spanfuse.io.plan import ReadingPlan
 from spanfuse.io.plan_sources import open_source, open_views, paths_by_view
 from spanfuse.io.repeats import check_namesakes
 from spanfuse.io.sources.files import SourceFiles
-from spanfuse.io.sources.ids import by_name, likely_ids
-from spanfuse.io.sources.reshaping import LONG, feature_names, turned, widened
+from spanfuse.io.sources.ids import likely_ids, with_named_ids
+from spanfuse.io.sources.reshaping import LONG, feature_names, pivot_long, transpose
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, Shorten, match, share_letters, shortener
+from spanfuse.io.sources.spellings import Match, Shorten, are_distinct, make_shortener, match, share_letters
 
 
 def open_main(files: SourceFiles, plan: ReadingPlan, record: ReadingRecord, role: str = "data") -> MainFile:
@@ -48,7 +48,7 @@ def open_main(files: SourceFiles, plan: ReadingPlan, record: ReadingRecord, role
             columns = {column for name in names for column in record.views[name]}
             others = [one for one in anchors if one.file != sheet.title]
             new = _by_features(sheet, columns, record.layouts)
-            if new := new or _by_ids(sheet, others, plan.id, shortener(plan.match_ids)):
+            if new := new or _by_ids(sheet, others, plan.id, make_shortener(plan.match_ids)):
                 files.reshape(sheet := new)
         for name in names:
             check_namesakes(sheet, record.views[name])
@@ -63,42 +63,37 @@ def _by_features(sheet: Sheet, features: Collection[str], layouts: Collection[st
         return None
     for word, _, columns in (layout.partition("=") for layout in layouts):
         if word == LONG and set(columns.split(",")) <= set(sheet.names):
-            return widened(sheet, columns.split(","))
+            return pivot_long(sheet, columns.split(","))
     names = set(feature_names(sheet)) - {f"column {at}" for at in range(1, len(sheet) + 1)}
     shared = [name for name in names if name in features]
     # Numbers may be ids as well as names of features.
     is_plain = any(not name.isdigit() for name in shared) or (
         sheet.has_header and len(shared) == len(features)
     )
-    return turned(sheet) if is_plain and len(shared) > min(len(names), len(features)) / 2 else None
+    return transpose(sheet) if is_plain and len(shared) > min(len(names), len(features)) / 2 else None
 
 
 def _by_ids(sheet: Sheet, anchors: Sequence[Sheet], id_name: str | None, shorten: Shorten) -> Sheet | None:
-    known = [
-        shorten(ids)
-        for anchor in anchors
-        for _, ids in _naming(anchor, id_name)
-        if len(set(ids)) > 0.9 * len(ids)
-    ]
+    known = [shorten(ids) for anchor in anchors for _, ids in _naming(anchor, id_name) if are_distinct(ids)]
     own = list(_naming(sheet, id_name)) if known else []
     # Such a file can be paired by position, so only names on both of its sides speak against that.
     is_as_long = any(len(sheet) == len(anchor) for anchor in anchors)
     for name, column in own:
         if any(_corresponding(shorten(column), ids) for ids in known):
             is_long = len(sheet.names) == 3 and name in sheet.names and len(set(column)) <= len(column) / 2
-            return widened(sheet, _long_columns(sheet, name)) if is_long and not is_as_long else None
+            return pivot_long(sheet, _long_columns(sheet, name)) if is_long and not is_as_long else None
     header = np.array(sheet.names, dtype=object) if sheet.has_header else sheet.cells.row(0)
     for ids in known if own or not is_as_long else ():
         found = _corresponding(shorten(header), ids)
         if found and found.n_shared > 1 and not (is_as_long and all(map(str.isdigit, ids))):
             note(f"{sheet.title}: its first row holds the ids of another file")
-            return turned(sheet, set(header[np.isin(found.ours, found.theirs)]))
+            return transpose(sheet, set(header[np.isin(found.ours, found.theirs)]))
     return None
 
 
 def _naming(sheet: Sheet, id_name: str | None) -> Iterator[tuple[str, Texts]]:
     """Yield whatever could name the rows, with the name of its column."""
-    named = by_name(sheet, id_name)
+    named = with_named_ids(sheet, id_name)
     if named.ids is not None and (named.id_name or not is_numbering(named.ids)):
         yield named.id_name or "", named.ids
     yield from likely_ids(sheet.whole or sheet)

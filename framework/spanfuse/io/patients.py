@@ -13,7 +13,7 @@ from spanfuse.io.repeats import collapse_ids
 from spanfuse.io.sources.files import SourceFiles
 from spanfuse.io.sources.ids import likely_ids
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, match
+from spanfuse.io.sources.spellings import Match, are_distinct, match
 
 _FIRST_COLUMNS = 50
 
@@ -47,9 +47,9 @@ def _by_possible_columns(main: Sheet, ids: Texts | None, sheet: Sheet) -> dict[s
         whole = sheet.whole or sheet
         shared = [name for name in whole.names[:_FIRST_COLUMNS] if whole.has_header and name in main.names]
         return {
-            name: sheet.with_ids(whole, name)
+            name: sheet.with_ids(name, whole)
             for name, column in (likely_ids(whole.only(shared)) if shared else ())
-            if len(set(column)) > 0.9 * len(column) and not np.array_equal(column, main.column(name))
+            if are_distinct(column) and not np.array_equal(column, main.column(name))
         }
     if ids is not None and match(sheet.ids, ids, only_sure=True):
         return {}

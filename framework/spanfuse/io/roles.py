@@ -15,9 +15,9 @@ from spanfuse.io.plan import ROLES, ReadingPlan
 from spanfuse.io.plan_sources import paths_by_view
 from spanfuse.io.rows import Rows
 from spanfuse.io.sources.files import SourceFiles
-from spanfuse.io.sources.ids import by_name, identified
+from spanfuse.io.sources.ids import assign_ids, with_named_ids
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import shortener
+from spanfuse.io.sources.spellings import make_shortener
 from spanfuse.io.training_views import choose_views
 
 _FEWEST_IN_A_CLASS = 5
@@ -38,7 +38,7 @@ def assign_roles(
         features = {name for names in known.record.views.values() for name in names}
         return match_views(align_rows(main, roles, plan, labels, features), plan, known)
     if main.table and plan.id:
-        main = replace(main, id_column=by_name(main.table, plan.id).id_name or plan.id)
+        main = replace(main, id_column=with_named_ids(main.table, plan.id).id_name or plan.id)
     roles = _training_roles(main, plan)
     n_training = len(main.table) if main.table and plan.test is not None else None
     if plan.test is not None:
@@ -97,7 +97,7 @@ def _locate_roles(main: MainFile, wanted: dict[str, tuple[str, ...]]) -> Roles:
     """Find the columns of each role. If the groups are the ids, they get no column."""
     if main.table and len(groups := wanted.get("groups", ())) == 1:
         table, text = main.table, groups[0]
-        are_row_names = text == "first" and table.has_row_names and by_name(table, text) is table
+        are_row_names = text == "first" and table.has_row_names and with_named_ids(table, text) is table
         if are_row_names or (main.id_name or table.id_name) == (table.find(text) or text):
             del wanted["groups"]
     return {role: found for role, texts in wanted.items() if (found := _locate(main, role, texts))}
@@ -182,10 +182,8 @@ def _stack_test_rows(main: MainFile, roles: Roles, plan: ReadingPlan) -> Sheet:
         second = more.only([found]) if isinstance(found, str) else found
         if table.layout:
             # Stacking drops the other columns of the target's files, which may hold the ids.
-            pairs, shorten = ([table, first], [more, second]), shortener(plan.match_ids)
-            first, second = (
-                identified(pair, None, [], first.names, main.files.assume, shorten)[1] for pair in pairs
-            )
+            pairs, shorten = ([table, first], [more, second]), make_shortener(plan.match_ids)
+            first, second = (assign_ids(pair, None, [], first.names, shorten)[1] for pair in pairs)
         roles["target"][at] = first.above(replace(second, names=first.names))
     if table.has_header and more.has_header and not table.is_sparse:
         taken = [main.id_column, *names_in_table(roles)]

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from spanfuse.contracts.component import Component, Slot, slots_of
-from spanfuse.errors import choices, option
+from spanfuse.errors import choices
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.nodes import ESTIMATOR_HEAD, MAX_DEPTH, Node, Origin, from_data, from_file, join
 from spanfuse.specs.spec import Spec
@@ -84,7 +84,7 @@ def class_of(node: Node, base: type[Component], path: str) -> type[Component]:
     aside = f" (that is the name of a{'n' * (others[0][0] in 'aeiou')} {others[0]})" if others else ""
     if SPEC in others and issubclass(Spec, base):
         aside = f" (for the spec of that name, write {{extends: {use.value}}})"
-    own = "" if others else f" One of your own needs @register, {option('plugin')} or an installed package."
+    own = "" if others else " One of your own needs @register, --plugin or an installed package."
     broken = "".join(f" Plugin {name!r} failed to load: {why}." for name, why in registry.broken.items())
     valid = choices(use.plain(), registry.names(base.kind))
     raise use.error(path, f"there is no {base.kind} {use.plain()!r}{aside}. {valid}{broken or own}")

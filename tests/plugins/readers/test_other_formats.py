@@ -171,3 +171,21 @@ def test_a_pickled_array_is_not_called_damaged():
 def test_a_table_that_begins_like_such_a_format_is_a_table(first):
     X.rename(columns={"A": first}).assign(y=Y).to_csv("t.csv", index=False)
     check(read("t.csv"))
+
+
+def test_a_frames_column_named_t_goes_before_turning_it(tmp_path):
+    X.rename(columns={"A": "T"}).assign(y=Y).to_parquet(path := tmp_path / "t.parquet")
+    np.testing.assert_array_equal(read(f"{path}:B,C", target=f"{path}:T", task="regression").y, X["A"])
+
+
+def test_percentages_among_a_frames_texts_are_read_with_a_note(tmp_path):
+    X.assign(A=[f"{at}%" for at in range(N)], y=Y).to_parquet(path := tmp_path / "t.parquet")
+    data = read(path)
+    np.testing.assert_allclose(data.X["A"], np.arange(N) / 100)
+    assert f"{path}: a percentage is a fraction, so 5% is 0.05" in data.notes
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_feather])
+def test_a_signature_shows_the_format_under_any_name(write, tmp_path):
+    write(X.assign(y=Y), path := tmp_path / "table.bin")
+    np.testing.assert_array_equal(read(path).X, X)

@@ -17,7 +17,7 @@ BUNDLED = ("breast-cancer", "diabetes", "digits", "iris", "wine", *_GENERATED)
 
 
 def bundled(name: str) -> pd.DataFrame:
-    """With the target last."""
+    """Return a bundled data set, with its target as the last column."""
     from sklearn import datasets
 
     if name in _GENERATED:

@@ -1,7 +1,7 @@
 """A block of cells, each known both as a number and as it was typed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from spanfuse.core.arrays import Bools, Floats, Ints, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.errors import DataError
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.numbers import are_sentinels, read_texts, tidied
+from spanfuse.io.sources.numbers import are_sentinels, read_texts, tidy_texts
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Cells:
     gaps: Bools
     typed: Callable[[Ints, Ints], Texts]
     """The text at each pair of row and column. It is made on demand, since few columns need theirs."""
+    _latest: dict[int, Texts] = field(default_factory=dict)
+    """The last column asked for, since it is often wanted several times in a row."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,15 +37,10 @@ class Cells:
         return words
 
     def column(self, at: int) -> Texts:
-        if at not in (latest := self._latest):
-            latest.clear()
-            latest[at] = self.typed(np.arange(self.shape[0]), np.full(self.shape[0], at))
-        return latest[at].copy()
-
-    @cached_property
-    def _latest(self) -> dict[int, Texts]:
-        """A column's texts are often wanted several times in a row."""
-        return {}
+        if at not in self._latest:
+            self._latest.clear()
+            self._latest[at] = self.typed(np.arange(self.shape[0]), np.full(self.shape[0], at))
+        return self._latest[at].copy()
 
     def row(self, at: int) -> Texts:
         return self.typed(np.full(self.shape[1], at), np.arange(self.shape[1]))
@@ -53,11 +50,8 @@ class Cells:
         # A run of columns is a view, where a list would be a copy.
         if len(across) and np.array_equal(across, np.arange(across[0], across[-1] + 1)):
             columns = slice(across[0], across[-1] + 1)
-        return Cells(
-            self.numbers[rows][:, columns],
-            self.gaps[rows][:, columns],
-            lambda row, column: typed(down[row], across[column]),
-        )
+        numbers, gaps = self.numbers[rows][:, columns], self.gaps[rows][:, columns]
+        return Cells(numbers, gaps, lambda row, column: typed(down[row], across[column]))
 
     def transposed(self) -> "Cells":
         typed = self.typed
@@ -123,7 +117,7 @@ def of_texts(
     def typed(rows: Ints, columns: Ints) -> Texts:
         # Equal texts share one string, which is then tidied and hashed once.
         coded = texts.take(columns * shape[0] + rows).dictionary_encode()
-        return np.asarray(tidied(coded.dictionary).to_numpy(False)[coded.indices.to_numpy()])
+        return np.asarray(tidy_texts(coded.dictionary).to_numpy(False)[coded.indices.to_numpy()])
 
     return Cells(numbers, gaps, typed), filled, notation
 
@@ -155,7 +149,9 @@ def of_frame(frame: pd.DataFrame, dialect: Dialect) -> Cells:
 
 def as_typed(values: pd.Index) -> Texts:
     """Return the texts that a column of these values would have."""
-    return np.asarray(tidied(pa.array(_as_texts(values.to_numpy(object)), pa.large_string())).to_numpy(False))
+    return np.asarray(
+        tidy_texts(pa.array(_as_texts(values.to_numpy(object)), pa.large_string())).to_numpy(False)
+    )
 
 
 def require_table_memory(n_rows: int, n_columns: int, copies: int) -> None:

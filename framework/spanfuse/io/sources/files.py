@@ -1,10 +1,8 @@
-"""Sources, written FILE[:KEY], as tables and matrices. Each file is read once."""
+"""Find what a source, written FILE[:KEY], names: a table or a matrix. Each file is read once."""
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,37 +22,28 @@ from spanfuse.io.sources.grids import read_grid
 from spanfuse.io.sources.matrices import MatrixFile, as_matrix
 from spanfuse.io.sources.opening import read_folder, reader_for, reading, unpacked
 from spanfuse.io.sources.parts import as_sheet
-from spanfuse.io.sources.reshaping import TURNING, reshaped
+from spanfuse.io.sources.reshaping import TURNING, reshape_by_key
 from spanfuse.io.sources.sheet import Sheet
 
 _NAMED = Lines | pd.DataFrame | Assay
 """The kinds of part whose columns may have names."""
-_in_memory: ContextVar[Mapping[str, Mapping[str, Any]] | None] = ContextVar("in_memory", default=None)
-
-
-@contextmanager
-def standing_for_files(objects: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
-    """Let each name be a source with these parts, as if it were a file's path."""
-    token = _in_memory.set(objects)
-    try:
-        yield
-    finally:
-        _in_memory.reset(token)
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file, and the key of a part of it."""
+
     path: str
     key: str | None = None
 
     @classmethod
     def find(cls, text: str) -> "Source | None":
-        """The longest beginning that names a file is the path, so a path may hold colons."""
+        """Split a text after the longest beginning that names a file, so a path may hold colons."""
         for end in [len(text), *(at for at in range(len(text) - 1, 0, -1) if text[at] == ":")]:
             # The shell leaves the ~ in NAME=~/FILE as it is.
             path = os.path.expanduser(text[:end]) if "\0" not in text else ""  # noqa: PTH111
             # Path's methods raise on names that no file can have.
-            if path in (_in_memory.get() or ()) or os.path.exists(path):  # noqa: PTH110
+            if os.path.exists(path):  # noqa: PTH110
                 return cls(path, text[end + 1 :] or None)
         return None
 
@@ -73,10 +62,12 @@ class Source:
 
 
 class SourceFiles:
+    """The files of one command, with the tables that have been made of them."""
+
     def __init__(self, dialect: Dialect, main: Collection[str] = ()) -> None:
         """`main` has the paths that the dialect binds."""
         self.dialect, self._main = dialect, main
-        self._files: dict[str, Mapping[str, Any]] = dict(_in_memory.get() or {})
+        self._files: dict[str, Mapping[str, Any]] = {}
         self._tables: dict[Source, Sheet] = {}
         """Those that may have a header."""
         self._long: dict[str, list[Sheet]] = {}
@@ -85,9 +76,6 @@ class SourceFiles:
         """By path, a separator and the notation of numbers: as found, or as a model knows them."""
         self.patients = ""
         """The column of DATA by which tables of patients are joined: as found, or as a model knows it."""
-
-    def assume(self, title: object, assumption: str) -> None:
-        note(f"{title}: {assumption}")
 
     def add(self, name: str, parts: Mapping[str, Any]) -> None:
         """Let the name stand for the parts of an object in memory, as a path does for a file's."""
@@ -105,13 +93,13 @@ class SourceFiles:
         return "".join(f"\n  {path}:{key}  ({shape})" for key, shape in shapes.items())
 
     def key_of(self, source: Source) -> str | None:
-        """The part that a source's key names, if any."""
+        """Return the part that a source's key names, if any."""
         parts, wanted = self.parts(source.path), (source.key or "").strip().casefold()
         alike = [key for key in parts if key.strip().casefold() == wanted]
         return source.key if source.key in parts else alike[0] if wanted and len(alike) == 1 else None
 
     def candidates(self, path: str) -> list[str]:
-        """The parts that could be a table: those of several columns or, failing that, of any."""
+        """Return the parts that could be a table: those of several columns or, failing that, of any."""
         if assays := self.assays(path):
             return assays
         shapes = {key: shape_of(part) for key, part in self.parts(path).items()}
@@ -119,11 +107,11 @@ class SourceFiles:
         return wide or [key for key, shape in shapes.items() if shape]
 
     def assays(self, path: str) -> list[str]:
-        """The parts that are views by their format."""
+        """Return the parts that are views by their format."""
         return [key for key, part in self.parts(path).items() if isinstance(part, Assay) and part.is_default]
 
     def annotations(self, path: str) -> list[Sheet]:
-        """The tables that describe the samples of a file's assays, or of its long table."""
+        """Return the tables that describe the samples of a file's assays, or of its long table."""
         parts = self.parts(path) if self.assays(path) else {}
         return self._long.get(path) or [
             self.table(Source(path, key)) for key, part in parts.items() if isinstance(part, pd.DataFrame)
@@ -136,7 +124,7 @@ class SourceFiles:
         return any(one is sheet for one in self._tables.values()) and not sheet.layout
 
     def reshape(self, sheet: Sheet) -> None:
-        """From now on, its source gives this table."""
+        """Make the sheet's source give this table from now on."""
         source = next(one for one in self._tables if str(one) == sheet.title)
         self._tables[source] = sheet
         if sheet.long is not None:
@@ -151,7 +139,7 @@ class SourceFiles:
         return Source(path, keys[0] or None)
 
     def members(self, source: Source) -> dict[str, Source]:
-        """One source or, for a cell array, each of its cells under the suffix that numbers it."""
+        """Return one source or, for a cell array, each of its cells under the suffix that numbers it."""
         parts = self.parts(source.path)
         keys = [key for key in parts if key.startswith(f"{source.key}{{")] if source.key else []
         if source.key is None and len({key.partition("{")[0] for key in self.candidates(source.path)}) == 1:
@@ -167,7 +155,7 @@ class SourceFiles:
             note(f"its {n_rows} columns are the samples", whole)
             part = part.T
         sheet = self._tables[whole] if whole in self._tables else self._whole_table(whole, part)
-        sheet, columns = reshaped(sheet, columns)
+        sheet, columns = reshape_by_key(sheet, columns)
         if sheet.long is not None:
             self._long[source.path] = [sheet.long]
         return (

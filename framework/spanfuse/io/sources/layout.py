@@ -20,8 +20,8 @@ _SUMMARIES = _TOTALS | {"sd", "std", "stdev", "se", "sem", "median", "min", "max
 _FEWEST_FOR_A_PATTERN = 5
 
 
-def trimmed(lines: Lines, keeps_top: bool) -> Lines:
-    """The header, if there is one, and the rows of data."""
+def trim_lines(lines: Lines, keeps_top: bool) -> Lines:
+    """Return the header, if there is one, and the rows of data."""
     if not len(lines.numbers):
         raise DataError("it is empty")
     lines = lines if keeps_top else _without_remarks(lines)
@@ -39,7 +39,7 @@ def trimmed(lines: Lines, keeps_top: bool) -> Lines:
 
 
 def is_short_header(lines: Lines) -> bool:
-    """Whether the first row lacks a name for the first column, as R's `write.table` leaves it."""
+    """Return whether the first row lacks a name for the first column, as R's `write.table` leaves it."""
     return (
         len(lines.lengths) > 1
         and bool(lines.lengths[0] + 1 == np.median(lines.lengths[1:]))
@@ -48,7 +48,7 @@ def is_short_header(lines: Lines) -> bool:
 
 
 def begins_with_header(lines: Lines) -> bool | None:
-    """None if it could be either."""
+    """Return whether the first row is a header, or None if it could be either."""
     if len(lines.numbers) == 1:
         return bool(np.isnan(lines.cells.numbers).all())
     top, body = lines.cells.take(slice(1)), lines.cells.take(slice(1, _SAMPLE_ROWS))
@@ -89,7 +89,7 @@ def runs(rows: Floats) -> Any:
 
 
 def _is_axis(cells: Cells, may_be_near: bool = False) -> bool:
-    """Whether the first row runs as wavenumbers do: far from the others' values, or alone in even steps."""
+    """Return whether the first row runs as wavenumbers do: far from the others, or alone in even steps."""
     row, others = np.vsplit(cells.numbers[:_SAMPLE_ROWS, ~np.isnan(cells.numbers[0])], [1])
     if row.size < _FEWEST_FOR_A_PATTERN or len(others) < 2 or not runs(row[0]):
         return False
@@ -99,7 +99,7 @@ def _is_axis(cells: Cells, may_be_near: bool = False) -> bool:
 
 
 def _without_remarks(lines: Lines) -> Lines:
-    """Less the rows of full width that begin with #, above the header or right below it."""
+    """Drop the rows of full width that begin with #, above the header or right below it."""
     top = lines.cells.take(slice(_SAMPLE_ROWS))
     is_marked = np.array([text[:1] == "#" for text in top.column(0)]) & ~top.gaps[:, 0]
     start = int(is_marked.argmin())
@@ -144,7 +144,7 @@ def _top(lines: Lines) -> int:
 
 
 def _without_margins(lines: Lines) -> Lines:
-    """Less blank columns, and the sparse ones that follow a blank one."""
+    """Drop blank columns, and the sparse ones that follow a blank one."""
     shares = lines.filled.mean(axis=0)
     used, end = shares > 0, np.flatnonzero(shares >= min(0.5, shares.max()))[-1]
     blanks = end + np.flatnonzero(~used[end:])
@@ -179,7 +179,7 @@ def _without_footer(lines: Lines) -> Lines:
 
 
 def _check_lengths(lines: Lines) -> None:
-    """A row of another length has lost or gained a separator, so its cells are in the wrong columns."""
+    """Refuse a row of another length: it has lost or gained a separator, so its cells are misplaced."""
     lengths = lines.lengths[int(is_short_header(lines)) :]
     usual = int(np.bincount(lengths).argmax())
     if np.any(lengths != usual):

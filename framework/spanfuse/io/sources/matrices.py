@@ -13,7 +13,7 @@ from spanfuse.data.views import counting
 from spanfuse.errors import DataError, counted
 from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.layout import is_short_header, trimmed
+from spanfuse.io.sources.layout import is_short_header, trim_lines
 from spanfuse.io.sources.opening import reading
 from spanfuse.io.sources.parts import as_sheet, from_lines
 from spanfuse.io.sources.sheet import Sheet
@@ -54,7 +54,7 @@ def as_matrix(
         return MatrixFile(title, part.matrix.values, rows, part.matrix.columns)
     with reading(title):
         if isinstance(part, Lines):
-            lines = trimmed(part, keeps_top=False)
+            lines = trim_lines(part, keeps_top=False)
             sheet = from_lines(title, lines, _has_labels_on_top(lines, n_rows, known))
         else:
             sheet = as_sheet(title, part, dialect)
@@ -80,7 +80,7 @@ def _from_sheet(sheet: Sheet) -> MatrixFile:
         is_corner = sheet.has_header and sheet.names[0] not in side and (names <= side or names >= side)
         is_beside_square = len(side) == len(names) and is_symmetric(sheet.cells.numbers[:, 1:])
         if is_corner or is_beside_square or sheet.cells.words[:, 0].all():
-            sheet = replace(sheet.identified_by(sheet.names[0]), id_name=None)
+            sheet = replace(sheet.with_ids(sheet.names[0]), id_name=None)
     if (words := sheet.cells.words).any():
         row, column = np.argwhere(words)[0]
         raise DataError(

@@ -42,9 +42,9 @@ def read_texts(texts: Any, decimal: str | None, dialect: Dialect) -> tuple[Float
     with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
         list(pool.map(lambda block: _fill_plain_numbers(numbers[block], texts[block]), blocks))
     is_other = ~np.isfinite(numbers)
-    others = tidied(texts.filter(is_other))
+    others = tidy_texts(texts.filter(is_other))
     if (mark := decimal or _decimal_mark(texts, others, dialect.decimal)) == ",":
-        is_other[:], others = True, tidied(texts)
+        is_other[:], others = True, tidy_texts(texts)
     numbers[is_other], is_grouped = _written_numbers(others, mark)
     gaps, filled = are_sentinels(numbers, dialect), np.ones(len(texts), bool)
     gaps[is_other] |= np.asarray(pc.is_in(others, pa.array([*GAPS, *dialect.missing], others.type)))
@@ -53,7 +53,7 @@ def read_texts(texts: Any, decimal: str | None, dialect: Dialect) -> tuple[Float
     return numbers, gaps, filled, f"1{' ' * is_grouped}000{mark}5"
 
 
-def tidied(texts: Any) -> Any:
+def tidy_texts(texts: Any) -> Any:
     """Trim the texts, and join accents to their letters: macOS stores them apart, which splits a category."""
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:
         texts = pa.array([normalize("NFC", text) for text in texts.to_pylist()], texts.type)
@@ -95,7 +95,7 @@ def _decimal_mark(texts: Any, others: Any, preferred: str | None) -> str:
     with_commas = others.filter(_matching(others, r"^[^,]*(,\d+)+(\.\d*)?" + _END))
     if not len(with_commas) and preferred != ",":
         return "."
-    texts = tidied(texts)
+    texts = tidy_texts(texts)
     fits_point, fits_comma = (_matching(texts, _WRITTEN[mark]) for mark in ".,")
     n_points, n_commas = np.sum(fits_point & ~fits_comma), np.sum(fits_comma & ~fits_point)
     if preferred and bool(n_points) == bool(n_commas):

@@ -1,11 +1,11 @@
-"""A file's bytes, unpacked, and the reader for them."""
+"""Open a file or a folder: unpack its bytes, choose its reader, and word what goes wrong."""
 
 import bz2
 import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -51,15 +51,14 @@ def reading(source: object) -> Iterator[None]:
 def read_folder(path: Path) -> Any:
     """Return a folder of Parquet files as one frame."""
     refuse_folder(path)
-    if not (stream := as_stream(str(path))):
-        raise DataError("it is not a regular file")
+    stream: Any = as_stream(path)
     advice = "Only `fit` with a spec like `bls`, and `predict`, stream a folder."
     require_memory(5 * len(stream) * stream.n_columns, f"A table of {len(stream):,} rows", advice)
     return stream.whole()[0]
 
 
 def unpacked(path: Path) -> tuple[str, bytes]:
-    """The file's name less the ending of any compression, and its content."""
+    """Return the file's name less the ending of any compression, and its content."""
     if not path.is_file():
         raise DataError("it is not a regular file")
     _check_size(path.stat().st_size)
@@ -82,29 +81,29 @@ def unpacked(path: Path) -> tuple[str, bytes]:
 
 
 def reader_for(file: File, wanted: str | None) -> Reader:
-    names = installed().names(Reader.kind)
-    if wanted is not None and wanted not in names:
-        raise DataError(f"there is no reader {wanted!r}. {choices(wanted, names)}")
-    readers = _readers([wanted] if wanted else names)
-    able = [one for one in readers if wanted or one.recognises(file)]
-    if not able:
-        refuse_foreign(file)
-    able = able or [one for one in readers if one.is_fallback]
-    if not able:
-        raise DataError("no installed reader knows its format")
-    return able[0]
+    """Return the reader of that name, or else the first that recognises the file, or else the fallback."""
+    readers = _readers()
+    if wanted is not None and wanted not in readers:
+        raise DataError(f"there is no reader {wanted!r}. {choices(wanted, readers)}")
+    for reader in [readers[wanted]] if wanted else (one for one in readers.values() if one.recognises(file)):
+        return reader
+    refuse_foreign(file)
+    for reader in (one for one in readers.values() if one.is_fallback):
+        return reader
+    raise DataError("no installed reader knows its format")
 
 
 def parts_of(data: object) -> Mapping[str, Any] | None:
-    """Of an object in memory, if a reader knows its type."""
-    found = (reader.parts_of(data) for reader in _readers(installed().names(Reader.kind)))
+    """Return the parts of an object in memory, if a reader knows its type."""
+    found = (reader.parts_of(data) for reader in _readers().values())
     return next((parts for parts in found if parts is not None), None)
 
 
-def _readers(names: Iterable[str]) -> list[Reader]:
-    entries = [installed().entries[Reader.kind, name] for name in names]
+def _readers() -> dict[str, Reader]:
+    entries = {name: installed().entries[Reader.kind, name] for name in installed().names(Reader.kind)}
     # A plugin's reader goes first, so that it can take over a format.
-    return [one.item() for one in sorted(entries, key=lambda one: one.plugin.name == "spanfuse")]
+    order = sorted(entries, key=lambda name: entries[name].plugin.name == "spanfuse")
+    return {name: entries[name].item() for name in order}
 
 
 def _drained(stream: IO[bytes]) -> bytes:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,33 +12,33 @@ from spanfuse.core.notes import note
 from spanfuse.data.frames import is_sparse
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.errors import DataError, option
-from spanfuse.io.sources.cells import Lines, of_array, require_table_memory
+from spanfuse.io.sources.cells import Cells, Lines, as_typed, of_array, of_frame, require_table_memory
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.layout import begins_with_header, is_short_header, trimmed
-from spanfuse.io.sources.reshaping import ASSAY, told_apart, turned
-from spanfuse.io.sources.sheet import Sheet, from_frame, under_header
+from spanfuse.io.sources.layout import begins_with_header, is_short_header, trim_lines
+from spanfuse.io.sources.reshaping import ASSAY, tell_apart, transpose
+from spanfuse.io.sources.sheet import Sheet, number_repeats
 
 
 def as_sheet(title: str, part: Any, dialect: Dialect, has_header: bool | None = None) -> Sheet:
     """Return the part with a row for each sample. A vector is one column, and images are flattened."""
     if isinstance(part, Lines):
         sheet = _from_grid(title, part, dialect, has_header)
-        sheet = replace(turned(sheet), is_assay=True) if part.grid.features_in_rows else sheet
+        sheet = replace(transpose(sheet), is_assay=True) if part.grid.features_in_rows else sheet
         return replace(sheet, is_sparse=part.grid.is_sparse)
     if isinstance(part, Assay):
         return _from_assay(title, part, dialect)
     if isinstance(part, pd.DataFrame):
-        return from_frame(title, part, dialect)
+        return _from_frame(title, part, dialect)
     if is_sparse(part):
         require_table_memory(part.shape[0], part.shape[1], copies=3)
         part = part.toarray()
     values = np.asarray(part.matrix.values if isinstance(part, Pairwise) else part)
     if values.dtype.names:
-        return from_frame(title, pd.DataFrame(values), dialect)
+        return _from_frame(title, pd.DataFrame(values), dialect)
     if not (values.ndim and values.size):
         raise DataError("it has no rows")
     cells = of_array(values.reshape(len(values), -1), dialect)
-    return under_header(title, cells, [""] * cells.shape[1])
+    return _under_header(title, cells, [""] * cells.shape[1])
 
 
 def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
@@ -52,7 +53,7 @@ def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
     if not len(numbers := body.numbers):
         raise DataError("it has a header but no rows")
     sheet = replace(
-        under_header(title, body.cells, header),
+        _under_header(title, body.cells, header),
         where=lambda row: f"{title}, row {row + 1} (line {numbers[row]})",
         gap_words=lines.grid.gaps,
     )
@@ -61,11 +62,11 @@ def from_lines(title: str, lines: Lines, has_header: bool) -> Sheet:
         return sheet
     if len(set(body.cells.column(0))) < len(sheet):
         return replace(sheet, unnamed_first=sheet.names[0])
-    return replace(sheet.identified_by(sheet.names[0]), id_name=None, has_row_names=True)
+    return replace(sheet.with_ids(sheet.names[0]), id_name=None, has_row_names=True)
 
 
 def _from_grid(title: str, lines: Lines, dialect: Dialect, has_header: bool | None) -> Sheet:
-    lines = trimmed(lines, keeps_top=has_header is False)
+    lines = trim_lines(lines, keeps_top=has_header is False)
     if has_header is not None or lines.grid.features_in_rows:
         return from_lines(title, lines, has_header is not False)
     has_header, line = begins_with_header(lines), f"line {lines.numbers[0]}"
@@ -89,7 +90,7 @@ def _from_assay(title: str, assay: Assay, dialect: Dialect) -> Sheet:
         )
     if assay.values.shape != assay.shape:
         raise DataError(f"its values have the shape {assay.values.shape}, and its names {assay.shape}")
-    names, namesakes = told_apart([str(name) for name in assay.features], title)
+    names, namesakes = tell_apart([str(name) for name in assay.features], title)
     return replace(
         as_sheet(title, assay.values, dialect),
         names=names,
@@ -100,3 +101,29 @@ def _from_assay(title: str, assay: Assay, dialect: Dialect) -> Sheet:
         is_assay=True,
         is_sparse=assay.omits_zeros,
     )
+
+
+def _from_frame(title: str, frame: pd.DataFrame, dialect: Dialect) -> Sheet:
+    """Make a sheet of a frame. An index that is not pandas' default gives the ids."""
+    frame = frame.reset_index() if frame.index.nlevels > 1 else frame
+    if not frame.size:
+        raise DataError("it is empty")
+    header = [normalize("NFC", str(name).strip()) for name in frame.columns]
+    sheet, index = _under_header(title, of_frame(frame, dialect), header), frame.index
+    is_named = index.name is not None or not index.equals(pd.RangeIndex(len(frame)))
+    kinds = {name: kind for name, kind in zip(sheet.names, frame.dtypes, strict=True) if kind == "category"}
+    return replace(
+        sheet,
+        ids=as_typed(index.astype(str)) if is_named else None,
+        id_name=None if index.name is None else str(index.name),
+        nominal=frozenset(kinds),
+        orders={name: list(as_typed(kind.categories)) for name, kind in kinds.items() if kind.ordered},
+        is_sparse=bool(frame.attrs.get("sparse")),
+        is_matrix=bool(frame.attrs.get("matrix")),
+    )
+
+
+def _under_header(title: str, cells: Cells, header: list[str]) -> Sheet:
+    """Make a sheet whose columns have distinct names. One without a name is called by its number."""
+    names, namesakes = number_repeats([name or f"column {at}" for at, name in enumerate(header, 1)])
+    return Sheet(title, cells, names, any(header), lambda row: f"{title}, row {row + 1}", namesakes=namesakes)

@@ -1,39 +1,86 @@
 """Check files that are paired by position for signs that they list their samples in different orders."""
 
-from collections.abc import Mapping
-from itertools import permutations, product
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Ints, Texts
+from spanfuse.core.notes import warn
 from spanfuse.data.words import is_numbering
 from spanfuse.errors import DataError, option
 from spanfuse.io.sources.ids import SAMPLE_NAME, likely_ids
+from spanfuse.io.sources.matrices import MatrixFile
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import Match, match, share_letters
+from spanfuse.io.sources.spellings import Match, are_distinct, match, share_letters
 
+Piece = Sheet | MatrixFile
+"""Anything whose rows are paired with another file's."""
+IF_LONG = "A table with a row for each value is read by FILE:long=SAMPLE,FEATURE,VALUE."
 _ROW_NUMBERS, _IDS = "its row numbers", "its ids"
 _FEWEST_SHARED = 3
 
 
-def only_counts(piece: Any) -> bool:
-    """A column with a name holds ids even if they run 1, 2, 3: they may be what Excel left of 001, 002."""
-    return is_numbering(piece.ids) and not getattr(piece, "id_name", None)
+def only_counts(piece: Piece) -> bool:
+    """Return whether the ids merely count the rows. In a named column, they may be what Excel left of 001."""
+    return is_numbering(piece.ids) and not piece.id_name
 
 
-def naming_columns(piece: Any, rows: Ints) -> dict[str, Texts]:
-    """Whatever could name these rows of a table or matrix."""
+def check_length(piece: Piece, first: Piece) -> None:
+    """Refuse two pieces that differ in length. If they have ids that differ in an affix, say that."""
+    if len(piece) == len(first):
+        return
+    for ours, theirs in product(*(_naming_columns(one, slice(None)).values() for one in (piece, first))):
+        if (found := match(ours, theirs)) and share_letters(*found.example(ours, theirs)):
+            refuse_affixes(piece, ours, first, theirs, found)
+    raise DataError(
+        f"{piece.title} has {len(piece)} rows, but {first.title} has {len(first)}, and there are no ids in "
+        f"both to join them by ({option('id')}). An array that lies on its side is turned by FILE:KEY.T, and "
+        f"a table by FILE:T. {IF_LONG}"
+    )
+
+
+def refuse_affixes(piece: Piece, ours: Texts, lead: Piece, theirs: Texts, found: Match) -> None:
+    """Refuse ids that correspond only without a prefix or suffix, which may tell two samples apart."""
+    if found.is_sure:
+        return
+    own, their = found.example(ours, theirs)
+    short, long = sorted((own, their), key=len)
+    prefix = f"{len(short)} for the first {len(short)} characters, or " if long.startswith(short) else ""
+    raise DataError(
+        f"The ids of {piece.title} and the others differ in {found.cause}, such as its {own!r} and {their!r} "
+        f"of {lead.title}, so the rows cannot be joined. If they name the same samples, spell them alike, or "
+        f"give {option('match_ids')} the part that counts: {prefix}a regular expression."
+    )
+
+
+def check_orders(
+    pieces: Sequence[Piece], rows: list[Ints], by_position: list[int], lead: Piece | None
+) -> None:
+    """Refuse pieces paired `by_position` whose `rows` contradict another's, and warn if ids cannot tell."""
+    columns, unrelated = cache(lambda at: _naming_columns(pieces[at], rows[at])), {}
+    for (at, one), (to, other) in combinations(enumerate(pieces), 2):
+        is_paired = {at, to} & set(by_position) and one.file != other.file and len(rows[at]) == len(rows[to])
+        if is_paired and _check_order(one.file, columns(at), other.file, columns(to)):
+            unrelated[to] = one
+    for at, other in (unrelated if lead is None else dict.fromkeys(by_position, lead)).items():
+        warn(
+            f"{pieces[at].title} has none of the ids of {other.title}, so their rows are taken to be in the "
+            f"same order. If it has a column of ids, name that with {option('id')}."
+        )
+
+
+def _naming_columns(piece: Piece, rows: Ints | slice) -> dict[str, Texts]:
+    """Return whatever could name these rows of a table or matrix."""
     found = {} if piece.ids is None else {_ROW_NUMBERS if only_counts(piece) else _IDS: piece.ids}
-    if isinstance(piece, Sheet):
-        for name, column in likely_ids(piece.whole or piece):
-            counts = is_numbering(column) and not SAMPLE_NAME.fullmatch(name)
-            found[_ROW_NUMBERS if counts else name] = column
+    for name, column in likely_ids(piece.whole or piece) if isinstance(piece, Sheet) else ():
+        found[_ROW_NUMBERS if is_numbering(column) and not SAMPLE_NAME.fullmatch(name) else name] = column
     return {name: column[rows] for name, column in found.items()}
 
 
-def check_order(title: str, ours: Mapping[str, Texts], other: str, theirs: Mapping[str, Texts]) -> bool:
+def _check_order(title: str, ours: Mapping[str, Texts], other: str, theirs: Mapping[str, Texts]) -> bool:
     """Refuse two files that contradict each other. Returns whether both have ids, and these are unrelated."""
     found = [
         (own, their, keys)
@@ -82,4 +129,4 @@ def _is_reordered(keys: Match) -> bool:
 
 
 def _are_ids(column: Texts) -> bool:
-    return len(set(column)) > 0.9 * len(column) and not is_numbering(column)
+    return are_distinct(column) and not is_numbering(column)

@@ -1,4 +1,4 @@
-"""Tables with features in rows, and long ones, as tables with a row for each sample."""
+"""Give a row for each sample to tables that have their features in rows, and to long ones."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -29,7 +29,7 @@ _ANNOTATION = re.compile(
 _SAMPLE_ROWS, _FEWEST_FOR_A_PATTERN = 2000, 10
 
 
-def reshaped(sheet: Sheet, key: str) -> tuple[Sheet, str]:
+def reshape_by_key(sheet: Sheet, key: str) -> tuple[Sheet, str]:
     """Reshape the table as the start of a key asks, and return the rest. A column of that name goes first."""
     first, _, rest = key.partition(":")
     word, _, columns = first.partition("=")
@@ -39,32 +39,34 @@ def reshaped(sheet: Sheet, key: str) -> tuple[Sheet, str]:
         return sheet, rest
     if sheet.layout:
         raise DataError(f"{sheet.title} is read with a row for each sample already. Leave out :{first}.")
-    new = widened(sheet, sheet.select(columns) if columns else sheet.names) if word == LONG else turned(sheet)
+    new = (
+        pivot_long(sheet, sheet.select(columns) if columns else sheet.names)
+        if word == LONG
+        else transpose(sheet)
+    )
     return replace(new, title=f"{sheet.title}:{first}"), rest
 
 
-def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
-    """The header gives the ids, and the first column the names. `samples` are known to be no annotations."""
+def transpose(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
+    """Transpose a table whose header holds the ids. The columns named in `samples` are no annotations."""
     is_annotation = _annotations(sheet, samples)
     if is_annotation.all():
         raise DataError(f"{sheet.title} has no column of numbers, so it cannot have its features in rows.")
     names, others = feature_names(sheet, is_annotation), sheet.names_where(is_annotation)
     is_remark = (names == _numbered(sheet)) & np.isnan(sheet.cells.numbers).all(axis=1)
-    if is_remark.any() and (others or _has_own_row_names(sheet)):
-        sheet.assume(
-            f"row(s) {listed((np.flatnonzero(is_remark) + 1).tolist())} lack a name and numbers: left out"
-        )
+    by_row_names, title = _has_own_row_names(sheet), sheet.title
+    if is_remark.any() and (others or by_row_names):
+        numbers = listed((np.flatnonzero(is_remark) + 1).tolist())
+        note(f"row(s) {numbers} lack a name and numbers: left out", title)
         sheet, names = sheet.take(~is_remark), names[~is_remark]
-    by_row_names = _has_own_row_names(sheet)
     source = "the row names" if by_row_names else repr(others[0]) if others else "their numbers"
-    left_out = others if by_row_names else others[1:]
-    sheet.assume(
-        f"its {counted(len(sheet), 'row')} are features, named by {source}, and "
-        f"{counted(int(np.sum(~is_annotation)), 'column')} are samples"
+    own, left_out = list(compress(sheet.names_in_file(), ~is_annotation)), others[not by_row_names :]
+    note(
+        f"{title}: its {counted(len(sheet), 'row')} are features, named by {source}, and "
+        f"{counted(len(own), 'column')} are samples"
         + (f"; {listed(left_out)} only describe(s) the features" if left_out else "")
     )
-    own, title = list(compress(sheet.names_in_file(), ~is_annotation)), sheet.title
-    features, namesakes = told_apart(names, title, [sheet.column(name) for name in left_out])
+    features, namesakes = tell_apart(names, title, [sheet.column(name) for name in left_out])
     return Sheet(
         title,
         sheet.cells.take(columns=~is_annotation).transposed(),
@@ -79,7 +81,7 @@ def turned(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
 
 
 def feature_names(sheet: Sheet, is_annotation: Bools | None = None) -> Texts:
-    """What its rows would be called as features. A blank name falls to the next annotation."""
+    """Return what the rows would be called as features. A blank name falls to the next annotation."""
     is_annotation = _annotations(sheet, ()) if is_annotation is None else is_annotation
     names = _numbered(sheet)
     columns = [sheet.cells.column(at) for at in np.flatnonzero(is_annotation)[:2].tolist()]
@@ -88,7 +90,7 @@ def feature_names(sheet: Sheet, is_annotation: Bools | None = None) -> Texts:
     return names
 
 
-def told_apart(
+def tell_apart(
     names: Iterable[str], title: str, others: Sequence[Texts] = ()
 ) -> tuple[list[str], dict[str, str]]:
     """Make features' names distinct by an annotation that differs, or else as `number_repeats` does."""
@@ -105,8 +107,8 @@ def told_apart(
     return found, namesakes
 
 
-def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
-    """From the columns of the sample, the feature and the value. Both keep their order of appearance."""
+def pivot_long(sheet: Sheet, names: Sequence[str]) -> Sheet:
+    """Pivot a long table by its columns of sample, feature and value, in their order of appearance."""
     if shared := [sheet.namesakes[name] for name in names if name in sheet.namesakes]:
         raise DataError(repeated_columns(sheet.title, shared))
     if len(names) != 3:
@@ -130,11 +132,9 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
     origins = np.full((len(ids), len(features)), len(sheet))
     origins[down, across] = np.arange(len(sheet))
     n_unlisted = origins.size - len(sheet) + len(seconds)
-    sheet.assume(
-        f"it is a long table, with samples in {names[0]!r}, features in {names[1]!r} and values in "
-        f"{names[2]!r}"
-        + (f"; the {n_unlisted} pair(s) that it omits are gaps, not zeros" if n_unlisted else "")
-    )
+    roles = "samples in {!r}, features in {!r} and values in {!r}".format(*names)
+    omitted = f"; the {n_unlisted} pair(s) that it omits are gaps, not zeros" if n_unlisted else ""
+    note(f"it is a long table, with {roles}{omitted}", title)
     return Sheet(
         title,
         Cells(
@@ -150,7 +150,7 @@ def widened(sheet: Sheet, names: Sequence[str]) -> Sheet:
         layout=f"{LONG}={','.join(names)}",
         refusals=refusals,
         is_assay=len(sheet.names) > 3,
-        long=sheet.without(names[1:]).identified_by(names[0]) if len(sheet.names) > 3 else None,
+        long=sheet.without(names[1:]).with_ids(names[0]) if len(sheet.names) > 3 else None,
     )
 
 
@@ -163,7 +163,7 @@ def _has_own_row_names(sheet: Sheet) -> bool:
 
 
 def _annotations(sheet: Sheet, samples: Collection[str]) -> Bools:
-    """The columns with words where others have numbers, and those that are named as annotations are."""
+    """Find the columns with words where others have numbers, and those that are named as annotations are."""
     top = sheet.cells.take(slice(None, None, len(sheet) // _SAMPLE_ROWS + 1))
     top = top.take(~np.isnan(top.numbers).all(axis=1))
     found: Bools = top.words.sum(axis=0) > np.sum(~np.isnan(top.numbers), axis=0)
@@ -176,7 +176,7 @@ def _annotations(sheet: Sheet, samples: Collection[str]) -> Bools:
 
 
 def _begins_with_numeric_names(numbers: Floats) -> bool:
-    """Whether the first column alone runs as wavelengths do, or alone is distinct whole numbers."""
+    """Return whether the first column alone runs as wavelengths do, or alone is distinct whole numbers."""
     if len(numbers) < _FEWEST_FOR_A_PATTERN:
         return False
     are_codes = np.all(numbers % 1 == 0, axis=0) & np.all(np.diff(np.sort(numbers.T)) > 0, axis=1)

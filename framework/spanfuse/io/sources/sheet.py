@@ -6,20 +6,19 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import compress
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 
 from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.core.notes import note
 from spanfuse.errors import DataError, choices, listed, option
-from spanfuse.io.sources.cells import Cells, as_typed, concatenate, of_frame
-from spanfuse.io.sources.dialect import Dialect
+from spanfuse.io.sources.cells import Cells, concatenate
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table with a row for each sample."""
+
     title: str
     cells: Cells
     names: Sequence[str]
@@ -67,11 +66,8 @@ class Sheet:
         """The title of the whole table."""
         return (self.whole or self).title
 
-    def assume(self, assumption: str) -> None:
-        note(assumption, self.title)
-
     def find(self, name: str) -> str | None:
-        """A column by its name, in any case; by `first` or `last`; or by its number, from 1."""
+        """Find a column by its name, in any case; by `first` or `last`; or by its number, from 1."""
         name = name.strip()
         if name in self.names:
             return name
@@ -82,11 +78,14 @@ class Sheet:
         if not 1 <= number <= len(self.names):
             return None
         if self.has_row_names and name != "last":
-            self.assume(f"column {name} is {self.names[number - 1]!r}, since the row names are not counted")
+            note(
+                f"column {name} is {self.names[number - 1]!r}, since the row names are not counted",
+                self.title,
+            )
         return self.names[number - 1]
 
     def select(self, patterns: str) -> list[str]:
-        """By names, numbers, ranges such as 3-9 and patterns such as gene_*, with commas between."""
+        """Pick columns by names, numbers, ranges such as 3-9 and patterns such as gene_*, between commas."""
         found = []
         for pattern in [patterns] if patterns in self.names else patterns.split(","):
             ends = [self.find(end) for end in pattern.split("-")] if pattern.count("-") == 1 else [None]
@@ -138,8 +137,8 @@ class Sheet:
             refusals=None if self.refusals is None else self.refusals[rows],
         )
 
-    def lined_up(self, rows: Ints, ids: Texts | None) -> "Sheet":
-        """As `take`, where -1 is a row that the file lacks. `ids` name the rows of the result."""
+    def line_up(self, rows: Ints, ids: Texts | None) -> "Sheet":
+        """Take rows, where -1 is a row that the file lacks. `ids` name the rows of the result."""
         if ids is None or rows.min(initial=0) >= 0:
             return self.take(rows)
         title, where = self.title, self.where
@@ -156,17 +155,14 @@ class Sheet:
     def present(self) -> "Sheet":
         return self if self.absent is None else self.take(~self.absent)
 
-    def identified_by(self, name: str) -> "Sheet":
-        return self.with_ids(self, name)
-
-    def with_ids(self, whole: "Sheet", name: str) -> "Sheet":
-        """Take the ids from a column of the `whole` table that these columns are from."""
-        if name in whole.namesakes:
+    def with_ids(self, name: str, whole: "Sheet | None" = None) -> "Sheet":
+        """Take the ids from a column of this table, or of the `whole` one that its columns are from."""
+        if name in (whole := whole or self).namesakes:
             raise DataError(repeated_columns(whole.title, [whole.namesakes[name]]))
         return replace(self.without([name]), ids=whole.column(name), id_name=name)
 
     def above(self, other: "Sheet") -> "Sheet":
-        """This table, and then the rows of another with the same columns."""
+        """Return this table, and then the rows of another with the same columns."""
         if self.is_sparse:
             other = other.with_zeros(self.names)
         elif not (self.has_header and other.has_header) and len(self.names) == len(other.names):
@@ -195,37 +191,11 @@ class Sheet:
                 f"{self.title} has none of the training rows' columns, which are {listed(names)}."
             )
         if missing:
-            self.assume(f"{len(missing)} of the training rows' columns are not listed, and so are 0")
+            note(f"{len(missing)} of the training rows' columns are not listed, and so are 0", self.title)
         if self.is_assay and (n_unseen := len(own - set(names))):
-            self.assume(f"{n_unseen} of its columns are left out, since the training rows lack them")
+            note(f"{n_unseen} of its columns are left out, since the training rows lack them", self.title)
         cells = self.cells.with_blank_columns(len(missing), 0.0) if missing else self.cells
         return replace(self, cells=cells, names=[*self.names, *missing]).only(names)
-
-
-def from_frame(title: str, frame: pd.DataFrame, dialect: Dialect) -> Sheet:
-    """Make a sheet of a frame. An index that is not pandas' default gives the ids."""
-    frame = frame.reset_index() if frame.index.nlevels > 1 else frame
-    if not frame.size:
-        raise DataError("it is empty")
-    header = [normalize("NFC", str(name).strip()) for name in frame.columns]
-    sheet, index = under_header(title, of_frame(frame, dialect), header), frame.index
-    is_named = index.name is not None or not index.equals(pd.RangeIndex(len(frame)))
-    kinds = {name: kind for name, kind in zip(sheet.names, frame.dtypes, strict=True) if kind == "category"}
-    return replace(
-        sheet,
-        ids=as_typed(index.astype(str)) if is_named else None,
-        id_name=None if index.name is None else str(index.name),
-        nominal=frozenset(kinds),
-        orders={name: list(as_typed(kind.categories)) for name, kind in kinds.items() if kind.ordered},
-        is_sparse=bool(frame.attrs.get("sparse")),
-        is_matrix=bool(frame.attrs.get("matrix")),
-    )
-
-
-def under_header(title: str, cells: Cells, header: list[str]) -> Sheet:
-    """Make a sheet whose columns have distinct names. One without a name is called by its number."""
-    names, namesakes = number_repeats([name or f"column {at}" for at, name in enumerate(header, 1)])
-    return Sheet(title, cells, names, any(header), lambda row: f"{title}, row {row + 1}", namesakes=namesakes)
 
 
 def number_repeats(names: Sequence[str]) -> tuple[list[str], dict[str, str]]:

@@ -1,7 +1,7 @@
 """Whether two columns hold the same ids, perhaps spelt in two ways."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -45,8 +45,8 @@ class Match:
         return next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])
 
 
-def shortener(rule: str | None) -> Shorten:
-    """By a number of characters, or by a pattern's groups. An id that does not fit stays as it is."""
+def make_shortener(rule: str | None) -> Shorten:
+    """Return what cuts ids to some characters, or to a pattern's groups. One that does not fit is kept."""
     if rule is None:
         return lambda ids: ids
     try:
@@ -65,29 +65,34 @@ def shortener(rule: str | None) -> Shorten:
 
 
 def match(ours: Texts, theirs: Texts, only_sure: bool = False, few_will_do: bool = False) -> Match | None:
-    """None if most ids of the shorter column have no counterpart, unless a few will do."""
+    """Match two columns of ids. Return None if most of the shorter column have no counterpart.
+
+    `only_sure` rules out a prefix or suffix, and with `few_will_do` any overlap is a match.
+    """
     typed = Match(ours, theirs)
     if typed.n_shared == min(len(set(ours)), len(set(theirs))):
         return typed
     one, other = ({text: _parts(text) for text in set(column)} for column in (ours, theirs))
-
-    def keyed(own: dict[str, Parts], their: dict[str, Parts], cause: str, is_sure: bool) -> Match:
-        return Match(_keys(ours, own), _keys(theirs, their), cause, is_sure)
-
-    plain = keyed(one, other, "case, punctuation or leading zeros", True)
+    plain = Match(_keys(ours, one), _keys(theirs, other), "case, punctuation or leading zeros")
     merges_none = all(len(set(parts.values())) == len(parts) for parts in (one, other))
     best = plain if merges_none and plain.n_shared > typed.n_shared else typed
     if best.holds_for_most or only_sure:
         return best if best.holds_for_most else None
     for own, their in ((one, other), (_without_affixes(one), _without_affixes(other))):
         for left, right in ((_shortened(own, their), their), (own, _shortened(their, own))):
-            found = keyed(left, right, "a prefix or suffix", False)
+            found = Match(_keys(ours, left), _keys(theirs, right), "a prefix or suffix", is_sure=False)
             if found.n_shared > min(len(one), len(other)) / 2:
                 return found
     return best if few_will_do else None
 
 
+def are_distinct(column: Texts) -> bool:
+    """Return whether a column repeats as little as ids do."""
+    return len(set(column)) > 0.9 * len(column)
+
+
 def share_letters(one: str, other: str) -> bool:
+    """Return whether two ids have more in common than a number, unlike gene7 and S7."""
     return any(not part.isdigit() for part in set(_parts(one)) & set(_parts(other)))
 
 
@@ -102,7 +107,7 @@ def _keys(ids: Texts, parts: dict[str, Parts]) -> Texts:
 
 
 def _without_affixes(ids: dict[str, Parts]) -> dict[str, Parts]:
-    """Less the parts that all the ids begin or end with."""
+    """Return the ids less the parts that all the ids begin or end with."""
 
     def n_common(way: int) -> int:
         places = zip(*(parts[::way] for parts in ids.values()), strict=False)
@@ -113,13 +118,10 @@ def _without_affixes(ids: dict[str, Parts]) -> dict[str, Parts]:
 
 
 def _shortened(ids: dict[str, Parts], others: dict[str, Parts]) -> dict[str, Parts]:
-    """Each id as its longest stretch that is one of the others, if it has any."""
-    known = set(others.values())
-    return {
-        text: next((part for part in _stretches(parts[:_MOST_PARTS]) if part in known), parts)
-        for text, parts in ids.items()
-    }
-
-
-def _stretches(parts: Parts) -> Iterable[Parts]:
-    return (parts[at : at + n] for n in range(len(parts), 0, -1) for at in range(len(parts) - n + 1))
+    """Return each id as its longest stretch that is one of the others, if it has any."""
+    known, found = set(others.values()), {}
+    for text, parts in ids.items():
+        n = min(len(parts), _MOST_PARTS)
+        stretches = (parts[at : at + size] for size in range(n, 0, -1) for at in range(n - size + 1))
+        found[text] = next((one for one in stretches if one in known), parts)
+    return found
