@@ -4,7 +4,7 @@ from functools import partial
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound
-from spanfuse.contracts.component import Component, OneOrMore, slot
+from spanfuse.contracts.component import Component, OneOrMore, only_in, slot
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map
 from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, SummingHead, Term
@@ -155,6 +155,7 @@ __all__ = [
     "log_probabilities",
     "note",
     "number_by_appearance",
+    "only_in",
     "option",
     "register",
     "require_memory",

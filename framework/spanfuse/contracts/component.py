@@ -66,6 +66,22 @@ class Usage:
     """Whether the spec sets validation rows aside."""
 
 
+def only_in(*tasks: str) -> tuple[str, Callable[[Any, Usage], bool]]:
+    """The entry of `acts_only` for a setting that acts in some tasks alone.
+
+    Parameters
+    ----------
+    *tasks : str
+        Their names.
+
+    Returns
+    -------
+    tuple
+        The words for the refusal, and the test.
+    """
+    return f"in {' and '.join(tasks)}", lambda _, usage: usage.task in tasks
+
+
 class Component(BaseModel):
     """Base of every kind. Fields are the settings, and the docstring under each describes it."""
 

@@ -59,11 +59,11 @@ def traced_columns(model: Model, fitted: FittedSpec) -> tuple[list[tuple[str, An
 
 def by_output(model: Model, fitted: FittedSpec, values: Floats) -> tuple[Floats, list[Any]]:
     """From a column for each raw score to one for each class or target, with their names."""
-    if not (code := fitted.decoder) or model.classes is None:
+    if not (code := fitted.decoder):
         width, names = values.shape[1], model.study.targets
         numbered = ["coefficient"] if width == 1 else list(range(width))
         return values / model.risk_scale, list(names) if len(names) == width > 1 else numbered
-    classes = model.classes[model.learned].tolist()
+    classes = np.asarray(model.learned_classes).tolist()
     if len(classes) == 2:
         at = int(classes[0] != model.study.positive)
         return values @ (code.matrix[at] - code.matrix[1 - at])[:, None], [classes[at]]

@@ -22,7 +22,7 @@ from spanfuse.tasks.registry import TASKS
 
 # `spanfuse show`, `tune` and a model file write out every setting of a spec, and so all of these.
 _ALWAYS_RECORDED = ("calibrate", "hold_out", "hold_out_from", "keep_rows")
-_ANY_USAGE = [Usage(task, None, holds_out) for task in TASKS.values() for holds_out in (True, False)]
+_ANY_USAGE = [Usage(one, None, holds_out) for one in TASKS.values() for holds_out in (True, False)]
 
 
 def refuse_idle(

@@ -34,6 +34,7 @@ class ScoreClip(Fitted):
     low: Floats | None = None
     """For scores other than those of classes, each column's least value."""
     high: Floats | None = None
+    """And each column's greatest."""
 
     def __call__(self, scores: Array, xp: Any = np, to_device: Any = np.asarray) -> Array:
         if self.low is not None:

@@ -26,7 +26,7 @@ class Regression(Task):
     def read(self, y: Any) -> Floats:
         refuse_survival(y)
         values = as_quantities(y)
-        return values[:, 0] if np.ndim(y) == 1 else values
+        return values[:, 0] if np.asarray(y).ndim == 1 else values
 
     def target(self, values: NDArray[Any], classes: NDArray[Any] | None = None) -> Target:
         return Target(values.reshape(len(values), -1), None, None, np.ones(len(values)), task=self)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat
 
-from spanfuse.api import Floats, Target
+from spanfuse.api import Floats, Target, only_in
 from spanfuse_plugins.ahse.kinds import Stopper
 
 
@@ -18,7 +18,7 @@ class Plateau(Stopper):
             "with `rows: training` or validation rows, which `hold_out_from: 0` always sets aside",
             lambda self, use: use.holds_out or self.rows == "training",
         ),
-        "calibrated": ("on classes", lambda _, use: use.task.has_classes),
+        "calibrated": only_in("classification"),
     }
 
     tol: NonNegativeFloat = 0.005

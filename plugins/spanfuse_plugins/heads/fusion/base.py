@@ -40,13 +40,17 @@ class ScaledMember(Scorer):
     member: FittedSpec
     factor: float = 1.0
     levelled: bool = False
-    """Whether each row is then shifted to sum to 1, as one-hot targets do."""
+    """Whether class scores are then shifted to sum to 1 in each row, as one-hot targets do."""
 
     @classmethod
     def evened(cls, handover: Handover, y: Target) -> Self:
         """Bring a member to the spread and level at which its task lets any models be averaged."""
         factor = y.task.evening_factor(lambda: handover.scores_of(spaced_rows(len(y), _SPREAD_ROWS)))
-        return cls(handover.fitted, factor, levelled=y.task.has_classes)
+        return cls(handover.fitted, factor, levelled=True)
+
+    @property
+    def _levels(self) -> bool:
+        return self.levelled and self.member.decoder is not None
 
     def scores(self, x: Views, backend: Backend) -> Array:
         return self.of(self.member.decoded(x, backend), backend.xp)
@@ -54,7 +58,7 @@ class ScaledMember(Scorer):
     def of(self, decoded: Array, xp: Any) -> Array:
         scaled = self.factor * decoded
         return (
-            scaled - xp.mean(scaled, axis=1, keepdims=True) + 1 / scaled.shape[1] if self.levelled else scaled
+            scaled - xp.mean(scaled, axis=1, keepdims=True) + 1 / scaled.shape[1] if self._levels else scaled
         )
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
@@ -65,7 +69,7 @@ class ScaledMember(Scorer):
         # The level that `of` adds is a constant, and belongs to the bias.
         return {
             name: self.of(code.decode(term, backend) if code else term, backend.xp)
-            - (1 / len(code.matrix) if code and self.levelled else 0)
+            - (1 / len(code.matrix) if code and self._levels else 0)
             for name, term in terms.items()
         }
 

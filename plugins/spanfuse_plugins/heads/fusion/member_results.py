@@ -98,7 +98,7 @@ class MemberEvaluator:
             fitted = FittedSpec(
                 (), SelectedBlend(members, mixers(result.shares, plain), findings), None, plain.code
             )
-        return ClippedMember(fitted, 1 / result.temperature, y.task.has_classes, clip=self.clip)
+        return ClippedMember(fitted, 1 / result.temperature, levelled=True, clip=self.clip)
 
     def _measure(self, scores: Floats) -> MemberResult:
         truth = self.trials.truth

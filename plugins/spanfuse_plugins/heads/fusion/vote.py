@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import PositiveFloat
 
-from spanfuse.api import Array, Backend, Bound, Context, FittedSpec, Scorer, SpecError, Target, Views
+from spanfuse.api import Array, Backend, Bound, Context, FittedSpec, Scorer, SpecError, Target, Views, only_in
 from spanfuse_plugins.heads.fusion.base import Fusion, FusionHead, ScaledMember, mixers, reports
 
 # Far below any one vote, so that it decides only a tie.
@@ -38,7 +38,7 @@ class Vote(FusionHead):
 
     name: ClassVar[str] = "vote"
     acts_only: ClassVar[dict[str, Any]] = {
-        "by": ("on classes", lambda _, use: use.task.has_classes),
+        "by": only_in("classification"),
     }
 
     by: Literal["scores", "probabilities", "labels"] = "scores"
@@ -49,9 +49,9 @@ class Vote(FusionHead):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         members = self.fused(x, y, ctx, calibrated=self.by == "probabilities")
         parts = {
-            name: ScaledMember.evened(member, y)
-            if self.by == "scores" or not y.task.has_classes
-            else Ballot(member.fitted, self.by == "labels")
+            name: Ballot(member.fitted, self.by == "labels")
+            if self.by != "scores" and member.fitted.decoder
+            else ScaledMember.evened(member, y)
             for name, member in members.items()
         }
         weights = {name: (self.weights or {}).get(name, 1.0) for name in members}

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from spanfuse.api import Floats, Head, SpecError, Target
+from spanfuse.api import Floats, Head, SpecError, Target, only_in
 from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
 
 Bias = Literal["optimal", "support", "auto"]
@@ -33,7 +33,7 @@ class MarginProblem:
 class MarginHead(Head):
     search_space: ClassVar = {"C": {"low": 0.1, "high": 1000, "log": True}}
     acts_only: ClassVar[dict[str, Any]] = {
-        "epsilon": ("in regression", lambda _, use: use.task == "regression"),
+        "epsilon": only_in("regression"),
     }
 
     C: PositiveFloat = 10.0

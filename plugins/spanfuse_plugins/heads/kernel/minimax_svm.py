@@ -7,7 +7,19 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from spanfuse.api import Context, Floats, Fold, Scorer, Solution, Solver, Target, Views, in_batches, slot
+from spanfuse.api import (
+    Context,
+    Floats,
+    Fold,
+    Scorer,
+    Solution,
+    Solver,
+    Target,
+    Views,
+    in_batches,
+    only_in,
+    slot,
+)
 from spanfuse.problems import Margins, SpectralFusion
 from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
@@ -30,7 +42,7 @@ class MinimaxSvm(MarginHead):
     tasks: ClassVar[frozenset[str]] = MarginHead.tasks | {"survival"}
     acts_only: ClassVar[dict[str, Any]] = {
         **MarginHead.acts_only,
-        "regression_factor": ("in regression and survival", lambda _, use: not use.task.has_classes),
+        "regression_factor": only_in("regression", "survival"),
         "bias": ("on classes and quantities", lambda self, use: not model_under_loss(use.task, self.solver)),
         **SPECIALISED_SOLVER,
         "solver.tol": (
