@@ -9,6 +9,7 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = [
     "README.md",
+    "CONTRIBUTING.md",
     "docs/*.md",
     "tutorials/*.ipynb",
     "tutorials/README.md",
@@ -31,12 +32,17 @@ toc_object_entries_show_parents = "hide"
 
 
 def add_contents(app, name, source):
-    """The README's tables of pages, and the tutorials' table, become the site's navigation."""
-    if name in ("README", "tutorials/README"):
-        for title, section in re.findall(r"^#+ (.*)\n((?:(?!#).*\n)*)", source[0], re.M):
-            if pages := re.findall(r"^\| \[.*?\]\((.*?)\)", section, re.M):
-                lines = ["```{toctree}", ":hidden:", f":caption: {title}", *pages, "```"]
-                source[0] += "\n" + "\n".join(lines) + "\n"
+    """The rows of the README's table of pages, and the tutorials' table, become the site's navigation."""
+    groups = []
+    if name == "README":
+        groups = [
+            (title, re.findall(r"\]\((.*?)\)", row))
+            for title, row in re.findall(r"^\| (.*?) \| (\[.*)", source[0], re.M)
+        ]
+    elif name == "tutorials/README":
+        groups = [("Tutorials", re.findall(r"^\| \[.*?\]\((.*?)\)", source[0], re.M))]
+    for title, pages in groups:
+        source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {title}", *pages, "```", ""])
 
 
 def escape_mathematics(app, what, name, obj, options, lines):

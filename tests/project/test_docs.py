@@ -26,7 +26,13 @@ from spanfuse.specs.schema import spec_schema
 
 PAGES = sorted(
     str(page.relative_to(ROOT))
-    for pattern in ("README.md", "docs/*.md", "tutorials/README.md", "tutorials/*/README.md")
+    for pattern in (
+        "README.md",
+        "CONTRIBUTING.md",
+        "docs/*.md",
+        "tutorials/README.md",
+        "tutorials/*/README.md",
+    )
     for page in ROOT.glob(pattern)
 )
 # Their examples need a plugin or a pretrained model, and run with the tests of those.
@@ -172,3 +178,18 @@ def test_the_api_reference_lists_the_names_that_have_no_docstring(module):
     exported, page = import_module(f"spanfuse.{module}"), (ROOT / "docs/plugin-api.md").read_text("utf-8")
     homes = {name: getattr(getattr(exported, name), "__module__", "") for name in exported.__all__}
     assert [name for name, home in homes.items() if "spanfuse" not in home and f"`{name}" not in page] == []
+
+
+def test_the_architecture_names_only_code_that_exists():
+    source = "\n".join(
+        file.read_text("utf-8") for top in ("framework", "plugins") for file in (ROOT / top).rglob("*.py")
+    )
+    defined = set(re.findall(r"^ *(?:class|def) (\w+)", source, re.M))
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    names = {part for name in re.findall(r"`([A-Z][\w.]+|[a-z]+_[a-z_]+)`", page) for part in name.split(".")}
+    assert names - defined == {"random_state"}
+
+
+def test_the_manual_stays_short():
+    pages = [page for page in PAGES if not page.startswith("tutorials") and page != "docs/reference.md"]
+    assert sum(len((ROOT / page).read_text("utf-8").split()) for page in pages) <= 51_000
