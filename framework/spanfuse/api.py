@@ -7,11 +7,10 @@ from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore, only_in, slot
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map
-from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, SummingHead, Term
+from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, SummingHead, Sums, Term
 from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
-from spanfuse.contracts.sums import Sums
 from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance, spectral_norm
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.fitted import Fitted, Section
@@ -20,11 +19,10 @@ from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import note, warn, warn_stopped_early
 from spanfuse.core.progress import Progress
 from spanfuse.core.silencing import silence_logs, silence_warnings
-from spanfuse.data.batches import in_batches
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.ranges import far_margin
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, in_batches
 from spanfuse.errors import (
     DataError,
     DataWarning,

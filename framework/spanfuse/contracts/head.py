@@ -12,11 +12,10 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bounded
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.sums import Sums
 from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance
-from spanfuse.data.batches import in_batches
+from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import Forms
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, in_batches
 from spanfuse.errors import ViewRefusedError
 from spanfuse.tasks.base import Target
 from spanfuse.tasks.calibration import Calibration
@@ -70,6 +69,18 @@ class LinearForm:
     """B, with a row for each training row, such that `weights` is diag(theta) Z' B."""
     rows: Ints | None = None
     """The `Target.positions()` of those rows."""
+
+
+class Sums(Fitted, ABC):
+    """All that a head needs to know of some rows, in a size that more rows do not raise without bound."""
+
+    @abstractmethod
+    def merged(self, other: "Sums", ctx: Context) -> "Sums":
+        """Those of both sets of rows."""
+
+    @abstractmethod
+    def recoded(self, matrix: Floats) -> "Sums":
+        """Those of the same rows with their targets times this matrix."""
 
 
 class Scorer(Bounded, ABC):

@@ -15,8 +15,7 @@ from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.frames import as_floats, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import recall_meaning
-from spanfuse.data.landmarks import learn_landmarks
-from spanfuse.data.matching import TrainingColumns, learn_columns
+from spanfuse.data.matching import TrainingColumns, learn_columns, learn_landmarks
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import GivenTable, Views, is_ragged
 from spanfuse.errors import DataError, SpecError, difference, listed

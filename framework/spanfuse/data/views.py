@@ -1,7 +1,7 @@
 """Several named descriptions of the same rows."""
 
 import copy
-from collections.abc import Collection, ItemsView, Mapping
+from collections.abc import Callable, Collection, ItemsView, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from types import MappingProxyType
@@ -10,13 +10,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from spanfuse.core.arrays import Bools, Device, Ints
+from spanfuse.core.arrays import Array, Bools, Device, Floats, Ints
 from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
 from spanfuse.data.frames import by_position, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import assign_meanings, recall_meaning
-from spanfuse.data.joining import line_up
-from spanfuse.errors import DataError, choices
+from spanfuse.errors import DataError, choices, listed
 
+# Keeps a batch's kernel block or nodes small beside what the fit held.
+_BATCH_ROWS = 2048
 _SEQUENCES = (list, tuple, np.ndarray, pd.Series)
 
 
@@ -91,7 +92,7 @@ class Views(Rows):
         """
         gaps = _pop_gaps(named)
         lined_up = {}
-        for name, (data, absent) in line_up({**(views or {}), **named}).items():
+        for name, (data, absent) in _line_up({**(views or {}), **named}).items():
             view = _as_view(name, data)
             lined_up[name] = replace(view, absent=absent) if isinstance(view, GivenTable) else view
         return cls(lined_up, gaps=gaps)
@@ -213,6 +214,30 @@ class GivenTable(View):
         return list(map(str, self.data.index)) if self.is_indexed and is_pandas(self.data) else None
 
 
+def batches(x: Views) -> Iterator[Views]:
+    """Yield a few rows at a time."""
+    for start in range(0, len(x), _BATCH_ROWS):
+        yield x if len(x) <= _BATCH_ROWS else x[start : start + _BATCH_ROWS]
+
+
+def in_batches(compute: Callable[[Views, Any], Array], x: Views, backend: Device) -> Floats:
+    """Apply a function to a few rows at a time, so that lazy views are never whole in memory.
+
+    Parameters
+    ----------
+    compute : callable
+        `compute(rows, backend)`, such as a scorer's `scores`. It treats each row on its own.
+    x : Views
+    backend : Backend
+
+    Returns
+    -------
+    array
+        The results for all rows, in NumPy.
+    """
+    return np.concatenate([backend.to_numpy(compute(rows, backend)) for rows in batches(x)], dtype=np.float64)
+
+
 def given_data(view: View) -> Any:
     """Return the array, sparse matrix or DataFrame of a table as the user gave it, and otherwise None."""
     return view.data if isinstance(view, GivenTable) else None
@@ -229,6 +254,53 @@ def is_ragged(data: Any) -> bool:
 def _pop_gaps(named: dict[str, Any]) -> str | Mapping[str, str]:
     """Take out the argument `gaps`. No view is a string or a mapping, so a view may have that name too."""
     return named.pop("gaps", None) or {} if isinstance(named.get("gaps"), str | Mapping | None) else {}
+
+
+def _line_up(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
+    """Return each view with the rows of all the views, and which of those it did not have."""
+    views = {str(name): view for name, view in given.items()}
+    labels = {name: _joining_labels(name, view) for name, view in views.items()}
+    # As text, which a matrix's labels are. A frame's own are kept for the result.
+    texts = {name: own.map(str) for name, own in labels.items()}
+    known: dict[str, Any] = {}
+    for name, own in texts.items():
+        if not own.is_unique:
+            raise DataError(
+                f"The view {name!r} has more than one row labelled {listed(own[own.duplicated()])}."
+            )
+        if own.empty:
+            raise DataError(f"The view {name!r} has no rows. Leave it out.")
+        others = [other for other in texts if other != name and len(texts[other])]
+        if others and not any(own.isin(texts[other]).any() for other in others):
+            raise DataError(
+                f"The view {name!r} shares no row with another. Its labels are like {listed(own[:1])}, and "
+                f"those of {others[0]!r} like {listed(texts[others[0]][:1])}."
+            )
+        # A label that is a number in one view and text in another comes out as the number.
+        pairs = zip(own, labels[name], strict=True)
+        known |= {text: label for text, label in pairs if isinstance(known.get(text, text), str)}
+    title = next((own.name for own in labels.values()), None)
+    index, rows = pd.Index(list(known.values()), name=title, tupleize_cols=False), pd.Index(list(known))
+
+    def reindex(view: Any, own: pd.Index) -> Any:
+        return (
+            view.set_axis(own).reindex(rows).set_axis(index)
+            if is_pandas(view)
+            else view.reindexed(list(known))
+        )
+
+    return {name: (reindex(views[name], own), ~rows.isin(own)) for name, own in texts.items()}
+
+
+def _joining_labels(name: str, view: Any) -> pd.Index:
+    if is_pandas(view):
+        return view.index
+    if hasattr(view, "reindexed") and view.row_labels() is not None:
+        return pd.Index(view.row_labels())
+    raise DataError(
+        f"The view {name!r} has no labels to join its rows by. Give it as a DataFrame of pandas with the "
+        "ids as its index, or as a matrix with rows= and columns=."
+    )
 
 
 def _as_view(name: str, data: Any) -> View:

@@ -22,7 +22,6 @@ from spanfuse.core.fitted import held
 from spanfuse.core.notes import remind, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import patterns
-from spanfuse.data.batches import batches
 from spanfuse.data.forms import DenseTable, Proximity, Rows
 from spanfuse.data.frames import convert_table
 from spanfuse.data.gaps import ZERO
@@ -30,7 +29,7 @@ from spanfuse.data.intake import as_views, on_backend
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.streams import as_stream, is_stream, slices
 from spanfuse.data.study import Study
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, batches
 from spanfuse.errors import DataError, SpecError, choices
 from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.conformal import error_limits

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Map
-from spanfuse.contracts.head import SummingHead
-from spanfuse.contracts.sums import Sums
+from spanfuse.contracts.head import SummingHead, Sums
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.intake import Schema, on_backend
 from spanfuse.data.targets import as_weights

@@ -13,11 +13,10 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.absence import patterns
-from spanfuse.data.batches import in_batches
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Table, View
 from spanfuse.data.intake import Schema
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, in_batches
 from spanfuse.estimators.linear_parts import flattened, traced_columns
 from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend

@@ -20,8 +20,7 @@ from spanfuse.evaluation.intervals import Estimate, Fold, Scores, Scoring
 from spanfuse.evaluation.metrics import assessor_for
 from spanfuse.evaluation.models import Run
 from spanfuse.inputs.dataset import Dataset
-from spanfuse.runtime.cluster import cluster_threads
-from spanfuse.runtime.folds import over_folds
+from spanfuse.runtime.cluster import cluster_threads, over_folds
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
 from spanfuse.tasks.metrics.metric import Metric
 

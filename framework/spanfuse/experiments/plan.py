@@ -13,8 +13,7 @@ from spanfuse.errors import SpecError, choices
 from spanfuse.evaluation.models import Run
 from spanfuse.io.reading import read
 from spanfuse.io.sources.files import Source
-from spanfuse.specs.faults import validate_node
-from spanfuse.specs.nodes import Origin, from_data, from_file
+from spanfuse.specs.nodes import Origin, from_data, from_file, validate_node
 from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.search import has_path, points, read_entries
 

@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import product
 from typing import Any, TypeVar
 
 from spanfuse.core.notes import warn
@@ -16,6 +17,8 @@ from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import AS_FLAGS, SolverError, options_as_flags
 from spanfuse.runtime.travel import Held
 
+Case = TypeVar("Case")
+Split = TypeVar("Split")
 Result = TypeVar("Result")
 Job = tuple[Any, ...]
 _Outcome = tuple[Any, list[Any]]
@@ -59,14 +62,14 @@ def spread(
         `function(*job)` for each job, in order.
     """
     results = {}
-    with closing(spread_as_finished(function, jobs)) as finished:
+    with closing(_spread_as_finished(function, jobs)) as finished:
         for position, result in finished:
             results[position] = result
             advance()
     return [results[position] for position in range(len(jobs))]
 
 
-def spread_as_finished(
+def _spread_as_finished(
     function: Callable[..., Result], jobs: Sequence[Job]
 ) -> Generator[tuple[int, Result], None, None]:
     """Yield each job's position and result, as soon as it is there. Closing this cancels the other jobs."""
@@ -74,6 +77,27 @@ def spread_as_finished(
         yield from enumerate(function(*job) for job in jobs)
     else:
         yield from _finished(_tasks(function, jobs))
+
+
+def over_folds(
+    test: Callable[[Case, Split], Result],
+    cases: Sequence[Case],
+    splits: Sequence[Split],
+    advance: Callable[[], None] = lambda: None,
+) -> Generator[tuple[int, list[Result]], None, None]:
+    """Yield each case's position and its result on every split, as soon as it has them all.
+
+    On a cluster, all the splits of all the cases run at once.
+    """
+    jobs = list(product(range(len(cases)), range(len(splits))))
+    found: list[dict[int, Result]] = [{} for _ in cases]
+    with closing(_spread_as_finished(lambda case, split: test(cases[case], splits[split]), jobs)) as finished:
+        for position, result in finished:
+            case, split = jobs[position]
+            found[case][split] = result
+            advance()
+            if len(found[case]) == len(splits):
+                yield case, [found[case].pop(at) for at in range(len(splits))]
 
 
 def spread_and_combine(

@@ -9,7 +9,7 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import Fold, Head, Scorer
 from spanfuse.core.arrays import Floats
 from spanfuse.core.progress import Progress
-from spanfuse.data.batches import in_batches
+from spanfuse.data.views import in_batches
 from spanfuse.runtime.cluster import cluster_threads, spread
 from spanfuse.selection.encoding import Encoded, EncoderCache, Step
 from spanfuse.selection.search import Trials

@@ -10,8 +10,7 @@ from spanfuse.contracts.component import Component, Slot, slots_of
 from spanfuse.contracts.solver import can_solve, unseen_change
 from spanfuse.errors import choices
 from spanfuse.runtime.registry import installed
-from spanfuse.specs.faults import explain_fault
-from spanfuse.specs.nodes import Node, Origin, from_data, join
+from spanfuse.specs.nodes import Node, Origin, explain_fault, from_data, join
 from spanfuse.specs.overrides import apply_overrides
 from spanfuse.specs.resolve import class_of, resolve_slot, resolve_spec
 from spanfuse.specs.search import declared_search

@@ -7,8 +7,7 @@ from itertools import takewhile
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Floats
 from spanfuse.core.progress import Progress
-from spanfuse.data.batches import in_batches
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, in_batches
 from spanfuse.selection.encoding import Encoded, EncoderCache
 from spanfuse.selection.head_trials import HeadTrials
 from spanfuse.selection.search import Trials, draw_folds

@@ -14,9 +14,8 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Routed
 from spanfuse.contracts.head import Head
 from spanfuse.core.arrays import Floats
-from spanfuse.data.batches import in_batches
 from spanfuse.data.intake import users_names
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, in_batches
 from spanfuse.errors import PluginError
 from spanfuse.selection.encoding import Encoded
 from spanfuse.selection.head_trials import HeadTrials

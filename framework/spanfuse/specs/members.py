@@ -7,8 +7,7 @@ from functools import cached_property
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.data.batches import in_batches
-from spanfuse.data.views import Views
+from spanfuse.data.views import Views, in_batches
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.spec import Spec
 from spanfuse.tasks.base import Target

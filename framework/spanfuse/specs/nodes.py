@@ -1,19 +1,22 @@
-"""Plain data in which every value remembers where it was written."""
+"""Plain data in which every value remembers where it was written, so that errors can name the place."""
 
 import inspect
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 
 from spanfuse.contracts.component import Component
-from spanfuse.errors import SpecError
+from spanfuse.errors import SpecError, choices
 
+Model = TypeVar("Model", bound=BaseModel)
 # A few lines of YAML aliases can expand to billions of values, or to a loop.
 MAX_VALUES = 100_000
 MAX_DEPTH = 60
@@ -95,6 +98,44 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         problem = ", ".join(filter(None, (getattr(error, part, None) for part in ("context", "problem"))))
         where = Origin(source, mark and mark.line + 1)
         raise SpecError(f"{where}: not valid YAML: {problem or error}") from None
+
+
+def validate_node(model: type[Model], node: Node, path: str) -> Model:
+    """Make a pydantic model of a node, or raise a `SpecError` at the first fault."""
+    for key, child in node.children() if isinstance(node.value, dict) else ():
+        if key not in model.model_fields:
+            raise child.error(join(path, key), f"there is no such key. {choices(key, model.model_fields)}")
+    try:
+        return model.model_validate(node.plain())
+    except ValidationError as error:
+        raise explain_fault(error, node, path) from None
+
+
+def explain_fault(error: ValidationError, node: Node, path: str) -> Exception:
+    """Word the first fault, at the value that has it. A union has a complaint for each alternative."""
+    faults = error.errors()
+    first = faults[0]
+    for step in first["loc"]:
+        children = dict(node.children())
+        if step in children:
+            node, path = children[step], join(path, step)
+    if first["type"] == "missing":
+        return node.error(join(path, first["loc"][-1]), "this setting is required.")
+    faults = [fault for fault in faults if fault["loc"][:1] == first["loc"][:1]]
+    problem = " or ".join(dict.fromkeys(fault["msg"].removeprefix("Value error, ") for fault in faults))
+    problem = problem.replace("Input should", "should").replace(" or should be ", " or ")
+    problem = re.sub(r", unable to parse string as an? \w+", "", problem)
+    if not first["loc"]:
+        return node.error(path, problem)
+    valid = [
+        name
+        for fault in faults
+        if fault["type"] == "literal_error"
+        for name in re.findall(r"'(.*?)'", fault["msg"])
+    ]
+    return node.error(
+        path, f"{problem}; got {node.plain()!r}. {choices(node.plain(), valid) if valid else ''}".strip()
+    )
 
 
 def _safe_yaml() -> YAML:

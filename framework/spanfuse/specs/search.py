@@ -1,20 +1,87 @@
-"""Read and check the `search` of a spec, and of those that it extends."""
+"""The `search` of a spec and of those that it extends: a range or a list of choices for each setting."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from spanfuse.contracts.component import plain
 from spanfuse.core.grids import Point, expand_grid
 from spanfuse.errors import SpecError
-from spanfuse.specs.nodes import Node, Origin, join
+from spanfuse.specs.nodes import Node, Origin, join, validate_node
 from spanfuse.specs.overrides import apply_overrides, followed
-from spanfuse.specs.ranges import Choices, Range, as_key, read_values
 
 Build = Callable[[Node], object]
 """Raises a `SpecError` if a resolved spec is invalid."""
 Options = Callable[["Dimension"], Iterable[Any]]
 """Gives the values to try for a dimension."""
+
+
+def as_key(value: object) -> str:
+    """Return a text that is equal for equal values only, which `True` and `1` are not."""
+    return json.dumps(plain(value), sort_keys=True, default=str)
+
+
+class Range(BaseModel):
+    """The numbers from `low` to `high`, both included."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    low: int | float
+    high: int | float
+    log: bool = False
+    integer: bool | None = None
+    """None until the setting has shown whether it takes fractions."""
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError(f"`low` should be below `high`; got {self.low} and {self.high}.")
+        if self.log and self.low <= 0:
+            raise ValueError(f"with `log`, `low` should be above 0; got {self.low}.")
+        if self.integer and not self.has_whole_ends:
+            raise ValueError(f"with `integer`, both ends should be whole; got {self.low} and {self.high}.")
+        return self
+
+    @property
+    def has_whole_ends(self) -> bool:
+        return self.low % 1 == self.high % 1 == 0
+
+    def __contains__(self, value: Any) -> bool:
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return is_number and self.low <= value <= self.high and not (self.integer and value % 1)
+
+    def written(self) -> Any:
+        """Return the range as a spec has it."""
+        return {key: value for key, value in self if value is not False and value is not None}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A list of different values."""
+
+    nodes: Mapping[str, Node]
+    """By `as_key`."""
+
+    def __contains__(self, value: object) -> bool:
+        return as_key(value) in self.nodes
+
+    def written(self) -> Any:
+        """Return the list as a spec has it."""
+        return [plain(node.plain()) for node in self.nodes.values()]
+
+
+def _read_values(node: Node, path: str) -> Range | Choices:
+    """Read what a `search` says of one path."""
+    if isinstance(node.value, list) and node.value:
+        return Choices({as_key(item.plain()): item for item in node.value})
+    if isinstance(node.value, dict):
+        return validate_node(Range, node, path)
+    forms = "a list of choices, or a range such as {low: 0.1, high: 10, log: true}"
+    raise node.error(path, f"expected {forms}, not {node.plain()!r}.")
 
 
 @dataclass(frozen=True)
@@ -82,7 +149,7 @@ def read_entries(entries: dict[str, Node], owner: str) -> tuple[list[Dimension],
     """Return the dimensions, and the paths that are switched off. All start at the path `owner`."""
     nodes = {join(owner, path): node for path, node in entries.items()}
     given = {path: node for path, node in nodes.items() if node.value is not None}
-    dimensions = [Dimension(path, read_values(node, path), node.origin) for path, node in given.items()]
+    dimensions = [Dimension(path, _read_values(node, path), node.origin) for path, node in given.items()]
     return dimensions, [path for path in nodes if path not in given]
 
 

@@ -12,9 +12,17 @@ from spanfuse.data.forms import Forms
 from spanfuse.specs.build import build_spec
 from spanfuse.specs.nodes import Node, Origin, from_data, join
 from spanfuse.specs.overrides import apply_overrides, followed
-from spanfuse.specs.ranges import Choices, Range
 from spanfuse.specs.resolve import class_of, files_of, resolve_spec
-from spanfuse.specs.search import Dimension, Search, declared_search, has_path, is_under, read_entries
+from spanfuse.specs.search import (
+    Choices,
+    Dimension,
+    Range,
+    Search,
+    declared_search,
+    has_path,
+    is_under,
+    read_entries,
+)
 from spanfuse.specs.spec import Spec
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from spanfuse.core.grids import Point
 from spanfuse.core.silencing import silence_logs
 from spanfuse.errors import MissingExtraError
-from spanfuse.specs.ranges import Choices, Range, as_key
-from spanfuse.specs.search import Dimension, points
+from spanfuse.specs.search import Choices, Dimension, Range, as_key, points
 from spanfuse.specs.space import Space
 
 try:

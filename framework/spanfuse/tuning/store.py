@@ -16,7 +16,7 @@ from spanfuse.errors import DataError, option
 from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.records import digest
 from spanfuse.persistence.atomic import write_atomically
-from spanfuse.specs.ranges import as_key
+from spanfuse.specs.search import as_key
 
 
 class Trial(BaseModel, ser_json_inf_nan="constants"):
