@@ -167,17 +167,13 @@ def _refilled(encoded: Views, given: Views, stand_ins: Mapping[str, Floats], bac
 
 
 def _filled(x: Views, fills: Mapping[str, Floats], backend: Backend) -> Views:
-    """An encoder may take the mean row anywhere, as ranks do with counts. This puts it back in the middle."""
-    tables = {
-        name: DenseTable(
-            backend.xp.where(backend.asarray(rows)[:, None], backend.asarray(fills[name]), x[name].dense()),
-            x[name].facts,
-            x[name].gaps,
-        )
-        for name, rows in x.absent.items()
-        if name in fills
-    }
-    return x.replacing(tables, Views(tables)) if tables else x
+    """Put the rows that lack a view at its encoded mean, since an encoder may take the mean row anywhere."""
+    tables = {}
+    for name in x.absent.keys() & fills.keys():
+        is_absent, table = backend.asarray(x.absent[name])[:, None], x[name]
+        values = backend.xp.where(is_absent, backend.asarray(fills[name]), table.dense())
+        tables[name] = DenseTable(values, table.facts, table.gaps)
+    return x.with_views(tables)
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,8 @@ class Term(str):
     cell: dict[str, int]
 
     def __new__(cls, member: str = "", /, **cell: int) -> Self:
-        term = super().__new__(
-            cls, ", ".join(filter(None, [member, *(f"{axis} {at}" for axis, at in cell.items())]))
-        )
+        positions = [f"{axis} {at}" for axis, at in cell.items()]
+        term = super().__new__(cls, ", ".join(filter(None, [member, *positions])))
         term.member, term.cell = member, cell
         return term
 

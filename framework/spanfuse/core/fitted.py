@@ -81,10 +81,15 @@ def held(value: object, kind: type[Any]) -> Iterator[Any]:
             yield from held(item, kind)
 
 
+def fields_of(record: Any) -> dict[str, Any]:
+    """Return the arguments that would build this dataclass again. Unlike `asdict`, it copies nothing."""
+    return {field.name: getattr(record, field.name) for field in fields(record) if field.init}
+
+
 def strip_rows(value: Any) -> Any:
     """Return the value with every fitted part inside it `without_rows`. What is unchanged is not copied."""
     if isinstance(value, Fitted) and is_dataclass(value):
-        own = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        own = fields_of(value)
         stripped = strip_rows(own)
         return (value if stripped is own else replace(value, **stripped)).without_rows()
     if isinstance(value, Mapping):

@@ -24,18 +24,10 @@ from spanfuse.data.frames import (
 )
 from spanfuse.data.gaps import BELOW_DETECTION, UNKNOWN, UNLISTED, ZERO, find_floors
 from spanfuse.data.ranges import FEWEST_NEW, Ranges
-from spanfuse.data.text_columns import (
-    choose_categories,
-    find_text_columns,
-    get_column,
-    is_categorical,
-    parse_numbers,
-    spell_categories,
-)
+from spanfuse.data.text_columns import code_categories, find_text_columns, learn_categories, parse_numbers
 from spanfuse.data.views import GivenTable, counting
 from spanfuse.errors import DataError, UnfamiliarRowsWarning, difference, listed
 
-MOST_CATEGORIES = 100
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 _CLOSED = 0.9
 # New rows lack a column if it has only gaps, and the chance that any column would is under this.
@@ -88,12 +80,7 @@ class TableColumns(Fitted):
         if meaning != BELOW_DETECTION and (sparse := as_sparse(data)) is not None:
             means = (counted / counted.sum()) @ sparse.values
             return replace(known, means=means, is_sparse=True)._learn_ranges(sparse, counted)
-        categories = {
-            at: choose_categories(spell_categories(column)[counted], MOST_CATEGORIES)
-            for at, column in find_text_columns(data).items()
-            if is_categorical(column)
-        }
-        known = replace(known, categories=categories)
+        known = replace(known, categories=learn_categories(data, counted))
         values = known._numbers(data, what)
         known = known._with_stand_ins(values, counted, absent)
         return known._learn_ranges(known._table(values, data, what, meaning, absent), counted)
@@ -301,8 +288,7 @@ class TableColumns(Fitted):
         )
         values = values[:, sources]
         for at, own in self.categories.items():
-            place = pd.Series({category: to for to, category in enumerate(own)})
-            codes = place.reindex(spell_categories(get_column(data, at)), fill_value=-1).to_numpy()
+            codes = code_categories(data, at, own)
             values[np.flatnonzero(codes >= 0), np.searchsorted(sources, at) + codes[codes >= 0]] = 1
         names = [one if isinstance(one, str) else self._name(one) for one in self.column_names()]
         facts = {key: fact[sources] for key, fact in table.facts.items()}

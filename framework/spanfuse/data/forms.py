@@ -22,6 +22,11 @@ Facts: TypeAlias = Mapping[str, NDArray[Any]]
 _CHECKED_FROM = 10**7
 
 
+def take_optional(values: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
+    """Return these rows of an array that may be None."""
+    return None if values is None else values[rows]
+
+
 class Rows(ABC):
     """Something that slices by row, the way scikit-learn's cross-validation asks."""
 
@@ -121,7 +126,7 @@ class DenseTable(Table):
         return self.values.shape[0], self.values.shape[1]
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, values=self.values[rows], gaps=None if self.gaps is None else self.gaps[rows])
+        return replace(self, values=self.values[rows], gaps=take_optional(self.gaps, rows))
 
     def dense(self) -> Array:
         return self.values
@@ -145,8 +150,7 @@ class SparseTable(Table):
         return self.values.shape[0], self.values.shape[1]
 
     def take(self, rows: Ints) -> Self:
-        levels = None if self.levels is None else self.levels[rows]
-        return replace(self, values=self.values[rows], levels=levels)
+        return replace(self, values=self.values[rows], levels=take_optional(self.levels, rows))
 
     def dense(self) -> Array:
         return self._write_out(self.values, self.offset)
@@ -235,9 +239,5 @@ class Proximity(View):
         return self.values.shape[0], self.values.shape[1]
 
     def take(self, rows: Ints) -> Self:
-        return replace(
-            self,
-            values=self.values[rows],
-            own_columns=None if self.own_columns is None else self.own_columns[rows],
-            diagonal=None if self.diagonal is None else self.diagonal[rows],
-        )
+        own_columns, diagonal = take_optional(self.own_columns, rows), take_optional(self.diagonal, rows)
+        return replace(self, values=self.values[rows], own_columns=own_columns, diagonal=diagonal)

@@ -24,6 +24,11 @@ _ERRORS_OF_A_COPY, _ERRORS_OF_A_THRESHOLD = 0.2, 0.1
 _IMPURITY = 0.05
 _RANK_CORRELATION, _ID_AGREEMENT, _COPY_TOLERANCE = 0.98, 0.98, 0.01
 _ADVICE = "Unless it is known before the outcome is, drop it: the scores will not hold for new rows."
+_COUNTER = "numbers the rows, which are sorted by {}. Drop it: it says nothing about new rows."
+_ID = (
+    "repeats like an id, and the rows with one value of it share {}. If it names patients or "
+    "samples, give it as the groups and not as a feature, or the scores are flattered."
+)
 SEPARATES = "separates"
 
 
@@ -101,8 +106,8 @@ def _test_classes(column: Column, outcome: Outcome) -> Iterator[tuple[float, str
     classes, known, title = outcome.values.astype(np.intp), column.known, outcome.title
     if column.is_counter:
         expected = len(classes) - np.sum(np.bincount(classes) ** 2) / len(classes)
-        yield _separation(column.values, classes, expected / 4), _about_counter(title)
-    yield _shared_outcome(column, outcome.values), _about_id(title)
+        yield _separation(column.values, classes, expected / 4), _COUNTER.format(title)
+    yield _shared_outcome(column, outcome.values), _ID.format(title)
     if not known.all():
         gaps = _cross(known.astype(np.intp), classes)
         yield min(_recoding(gaps), _exclusive(gaps)), f"gives {title} away by where it is blank. {_ADVICE}"
@@ -126,22 +131,11 @@ def _test_quantity(column: Column, outcome: Outcome) -> Iterator[tuple[float, st
     yield _proportion(values, truth), f"copies {title} in most rows, perhaps in another unit. {_ADVICE}"
     if not column.is_text:
         follows = f"rises or falls with {title} almost exactly. {_ADVICE}"
-        yield _correlation(values, truth), _about_counter(title) if column.is_counter else follows
-    yield _shared_outcome(column, outcome.values), _about_id(title)
+        yield _correlation(values, truth), _COUNTER.format(title) if column.is_counter else follows
+    yield _shared_outcome(column, outcome.values), _ID.format(title)
     if not column.known.all():
         yield _separation(outcome.values, column.known), f"gives {title} away by where it is blank. {_ADVICE}"
     yield _separation(truth, column.levels[known]), f"is {title} cut into ranges. {_ADVICE}"
-
-
-def _about_counter(title: str) -> str:
-    return f"numbers the rows, which are sorted by {title}. Drop it: it says nothing about new rows."
-
-
-def _about_id(title: str) -> str:
-    return (
-        f"repeats like an id, and the rows with one value of it share {title}. If it names patients or "
-        "samples, give it as the groups and not as a feature, or the scores are flattered."
-    )
 
 
 def _recoding(table: Ints, errors_left: float = _ERRORS_OF_A_COPY) -> float:

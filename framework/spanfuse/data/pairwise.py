@@ -16,6 +16,8 @@ from spanfuse.data.forms import View
 from spanfuse.data.frames import as_floats, convert_table, is_pandas
 from spanfuse.errors import DataError, listed
 
+Labels = Iterable[object] | None
+
 # Wide enough for a matrix computed in float32 or printed to six digits.
 _ASYMMETRY_TOLERANCE = 1e-5
 
@@ -74,7 +76,7 @@ class Pairwise(View):
     squared = False
 
     def __init__(
-        self, matrix: Any, rows: Iterable[object] | None, columns: Iterable[object] | None, diagonal: Any
+        self, matrix: Any, *, rows: Labels = None, columns: Labels = None, diagonal: Any = None
     ) -> None:
         what = f"The {self.form} matrix"
         matrix = convert_table(matrix)
@@ -147,16 +149,6 @@ class Similarity(Pairwise):
 
     form = "similarity"
 
-    def __init__(
-        self,
-        matrix: Any,
-        *,
-        rows: Iterable[object] | None = None,
-        columns: Iterable[object] | None = None,
-        diagonal: Any = None,
-    ) -> None:
-        super().__init__(matrix, rows, columns, diagonal)
-
 
 class Dissimilarity(Pairwise):
     """A view given as distances between rows: zero is identical. It need not be a metric.
@@ -174,14 +166,9 @@ class Dissimilarity(Pairwise):
     form = "dissimilarity"
 
     def __init__(
-        self,
-        matrix: Any,
-        *,
-        squared: bool = False,
-        rows: Iterable[object] | None = None,
-        columns: Iterable[object] | None = None,
+        self, matrix: Any, *, squared: bool = False, rows: Labels = None, columns: Labels = None
     ) -> None:
-        super().__init__(matrix, rows, columns, None)
+        super().__init__(matrix, rows=rows, columns=columns)
         self.squared = squared
 
 
@@ -189,7 +176,7 @@ def _named(index: Any) -> Any:
     return None if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1) else index
 
 
-def _labels(ids: Iterable[object] | None, count: int, what: str, axis: str) -> tuple[str, ...] | None:
+def _labels(ids: Labels, count: int, what: str, axis: str) -> tuple[str, ...] | None:
     if ids is None:
         return None
     # As text, since a CSV file gives its index as numbers and its header as strings.

@@ -61,14 +61,13 @@ class ViewSketch(Fitted):
         scales = sizes * np.where(spreads > 0, spreads, 1)
         points = _project(values, scales)
         among, others = np.ascontiguousarray(points[rows].T), units[rows]
-        nearest = np.array(
-            [
-                np.abs(among - points[row, :, None])
-                .max(axis=0)
-                .min(where=others != units[row], initial=np.inf)
-                for row in rows[: min(_SAMPLE_ROWS, _MOST_DISTANCES // len(rows))]
-            ]
-        )
+
+        def distance_to_nearest(row: int) -> Any:
+            distances = np.abs(among - points[row, :, None]).max(axis=0)
+            return distances.min(where=others != units[row], initial=np.inf)
+
+        n_tried = min(_SAMPLE_ROWS, _MOST_DISTANCES // len(rows))
+        nearest = np.array([distance_to_nearest(row) for row in rows[:n_tried]])
         width = _cell_width(nearest[np.isfinite(nearest)])
         tells_apart = bool(np.mean(nearest < width) < _MOST_CHANCE)
         return cls(columns.astype(np.int32), scales, width, _hash(np.floor(points / width)), tells_apart)

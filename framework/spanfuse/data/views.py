@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Array, Bools, Device, Floats, Ints
-from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View
+from spanfuse.data.forms import DenseTable, Forms, Objects, Rows, Table, View, take_optional
 from spanfuse.data.frames import by_position, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import assign_meanings, recall_meaning
 from spanfuse.errors import DataError, choices, listed
@@ -207,8 +207,7 @@ class GivenTable(View):
         return self.data.shape[0], self.data.shape[1]
 
     def take(self, rows: Ints) -> Self:
-        data = by_position(self.data)[rows]
-        return replace(self, data=data, absent=None if self.absent is None else self.absent[rows])
+        return replace(self, data=by_position(self.data)[rows], absent=take_optional(self.absent, rows))
 
     def row_labels(self) -> list[str] | None:
         return list(map(str, self.data.index)) if self.is_indexed and is_pandas(self.data) else None
@@ -283,11 +282,9 @@ def _line_up(given: Mapping[Any, Any]) -> dict[str, tuple[Any, Bools]]:
     index, rows = pd.Index(list(known.values()), name=title, tupleize_cols=False), pd.Index(list(known))
 
     def reindex(view: Any, own: pd.Index) -> Any:
-        return (
-            view.set_axis(own).reindex(rows).set_axis(index)
-            if is_pandas(view)
-            else view.reindexed(list(known))
-        )
+        if is_pandas(view):
+            return view.set_axis(own).reindex(rows).set_axis(index)
+        return view.reindexed(list(known))
 
     return {name: (reindex(views[name], own), ~rows.isin(own)) for name, own in texts.items()}
 

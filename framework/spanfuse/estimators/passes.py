@@ -65,10 +65,8 @@ def _surveyed(drawn: Ints, has_labels: bool, part: Part, start: int) -> Survey:
 
 
 def summed(stream: Stream, collector: SumCollector) -> ClassSums | None:
-    progress, quiet = (
-        collector.ctx.progress,
-        replace(collector, ctx=replace(collector.ctx, progress=Progress())),
-    )
+    progress = collector.ctx.progress
+    quiet = replace(collector, ctx=replace(collector.ctx, progress=Progress()))
     combine = partial(merged, ctx=quiet.ctx)
     total: ClassSums | None = None
     if stream.is_portable and cluster_threads():

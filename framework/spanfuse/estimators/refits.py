@@ -1,7 +1,7 @@
 """Further fits of a spec, for new rows that lack views which every training row had."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Bools
-from spanfuse.core.fitted import Fitted, held
+from spanfuse.core.fitted import Fitted, fields_of, held
 from spanfuse.data.forms import DenseTable, Proximity
 from spanfuse.data.intake import on_backend
 from spanfuse.data.views import Views
@@ -57,8 +57,10 @@ class TrainingRows(Fitted):
         if not are_arrays or len(x.forms) in (1, len(x.absent)) or np.prod(x.shape) > _MOST_VALUES:
             return None
         # Copies, since the rows may still be the user's own arrays.
-        views = {name: _fields(view) | {"values": np.array(x[name].values)} for name, view in x.items()}
-        return cls(views, dict(x.absent), _fields(y) | {"task": str(y.task), "values": y.values.copy()}, seed)
+        views = {name: fields_of(view) | {"values": np.array(x[name].values)} for name, view in x.items()}
+        return cls(
+            views, dict(x.absent), fields_of(y) | {"task": str(y.task), "values": y.values.copy()}, seed
+        )
 
     def check_saved(self) -> None:
         """A fit hands these arrays to compiled loops, which check no bounds."""
@@ -124,7 +126,3 @@ def _with_views_hidden(x: Views, y: Target, rng: np.random.Generator) -> tuple[V
         for name, rows in absent.items()
     }
     return x.replacing(names, Views(filled)).lacking({**x.absent, **absent}), y
-
-
-def _fields(record: Any) -> dict[str, Any]:
-    return {one.name: getattr(record, one.name) for one in fields(record)}

@@ -7,8 +7,8 @@ import pandas as pd
 
 from spanfuse.core.arrays import Floats, Texts
 from spanfuse.core.notes import warn
-from spanfuse.data.cleaning import MOST_CATEGORIES
 from spanfuse.data.pairwise import is_symmetric
+from spanfuse.data.text_columns import MOST_CATEGORIES
 from spanfuse.data.words import alike, are_dates
 from spanfuse.errors import listed, option
 from spanfuse.io.rows import Rows

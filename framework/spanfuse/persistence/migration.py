@@ -40,11 +40,8 @@ def _gather_study(fields: Fields) -> Fields:
         horizon=fields.get("reading", {}).get("horizon"),
     )
     task = _infer_task(fields["classes"], fitted.calibration.hazard)
-    return (
-        fields
-        | {"task_name": task, "study": study.with_positive(None, fields["classes"])}
-        | _type_reading(fields.get("reading", {}))
-    )
+    fields |= _type_reading(fields.get("reading", {}))
+    return fields | {"task_name": task, "study": study.with_positive(None, fields["classes"])}
 
 
 def _infer_task(classes: object, follow_up: object) -> str:
@@ -60,9 +57,8 @@ def _gather_calibration(fields: Fields) -> Fields:
     """A blend kept its own errors, which the spec around it asked for."""
     parts = {name: fields.pop(name, None) for name in ("temperature", "offsets", "errors", "hazard")}
     inner = getattr(fields.get("scorer"), "calibration", Calibration())
-    return fields | {
-        "calibration": build_part("spanfuse.Calibration", parts | {"errors": parts["errors"] or inner.errors})
-    }
+    parts["errors"] = parts["errors"] or inner.errors
+    return fields | {"calibration": build_part("spanfuse.Calibration", parts)}
 
 
 def _gather_blend_calibration(fields: Fields) -> Fields:
@@ -101,15 +97,10 @@ class MatrixDigests(BlockSketch):
 
 
 def _gather_digests(fields: Fields) -> Fields:
-    digests, positions = (
-        (fields.pop("matrix_fingerprint"), fields.pop("block_fingerprint")),
-        fields["positions"],
-    )
-    new = {
-        "width": int(digests[0].partition(":")[0]),
-        "sketch": MatrixDigests(positions, np.zeros(0), digests),
-    }
-    return {"means": np.full(len(positions), np.nan), "absent": None} | fields | new
+    digests = fields.pop("matrix_fingerprint"), fields.pop("block_fingerprint")
+    positions, width = fields["positions"], int(digests[0].partition(":")[0])
+    lacked = {"means": np.full(len(positions), np.nan), "absent": None}
+    return lacked | fields | {"width": width, "sketch": MatrixDigests(positions, np.zeros(0), digests)}
 
 
 def _complete_columns(fields: Fields) -> Fields:

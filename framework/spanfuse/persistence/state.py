@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.core.fitted import Fitted, fitted_class, tag_of
+from spanfuse.core.fitted import Fitted, fields_of, fitted_class, tag_of
 from spanfuse.errors import ModelFileError
 from spanfuse.persistence.migration import migrate_part
 from spanfuse.persistence.parts import build_part
@@ -21,7 +21,6 @@ from spanfuse.persistence.skops_archive import pack, unpack
 
 Arrays = dict[str, NDArray[Any]]
 
-_MOMENTS: dict[str, type[datetime.date]] = {"datetime": datetime.datetime, "date": datetime.date}
 # Texts may be a selection from an array of longer ones, and then keep its width.
 _MOST_BYTES_PER_LETTER = 2000
 
@@ -43,11 +42,8 @@ def flatten(state: object) -> tuple[Any, Arrays]:
                 return {"array": stored(value, value)}
             value = value.astype(object) if value.dtype.kind == "T" else value
             items = value.astype(np.int64) if value.dtype.kind in "mM" else value
-            return {
-                "items": flat(items.ravel().tolist(), where),
-                "dtype": value.dtype.str,
-                "shape": value.shape,
-            }
+            listed = flat(items.ravel().tolist(), where)
+            return {"items": listed, "dtype": value.dtype.str, "shape": value.shape}
         if isinstance(value, np.generic):
             return flat(value.item(), where)
         if isinstance(value, float) and not math.isfinite(value):
@@ -66,14 +62,9 @@ def flatten(state: object) -> tuple[Any, Arrays]:
         if isinstance(value, Mapping):
             return {"dict": [[flat(key, where), flat(item, where)] for key, item in value.items()]}
         if isinstance(value, Fitted) and dataclasses.is_dataclass(value):
-            tag, names = (
-                tag_of(type(value)),
-                [field.name for field in dataclasses.fields(value) if field.init],
-            )
-            return {
-                "fitted": tag,
-                "fields": {name: flat(getattr(value, name), f"{tag}.{name}") for name in names},
-            }
+            tag = tag_of(type(value))
+            fields = {name: flat(one, f"{tag}.{name}") for name, one in fields_of(value).items()}
+            return {"fitted": tag, "fields": fields}
         if type(value).__module__.startswith("sklearn."):
             return {"skops": stored(value, np.frombuffer(pack(value), np.uint8))}
         raise ModelFileError(
@@ -104,9 +95,10 @@ def restore(
                 return float(text)
             case {"bytes": text}:
                 return bytes.fromhex(text)
-            case {"datetime": _} | {"date": _}:
-                ((kind, text),) = value.items()
-                return _MOMENTS[kind].fromisoformat(text)
+            case {"datetime": text}:
+                return datetime.datetime.fromisoformat(text)
+            case {"date": text}:
+                return datetime.date.fromisoformat(text)
             case {"interval": parts}:
                 return pd.Interval(*restored(parts))
             case {"tuple": items}:

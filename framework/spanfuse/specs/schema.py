@@ -13,29 +13,19 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from spanfuse.contracts.component import Component, Slot, as_list, descriptions_of, plain, slots_of
 from spanfuse.runtime.registry import SPEC, installed
+from spanfuse.specs.search import Range
 from spanfuse.specs.spec import Spec
 
 Schema = dict[str, Any]
 
 _NULL = {"type": "null"}
-_RANGE = {
-    "type": "object",
-    "properties": {
-        "low": {"type": "number"},
-        "high": {"type": "number"},
-        "log": {"type": "boolean", "description": "Whether to draw on a logarithmic scale."},
-        "integer": {"type": "boolean", "description": "Whether to draw whole numbers only."},
-    },
-    "required": ["low", "high"],
-    "additionalProperties": False,
-}
 _SEARCH = {
     "description": "What `tune` searches: for each path, a list of choices or a range.",
     "type": ["object", "null"],
     "properties": {
         "defaults": {"type": ["boolean", "null"], "description": "Whether to add the components' own ranges."}
     },
-    "additionalProperties": {"anyOf": [{"type": "array", "minItems": 1}, _RANGE, _NULL]},
+    "additionalProperties": {"anyOf": [{"type": "array", "minItems": 1}, Range.model_json_schema(), _NULL]},
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from spanfuse.contracts.component import plain
 from spanfuse.core.grids import Point, expand_grid
@@ -28,12 +28,12 @@ def as_key(value: object) -> str:
 class Range(BaseModel):
     """The numbers from `low` to `high`, both included."""
 
-    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     low: int | float
     high: int | float
-    log: bool = False
-    integer: bool | None = None
+    log: bool = Field(default=False, description="Whether to draw on a logarithmic scale.")
+    integer: bool | None = Field(default=None, description="Whether to draw whole numbers only.")
     """None until the setting has shown whether it takes fractions."""
 
     @model_validator(mode="after")
@@ -95,10 +95,9 @@ class Dimension:
 
     def applied(self, tree: Node, value: Any) -> Node:
         """Return the spec with this setting at a value."""
-        node = (
-            self.values.nodes[as_key(value)] if isinstance(self.values, Choices) else Node(value, self.origin)
-        )
-        return apply_overrides(tree, {self.path: node})
+        if isinstance(self.values, Choices):
+            return apply_overrides(tree, {self.path: self.values.nodes[as_key(value)]})
+        return apply_overrides(tree, {self.path: Node(value, self.origin)})
 
 
 @dataclass(frozen=True)
