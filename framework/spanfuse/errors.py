@@ -111,6 +111,10 @@ def option(name: str, value: object = None) -> str:
         The argument's name in Python, such as ``"skip_lines"``.
     value : object, optional
         A value to show with it. ``option("views", {"rna": "FILE"})`` is ``--view rna=FILE`` under a command.
+
+    Returns
+    -------
+    str
     """
     if not AS_FLAGS.get():
         return f"`{name}`" if value is None else f"`{name}={value!r}`"

@@ -22,12 +22,17 @@ def convert_table(data: Any) -> Any:
     """Return a frame or series of any library in pandas, a sparse matrix as CSR, and the rest as it is."""
     if is_sparse(data):
         return data.tocsr()
-    if is_pandas(data) or isinstance(data, np.ndarray | list | tuple | Rows):
+    # Dask's collections are streamed as they are.
+    if (
+        is_pandas(data)
+        or isinstance(data, np.ndarray | list | tuple | Rows)
+        or hasattr(data, "__dask_graph__")
+    ):
         return data
     import narwhals.stable.v2 as nw
 
     frame = nw.from_native(data, pass_through=True, allow_series=True)
-    if isinstance(frame, nw.LazyFrame) and not frame.implementation.is_dask():
+    if isinstance(frame, nw.LazyFrame):
         raise DataError("A lazy frame has no rows yet. Pass frame.collect().")
     return frame.to_pandas() if isinstance(frame, nw.DataFrame | nw.Series) else data
 
