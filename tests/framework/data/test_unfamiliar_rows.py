@@ -87,6 +87,7 @@ def ordinary(kind, rng):
     return np.where(rng.random((160, 1)) < 0.3 * kind.endswith("rows"), np.nan, values)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "kind", ["breast cancer", "normal", "heavy tails", "abundances", "counts", "counts with absent rows"]
 )

@@ -41,6 +41,7 @@ def score(result, row=0):
     return result.to_frame()["mean"][row]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("splitting", [{}, {"groups": "site"}, {"time": "day"}], ids=str)
 def test_python_and_the_command_line_give_the_same_figures(run, splitting):
     FRAME.assign(site=SITES, day=np.arange(90)[::-1] // 2, y=Y).to_csv("t.csv", index=False)

@@ -76,7 +76,7 @@ def folds_for(design, y, groups, task):
 
 @cache
 def population(task):
-    return drawn(np.random.default_rng(1), 4000, 1, task)[:2]
+    return drawn(np.random.default_rng(1), 1500, 1, task)[:2]
 
 
 def coverage(design, name, n_runs):

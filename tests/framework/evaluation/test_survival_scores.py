@@ -149,11 +149,13 @@ def test_a_model_goes_from_a_file_to_curves_and_a_report(run):
     assert load("m").coefficients().index.tolist() == [("clinical", "age"), ("genes", "p53")]
 
 
+@pytest.mark.slow
 def test_a_report_scores_new_rows():
     model = Survival("askf").fit(X[:70], Y[:70])
     assert f"{model.score(X[70:], Y[70:]):.3f}" in report(model, X[70:], Y[70:], unseen=True).html
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("changes", "flags", "words", "status"),
     [
