@@ -189,3 +189,9 @@ def test_percentages_among_a_frames_texts_are_read_with_a_note(tmp_path):
 def test_a_signature_shows_the_format_under_any_name(write, tmp_path):
     write(X.assign(y=Y), path := tmp_path / "table.bin")
     np.testing.assert_array_equal(read(path).X, X)
+
+
+def test_a_format_with_features_in_rows_says_so_under_its_name(tmp_path):
+    X.T.to_csv(path := tmp_path / "data_rna.txt", sep="\t", index_label="Hugo_Symbol")
+    pd.Series(Y, IDS, name="y").to_csv(target := tmp_path / "y.csv")
+    assert read(path, target=f"{target}:y").notes[0].startswith(f"{path}: its 4 rows are features")

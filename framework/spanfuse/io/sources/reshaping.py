@@ -62,9 +62,10 @@ def transpose(sheet: Sheet, samples: Collection[str] = ()) -> Sheet:
     source = "the row names" if by_row_names else repr(others[0]) if others else "their numbers"
     own, left_out = list(compress(sheet.names_in_file(), ~is_annotation)), others[not by_row_names :]
     note(
-        f"{title}: its {counted(len(sheet), 'row')} are features, named by {source}, and "
+        f"its {counted(len(sheet), 'row')} are features, named by {source}, and "
         f"{counted(len(own), 'column')} are samples"
-        + (f"; {listed(left_out)} only describe(s) the features" if left_out else "")
+        + (f"; {listed(left_out)} only describe(s) the features" if left_out else ""),
+        title,
     )
     features, namesakes = tell_apart(names, title, [sheet.column(name) for name in left_out])
     return Sheet(
