@@ -26,10 +26,10 @@ for variants in VARIANTS.values():
         load_spec(spec, overrides)
 """
 OUTDATED = """
-from spanfuse import Classifier, evaluate
+from spanfuse import Views, evaluate
 
 def outdated():
-    Classifier().fit_all()
+    Views(a=[]).rows_of_old()
     evaluate("askf", "iris", folds_of_old=3)
 """
 
@@ -47,6 +47,7 @@ def test_every_benchmark_finds_what_it_imports_and_overrides():
 
 @pytest.mark.slow
 def test_no_benchmark_uses_an_attribute_or_argument_that_is_gone(tmp_path):
+    """mypy cannot see a method missing from an estimator, since scikit-learn's base class has no types."""
     (tmp_path / "outdated.py").write_text(OUTDATED)
     # Under the project's own settings, so that it reuses what `make lint` has cached.
     done = python("-m", "mypy", tmp_path / "outdated.py", *BENCHMARKS.glob("*.py"), cwd=ROOT)
