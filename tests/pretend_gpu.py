@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from spanfuse.api import hookimpl
-from spanfuse_plugins.hardware.cuda_backend import CudaBackend
+from spanfuse_plugins.hardware.torch_backend import CudaBackend
 
 DEVICE = torch.device("cpu", 7)
 TRANSFERS = []

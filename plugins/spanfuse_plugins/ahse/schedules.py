@@ -1,13 +1,16 @@
-"""The ways in which a subspace narrows (AHSE, section 4.3)."""
+"""The ways in which a subspace narrows (AHSE, section 4.3), and the analyser that picks one (A.15)."""
 
 import math
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field, PositiveFloat
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from spanfuse.api import Floats
+from spanfuse.api import Encoder, Floats, slot
 from spanfuse_plugins.ahse.kinds import Plan, Rehearsal, Schedule
+
+_FAMILIES = {"dense": "exponential", "periodic": "cosine", "uniform": "linear"}
 
 
 class Decay(Schedule):
@@ -74,3 +77,79 @@ class Fixed(Decay):
 
     def share(self, step: int) -> float:
         return 1.0
+
+
+def hierarchy_measures(importance: Floats | None) -> dict[str, float] | None:
+    """Eq. 23 to 25. None if all columns are equally important, where they are 0/0."""
+    if importance is None or np.ptp(importance) == 0:
+        return None
+    offsets, shares = np.sort(importance) - importance.mean(), importance[importance > 0] / importance.sum()
+    return {
+        "kurtosis": float(np.mean(offsets**4) / np.mean(offsets**2) ** 2),
+        "autocorrelation": float(offsets[:-1] @ offsets[1:] / (offsets @ offsets)),
+        "entropy": float(-shares @ np.log(shares)),
+    }
+
+
+def hierarchy_type(measures: dict[str, float] | None) -> str:
+    if measures and measures["kurtosis"] > 8 and measures["entropy"] < 2.5:
+        return "dense"
+    if measures and measures["autocorrelation"] > 0.6 and 2 < measures["kurtosis"] < 6:
+        return "periodic"
+    return "uniform"
+
+
+def _grids() -> dict[str, list[Decay]]:
+    return {
+        "exponential": [Exponential(rate=tenths / 10) for tenths in range(2, 8)],
+        "cosine": [Cosine(period=tenths / 10) for tenths in range(30, 61, 4)],
+        "linear": [LinearDecay(slope=percent / 100) for percent in range(12, 31, 4)],
+    }
+
+
+class Analyser(Schedule):
+    """Choose a schedule and its parameter by short rehearsals on held-out rows (HSA).
+
+    Without held-out rows it takes the middle of the grid that the importances point to.
+    """
+
+    name: ClassVar[str] = "auto"
+    search_space: ClassVar = {"nodes": None}
+    acts_only: ClassVar[dict[str, Any]] = {
+        "steps, rows, nodes": (
+            "with validation rows, which `hold_out_from: 0` always sets aside",
+            lambda _, use: use.holds_out,
+        ),
+    }
+
+    family: Literal["search", "rules", "exponential", "cosine", "linear"] = "search"
+    """Rehearse all three families, the one that the paper's thresholds point to, or the one named."""
+    steps: PositiveInt = 3
+    """The rounds after the first that a rehearsal runs, if the head has as many."""
+    rows: int = Field(default=3000, ge=2)
+    """The most training rows in a rehearsal."""
+    nodes: Encoder = slot({"use": "enhance", "width": 200})
+    """The narrow nodes that stand in for the head's."""
+
+    def needs_held_out(self) -> bool:
+        return True
+
+    def plan(
+        self, n_columns: int, n_rounds: int, importance: Floats | None, rehearse: Rehearsal | None
+    ) -> Plan:
+        measures, grids = hierarchy_measures(importance), _grids()
+        kind = hierarchy_type(measures)
+        grid = grids.get(self.family) or grids[_FAMILIES[kind]]
+        chosen, searched = grid[len(grid) // 2], []
+        if rehearse is not None and n_rounds > 1:
+            candidates = [one for some in grids.values() for one in some] if self.family == "search" else grid
+            rehearsed = [one.widths(n_columns, min(self.steps + 1, n_rounds)) for one in candidates]
+            scores = rehearse(rehearsed, self.rows, self.nodes)
+            chosen = candidates[int(np.argmax(scores))]
+            searched = [
+                {**one.settings(), "score": score} for one, score in zip(candidates, scores, strict=True)
+            ]
+        hierarchy = {"type": kind, **(measures or {}), "rehearsals": searched}
+        return Plan(
+            chosen.widths(n_columns, n_rounds), {"schedule": chosen.settings(), "hierarchy": hierarchy}
+        )

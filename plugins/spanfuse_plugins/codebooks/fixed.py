@@ -76,3 +76,16 @@ class Hadamard(FixedCodebook):
     def matrix(self, n_classes: int) -> Floats:
         order = np.arange(1 << (n_classes - 1).bit_length())
         return np.where(np.bitwise_count(order[:n_classes, None] & order[1:]) % 2, -1.0, 1.0)
+
+
+class Ordinal(Codebook):
+    """For ordered classes: a column for each step, +1 for the classes above it and -1 for those below.
+
+    A row's probabilities rise to one class and then fall.
+    """
+
+    name: ClassVar[str] = "ordinal"
+    needs_order: ClassVar[bool] = True
+
+    def design(self, n_classes: int, ctx: Context, pilot: Callable[[], Pilot | None]) -> Code:
+        return Code(2 * np.tri(n_classes, n_classes - 1, -1) - 1, "ordered")

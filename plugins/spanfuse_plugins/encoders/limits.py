@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from spanfuse.api import Array, Backend, Floats, Ints, Table, far_margin
+from spanfuse_plugins.encoders.base import ViewMap
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host
-from spanfuse_plugins.encoders.per_view import ViewMap
 from spanfuse_plugins.encoders.statistics import SortedColumns
 from spanfuse_plugins.encoders.tables import spaced_rows
 

@@ -20,8 +20,8 @@ from spanfuse.api import (
     scaled_bound,
     spectral_norm,
 )
+from spanfuse_plugins.encoders.base import PoolingEncoder
 from spanfuse_plugins.encoders.entries import columns_scaled, side_by_side
-from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse_plugins.encoders.tables import centred, varying_columns
 from spanfuse_plugins.kernels.marginal_likelihood import (
     KernelWithGradient,

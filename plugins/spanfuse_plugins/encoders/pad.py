@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.api import Backend, Context, DataError, DenseTable, Floats, Map, Objects, require_memory
+from spanfuse_plugins.encoders.base import InTurn, PerView, ViewMap
 from spanfuse_plugins.encoders.limits import learn_shared_limits
-from spanfuse_plugins.encoders.per_view import InTurn, PerView, ViewMap
 
 _LONGEST = 256
 

@@ -22,8 +22,8 @@ from spanfuse.api import (
     require_memory,
     spectral_norm,
 )
+from spanfuse_plugins.encoders.base import InTurn, PerView, ViewMap
 from spanfuse_plugins.encoders.limits import learn_shared_limits
-from spanfuse_plugins.encoders.per_view import InTurn, PerView, ViewMap
 from spanfuse_plugins.encoders.tables import drawn_rows
 
 # The responses of one batch of images stay in the processor's cache.

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from spanfuse.api import Context, Target, Views, require_memory
-from spanfuse_plugins.encoders.pooling import PoolingEncoder
+from spanfuse_plugins.encoders.base import PoolingEncoder
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import centred
 

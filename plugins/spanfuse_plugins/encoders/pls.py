@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import PositiveInt
 
 from spanfuse.api import Context, DataError, Floats, Table, Target, Views
+from spanfuse_plugins.encoders.base import PoolingEncoder
 from spanfuse_plugins.encoders.entries import columns_centred, on_host, side_by_side, summed_rows, times
-from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse_plugins.encoders.projection import Projection
 
 # A component with less of the first one's covariance with the targets is rounding.

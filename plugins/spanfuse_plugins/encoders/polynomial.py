@@ -20,7 +20,7 @@ from spanfuse.api import (
     Views,
     require_memory,
 )
-from spanfuse_plugins.encoders.per_view import PerView, ViewMap
+from spanfuse_plugins.encoders.base import PerView, ViewMap
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from spanfuse.api import Array, Backend, Context, Floats, Table
+from spanfuse_plugins.encoders.base import Rescaler, ViewMap
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host
 from spanfuse_plugins.encoders.limits import ColumnSpread, Limits
-from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
 from spanfuse_plugins.encoders.statistics import SortedColumns
 from spanfuse_plugins.encoders.tables import spaced_rows
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from spanfuse.api import Array, Backend, Context, Floats, LazyTable, Table, require_memory, spectral_norm
-from spanfuse_plugins.encoders.per_view import PerView, ViewMap
+from spanfuse_plugins.encoders.base import PerView, ViewMap
 from spanfuse_plugins.encoders.tables import centred, drawn_rows
 
 _SAMPLE_ROWS = 5000

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, model_validator
 
 from spanfuse.api import Array, Backend, Context, DataError, DenseTable, Floats, Table
-from spanfuse_plugins.encoders.per_view import Rescaler, ViewMap
+from spanfuse_plugins.encoders.base import Rescaler, ViewMap
 
 
 @dataclass(frozen=True)

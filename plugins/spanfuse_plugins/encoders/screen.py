@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from spanfuse.api import Backend, Context, DenseTable, Floats, SparseTable, Table, Target, Views
+from spanfuse_plugins.encoders.base import PoolingEncoder
 from spanfuse_plugins.encoders.entries import (
     by_columns,
     columns_centred,
@@ -15,7 +16,6 @@ from spanfuse_plugins.encoders.entries import (
     summed_rows,
 )
 from spanfuse_plugins.encoders.metric import Stretch
-from spanfuse_plugins.encoders.pooling import PoolingEncoder
 from spanfuse_plugins.encoders.statistics import invert_deviations, table_moments, weighted_offsets
 
 # Keeps a column that happens to explain everything from silencing the rest.

@@ -1,18 +1,128 @@
 """Standardisation: by column, with one scale for columns that share their unit, or by rank."""
 
-from dataclasses import replace
-from typing import ClassVar, Literal, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
-from spanfuse.api import Context, Encoder, Map, SpecError, Table, Target, Views
-from spanfuse_plugins.encoders.entries import compacted, on_host, placed_like
-from spanfuse_plugins.encoders.limits import ColumnSpread
-from spanfuse_plugins.encoders.per_view import EachView
-from spanfuse_plugins.encoders.scalings import FEWEST_SHARING_COLUMNS, Scale, ViewScaling, natural_scale
-from spanfuse_plugins.encoders.tables import present
+import numpy as np
+
+from spanfuse.api import Array, Backend, Bound, Context, Encoder, Floats, Map, SpecError, Table, Target, Views
+from spanfuse_plugins.encoders.base import EachView, ViewMap
+from spanfuse_plugins.encoders.entries import (
+    columns_centred,
+    compacted,
+    mapped,
+    on_host,
+    placed_like,
+    rows_scaled,
+    squared_lengths,
+    with_values,
+)
+from spanfuse_plugins.encoders.limits import ColumnSpread, Limits
+from spanfuse_plugins.encoders.quantiles import USUAL_KNOTS, Ranks
+from spanfuse_plugins.encoders.statistics import invert_deviations, moments, table_moments
+from spanfuse_plugins.encoders.tables import present, spaced_rows
 from spanfuse_plugins.kernels.kernel_selection import KernelTrials, usual_rbf
+from spanfuse_plugins.threads import in_bands
 
+Scale = Literal["columns", "shared", "image", "ranks", "unit-ranks"]
+
+FEWEST_SHARING_COLUMNS = 32
+_FEWEST_PIXELS = 256
+_SAMPLE_ROWS, _SAMPLE_VALUES = 1000, 10_000_000
+# As shares of the typical row's deviation. They keep a blank image, or a row of means, from being blown up.
+_IMAGE_FLOOR, _LENGTH_FLOOR = 0.01, 0.2
 # The standard errors by which another scale must beat `columns`.
 _MARGIN = 1.0
+
+
+@dataclass(frozen=True)
+class ViewScaling(ViewMap):
+    """One view's limits or ranks, then its rows' standardisation, its columns', and its rows' unit length."""
+
+    means: Floats
+    factors: Floats
+    bend: Limits | Ranks | None
+    row_floor: float | None
+    """The least deviation of a row, if the rows are standardised."""
+    length_floor: float | None
+    """The least root mean square of a row, if the rows are brought to one length."""
+    chosen: str | None
+    """The scale that `auto` or `tuned` took."""
+
+    @classmethod
+    def learn(
+        cls, table: Table, scale: Scale, spread: ColumnSpread | None, backend: Backend
+    ) -> tuple[Self, Table]:
+        """Return the scaling of a table on the host, and the table scaled. `spread` limits its outliers."""
+        limits = spread.limits(has_one_unit=scale in ("shared", "image")) if spread else None
+        bend = Ranks.learn(table, USUAL_KNOTS, limits, backend) if scale.endswith("ranks") else limits
+        table, floor = mapped(table, bend, backend) if bend else table, 0.0
+        if scale == "image":
+            values = np.array(table.dense(), np.float64, order="C", copy=None if bend else True)
+            typical = moments(values[spaced_rows(len(values), _SAMPLE_ROWS)].T)[1].mean()
+            floor = _IMAGE_FLOOR * float(typical) or 1.0
+            in_bands(lambda rows: np.copyto(values[rows], _by_row(values[rows], floor, np)), *values.shape)
+            table = with_values(table, values)
+        mean, deviation = table_moments(table)
+        if scale != "columns" and deviation.any():
+            shared = deviation.max() * np.sqrt(np.mean((deviation / deviation.max()) ** 2))
+            deviation = np.where(deviation > 0, shared, 0)
+        elif spread:
+            deviation = np.where(deviation > 0, np.maximum(deviation, spread.least_deviation()), 0)
+        fitted = cls(mean, invert_deviations(deviation), bend, floor or None, None, None)
+        table = columns_centred(table, mean, fitted.factors, backend)
+        return fitted.with_unit_rows(table, backend) if scale == "unit-ranks" else (fitted, table)
+
+    def with_unit_rows(self, scaled: Table, backend: Backend) -> tuple[Self, Table]:
+        """Return this scaling and a table that it has scaled, both with the rows brought to one length."""
+        return replace(self, length_floor=_LENGTH_FLOOR), _unit_rows(scaled, _LENGTH_FLOOR, backend)
+
+    def encode(self, name: str, table: Table, backend: Backend) -> Table:
+        table = self.bend.encode(name, table, backend) if self.bend else table
+        if self.row_floor:
+            table = with_values(table, _by_row(table.dense(), self.row_floor, backend.xp))
+        table = columns_centred(table, self.means, self.factors, backend)
+        return _unit_rows(table, self.length_floor, backend) if self.length_floor else table
+
+    def bound(self, x: Views, backend: Backend) -> Bound:
+        # Limits have a slope of at most 1.
+        gain = (self.factors * (self.bend.slopes.max(axis=0) if isinstance(self.bend, Ranks) else 1)).max()
+        if self.row_floor:
+            # Two vectors' directions are at most twice their distance over either's length apart.
+            bent = self.bend.transform(x, backend) if self.bend else x
+            gain = (
+                2 * gain / np.hypot(backend.to_numpy(bent.table(backend).dense()).std(axis=1), self.row_floor)
+            )
+        return lambda shift, noise: gain / (self.length_floor or 1) * shift
+
+    def report(self) -> Mapping[str, Any]:
+        return {"scale": self.chosen} if self.chosen else {}
+
+
+def natural_scale(table: Table) -> Scale:
+    """Return `shared` if most columns span the table's range, and `image` if neighbours also go together."""
+    low, high = (end / 2 for end in table.extremes())
+    spans, width = (high - low)[high > low], table.shape[1]
+    if len(spans) < FEWEST_SHARING_COLUMNS or np.median(spans) < 0.9 * (high.max() - low.min()):
+        return "columns"
+    rows = spaced_rows(len(table), min(_SAMPLE_ROWS, 2 + _SAMPLE_VALUES // width))
+    sample = table.take(rows).dense() / spans.max()
+    sample -= sample.mean(axis=0)
+    # Less each row's level, which would make any two columns of a questionnaire go together.
+    sample -= sample.mean(axis=1, keepdims=True)
+    is_smooth = np.sum(sample[:, 1:] * sample[:, :-1]) > 0.5 * np.sum(sample**2)
+    return "image" if is_smooth and width >= _FEWEST_PIXELS else "shared"
+
+
+def _by_row(values: Array, floor: float, xp: Any) -> Array:
+    offsets = values - xp.mean(values, axis=1, keepdims=True)
+    return offsets / xp.sqrt(xp.vecdot(offsets, offsets)[:, None] / offsets.shape[1] + floor**2)
+
+
+def _unit_rows(table: Table, floor: float, backend: Backend) -> Table:
+    """Scale each row to a mean square of about 1, which the columns had."""
+    return rows_scaled(table, (squared_lengths(table) / table.shape[1] + floor**2) ** -0.5, backend)
 
 
 class Standardize(Encoder):

@@ -1,4 +1,9 @@
-"""The CPU backend."""
+"""The CPU backend.
+
+Its Cholesky factors and triangular solves are built on NumPy's matrix product. SciPy has both, but brings a
+BLAS of its own whose threads fight NumPy's when the two take turns. NumPy's own Cholesky works in double
+precision whatever it is given.
+"""
 
 from typing import Any, ClassVar
 
@@ -6,12 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.api import Array, Backend
-from spanfuse_plugins.hardware.blocked import cholesky, solve_lower
 from spanfuse_plugins.hardware.low_rank import low_rank_eigh
 
 # Where SciPy's syrk and potrf are used. On smaller matrices its threads lose too much in taking turns with
 # NumPy's. On larger ones OpenBLAS's threaded syrk, which potrf calls too, can overrun its buffer and crash.
 _SCIPY_SIZES = range(4096, 12_000)
+Matrix = NDArray[Any]
+
+# Products run at full speed from about this size.
+_PANEL = 384
+# Up to these sizes, one call to LAPACK is the quicker way to factor and to solve.
+_WHOLE, _LEAF = 1200, 64
 
 
 class NumpyBackend(Backend):
@@ -57,3 +67,35 @@ class NumpyBackend(Backend):
     def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:
         values, vectors = (low_rank_eigh(matrix, floor) if floor else None) or np.linalg.eigh(matrix)
         return values, vectors
+
+
+def cholesky(matrix: Matrix) -> Matrix:
+    """Left-looking, a panel of columns at a time. Only the lower triangle is read."""
+    if len(matrix) <= _WHOLE:
+        return np.linalg.cholesky(matrix)
+    lower = np.zeros(matrix.shape, matrix.dtype)
+    for start in range(0, len(matrix), _PANEL):
+        stop = start + _PANEL
+        panel = matrix[start:, start:stop] - lower[start:, :start] @ lower[start:stop, :start].T
+        corner = lower[start:stop, start:stop] = np.linalg.cholesky(panel[:_PANEL])
+        if stop < len(matrix):
+            lower[stop:, start:stop] = solve_lower(corner, panel[_PANEL:].T).T
+    return lower
+
+
+def solve_lower(lower: Matrix, right: Matrix, transposed: bool = False) -> Matrix:
+    solved = np.array(right, order="C")
+    _solve_in_place(lower.T if transposed else lower, solved, transposed)
+    return solved
+
+
+def _solve_in_place(triangle: Matrix, right: Matrix, is_upper: bool) -> None:
+    if len(triangle) <= _LEAF:
+        is_wide = right.shape[1] > len(triangle)
+        right[...] = np.linalg.inv(triangle) @ right if is_wide else np.linalg.solve(triangle, right)
+        return
+    halves = slice(len(triangle) // 2), slice(len(triangle) // 2, None)
+    first, second = reversed(halves) if is_upper else halves
+    _solve_in_place(triangle[first, first], right[first], is_upper)
+    right[second] -= triangle[second, first] @ right[first]
+    _solve_in_place(triangle[second, second], right[second], is_upper)

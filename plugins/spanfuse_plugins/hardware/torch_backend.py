@@ -1,11 +1,19 @@
-"""The PyTorch backend. torch is imported on first use."""
+"""PyTorch on the CPU or an NVIDIA GPU, and `auto`, which picks a device. torch is imported on first use."""
 
+import ctypes
+import sys
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import PositiveFloat
 
 from spanfuse.api import Array, Backend
+from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
+
+# cuSOLVER refuses larger matrices.
+_MOST_EIGH_ROWS = 25_000
 
 
 class TorchBackend(Backend):
@@ -54,3 +62,81 @@ class TorchBackend(Backend):
     def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:
         values, vectors = self.xp.linalg.eigh(matrix)
         return values, vectors
+
+
+class CudaBackend(TorchBackend):
+    """PyTorch on the first GPU that CUDA_VISIBLE_DEVICES leaves visible."""
+
+    name: ClassVar[str] = "cuda"
+
+    @property
+    def device(self) -> str:
+        return "cuda:0"
+
+    @property
+    def accelerator(self) -> str:
+        return "cuda"
+
+    def absence(self) -> str | None:
+        # Importing torch takes seconds, which a machine without a driver is spared.
+        if "torch" not in sys.modules and not _has_driver():
+            return "no NVIDIA driver is installed"
+        import torch
+
+        if not torch.cuda.is_available():
+            return (
+                "PyTorch finds no GPU" if torch.version.cuda else f"PyTorch {torch.__version__} has no CUDA"
+            )
+        try:
+            # A card also counts as available if this build of PyTorch has no kernels for it.
+            torch.ones(1, device=self.device).add(1).item()
+        except RuntimeError as error:
+            return f"a first operation on the GPU failed ({str(error).partition(chr(10))[0]})"
+        return None
+
+    def hardware(self) -> str:
+        import torch
+
+        properties = torch.cuda.get_device_properties(self.device)
+        return f"{properties.name}, {properties.total_memory / 1e9:.1f} GB"
+
+    def free_bytes(self) -> int:
+        import torch
+
+        cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
+        return torch.cuda.mem_get_info(self.device)[0] + cached
+
+    def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:
+        if len(matrix) <= _MOST_EIGH_ROWS:
+            return super().eigh(matrix, floor)
+        values, vectors = NumpyBackend().eigh(self.to_numpy(matrix), floor)
+        return self.asarray(values), self.asarray(vectors)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        # cuBLAS and cuSOLVER allocate outside torch, and fail with a plain RuntimeError.
+        signs = ("out of memory", "STATUS_ALLOC_FAILED")
+        return isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+
+
+class AutoBackend(NumpyBackend):
+    """`cuda` for large work if there is a GPU, and otherwise `numpy`."""
+
+    name: ClassVar[str] = "auto"
+
+    gpu_from: PositiveFloat = 3e11
+    """In operations. The default is what a few cores do while torch and CUDA start."""
+
+    def suited(self, work: float) -> Backend:
+        return CudaBackend() if work >= self.gpu_from and not CudaBackend().absence() else NumpyBackend()
+
+    def hardware(self) -> str:
+        return "always numpy" if CudaBackend().absence() else "cuda for large fits, and numpy for small ones"
+
+
+@cache
+def _has_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

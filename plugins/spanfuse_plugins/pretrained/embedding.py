@@ -1,15 +1,15 @@
 """The fitted encoder: each item's vector from the cache or, failing that, from the model."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanfuse.api import Backend, DenseTable, Floats, Map, MissingExtraError, Progress, Views
-from spanfuse_plugins.pretrained.batching import unpadded_batches
 from spanfuse_plugins.pretrained.cache import Vectors, cache_file, opened
 from spanfuse_plugins.pretrained.checkpoint import Checkpoint, cause
 from spanfuse_plugins.pretrained.items import Item, as_item, refusal
@@ -22,6 +22,7 @@ _EXTRA = ("transformers", "huggingface_hub", "PIL", "platformdirs", "soundfile")
 _WAITING_VALUES = {"text": 2**21, "image": 2**26, "audio": 2**20}
 # Folds on threads share the loaded model, and each should find what the one before it embedded.
 _ONE_AT_A_TIME = threading.Lock()
+Arrays = TypeVar("Arrays", bound=Mapping[str, NDArray[Any]])
 
 
 def require_extra() -> None:
@@ -103,3 +104,26 @@ class Embedding(Map):
             network.require_repeatable([prepared(items[0])[1] for _ in range(2)], self.recipe)
         for batch in unpadded_batches(map(prepared, items), self.batch_size, most_values):
             yield dict(zip(batch, network.vectors(list(batch.values()), self.recipe), strict=True))
+
+
+def unpadded_batches(
+    keyed: Iterable[tuple[bytes, Arrays]], size: int, most_values: int
+) -> Iterator[dict[bytes, Arrays]]:
+    """Yield batches of one shape: when `size` inputs have it, or all that wait hold `most_values` numbers.
+
+    Padding would make a row depend on its batch mates: wav2vec2 normalises over it and takes no mask.
+    """
+    waiting: dict[object, dict[bytes, Arrays]] = {}
+    n_values = 0
+    for key, inputs in keyed:
+        shape = tuple(array.shape for array in inputs.values())
+        own_values = sum(array.size for array in inputs.values())
+        waiting.setdefault(shape, {})[key] = inputs
+        n_values += own_values
+        if len(waiting[shape]) == size:
+            yield waiting.pop(shape)
+            n_values -= size * own_values
+        elif n_values >= most_values:
+            yield from waiting.values()
+            waiting, n_values = {}, 0
+    yield from waiting.values()

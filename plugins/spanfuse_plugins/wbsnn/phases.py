@@ -10,9 +10,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from spanfuse.api import Component, Context, Floats, Ints, SpecError, Target, Views, require_memory, slot
 from spanfuse_plugins.wbsnn.dictionary import Dictionary
-from spanfuse_plugins.wbsnn.discovery import aims_of, descend_weights, mismatch, partition
+from spanfuse_plugins.wbsnn.discovery import Powers, aims_of, descend_weights, mismatch, partition
 from spanfuse_plugins.wbsnn.kinds import Interpolator, Sampler, Shift
-from spanfuse_plugins.wbsnn.powers import Powers
 
 ADVICE = "Put `pca` before it, or lower `subsets` or `shift.depths`."
 _FEWEST_SUBSETS, _SUBSETS_PER_CLASS, _MOST_DISCOVERY_ROWS = 32, 3, 5000

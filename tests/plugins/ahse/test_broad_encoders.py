@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from samples import blobs, component, peak_of, table, target
 from spanfuse import Classifier, Views
-from spanfuse_plugins.ahse.spearman import forward_order, redundancy, unit_ranks
+from spanfuse_plugins.ahse.feature_priority import forward_order, redundancy, unit_ranks
 from spanfuse_plugins.encoders.statistics import moments
 
 

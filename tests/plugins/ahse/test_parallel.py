@@ -12,7 +12,7 @@ from samples import component, digits, target
 from spanfuse import Classifier
 from spanfuse.api import SpecError
 from spanfuse_plugins.ahse.flame import compatibility
-from spanfuse_plugins.ahse.subspaces import global_scores, sample_columns
+from spanfuse_plugins.ahse.parallel import global_scores, sample_columns
 
 X, NEW, Y, TRUTH = digits()
 SMALL = {"calibrate": False, "head.nodes.width": 100, "head.sparsify.width": 10}

@@ -11,7 +11,7 @@ from spanfuse import Classifier
 from spanfuse.api import PluginError, Target
 from spanfuse.tasks.registry import REGRESSION
 from spanfuse_plugins.ahse import Plan, Reweighter, Schedule
-from spanfuse_plugins.ahse.analyser import hierarchy_measures, hierarchy_type
+from spanfuse_plugins.ahse.schedules import hierarchy_measures, hierarchy_type
 
 X, NEW, Y, TRUTH = digits()
 SMALL = {"calibrate": False, "head.nodes.width": 60, "head.start.width": 8, "head.start.windows": 2}

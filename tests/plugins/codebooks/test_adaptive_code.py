@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from samples import component, digits
 from spanfuse import Classifier
 from spanfuse.api import Pilot
-from spanfuse_plugins.codebooks.code_search import best_length, evolved, refined, relaxed_loss
+from spanfuse_plugins.codebooks.adaptive import best_length, evolved, refined, relaxed_loss
 
 RNG = np.random.default_rng(0)
 LABELS = np.arange(1600) % 8

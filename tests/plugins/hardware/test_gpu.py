@@ -15,8 +15,8 @@ from spanfuse.api import SpecError, TooLargeError
 from spanfuse.estimators import hardware
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.testing import check_component
-from spanfuse_plugins.hardware import cuda_backend
-from spanfuse_plugins.hardware.cuda_backend import CudaBackend
+from spanfuse_plugins.hardware import torch_backend
+from spanfuse_plugins.hardware.torch_backend import CudaBackend
 
 has_gpu = torch.cuda.is_available()
 with_gpu = pytest.mark.skipif(not has_gpu, reason="no GPU")
@@ -316,8 +316,8 @@ def test_svc_takes_the_same_steps_on_a_device(device):
 
 
 def test_a_matrix_too_large_for_the_devices_eigensolver_goes_to_the_host(monkeypatch):
-    monkeypatch.setattr(cuda_backend, "_MOST_EIGH_ROWS", 3)
-    monkeypatch.setattr(cuda_backend.TorchBackend, "eigh", None)
+    monkeypatch.setattr(torch_backend, "_MOST_EIGH_ROWS", 3)
+    monkeypatch.setattr(torch_backend.TorchBackend, "eigh", None)
     backend, matrix = pretend_gpu.PretendGpu(), np.cov(blobs()[0].T)
     values, vectors = backend.eigh(backend.asarray(matrix))
     np.testing.assert_allclose(backend.to_numpy(vectors * values @ vectors.T), matrix)

@@ -20,7 +20,7 @@ from pretrained_samples import cache_folder, embed, reviews, spec, tone  # noqa:
 from spanfuse import Classifier, Views, load
 from spanfuse.api import DataError, MissingExtraError, ModelFileError, Progress, SpecError
 from spanfuse.testing import check_component
-from spanfuse_plugins.pretrained.batching import unpadded_batches
+from spanfuse_plugins.pretrained.embedding import unpadded_batches
 from spanfuse_plugins.pretrained.encoder import Pretrained
 
 TEXTS = ["good", "the film was awful", "", "the film was great"]

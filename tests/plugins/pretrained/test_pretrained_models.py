@@ -306,7 +306,7 @@ def test_a_default_prompt_is_used_and_other_prompts_are_named(tmp_path):
 
 
 def test_the_backend_auto_counts_the_embedding_of_new_rows(tmp_path, monkeypatch):
-    from spanfuse_plugins.hardware.cuda_backend import AutoBackend
+    from spanfuse_plugins.hardware.torch_backend import AutoBackend
 
     (texts, labels), works = made.reviews(), []
     model = Classifier(spec(made.text_model(tmp_path)), backend="auto").fit(texts, labels)

@@ -13,8 +13,7 @@ from spanfuse.api import Context, Target
 from spanfuse.specs.build import load_backend
 from spanfuse.tasks.registry import REGRESSION
 from spanfuse_plugins.wbsnn.dictionary import Dictionary, sum_gated_terms
-from spanfuse_plugins.wbsnn.discovery import descend_weights, mismatch, partition
-from spanfuse_plugins.wbsnn.powers import Powers
+from spanfuse_plugins.wbsnn.discovery import Powers, descend_weights, mismatch, partition
 
 SEEDS, WIDTHS = st.integers(0, 10**6), st.integers(1, 9)
 SHIFTS, EXACT = ["cyclic", "backward"], ["rank-one", "pseudoinverse"]

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from spanfuse.api import Backend, Floats, Table, Views
+from spanfuse_plugins.encoders.base import has_categories
 from spanfuse_plugins.encoders.entries import on_host
-from spanfuse_plugins.encoders.per_view import has_categories
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import present, spaced_rows
 

@@ -1,4 +1,4 @@
-"""Encoders that treat each view on its own, and the maps that they are made of."""
+"""The base classes of encoders, which treat each view on its own or pool them, and of their maps."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from spanfuse.api import (
     Context,
     DataError,
     Encoder,
+    Forms,
     Map,
     SparseTable,
     Table,
@@ -22,7 +23,7 @@ from spanfuse.api import (
     scaled_bound,
 )
 from spanfuse_plugins.encoders.entries import placed_like
-from spanfuse_plugins.encoders.tables import present
+from spanfuse_plugins.encoders.tables import pooled_name, present
 
 
 class ViewMap(Map):
@@ -121,3 +122,21 @@ class Rescaler(PerView):
 
 def has_categories(table: Table) -> bool:
     return bool(np.any(table.facts.get("is_category", False)))
+
+
+class PoolingEncoder(Encoder):
+    """An encoder that pools its views or, if it has the setting `pool: false`, is fitted to each in turn."""
+
+    @abstractmethod
+    def learn(self, name: str, x: Views, y: Target, ctx: Context) -> Map:
+        """Return the map from these views to one table of this name."""
+
+    def gives(self, forms: Forms) -> Forms:
+        return {pooled_name(forms): "table"} if getattr(self, "pool", True) else super().gives(forms)
+
+    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        if len(self.gives(x.forms)) == 1:
+            fitted = self.learn(pooled_name(x.forms), x, y, ctx)
+        else:
+            fitted = EachView({name: self.learn(name, x.only([name]), y, ctx) for name in x.forms})
+        return fitted, fitted.transform(x, ctx.backend)
