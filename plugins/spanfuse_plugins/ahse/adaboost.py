@@ -19,9 +19,8 @@ class AdaBoost(Reweighter):
         """The state is a weight for each pair of a row and a wrong class, or in regression for each row."""
         if y.labels is None:
             spans = np.ptp(y.values, axis=0)
-            misses = np.linalg.norm(
-                (scores - y.values) / np.where(spans > 0, spans, 1), axis=1, keepdims=True
-            )
+            errors = (scores - y.values) / np.where(spans > 0, spans, 1)
+            misses = np.linalg.norm(errors, axis=1, keepdims=True)
             losses, first = misses / (misses.max() or 1), y.weight[:, None]
         else:
             probabilities = np.exp(log_probabilities(scores, 1.0))

@@ -31,9 +31,8 @@ class LassoAlignment(Aligner):
 
     def align(self, columns: Array, previous: Array, ctx: Context) -> Floats:
         backend = ctx.backend
-        gram, cross = (
-            backend.to_numpy(part) / len(columns) for part in (backend.gram(previous.T), previous.T @ columns)
-        )
+        gram = backend.to_numpy(backend.gram(previous.T)) / len(columns)
+        cross = backend.to_numpy(previous.T @ columns) / len(columns)
         weights: Floats = self.solver.solve(Lasso(gram, cross, self.penalty), ctx).point
         return weights.T
 
@@ -67,9 +66,8 @@ class ConvexAlignment(StatedObjective, Aligner):
             # Fewer rows with the same mean squares and products have the same minimiser.
             basis, rows = np.linalg.qr(rows)
             rows, targets = (part * np.sqrt(len(rows) / len(basis)) for part in (rows, basis.T @ targets))
-        design = Design(
-            np.asfortranarray(rows), np.full(len(rows), 1 / len(rows)), {"view": np.full(rows.shape[1], "X")}
-        )
+        weight, facts = np.full(len(rows), 1 / len(rows)), {"view": np.full(rows.shape[1], "X")}
+        design = Design(np.asfortranarray(rows), weight, facts)
         problem = LinearFit(design, targets, loss, tuple(self.penalties), intercept=False)
         problem.check()
         rough = replace(ctx, rough=True)

@@ -8,23 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from spanfuse.api import (
-    Backend,
-    Context,
-    DenseTable,
-    Encoder,
-    Floats,
-    Forms,
-    Ints,
-    Map,
-    Section,
-    Target,
-    Views,
-    slot,
-)
+from spanfuse.api import Backend, Context, Encoder, Floats, Forms, Ints, Map, Section, Target, Views, slot
 from spanfuse_plugins.ahse.figures import PRIORITIES
 from spanfuse_plugins.ahse.kinds import Ranker
-from spanfuse_plugins.encoders.tables import Columns, drawn_rows, pooled_name
+from spanfuse_plugins.encoders.entries import take_columns
+from spanfuse_plugins.encoders.tables import Columns, drawn_rows, pooled_name, varying_columns
 
 # Enough for a correlation to within about 0.02.
 _MOST_CORRELATION_ROWS = 2000
@@ -63,11 +51,7 @@ class RankingByView(Map):
 
     def split_by_view(self, pooled: Views, backend: Backend) -> Views:
         table = pooled[self.ranking.name]
-        views = {}
-        for name, at in self.places.items():
-            values = backend.xp.take(table.dense(), backend.asarray(at), axis=1)
-            views[name] = DenseTable(values, {key: fact[at] for key, fact in table.facts.items()})
-        return Views(views)
+        return Views({name: take_columns(table, at, backend) for name, at in self.places.items()})
 
     def report(self) -> Mapping[str, Any]:
         return self.ranking.report()
@@ -98,9 +82,8 @@ class FeaturePriority(Encoder):
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         pooled, rng = x.table(ctx.backend), ctx.rng()
         values = ctx.backend.to_numpy(pooled.dense())
-        varying = np.flatnonzero(values.max(axis=0) > values.min(axis=0))
         # With nothing to tell the rows apart, one column stays, and the head learns its bias.
-        varying = varying if len(varying) else np.arange(1)
+        varying = varying_columns(values)
         homes = np.repeat(np.arange(len(x.forms)), [view.shape[1] for _, view in x.items()])
         if not self.pool:
             varying = np.union1d(varying, np.searchsorted(homes, np.setdiff1d(homes, homes[varying])))

@@ -39,8 +39,7 @@ class Forest(Ranker):
             tree = cls(max_features="sqrt", random_state=seed)
             with config_context(skip_parameter_validation=True, assume_finite=True):
                 tree.fit(scaled, truth, weight, check_input=False)
-            found: Floats = tree.feature_importances_.clip(min=0)
-            return found
+            return np.asarray(tree.feature_importances_.clip(min=0))
 
         # Tree by tree: scikit-learn's forest spends longer on set-up than small trees take to grow.
         rng = ctx.rng()

@@ -28,6 +28,7 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse.problems import Lasso
+from spanfuse_plugins.encoders.base import PoolingEncoder
 from spanfuse_plugins.encoders.projection import Projection
 from spanfuse_plugins.encoders.tables import centred, drawn_rows, pooled_name
 
@@ -41,7 +42,7 @@ _NODES_PER_ROOT_ROW, _FEWEST_NODES, _MOST_NODES = 35, 1000, 10_000
 _SINGLE_PRECISION_FROM = 2e10
 
 
-class SparseMap(Encoder):
+class SparseMap(PoolingEncoder):
     """Feature nodes (ES): a linear map learned by rebuilding the columns from random mixtures of them.
 
     Each window draws mixtures R = X W, regresses X on R, and gives the nodes X B'. The views are pooled.
@@ -72,10 +73,7 @@ class SparseMap(Encoder):
     def problems(self) -> Mapping[str, type]:
         return {"solver": Lasso}
 
-    def gives(self, forms: Forms) -> Forms:
-        return {pooled_name(forms): "table"}
-
-    def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+    def learn(self, name: str, x: Views, y: Target, ctx: Context) -> Projection:
         backend, (n_rows, n_columns) = ctx.backend, x.shape
         rows = x.take(drawn_rows(n_rows, self.rows, ctx.child("rows").rng()))
         sample, centre, unit = centred(rows.table(backend).dense(), backend)
@@ -88,13 +86,9 @@ class SparseMap(Encoder):
             "Lower its width or windows.",
             backend.free_bytes(),
         )
-        windows = [
-            self._window(sample, varies, width, ctx.child(f"window {at}")) for at in range(self.windows)
-        ]
-        matrix = backend.xp.concat(windows, axis=1)
-        fitted = Projection.normalised(pooled_name(x.forms), sample, centre, unit, matrix, backend)
-        fitted = fitted.as_precise_as(x, backend)
-        return fitted, fitted.transform(x, backend)
+        draws = (ctx.child(f"window {at}") for at in range(self.windows))
+        matrix = backend.xp.concat([self._window(sample, varies, width, own) for own in draws], axis=1)
+        return Projection.normalised(name, sample, centre, unit, matrix, backend).as_precise_as(x, backend)
 
     def _window(self, sample: Array, varies: NDArray[np.bool_], width: int, ctx: Context) -> Array:
         backend, xp = ctx.backend, ctx.backend.xp

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from itertools import takewhile
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -20,13 +21,9 @@ class Decay(Schedule):
     def share(self, step: int) -> float: ...
 
     def widths(self, n_columns: int, n_rounds: int) -> list[int]:
-        widths: list[int] = []
         # The small addition keeps 0.7 x 10 from being floored to 6.
-        while (
-            len(widths) < n_rounds and (width := math.floor(n_columns * self.share(len(widths)) + 1e-9)) > 0
-        ):
-            widths.append(width)
-        return widths
+        widths = (math.floor(n_columns * self.share(step) + 1e-9) for step in range(n_rounds))
+        return list(takewhile(lambda width: width > 0, widths))
 
     def plan(
         self, n_columns: int, n_rounds: int, importance: Floats | None, rehearse: Rehearsal | None
@@ -146,10 +143,7 @@ class Analyser(Schedule):
             rehearsed = [one.widths(n_columns, min(self.steps + 1, n_rounds)) for one in candidates]
             scores = rehearse(rehearsed, self.rows, self.nodes)
             chosen = candidates[int(np.argmax(scores))]
-            searched = [
-                {**one.settings(), "score": score} for one, score in zip(candidates, scores, strict=True)
-            ]
+            searched = [one.settings() | {"score": own} for one, own in zip(candidates, scores, strict=True)]
         hierarchy = {"type": kind, **(measures or {}), "rehearsals": searched}
-        return Plan(
-            chosen.widths(n_columns, n_rounds), {"schedule": chosen.settings(), "hierarchy": hierarchy}
-        )
+        findings = {"schedule": chosen.settings(), "hierarchy": hierarchy}
+        return Plan(chosen.widths(n_columns, n_rounds), findings)

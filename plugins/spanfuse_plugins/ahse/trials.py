@@ -146,5 +146,4 @@ class PrunerTrial(Trial[Pruner]):
 def _blur(y: Target, noise: float) -> Floats:
     """Return class scores or predictions, as from a round that is this far from the truth."""
     truth = y.one_hot().values
-    blurred: Floats = truth + noise * truth.std() * np.random.default_rng(1).standard_normal(truth.shape)
-    return blurred
+    return np.asarray(truth + noise * truth.std() * np.random.default_rng(1).standard_normal(truth.shape))

@@ -59,14 +59,11 @@ class Adaptive(Codebook):
             raise SpecError(
                 f"The codebook 'adaptive' cannot tell {n_classes} classes apart with length {self.length}."
             )
-        unseen, draws = _thinned(pilot()), count()
+        unseen, draws = _thin_pilot(pilot()), count()
 
         def drawn(length: int | None, trials: int = 1) -> Floats:
-            return (
-                Dense(length=length, trials=trials)
-                .design(n_classes, ctx.child(f"draw {next(draws)}"), pilot)
-                .matrix
-            )
+            own = ctx.child(f"draw {next(draws)}")
+            return Dense(length=length, trials=trials).design(n_classes, own, pilot).matrix
 
         def accuracy(code: Floats) -> float:
             if unseen is None:
@@ -83,41 +80,68 @@ class Adaptive(Codebook):
         @cache
         def polished(length: int | None) -> Floats:
             code = drawn(length, trials=10)
-            if unseen is None:
-                return code
-            return refined(
-                code, unseen, temperature, fitness, self.steps, self.rate, ctx.child("refine").rng()
-            )
+            return self.refine(code, unseen, temperature, fitness, ctx.child("refine")) if unseen else code
 
         length, temperature = self.length, fit_temperature(unseen) if unseen else 1.0
         if length is None and unseen is not None:
-            longest = min(
-                math.ceil(2 * Dense.columns_per_bit * math.log2(n_classes)), 2 ** (n_classes - 1) - 1
-            )
+            n_distinct = 2 ** (n_classes - 1) - 1
+            longest = min(math.ceil(2 * Dense.columns_per_bit * math.log2(n_classes)), n_distinct)
             length = best_length(
                 lambda length: accuracy(polished(length)) - self.length_penalty * length,
                 range((n_classes - 1).bit_length(), longest + 1),
                 self.length_trials,
             )
-        first, rng = polished(length), ctx.child("evolve").rng()
-        return Code(
-            evolved(
-                first, lambda: drawn(length), fitness, self.population, self.generations, self.patience, rng
-            )
-        )
+        return Code(self.evolve(polished(length), lambda: drawn(length), fitness, ctx.child("evolve")))
+
+    def refine(
+        self, code: Floats, pilot: Pilot, temperature: float, fitness: Fitness, ctx: Context
+    ) -> Floats:
+        """Eq. 27: descend on the relaxed code, and keep the fittest of its signs along the way."""
+        # Entries start at uneven depths, or those with the same gradient would all flip together.
+        angles = code * ctx.rng().uniform(0.2, 1.5, code.shape)
+        best, record, last = code, fitness(code), code
+        for _ in range(self.steps):
+            gradient = relaxed_loss(angles, pilot, temperature)[1]
+            angles = angles - self.rate * gradient / (np.abs(gradient).max() or 1)
+            signs = np.where(angles < 0, -1.0, 1.0)
+            if not np.array_equal(signs, last) and (value := fitness(signs)) > record:
+                best, record = signs, value
+            last = signs
+        return best
+
+    def evolve(self, first: Floats, drawn: Callable[[], Floats], fitness: Fitness, ctx: Context) -> Floats:
+        """Return the fittest code of a pool that grows from `first` by crossover, mutation and newcomers."""
+        size, rng = self.population, ctx.rng()
+
+        def ranked(codes: list[Floats], known: list[tuple[float, Floats]]) -> list[tuple[float, Floats]]:
+            return sorted([*known, *((fitness(code), code) for code in codes)], key=lambda entry: -entry[0])
+
+        def child() -> Floats:
+            # The better of two at random, for each parent.
+            mother, father = (pool[rng.integers(size, size=2).min()][1] for _ in range(2))
+            from_mother = rng.random(first.shape[1]) < 0.5 if rng.random() < 0.5 else True
+            crossed: Floats = np.where(from_mother, mother, father)
+            return np.where(rng.random(first.shape) < 2 / first.size, -crossed, crossed)
+
+        pool, n_kept, idle = ranked([first, *(drawn() for _ in range(size - 1))], []), max(1, size // 4), 0
+        for generation in range(1, self.generations + 1):
+            newcomers = [drawn() for _ in range(n_kept if generation % _IMMIGRATION_PERIOD == 0 else 0)]
+            children = [child() for _ in range(size - n_kept - len(newcomers))]
+            record, pool = pool[0][0], ranked(newcomers + children, pool[:n_kept])
+            idle = 0 if pool[0][0] > record else idle + 1
+            if idle >= self.patience:
+                break
+        return pool[0][1]
 
 
-def _thinned(pilot: Pilot | None) -> Pilot | None:
-    """Few enough rows, each shifted to sum to 1 as a ridge regression's one-hot outputs do."""
+def _thin_pilot(pilot: Pilot | None) -> Pilot | None:
+    """Return few enough rows, each shifted to sum to 1 as a ridge regression's one-hot outputs do."""
     if pilot is None:
         return None
     rows = spaced_rows(len(pilot.labels), _MOST_PILOT_ROWS)
     scores = pilot.scores[rows]
-    return Pilot(
-        scores + (1 - scores.sum(axis=1, keepdims=True)) / scores.shape[1],
-        pilot.labels[rows],
-        pilot.weight[rows],
-    )
+    shift = (1 - scores.sum(axis=1, keepdims=True)) / scores.shape[1]
+    return Pilot(scores + shift, pilot.labels[rows], pilot.weight[rows])
 
 
 def best_length(worth: Callable[[int], float], lengths: Sequence[int], trials: int) -> int:
@@ -130,9 +154,8 @@ def best_length(worth: Callable[[int], float], lengths: Sequence[int], trials: i
     while len(found) < min(trials, len(lengths)):
         tried, values = list(found), np.array(list(found.values()))
         values = (values - values.mean()) / (values.std() or 1)
-        influence = np.linalg.solve(
-            covariance[np.ix_(tried, tried)] + _NOISE * np.eye(len(tried)), covariance[tried]
-        )
+        among_tried = covariance[np.ix_(tried, tried)] + _NOISE * np.eye(len(tried))
+        influence = np.linalg.solve(among_tried, covariance[tried])
         deviation = np.sqrt(np.maximum(1 - np.sum(influence * covariance[tried], axis=0), 1e-12))
         lead = (values @ influence - values.max()) / deviation
         improvement = deviation * (lead * ndtr(lead) + np.exp(-(lead**2) / 2) / np.sqrt(2 * np.pi))
@@ -143,7 +166,7 @@ def best_length(worth: Callable[[int], float], lengths: Sequence[int], trials: i
 
 
 def relaxed_loss(angles: Floats, pilot: Pilot, temperature: float) -> tuple[float, Floats]:
-    """The cross-entropy under the code tanh(angles), and its gradient."""
+    """Return the cross-entropy under the code tanh(angles), and its gradient."""
     code, rows = np.tanh(angles), np.arange(len(pilot.labels))
     unit, share = temperature * code.shape[1], pilot.weight / pilot.weight.sum()
     logarithms = log_probabilities(pilot.scores @ (code @ code.T), unit)
@@ -151,58 +174,3 @@ def relaxed_loss(angles: Floats, pilot: Pilot, temperature: float) -> tuple[floa
     errors[rows, pilot.labels] -= 1
     slope = pilot.scores.T @ (errors * share[:, None]) / unit
     return -float(share @ logarithms[rows, pilot.labels]), (slope + slope.T) @ code * (1 - code**2)
-
-
-def refined(
-    code: Floats,
-    pilot: Pilot,
-    temperature: float,
-    fitness: Fitness,
-    steps: int,
-    rate: float,
-    rng: np.random.Generator,
-) -> Floats:
-    """Eq. 27: descend on the relaxed code, and keep the fittest of its signs along the way."""
-    # Entries start at uneven depths, or those with the same gradient would all flip together.
-    angles, best, record, last = code * rng.uniform(0.2, 1.5, code.shape), code, fitness(code), code
-    for _ in range(steps):
-        gradient = relaxed_loss(angles, pilot, temperature)[1]
-        angles = angles - rate * gradient / (np.abs(gradient).max() or 1)
-        signs = np.where(angles < 0, -1.0, 1.0)
-        if not np.array_equal(signs, last) and (value := fitness(signs)) > record:
-            best, record = signs, value
-        last = signs
-    return best
-
-
-def evolved(
-    first: Floats,
-    drawn: Callable[[], Floats],
-    fitness: Fitness,
-    size: int,
-    generations: int,
-    patience: int,
-    rng: np.random.Generator,
-) -> Floats:
-    """The fittest code from a pool that starts with `first`: selection, crossover, mutation and newcomers."""
-
-    def ranked(codes: list[Floats], known: list[tuple[float, Floats]]) -> list[tuple[float, Floats]]:
-        return sorted([*known, *((fitness(code), code) for code in codes)], key=lambda entry: -entry[0])
-
-    def child() -> Floats:
-        # The better of two at random, for each parent.
-        mother, father = (pool[rng.integers(size, size=2).min()][1] for _ in range(2))
-        crossed: Floats = (
-            np.where(rng.random(first.shape[1]) < 0.5, mother, father) if rng.random() < 0.5 else mother
-        )
-        return np.where(rng.random(first.shape) < 2 / first.size, -crossed, crossed)
-
-    pool, n_kept, idle = ranked([first, *(drawn() for _ in range(size - 1))], []), max(1, size // 4), 0
-    for generation in range(1, generations + 1):
-        newcomers = [drawn() for _ in range(n_kept if generation % _IMMIGRATION_PERIOD == 0 else 0)]
-        children = [child() for _ in range(size - n_kept - len(newcomers))]
-        record, pool = pool[0][0], ranked(newcomers + children, pool[:n_kept])
-        idle = 0 if pool[0][0] > record else idle + 1
-        if idle >= patience:
-            break
-    return pool[0][1]

@@ -52,8 +52,7 @@ class OneVsOne(FixedCodebook):
     def matrix(self, n_classes: int) -> Floats:
         require_memory(2 * n_classes**3, f"One-vs-one on {n_classes:,} classes", "Use a shorter code.")
         first, second = np.triu_indices(n_classes, 1)
-        matrix: Floats = np.eye(n_classes)[:, second] - np.eye(n_classes)[:, first]
-        return matrix
+        return np.asarray(np.eye(n_classes)[:, second] - np.eye(n_classes)[:, first])
 
 
 class Simplex(FixedCodebook):
@@ -63,8 +62,7 @@ class Simplex(FixedCodebook):
     coupled: ClassVar[bool] = True
 
     def matrix(self, n_classes: int) -> Floats:
-        matrix: Floats = (np.eye(n_classes) - 1 / n_classes) * np.sqrt(n_classes / (n_classes - 1))
-        return matrix
+        return np.asarray((np.eye(n_classes) - 1 / n_classes) * np.sqrt(n_classes / (n_classes - 1)))
 
 
 class Hadamard(FixedCodebook):

@@ -44,9 +44,8 @@ class RandomCodebook(Codebook):
         if least_distance(best) == 0:
             # Too short to leave to chance: the binary digits of the classes' numbers separate them all.
             numbers = rng.permutation(n_classes)
-            best = self._drawn(
-                n_classes, length, rng, [2.0 * (numbers >> bit & 1) - 1 for bit in range(n_bits)]
-            )
+            digits = [2.0 * (numbers >> bit & 1) - 1 for bit in range(n_bits)]
+            best = self._drawn(n_classes, length, rng, digits)
         return Code(best, self.decoder)
 
     def _drawn(self, n_classes: int, length: int, rng: np.random.Generator, first: list[Floats]) -> Floats:

@@ -11,7 +11,6 @@ from spanfuse.api import (
     Array,
     Backend,
     Context,
-    DenseTable,
     Encoder,
     Floats,
     Forms,
@@ -23,7 +22,7 @@ from spanfuse.api import (
     Target,
     Views,
 )
-from spanfuse_plugins.encoders.entries import on_host
+from spanfuse_plugins.encoders.entries import on_host, take_columns, with_values
 from spanfuse_plugins.encoders.statistics import moments
 from spanfuse_plugins.encoders.tables import present
 from spanfuse_plugins.threads import bands
@@ -40,15 +39,13 @@ class Adjusted(Map):
     """For each view that comes out, its columns."""
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        covariates, tables = _gathered(x, self.covariates, backend) - backend.asarray(self.centre), {}
+        covariates, tables = _gather_columns(x, self.covariates, backend) - backend.asarray(self.centre), {}
         for name, columns in self.kept.items():
             if name not in self.effects:
                 tables[name] = x[name]
                 continue
             values = x[name].dense() - covariates @ backend.asarray(self.effects[name])
-            facts = {key: fact[columns] for key, fact in x[name].facts.items()}
-            gaps = None if x[name].gaps is None else x[name].gaps[:, columns]
-            tables[name] = DenseTable(backend.xp.take(values, backend.asarray(columns), axis=1), facts, gaps)
+            tables[name] = take_columns(with_values(x[name], values), columns, backend)
         return Views(tables)
 
 
@@ -74,8 +71,8 @@ class Adjust(Encoder):
         return {name: form for name, form in forms.items() if not (name in self.by and self._adjusts(name))}
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
-        backend, columns = ctx.backend, _columns_of(self.by, x)
-        covariates = backend.to_numpy(_gathered(x, columns, backend))
+        backend, columns = ctx.backend, _find_columns(self.by, x)
+        covariates = backend.to_numpy(_gather_columns(x, columns, backend))
         flags = {name: x[name].facts.get("is_category", np.zeros(x[name].shape[1], bool)) for name in columns}
         is_category = np.concatenate([flags[name][at] for name, at in columns.items()])
         # Categories stay on one scale, so that the shortest solution has effects that sum to zero.
@@ -123,7 +120,7 @@ def _fit_measured(design: Floats, values: Floats, measured: NDArray[np.bool_]) -
     return np.asarray(np.linalg.solve(grams, (offsets.T @ design)[:, :, None])[:, :, 0].T)
 
 
-def _columns_of(labels: Sequence[str], x: Views) -> dict[str, Ints]:
+def _find_columns(labels: Sequence[str], x: Views) -> dict[str, Ints]:
     found: dict[str, set[int]] = {name: set() for name in x.forms}
     for label in labels:
         places = [
@@ -145,8 +142,6 @@ def _columns_of(labels: Sequence[str], x: Views) -> dict[str, Ints]:
     return {view: np.array(sorted(own)) for view, own in found.items() if own}
 
 
-def _gathered(x: Views, columns: Mapping[str, Ints], backend: Backend) -> Array:
-    xp = backend.xp
-    return xp.concat(
-        [xp.take(x[name].dense(), backend.asarray(at), axis=1) for name, at in columns.items()], axis=1
-    )
+def _gather_columns(x: Views, columns: Mapping[str, Ints], backend: Backend) -> Array:
+    blocks = [take_columns(x[name], at, backend).values for name, at in columns.items()]
+    return backend.xp.concat(blocks, axis=1)

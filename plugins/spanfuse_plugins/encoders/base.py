@@ -41,9 +41,8 @@ class ViewMap(Map):
         (name,) = x.forms
         table = self.encode(name, x[name], backend)
         # A dense view may have taken the sparse form for speed.
-        return Views(
-            {name: placed_like(table, x[name], backend) if isinstance(table, SparseTable) else table}
-        )
+        is_sparse = isinstance(table, SparseTable)
+        return Views({name: placed_like(table, x[name], backend) if is_sparse else table})
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return super().bound(x, backend) if (gain := self.gain()) is None else scaled_bound(gain)
@@ -56,9 +55,8 @@ class EachView(Map):
     maps: Mapping[str, Map]
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        return Views(
-            {name: fitted.transform(x.only([name]), backend)[name] for name, fitted in self.maps.items()}
-        )
+        encoded = {name: fitted.transform(x.only([name]), backend) for name, fitted in self.maps.items()}
+        return Views({name: views[name] for name, views in encoded.items()})
 
     def report(self) -> Mapping[str, Any]:
         """Return each of the maps' findings, by view."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, DenseTable, Floats, SparseTable, Table, Views
+from spanfuse.api import Array, Backend, DenseTable, Floats, Ints, SparseTable, Table, Views
 from spanfuse_plugins.threads import bands, in_bands, in_threads
 
 ByColumn = Callable[[Floats], Array]
@@ -38,6 +38,13 @@ def by_columns(table: Table, statistics: Callable[[Table], Sequence[Any]], least
 def with_values(table: Table, values: Array) -> DenseTable:
     """Return a table of these values, with the facts and the gaps of the given one."""
     return DenseTable(values, table.facts, table.gaps)
+
+
+def take_columns(table: Table, columns: Ints, backend: Backend) -> DenseTable:
+    """Return the columns at these positions, with their facts and their gaps."""
+    values = backend.xp.take(table.dense(), backend.asarray(columns), axis=1)
+    facts = {key: fact[columns] for key, fact in table.facts.items()}
+    return DenseTable(values, facts, None if table.gaps is None else table.gaps[:, columns])
 
 
 def measured_only(table: Table, backend: Backend) -> Table:

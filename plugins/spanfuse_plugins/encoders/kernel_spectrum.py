@@ -71,9 +71,8 @@ class Spectrum(Map):
                 "sign": np.concatenate([np.sign(self.eigenvalues[at]) for at in own]),
             }
             blocks = [features[at] for at in own]
-            tables[view] = DenseTable(
-                blocks[0] if len(own) == 1 else backend.xp.concat(blocks, axis=1), facts
-            )
+            values = blocks[0] if len(own) == 1 else backend.xp.concat(blocks, axis=1)
+            tables[view] = DenseTable(values, facts)
         return Views(tables)
 
     def report(self) -> Mapping[str, Any]:
@@ -133,13 +132,10 @@ class OfKernels(Encoder):
         order = order[sizes[order] >= self.cutoff * sizes.max()]
         starts = np.cumsum([0, *map(len, spectra)])
         kept = [order[(order >= start) & (order < stop)] for start, stop in pairwise(starts)]
-        eigenvalues, indefiniteness = (
-            tuple(pooled[own] for own in kept),
-            sizes[pooled < 0].sum() / sizes.sum(),
-        )
-        fitted = Spectrum(
-            bank, np.array(factors), eigenvalues, indefiniteness, [one.settings() for one in chosen]
-        )
+        eigenvalues = tuple(pooled[own] for own in kept)
+        indefiniteness = sizes[pooled < 0].sum() / sizes.sum()
+        settings = [kernel.settings() for kernel in chosen]
+        fitted = Spectrum(bank, np.array(factors), eigenvalues, indefiniteness, settings)
         return fitted, [own - start for own, start in zip(kept, starts, strict=False)]
 
 
@@ -157,11 +153,8 @@ class KernelSpectrum(OfKernels):
     """New rows are projected through each kernel, or through the pseudoinverse of the kernels' sum."""
 
     def work(self, n_rows: int, n_columns: int) -> float:
-        return (
-            max(1, sum(kernel.n_matrices() for kernel in self.kernels))
-            * n_rows**2
-            * (2 * n_columns + 20 * n_rows)
-        )
+        n_kernels = max(1, sum(kernel.n_matrices() for kernel in self.kernels))
+        return n_kernels * n_rows**2 * (2 * n_columns + 20 * n_rows)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, n_rows = ctx.backend, len(x)
@@ -170,9 +163,8 @@ class KernelSpectrum(OfKernels):
         bank = KernelBank.fit(kernels or self.kernels, x, ctx)
         spectra, vectors, factors, lengths, total = [], [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
-            for view, name, matrix in zip(
-                bank.views, bank.names, bank.training_matrices(x, backend), strict=True
-            ):
+            matrices = bank.training_matrices(x, backend)
+            for view, name, matrix in zip(bank.views, bank.names, matrices, strict=True):
                 if self.normalize == "cosine":
                     length = _lengths(backend.xp.linalg.diagonal(matrix), name, backend)
                     matrix = matrix / length[:, None] / length

@@ -54,9 +54,8 @@ def _lloyd(points: Array, first: Ints, backend: Backend) -> Array:
     centres, on_host = points[first], backend.to_numpy(points)
     for _ in range(_LLOYD_STEPS):
         # A centre without rows is dropped.
-        _, owners, sizes = np.unique(
-            _nearest(points, centres, backend), return_inverse=True, return_counts=True
-        )
+        nearest = _nearest(points, centres, backend)
+        _, owners, sizes = np.unique(nearest, return_inverse=True, return_counts=True)
         averages = csr_array((1 / sizes[owners], (owners, np.arange(len(owners)))), dtype=np.float32)
         centres = backend.asarray(averages @ on_host)
     return centres
@@ -65,6 +64,5 @@ def _lloyd(points: Array, first: Ints, backend: Backend) -> Array:
 def _nearest(rows: Array, others: Array, backend: Backend) -> Ints:
     halves = backend.xp.sum(others * others, axis=1) / 2
     chunks = (rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS))
-    return np.concatenate(
-        [backend.to_numpy(backend.xp.argmin(halves - chunk @ others.T, axis=1)) for chunk in chunks]
-    )
+    nearest = (backend.xp.argmin(halves - chunk @ others.T, axis=1) for chunk in chunks)
+    return np.concatenate([backend.to_numpy(part) for part in nearest])

@@ -99,9 +99,8 @@ def _fit_scales(blocks: Sequence[TargetBlock], tables: Sequence[Floats], steps: 
 
         return kernel, pull_back
 
-    return np.exp(
-        fit_kernel_parameters(blocks, kernel_at, np.append(0.0, np.ones(tables[0].shape[1])), steps)[1:]
-    )
+    precision = np.append(0.0, np.ones(tables[0].shape[1]))
+    return np.exp(fit_kernel_parameters(blocks, kernel_at, precision, steps)[1:])
 
 
 def _fit_mixing(blocks: Sequence[TargetBlock], tables: Sequence[Floats], steps: int) -> Floats:

@@ -103,11 +103,9 @@ class AmountsEncoder(Rescaler):
     """Whether a negative value is an error, or counts as 0."""
 
     def learn(self, name: str, table: Table, ctx: Context) -> AmountsMap:
-        dust, is_strict = (
-            _DUST * float(_positive(table, ctx.backend).max(initial=0)),
-            self.negative == "refuse",
-        )
-        return self.learn_amounts(_amounts(table, dust, ctx.backend), (dust, is_strict), ctx.backend)
+        dust = _DUST * float(_positive(table, ctx.backend).max(initial=0))
+        shared = dust, self.negative == "refuse"
+        return self.learn_amounts(_amounts(table, dust, ctx.backend), shared, ctx.backend)
 
     @abstractmethod
     def learn_amounts(self, table: Table, shared: tuple[float, bool], backend: Backend) -> AmountsMap:

@@ -50,9 +50,8 @@ class Nystrom(OfKernels):
         backend, xp, n_rows, n_kernels = ctx.backend, ctx.backend.xp, len(x), self.n_kernels(x.forms)
         count = min(self._count(n_kernels), len(landmarks.candidates(x)))
         n_values = n_rows * count * n_kernels
-        is_single = (
-            n_values >= _SINGLE_PRECISION_FROM if self.precision == "auto" else self.precision == "single"
-        )
+        is_large = n_values >= _SINGLE_PRECISION_FROM
+        is_single = is_large if self.precision == "auto" else self.precision == "single"
         require_memory(
             n_values * (1 if is_single else 2) + (3 * n_kernels + 6) * count**2,
             f"The spectrum of {n_kernels} kernel(s) on {n_rows:,} rows and {count:,} landmarks",
@@ -131,10 +130,8 @@ class _Approximation:
         """Return the projection on the kept eigenpairs, and the training rows' features, in L's memory."""
         backend, rotation = self.backend, self.axes[:, kept] * factor**0.5
         rotation *= backend.asarray(np.where(backend.to_numpy(self.probed @ rotation) < 0, -1.0, 1.0))
-        projection, rotation = (
-            self.whitening @ rotation / factor,
-            backend.xp.astype(rotation, self.rows.dtype),
-        )
+        projection = self.whitening @ rotation / factor
+        rotation = backend.xp.astype(rotation, self.rows.dtype)
         for start in range(0, len(self.rows), _CHUNK_ROWS):
             chunk = self.rows[start : start + _CHUNK_ROWS]
             chunk[:, : len(kept)] = chunk @ rotation

@@ -63,9 +63,8 @@ class PatchFeatures(ViewMap):
 
         def pooled(values: Array) -> Array:
             rows = down @ xp.reshape(values, (-1, n_down, n_across * values.shape[1]))
-            return xp.reshape(
-                across @ xp.reshape(rows, (-1, n_across, values.shape[1])), (-1, values.shape[1])
-            )
+            cells = across @ xp.reshape(rows, (-1, n_across, values.shape[1]))
+            return xp.reshape(cells, (-1, values.shape[1]))
 
         features = xp.empty((len(images), self.width), dtype=filters.dtype, device=filters.device)
         for start in range(0, len(images), step):
@@ -73,9 +72,8 @@ class PatchFeatures(ViewMap):
             # relu(a) and relu(-a) are (|a| + a) / 2 and (|a| - a) / 2, and `a` pools before filtering.
             size, signed = pooled(xp.abs(patches @ filters)), pooled(patches) @ filters
             both = xp.abs(xp.concat([size + signed, size - signed], axis=1)) / 2
-            features[start : start + step] = xp.reshape(
-                self.factor * xp.sqrt(both + _ROOT_FLOOR), (-1, self.width)
-            )
+            roots = self.factor * xp.sqrt(both + _ROOT_FLOOR)
+            features[start : start + step] = xp.reshape(roots, (-1, self.width))
         return DenseTable(features)
 
     def report(self) -> Mapping[str, Any]:
@@ -134,9 +132,8 @@ class Patches(PerView):
         dtype = np.float32 if len(images) >= _SINGLE_PRECISION_FROM else np.float64
         pools = tuple(_cells(n_places, self.grid).astype(dtype) for n_places in pixels.shape[:2])
         unit = float(backend.xp.max(images) - backend.xp.min(images)) or 1.0
-        blank = PatchFeatures(
-            layout.shape, pixels, unit, self.contrast, np.zeros((1, self.filters), dtype), pools
-        )
+        no_filters = np.zeros((1, self.filters), dtype)
+        blank = PatchFeatures(layout.shape, pixels, unit, self.contrast, no_filters, pools)
         require_memory(
             len(images) * blank.width * np.dtype(dtype).itemsize / 8,
             f"{blank.width:,} patch features of {len(images):,} images",
@@ -191,8 +188,7 @@ def _cells(n_places: int, grid: int) -> Floats:
     weights = np.exp(-(((np.arange(n_places) - centres[:, None]) / (_CELL_DEVIATION * spacing)) ** 2) / 2)
     # Denormal numbers would slow the products down.
     weights[weights < 1e-8] = 0
-    averages: Floats = weights / weights.sum(axis=1, keepdims=True)
-    return averages
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _whitened_filters(patches: Floats, n_filters: int, rng: np.random.Generator) -> Floats:
@@ -205,5 +201,4 @@ def _whitened_filters(patches: Floats, n_filters: int, rng: np.random.Generator)
     whitening = vectors / np.sqrt(values.clip(min=0) + _WHITENING_FLOOR * values.mean()) @ vectors.T
     drawn = lively[rng.choice(len(lively), n_filters, replace=len(lively) < n_filters)] @ whitening
     filters: Floats = whitening @ (drawn / np.linalg.norm(drawn, axis=1, keepdims=True)).T
-    scaled: Floats = filters / np.sqrt(np.sum(filters * (covariance @ filters)) / n_filters)
-    return scaled
+    return np.asarray(filters / np.sqrt(np.sum(filters * (covariance @ filters)) / n_filters))

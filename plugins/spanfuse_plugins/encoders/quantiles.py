@@ -36,9 +36,8 @@ class Ranks(ViewMap):
         knots, levels = SortedColumns.read(sample, partial(_knots, n_knots=n_knots))
         knots, levels = np.ascontiguousarray(knots), np.ascontiguousarray(levels)
         widths = np.diff(knots, axis=0)
-        return cls(
-            knots, np.diff(levels, axis=0) / np.where(widths > 1e-300, widths, np.inf), levels[0], limits
-        )
+        slopes = np.diff(levels, axis=0) / np.where(widths > 1e-300, widths, np.inf)
+        return cls(knots, slopes, levels[0], limits)
 
     def __call__(self, values: Array, own: ByColumn, xp: Any) -> Array:
         values = self.limits(values, own, xp) if self.limits else values

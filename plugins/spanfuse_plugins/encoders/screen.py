@@ -45,9 +45,8 @@ class Screen(PoolingEncoder):
 def explained(table: Table, y: Target, backend: Backend) -> Floats:
     """Return the share of each column's variance that the classes, or a line in the targets, explain."""
     weight, targets = y.weight / y.weight.sum(), y.task.unit_targets(y).values
-    basis, sizes, _ = np.linalg.svd(
-        (targets - weight @ targets) * np.sqrt(weight)[:, None], full_matrices=False
-    )
+    weighted = (targets - weight @ targets) * np.sqrt(weight)[:, None]
+    basis, sizes, _ = np.linalg.svd(weighted, full_matrices=False)
     directions = basis[:, sizes > 1e-9].T * np.sqrt(weight)
 
     def shares(some: Table) -> list[Floats]:

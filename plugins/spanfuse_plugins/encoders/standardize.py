@@ -91,9 +91,8 @@ class ViewScaling(ViewMap):
         if self.row_floor:
             # Two vectors' directions are at most twice their distance over either's length apart.
             bent = self.bend.transform(x, backend) if self.bend else x
-            gain = (
-                2 * gain / np.hypot(backend.to_numpy(bent.table(backend).dense()).std(axis=1), self.row_floor)
-            )
+            deviations = backend.to_numpy(bent.table(backend).dense()).std(axis=1)
+            gain = 2 * gain / np.hypot(deviations, self.row_floor)
         return lambda shift, noise: gain / (self.length_floor or 1) * shift
 
     def report(self) -> Mapping[str, Any]:

@@ -64,9 +64,8 @@ def table_moments(table: Table) -> tuple[Floats, Floats]:
     if table.levels is not None:
         values, levels, share = table.values, table.levels, np.full(len(table), 1 / len(table))
         mean, offset = summed_rows(table, share), table.offset
-        squares = share @ (values * values) + offset * (
-            2 * (share * levels) @ values + offset * (share @ levels**2)
-        )
+        from_offset = offset * (2 * (share * levels) @ values + offset * (share @ levels**2))
+        squares = share @ (values * values) + from_offset
         return mean, np.sqrt(np.maximum(squares - mean**2, 0))
     (n_rows, width), columns = table.shape, table.values.indices
     unit = _unit(abs(table.values).max(axis=0).toarray().ravel())

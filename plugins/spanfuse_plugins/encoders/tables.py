@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, DataError, DenseTable, Floats, Ints, Map, Views, scaled_bound
+from spanfuse.api import Array, Backend, Bound, DataError, Floats, Ints, Map, Views, scaled_bound
+from spanfuse_plugins.encoders.entries import take_columns
 
 
 def pooled_name(names: Iterable[str]) -> str:
@@ -54,11 +55,7 @@ class Columns(Map):
     columns: Ints
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        table = x.table(backend)
-        values = backend.xp.take(table.dense(), backend.asarray(self.columns), axis=1)
-        return Views(
-            {self.name: DenseTable(values, {key: fact[self.columns] for key, fact in table.facts.items()})}
-        )
+        return Views({self.name: take_columns(x.table(backend), self.columns, backend)})
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return scaled_bound(1)

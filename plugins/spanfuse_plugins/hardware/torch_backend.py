@@ -20,11 +20,8 @@ class TorchBackend(Backend):
     """PyTorch on the CPU; scores are differentiable in the input."""
 
     name: ClassVar[str] = "torch"
-
-    @property
-    def device(self) -> str:
-        """As torch names it."""
-        return "cpu"
+    device: ClassVar[str] = "cpu"
+    """As torch names it."""
 
     @property
     def xp(self) -> Any:
@@ -68,10 +65,7 @@ class CudaBackend(TorchBackend):
     """PyTorch on the first GPU that CUDA_VISIBLE_DEVICES leaves visible."""
 
     name: ClassVar[str] = "cuda"
-
-    @property
-    def device(self) -> str:
-        return "cuda:0"
+    device: ClassVar[str] = "cuda:0"
 
     @property
     def accelerator(self) -> str:

@@ -137,9 +137,8 @@ class DistanceKernel(Kernel):
         spread = (np.sqrt(variances) if self.manhattan else variances).sum()
         gamma = self.gamma or 1 / float(spread or 1)
         names = tuple(f"{self.name}({scale:g})" for scale in self.factors)
-        return DistanceKernels(
-            rows, centre, tuple(gamma * scale for scale in self.factors), names, self.manhattan
-        )
+        gammas = tuple(gamma * scale for scale in self.factors)
+        return DistanceKernels(rows, centre, gammas, names, self.manhattan)
 
 
 class Rbf(DistanceKernel):

@@ -27,9 +27,8 @@ class InnerProductKernel(KernelMap):
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         rows = table_of(self.rows, backend)
-        yield self._of(
-            products(rows if are_own_rows(view, self.rows) else in_double(view, backend), rows), backend
-        )
+        new = rows if are_own_rows(view, self.rows) else in_double(view, backend)
+        yield self._of(products(new, rows), backend)
 
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         yield self._of(squared_lengths(in_double(view, backend)), backend)

@@ -58,9 +58,8 @@ class KernelTrials(Trials[Floats]):
             residuals = inverse @ self._targets / inverse.diagonal()[:, None]
         else:
             inverse, level = self._inverse(kernel[np.ix_(seen, seen)], variance, self._weight[seen])
-            residuals = (kernel[np.ix_(new, seen)] @ inverse + level) @ self._targets[seen] - self._targets[
-                new
-            ]
+            predicted = (kernel[np.ix_(new, seen)] @ inverse + level) @ self._targets[seen]
+            residuals = predicted - self._targets[new]
         return np.asarray(self._weight[new] * np.sum(residuals**2, axis=1))
 
     def _inverse(self, kernel: Floats, variance: float, weight: Floats) -> tuple[Floats, Floats]:

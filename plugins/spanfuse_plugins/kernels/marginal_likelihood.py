@@ -105,10 +105,8 @@ def kernel_weights(blocks: Sequence[TargetBlock], kernels: Sequence[Floats], ste
         jacobian = np.diag(weights) - np.outer(weights, weights)
         return np.tensordot(weights, stack, 1), lambda slopes: jacobian @ np.tensordot(stack, slopes, 2)
 
-    factors, logs = (
-        np.zeros(len(variances)),
-        fit_kernel_parameters(blocks, kernel_at, np.ones(varies.sum()), steps),
-    )
+    logs = fit_kernel_parameters(blocks, kernel_at, np.ones(varies.sum()), steps)
+    factors = np.zeros(len(variances))
     factors[varies] = shares(logs) / variances[varies]
     return factors * float(variances.sum())
 

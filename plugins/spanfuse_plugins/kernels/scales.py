@@ -22,21 +22,15 @@ def with_chosen_scales(kernels: Sequence[Kernel], x: Views, y: Target, ctx: Cont
     chosen: list[Kernel] = []
     for kernel in kernels:
         if isinstance(kernel, DistanceKernel) and kernel.scale == "auto" and kernel.gamma is None:
-            chosen += [
-                kernel.model_copy(
-                    update={
-                        "views": [name],
-                        "scale": [_scale(kernel, present(x, name), y.take(x.having(name)), ctx)],
-                    }
-                )
-                for name in kernel.select(x.forms)
-            ]
+            for name in kernel.select(x.forms):
+                scale = _choose_scale(kernel, present(x, name), y.take(x.having(name)), ctx)
+                chosen.append(kernel.model_copy(update={"views": [name], "scale": [scale]}))
         else:
             chosen.append(kernel)
     return [] if chosen == list(kernels) else chosen
 
 
-def _scale(kernel: Kernel, view: View, y: Target, ctx: Context) -> float:
+def _choose_scale(kernel: Kernel, view: View, y: Target, ctx: Context) -> float:
     usual = round(min(USUAL_SCALE * max(1, len(view) / _FEW_ROWS) ** 0.5, 1), 1)
     if view.shape[1] > _MOST_COLUMNS or not (trials := KernelTrials(y, ctx)):
         return float(usual)
@@ -55,9 +49,8 @@ def each_setting(
         distinct = [kernel for kernel in distinct if kernel not in family]
         joined = family[0]
         if len(family) > 1:
-            joined = joined.model_copy(
-                update={"scale": [one.factors[0] for one in family if isinstance(one, DistanceKernel)]}
-            )
+            scales = [one.factors[0] for one in family if isinstance(one, DistanceKernel)]
+            joined = joined.model_copy(update={"scale": scales})
         bank, backend = KernelBank.fit([joined], sides[0], ctx), ctx.backend
         views = bank.views if len(family) == 1 else [name for name, _ in bank.maps]
         require_square(len(sides[0]), 4 + len(bank.maps) + 2 * len(views), free=backend.free_bytes())

@@ -54,12 +54,9 @@ class Embedding(Map):
             view: [as_item(cell, view, self.recipe.modality, self.folder) for cell in x[view].items]
             for view in self.views
         }
-        return Views(
-            {
-                view: DenseTable(backend.asarray(self._table(items, view, backend.accelerator, progress)))
-                for view, items in columns.items()
-            }
-        )
+        device = backend.accelerator
+        tables = {view: self._table(items, view, device, progress) for view, items in columns.items()}
+        return Views({view: DenseTable(backend.asarray(values)) for view, values in tables.items()})
 
     def report(self) -> Mapping[str, Any]:
         used = {

@@ -46,9 +46,8 @@ def _text_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
         wanted = recipe.max_tokens or limit or _DEFAULT_TOKENS
         length = min(wanted, limit or wanted)
         text = recipe.prompt + content.decode()
-        ids = tokenizer(text.lower() if recipe.lower_case else text, truncation=True, max_length=length)[
-            "input_ids"
-        ]
+        text = text.lower() if recipe.lower_case else text
+        ids = tokenizer(text, truncation=True, max_length=length)["input_ids"]
         if recipe.pads:
             filling = [tokenizer.pad_token_id] * ((limit or length) - len(ids))
             return {"input_ids": np.array([ids + filling], dtype=np.int64)}
@@ -72,9 +71,8 @@ def _audio_preparer(checkpoint: Checkpoint, config: Any) -> Preparer:
     def prepare(content: bytes, recipe: Recipe) -> Inputs:
         assert recipe.max_seconds is not None
         # CLAP would crop what is longer than its window at random.
-        samples = decoded_sound(content, rate, recipe.max_seconds)[
-            : getattr(extractor, "nb_max_samples", None)
-        ]
+        window = getattr(extractor, "nb_max_samples", None)
+        samples = decoded_sound(content, rate, recipe.max_seconds)[:window]
         return dict(extractor(samples, sampling_rate=rate, return_tensors="np"))
 
     return prepare

@@ -41,9 +41,8 @@ class Network:
         """`twice` is one item, prepared two times."""
         first, second = (self._embedded(inputs, recipe) for inputs in twice)
         if np.abs(first - second).max() > _ROUNDING * np.abs(first).max():
-            raise self._failure(
-                recipe, "it draws at random, and gives one item different features each time."
-            )
+            why = "it draws at random, and gives one item different features each time."
+            raise self._failure(recipe, why)
         self.is_known_to_repeat = True
 
     def vectors(self, batch: Sequence[Inputs], recipe: Recipe) -> NDArray[np.float32]:

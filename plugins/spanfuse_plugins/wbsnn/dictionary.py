@@ -48,8 +48,7 @@ class Dictionary(Fitted):
         maps = self.maps.transpose(1, 0, 2).reshape(width, -1)
         terms = ((root[:, at] * gains) @ maps for at, gains in zip(self.sources, self.gains, strict=True))
         squares = [np.sum(one**2, axis=0).reshape(n_subsets, n_outputs).mean(axis=1) for one in terms]
-        sizes: Floats = np.sqrt(np.array(squares).T)
-        return sizes
+        return np.asarray(np.sqrt(np.array(squares).T))
 
 
 def sum_gated_terms(arrays: Mapping[str, Array], gates: Array, rows: Array, xp: Any) -> Array:

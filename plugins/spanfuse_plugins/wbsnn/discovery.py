@@ -54,16 +54,14 @@ class Powers:
         gains = np.exp(log_gains - log_gains.max(axis=1, keepdims=True, initial=-1e300))
         gains[gains < _LEAST_GAIN] = 0
         sizes = np.sqrt(np.mean(gains**2 * mean_squares[self.sources], axis=1, keepdims=True))
-        scaled: Floats = gains / np.where(sizes > _LEAST_GAIN, sizes, np.inf)
-        return scaled
+        return np.asarray(gains / np.where(sizes > _LEAST_GAIN, sizes, np.inf))
 
 
 def aims_of(y: Target) -> Floats:
     """Return what a tanh is compared with: the class's number or the first target, stretched to [-1, 1]."""
     values = y.values[:, 0] if y.labels is None else number_by_appearance(y.labels).astype(np.float64)
     low, high = values.min() / 2, values.max() / 2
-    aims: Floats = 2 * (values / 2 - low) / ((high - low) or 1) - 1
-    return aims
+    return np.asarray(2 * (values / 2 - low) / ((high - low) or 1) - 1)
 
 
 def mismatch(powers: Powers, log_weights: Floats, rows: Floats, aims: Floats) -> tuple[float, Floats, Ints]:

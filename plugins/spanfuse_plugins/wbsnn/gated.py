@@ -98,5 +98,4 @@ class GatedOrbits(Scorer):
             np.tensordot(alphas[:, :, depth], self.dictionary.filters(depth), (1, 1))
             for depth in range(alphas.shape[2])
         )
-        folded: Floats = sum(shares, np.zeros(1)).reshape(len(last), -1)
-        return folded
+        return np.asarray(sum(shares, np.zeros(1)).reshape(len(last), -1))

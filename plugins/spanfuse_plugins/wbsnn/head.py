@@ -41,12 +41,8 @@ class Orbit(OrbitPhases, NeuralHead):
         parameters, curves = self._train_gates(found.dictionary, scaling, x, y, ctx)
         seconds = {"phase_seconds": [*found.findings["phase_seconds"], time.perf_counter() - started]}
         findings = found.findings | seconds | curves
-        return self.linked(
-            GatedOrbits(scaling, found.dictionary, parameters, self.bounded, found.anchors, findings),
-            x,
-            y,
-            ctx.backend,
-        )
+        fitted = GatedOrbits(scaling, found.dictionary, parameters, self.bounded, found.anchors, findings)
+        return self.linked(fitted, x, y, ctx.backend)
 
     def _train_gates(
         self, dictionary: Dictionary, scaling: Scaling, x: Views, y: Target, ctx: Context

@@ -146,9 +146,8 @@ def _equalise_terms(dictionary: Dictionary, rows: Floats) -> Dictionary:
     # The root mean square of the sum of all terms, were they unrelated and every gate at 1. With few rows for
     # each coordinate, a large one lets the gates fit the noise in a few steps.
     reach = np.clip(len(rows) / rows.shape[1] / 100, _LEAST_REACH, _MOST_REACH)
-    return replace(
-        dictionary, scales=reach / np.sqrt(max(1, is_used.sum())) / np.where(is_used, sizes, np.inf)
-    )
+    scales = reach / np.sqrt(max(1, is_used.sum())) / np.where(is_used, sizes, np.inf)
+    return replace(dictionary, scales=scales)
 
 
 def _describe_weights(log_weights: Floats) -> dict[str, Any]:

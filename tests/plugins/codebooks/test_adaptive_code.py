@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from samples import component, digits
 from spanfuse import Classifier
 from spanfuse.api import Pilot
-from spanfuse_plugins.codebooks.adaptive import best_length, evolved, refined, relaxed_loss
+from spanfuse_plugins.codebooks.adaptive import Adaptive, best_length, relaxed_loss
 
 RNG = np.random.default_rng(0)
 LABELS = np.arange(1600) % 8
@@ -43,18 +43,19 @@ def test_the_length_search_finds_a_peak_in_few_trials(peak):
 
 def test_refinement_alone_improves_a_short_code(ctx):
     code, rows = component("codebook", {"use": "dense", "length": 5}).design(8, ctx, None).matrix, pilot()
-    better = refined(code, rows, 0.2, lambda one: accuracy(one, rows), 100, 0.1, ctx.rng())
+    better = Adaptive(steps=100).refine(code, rows, 0.2, lambda one: accuracy(one, rows), ctx)
     assert accuracy(better, pilot(1)) > accuracy(code, pilot(1)) + 0.01
 
 
-def test_evolution_alone_finds_a_hidden_code():
+def test_evolution_alone_finds_a_hidden_code(ctx):
     rng = np.random.default_rng(0)
 
     def drawn():
         return rng.choice([-1.0, 1.0], (4, 6))
 
     hidden = drawn()
-    found = evolved(drawn(), drawn, lambda code: np.sum(code * hidden), 16, 200, 50, rng)
+    search = Adaptive(generations=200, patience=50)
+    found = search.evolve(drawn(), drawn, lambda code: np.sum(code * hidden), ctx)
     np.testing.assert_array_equal(found, hidden)
 
 
