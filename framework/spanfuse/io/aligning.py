@@ -18,7 +18,7 @@ from spanfuse.io.rows import Rows
 from spanfuse.io.sources.ids import assign_ids
 from spanfuse.io.sources.joining import join_rows
 from spanfuse.io.sources.matrices import MatrixFile
-from spanfuse.io.sources.positions import Piece, only_counts
+from spanfuse.io.sources.joining import Piece, only_counts
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import Shorten, make_shortener
 

@@ -1,12 +1,12 @@
 """The problems that heads state and solvers solve."""
 
 from spanfuse.problems.fusion import Fusion, SpectralFusion
-from spanfuse.problems.kernel_ridge import KernelRidge
-from spanfuse.problems.lasso import Lasso
+from spanfuse.problems.least_squares import KernelRidge
+from spanfuse.problems.least_squares import Lasso
 from spanfuse.problems.linear_fit import LinearFit
-from spanfuse.problems.margin_dual import MarginDual
+from spanfuse.problems.margins import MarginDual
 from spanfuse.problems.margins import CoupledMargins, Margins, SeparateMargins
-from spanfuse.problems.ridge import Block, Coefficients, Ridge
+from spanfuse.problems.least_squares import Block, Coefficients, Ridge
 from spanfuse.problems.spectrum import Eigenvectors, FrobeniusStep, NuclearStep, SpectrumStep
 from spanfuse.problems.training import Examples, Loss, Network, Trained, Training
 

@@ -11,7 +11,7 @@ from spanfuse.contracts.objective import Design, Loss, Penalty, toy_design
 from spanfuse.contracts.solver import ConvexProblem, Statement
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.errors import SpanfuseError, SpecError
-from spanfuse.problems.ridge import Coefficients
+from spanfuse.problems.least_squares import Coefficients
 
 # For a penalty that is no norm, a path starts at this many times the strength that balances a first step.
 _HEADROOM = 3.0

@@ -1,14 +1,20 @@
-"""The side of a support vector problem that the targets decide, whatever the kernel."""
+"""The support vector dual at a fixed kernel, and its margins: the side that the targets decide."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
-
 import numpy as np
-
 from spanfuse.core.arrays import Floats, Ints
+from dataclasses import dataclass
+import numpy as np
+from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats
+from spanfuse.errors import SolverError
 
 _TIE = 1e-12
+
+# Relative to the largest eigenvalue; a definite kernel computed in float32 stays within it.
+_DEFINITE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -187,3 +193,36 @@ def _quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
     ends = np.column_stack([(running < levels[:, None] * side).sum(axis=1) for side in (1 - _TIE, 1 + _TIE)])
     places = np.take_along_axis(order, np.minimum(ends, np.maximum(counts - 1, 0)[:, None]), 1)
     return np.where(counts > 0, np.take_along_axis(values, places, 1).mean(axis=1), 0.0)
+
+
+def definite_factor(kernel: Floats) -> Floats:
+    """F with F F' = K, to state squares of: cvxpy.psd_wrap would call an indefinite problem solved."""
+    values, vectors = np.linalg.eigh(kernel)
+    if values[0] < -_DEFINITE_TOLERANCE * abs(values[-1]):
+        raise SolverError(
+            f"The kernel is indefinite (eigenvalues from {values[0]:.3g} to {values[-1]:.3g}), so the "
+            "problem is not convex and cvxpy cannot state it. Use the default solver."
+        )
+    kept = values >= 1e-14 * values[-1]
+    factor: Floats = vectors[:, kept] * np.sqrt(values[kept])
+    return factor
+
+
+@dataclass(frozen=True)
+class MarginDual(ConvexProblem[Floats]):
+    """Minimise 1/2 trace(B' K B) - gain(B) over the coefficients B that the margins allow."""
+
+    kernel: Floats
+    """K."""
+    margins: Margins
+
+    def objective(self, point: Floats) -> float:
+        return float(np.sum(point * (self.kernel @ point)) / 2 - self.margins.gain(point))
+
+    def state(self) -> Statement[Floats]:
+        import cvxpy as cp
+
+        factor = definite_factor(self.kernel)
+        coefficients, gain, constraints = self.margins.state()
+        program = cp.Problem(cp.Minimize(cp.sum_squares(factor.T @ coefficients) / 2 - gain), constraints)
+        return Statement(program, lambda: self.margins.clipped(coefficients.value))

@@ -26,7 +26,7 @@ from spanfuse.api import (
 from spanfuse.problems import Lasso, MarginDual, SeparateMargins
 from spanfuse.specs.build import load_backend
 from spanfuse.testing import check_component
-from spanfuse.testing.problems import sample_problems
+from spanfuse.testing.solvers import sample_problems
 from spanfuse.testing.referee import Referee
 
 CTX = Context(load_backend("numpy"))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spanfuse.api import DataError
-from spanfuse.io.sources import grids
+from spanfuse.io.sources import cells as cell_parsing
 from spanfuse_plugins.readers import delimited
 from test_readers import read
 
@@ -66,10 +66,10 @@ ROW_BY_ROW = {
 @pytest.fixture
 def both_ways(tmp_path, monkeypatch):
     """Asserts that they agree, and gives whether Arrow read the file."""
-    path, blocks, in_bulk = tmp_path / "t.csv", [], grids._in_bulk
-    monkeypatch.setattr(grids, "_in_bulk", lambda *given: blocks.append(in_bulk(*given)) or blocks[-1])
-    monkeypatch.setattr(grids, "_BLOCK_BYTES", 200)
-    monkeypatch.setattr(grids, "_BLOCK_BYTES_PER_COLUMN", 0)
+    path, blocks, in_bulk = tmp_path / "t.csv", [], cell_parsing._in_bulk
+    monkeypatch.setattr(cell_parsing, "_in_bulk", lambda *given: blocks.append(in_bulk(*given)) or blocks[-1])
+    monkeypatch.setattr(cell_parsing, "_BLOCK_BYTES", 200)
+    monkeypatch.setattr(cell_parsing, "_BLOCK_BYTES_PER_COLUMN", 0)
 
     def outcome(top_bytes, dialect):
         monkeypatch.setattr(delimited, "_TOP_BYTES", top_bytes)

@@ -13,7 +13,7 @@ from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargin
 from spanfuse_plugins.kernels.bank import require_square
 from spanfuse_plugins.solvers.margins.admm import Admm
 from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver
-from spanfuse_plugins.solvers.margins.weight_ascent import WeightAscent
+from spanfuse_plugins.solvers.margins.base import WeightAscent
 
 # Compiled code cannot be interrupted, so it hands back control this often.
 _STEPS_PER_CALL = 100_000

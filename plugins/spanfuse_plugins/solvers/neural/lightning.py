@@ -6,17 +6,33 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, Literal
-
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationInfo, field_validator
-
 from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError, SpecError
 from spanfuse.problems import Trained, Training
-from spanfuse_plugins.solvers.neural.allowed import check_named
 from spanfuse_plugins.solvers.neural.guard import contained
+from collections.abc import Iterable
 
 _FEWEST_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 1000, 200
 _BASES = {"callbacks": "Callback", "loggers": "Logger"}
+
+# The callbacks that a spec may name, with their arguments. None of them touches a file.
+_CALLBACKS = {
+    "DeviceStatsMonitor": "cpu_stats",
+    "EMAWeightAveraging": "use_buffers decay update_every_n_steps update_starting_at_step "
+    "update_starting_at_epoch",
+    "EarlyStopping": "monitor min_delta patience verbose mode strict check_finite stopping_threshold "
+    "divergence_threshold check_on_train_epoch_end log_rank_zero_only",
+    "GradientAccumulationScheduler": "scheduling",
+    "LearningRateMonitor": "logging_interval log_momentum log_weight_decay",
+    "ModelSummary": "max_depth",
+    "RichModelSummary": "max_depth",
+    "RichProgressBar": "refresh_rate leave",
+    "StochasticWeightAveraging": "swa_lrs swa_epoch_start annealing_epochs annealing_strategy device",
+    "TQDMProgressBar": "refresh_rate process_position leave",
+    "Timer": "duration interval verbose",
+}
+_ADVICE = "A spec writes no file, so give loggers, checkpoints and other callbacks as objects, in Python"
 
 
 class Lightning(Solver):
@@ -114,7 +130,7 @@ def _made(kind: str, wanted: list[Any]) -> list[Any]:
         if _is_data(one):
             arguments = {"use": one} if isinstance(one, str) else dict(one)
             name = arguments.pop("use", None)
-            check_named(kind, name, arguments)
+            _check_named(kind, name, arguments)
             try:
                 one = getattr(module, name)(**arguments)
             except Exception as error:  # they refuse arguments, or lack a package, with errors of many types
@@ -123,3 +139,13 @@ def _made(kind: str, wanted: list[Any]) -> list[Any]:
             raise ValueError(f"should hold instances of pytorch_lightning.{kind}.{_BASES[kind]}")
         made.append(one)
     return made
+
+
+def _check_named(kind: str, name: object, arguments: Iterable[str]) -> None:
+    """Refuse one of the `callbacks` or `loggers` that is written as data, unless it is known to be safe."""
+    if kind == "loggers":
+        raise ValueError(f"cannot name a logger. {_ADVICE}")
+    if not isinstance(name, str) or name not in _CALLBACKS:
+        raise ValueError(f"should name one of these callbacks: {', '.join(_CALLBACKS)}. {_ADVICE}")
+    if others := sorted(set(arguments) - set(_CALLBACKS[name].split())):
+        raise ValueError(f"cannot make a {name} with {others[0]!r}. A spec may set: {_CALLBACKS[name]}")

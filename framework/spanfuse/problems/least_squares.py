@@ -1,14 +1,23 @@
-"""Weighted ridge regression on blocks of columns."""
+"""Penalised least squares: ridge regression on blocks of columns or on a kernel, and the lasso."""
 
 from dataclasses import dataclass, replace
 from typing import Self
-
 import numpy as np
-
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem, Statement
 from spanfuse.core.arrays import Floats
 from spanfuse.data.forms import DenseTable, Table
+from dataclasses import dataclass
+import numpy as np
+from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats
+from spanfuse.problems.margins import definite_factor
+from dataclasses import dataclass
+import numpy as np
+from spanfuse.contracts.solver import ConvexProblem, Statement
+from spanfuse.core.arrays import Floats
+
+
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,3 +103,65 @@ class Ridge(ConvexProblem[Coefficients]):
         centred = self.targets - self.centre
         pulls = [part.T @ ((root - roots[0]) * centred) for part, root in zip(columns, roots, strict=True)]
         return np.hstack([*columns, roots[0]]), roots[0] * centred, np.vstack(pulls)
+
+
+@dataclass(frozen=True)
+class KernelRidge(ConvexProblem[Coefficients]):
+    """Minimise sum_i weight_i |K_i B + b - y_i|^2 + penalty trace(B' K B). The bias is not penalised."""
+
+    kernel: Floats
+    """K."""
+    targets: Floats
+    """y, with a column for each output."""
+    weight: Floats
+    """One for each row."""
+    penalty: float
+
+    @property
+    def centre(self) -> Floats:
+        """The targets' weighted mean."""
+        return self.weight @ self.targets / float(self.weight.sum())
+
+    def objective(self, point: Coefficients) -> float:
+        outputs = self.kernel @ point.weights
+        errors = np.sum((outputs + point.bias - self.targets) ** 2, axis=1)
+        return float(self.weight @ errors + self.penalty * np.sum(point.weights * outputs))
+
+    def state(self) -> Statement[Coefficients]:
+        import cvxpy as cp
+
+        # The dual, in which B is unique even where K is singular.
+        duals, slack = cp.Variable(self.targets.shape), (self.penalty / self.weight)[:, None]
+        squares = cp.sum_squares(definite_factor(self.kernel).T @ duals)
+        squares += cp.sum_squares(cp.multiply(np.sqrt(slack), duals))
+        objective = cp.Minimize(squares - 2 * cp.sum(cp.multiply(self.targets, duals)))
+
+        def read() -> Coefficients:
+            bias = self.weight @ (self.targets - self.kernel @ duals.value) / self.weight.sum()
+            return Coefficients(duals.value, bias, self.penalty)
+
+        return Statement(cp.Problem(objective, [cp.sum(duals, axis=0) == 0]), read)
+
+
+@dataclass(frozen=True)
+class Lasso(ConvexProblem[Floats]):
+    """Minimise |X - Z W|^2 / 2N + penalty sum |W|, less the constant |X|^2 / 2N."""
+
+    gram: Floats
+    """Z' Z / N."""
+    cross: Floats
+    """Z' X / N."""
+    penalty: float
+
+    def objective(self, point: Floats) -> float:
+        return float(np.sum(point * (self.gram @ point / 2 - self.cross) + self.penalty * np.abs(point)))
+
+    def state(self) -> Statement[Floats]:
+        import cvxpy as cp
+
+        values, vectors = np.linalg.eigh(self.gram)
+        factor = vectors * np.sqrt(values.clip(min=0))
+        weights = cp.Variable(self.cross.shape)
+        fit = cp.sum_squares(factor.T @ weights) / 2 - cp.sum(cp.multiply(self.cross, weights))
+        program = cp.Problem(cp.Minimize(fit + self.penalty * cp.sum(cp.abs(weights))))
+        return Statement(program, lambda: np.asarray(weights.value))

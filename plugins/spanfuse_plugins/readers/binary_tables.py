@@ -1,14 +1,82 @@
-"""The files of SPSS, Stata and SAS."""
+"""Tables in binary files: Parquet, Feather, workbooks, and those of SPSS, Stata and SAS."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+from spanfuse.api import File, Reader, require_memory
+import datetime
+import io
+from collections.abc import Mapping
+from typing import Any, ClassVar
+from spanfuse.api import File, Grid, Reader
 import io
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
-
 import pandas as pd
-
 from spanfuse.api import DataError, File, Reader, option
 from spanfuse_plugins.readers.extra import library
+
+_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+class Parquet(Reader):
+    """A Parquet file, by Arrow. An index that pandas saved becomes the rows' ids."""
+
+    name: ClassVar[str] = "parquet"
+    suffixes: ClassVar[tuple[str, ...]] = (".parquet", ".pq")
+    signature: ClassVar[bytes] = rb"PAR1[\x15\x19]"
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        from pyarrow import BufferReader, parquet
+
+        table = parquet.ParquetFile(BufferReader(file.content))
+        n_rows, n_columns = table.metadata.num_rows, table.metadata.num_columns
+        require_memory(3 * n_rows * n_columns, f"A table of {n_rows:,} x {n_columns:,}", "Use fewer rows.")
+        return {"": table.read().to_pandas()}
+
+
+class Feather(Reader):
+    """A Feather or Arrow file, by Arrow. An index that pandas saved becomes the rows' ids."""
+
+    name: ClassVar[str] = "feather"
+    suffixes: ClassVar[tuple[str, ...]] = (".feather", ".arrow")
+    signature: ClassVar[bytes] = b"ARROW1\0\0|FEA1\0"
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        from pyarrow import BufferReader, feather, ipc
+
+        source, is_stream = BufferReader(file.content), file.content.startswith(b"\xff\xff\xff\xff")
+        table = ipc.open_stream(source).read_all() if is_stream else feather.read_table(source)
+        return {"": table.to_pandas()}
+
+
+class Excel(Reader):
+    """xlsx, xls, xlsb and ods workbooks, by calamine. A key is a sheet's name."""
+
+    name: ClassVar[str] = "excel"
+    suffixes: ClassVar[tuple[str, ...]] = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+    def recognises(self, file: File) -> bool:
+        # Many programs give the ending .xls to plain text.
+        return file.content.startswith(_OLE) or (file.content.startswith(_ZIP) and super().recognises(file))
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        from python_calamine import CalamineWorkbook, SheetTypeEnum
+
+        book, grids = CalamineWorkbook.from_filelike(io.BytesIO(file.content)), {}
+        for sheet in book.sheets_metadata:
+            if sheet.typ == SheetTypeEnum.WorkSheet:
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                rows = enumerate(cells.to_python(), (cells.start or (0, 0))[0] + 1)
+                typed = ((line, list(map(_typed, row))) for line, row in rows if not file.skips(line))
+                grids[sheet.name] = Grid(typed, decimal=".")
+        return grids
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, bool | float):
+        return str(value).upper() if isinstance(value, bool) else repr(value).removesuffix(".0")
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)
 
 
 class Spss(Reader):

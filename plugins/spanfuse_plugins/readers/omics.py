@@ -1,4 +1,4 @@
-"""Expression matrices that carry their samples' annotations: GCT, and GEO's series matrices."""
+"""Omics tables with their features in rows: GCT, GEO's series matrices, BIOM and cBioPortal's files."""
 
 import csv
 import io
@@ -6,12 +6,34 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, ClassVar
-
 import pandas as pd
-
 from spanfuse.api import Assay, DataError, File, Reader, require_memory
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+import pandas as pd
+from spanfuse.api import Assay, File, Reader
+from spanfuse_plugins.readers.delimited import Delimited
+from spanfuse_plugins.readers.extra import library
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+from spanfuse.api import File, Reader
+from spanfuse_plugins.readers.delimited import Delimited
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
+
+_GAPS = (
+    *(f"[Not {word}]" for word in ("Available", "Applicable", "Evaluated", "Reported")),
+    *("[Unknown]", "[Pending]", "[Discrepancy]"),
+)
+_CLINICAL = rb"(#.*\n)*(.*\t)?(PATIENT|SAMPLE)_ID\s"
+_TYPES = rb"(.*\n)+#(STRING|NUMBER|BOOLEAN)\t"
+# Lists of mutations begin alike, and have a row for each mutation.
+_FEATURES = rb"(Hugo_Symbol|Entrez_Gene_Id|Composite\.Element\.REF|ENTITY_STABLE_ID)"
+_PROFILE = rb"(#.*\n)*" + _FEATURES + rb"\t(?!.*Tumor_Sample_Barcode)"
 
 
 class Gct(Reader):
@@ -104,3 +126,47 @@ def _parts(
     assay = Assay(table.iloc[:, start:].to_numpy().T, samples, names)
     described = pd.DataFrame([row for _, row in metadata], [name for name, _ in metadata], samples).T
     return {"X": assay} | ({"samples": described} if metadata else {})
+
+
+class Biom(Reader):
+    """BIOM as JSON or HDF5, by biom-format, and QIIME's classic table. `samples` has the metadata."""
+
+    name: ClassVar[str] = "biom"
+    suffixes: ClassVar[tuple[str, ...]] = (".biom",)
+    signature: ClassVar[bytes] = rb"(#.*\n)*#OTU ?ID\t"
+
+    def recognises(self, file: File) -> bool:
+        is_json = file.content.startswith(b"{") and b"Biological Observation Matrix" in file.content
+        return super().recognises(file) or is_json
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        import h5py
+
+        if file.content.startswith(b"\x89HDF"):
+            with h5py.File(io.BytesIO(file.content)) as stored:
+                table = library("biom", "BIOM").Table.from_hdf5(stored)
+        elif file.content.lstrip().startswith(b"{"):
+            table = library("biom", "BIOM").Table.from_json(json.loads(file.text()))
+        else:
+            return {"": replace(Delimited().read(file)[""], features_in_rows=True, is_sparse=True)}
+        samples = list(table.ids())
+        assay = Assay(table.matrix_data.T, samples, list(table.ids("observation")), omits_zeros=True)
+        metadata = pd.DataFrame([dict(one or {}) for one in table.metadata() or ()])
+        return {"X": assay} | ({"samples": metadata.set_axis(samples)} if metadata.size else {})
+
+
+class Cbioportal(Reader):
+    """cBioPortal's files: profiles have features in rows, and `NA` and `[Not Available]` are gaps."""
+
+    name: ClassVar[str] = "cbioportal"
+
+    def recognises(self, file: File) -> bool:
+        if file.begins_with(_CLINICAL):
+            return file.begins_with(_TYPES) or any(gap.encode() in file.content for gap in _GAPS)
+        return file.name.rpartition("/")[2].startswith("data_") and file.begins_with(_PROFILE)
+
+    def read(self, file: File) -> Mapping[str, Any]:
+        grid = Delimited().read(replace(file, separator=file.separator or "\t"))[""]
+        if used := [gap for gap in _GAPS if gap.encode() in file.content]:
+            file.assume(f"{', '.join(used)}: a gap, as in cBioPortal")
+        return {"": replace(grid, gaps=(*_GAPS, "NA"), features_in_rows=file.begins_with(_PROFILE))}
