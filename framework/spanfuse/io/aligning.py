@@ -16,9 +16,8 @@ from spanfuse.io.plan import ReadingPlan
 from spanfuse.io.repeats import collapse_ids, drop_spare_repeats
 from spanfuse.io.rows import Rows
 from spanfuse.io.sources.ids import assign_ids
-from spanfuse.io.sources.joining import join_rows
+from spanfuse.io.sources.joining import Piece, join_rows, only_counts
 from spanfuse.io.sources.matrices import MatrixFile
-from spanfuse.io.sources.joining import Piece, only_counts
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import Shorten, make_shortener
 

@@ -1,12 +1,9 @@
 """The problems that heads state and solvers solve."""
 
 from spanfuse.problems.fusion import Fusion, SpectralFusion
-from spanfuse.problems.least_squares import KernelRidge
-from spanfuse.problems.least_squares import Lasso
+from spanfuse.problems.least_squares import Block, Coefficients, KernelRidge, Lasso, Ridge
 from spanfuse.problems.linear_fit import LinearFit
-from spanfuse.problems.margins import MarginDual
-from spanfuse.problems.margins import CoupledMargins, Margins, SeparateMargins
-from spanfuse.problems.least_squares import Block, Coefficients, Ridge
+from spanfuse.problems.margins import CoupledMargins, MarginDual, Margins, SeparateMargins
 from spanfuse.problems.spectrum import Eigenvectors, FrobeniusStep, NuclearStep, SpectrumStep
 from spanfuse.problems.training import Examples, Loss, Network, Trained, Training
 

@@ -2,22 +2,14 @@
 
 from dataclasses import dataclass, replace
 from typing import Self
+
 import numpy as np
+
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.solver import ConvexProblem, Statement
 from spanfuse.core.arrays import Floats
 from spanfuse.data.forms import DenseTable, Table
-from dataclasses import dataclass
-import numpy as np
-from spanfuse.contracts.solver import ConvexProblem, Statement
-from spanfuse.core.arrays import Floats
 from spanfuse.problems.margins import definite_factor
-from dataclasses import dataclass
-import numpy as np
-from spanfuse.contracts.solver import ConvexProblem, Statement
-from spanfuse.core.arrays import Floats
-
-
 
 
 @dataclass(frozen=True, eq=False)

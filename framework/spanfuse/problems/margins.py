@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
+
 import numpy as np
-from spanfuse.core.arrays import Floats, Ints
-from dataclasses import dataclass
-import numpy as np
+
 from spanfuse.contracts.solver import ConvexProblem, Statement
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.errors import SolverError
 
 _TIE = 1e-12

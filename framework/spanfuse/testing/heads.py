@@ -1,12 +1,28 @@
 """The trials of heads and codebooks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+
 import numpy as np
 from pydantic import ValidationError
-from spanfuse.api import Code, Floats, Fold, Head, HeldOut, Scorer, Solver, SummingHead, Sums, Target, Views
+
+from spanfuse.api import (
+    Code,
+    Codebook,
+    Floats,
+    Fold,
+    Head,
+    HeldOut,
+    Pilot,
+    Scorer,
+    Solver,
+    SummingHead,
+    Sums,
+    Target,
+    Views,
+)
 from spanfuse.selection.splits import folds
 from spanfuse.testing.assertions import (
     Snapshot,
@@ -19,14 +35,7 @@ from spanfuse.testing.assertions import (
 )
 from spanfuse.testing.cases import Case, Given, copy_onto, make_cases
 from spanfuse.testing.fitting import FitTrial
-from spanfuse.testing.trial import save_and_load
-from collections.abc import Iterator
-from typing import Any
-import numpy as np
-from spanfuse.api import Code, Codebook, Pilot
-from spanfuse.testing.assertions import require, require_type
-from spanfuse.testing.cases import Given
-from spanfuse.testing.trial import Trial
+from spanfuse.testing.trial import Trial, save_and_load
 
 _SCORES = "the array of scores"
 # On a scale from a constant's 0 to a perfect 1. Least squares reaches 0.9 on the kit's rows.

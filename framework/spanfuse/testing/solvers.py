@@ -3,28 +3,23 @@
 import copy
 import math
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
-import numpy as np
-from spanfuse.api import Backend, ConvexProblem, DataError, Problem, Solution, Solver
-from spanfuse.problems import Trained, Training
-from spanfuse.testing.assertions import (
-    Snapshot,
-    find_difference,
-    forbid_changes,
-    require,
-    require_array,
-    require_type,
-    snapshot,
-)
-from spanfuse.testing.cases import Given, make_context
-from spanfuse.testing.referee import Referee, list_arrays, require_consistent
-from spanfuse.testing.trial import Trial
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
+
 import numpy as np
-from spanfuse.api import Array, Backend, DenseTable, Design, Problem
+
+from spanfuse.api import (
+    Array,
+    Backend,
+    ConvexProblem,
+    DataError,
+    DenseTable,
+    Design,
+    Problem,
+    Solution,
+    Solver,
+)
 from spanfuse.problems import (
     Block,
     CoupledMargins,
@@ -39,9 +34,22 @@ from spanfuse.problems import (
     Ridge,
     SeparateMargins,
     SpectralFusion,
+    Trained,
     Training,
 )
 from spanfuse.specs.build import load_spec
+from spanfuse.testing.assertions import (
+    Snapshot,
+    find_difference,
+    forbid_changes,
+    require,
+    require_array,
+    require_type,
+    snapshot,
+)
+from spanfuse.testing.cases import Given, make_context
+from spanfuse.testing.referee import Referee, list_arrays, require_consistent
+from spanfuse.testing.trial import Trial
 
 Pair: TypeAlias = tuple[Problem[Any], Problem[Any]]
 """A problem, and a neighbour with the same constraints whose solution serves as a warm start."""
@@ -62,7 +70,7 @@ class SolverTrial(Trial[Solver]):
             if not isinstance(problem, Problem):
                 raise DataError(f"problems= takes instances of Problem, and got {problem!r:.80}.")
             offered.append((problem, f"problems[{at}], a {type(problem).__name__}", partial(_copy, problem)))
-        for title, (problem, _) in sample_problems(make_context().backend).items():
+        for title, (problem, _) in sample_problems(make_context().backend):
             if type(problem) not in map(type, given.problems):
                 offered.append((problem, f"a {title}", partial(_pose_sample, title)))
         for declared in solves:
@@ -129,18 +137,15 @@ class SolverTrial(Trial[Solver]):
 
 
 def _pose_sample(title: str, backend: Backend) -> Pair:
-    return sample_problems(backend)[title]
+    return dict(sample_problems(backend))[title]
 
 
 def _copy(problem: Problem[Any], backend: Backend) -> Pair:
     return copy.deepcopy(problem), copy.deepcopy(problem)
 
 
-def sample_problems(backend: Backend) -> dict[str, Pair]:
-    return dict(_samples(backend))
-
-
-def _samples(backend: Backend) -> Iterator[tuple[str, Pair]]:
+def sample_problems(backend: Backend) -> Iterator[tuple[str, Pair]]:
+    """Yield a small instance of each of the framework's problems, with its title and a neighbour."""
     rng, n_rows = np.random.default_rng(0), 24
     labels = np.arange(n_rows) % 3
     rows = rng.standard_normal((n_rows, 6)) + np.eye(3, 6)[labels]

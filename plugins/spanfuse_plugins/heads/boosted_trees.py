@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Head, Scorer, Target, Views
 from spanfuse_plugins.encoders.statistics import moments
-from spanfuse_plugins.heads.trees import TreeScorer
+from spanfuse_plugins.heads.trees import Tree, TreeScorer
 
 _USUAL_ROUNDS, _MOST_ROUNDS, _ROUNDS_PER_CHECK = 100, 600, 50
 # The share by which the validation loss must fall from one check to the next.
@@ -60,12 +60,8 @@ class BoostedTrees(Head):
         return self.rounds == "auto"
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        fitted = self._grow(x, y, ctx)
-        return (
-            fitted
-            if not y.code or np.array_equal(y.encoding, np.eye(len(y.encoding)))
-            else replace(fitted, words=y.code.matrix)
-        )
+        fitted, is_one_hot = self._grow(x, y, ctx), np.array_equal(y.encoding, np.eye(len(y.encoding)))
+        return replace(fitted, words=y.code.matrix) if y.code and not is_one_hot else fitted
 
     def _grow(self, x: Views, y: Target, ctx: Context) -> BoostedScorer:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -79,10 +75,8 @@ class BoostedTrees(Head):
         else:
             # Two classes have one output, their log odds.
             cls, n_classes = HistGradientBoostingClassifier, len(y.encoding)
-            mixer, centre = (
-                np.eye(n_classes) if n_classes > 2 else np.array([[-0.5, 0.5]]),
-                np.zeros(n_classes),
-            )
+            mixer = np.eye(n_classes) if n_classes > 2 else np.array([[-0.5, 0.5]])
+            centre = np.zeros(n_classes)
 
         def truths(own: Target) -> Any:
             if classifies:
@@ -128,22 +122,14 @@ def _losses(model: Any, rows: Floats, truth: Any) -> Floats:
 
 
 def histogram_scorer(models: list[Any], rounds: int, mixer: Floats, centre: Floats) -> BoostedScorer:
+    """Return the first `rounds` of scikit-learn's histogram boosting, with one model or more, as arrays."""
     # scikit-learn has no public way to these trees. A test holds the scores to its own.
     trees = [tree.nodes for at in range(rounds) for model in models for tree in model._predictors[at]]
     start = np.concatenate([np.ravel(model._baseline_prediction) for model in models])
-    nodes, sizes = np.concatenate(trees), [len(tree) for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    children = np.column_stack([nodes["left"], nodes["right"]]) + np.repeat(roots, sizes)[:, None]
-    children = np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], children)
-    columns, thresholds, values = (np.array(nodes[key]) for key in ("feature_idx", "num_threshold", "value"))
-    depth = int(nodes["depth"].max())
-    return BoostedScorer(
-        roots,
-        columns.astype(np.intp),
-        thresholds,
-        children.ravel(),
-        values,
-        depth,
-        mixer,
-        start @ mixer + centre,
-    )
+    return BoostedScorer.join(list(map(_read_nodes, trees)), mixer=mixer, bias=start @ mixer + centre)
+
+
+def _read_nodes(nodes: Any) -> Tree:
+    children = np.where(nodes["is_leaf"], np.arange(len(nodes)), [nodes["left"], nodes["right"]]).T
+    columns = nodes["feature_idx"].astype(np.intp)
+    return columns, nodes["num_threshold"], children, nodes["value"], nodes["depth"].max()

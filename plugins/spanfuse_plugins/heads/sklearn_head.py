@@ -187,12 +187,8 @@ def _made(name: str, params: Mapping[str, Any], ending: str, seed: int) -> Any:
             check_parameter(key, one)
     seeded = {"random_state": seed} if "random_state" in defaults else {}
     # The same neighbours as from a k-d tree, which could not be saved.
-    is_searching = "Neighbors" in cls.__name__ and "algorithm" in defaults
-    params = (
-        {**params, "algorithm": "brute"}
-        if is_searching and params.get("algorithm", "auto") == "auto"
-        else params
-    )
+    if "Neighbors" in cls.__name__ and "algorithm" in defaults and params.get("algorithm", "auto") == "auto":
+        params = {**params, "algorithm": "brute"}
     try:
         return cls(**seeded | {key: value(one, defaults[key]) for key, one in params.items()})
     except TypeError as error:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.api import Floats, Ints, Scorer
+from spanfuse.api import Floats, Scorer
 from spanfuse_plugins.heads.boosted_trees import BoostedScorer, histogram_scorer
-from spanfuse_plugins.heads.trees import TreeScorer
+from spanfuse_plugins.heads.trees import Tree, TreeScorer
 
 _AVERAGED = ("DecisionTree", "ExtraTree", "RandomForest")
 
@@ -22,21 +22,18 @@ def tree_scorer(model: Any, words: Floats | None, is_bounded: bool = False) -> S
         return replace(plain, words=words) if isinstance(plain, BoostedScorer) else None
     name, mixer = type(model).__name__, np.ones((1, 1)) if words is None else words
     if name.startswith(_AVERAGED):
-        trees = [one.tree_ for one in getattr(model, "estimators_", [model])]
-        roots, columns, thresholds, children, values, depth = _joined(trees)
-        return TreeScorer(roots, columns, thresholds, children, values @ mixer, depth)
+        forest = TreeScorer.join([_read_tree(one.tree_) for one in getattr(model, "estimators_", [model])])
+        return replace(forest, values=forest.values @ mixer)
     # Boosting gives two classes one output, which is positive for the second.
     mixer = np.diff(mixer, axis=0) if len(mixer) == 2 else mixer
     if name.startswith("GradientBoosting") and model.init is None:
-        roots, columns, thresholds, children, values, depth = _joined(
-            [one.tree_ for one in model.estimators_.flat]
-        )
         row = np.zeros((1, model.n_features_in_))
         total = model.predict(row) if words is None else model.decision_function(row)
         learned = [sum(tree.predict(row)[0] for tree in own) for own in model.estimators_.T]
         start = np.ravel(total) - model.learning_rate * np.array(learned)
-        steps = model.learning_rate * values[:, 0]
-        return BoostedScorer(roots, columns, thresholds, children, steps, depth, mixer, start @ mixer)
+        trees = [_read_tree(one.tree_) for one in model.estimators_.flat]
+        boosted = BoostedScorer.join(trees, mixer=mixer, bias=start @ mixer)
+        return replace(boosted, values=model.learning_rate * boosted.values[:, 0])
     if (
         name.startswith("HistGradientBoosting")
         and model.is_categorical_ is None
@@ -46,17 +43,10 @@ def tree_scorer(model: Any, words: Floats | None, is_bounded: bool = False) -> S
     return None
 
 
-def _joined(trees: list[Any]) -> tuple[Ints, Ints, Floats, Ints, Floats, int]:
-    sizes = [tree.node_count for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    left, right, columns, thresholds, values = (
-        np.concatenate([getattr(tree, part) for tree in trees])
-        for part in ("children_left", "children_right", "feature", "threshold", "value")
-    )
-    children = np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]
-    children = np.where(left[:, None] < 0, np.arange(len(left))[:, None], children)
-    depth = int(max(tree.max_depth for tree in trees))
-    return roots, columns.clip(min=0), _for_doubles(thresholds), children.ravel(), values[:, 0], depth
+def _read_tree(tree: Any) -> Tree:
+    left, right = tree.children_left, tree.children_right
+    children = np.where(left < 0, np.arange(len(left)), [left, right]).T
+    return tree.feature.clip(min=0), _for_doubles(tree.threshold), children, tree.value[:, 0], tree.max_depth
 
 
 def _for_doubles(thresholds: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """Extremely randomised trees, for what no smooth kernel follows: steps, thresholds and rules."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -16,6 +17,9 @@ from spanfuse_plugins.threads import in_threads
 _MOST_LEAVES = 5000
 _SURVIVAL_LEAF = 5
 
+Tree = tuple[Ints, Floats, Ints, Floats, int]
+"""Each node's column, threshold, two children and value, and then the depth. A leaf is its own child."""
+
 
 @dataclass(frozen=True)
 class TreeScorer(Scorer):
@@ -28,6 +32,16 @@ class TreeScorer(Scorer):
     """The left and then the right one of each node."""
     values: Floats
     depth: int
+
+    @classmethod
+    def join(cls, trees: Sequence[Tree], **fields: Any) -> Self:
+        """Put the trees into one numbering. `fields` are those that a subclass adds."""
+        *parts, depths = zip(*trees, strict=True)
+        sizes = [len(tree[0]) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        columns, thresholds, children, values = map(np.concatenate, parts)
+        children += np.repeat(roots, sizes)[:, None]
+        return cls(roots, columns, thresholds, children.ravel(), values, int(max(depths)), **fields)
 
     def scores(self, x: Views, backend: Backend) -> Array:
         values = backend.asarray(self.values)
@@ -88,13 +102,8 @@ class Trees(Head):
             grow, columns, pool, np.ascontiguousarray(targets), y.weight / y.weight.mean(), n_tried, leaf
         )
         trees = in_threads(grown, ctx.rng().spawn(self.trees), self.trees * len(y) * n_tried)
-        *parts, depths = zip(*trees, strict=True)
-        sizes = [len(tree[0]) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        chosen, thresholds, children, means = map(np.concatenate, parts)
-        children += np.repeat(roots, sizes)[:, None]
-        values = means @ way_back + centre
-        return TreeScorer(roots, used[chosen], thresholds, children.ravel(), values, max(depths))
+        forest = TreeScorer.join(trees)
+        return replace(forest, columns=used[forest.columns], values=forest.values @ way_back + centre)
 
 
 def _evened(x: Views, used: Ints) -> Ints:

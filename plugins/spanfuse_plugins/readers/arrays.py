@@ -1,23 +1,15 @@
 """Files of arrays without column names: NumPy's, Matrix Market and MATLAB's."""
 
 import io
-from collections.abc import Mapping
-from typing import Any, ClassVar
-import numpy as np
-from spanfuse.api import DataError, File, Reader
-import io
 import re
-from collections.abc import Mapping
-from typing import Any, ClassVar
-from spanfuse.api import File, Reader, require_memory
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
+
 import numpy as np
-from spanfuse.api import File, Reader
 
-
+from spanfuse.api import DataError, File, Reader, require_memory
 
 
 class Numpy(Reader):

@@ -1,19 +1,14 @@
 """Tables in binary files: Parquet, Feather, workbooks, and those of SPSS, Stata and SAS."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
-from spanfuse.api import File, Reader, require_memory
 import datetime
-import io
-from collections.abc import Mapping
-from typing import Any, ClassVar
-from spanfuse.api import File, Grid, Reader
 import io
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
+
 import pandas as pd
-from spanfuse.api import DataError, File, Reader, option
+
+from spanfuse.api import DataError, File, Grid, Reader, option, require_memory
 from spanfuse_plugins.readers.extra import library
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"

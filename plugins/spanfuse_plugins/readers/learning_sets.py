@@ -1,17 +1,14 @@
 """The text formats of other machine learning programs: Weka's ARFF, and libsvm's and SVMlight's."""
 
+import io
 import re
 from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any, ClassVar
+
 import pandas as pd
-from spanfuse.api import DataError, File, Reader
-import io
-import re
-from collections.abc import Mapping
-from typing import Any, ClassVar
-import pandas as pd
-from spanfuse.api import File, Reader, Similarity, require_memory
+
+from spanfuse.api import DataError, File, Reader, Similarity, require_memory
 
 # A quoted text, a brace, a comment, a bare word, or nothing between two commas.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]|%.*|[^\s,{}]+|(?<=,)(?=\s*,)""")

@@ -2,26 +2,18 @@
 
 import csv
 import io
+import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, ClassVar
-import pandas as pd
-from spanfuse.api import Assay, DataError, File, Reader, require_memory
-import io
-import json
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
+
 import pandas as pd
-from spanfuse.api import Assay, File, Reader
+
+from spanfuse.api import Assay, DataError, File, Reader, require_memory
 from spanfuse_plugins.readers.delimited import Delimited
 from spanfuse_plugins.readers.extra import library
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, ClassVar
-from spanfuse.api import File, Reader
-from spanfuse_plugins.readers.delimited import Delimited
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
 

@@ -26,11 +26,11 @@ from spanfuse.api import (
 from spanfuse.problems import Lasso, MarginDual, SeparateMargins
 from spanfuse.specs.build import load_backend
 from spanfuse.testing import check_component
-from spanfuse.testing.solvers import sample_problems
 from spanfuse.testing.referee import Referee
+from spanfuse.testing.solvers import sample_problems
 
 CTX = Context(load_backend("numpy"))
-PROBLEMS = {title: pair[0] for title, pair in sample_problems(CTX.backend).items()}
+PROBLEMS = {title: pair[0] for title, pair in sample_problems(CTX.backend)}
 
 
 def solved(solver, problem):

@@ -3,29 +3,23 @@
 The regular part of a large text file is parsed by Arrow.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv
+
 from spanfuse.contracts.reader import Grid
 from spanfuse.core.arrays import Bools, Floats, Ints, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.errors import DataError
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.numbers import are_sentinels, read_texts, tidy_texts
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, islice
-from typing import Any
-import numpy as np
-import pyarrow as pa
-from pyarrow import csv
-from spanfuse.contracts.reader import Grid
-from spanfuse.core.arrays import Ints
-from spanfuse.io.sources.dialect import Dialect
 
 Row = tuple[int, Sequence[str]]
 Block = tuple[Any, Ints, Ints]
@@ -113,10 +107,8 @@ def concatenate(blocks: Sequence[Cells], axis: int) -> Cells:
     starts, typers = np.cumsum([0, *(one.shape[axis] for one in blocks)]), [one.typed for one in blocks]
 
     def typed(rows: Ints, columns: Ints) -> Texts:
-        texts, owners = (
-            np.empty(len(rows), object),
-            np.searchsorted(starts, (rows, columns)[axis], "right") - 1,
-        )
+        texts = np.empty(len(rows), object)
+        owners = np.searchsorted(starts, (rows, columns)[axis], "right") - 1
         for owner in np.flatnonzero(np.bincount(owners)):
             places = [rows[owners == owner], columns[owners == owner]]
             places[axis] -= starts[owner]
@@ -148,9 +140,7 @@ def of_array(values: Any, dialect: Dialect) -> Cells:
     if values.dtype.kind == "c":
         raise DataError("it holds complex numbers")
     if values.dtype.kind not in "biuf":
-        return of_texts(pa.array(_as_texts(values.T.ravel()), pa.large_string()), values.shape, ".", dialect)[
-            0
-        ]
+        return of_texts(_as_arrow(values.T.ravel()), values.shape, ".", dialect)[0]
     numbers = values.astype(np.float64)
     gaps = np.isnan(numbers) | are_sentinels(numbers, dialect)
     numbers[gaps | np.isinf(numbers)] = np.nan
@@ -169,13 +159,15 @@ def of_frame(frame: pd.DataFrame, dialect: Dialect) -> Cells:
 
 def as_typed(values: pd.Index) -> Texts:
     """Return the texts that a column of these values would have."""
-    return np.asarray(
-        tidy_texts(pa.array(_as_texts(values.to_numpy(object)), pa.large_string())).to_numpy(False)
-    )
+    return np.asarray(tidy_texts(_as_arrow(values.to_numpy(object))).to_numpy(False))
 
 
 def require_table_memory(n_rows: int, n_columns: int, copies: int) -> None:
     require_memory(copies * n_rows * n_columns, f"A table of {n_rows:,} x {n_columns:,}", "Use fewer rows.")
+
+
+def _as_arrow(values: Any) -> Any:
+    return pa.array(_as_texts(values), pa.large_string())
 
 
 def _as_texts(values: Any) -> Texts:

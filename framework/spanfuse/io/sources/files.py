@@ -16,9 +16,8 @@ from spanfuse.data.frames import is_sparse
 from spanfuse.data.parquet import unnested
 from spanfuse.errors import DataError, choices
 from spanfuse.io.sources.bundled import BUNDLED, bundled
-from spanfuse.io.sources.cells import Lines
+from spanfuse.io.sources.cells import Lines, read_grid
 from spanfuse.io.sources.dialect import Dialect
-from spanfuse.io.sources.cells import read_grid
 from spanfuse.io.sources.matrices import MatrixFile, as_matrix
 from spanfuse.io.sources.opening import read_folder, reader_for, reading, unpacked
 from spanfuse.io.sources.parts import as_sheet

@@ -4,22 +4,17 @@ Files that are paired by position are checked for signs that they list their sam
 """
 
 from collections import Counter
-from collections.abc import Sequence
-import numpy as np
-import pandas as pd
-from spanfuse.core.arrays import Bools, Ints, Texts
-from spanfuse.core.notes import note, warn
-from spanfuse.errors import DataError, listed, option
-from spanfuse.io.sources.spellings import Match, match
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import combinations, permutations, product
+
 import numpy as np
 import pandas as pd
-from spanfuse.core.arrays import Ints, Texts
-from spanfuse.core.notes import warn
+
+from spanfuse.core.arrays import Bools, Ints, Texts
+from spanfuse.core.notes import note, warn
 from spanfuse.data.words import is_numbering
-from spanfuse.errors import DataError, option
+from spanfuse.errors import DataError, listed, option
 from spanfuse.io.sources.ids import SAMPLE_NAME, likely_ids
 from spanfuse.io.sources.matrices import MatrixFile
 from spanfuse.io.sources.sheet import Sheet

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -110,8 +109,15 @@ class Select(Head):
             raise SpecError(f"No member of the head 'select' is for this data. {reasons}.")
         if not (trials := CrossValidation(x, y, self.folds, ctx, self.enough_rows)):
             return _fit_first(members, trials, x.forms, seen, y, skipped)
-        evaluator = MemberEvaluator(trials, y.task.score_clip(y), self.shrinkage)
-        outcomes = self._outcomes(list(members), partial(_try_member, members, evaluator, x.forms, seen), ctx)
+        evaluator, forms = MemberEvaluator(trials, y.task.score_clip(y), self.shrinkage), x.forms
+
+        def try_member(name: str) -> MemberResult | Exception:
+            try:
+                return evaluator.evaluate(name, members[name], forms, seen[name])
+            except _MEMBER_ERRORS as error:
+                return error
+
+        outcomes = self._outcomes(list(members), try_member, ctx)
         results = {name: one for name, one in outcomes.items() if isinstance(one, MemberResult)}
         errors = {name: one for name, one in outcomes.items() if isinstance(one, Exception)}
         if not results:
@@ -145,19 +151,6 @@ def _warn_of_failure(name: str, error: Exception) -> None:
     from sklearn.exceptions import FitFailedWarning
 
     warn(f"The member {name!r} of 'select' is left out. {error}", FitFailedWarning)
-
-
-def _try_member(
-    members: Mapping[str, Candidate],
-    evaluator: MemberEvaluator,
-    forms: Forms,
-    seen: Mapping[str, list[str]],
-    name: str,
-) -> MemberResult | Exception:
-    try:
-        return evaluator.evaluate(name, members[name], forms, seen[name])
-    except _MEMBER_ERRORS as error:
-        return error
 
 
 def _fit_blend(

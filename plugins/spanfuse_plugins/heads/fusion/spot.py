@@ -140,20 +140,14 @@ class Spot(FusionHead):
         if self.circuit is not None:
             rows = drawn_rows(len(y), self.rows or len(y), ctx.child("rows").rng())
             inputs = outputs.of({name: member.scores_of(rows) for name, member in members.items()}, backend)
-            target = replace(y.take(rows), held_out=HeldOut(outputs.of(unseen, backend), held_out.y))
+            validation = HeldOut(outputs.of(unseen, backend), held_out.y)
             # Predictions of quantities come in the targets' units.
             encoders = [*([] if y.code else [Standardize(robust=False)]), *self.circuit.encoders]
+            spec = self.circuit.uncalibrated().model_copy(update={"encoders": encoders})
             with ctx.progress.task("circuit"):
-                circuit = (
-                    self.circuit.uncalibrated()
-                    .model_copy(update={"encoders": encoders})
-                    .fit(inputs, target, ctx.child("circuit"))
-                )
-            merits["circuit"] = y.task.score(
-                in_batches(circuit.decoded, outputs.of(unseen, backend), backend), held_out.y
-            )
+                circuit = spec.fit(inputs, replace(y.take(rows), held_out=validation), ctx.child("circuit"))
+            merits["circuit"] = y.task.score(in_batches(circuit.decoded, validation.x, backend), held_out.y)
             if merits["circuit"] > merits["mean"] or not self.compare:
-                return Circuit(
-                    FittedSpec((outputs,), circuit), mixers(shares, y), findings | {"fusion": "circuit"}
-                )
+                network = FittedSpec((outputs,), circuit)
+                return Circuit(network, mixers(shares, y), findings | {"fusion": "circuit"})
         return Fusion(opinions, mixers(shares, y), findings | {"fusion": "mean"})

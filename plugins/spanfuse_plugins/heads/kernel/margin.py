@@ -48,16 +48,12 @@ class MarginHead(Head):
         """Whether the other's solution is a feasible start here: only C differs, and it has not fallen."""
         return other.C <= self.C and dict(other) | {"C": 0} == dict(self) | {"C": 0}
 
-    @property
-    def factor_for_values(self) -> float:
-        """A factor on C where the targets are not classes."""
-        return 1.0
-
-    def state_margins(self, y: Target) -> MarginProblem:
+    def state_margins(self, y: Target, regression_factor: float = 1.0) -> MarginProblem:
+        """State the targets as margins. For quantities, C is multiplied by `regression_factor`."""
         cost = self.C * y.weight
         if not y.code or y.labels is None:
             scaled, spread, centre = y.task.unit_targets(y)
-            margins = SeparateMargins.for_values(scaled, cost * self.factor_for_values, self.epsilon)
+            margins = SeparateMargins.for_values(scaled, cost * regression_factor, self.epsilon)
             return MarginProblem(margins, spread, centre)
         if y.code.coupled:
             return MarginProblem(CoupledMargins(self._vertices(y.code.matrix)[y.labels], y.labels, cost))

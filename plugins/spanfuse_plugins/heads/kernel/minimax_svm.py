@@ -76,10 +76,6 @@ class MinimaxSvm(MarginHead):
             f"subject to theta >= 0 and sum of s_g theta_g^{self.p:g} <= 1, where s_g is g's share of |Z|^2"
         )
 
-    @property
-    def factor_for_values(self) -> float:
-        return self.regression_factor
-
     def candidates(self) -> Sequence[Self]:
         return [self.model_copy(update={"C": C}) for C in _COSTS] if self.C == "auto" else [self]
 
@@ -102,8 +98,8 @@ class MinimaxSvm(MarginHead):
         found: list[Floats] = []
         pairs, solution = Eigenpairs.of(fold.x, ctx.backend), None
         for at, head in enumerate(variants):
-            start = solution if head.follows(variants[at - 1]) else None
-            if start and _is_unbounded(start, variants[at - 1].state_margins(fold.y).margins):
+            start = solution if head.follows(before := variants[at - 1]) else None
+            if start and _is_unbounded(start, before.state_margins(fold.y, before.regression_factor).margins):
                 found.append(found[-1])
                 continue
             own = replace(pairs, features=pairs.features.copy())
@@ -119,7 +115,7 @@ class MinimaxSvm(MarginHead):
     def _fitted(
         self, pairs: Eigenpairs, y: Target, ctx: Context, start: Solution[Any] | None
     ) -> tuple[Scorer, Solution[Any]]:
-        stated = self.state_margins(y)
+        stated = self.state_margins(y, self.regression_factor)
         if self.weights == "eigenpair":
             groups = np.arange(len(pairs.sizes))
         else:

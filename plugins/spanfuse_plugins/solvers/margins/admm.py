@@ -4,19 +4,15 @@ ADMM splits the coefficients into a free copy, whose columns sum to zero and whi
 and a boxed copy. A step is one solve with K + rho I, which all columns share, and one clip.
 """
 
-from collections.abc import Callable
-import numpy as np
-from spanfuse.api import Array, Backend, Floats
-from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
-from spanfuse_plugins.solvers.ridge.primal import with_ridge
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal
+
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
-from spanfuse.api import Backend, Context, Floats, Solution, SolverError, warn_stopped_early
-from spanfuse.problems import Fusion, MarginDual, SpectralFusion
-from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver
-from spanfuse_plugins.solvers.margins.base import WeightAscent
+
+from spanfuse.api import Array, Backend, Context, Floats, Solution, SolverError, warn_stopped_early
+from spanfuse.problems import CoupledMargins, Fusion, MarginDual, Margins, SeparateMargins, SpectralFusion
+from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver, WeightAscent
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 # Between rounds lie a check of the gap and perhaps a factorisation, which cost as much as a few steps.

@@ -1,11 +1,11 @@
 """What `smo` and `admm` share: the problems that they take, and the update of a spectrum's weights."""
 
 from typing import ClassVar
-from spanfuse.api import Solver
-from spanfuse.problems import CoupledMargins, MarginDual, Margins, SeparateMargins, SpectralFusion
+
 import numpy as np
-from spanfuse.api import Floats
-from spanfuse.problems import Fusion, SpectralFusion
+
+from spanfuse.api import Floats, Solver
+from spanfuse.problems import CoupledMargins, Fusion, MarginDual, Margins, SeparateMargins, SpectralFusion
 
 COARSE_GAP = 1e-2
 """A relative duality gap by which the predictions have settled."""

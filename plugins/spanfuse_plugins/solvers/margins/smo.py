@@ -12,8 +12,7 @@ from spanfuse.api import Context, Floats, Solution, SolverError, number_by_appea
 from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
 from spanfuse_plugins.kernels.bank import require_square
 from spanfuse_plugins.solvers.margins.admm import Admm
-from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver
-from spanfuse_plugins.solvers.margins.base import WeightAscent
+from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver, WeightAscent
 
 # Compiled code cannot be interrupted, so it hands back control this often.
 _STEPS_PER_CALL = 100_000

@@ -1,17 +1,18 @@
 """The solver of every neural head. torch and Lightning are imported on first use."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, Literal
+
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+
 from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError, SpecError
 from spanfuse.problems import Trained, Training
 from spanfuse_plugins.solvers.neural.guard import contained
-from collections.abc import Iterable
 
 _FEWEST_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 1000, 200
 _BASES = {"callbacks": "Callback", "loggers": "Logger"}

@@ -1,18 +1,15 @@
 """Proximal Newton steps on a working set of columns, which grows by those that most violate optimality."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+
 from spanfuse.api import Floats, Ints
 from spanfuse.problems import LinearFit
 from spanfuse_plugins.solvers.proximal import loops
 from spanfuse_plugins.solvers.proximal.columns import CentredColumns
 from spanfuse_plugins.solvers.proximal.separable import Rotation, Separable
 from spanfuse_plugins.solvers.proximal.smoothing import SmoothLoss, Term
-import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
-from spanfuse.api import Floats
-from spanfuse_plugins.solvers.proximal import loops
-from spanfuse_plugins.solvers.proximal.separable import Separable
 
 _FEWEST_NEW, _STEPS_PER_SET = 30, 20
 # A Newton step costs about as much as this many gradient steps, and counts so towards the limit.

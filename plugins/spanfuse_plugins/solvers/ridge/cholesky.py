@@ -1,23 +1,25 @@
 """Ridge regression by Cholesky factors: of the columns' Gram matrix, of the rows', or of a given kernel."""
 
 from contextlib import suppress
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
 import numpy as np
 from pydantic import PositiveInt
-from spanfuse.api import Backend, Context, DataError, Floats, Solution, Solver, SolverError
-from spanfuse.problems import Coefficients, KernelRidge, Ridge
-from spanfuse_plugins.solvers.ridge.primal import PrimalSystem
-from dataclasses import dataclass
-from typing import Self
-import numpy as np
-from spanfuse.api import Array, Backend, Context, Floats, require_memory
-from spanfuse.problems import Block, Ridge
-from spanfuse_plugins.solvers.ridge.primal import with_ridge
-from dataclasses import dataclass
-from typing import Self
-import numpy as np
-from spanfuse.api import Array, Backend, Floats
-from spanfuse.problems import KernelRidge
+
+from spanfuse.api import (
+    Array,
+    Backend,
+    Context,
+    DataError,
+    Floats,
+    Solution,
+    Solver,
+    SolverError,
+    require_memory,
+)
+from spanfuse.problems import Block, Coefficients, KernelRidge, Ridge
+from spanfuse_plugins.solvers.ridge.primal import PrimalSystem, with_ridge
 
 # Each multiplies the penalty by ten, from the rounding level up, so the last ones dwarf the Gram matrix.
 _MOST_RETRIES = 24
@@ -166,5 +168,3 @@ def recovering(
                 return Solution(Coefficients(weights, bias + centre, penalty), retries, solved)
         penalty = max(10 * penalty, system.rounding)
     raise SolverError("The ridge regression has no finite solution. Scale the features and the target.")
-
-
