@@ -26,9 +26,9 @@ from spanfuse.problems import Coefficients, LinearFit
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.heads.linear import Exponential, LinearScorer
 from spanfuse_plugins.objectives.cox import Cox
+from spanfuse_plugins.objectives.group import Spectral
 from spanfuse_plugins.objectives.losses import Logistic, Squared, is_multinomial
 from spanfuse_plugins.objectives.penalties import L2, Agreement, NonNegative
-from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.objectives.stated import StatedObjective, choose_loss
 from spanfuse_plugins.solvers.fastest import Fastest
 

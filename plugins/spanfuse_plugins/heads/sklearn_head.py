@@ -167,11 +167,10 @@ def _made(name: str, params: Mapping[str, Any], ending: str, seed: int) -> Any:
     def value(written: Any, default: object = None) -> Any:
         """A spec holds no tuples. Any key may end up as a parameter, as those of a search's grid do."""
         if isinstance(written, Mapping) and isinstance(written.get("estimator"), str):
-            if written.keys() - {"use", "estimator", "params"} or not isinstance(
-                written.get("params", {}), dict
-            ):
+            inner = written.get("params", {})
+            if written.keys() - {"use", "estimator", "params"} or not isinstance(inner, dict):
                 raise ValueError("an estimator is written {estimator: NAME, params: {...}}")
-            return _made(written["estimator"], written.get("params", {}), ending, seed)
+            return _made(written["estimator"], inner, ending, seed)
         if isinstance(written, Mapping):
             for key, one in written.items():
                 check_parameter(key, one)

@@ -161,18 +161,16 @@ def _s4_matrix(value: "RValue") -> Any:
     if kind[2] == "T":
         matrix = sparse.csr_array((entries, (indices, slots["j"])), shape)
     else:
-        matrix = (sparse.csr_array if kind[2] == "R" else sparse.csc_array)(
-            (entries, indices, slots["p"]), shape
-        )
+        compressed = sparse.csr_array if kind[2] == "R" else sparse.csc_array
+        matrix = compressed((entries, indices, slots["p"]), shape)
         matrix.check_format()  # SciPy would follow a damaged index out of bounds
     # A symmetric one stores one triangle.
     return matrix + matrix.T - sparse.diags_array(matrix.diagonal()) if kind[1] == "s" else matrix
 
 
 def _frame(key: str, value: "RValue", leave_out: Callable[[str], None]) -> pd.DataFrame:
-    columns = list(
-        _columns(value, lambda message: leave_out(f"the column {message}" + f", in {key}" * bool(key)))
-    )
+    place = f", in {key}" if key else ""
+    columns = list(_columns(value, lambda message: leave_out(f"the column {message}{place}")))
     frame = pd.DataFrame(dict(enumerate(values for _, values in columns)))
     frame.columns, ids = [name for name, _ in columns], value.get("row.names")
     # R stores the numbers from 1 to n as NA and n.

@@ -66,15 +66,12 @@ class RValue:
         """Yield the items of a list or a list of pairs, each with its name or ""."""
         if self.type == "VEC":
             names = self.get("names") or [""] * len(self.stored.value)
-            yield from (
-                (name or "", self._inner(one)) for name, one in zip(names, self.stored.value, strict=True)
-            )
+            for name, one in zip(names, self.stored.value, strict=True):
+                yield name or "", self._inner(one)
         pair = self.stored
         while pair.info.type.name == "LIST":
-            yield (
-                self._text(self._inner(pair.tag).stored.value) if pair.tag else "",
-                self._inner(pair.value[0]),
-            )
+            name = self._text(self._inner(pair.tag).stored.value) if pair.tag else ""
+            yield name, self._inner(pair.value[0])
             pair = pair.value[1]
 
     def _inner(self, stored: Any) -> "RValue":

@@ -8,8 +8,8 @@ import numpy as np
 
 from spanfuse.api import Context, Solution, Solver, SolverError
 from spanfuse.problems import Coefficients, LinearFit, SeparateMargins, SpectralFusion
+from spanfuse_plugins.objectives.group import Spectral
 from spanfuse_plugins.objectives.losses import EpsilonInsensitive, Hinge, Pinball
-from spanfuse_plugins.objectives.spectral import Spectral
 from spanfuse_plugins.solvers.conic import Clarabel
 from spanfuse_plugins.solvers.margins.smo import Smo
 from spanfuse_plugins.solvers.proximal.solver import Proximal

@@ -3,11 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
-from spanfuse.api import Backend, Forms, OneOrMore, Spec, SpecError, Table, Views, expand_grid
+from spanfuse.api import Backend, Floats, Forms, OneOrMore, Spec, SpecError, Table, Views, expand_grid
+from spanfuse_plugins.encoders.base import has_categories
+from spanfuse_plugins.encoders.entries import on_host
 from spanfuse_plugins.encoders.pick import Pick
-from spanfuse_plugins.heads.fusion.view_kinds import ViewKind, views_of_kind
+from spanfuse_plugins.encoders.statistics import moments
+from spanfuse_plugins.encoders.tables import present, spaced_rows
 
 Limit = Literal[
     "min_rows",
@@ -23,6 +27,11 @@ _NOUNS = {"rows": "row", "columns": "table column", "views": "view", "pairwise":
 _Task = Literal["classification", "regression", "survival"]
 _Grid = dict[str, OneOrMore[Any] | None]
 _When = dict[Limit, NonNegativeInt | None]
+
+ViewKind = Literal["amounts", "spectra"]
+
+_FEWEST_COLUMNS, _SAMPLE_ROWS, _SAMPLE_VALUES = 32, 200, 2_000_000
+_LEAST_CORRELATION = 0.9
 
 
 def _null_is_empty(value: object) -> object:
@@ -80,7 +89,7 @@ class Candidate(Spec):
         return None
 
     def seen_views(self, x: Views, backend: Backend) -> list[str]:
-        return views_of_kind(x, self.only_on, backend) if self.only_on else x.keys()
+        return _views_of_kind(x, self.only_on, backend) if self.only_on else x.keys()
 
     def points(self, forms: Forms, seen: Sequence[str] = ()) -> list[tuple[dict[str, Any], Spec]]:
         """Each combination of settings, with its spec. Raises if one cannot take the `seen` views."""
@@ -121,3 +130,28 @@ def _sizes(x: Views) -> Mapping[str, int]:
         "views": len(x.forms),
         "pairwise": sum(form.endswith("similarity") for form in x.forms.values()),
     }
+
+
+def _views_of_kind(x: Views, kind: ViewKind, backend: Backend) -> list[str]:
+    tables = {name: present(x, name) for name, view in x.items() if isinstance(view, Table)}
+    return [
+        name
+        for name, table in tables.items()
+        if table.shape[1] >= _FEWEST_COLUMNS
+        and not has_categories(table)
+        and _kind(on_host(table, backend)) == kind
+    ]
+
+
+def _kind(table: Table) -> ViewKind | None:
+    """Tell what a table holds from its values, so that a member is tried only where it could pay."""
+    rows = spaced_rows(len(table), min(_SAMPLE_ROWS, 10 + _SAMPLE_VALUES // table.shape[1]))
+    if _neighbours_correlation(table.take(rows).dense()) > _LEAST_CORRELATION:
+        return "spectra"
+    return "amounts" if table.extremes()[0].min() >= 0 else None
+
+
+def _neighbours_correlation(values: Floats) -> float:
+    mean, deviation = moments(values)
+    scores = (values - mean) / np.where(deviation > 0, deviation, np.inf)
+    return float(np.median(np.mean(scores[:, 1:] * scores[:, :-1], axis=0)))

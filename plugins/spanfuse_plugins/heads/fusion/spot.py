@@ -40,17 +40,16 @@ class Outputs(Map):
     shares: Mapping[str, float]
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        return self.of(
-            {name: opinion.member.decoded(x, backend) for name, opinion in self.opinions.items()}, backend
-        )
+        decoded = {name: opinion.member.decoded(x, backend) for name, opinion in self.opinions.items()}
+        return self.of(decoded, backend)
 
     def of(self, decoded: Mapping[str, Floats], backend: Backend) -> Views:
-        return Views(
-            {
-                name: DenseTable(self.shares[name] * opinion.of(backend.asarray(decoded[name]), backend.xp))
-                for name, opinion in self.opinions.items()
-            }
-        )
+        """Make the views from each member's class scores or predictions."""
+        views = {}
+        for name, opinion in self.opinions.items():
+            scores = opinion.of(backend.asarray(decoded[name]), backend.xp)
+            views[name] = DenseTable(self.shares[name] * scores)
+        return Views(views)
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         bounds = [(self.shares[name], opinion.bound(x, backend)) for name, opinion in self.opinions.items()]

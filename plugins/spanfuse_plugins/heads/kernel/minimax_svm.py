@@ -25,7 +25,7 @@ from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, model_under_loss
 from spanfuse_plugins.objectives.cox import Cox
-from spanfuse_plugins.objectives.spectral import Spectral
+from spanfuse_plugins.objectives.group import Spectral
 from spanfuse_plugins.solvers.conic import ConicSolver
 from spanfuse_plugins.solvers.margins.smo import Smo
 
