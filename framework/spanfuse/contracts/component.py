@@ -94,6 +94,8 @@ class Component(BaseModel):
     tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
     """The tasks that it can learn. A head or a loss may add "survival". Other kinds that do regression take
     part in that too, and see the residuals in `Target.values`."""
+    handles_late_entry: ClassVar[bool] = False
+    """For a head or loss in survival, whether it allows for rows that were not at risk from time 0."""
     handles_absence: ClassVar[bool] = False
     """Whether it learns soundly from rows that lack a view, which `Views.absent` marks."""
     works_in_double: ClassVar[bool] = False

@@ -1,15 +1,15 @@
 """Check a survival target: for each row a time, and whether the event was seen then."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spanfuse.core.arrays import Bools
-from spanfuse.errors import DataError, listed
+from spanfuse.core.arrays import Bools, Floats
+from spanfuse.errors import DataError, listed, option
 
 _TIME = re.compile("time|duration|surv|days|months|years|^t$", re.IGNORECASE)
 # For the event and for censoring: values that merely answer the column's name, and words that need no name.
@@ -26,9 +26,10 @@ _MAY_MEAN_NO_EVENT = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free$|^no
 _EVENT_FIELDS = ("cens", "censor", "censor_d")
 _FORM = "Give y as a DataFrame with the columns `time` and `event`, or as scikit-survival's records."
 INTERVALS = (
-    "Rows of start and stop times are not handled. Give one row for each person: the whole follow-up as "
-    "the time, its last event, and the features as they were at its start."
+    "Covariates that change over time, as rows of start and stop times, are not handled. Give one row "
+    "for each person: the whole follow-up as the time, its last event, and the features as at its start."
 )
+_ROLES = ("time", "start", "end", "event", "cause", "entry", "stratum")
 # Rows with one value of the event may keep their time this much less often than the others do.
 _LEAST_KEPT = 0.75
 
@@ -38,14 +39,23 @@ def looks_like_survival(y: Any) -> bool:
     first = y[0] if isinstance(y, list) and y else None
     if isinstance(first, tuple):
         return sorted(np.asarray(one).dtype.kind for one in first) == ["b", "f"]
-    fields = getattr(getattr(y, "dtype", None), "names", None)
-    names = list(fields or getattr(y, "columns", y if isinstance(y, Mapping) else ()))
-    if {"time", "event"} <= {str(name).lower() for name in names}:
+    fields, names = getattr(getattr(y, "dtype", None), "names", None), _column_names(y)
+    if _names_a_follow_up({str(name).lower() for name in names}):
         return True
     if len(names) != 2:
         return False
     others = [name for name in names if len(set(np.asarray(y[name]).ravel())) > 2]
     return len(others) == 1 and bool(_TIME.search(str(others[0])) or (fields and y.dtype[0].kind == "b"))
+
+
+def has_causes(y: Any) -> bool:
+    """Tell whether a survival target names the cause of each event."""
+    return "cause" in (str(name).lower() for name in _column_names(y))
+
+
+def list_causes(y: NDArray[Any]) -> tuple[Any, ...]:
+    """Return the causes among some records, in the order in which a fit numbers them."""
+    return tuple(np.unique(y["cause"][y["event"]]).tolist()) if has_causes(y) else ()
 
 
 def refuse_survival(y: Any) -> None:
@@ -60,10 +70,11 @@ def refuse_survival(y: Any) -> None:
 
 
 def as_records(y: Any) -> NDArray[Any]:
-    """With the fields `event` and `time`, and perhaps `stratum`."""
-    columns = _by_role(y)
-    if columns["time"].dtype.kind in "mM":
-        raise DataError("The times are dates or durations. Pass numbers, such as (end - start).dt.days.")
+    """Return records with the fields `event` and `time`, and perhaps `stratum`, `entry` and `cause`."""
+    columns = _count_days(_by_role(y))
+    cause = None
+    if "cause" in columns:
+        cause, columns["event"] = _read_causes(columns.pop("cause"), columns.get("event"))
     time = pd.to_numeric(columns["time"], errors="coerce").to_numpy(np.float64, na_value=np.nan)
     refuse_selective_gaps(~np.isfinite(time), columns["event"])
     for is_wrong, rule in (
@@ -81,7 +92,67 @@ def as_records(y: Any) -> NDArray[Any]:
                 f"y lacks the {role} at row {column.isna().argmax()} (counting from 0). Drop such rows."
             )
     event = as_events(columns["event"], "Pass True for an event, and False for a censored row.")
-    return records(time, event, columns.get("stratum"))
+    entry = _read_entries(columns["entry"], time) if "entry" in columns else None
+    return records(time, event, columns.get("stratum"), entry, cause)
+
+
+def _count_days(columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    """Replace the dates `start` and `end`, and an `entry` beside them, by the days since the start."""
+    if "time" not in columns:
+        start = _as_dates(columns.pop("start"), "start")
+        columns["time"] = columns.pop("end")
+        for role, name in (("time", "end"), ("entry", "entry")):
+            if role in columns:
+                columns[role] = (_as_dates(columns[role], name) - start) / pd.Timedelta(days=1)
+    if any(columns[role].dtype.kind in "mM" for role in ("time", "entry") if role in columns):
+        raise DataError("The times are dates or durations. Pass numbers, or the dates as `start` and `end`.")
+    return columns
+
+
+def _as_dates(column: pd.Series, name: str) -> pd.Series:
+    if column.dtype.kind in "biuf":
+        raise DataError(f"y's `{name}` must hold dates. Give numbers as `time` and `entry`. {INTERVALS}")
+    dates = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+    if (is_wrong := dates.isna() & column.notna()).any():
+        raise DataError(
+            f"y's `{name}` has {column[is_wrong].iloc[0]!r}, which is no date of the form 2020-12-31."
+        )
+    return dates
+
+
+def _read_causes(column: pd.Series, event: pd.Series | None) -> tuple[NDArray[Any], pd.Series]:
+    """Return the causes, with 0 or "" for a censored row, and whether each row had an event."""
+    numbers, is_blank = pd.to_numeric(column, errors="coerce"), column.isna().to_numpy()
+    if numbers.notna().sum() == column.notna().sum():
+        values = numbers.to_numpy(np.float64, na_value=0)
+        if (is_wrong := ~(np.isfinite(values) & (values >= 0) & (values == values.round()))).any():
+            raise DataError(
+                f"y has the cause {values[is_wrong][0]:g}. Number the causes from 1, with 0 for censored."
+            )
+        causes = values.astype(np.int64)
+    else:
+        words = [str(one).strip() for one in column.astype(object).where(~is_blank, "")]
+        causes = np.array(["" if _reading(word.lower()) is False else word for word in words], str)
+    has_cause = causes != causes.dtype.type()
+    if event is None:
+        return causes, pd.Series(has_cause, column.index, object).mask(is_blank)
+    if (
+        event.notna().all()
+        and (is_wrong := has_cause != as_events(event, "Leave out `event` beside `cause`.")).any()
+    ):
+        raise DataError(f"y's `event` and `cause` disagree at row {is_wrong.argmax()} (counting from 0).")
+    return causes, event
+
+
+def _read_entries(column: pd.Series, time: Floats) -> Floats:
+    entry: Floats = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    if (is_wrong := ~((entry == 0) | ((entry > 0) & (entry < time)))).any():
+        row = int(is_wrong.argmax())
+        raise DataError(
+            f"y has the entry {column.iloc[row]} and the time {time[row]:g} at row {row} (counting from 0). "
+            "Both count from the same origin, so an entry is 0 or lies before the time. Drop such rows."
+        )
+    return entry
 
 
 def refuse_selective_gaps(lacks_time: Bools, event: pd.Series) -> None:
@@ -111,8 +182,9 @@ def refuse_selective_gaps(lacks_time: Bools, event: pd.Series) -> None:
         )
 
 
-def records(time: Any, event: Any, stratum: Any = None) -> NDArray[Any]:
-    fields = {"event": event, "time": time} | ({} if stratum is None else {"stratum": as_strata(stratum)})
+def records(time: Any, event: Any, stratum: Any = None, entry: Any = None, cause: Any = None) -> NDArray[Any]:
+    others = {"stratum": None if stratum is None else as_strata(stratum), "entry": entry, "cause": cause}
+    fields = {"event": event, "time": time} | {name: own for name, own in others.items() if own is not None}
     found = np.empty(len(time), [(name, np.asarray(values).dtype) for name, values in fields.items()])
     for name, values in fields.items():
         found[name] = values
@@ -124,7 +196,7 @@ def as_events(values: Any, advice: str) -> Bools:
     codes, distinct = pd.factorize(np.asarray(values, dtype=object))
     readings = [_reading(str(one).strip().lower()) for one in distinct]
     if None in readings:
-        kinds = " Competing risks are not handled: choose one kind of event." * (len(distinct) > 2)
+        kinds = f" For competing risks, give them as {option('cause')}." * (len(distinct) > 2)
         raise DataError(
             f"It is not clear which of {listed(sorted(map(str, distinct)))} are events. {advice}{kinds}"
         )
@@ -157,6 +229,15 @@ def _reading(value: str) -> bool | None:
     return None if (_CENSORED if is_event else _HAPPENED).fullmatch(word.strip()) else is_event
 
 
+def _column_names(y: Any) -> list[Any]:
+    fields = getattr(getattr(y, "dtype", None), "names", None)
+    return list(fields or getattr(y, "columns", y if isinstance(y, Mapping) else ()))
+
+
+def _names_a_follow_up(names: Set[str]) -> bool:
+    return ("time" in names or {"start", "end"} <= names) and not names.isdisjoint(("event", "cause"))
+
+
 def _by_role(y: Any) -> dict[str, pd.Series]:
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     is_records = bool(getattr(getattr(y, "dtype", None), "names", None))
@@ -165,11 +246,12 @@ def _by_role(y: Any) -> dict[str, pd.Series]:
     except ValueError:
         raise DataError(f"y is no table of times and events. {_FORM}") from None
     named = {str(name).lower().replace("strata", "stratum"): frame[name] for name in frame}
-    if {"time", "event"} <= named.keys():
-        if others := named.keys() - {"time", "event", "stratum"}:
+    if _names_a_follow_up(named.keys()):
+        unused = {"start", "end"} if "time" in named else set()
+        if others := named.keys() - (set(_ROLES) - unused):
             raise DataError(
-                f"y has {listed(sorted(others))} beside `time` and `event`, where only `stratum` may be. "
-                f"Late entry is not handled. {INTERVALS}"
+                f"y has {listed(sorted(others))} beside its time and event, where only `cause`, `entry` and "
+                f"`stratum` may be. {INTERVALS}"
             )
         return named
     flags = [name for name in frame if frame[name].dtype.kind == "b"] or [

@@ -28,7 +28,7 @@ from spanfuse.data.views import GivenTable, Views, given_data
 from spanfuse.errors import listed
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_SPARSE_COLUMNS = 10, 4000, 10**7, 2000
-_FIRST_ROWS, _N_SUSPECTS, _MOST_OUTCOMES, _MOST_WARNINGS = 24, 10, 20, 6
+_FIRST_ROWS, _N_SUSPECTS, MOST_OUTCOMES, _MOST_WARNINGS = 24, 10, 20, 6
 # The chance that a study of pure noise draws a warning from one rule, for one kind of column.
 _FALSE_ALARMS = 1e-3
 # More columns than this that each separate the classes show a real difference, and no leak.
@@ -43,7 +43,7 @@ def find_leaks(x: Views, outcomes: Sequence[Outcome], groups: NDArray[Any] | Non
     if len(x) < _FEWEST_ROWS:
         return []
     rows = _sample_rows(x, outcomes, groups)
-    outcomes = [outcome.take(rows) for outcome in outcomes[:_MOST_OUTCOMES]]
+    outcomes = [outcome.take(rows) for outcome in outcomes[:MOST_OUTCOMES]]
     false_alarms = _FALSE_ALARMS / len(x.keys()) / max(len(outcomes), 1)
     units = None if groups is None else pd.factorize(np.asarray(groups)[rows])[0]
     found, places = defaultdict(list), rows.argsort().argsort()

@@ -44,6 +44,24 @@ def refuse_certain_leaks(
             _refuse_partial_follow_ups(tables, outcome.times, outcome.cells.astype(bool), groups)
 
 
+def refuse_intervals(y: NDArray[Any], groups: Any) -> None:
+    """Refuse rows that enter just where another is censored, which are pieces of one person's follow-up."""
+    if "entry" not in (y.dtype.names or ()):
+        return
+    entry, stops = y["entry"], np.where(y["event"], np.nan, y["time"])
+    later = entry[entry > entry.min()]
+    # Where times are coarse, such as ages in years, they meet by chance, but not in neighbouring rows.
+    n_joined = np.isin(later, stops).sum() * (2 * len(np.unique(later)) > len(later))
+    is_joined = n_joined >= max(_SHARE_OF_STARTS * len(later), _FEWEST_LATER_INTERVALS)
+    is_joined |= np.sum(entry[1:] == stops[:-1]) >= max(len(later) / 2, _FEWEST_LATER_INTERVALS)
+    if groups is not None:
+        order = np.lexsort((entry, units := pd.factorize(np.asarray(groups))[0]))
+        follows = (entry[order][1:] == stops[order][:-1])[np.diff(units[order]) == 0]
+        is_joined |= len(follows) > 0 and follows.mean() >= _SHARE_OF_STARTS
+    if is_joined:
+        raise DataError(f"In y, rows enter at the very times at which others are censored. {INTERVALS}")
+
+
 def _refuse_partial_follow_ups(
     tables: dict[str, GivenTable], times: Floats, event: Bools, groups: Any
 ) -> None:

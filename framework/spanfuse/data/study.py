@@ -1,8 +1,9 @@
 """The facts of a study. They are settled once, by `read` or by `fit`, and saved with the model."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.notes import warn
+from spanfuse.data.follow_up import has_causes, list_causes
 from spanfuse.data.giveaways import Outcome
-from spanfuse.data.leaks import find_leaks
-from spanfuse.data.refusals import refuse_certain_leaks
+from spanfuse.data.leaks import MOST_OUTCOMES, find_leaks
+from spanfuse.data.refusals import refuse_certain_leaks, refuse_intervals
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.targets import declared_order, encode_labels
 from spanfuse.data.views import Views
@@ -38,9 +40,11 @@ class Study(Fitted):
     order: tuple[Any, ...] | None = None
     """The labels from the lowest, if the classes were given an order."""
     positive: Any = None
-    """Of two classes, the one that is to be detected."""
+    """Of two classes, the one that is to be detected. Of several causes, the one that is scored."""
     strata: tuple[str, ...] = ()
     """Their names, in survival."""
+    causes: tuple[Any, ...] = ()
+    """Under competing risks, the kinds of event."""
     horizon: float | None = None
     """In survival, the time up to which predictions are scored, if the user chose it."""
     clinical: str | None = None
@@ -69,17 +73,38 @@ class Study(Fitted):
         """Complete these facts from the rows, and warn of leaks unless that has been done."""
         leaks, is_one_label = self.leaks, len(outcomes) == 1 and outcomes[0].is_categorical
         if leaks is None:
-            refuse_certain_leaks(x, outcomes, groups, self.targets or y.dtype.names or ())
-            leaks = tuple(find_leaks(x, outcomes, groups))
+            refuse_intervals(y, groups)
+            leaks = tuple(dict.fromkeys(self._find_leaks(x, outcomes, groups, y.dtype.names or ())))
             for message in leaks:
                 warn(message, LeakWarning)
+        study = self if has_causes(y) else self.with_positive(self.positive, y if is_one_label else None)
         return replace(
-            self.with_positive(self.positive, y if is_one_label else None),
+            study.with_names_in(y),
             grouped_by=None if groups is None else self.grouped_by or "groups",
             is_in_time=times is not None,
-            strata=strata_of(y),
             leaks=leaks,
         )
+
+    def _find_leaks(
+        self, x: Views, outcomes: Sequence[Outcome], groups: Any, fields: Sequence[str]
+    ) -> Iterator[str]:
+        """Check together the outcomes that are known for the same rows, on those rows."""
+        for _, alike in groupby(outcomes[:MOST_OUTCOMES], lambda one: pd.isna(one.cells).tobytes()):
+            rows = np.flatnonzero(pd.notna((own := list(alike))[0].cells))
+            known, own = x if len(rows) == len(x) else x.take(rows), [one.take(rows) for one in own]
+            units = None if groups is None else np.asarray(groups)[rows]
+            if len(rows):
+                refuse_certain_leaks(known, own, units, self.targets or fields)
+                yield from find_leaks(known, own, units)
+
+    def with_names_in(self, y: NDArray[Any]) -> Self:
+        """Take the strata and the causes from survival records, in the order in which a fit numbers them."""
+        strata = tuple(np.unique(y["stratum"]).tolist()) if "stratum" in (y.dtype.names or ()) else ()
+        causes = list_causes(y)
+        positive = (
+            _positive_class(causes, self.positive or causes[0], None, "cause") if causes else self.positive
+        )
+        return replace(self, strata=strata, causes=causes, positive=positive)
 
     def with_positive(self, wanted: Any, labels: NDArray[Any] | None) -> Self:
         """Check the positive class against the labels or, if none is wanted, choose it."""
@@ -93,12 +118,9 @@ class Study(Fitted):
         return self
 
 
-def strata_of(y: NDArray[Any]) -> tuple[str, ...]:
-    """Return the names of the strata, in the order in which a fit numbers them."""
-    return tuple(np.unique(y["stratum"]).tolist()) if "stratum" in (y.dtype.names or ()) else ()
-
-
-def _positive_class(classes: Sequence[Any], wanted: Any, order: Sequence[Any] | None) -> Any:
+def _positive_class(
+    classes: Sequence[Any], wanted: Any, order: Sequence[Any] | None, noun: str = "class"
+) -> Any:
     """By default it is the later of the two, unless only that one is a word such as "control"."""
     if wanted is not None:
         # The command line gives every label as text.
@@ -106,7 +128,9 @@ def _positive_class(classes: Sequence[Any], wanted: Any, order: Sequence[Any] | 
             one for one in classes if one == wanted or str(wanted) in (str(one), str(one).removesuffix(".0"))
         ]
         if not found:
-            raise DataError(f"`positive`: there is no class {wanted!r}. {choices(wanted, map(str, classes))}")
+            raise DataError(
+                f"`positive`: there is no {noun} {wanted!r}. {choices(wanted, map(str, classes))}"
+            )
         return found[0]
     if order is not None and set(classes) <= set(order):
         return max(classes, key=list(order).index)

@@ -118,7 +118,7 @@ def class_weights(wanted: Any, classes: NDArray[Any], labels: Ints, sample_weigh
 
 
 def as_quantities(y: Any) -> Floats:
-    """Regression targets, as one or several columns."""
+    """Return regression targets as one or several columns. Several may have NaN where a value is unknown."""
     values = np.asarray(y)
     if values.ndim not in (1, 2):
         raise DataError(f"y must have one or two dimensions, not {values.ndim}.")
@@ -129,7 +129,7 @@ def as_quantities(y: Any) -> Floats:
     if values.dtype.kind in "OSU":
         values = pd.DataFrame(values)
     columns = as_floats(values[:, None] if values.ndim == 1 else values, "y")
-    check_finite(columns, "y")
+    check_finite(np.where(np.isnan(columns), 0, columns) if columns.shape[1] > 1 else columns, "y")
     return columns
 
 

@@ -51,6 +51,7 @@ from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.overrides import apply_overrides, without_superseded
 from spanfuse.specs.resolve import resolve_spec
+from spanfuse.specs.separate_fits import SeparateFits, fits_by_columns
 from spanfuse.specs.spec import Spec
 from spanfuse.tasks.base import Task
 
@@ -186,6 +187,10 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """The features that the head sees: the rows after all encoders, the views side by side."""
 
         def features(x: Views, backend: Backend) -> Array:
+            if isinstance(self._model.fitted.scorer, SeparateFits):
+                raise SpecError(
+                    "This model is several fits, each with its own features. `embed` places rows."
+                )
             views = dict(self._model.fitted.encode(x, backend).items())
             tables = {
                 name: DenseTable(view.values) for name, view in views.items() if isinstance(view, Proximity)
@@ -284,9 +289,12 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         table = model.schema.only_table
         if table is not None and table.names is not None:
             self.feature_names_in_ = np.array(table.names, dtype=object)
-        if model.classes is not None:
-            self.classes_ = model.classes
+        self.__dict__.update(self._target_attributes(model))
         return self
+
+    def _target_attributes(self, model: Model) -> dict[str, Any]:
+        """Return the fitted attributes that describe the target, by name."""
+        return {}
 
     def _seed(self) -> int:
         state = self.random_state
@@ -371,8 +379,13 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
             raise DataError(f"The confidence level must lie between 0 and 1, as 0.9 does; got {level}.")
         shortfalls: dict[str, None] = {}
 
-        def limits(fitted: FittedSpec, x: Views, _: Backend) -> Floats:
-            return np.tile(error_limits(self._model, fitted, level, labels, shortfalls), (len(x), 1))
+        def limits(fitted: FittedSpec, x: Views, backend: Backend) -> Floats:
+            parts = fits_by_columns(fitted)
+            found = [error_limits(self._model, fit, level, labels, shortfalls) for _, fit in parts]
+            row = np.empty(sum(map(len, found)))
+            for (columns, _), own in zip(parts, found, strict=True):
+                row[columns] = own
+            return np.tile(row, (len(x), 1))
 
         found = self._routed(X, limits)
         for message in shortfalls:

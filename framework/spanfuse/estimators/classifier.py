@@ -21,13 +21,19 @@ from spanfuse.data.targets import (
 from spanfuse.errors import DataError
 from spanfuse.estimators.base import SpecEstimator, SpecSource
 from spanfuse.estimators.blame import blames_file
+from spanfuse.estimators.model import Model
+from spanfuse.specs.separate_fits import SeparateFits
 from spanfuse.tasks.base import Task
+from spanfuse.tasks.multilabel import MULTILABEL
 from spanfuse.tasks.registry import CLASSIFICATION
 from spanfuse.tasks.softmax import log_probabilities
 
 
 class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     """A scikit-learn classifier that runs a spec.
+
+    `y` has a label for each row, or a column of 0 and 1 for each of several labels, with NaN where one is
+    unknown. `predict`, `predict_proba` and `decision_function` then have a column for each label.
 
     Parameters
     ----------
@@ -50,7 +56,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     Attributes
     ----------
     classes_ : array
-        The labels, in the order of the columns of `predict_proba`.
+        The labels, in the order of the columns of `predict_proba`. With several labels, their positions.
     report_ : dict
         The resolved spec, the seconds by stage, and what the components report.
     n_features_in_ : int
@@ -89,26 +95,28 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
         """A score for each class. With two classes, one score, which is positive for `classes_[1]`."""
         scores = self._decoded(X)
-        return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
+        is_binary = scores.shape[1] == 2 and not self._is_multilabel
+        return (scores[:, 1] - scores[:, 0]) / 2 if is_binary else scores
 
     @blames_file
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each row."""
-        best = self._decoded(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[best]
-        return labels
+        scores = self._decoded(X)
+        return np.asarray((scores > 0) * 1 if self._is_multilabel else self.classes_[scores.argmax(axis=1)])
 
     @blames_file
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        scores, temperature = self._decoded(X, damped=True), self._model.fitted.calibration.temperature
-        if temperature is None and self._settings["calibrate"]:
+        scores = self._decoded(X, damped=True)
+        if not self._model.is_calibrated and self._settings["calibrate"]:
             warn(
                 "These probabilities are not calibrated: no training row could be set aside without losing "
                 "a class or splitting a group.",
                 UserWarning,
             )
-        return log_probabilities(scores, temperature or 1.0)
+        if self._is_multilabel:
+            return np.asarray(-np.logaddexp(0, -scores))
+        return log_probabilities(scores, self._model.fitted.temperature)
 
     def predict_proba(self, X: Any) -> Floats:
         """A softmax of the class scores at the fitted temperature, or at 1 with `calibrate: false`."""
@@ -133,8 +141,8 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             A row for each sample, and a column for each of `classes_`. A set may be empty.
         """
         check_is_fitted(self)
-        learned = self._model.learned
-        assert learned is not None
+        if (learned := self._model.learned) is None:
+            raise DataError("Prediction sets are for one label a row. For several labels, use predict_proba.")
         limits = self._limits(X, confidence_level, range(len(learned)) if by_class else [None])
         logs = self.predict_log_proba(X)
         sets = np.zeros(logs.shape, bool)
@@ -142,8 +150,17 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         return sets
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. Unlike `accuracy_score`, it takes every type of label that `fit` takes."""
+        """Accuracy. Unlike `accuracy_score`, it takes every type of label that `fit` takes.
+
+        With several labels, it is the share of rows whose known labels are all right.
+        """
+        check_is_fitted(self)
         warn_if_reordered(y, X)
+        if self._is_multilabel:
+            predicted = self.predict(X)
+            truth = self._model.test_target(y, len(predicted)).values
+            weight = as_weights(sample_weight, len(truth)) * ~np.isnan(truth).all(axis=1)
+            return float(np.average((truth != 1 - predicted).all(axis=1), weights=weight))
         predicted, truth = self.predict(X), as_labels(whole_target(X, y))
         check_length(truth, len(predicted), "y")
         is_text = [isinstance(labels[0], str) for labels in (predicted, truth)]
@@ -153,8 +170,25 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
             )
         return float(np.average(predicted == truth, weights=as_weights(sample_weight, len(truth))))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @property
+    def _is_multilabel(self) -> bool:
+        return self._model.task == MULTILABEL
+
+    def _target_attributes(self, model: Model) -> dict[str, Any]:
+        scorer = model.fitted.scorer
+        return {
+            "classes_": np.arange(len(scorer.bias)) if isinstance(scorer, SeparateFits) else model.classes
+        }
+
     def _decoded(self, X: Any, damped: bool = False) -> Floats:
         learned = super()._decoded(X, damped)
+        if self._is_multilabel:
+            return learned
         # A class without weight keeps its column, with a finite score so low that its probability is 0.
         never = learned.min(axis=1, keepdims=True) - 1000 * self._model.fitted.temperature
         scores: Floats = np.repeat(never, len(self.classes_), axis=1)

@@ -23,7 +23,7 @@ from spanfuse.data.intake import (
 from spanfuse.data.repeats import copy_groups
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.streams import Stream, as_stream
-from spanfuse.data.study import Study, strata_of
+from spanfuse.data.study import Study
 from spanfuse.data.targets import (
     as_groups,
     as_times,
@@ -44,6 +44,7 @@ from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.spec import Spec
 from spanfuse.tasks.base import ParsedTarget, Target, Task
 from spanfuse.tasks.classification import number_in_order
+from spanfuse.tasks.registry import task_for
 
 Outcome = tuple[Model, dict[str, Any]]
 """With the spec's settings."""
@@ -60,6 +61,7 @@ class ModelFitter:
     seed: int
     study: Study | None
     """What is known of the study so far. None in a fold, whose model is only scored and needs none."""
+    task: Task
     ids: Texts | None = None
     """Those of the rows, if `X` does not carry them."""
 
@@ -72,12 +74,13 @@ class ModelFitter:
             raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
         if not estimator._task.has_classes:
             spec = spec.model_copy(update={"codebook": None})
-        return cls(type(estimator)(**estimator.get_params(deep=False)), spec, estimator._seed(), study)
-
-    @property
-    def task(self) -> Task:
-        task: Task = self.estimator._task
-        return task
+        return cls(
+            type(estimator)(**estimator.get_params(deep=False)),
+            spec,
+            estimator._seed(),
+            study,
+            task_for(estimator._task, y),
+        )
 
     @property
     def class_weight(self) -> Any:
@@ -133,7 +136,7 @@ class ModelFitter:
 
     def _resumable_head(self) -> SummingHead:
         if self.head is None:
-            raise DataError("This model was fitted under a spec that takes no further rows. Fit it anew.")
+            raise DataError("This spec or this kind of target takes no further rows. Use `fit`.")
         if isinstance(self.class_weight, str):
             raise DataError(
                 "partial_fit cannot balance classes that it has yet to see. Give class_weight a dict."
@@ -156,10 +159,12 @@ class ModelFitter:
         given = as_training_views(X, self.spec.check_views)
         check_has_rows(given)
         if self.study:
-            data = [(self.task, given.forms)]
+            data = [(self.task.family, given.forms)]
             refuse_idle(self.estimator.spec, self.estimator.overrides, data, len(given))
         warn_if_reordered(y, given)
         target, values, classes, learned = self._parse(y, as_weights(weight, len(given)), known)
+        if target.follow_up and target.follow_up.entry is not None:
+            self.spec.check_late_entry()
         if not target.weight.any():
             raise DataError("Every weight is zero.")
         schema, x = learn_schema(given, target.weight > 0, self.spec.takes_landmarks())
@@ -204,7 +209,7 @@ class ModelFitter:
             values.ndim == 1,
             backend=ctx.backend.name,
             rows=rows,
-            study=study or Study(strata=strata_of(values)),
+            study=study or Study().with_names_in(values),
             risk_scale=fitted.temperature if fitted.calibration.hazard else 1.0,
         )
 
@@ -219,7 +224,7 @@ class ModelFitter:
         self, study: Study, x: Views, values: NDArray[Any], target: Target, is_weighted: bool
     ) -> Study:
         wanted = getattr(self.estimator, "positive", None)
-        if wanted is None and len(target.values.T) == 2:
+        if wanted is None and (self.task.has_events or len(target.values.T) == 2):
             wanted = study.positive
         study = replace(study, positive=wanted, is_weighted=is_weighted)
         return study.settle(x, values, self.task.outcomes(values), target.groups, target.times)

@@ -19,12 +19,13 @@ from spanfuse.estimators.model import Model
 from spanfuse.specs.spec import Spec
 from spanfuse.tasks.base import ParsedTarget, Task
 from spanfuse.tasks.code import Code
+from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION
 
 
 def summing_head(spec: Spec, task: Task) -> SummingHead | None:
     """A code is designed for the classes of one fit, so a spec with a codebook takes no further rows.
     Cox's loss is no sum over rows."""
-    is_plain = not (spec.codebook and task.has_classes) and not task.has_events
+    is_plain = not (spec.codebook and task.has_classes) and task in (CLASSIFICATION, REGRESSION)
     return spec.head if isinstance(spec.head, SummingHead) and spec.head.can_sum() and is_plain else None
 
 
@@ -63,6 +64,8 @@ class SumCollector:
         if sample_weight is not None and not np.any(sample_weight):
             return None
         target, _, _, learned = self.parse(y, as_weights(sample_weight, len(x)))
+        if target.task.divide(target):
+            raise DataError("y has gaps, which only `fit` on rows in memory can take.")
         kept = np.flatnonzero(target.weight)
         if not len(kept):
             return None
@@ -76,7 +79,9 @@ def sums_of_model(model: Model, classes: NDArray[Any] | None) -> ClassSums:
     """The model's own, among `classes`, which include its own."""
     sums = model.fitted.scorer.sums()
     if sums is None:
-        raise DataError("This model kept no sums to go on from. Fit it anew, with `head.resumable: true`.")
+        raise DataError(
+            "This model kept no sums to go on from. That takes `head.resumable: true`, and y without gaps."
+        )
     learned = model.learned_classes
     return ClassSums(sums, None if learned is None else pd.Index(classes).get_indexer(learned))
 

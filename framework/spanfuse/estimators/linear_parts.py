@@ -14,6 +14,7 @@ from spanfuse.errors import SpecError
 from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend
 from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.specs.separate_fits import SeparateFits
 
 
 def flattened(fitted: FittedSpec) -> FittedSpec:
@@ -27,7 +28,24 @@ def flattened(fitted: FittedSpec) -> FittedSpec:
 
 
 def coefficients(model: Model) -> pd.DataFrame:
-    fitted, advice = flattened(model.fitted), "`importance` works for any model."
+    if not isinstance(scorer := model.fitted.scorer, SeparateFits):
+        weights = _traced_weights(model, fitted := flattened(model.fitted))
+        values, names = by_output(model, fitted, weights.to_numpy())
+        return pd.DataFrame(values + 0.0, weights.index, names)
+    frames = []
+    for fit, mixer in zip(scorer.fits, scorer.mixers, strict=True):
+        flat, mixer = flattened(fit), mixer / fit.temperature
+        frames.append(
+            _traced_weights(model, flat) @ (flat.decoder.matrix.T @ mixer if flat.decoder else mixer)
+        )
+    # A column that a part's encoders have dropped has no weight there.
+    total = pd.concat(frames).groupby(level=["view", "column"], sort=False).sum()
+    return total.set_axis(list(model.study.causes or model.study.targets or total.columns), axis=1)
+
+
+def _traced_weights(model: Model, fitted: FittedSpec) -> pd.DataFrame:
+    """Return the head's weights by view and column, with a column for each raw score."""
+    advice = "`importance` works for any model."
     if (form := fitted.scorer.linear_form()) is None:
         raise SpecError(f"This model's head is not linear, and so has no coefficients. {advice}")
     labels, origins = traced_columns(model, fitted)
@@ -37,8 +55,7 @@ def coefficients(model: Model) -> pd.DataFrame:
         )
     order = np.argsort(origins, kind="stable")
     index = pd.MultiIndex.from_tuples([labels[at] for at in origins[order]], names=["view", "column"])
-    weights, names = by_output(model, fitted, form.weights[order])
-    return pd.DataFrame(weights + 0.0, index, names)
+    return pd.DataFrame(form.weights[order], index)
 
 
 def traced_columns(model: Model, fitted: FittedSpec) -> tuple[list[tuple[str, Any]], Ints | None]:

@@ -39,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor | Survival:
             usable_backend(params["backend"])
         except SpecError:
             params["backend"] = "numpy"
-        estimator = ESTIMATORS[model.task](settings, **params)._adopt(model, settings)
+        estimator = ESTIMATORS[model.task.family](settings, **params)._adopt(model, settings)
     except Exception as error:  # the parts' reports fail on malformed state in any way
         raise ModelFileError(f"{path} does not hold a whole model ({error}). Save it again.") from error
     estimator._file = os.fspath(path)

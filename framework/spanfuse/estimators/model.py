@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
@@ -19,6 +20,7 @@ from spanfuse.data.views import Views
 from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.specs.separate_fits import fits_by_columns
 from spanfuse.tasks.base import Target, Task
 from spanfuse.tasks.registry import task_named
 
@@ -66,6 +68,11 @@ class Model(Fitted):
         return None if self.classes is None else self.classes[self.learned]
 
     @property
+    def is_calibrated(self) -> bool:
+        """Whether a temperature has been fitted, for every part of the target."""
+        return all(fit.calibration.temperature for _, fit in fits_by_columns(self.fitted))
+
+    @property
     def holds_rows(self) -> bool:
         """Whether predicting needs training rows, as it does with kernels and neighbours."""
         refits = self.rows.fits.values() if isinstance(self.rows, SavedRefits) else ()
@@ -78,7 +85,10 @@ class Model(Fitted):
 
     def test_target(self, y: Any, n_rows: int) -> Target:
         """Check the outcomes of rows to be tested, and number their classes as the spec scores them."""
-        target = self.task.target(self.task.read(self.study.in_order(y)), self.learned_classes)
+        target = self.task.target(
+            self.task.read(self.study.in_order(y)),
+            self.learned_classes if self.task.has_classes else np.array(self.study.causes),
+        )
         check_length(target.weight, n_rows, "y")
         return target
 

@@ -4,11 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.core.arrays import Floats
 from spanfuse.data.streams import whole_target
-from spanfuse.data.targets import warn_if_reordered
+from spanfuse.data.targets import as_weights, warn_if_reordered
+from spanfuse.errors import DataError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
 from spanfuse.tasks.base import Task
@@ -17,6 +19,9 @@ from spanfuse.tasks.registry import REGRESSION
 
 class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignore[misc]
     """A scikit-learn regressor that runs a spec, on one or several targets. The spec's codebook is ignored.
+
+    Several targets may have NaN where a value is unknown. Those that are known for the same rows are learned
+    together, and the others apart.
 
     It has the attributes of `Classifier`, less `classes_`.
 
@@ -64,7 +69,22 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
         return ends[..., 0] if self._model.flat_target else ends
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², as the mean over the targets."""
+        """R², as the mean over the targets, each on the rows for which it is known."""
         warn_if_reordered(y, X)
         check_is_fitted(self)
-        return float(super().score(X, self._model.study.in_order(whole_target(X, y)), sample_weight))
+        predicted = self._decoded(X)
+        truth, weight = (
+            self._model.test_target(whole_target(X, y), len(predicted)).values,
+            as_weights(sample_weight, len(predicted)),
+        )
+        if truth.shape != predicted.shape:
+            raise DataError(f"y has {truth.shape[1]} columns, and the model predicts {predicted.shape[1]}.")
+        columns = [(at, rows) for at, rows in enumerate(~np.isnan(truth.T)) if rows.any()]
+        return float(
+            np.mean(
+                [
+                    r2_score(truth[rows, at], predicted[rows, at], sample_weight=weight[rows])
+                    for at, rows in columns
+                ]
+            )
+        )

@@ -1,5 +1,7 @@
 """Survival analysis with any spec."""
 
+from collections.abc import Callable
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,21 +16,28 @@ from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
+from spanfuse.estimators.model import Model
 from spanfuse.inputs.dataset import Dataset
+from spanfuse.specs.separate_fits import fits_by_columns
 from spanfuse.tasks.base import Task
+from spanfuse.tasks.curves import Curves
 from spanfuse.tasks.metrics.concordance import NO_PAIR, concordance
-from spanfuse.tasks.metrics.survival import POOLED
+from spanfuse.tasks.metrics.survival import POOLED, Window
 from spanfuse.tasks.registry import SURVIVAL
-from spanfuse.tasks.risk_sets import FollowUp
+
+_CURVES_AT_ONCE = 1000
 
 
 class Survival(SpecEstimator):
     """A scikit-learn estimator of the time to an event, from rows of which some are censored.
 
-    `y` is a DataFrame with the columns `time` and `event`, and perhaps `stratum`, or scikit-survival's
-    records. Competing risks and late entry are not handled. The spec's codebook is ignored.
+    `y` is a DataFrame with the columns `time` and `event`, or scikit-survival's records. For competing
+    risks, `cause` takes the place of `event`, with 0 for a censored row. The dates `start` and `end` may take
+    the place of `time`. `entry` is the time from which a row was at risk, and `stratum` names its baseline
+    hazard. The spec's codebook is ignored.
 
-    It has the attributes of `Classifier`, less `classes_`.
+    It has the attributes of `Classifier`, with `causes_` in the place of `classes_`: the causes in the order
+    of the predictions' last axis, or else the one cause `True`.
 
     Parameters
     ----------
@@ -51,12 +60,16 @@ class Survival(SpecEstimator):
 
     @blames_file
     def predict(self, X: Any) -> Floats:
-        """Each row's risk: higher for an earlier event. It is a log hazard ratio of the survival curves."""
-        return self._decoded(X)[:, 0]
+        """Each row's risk: higher for an earlier event. It is a log hazard ratio of the survival curves.
+
+        Under competing risks there is a column for each cause, with the log ratio of that cause's hazard.
+        """
+        risks = self._decoded(X)
+        return risks if self._model.study.causes else risks[:, 0]
 
     @blames_file
     def predict_survival_function(self, X: Any, times: Any, *, strata: Any = None) -> Floats:
-        """Each row's chance of being free of the event after each time.
+        """Each row's chance of being free of any event after each time.
 
         Parameters
         ----------
@@ -73,38 +86,63 @@ class Survival(SpecEstimator):
         array
             A row for each sample, and a column for each time.
         """
-        check_is_fitted(self)
-        times = np.asarray(pd.to_numeric(np.ravel(times), errors="coerce"), np.float64)
-        if not (times >= 0).all():
-            raise DataError("The times of a survival curve must be numbers, and not negative.")
-        if self._model.fitted.calibration.temperature is None and self._settings["calibrate"]:
-            warn("These survival curves are not calibrated: no event could be set aside.")
-        novelty = Novelty(self._model.schema)
-        found = [
-            (
-                rows,
-                fitted.calibration.hazard,
-                backend.to_numpy(fitted.decoded(x, backend))[:, 0] / fitted.temperature,
-            )
-            for rows, fitted, x, backend in self._routes(X, novelty)
-        ]
-        novelty.warn()
-        trust = novelty.trust()
-        strata = X.strata if strata is None and isinstance(X, Dataset) else strata
-        own, curves = self._strata(strata, len(trust)), np.empty((len(trust), len(times)))
-        for rows, hazard, risk in found:
-            assert hazard is not None
-            if times.max(initial=0) > hazard.end:
-                warn(f"No row was followed beyond {hazard.end:g}. The curves stay level after that.")
-            curves[rows] = hazard.survival(risk * trust[rows], times, None if own is None else own[rows])
-        return curves
+        return self._from_curves(X, strata, Curves.survival, times)
+
+    @blames_file
+    def predict_incidence(self, X: Any, times: Any, *, strata: Any = None) -> Floats:
+        """Each row's cumulative incidence: its chance of having had the event of each cause by each time.
+
+        Parameters
+        ----------
+        X, times, strata
+            As for `predict_survival_function`, with whose result the causes' chances sum to 1.
+
+        Returns
+        -------
+        array
+            By sample, time and each of `causes_`.
+        """
+        return self._from_curves(X, strata, Curves.incidence, times)
+
+    @blames_file
+    def predict_time(self, X: Any, quantile: float = 0.5, *, strata: Any = None) -> Floats:
+        """The time by which each row has had an event with a given chance: by default, the median time.
+
+        Parameters
+        ----------
+        X, strata
+            As for `predict_survival_function`.
+        quantile : float
+            The chance, between 0 and 1.
+
+        Returns
+        -------
+        array
+            A time for each row. It is infinite if the curve does not fall that far within the follow-up.
+        """
+        if not (isinstance(quantile, Real) and 0 < quantile < 1):
+            raise DataError(f"The quantile must lie between 0 and 1, as 0.5 does; got {quantile!r}.")
+        return self._from_curves(X, strata, lambda curves, _: curves.quantile(quantile), ())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Harrell's C: the share of comparable pairs in which the earlier event has the higher risk."""
+        """Harrell's C: the share of comparable pairs in which the earlier event has the higher risk.
+
+        Under competing risks, it is Wolbers' C of the positive cause's incidence at the horizon.
+        """
         warn_if_reordered(y, X)
-        risk, truth = self.predict(X), as_records(y)
-        check_length(truth, len(risk), "y")
-        if np.isnan(found := concordance(risk, FollowUp.of(truth), as_weights(sample_weight, len(risk)))):
+        risk, truth, study, is_case = self.predict(X), as_records(y), self._model.study, None
+        known, weight = (
+            self._model.test_target(truth, len(risk)).followed,
+            as_weights(sample_weight, len(risk)),
+        )
+        if study.causes:
+            horizon, is_case = (
+                Window.of(truth, study.horizon, cause=study.positive).horizon,
+                truth["cause"] == study.positive,
+            )
+            strata = truth["stratum"] if study.strata else None
+            risk = self.predict_incidence(X, horizon, strata=strata)[:, 0, study.causes.index(study.positive)]
+        if np.isnan(found := concordance(risk, known, weight, is_case=is_case)):
             raise DataError(f"Harrell's C is not defined here: {NO_PAIR}.")
         return found
 
@@ -112,6 +150,41 @@ class Survival(SpecEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+    def _target_attributes(self, model: Model) -> dict[str, Any]:
+        return {"causes_": np.array(model.study.causes or [True])}
+
+    def _from_curves(
+        self, X: Any, strata: Any, read: Callable[[Curves, Floats], Floats], times: Any
+    ) -> Floats:
+        """Make each row's curves, and return what `read` finds in them at these times."""
+        check_is_fitted(self)
+        times = np.asarray(pd.to_numeric(np.ravel(times), errors="coerce"), np.float64)
+        if not (times >= 0).all():
+            raise DataError("The times of a survival curve must be numbers, and not negative.")
+        if not self._model.is_calibrated and self._settings["calibrate"]:
+            warn("These survival curves are not calibrated: no event could be set aside.")
+        novelty = Novelty(self._model.schema)
+        routes = [
+            (rows, fitted, backend.to_numpy(fitted.decoded(x, backend)) / fitted.temperature)
+            for rows, fitted, x, backend in self._routes(X, novelty)
+        ]
+        novelty.warn()
+        trust, found = novelty.trust(), []
+        own = self._strata(X.strata if strata is None and isinstance(X, Dataset) else strata, len(trust))
+        for rows, fitted, risks in routes:
+            hazards = [hazard for _, fit in fits_by_columns(fitted) if (hazard := fit.calibration.hazard)]
+            if times.max(initial=0) > (end := max(one.end for one in hazards)):
+                warn(f"No row was followed beyond {end:g}. The curves stay level after that.")
+            for some in np.array_split(np.arange(len(rows)), -(-len(rows) // _CURVES_AT_ONCE)):
+                at = rows[some]
+                found.append(
+                    read(
+                        Curves(hazards, risks[some] * trust[at, None], None if own is None else own[at]),
+                        times,
+                    )
+                )
+        return np.concatenate(found)[np.argsort(np.concatenate([rows for rows, _, _ in routes]))]
 
     def _strata(self, given: Any, n_rows: int) -> Ints | None:
         known = self._model.study.strata

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.recfunctions import drop_fields
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
@@ -30,6 +31,12 @@ class Foreign(Contender):
         is_plain = type(self.source).__module__.startswith("sklearn.") and not hasattr(self.source, "steps")
         if kind != wanted and (kind == "classifier" or (kind == "regressor" and (wanted or is_plain))):
             raise SpecError(f"it does not do {data.task}.")
+        fields, last = (
+            {*(data.y.dtype.names or ())},
+            getattr(self.source, "steps", [("", self.source)])[-1][1],
+        )
+        if "cause" in fields or ("entry" in fields and not isinstance(last, Survival)):
+            raise SpecError("it does not handle competing risks or late entry.")
         if len(forms := data.views.forms) > 1 and "sequence" in forms.values():
             raise SpecError("a view of texts or sequences cannot be put beside the others as numbers.")
 
@@ -37,7 +44,10 @@ class Foreign(Contender):
         unseeded = [key for key, value in self.source.get_params().items() if value is None]
         seeds = {key: seed for key in unseeded if key.endswith("random_state")}
         model = clone(self.source).set_params(**seeds)
-        return SideBySide(model, self.select(data.rows(rows)), data.y[rows])
+        y, tags = data.y[rows], get_tags(model)
+        takes_several = tags.target_tags.multi_output or getattr(tags.classifier_tags, "multi_label", False)
+        is_apart = y.ndim == 2 and (np.isnan(y).any() or not takes_several)
+        return (EachTarget if is_apart else SideBySide)(model, self.select(data.rows(rows)), y)
 
 
 class SideBySide:
@@ -55,6 +65,7 @@ class SideBySide:
         self._schema = None if reads_as_given else learn_schema(X, np.ones(len(X), bool))[0]
         takes_no_strata = y.dtype.names and not isinstance(self._last_step, Survival)
         model.fit(self._table(X), drop_fields(y, "stratum") if takes_no_strata else y)
+        self._is_multilabel = y.ndim == 2
         self.classes_ = getattr(model, "classes_", None)
         gives_curves = hasattr(self._last_step, "predict_survival_function")
         self.has_probabilities = gives_curves or hasattr(model, "predict_proba")
@@ -67,8 +78,12 @@ class SideBySide:
     def predict_proba(self, X: Views) -> Any:
         """A model without probabilities gets a softmax of its scores, which ranks rows as those do."""
         if self.has_probabilities:
-            return self._model.predict_proba(self._table(X))
+            found = self._model.predict_proba(self._table(X))
+            # For several labels, some estimators give a matrix for each.
+            return _chances_of_1(found, self.classes_) if isinstance(found, list) else found
         scores = self._model.decision_function(self._table(X))
+        if self._is_multilabel:
+            return expit(scores / 10)
         both = scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
         return np.exp(log_probabilities(both, 10.0))
 
@@ -91,6 +106,27 @@ class SideBySide:
             return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
         names = users_names(Views(views))
         return pd.DataFrame(np.hstack(blocks), columns=names) if names and all(names) else np.hstack(blocks)
+
+
+class EachTarget:
+    """Another library's estimator, fitted apart to each target on the rows for which that is known."""
+
+    def __init__(self, model: Any, X: Views, y: Any) -> None:
+        known = [np.flatnonzero(~np.isnan(column)) for column in y.T]
+        self._fits = [SideBySide(clone(model), X.take(rows), y[rows, at]) for at, rows in enumerate(known)]
+        self.has_probabilities = self._fits[0].has_probabilities
+
+    def predict(self, X: Views) -> Any:
+        return np.column_stack([fit.predict(X) for fit in self._fits])
+
+    def predict_proba(self, X: Views) -> Any:
+        return _chances_of_1(
+            [fit.predict_proba(X) for fit in self._fits], [fit.classes_ for fit in self._fits]
+        )
+
+
+def _chances_of_1(by_label: list[Any], classes: Any) -> Any:
+    return np.column_stack([shares @ (own == 1) for shares, own in zip(by_label, classes, strict=True)])
 
 
 def _values(view: Any) -> Any:

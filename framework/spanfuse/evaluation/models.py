@@ -59,10 +59,10 @@ class Run(Contender):
     def check(self, data: Dataset) -> None:
         if self.arguments.get("class_weight") and "class_weight" not in data.task.assessor.options:
             raise SpecError(f"{option('class_weight')} needs classes, and this is {data.task}.")
-        self.built.check_task(data.task)
+        self.built.check_task(data.task.family)
         self.built.check_views(data.views.forms)
         if not self.is_vetted:
-            refuse_idle(self.source, self.overrides, [(data.task, data.views.forms)])
+            refuse_idle(self.source, self.overrides, [(data.task.family, data.views.forms)])
 
     def settings(self) -> dict[str, Any]:
         return self.built.settings()
@@ -87,13 +87,13 @@ class Run(Contender):
         return ESTIMATORS[task](self.settings(), skipped, verbose=progress, **arguments)
 
     def fit(self, data: Dataset, rows: Ints, seed: int, progress: Progress, calibrate: bool) -> Any:
-        model = self.estimator(data.task, seed, progress, calibrate)
+        model = self.estimator(data.task.family, seed, progress, calibrate)
         return model._fit(self.select(data.rows(rows)), data.target(rows), **data.extras(rows))
 
     def fitted(self, data: Dataset, seed: int, progress: Progress) -> Any:
         """Fit the model to keep: on all rows that are no test rows, with a record of how they were read."""
         self.check(data)
-        model = self.estimator(data.task, seed, progress).fit(data)
+        model = self.estimator(data.task.family, seed, progress).fit(data)
         model._model = replace(model._model, title=self.title)
         return model
 
@@ -133,7 +133,7 @@ def study_for(models: Any, data: Dataset, positive: Any, makes_folds: bool, **to
     still ignore those, the rows are refused. `told` has the facts that only some tasks take.
     """
     ours = [one for one in _estimators(models) if isinstance(one, SpecEstimator)]
-    for state in (one._model for one in ours if one.__sklearn_is_fitted__() and one._task == data.task):
+    for state in (one._model for one in ours if one.__sklearn_is_fitted__() and one._model.task == data.task):
         places = places_of(state, data.views)
         data = with_gap_meanings(state, data) if places is None else with_study_of(state, data, places)
         if makes_folds and lacks_design(state, data):

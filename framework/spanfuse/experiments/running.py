@@ -72,7 +72,7 @@ def run_experiment(
             if plan.metrics and not metrics:
                 raise DataError(f"{name}: none of the experiment's metrics is for {data.task}.")
             comparisons[name] = plan_comparison(data, metrics, plan.cv, seeds, progress_for(verbose))
-        cases = [(one.data.task, one.data.views.forms) for one in comparisons.values()]
+        cases = [(one.data.task.family, one.data.views.forms) for one in comparisons.values()]
         for run in (run for run, whole in pairs if whole is None):
             refuse_idle(run.source, run.overrides, cases)
         if kept is not None:

@@ -15,6 +15,7 @@ from spanfuse.core.notes import Message, note
 from spanfuse.core.text import as_html
 from spanfuse.data import targets as checked
 from spanfuse.data.follow_up import looks_like_survival, refuse_survival
+from spanfuse.data.frames import is_sparse
 from spanfuse.data.gaps import MEANING
 from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
@@ -26,7 +27,8 @@ from spanfuse.inputs.implied_groups import groups_by_copy, groups_by_id, in_one_
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.inputs.task_guess import are_class_codes
 from spanfuse.tasks.base import Task
-from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION, SURVIVAL, task_named
+from spanfuse.tasks.multilabel import MULTILABEL
+from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION, SURVIVAL, task_for, task_named
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,9 +40,10 @@ class Dataset:
     X : DataFrame, Similarity, Dissimilarity or Views
         The features: a `Views` if there are several.
     y : array or None
-        The target, which new rows may lack. In survival, records with the fields `event` and `time`.
+        The target, which new rows may lack. Several have a column each. In survival,
+        records with the fields `event` and `time`.
     task : str
-        "classification", "regression" or "survival".
+        "classification", "multilabel", "regression", "survival" or "competing-risks".
     ids : array
         The rows' ids, or else their numbers from 1.
     groups : array or None
@@ -103,7 +106,7 @@ class Dataset:
             data = X
         else:
             study, groups, times = frame_attrs.carried(X, y, groups, times)
-            data = cls.of_arrays(X, y, groups, times, task)._with_one_target()
+            data = cls.of_arrays(X, y, groups, times, task)._with_target()
             data = replace(data, study=study.named_by(y)).with_implied_groups(of_copies=test is None)
         data = data.settled(positive)
         if test is None:
@@ -112,7 +115,7 @@ class Dataset:
             raise DataError("`test` takes a pair (X, y), or what `read` returned.")
         new, truth = (test.X, test.y) if isinstance(test, Dataset) else test
         groups = frame_attrs.carried(new, truth, None, None)[1]
-        cohort = cls.of_arrays(new, truth, groups, None, data.task)._with_one_target()
+        cohort = cls.of_arrays(new, data.study.in_order(truth), groups, None, data.task)._with_target()
         if isinstance(test, Dataset):
             cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
         if cohort.groups is None and data.study.grouped_by == "ids":
@@ -125,6 +128,7 @@ class Dataset:
         refuse_unnamed_views(X, y)
         views = as_views(X)
         found = task_named(task) if task else _inferred_task(y)
+        found = found if y is None else task_for(found, y)
         if y is not None:
             checked.warn_if_reordered(y, views)
             y = found.read(y)
@@ -142,11 +146,9 @@ class Dataset:
             groups,
         )
 
-    def _with_one_target(self) -> "Dataset":
+    def _with_target(self) -> "Dataset":
         if self.y is None:
             raise DataError("Give y, or in place of X what `read` returned.")
-        if self.y.ndim > 1:
-            raise DataError("y has several columns. Compare models on one target at a time.")
         return self
 
     def with_implied_groups(self, of_copies: bool = True) -> "Dataset":
@@ -251,8 +253,10 @@ class Dataset:
                 [[f"{side} row {at}" for at in range(n)] if own is None else own for own, side, n in sides],
                 dtype=object,
             )
-        if self.y.dtype.names != test.y.dtype.names:
-            raise DataError("The training rows and the test rows must both have strata, or neither.")
+        if (self.y.dtype.names, self.y.shape[1:]) != (test.y.dtype.names, test.y.shape[1:]):
+            raise DataError(
+                "The training rows and the test rows must have the same targets, and strata or none."
+            )
         is_alike = (self.y.dtype.kind in "OU") == (test.y.dtype.kind in "OU")
         return replace(
             self,
@@ -301,8 +305,11 @@ def _inferred_task(y: Any) -> Task:
     if looks_like_survival(y):
         return SURVIVAL
     refuse_survival(y)
-    if y is None or (np.ndim(y) > 1 and np.shape(y)[1] > 1):
+    if y is None:
         return REGRESSION
+    if MULTILABEL.recognises(y):
+        values = checked.as_quantities(y.toarray() if is_sparse(y) else y)
+        return MULTILABEL if np.isin(values[~np.isnan(values)], (0, 1)).all() else REGRESSION
     y = checked.as_labels(y)
     return CLASSIFICATION if y.dtype.kind not in "iuf" or are_class_codes(y) else REGRESSION
 

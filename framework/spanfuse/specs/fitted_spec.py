@@ -79,6 +79,20 @@ class FittedSpec(Scorer):
         )
         return scores if offsets is None else scores + backend.asarray(offsets)
 
+    @property
+    def decodes_linearly(self) -> bool:
+        """Whether `decode` is linear, so that terms of the head's scores give terms of the decoded ones."""
+        return not self.decoder or self.decoder.decoder == "dot"
+
+    def decoded_terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
+        """Return named parts of `decoded`. What they leave over is the bias."""
+        if not self.decodes_linearly:
+            return {"score": self.decoded(x, backend)}
+        terms = self.scorer.terms(self.encode(x, backend), backend)
+        return {
+            name: self.decoder.decode(term, backend) if self.decoder else term for name, term in terms.items()
+        }
+
     def raw_offsets(self) -> Floats | float:
         """Return what, added to the head's scores, comes nearest to the class offsets."""
         if (offsets := self.calibration.offsets) is None or not (code := self.decoder):

@@ -13,10 +13,11 @@ from spanfuse.selection.splits import with_held_out
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.fitting import SpecFitter
 from spanfuse.specs.informative_gaps import with_gap_steps
+from spanfuse.specs.separate_fits import fit_separately
 from spanfuse.specs.settings import SpecSettings
 from spanfuse.tasks.base import Target
 from spanfuse.tasks.code import Code
-from spanfuse.tasks.registry import TASKS
+from spanfuse.tasks.registry import SURVIVAL, TASKS
 
 
 class Spec(SpecSettings):
@@ -42,6 +43,12 @@ class Spec(SpecSettings):
             before = (*(encoder.name for encoder in self.encoders), *error.encoders)
             raise ViewRefusedError(error.refusal, error.form, before) from None
 
+    def check_late_entry(self) -> None:
+        """Refuse a head or loss for survival that would take every row to be at risk from time 0."""
+        for path, part in self.walk():
+            if SURVIVAL in part.tasks and not isinstance(part, Spec) and not part.handles_late_entry:
+                raise SpecError(f"{path}: the {part.kind} {part.name!r} does not handle late entry.")
+
     def holds_out(self, n_rows: int) -> bool:
         """Whether a fit on this many rows sets validation rows aside."""
         return n_rows >= self.hold_out_from and self.needs_held_out()
@@ -56,6 +63,8 @@ class Spec(SpecSettings):
         return self.model_copy(update={"calibrate": False})
 
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
+        if parts := y.task.divide(y):
+            return fit_separately(self, x, y, parts, ctx)
         is_outermost = not ctx.inside_spec
         if is_outermost and self.holds_out(len(y)):
             x, y = with_held_out(x, y, self.hold_out, ctx.child("held-out"))

@@ -45,6 +45,8 @@ class Target:
     """What `positions` gives, once rows have been left out."""
     follow_up: FollowUp | None = None
     """The times and events, in survival."""
+    cell_weight: Floats | None = None
+    """With several labels, a further factor for each row and label, from `class_weight`."""
     task: "Task" = field(kw_only=True)
     """It equals its name, such as "classification", "regression" or "survival"."""
 
@@ -75,7 +77,7 @@ class Target:
     def take(self, rows: Ints) -> "Target":
         """Return the targets of the rows at these positions."""
 
-        def taken(values: Ints | None) -> Ints | None:
+        def taken(values: Any) -> Any:
             return None if values is None else values[rows]
 
         return replace(
@@ -86,6 +88,7 @@ class Target:
             weight=self.weight[rows],
             groups=taken(self.groups),
             times=taken(self.times),
+            cell_weight=taken(self.cell_weight),
             taken_from=self.positions()[rows],
         )
 
@@ -140,6 +143,25 @@ class UnitTargets(NamedTuple):
     centre: Floats
 
 
+class Part(NamedTuple):
+    """A piece of a target, such as one label or one cause, to which a spec is fitted apart."""
+
+    rows: Ints
+    """The positions of the rows for which it is known."""
+    target: Target
+    """Of those rows."""
+    mixer: Floats
+    """The matrix that takes its calibrated scores to the columns of the whole target's."""
+
+    @classmethod
+    def of(cls, whole: Target, rows: Ints, target: Target, mixer: Floats) -> "Part":
+        """Give `target`, which has these rows' outcomes and weights, their groups, times and positions."""
+        groups, times = (None if one is None else one[rows] for one in (whole.groups, whole.times))
+        return cls(
+            rows, replace(target, groups=groups, times=times, taken_from=whole.positions()[rows]), mixer
+        )
+
+
 class Task(str, ABC):
     """A kind of outcome. It equals its name, and answers everything that differs from one kind to another.
 
@@ -156,7 +178,16 @@ class Task(str, ABC):
     one_fold_from: ClassVar[int] = 9000
     """From this many rows, one fold tells a fit's settings apart."""
 
+    @property
+    def family(self) -> "Task":
+        """The task that heads see, and whose estimator learns this one."""
+        return self
+
     # The target.
+
+    def recognises(self, y: Any) -> bool:
+        """Tell whether a `y` that is given for this task's family is of this kind."""
+        return False
 
     @abstractmethod
     def read(self, y: Any) -> NDArray[Any]:
@@ -176,6 +207,19 @@ class Task(str, ABC):
         values = self.read(y)
         check_length(values[:, 0] if values.ndim == 2 else values, len(weight), "y")
         return ParsedTarget(replace(self.target(values), weight=weight), values)
+
+    def divide(self, y: Target) -> list[Part]:
+        """Return the parts to which a spec is fitted apart, or none if a head can learn `y` as it is."""
+        return []
+
+    def combine(
+        self, y: Target, parts: list[Part], unseen_scores: Callable[[], Floats]
+    ) -> tuple[Floats, Floats]:
+        """Return the matrix and the bias that take the parts' scores, side by side, to the final ones.
+
+        `unseen_scores()` has each part's scores of the rows that it had not seen, and NaN for the others.
+        """
+        return np.eye(y.values.shape[1]), np.zeros(y.values.shape[1])
 
     def find_classes(self, *labels: Any) -> NDArray[Any] | None:
         """Return the classes among several sets of labels, if the task has classes."""
@@ -272,9 +316,16 @@ class Task(str, ABC):
 
 
 def measure_spread(values: Floats) -> tuple[Floats, Floats]:
-    """Return each column's mean and standard deviation, which is 0 if it varies only by rounding."""
+    """Return the mean and standard deviation of each column's known values.
+
+    The deviation is 0 if they vary only by rounding.
+    """
+    known = ~np.isnan(values)
+    first = values[known.argmax(axis=0), np.arange(values.shape[1])]
     # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
-    unit = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
-    offsets = values / unit - values[0] / unit
-    deviation = offsets.std(axis=0)
-    return values[0] + unit * offsets.mean(axis=0), unit * deviation * (deviation > 4 * np.finfo(float).eps)
+    unit = np.ldexp(0.5, np.frexp(np.fmax.reduce(np.abs(values)))[1])
+    offsets, known = values / unit - first / unit, known | ~known.any(axis=0)
+    deviation = offsets.std(axis=0, where=known)
+    return first + unit * offsets.mean(axis=0, where=known), unit * deviation * (
+        deviation > 4 * np.finfo(float).eps
+    )

@@ -1,11 +1,11 @@
 """What turns a model's scores into probabilities, prediction sets, intervals and survival curves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from spanfuse.core.arrays import Array, Floats
+from spanfuse.core.arrays import Array, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.tasks.conformity import Conformity
 from spanfuse.tasks.hazard import Hazard
@@ -23,6 +23,11 @@ class Calibration(Fitted):
     """The errors on those rows, for prediction sets and intervals."""
     hazard: Hazard | None = None
     """In survival, the baseline hazard, which turns log hazard ratios into curves."""
+    unseen: tuple[Ints, Floats] | None = None
+    """For classes, the `Target.positions()` of those rows and their calibrated scores."""
+
+    def without_rows(self) -> "Calibration":
+        return replace(self, unseen=None)
 
 
 @dataclass(frozen=True)

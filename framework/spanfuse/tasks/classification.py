@@ -121,7 +121,8 @@ class Classification(Task):
                 temperature = self.fit_temperature(scores + shifts, y)
             scores = scores + shifts
         errors = -np.take_along_axis(log_probabilities(scores, temperature), _labels(y)[:, None], axis=1)
-        return Calibration(temperature, shifts, Conformity.from_errors(errors, y.labels, y.groups))
+        conformity = Conformity.from_errors(errors, y.labels, y.groups)
+        return Calibration(temperature, shifts, conformity, unseen=(y.positions(), scores / temperature))
 
     def weighs_classes(self, y: Target) -> bool:
         """A class must weigh a tenth more than another, and more so than chance would make it."""

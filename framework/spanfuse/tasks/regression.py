@@ -1,14 +1,16 @@
 """The task of predicting one or several quantities."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Floats, number_by_appearance
 from spanfuse.data.follow_up import refuse_survival
 from spanfuse.data.targets import as_quantities
-from spanfuse.tasks.base import Offsets, Target, Task, measure_spread
+from spanfuse.errors import DataError
+from spanfuse.tasks.base import Offsets, Part, Target, Task, measure_spread
 from spanfuse.tasks.calibration import Calibration, ScoreClip
 from spanfuse.tasks.conformity import Conformity
 from spanfuse.tasks.metrics.regression import RegressionAssessor
@@ -18,7 +20,10 @@ _REACH = 0.25
 
 
 class Regression(Task):
-    """Scores are predictions in the user's units. Several quantities each count by their own variance."""
+    """Scores are predictions in the user's units. Several quantities each count by their own variance.
+
+    Several quantities may have gaps. Those that are known for the same rows are then learned together.
+    """
 
     assessor = RegressionAssessor
     default_loss, one_fold_from = "squared", 900
@@ -31,8 +36,21 @@ class Regression(Task):
     def target(self, values: NDArray[Any], classes: NDArray[Any] | None = None) -> Target:
         return Target(values.reshape(len(values), -1), None, None, np.ones(len(values)), task=self)
 
+    def divide(self, y: Target) -> list[Part]:
+        if (known := ~np.isnan(y.values)).all():
+            return []
+        patterns, parts = number_by_appearance(np.unique(known, axis=1, return_inverse=True)[1].ravel()), []
+        for columns in (np.flatnonzero(patterns == at) for at in range(patterns.max() + 1)):
+            if len(rows := np.flatnonzero(known[:, columns[0]])) < 2:
+                raise DataError(
+                    f"Column {columns[0]} of y (counting from 0) has fewer than two values to learn."
+                )
+            target = replace(self.target(y.values[np.ix_(rows, columns)]), weight=y.weight[rows])
+            parts.append(Part.of(y, rows, target, np.eye(len(patterns))[columns]))
+        return parts
+
     def loss(self, scores: Floats, y: Target) -> float:
-        return float(np.average(np.sum(self.residuals(scores, y) ** 2, axis=1), weights=y.weight))
+        return mean_over_known(self.residuals(scores, y) ** 2 * y.values.shape[1], y)
 
     def add_price(self, loss: float, price: float, y: Target) -> float:
         # Under normal errors, the log-likelihood is minus half their number times the logarithm of the loss.
@@ -51,6 +69,13 @@ class Regression(Task):
     def score_clip(self, y: Target) -> ScoreClip:
         margin = _REACH * np.ptp(y.values, axis=0)
         return ScoreClip(low=y.values.min(axis=0) - margin, high=y.values.max(axis=0) + margin)
+
+
+def mean_over_known(losses: Floats, y: Target) -> float:
+    """Average a loss over the rows for which each column is known, and then over the columns."""
+    known = ~np.isnan(y.values)
+    totals = y.weight @ known
+    return float(np.mean((y.weight @ np.where(known, losses, 0))[totals > 0] / totals[totals > 0]))
 
 
 REGRESSION = Regression("regression")

@@ -24,29 +24,58 @@ class FollowUp(Fitted):
     """False for a censored row."""
     stratum: Ints
     """From 0. Each stratum has its own baseline hazard, and rows are compared only within it."""
+    entry: Floats | None = None
+    """If some rows entered late, the time after which each is at risk, which for the others is -1."""
 
     @classmethod
     def of(cls, records: NDArray[Any]) -> Self:
-        """From records with the fields `time` and `event`, and perhaps `stratum`."""
-        names = records["stratum"] if "stratum" in (records.dtype.names or ()) else np.zeros(len(records))
-        return cls(records["time"].copy(), records["event"].copy(), np.unique(names, return_inverse=True)[1])
+        """From records with the fields `time` and `event`, and perhaps `stratum` and `entry`."""
+        fields = records.dtype.names or ()
+        strata = np.unique(
+            records["stratum"] if "stratum" in fields else np.zeros(len(records)), return_inverse=True
+        )[1]
+        is_late = records["entry"] > 0 if "entry" in fields else np.zeros(0, bool)
+        entry = np.where(is_late, records["entry"], -1.0) if is_late.any() else None
+        return cls(records["time"].copy(), records["event"].copy(), strata, entry)
 
     def take(self, rows: Ints | Bools) -> Self:
-        """That of some rows."""
-        return type(self)(self.time[rows], self.event[rows], self.stratum[rows])
+        """Return that of some rows."""
+        entry = None if self.entry is None else self.entry[rows]
+        return type(self)(self.time[rows], self.event[rows], self.stratum[rows], entry)
 
-    def chance_observed(self, until: Floats) -> Floats:
-        """The chance that an event at each of these times is seen: that of no censoring before it."""
-        return self.kaplan_meier(np.nextafter(until, -np.inf), of_censoring=True)
+    def at_risk(self, times: Floats, weight: Floats | None = None) -> Floats:
+        """Return the number or weight of the rows that have entered before each time, and not left."""
+        weight = np.ones(len(self.time)) if weight is None else weight
 
-    def kaplan_meier(self, times: Floats, of_censoring: bool = False) -> Floats:
-        """The share that is free of the event after each time, or else the share not yet censored."""
+        def total_from(starts: Floats) -> Floats:
+            order = np.argsort(starts)
+            return np.append(np.cumsum(weight[order][::-1])[::-1], 0)[starts[order].searchsorted(times)]
+
+        return total_from(self.time) if self.entry is None else total_from(self.time) - total_from(self.entry)
+
+    def chance_observed(self, times: Floats) -> Floats:
+        """Return the chance that a row which has had no event before each time is under observation then.
+
+        Without late entry, it is the Kaplan-Meier estimate of escaping censoring up to just before the time.
+        """
+        expected = len(self.time) * self.kaplan_meier(np.nextafter(times, -np.inf))
+        return np.asarray(self.at_risk(times) / np.where(expected > 0, expected, np.inf))
+
+    def kaplan_meier(self, times: Floats) -> Floats:
+        """Return the share that is free of the event after each time."""
         moments, at = np.unique(self.time, return_inverse=True)
-        leaving, events = np.bincount(at), np.bincount(at, self.event)
-        at_risk = np.cumsum(leaving[::-1])[::-1]
-        # Of an event and a censoring at one time, the event comes first.
-        rates = (leaving - events) / np.maximum(at_risk - events, 1) if of_censoring else events / at_risk
-        return np.asarray(np.r_[1, np.cumprod(1 - rates)][np.searchsorted(moments, times, "right")])
+        free = np.cumprod(np.r_[1, 1 - np.bincount(at, self.event) / self.at_risk(moments)])
+        return np.asarray(free[moments.searchsorted(times, "right")])
+
+    def aalen_johansen(self, times: Floats, is_case: Bools) -> Floats:
+        """Return the share that has had one of the events `is_case` by each time. Other events prevent it."""
+        moments, at = np.unique(self.time, return_inverse=True)
+        steps = (
+            self.kaplan_meier(np.nextafter(moments, -np.inf))
+            * np.bincount(at, is_case)
+            / self.at_risk(moments)
+        )
+        return np.asarray(np.r_[0, np.cumsum(steps)][moments.searchsorted(times, "right")])
 
 
 class RiskSets:
@@ -71,6 +100,7 @@ class RiskSets:
         self._moment[order] = np.cumsum(is_new) - 1
         edges = [*self._moment[order][starts_stratum], self._n_moments]
         self._strata = [slice(*ends) for ends in pairwise(edges)]
+        self._before_entry = None if follow_up.entry is None else self._find_entries(follow_up)
         self._cases = order[self._event[order]]
         self._at = at = self._moment[self._cases]
         self._n_tied = np.bincount(at)[at]
@@ -91,7 +121,19 @@ class RiskSets:
         summed, spared = self._by_moment(steps), self._by_moment(steps * self._gone)
         for own in self._strata:
             summed[own] = np.cumsum(summed[own])
-        return np.asarray(hazards * (summed[self._moment] - self._event * spared[self._moment]))
+        missed = 0 if self._before_entry is None else np.append(summed, 0)[self._before_entry]
+        return np.asarray(hazards * (summed[self._moment] - missed - self._event * spared[self._moment]))
+
+    def _find_entries(self, follow_up: FollowUp) -> Ints:
+        """Return each row's last moment before it is at risk, or else the number of all moments."""
+        assert follow_up.entry is not None
+        times, found = np.empty(self._n_moments), np.empty(len(self._moment), np.intp)
+        times[self._moment] = follow_up.time
+        for own in self._strata:
+            rows = (self._moment >= own.start) & (self._moment < own.stop)
+            n_passed = times[own].searchsorted(follow_up.entry[rows], "right")
+            found[rows] = np.where(n_passed, own.start + n_passed - 1, self._n_moments)
+        return found
 
     def _shifted(self, risk: Floats) -> Floats:
         return np.asarray(np.maximum(risk - risk.max(), _LEAST_LOG_HAZARD))
@@ -103,6 +145,10 @@ class RiskSets:
         """For each event, the hazard of those still at risk."""
         weighted = self._weight * hazards
         at_risk = np.bincount(self._moment, weighted, self._n_moments)
+        if self._before_entry is not None:
+            at_risk -= np.bincount(self._before_entry, weighted, self._n_moments + 1)[:-1]
         for own in self._strata:
             at_risk[own] = np.cumsum(at_risk[own][::-1])[::-1]
-        return np.asarray(at_risk[self._at] - self._gone * self._by_moment(weighted[self._cases])[self._at])
+        # Taking off the rows that have yet to enter can lose digits, but never the events themselves.
+        tied = self._by_moment(weighted[self._cases])[self._at]
+        return np.asarray(np.maximum(at_risk[self._at], tied) - self._gone * tied)

@@ -68,7 +68,8 @@ class TimeToEvent(Task):
 
     def loss_targets(self, y: Target) -> Floats:
         known = y.followed
-        return np.column_stack([known.time, known.event, y.weight / y.weight.mean(), known.stratum])
+        entry = [] if known.entry is None else [known.entry]
+        return np.column_stack([known.time, known.event, y.weight / y.weight.mean(), known.stratum, *entry])
 
     def strata(self, y: Target) -> Ints:
         return y.followed.event.astype(np.intp)

@@ -44,6 +44,7 @@ class BoostedTrees(Head):
 
     name: ClassVar[str] = "boosted-trees"
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("rounds",)
     search_space: ClassVar = {"rate": {"low": 0.02, "high": 0.3, "log": True}, "leaves": [4, 8, 31, 63]}
 

@@ -14,6 +14,7 @@ class Convex(LinearModel, Head):
 
     name: ClassVar[str] = "convex"
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     handles_absence: ClassVar[bool] = True
     search_space: ClassVar = {"fraction": {"low": 1e-4, "high": 1, "log": True}}
     acts_only: ClassVar[dict[str, Any]] = {

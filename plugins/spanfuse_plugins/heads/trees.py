@@ -74,6 +74,7 @@ class Trees(Head):
 
     name: ClassVar[str] = "trees"
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("trees",)
     search_space: ClassVar = {"share": {"low": 0.1, "high": 1.0}, "leaf": ["auto", 2, 4, 8]}
 

@@ -13,6 +13,7 @@ class Cox(Loss):
 
     name: ClassVar[str] = "cox"
     tasks: ClassVar[frozenset[str]] = frozenset({"survival"})
+    handles_late_entry: ClassVar[bool] = True
 
     ties: Literal["efron", "breslow"] = "efron"
     """The rule for events at one time. Efron's is the more exact."""
@@ -46,13 +47,13 @@ class Cox(Loss):
 
         The Hessian is a sum of variances over nested risk sets. With the rows taken from the latest, each
         adds to such a variance its squared distance from the mean of those before it, as in Welford's update.
-        Under Efron's ties this is close. The plain diagonal would take a solver thousands of steps where a
-        model nearly separates the events.
+        Under Efron's ties or late entry this is near enough. The plain diagonal would take a solver thousands
+        of steps where a model nearly separates the events.
 
         `columns` has a row for each column, and `slopes` one row. Entries beyond the samples stay unchanged.
         """
         columns, slopes, risk = columns.copy(), slopes.copy(), outputs[:, 0]
-        (time, _, weight, stratum), bends = targets.T, self._sets(targets).expected(risk)
+        (time, _, weight, stratum), bends = targets.T[:4], self._sets(targets).expected(risk)
         order = np.lexsort((-time, stratum))
         for rows in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
             hazards = weight[rows] * np.exp(np.maximum(risk[rows] - risk[rows].max(), -600))
@@ -67,20 +68,21 @@ class Cox(Loss):
         return f"event x (log(sum of exp(f) over the rows at risk then) - f), with {self.ties.title()}'s ties"
 
     def _sets(self, targets: Floats) -> RiskSets:
-        return _risk_sets(np.asarray(targets, np.float64).tobytes(), self.ties == "efron")
+        return _risk_sets(np.asarray(targets, np.float64).tobytes(), len(targets), self.ties == "efron")
 
     def _pairs(self, targets: Array, xp: Any) -> tuple[Array, Array]:
         """How much each row counts in each row's risk set, and what averages over tied events."""
-        time, event, weight, stratum = xp.unstack(targets, axis=1)
+        time, event, weight, stratum, *entry = xp.unstack(targets, axis=1)
         together = xp.astype(stratum[:, None] == stratum, targets.dtype)
         tied = together * (time[:, None] == time) * event[:, None] * event
         n_tied = xp.clip(xp.sum(tied, axis=1, keepdims=True), min=1)
         gone = (self.ties == "efron") * xp.sum(xp.tril(tied, k=-1), axis=1, keepdims=True) / n_tied
+        together = together * (time[:, None] > entry[0]) if entry else together
         return (together * (time[:, None] <= time) - gone * tied) * weight, tied / n_tied
 
 
 @lru_cache(maxsize=4)
-def _risk_sets(targets: bytes, efron: bool) -> RiskSets:
+def _risk_sets(targets: bytes, n_rows: int, efron: bool) -> RiskSets:
     """A solver asks about the same rows at every step, and sorting them would take most of it."""
-    time, event, weight, stratum = np.frombuffer(targets).reshape(-1, 4).T
-    return RiskSets(FollowUp(time, event > 0, stratum.astype(np.intp)), weight, efron)
+    time, event, weight, stratum, *entry = np.frombuffer(targets).reshape(n_rows, -1).T
+    return RiskSets(FollowUp(time, event > 0, stratum.astype(np.intp), *entry), weight, efron)

@@ -62,7 +62,7 @@ def _quadratic_kappa(one: Ints, other: Ints) -> float:
 
 _ONE_CLASS = "there are not two classes"
 _of_two_classes = partial(Metric, needs_every_class=True, is_defined=np.ptp, lack=_ONE_CLASS)
-_METRICS = [
+CLASS_METRICS = [
     Metric("accuracy", lambda truth, predicted: np.mean(truth == predicted)),
     Metric("balanced_accuracy", _mean_recall, needs_every_class=True),
     Metric("f1_macro", _mean_f1, needs_every_class=True),
@@ -80,7 +80,7 @@ _OF_RANKS = [
 class ClassificationAssessor(Assessor):
     """Scores predicted classes and their probabilities, beside the training rows' commonest class."""
 
-    names: ClassVar = {one.name: one.name.replace("_", " ") for one in (*_METRICS, *_OF_RANKS)}
+    names: ClassVar = {one.name: one.name.replace("_", " ") for one in (*CLASS_METRICS, *_OF_RANKS)}
     names |= {"f1_macro": "macro F1", "mcc": "MCC", "roc_auc": "ROC AUC", "mae_steps": "mean error in steps"}
     baseline, estimator_type, options = "majority", "classifier", ("class_weight",)
 
@@ -93,8 +93,8 @@ class ClassificationAssessor(Assessor):
         return self._encode(self.y)
 
     def metric(self, name: str) -> Metric:
-        metric = next(one for one in (*_METRICS, *_OF_RANKS) if one.name == name)
-        if metric in _METRICS:
+        metric = next(one for one in (*CLASS_METRICS, *_OF_RANKS) if one.name == name)
+        if metric in CLASS_METRICS:
             return metric
         ranks = class_ranks(self.classes, self.study.order, f"The metric {name!r}")
         return replace(metric, score=lambda truth, predicted: metric.score(ranks[truth], ranks[predicted]))

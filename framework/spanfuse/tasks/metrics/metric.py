@@ -47,17 +47,27 @@ class Metric:
 
     def over_targets(self, names: Sequence[str]) -> "Metric":
         """Return the mean of this metric over the columns of a target, each on the rows where it is known."""
-        each = {name: replace(self, score=partial(self._score_column, at)) for at, name in enumerate(names)}
+        each = {
+            name: replace(
+                self, score=partial(self._score_column, at), is_defined=partial(self._knows_column, at)
+            )
+            for at, name in enumerate(names)
+        }
+        return replace(
+            self,
+            score=lambda *both: float(np.mean([one.score(*both) for one in each.values()])),
+            is_defined=lambda truth: all(one.is_defined(truth) for one in each.values()),
+            lack=f"for some target, {self.lack or 'no value is known'}",
+            by_target=each,
+        )
 
-        def mean(truth: Any, outputs: Any) -> float:
-            return float(np.nanmean([one.score(truth, outputs) for one in each.values()]))
-
-        return replace(self, score=mean, is_defined=len, by_target=each)
+    def _knows_column(self, at: int, truth: Any) -> bool:
+        known = truth[~np.isnan(truth[:, at]), at]
+        return bool(len(known) and self.is_defined(known))
 
     def _score_column(self, at: int, truth: Any, outputs: Any) -> Any:
         known = ~np.isnan(truth[:, at])
-        is_defined = known.any() and self.is_defined(truth[known, at])
-        return self.score(truth[known, at], outputs[known, at]) if is_defined else np.nan
+        return self.score(truth[known, at], outputs[known, at]) if self._knows_column(at, truth) else np.nan
 
 
 loss_metric = partial(Metric, bounds=(0, np.inf), is_loss=True)

@@ -1,6 +1,6 @@
-"""The metrics and the baseline for a quantity."""
+"""The metrics and the baseline for one or several quantities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,24 +22,38 @@ def _r2(truth: Floats, predicted: Floats) -> float:
     return 1 - error / float(truth.var()) if np.ptp(truth) else float(error == 0)
 
 
+def _spearman(truth: Floats, predicted: Floats) -> float:
+    """A constant orders nothing, and scores 0."""
+    from scipy.stats import rankdata
+
+    is_defined = np.ptp(truth) and np.ptp(predicted)
+    return float(np.corrcoef(rankdata(truth), rankdata(predicted))[0, 1]) if is_defined else 0.0
+
+
 _METRICS = [
     Metric("r2", _r2, (-np.inf, 1), needs_many_rows=True),
     loss_metric("rmse", lambda *both: _mean_square(*both) ** 0.5, needs_many_rows=True),
     loss_metric("mae", lambda truth, predicted: np.mean(np.abs(truth - predicted))),
+    Metric("spearman", _spearman, (-1, 1), needs_many_rows=True),
 ]
 
 
 class RegressionAssessor(Assessor):
     """Scores predicted values, beside the training rows' mean."""
 
-    names: ClassVar = {"r2": "R²", "rmse": "RMSE", "mae": "MAE"}
+    names: ClassVar = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "spearman": "Spearman's correlation"}
     baseline, estimator_type, stratifies = "mean", "regressor", False
 
+    @property
+    def targets(self) -> Sequence[str]:
+        """The names of the columns of `y`, if it has several."""
+        return () if self.y.ndim == 1 else self.study.targets or [str(at) for at in range(self.y.shape[1])]
+
     def metric(self, name: str) -> Metric:
-        return next(one for one in _METRICS if one.name == name)
+        return self._for_targets(next(one for one in _METRICS if one.name == name))
 
     def wrap(self, function: Callable[..., Any], name: str) -> Metric:
-        return wrap_function(function, name, np.arange(1.0, 13), np.arange(1.0, 13))
+        return self._for_targets(wrap_function(function, name, np.arange(1.0, 13), np.arange(1.0, 13)))
 
     def predict(self, model: Any, X: Any, rows: Ints) -> Predictions:
         return Predictions(model.predict(X).reshape(self.y[rows].shape))
@@ -48,9 +62,20 @@ class RegressionAssessor(Assessor):
         return Predictions(np.full(self.y[rows].shape, np.nanmean(self.y[training], axis=0)))
 
     def persistence(self, order: Ints) -> float:
-        steps = np.diff(self.y[order])
+        """Of several targets, the first stands for all."""
+        values = pd.DataFrame(self.y[order])[0].dropna()
+        steps = np.diff(values)
         is_sorted = min(np.sum(steps > 0), np.sum(steps < 0)) <= len(order) / 20
-        return 0.0 if is_sorted else float(pd.Series(self.y[order]).rank().autocorr())
+        return 0.0 if is_sorted else float(values.rank().autocorr())
 
     def columns(self, rows: Ints, found: Predictions) -> dict[str, Any]:
-        return {"truth": self.y[rows], "prediction": found.predictions}
+        columns = {"truth": self.y[rows], "prediction": found.predictions, "probability": found.probabilities}
+        return {
+            f"{title}_{name}" if name else title: values.reshape(len(rows), -1)[:, at]
+            for at, name in enumerate(self.targets or [""])
+            for title, values in columns.items()
+            if values is not None
+        }
+
+    def _for_targets(self, metric: Metric) -> Metric:
+        return metric.over_targets(self.targets) if self.targets else metric

@@ -1,10 +1,10 @@
 """The metrics and the baseline for times to an event.
 
-Scores allow for censoring by weighing each row by the inverse of its chance of escaping it.
+Scores allow for censoring and late entry by weighing each row by the inverse of its chance of being observed.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,8 +28,16 @@ _STEPS, _USUAL_QUANTILE = 25, 0.8
 Records = NDArray[Any]
 
 
-def harrell_c(truth: Records, risk: Floats) -> float:
-    return concordance(risk, FollowUp.of(truth))
+def find_cases(truth: Records, cause: Any) -> Bools:
+    """Return whether each row had the event or, if one is named, that of this cause."""
+    return np.asarray(truth["event"] if cause is None else truth["cause"] == cause)
+
+
+def harrell_c(truth: Records, risk: Floats, cause: Any = None, emphasis: Floats | None = None) -> float:
+    """Return Harrell's C or, for one of several causes, Wolbers'."""
+    return concordance(
+        risk, FollowUp.of(truth), None, emphasis, None if cause is None else find_cases(truth, cause)
+    )
 
 
 @dataclass(frozen=True)
@@ -39,19 +47,21 @@ class Window:
     times: Floats
     """Even steps from 0 to the horizon."""
     censoring: FollowUp
-    """The rows that are tested, from which the chance of being censored is estimated."""
+    """The rows that are tested, from which the chance of being observed is estimated."""
+    cause: Any
+    """Under competing risks, the cause that is scored. A row with another event never has this one."""
 
     @classmethod
-    def of(cls, y: Records, horizon: float | None, is_test: Bools | None = None) -> Self:
+    def of(cls, y: Records, horizon: float | None, is_test: Bools | None = None, cause: Any = None) -> Self:
         """Choose the window. By default it ends when a fifth of the rows remain.
 
         Later, a few rows would get large weights.
         """
         sides = [y] if is_test is None else [y[~is_test], y[is_test]]
         known = FollowUp.of(sides[-1])
-        if not known.event.any():
+        if not (is_case := find_cases(sides[-1], cause)).any():
             raise DataError(f"Among the rows to test, {NO_PAIR}.")
-        events, last = known.time[known.event], min(side["time"].max() for side in sides)
+        events, last = known.time[is_case], min(side["time"].max() for side in sides)
         if horizon is None:
             usual = np.clip(np.quantile(known.time, _USUAL_QUANTILE), np.median(events), events.max())
             horizon = min(max(float(f"{usual:.2g}"), events.min()), last)
@@ -62,33 +72,57 @@ class Window:
                 f"follow-up{whose}, {last:g}; got {horizon:g}."
             )
         # Rows that are censored at the very end have lasted up to just before it.
-        return cls(np.linspace(0, min(horizon, np.nextafter(known.time.max(), 0)), _STEPS + 1), known)
+        return cls(np.linspace(0, min(horizon, np.nextafter(known.time.max(), 0)), _STEPS + 1), known, cause)
 
     @property
     def horizon(self) -> float:
         return float(self.times[-1])
 
+    def harrell_c(self, truth: Records, risk: Floats) -> float:
+        return harrell_c(truth, risk, self.cause)
+
     def uno_c(self, truth: Records, risk: Floats) -> float:
-        return concordance(risk, FollowUp.of(truth), emphasis=self._weights(truth) ** 2)
+        return harrell_c(truth, risk, self.cause, self._weights(truth))
 
     def time_auc(self, truth: Records, risk: Floats) -> float:
-        """Average the AUC of the rows that have had the event against the others, over the events' times."""
-        known, weights = FollowUp.of(truth), self._weights(truth)
-        # Within a stratum, by putting the strata's ranks apart.
-        span = len(risk) + 1
-        ranks, starts = np.unique(risk, return_inverse=True)[1] + span * known.stratum, span * known.stratum
-        areas = np.full(len(self.times), np.nan)
-        for at, time in enumerate(self.times):
-            free, cases = np.sort(ranks[known.time > time]), weights * (known.time <= time)
-            first, end = free.searchsorted(starts), free.searchsorted(starts + span)
-            lower = (free.searchsorted(ranks) + free.searchsorted(ranks, "right")) / 2 - first
-            areas[at] = cases @ lower / total if (total := cases @ (end - first)) else np.nan
-        shares = -np.diff(known.kaplan_meier(self.times), prepend=1) * ~np.isnan(areas)
+        """Average the AUC over the distribution of the events' times."""
+        areas = self._areas(truth, risk, self.times)
+        incidence = FollowUp.of(truth).aalen_johansen(self.times, find_cases(truth, self.cause))
+        shares = np.diff(incidence, prepend=0) * ~np.isnan(areas)
         return float(np.nan_to_num(areas) @ shares / shares.sum()) if shares.any() else np.nan
 
+    def horizon_auc(self, truth: Records, risk: Floats) -> float:
+        return float(self._areas(truth, risk, self.times[-1:])[0])
+
     def integrated_brier(self, truth: Records, curves: Floats) -> float:
-        scores = np.mean(brier_errors(curves, self.times, FollowUp.of(truth), self.censoring) ** 2, axis=0)
-        return float(np.trapezoid(scores) / _STEPS)
+        return float(np.trapezoid(self._brier_scores(truth, curves, self.times)) / _STEPS)
+
+    def horizon_brier(self, truth: Records, curves: Floats) -> float:
+        return float(self._brier_scores(truth, curves[:, -1:], self.times[-1:])[0])
+
+    def _brier_scores(self, truth: Records, curves: Floats, times: Floats) -> Floats:
+        errors = brier_errors(
+            curves, times, FollowUp.of(truth), self.censoring, find_cases(truth, self.cause)
+        )
+        return np.asarray(np.mean(errors**2, axis=0))
+
+    def _areas(self, truth: Records, risk: Floats, times: Floats) -> Floats:
+        """Return at each time the AUC of the rows that have had the event, against those known not to."""
+        # Within a stratum, by putting the strata's ranks apart.
+        known, span = FollowUp.of(truth), len(risk) + 1
+        ranks, starts = np.unique(risk, return_inverse=True)[1] + span * known.stratum, span * known.stratum
+        order = np.argsort(ranks)
+        first, below, through, end = ranks[order].searchsorted([starts, ranks, ranks + 1, starts + span])
+        has_ended = known.time <= times[:, None]
+        ended = has_ended * self._weights(truth)
+        cases = ended * find_cases(truth, self.cause)
+        chances = self.censoring.chance_observed(np.nextafter(times, np.inf))[:, None]
+        followed = ~has_ended if known.entry is None else ~has_ended & (known.entry <= times[:, None])
+        controls = followed / np.where(chances > 0, chances, np.inf) + ended - cases
+        sums = np.cumsum(np.column_stack([np.zeros(len(times)), controls[:, order]]), axis=1)
+        right = np.sum(cases * ((sums[:, below] + sums[:, through]) / 2 - sums[:, first]), axis=1)
+        total = np.sum(cases * (sums[:, end] - sums[:, first]), axis=1)
+        return np.asarray(right / np.where(total > 0, total, np.nan))
 
     def _weights(self, truth: Records) -> Floats:
         """Weigh the events up to the horizon. The other rows get 0."""
@@ -101,7 +135,8 @@ class SurvivalAssessor(Assessor):
     """Scores risks and survival curves, beside one risk for all and each stratum's Kaplan-Meier curve."""
 
     names: ClassVar = {"harrell_c": "Harrell's C", "uno_c": "Uno's C", "time_auc": "time-dependent AUC"}
-    names |= {"integrated_brier": "integrated Brier score"}
+    names |= {"integrated_brier": "integrated Brier score", "horizon_auc": "AUC at the horizon"}
+    names |= {"horizon_brier": "Brier score at the horizon"}
     baseline, options, calibrates_predictions = "Kaplan-Meier", ("horizon", "clinical"), True
 
     @property
@@ -111,37 +146,46 @@ class SurvivalAssessor(Assessor):
 
     @property
     def split_by(self) -> NDArray[Any]:
-        return self.y["event"]
+        return self.y["event" if self.cause is None else "cause"]
+
+    @property
+    def cause(self) -> Any:
+        """Under competing risks, the cause that is scored."""
+        return self.study.positive
 
     def metric(self, name: str) -> Metric:
-        window = None if name == "harrell_c" else Window.of(self.y, self.study.horizon, self.is_test)
+        needs_window = name != "harrell_c" or self.cause is not None
+        window = Window.of(self.y, self.study.horizon, self.is_test, self.cause) if needs_window else None
         score, horizon = (getattr(window, name), window.horizon) if window else (harrell_c, None)
-        if name == "integrated_brier":
-            return loss_metric(name, score, needs_probabilities=True, horizon=horizon)
+        if name.endswith("brier"):
+            return loss_metric(name, score, needs_probabilities=True, horizon=horizon, positive=self.cause)
 
         def has_pair(truth: Records) -> bool:
             return not np.isnan(score(truth, np.zeros(len(truth))))
 
-        return Metric(name, score, is_defined=has_pair, lack=NO_PAIR, horizon=horizon)
+        return Metric(name, score, is_defined=has_pair, lack=NO_PAIR, horizon=horizon, positive=self.cause)
 
     def wrap(self, function: Callable[..., Any], name: str) -> Metric:
         times = np.arange(1.0, 13)
         return wrap_function(function, name, records(times, times < 12), -times)
 
     def predict(self, model: Any, X: Any, rows: Ints) -> Predictions:
-        curves = None
-        if self.needs_probabilities:
-            strata = self.y["stratum"][rows] if "stratum" in (self.y.dtype.names or ()) else POOLED
-            curves = model.predict_survival_function(X, self.times, strata=strata)
-        return Predictions(model.predict(X), curves)
+        if not self.needs_probabilities:
+            return Predictions(model.predict(X))
+        return Predictions(
+            model.predict(X), model.predict_survival_function(X, self.times, strata=self._strata(rows))
+        )
 
     def predict_baseline(self, training: Ints, rows: Ints) -> Predictions:
         """A row whose stratum has no training row gets the curve of all strata together."""
-        known = FollowUp.of(self.y)
-        curves = np.tile(known.take(training).kaplan_meier(self.times), (len(rows), 1))
+        known, is_case = FollowUp.of(self.y), find_cases(self.y, self.cause)
+
+        def curve(own: Ints) -> Floats:
+            return 1 - known.take(own).aalen_johansen(self.times, is_case[own])
+
+        curves = np.tile(curve(training), (len(rows), 1))
         for stratum in np.intersect1d(known.stratum[training], known.stratum[rows]):
-            own = known.take(training[known.stratum[training] == stratum])
-            curves[known.stratum[rows] == stratum] = own.kaplan_meier(self.times)
+            curves[known.stratum[rows] == stratum] = curve(training[known.stratum[training] == stratum])
         return Predictions(np.zeros(len(rows)), curves)
 
     def columns(self, rows: Ints, found: Predictions) -> dict[str, Any]:
@@ -152,3 +196,36 @@ class SurvivalAssessor(Assessor):
             else {f"survival_{self.times[-1]:g}": found.probabilities[:, -1]}
         )
         return known | {"prediction": found.predictions} | last
+
+    def _strata(self, rows: Ints) -> Any:
+        return self.y["stratum"][rows] if "stratum" in (self.y.dtype.names or ()) else POOLED
+
+
+class CompetingRisksAssessor(SurvivalAssessor):
+    """Scores one cause's cumulative incidence, beside Aalen and Johansen's estimate of it.
+
+    A row's risk is its incidence at the horizon, and its curve is the chance of not having had that cause.
+    """
+
+    names: ClassVar = {
+        **SurvivalAssessor.names,
+        "harrell_c": "Wolbers' C",
+        "uno_c": "Wolbers' C up to the horizon",
+    }
+    baseline = "Aalen-Johansen"
+
+    def wrap(self, function: Callable[..., Any], name: str) -> Metric:
+        times, horizon = np.arange(1.0, 13), self.metric("harrell_c").horizon
+        example = records(times, times < 12, cause=np.array([self.cause] * 11 + [type(self.cause)()]))
+        return replace(
+            wrap_function(function, name, example, 1 / times), horizon=horizon, positive=self.cause
+        )
+
+    def predict(self, model: Any, X: Any, rows: Ints) -> Predictions:
+        """A model whose training rows lacked the cause gives it no chance."""
+        incidence = model.predict_incidence(X, self.times, strata=self._strata(rows))
+        own = incidence @ np.array([cause == self.cause for cause in model.causes_.tolist()], float)
+        return Predictions(own[:, -1], 1 - own)
+
+    def columns(self, rows: Ints, found: Predictions) -> dict[str, Any]:
+        return super().columns(rows, found._replace(probabilities=None))

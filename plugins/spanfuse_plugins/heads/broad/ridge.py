@@ -50,6 +50,7 @@ class RidgeHead(RidgeReadout, SummingHead):
 
     name: ClassVar[str] = "ridge"
     tasks: ClassVar[frozenset[str]] = SummingHead.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 10, "log": True}}
     acts_only: ClassVar[dict[str, Any]] = SPECIALISED_SOLVER
 

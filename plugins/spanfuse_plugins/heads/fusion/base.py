@@ -62,25 +62,19 @@ class ScaledMember(Scorer):
         )
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
-        member, code = self.member, self.member.decoder
-        if not self._is_linear():
+        if not self.member.decodes_linearly:
             return super().terms(x, backend)
-        terms = member.scorer.terms(member.encode(x, backend), backend)
         # The level that `of` adds is a constant, and belongs to the bias.
         return {
-            name: self.of(code.decode(term, backend) if code else term, backend.xp)
-            - (1 / len(code.matrix) if code and self._levels else 0)
-            for name, term in terms.items()
+            name: self.of(term, backend.xp) - self._levels / term.shape[1]
+            for name, term in self.member.decoded_terms(x, backend).items()
         }
 
     def anchors(self) -> Mapping[str, Ints]:
-        return self.member.scorer.anchors() if self._is_linear() else {}
+        return self.member.scorer.anchors() if self.member.decodes_linearly else {}
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         return chained(self.member.decoded_bound(x, backend), scaled_bound(self.factor))
-
-    def _is_linear(self) -> bool:
-        return not self.member.decoder or self.member.decoder.decoder == "dot"
 
 
 @dataclass(frozen=True)
@@ -117,6 +111,7 @@ class FusionHead(Head):
     """A head that fits its members in order, and fuses their scores."""
 
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
 
     members: Annotated[dict[str, Spec], AfterValidator(not_empty)]
     """Specs by name, fitted in order."""

@@ -38,6 +38,7 @@ class Select(Head):
 
     name: ClassVar[str] = "select"
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     search_space: ClassVar = {"members": None}
     acts_only: ClassVar[dict[str, Any]] = {
         "shrinkage": (

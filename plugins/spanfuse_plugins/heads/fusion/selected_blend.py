@@ -17,7 +17,7 @@ class ClippedMember(ScaledMember):
         return self.clip(super().scores(x, backend), backend.xp, backend.asarray)
 
     def terms(self, x: Views, backend: Backend) -> Mapping[str, Array]:
-        if not self._is_linear():
+        if not self.member.decodes_linearly:
             return super().terms(x, backend)
         free = super().scores(x, backend)
         return {**super().terms(x, backend), "limit": self.clip(free, backend.xp, backend.asarray) - free}

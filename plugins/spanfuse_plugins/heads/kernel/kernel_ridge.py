@@ -24,6 +24,7 @@ class KernelRidgeHead(KernelHead):
 
     name: ClassVar[str] = "kernel-ridge"
     tasks: ClassVar[frozenset[str]] = KernelHead.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     acts_only: ClassVar[dict[str, Any]] = {**KernelHead.acts_only, **SPECIALISED_SOLVER}
     needs_definite: ClassVar[bool] = True
     search_space: ClassVar = {"ridge": {"low": 0.001, "high": 10, "log": True}}

@@ -40,6 +40,7 @@ class MinimaxSvm(MarginHead):
 
     name: ClassVar[str] = "minimax-svm"
     tasks: ClassVar[frozenset[str]] = MarginHead.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     acts_only: ClassVar[dict[str, Any]] = {
         **MarginHead.acts_only,
         "regression_factor": only_in("regression", "survival"),

@@ -75,6 +75,7 @@ class NeuralHead(Head):
     """A head that states its network as a `Training` problem."""
 
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
+    handles_late_entry: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("hidden",)
     search_space: ClassVar = {"hidden": [[64], [128, 64], [256, 128]], "smoothing": {"low": 0, "high": 0.2}}
     acts_only: ClassVar[dict[str, Any]] = {
