@@ -45,6 +45,8 @@ class Study(Fitted):
     """Their names, in survival."""
     causes: tuple[Any, ...] = ()
     """Under competing risks, the kinds of event."""
+    has_late_entry: bool = False
+    """In survival, whether some rows were at risk only from a time after 0."""
     horizon: float | None = None
     """In survival, the time up to which predictions are scored, if the user chose it."""
     clinical: str | None = None
@@ -104,7 +106,8 @@ class Study(Fitted):
         positive = (
             _positive_class(causes, self.positive or causes[0], None, "cause") if causes else self.positive
         )
-        return replace(self, strata=strata, causes=causes, positive=positive)
+        is_late = "entry" in (y.dtype.names or ()) and bool(y["entry"].any())
+        return replace(self, strata=strata, causes=causes, positive=positive, has_late_entry=is_late)
 
     def with_positive(self, wanted: Any, labels: NDArray[Any] | None) -> Self:
         """Check the positive class against the labels or, if none is wanted, choose it."""

@@ -275,5 +275,7 @@ def _dense(x: Views) -> Views:
 
 
 def _standardise(values: Floats) -> Floats:
-    centred = values - values.mean(axis=0)
+    """Give each column the mean 0 and the length 1. An unknown value counts as the mean."""
+    known = ~np.isnan(values)
+    centred = np.where(known, values - np.nansum(values, axis=0) / known.sum(axis=0).clip(min=1), 0)
     return np.asarray(centred / np.linalg.norm(centred, axis=0).clip(min=1e-300))

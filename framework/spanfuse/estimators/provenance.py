@@ -11,12 +11,14 @@ import numpy as np
 
 from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.follow_up import list_causes
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
 from spanfuse.estimators.model import Model
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.inputs.implied_groups import row_ids
+from spanfuse.tasks.metrics.survival import find_cases
 
 # This share of the rows may match by chance, and cannot move a score. A split vouches for a few more.
 _CHANCE_SHARE, _CHANCE_SHARE_IN_SPLIT = 0.005, 0.05
@@ -104,10 +106,14 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
     classes = set(y.tolist()) if known.order or known.positive is not None else set()
     if known.order and classes <= set(known.order):
         own = replace(own, order=own.order or known.order)
-    if len(classes) == 2 and known.positive in classes:
+    if (len(classes) == 2 and known.positive in classes) or known.positive in list_causes(y):
         own = replace(own, positive=known.positive)
-    if known.horizon and y["time"][y["event"]].min(initial=np.inf) <= known.horizon < y["time"].max():
-        own = replace(own, horizon=own.horizon or known.horizon)
+    if known.horizon:
+        first = y["time"][find_cases(y, own.positive)].min(initial=np.inf)
+        if first <= known.horizon < y["time"].max():
+            own = replace(own, horizon=own.horizon or known.horizon)
+    if y.ndim > 1 and y.shape[1] == len(known.targets):
+        own = replace(own, targets=own.targets or known.targets)
     data = replace(data, study=own)
     if known.sketch is None or places is None or not lacks_design(model, data):
         return data

@@ -95,13 +95,19 @@ class Comparison:
         return next((metric.horizon for metric in self.metrics if metric.horizon is not None), None)
 
     @property
-    def positive(self) -> Any:
-        """The positive class, if a metric depends on it."""
-        return next((metric.positive for metric in self.metrics if metric.positive is not None), None)
+    def subject(self) -> dict[str, Any]:
+        """The `positive` class or the `cause`, under that key, if a metric depends on one."""
+        return {key: value for metric in self.metrics for key, value in metric.subject.items()}
+
+    def describe_subject(self) -> list[str]:
+        """Return a clause that names the positive class or the scored cause, if a metric depends on one."""
+        nouns = {"positive": "positive class", "cause": "scored cause"}
+        return [f"the {nouns[key]} is {value!r}" for key, value in self.subject.items()]
 
     def label(self, metric: str) -> str:
-        """Return a metric's name in prose."""
-        return self.assessor.names.get(metric, metric.replace("_", " "))
+        """Return a metric's name in prose, with the cause that it scores."""
+        name, cause = self.assessor.names.get(metric, metric.replace("_", " ")), self.subject.get("cause")
+        return name if cause is None else f"{name} for the cause {cause}"
 
     def predict(self, models: Sequence[Contender]) -> Generator[tuple[int, Any]]:
         """Yield each model's position and its predictions for each fold, or its first error, as it ends.

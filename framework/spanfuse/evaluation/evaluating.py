@@ -53,10 +53,10 @@ def evaluate(
     X : array, DataFrame, Views, or Dataset
         The features. What `read` returned brings its own target, groups, times and fixed split.
     y : array
-        Labels, one column of numbers, or times and events as for `Survival`.
+        Labels or numbers, with a column for each of several targets, or a follow-up as for `Survival`.
     metrics : name, scorer, function, list, or dict by name, optional
-        By default accuracy, R² or Harrell's C. Any of scikit-learn's scorers works, by name too. A function
-        takes the truth and the predictions. It is a loss if it is lower for right ones than for wrong ones.
+        By default accuracy, the Hamming loss, R² or Harrell's C. Any of scikit-learn's scorers works, by name
+        too. A function takes the truth and the predictions. It is a loss if it is lower for right ones.
     cv : int, "loo", "logo", splitter, or pairs of positions
         The folds. A number gives shuffled ones, stratified by class or event, or with `times` blocks.
     repeats : int or list of int
@@ -75,7 +75,8 @@ def evaluate(
         By default that of an estimator among the models, or else it follows from `y`.
     positive : label, optional
         Of two classes, the one that metrics such as precision and recall are for. By default it is the later
-        in their order, unless that is a word such as "control".
+        in their order, unless that is a word such as "control". Of several causes, the one that is scored:
+        by default the first.
     horizon : float, optional
         In survival, the time up to which all metrics but Harrell's C score. By default, about when a fifth of
         the rows are still followed.
@@ -135,8 +136,8 @@ def plan_comparison(data: Dataset, metrics: Any, cv: Any, seeds: list[int], prog
     absences(data.views, data.views, [])
     for scoring in comparison.scorings.values():
         note(scoring.method)
-    if comparison.positive is not None:
-        note(f"the positive class is {comparison.positive!r} ({option('positive')})")
+    for clause in comparison.describe_subject():
+        note(f"{clause} ({option('positive')})")
     if comparison.horizon is not None:
         note(f"the horizon is {comparison.horizon:g} ({option('horizon')})")
     return comparison

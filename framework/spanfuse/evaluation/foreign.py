@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.lib.recfunctions import drop_fields
 from scipy import sparse
 from scipy.special import expit
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 
 from spanfuse.core.arrays import Ints
@@ -37,6 +38,8 @@ class Foreign(Contender):
         )
         if "cause" in fields or ("entry" in fields and not isinstance(last, Survival)):
             raise SpecError("it does not handle competing risks or late entry.")
+        if data.y.ndim == 2 and np.isnan(data.y).any() and not get_tags(last).target_tags.single_output:
+            raise SpecError("it takes no gaps in y. An estimator of one target would be fitted to each.")
         if len(forms := data.views.forms) > 1 and "sequence" in forms.values():
             raise SpecError("a view of texts or sequences cannot be put beside the others as numbers.")
 
@@ -112,9 +115,14 @@ class EachTarget:
     """Another library's estimator, fitted apart to each target on the rows for which that is known."""
 
     def __init__(self, model: Any, X: Views, y: Any) -> None:
-        known = [np.flatnonzero(~np.isnan(column)) for column in y.T]
-        self._fits = [SideBySide(clone(model), X.take(rows), y[rows, at]) for at, rows in enumerate(known)]
-        self.has_probabilities = self._fits[0].has_probabilities
+        self._fits = []
+        for column in y.T:
+            rows = np.flatnonzero(~np.isnan(column))
+            # A fold may lack a rare label, and most classifiers refuse a single class.
+            is_constant = is_classifier(model) and not np.ptp(column[rows])
+            own = DummyClassifier() if is_constant else clone(model)
+            self._fits.append(SideBySide(own, X.take(rows), column[rows]))
+        self.has_probabilities = all(fit.has_probabilities for fit in self._fits)
 
     def predict(self, X: Views) -> Any:
         return np.column_stack([fit.predict(X) for fit in self._fits])

@@ -1,7 +1,8 @@
 """A score from held-out predictions, with 95% intervals for it and for the difference of two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.errors import DataError, counted
+from spanfuse.errors import DataError, counted, listed
 from spanfuse.tasks.metrics.assessor import Predictions
 from spanfuse.tasks.metrics.metric import Metric
 
@@ -53,26 +54,29 @@ class Scoring:
     truth: NDArray[Any]
     folds: Sequence[Fold]
     groups: Ints | None = None
+    whole: "Scoring | None" = None
+    """For one of several targets, the scoring of their mean. All are pooled or none, so that they add up."""
+
+    @cached_property
+    def by_target(self) -> dict[str, "Scoring"]:
+        """For a mean over several targets, the scoring of each one that the test rows can score."""
+        each, truth = self.metric.by_target.items(), self.truth[self._tested]
+        return {name: replace(self, metric=one, whole=self) for name, one in each if one.is_defined(truth)}
 
     @cached_property
     def pooled_because(self) -> str | None:
         """Why the folds' predictions are scored as one set, if the mean of their scores would not do."""
-        metric, tests = self.metric, [fold.test for fold in self.folds]
-        noun = "row" if self.groups is None else "group"
+        if self.whole is not None:
+            return self.whole.pooled_because
+        tests = [fold.test for fold in self.folds]
         if self.is_fixed or any(len(own) < len(self._tested) for own in self._by_round(tests)):
             return None
         if self.n_units == len(self._rounds[0]):
-            return f"each fold is one {noun}"
-        if metric.needs_every_class:
-            if min(len(set(self.truth[rows])) for rows in tests) < len(set(self.truth[self._tested])):
-                return "a fold lacks a class"
-            if min(map(len, tests)) < _FEWEST_FOR_CLASSES:
-                return f"a fold has fewer than {_FEWEST_FOR_CLASSES} rows"
-        if not all(metric.is_defined(self.truth[rows]) for rows in tests):
-            return f"in a fold {metric.lack}"
-        if metric.needs_many_rows and min(len(set(self._units[one])) for one in tests) < _FEWEST_FOR_A_SPREAD:
-            return f"a fold has fewer than {_FEWEST_FOR_A_SPREAD} {noun}s"
-        return None
+            return f"each fold is one {self._noun}"
+        if not self.by_target:
+            return self._find_shortage()
+        shortages = ((name, one._find_shortage()) for name, one in self.by_target.items())
+        return next((f"for the target {name!r} {lack}" for name, lack in shortages if lack), None)
 
     @property
     def method(self) -> str:
@@ -80,8 +84,15 @@ class Scoring:
         how = "is that of the test rows" if self.is_fixed else "is the mean of the folds' scores"
         if self.pooled_because:
             how = f"is pooled over the held-out predictions of all folds, since {self.pooled_because}"
+        if names := self.left_out:
+            how += f"; it leaves out {listed(names)}, of which {self.metric.by_target[names[0]].lack}"
         units = "" if self.groups is None else f"; its interval counts {counted(self.n_units, 'group')}"
         return f"{self.metric.name} {how}{units}"
+
+    @property
+    def left_out(self) -> list[str]:
+        """The targets that the test rows cannot score."""
+        return [name for name in self.metric.by_target if name not in self.by_target]
 
     @cached_property
     def is_fixed(self) -> bool:
@@ -96,9 +107,9 @@ class Scoring:
     @cached_property
     def n_effective(self) -> float:
         """The units that a score is worth. A mean over classes is only as sure as the small ones allow."""
+        truth, units = self._known(self._tested)
         if not self.metric.needs_every_class:
-            return self.n_units
-        truth, units = self.truth[self._tested], self._units[self._tested]
+            return len(set(units))
         sizes = np.array([len(set(units[truth == label])) for label in set(truth)])
         return float(min(self.n_units, len(sizes) ** 2 / np.sum(1 / sizes)))
 
@@ -128,7 +139,7 @@ class Scoring:
 
     def score(self, predictions: Sequence[Predictions]) -> "Scores":
         """Score a model's predictions for each fold."""
-        return Scores(self, self.values(predictions), self.jackknife(predictions))
+        return Scores(self, predictions, self.values(predictions), self.jackknife(predictions))
 
     def half_width(self, values: Floats, jackknife: Floats) -> float:
         """Return half the width of the t interval.
@@ -147,6 +158,31 @@ class Scoring:
             distinct = np.bincount(kinds, values) / np.bincount(kinds)
             n, variance = len(distinct), distinct.var(ddof=1) * (1 / len(distinct) + overlap)
         return float(stats.t.ppf(0.975, min(n, self.n_units) - 1) * np.sqrt(variance))
+
+    def _find_shortage(self) -> str | None:
+        """Say what some fold lacks for this metric, if any does."""
+        metric, tests = self.metric, [self._known(fold.test) for fold in self.folds]
+        if metric.needs_every_class:
+            if min(len(set(truth)) for truth, _ in tests) < len(set(self._known(self._tested)[0])):
+                return "a fold lacks a class"
+            if min(len(truth) for truth, _ in tests) < _FEWEST_FOR_CLASSES:
+                return f"a fold has fewer than {_FEWEST_FOR_CLASSES} rows"
+        if not all(metric.is_defined(self.truth[fold.test]) for fold in self.folds):
+            return f"in a fold {metric.lack}"
+        if metric.needs_many_rows and min(len(set(units)) for _, units in tests) < _FEWEST_FOR_A_SPREAD:
+            return f"a fold has fewer than {_FEWEST_FOR_A_SPREAD} {self._noun}s"
+        return None
+
+    def _known(self, rows: Ints) -> tuple[NDArray[Any], Ints]:
+        """Return the truth and the units of those of these rows for which the metric's target is known."""
+        if (at := self.metric.column) is None:
+            return self.truth[rows], self._units[rows]
+        rows = rows[~np.isnan(self.truth[rows, at])]
+        return self.truth[rows, at], self._units[rows]
+
+    @property
+    def _noun(self) -> str:
+        return "row" if self.groups is None else "group"
 
     @cached_property
     def _units(self) -> Ints:
@@ -181,6 +217,7 @@ class Scores:
     """One model's scores by one metric."""
 
     scoring: Scoring
+    predictions: Sequence[Predictions]
     values: Floats
     """One for each fold or, if the predictions are pooled, for each seed."""
     jackknife: Floats
@@ -200,6 +237,15 @@ class Scores:
             worst = error * np.exp(min(half / error, 10))
             low, high = (low, max(high, worst)) if metric.is_loss else (min(low, most - worst), high)
         return Estimate(mean, *np.clip([low, high], least, most).tolist())
+
+    @cached_property
+    def by_target(self) -> dict[str, Estimate]:
+        """The score of each of several targets. One that some split cannot score is left out."""
+        found = {}
+        for name, scoring in self.scoring.by_target.items():
+            with suppress(DataError):
+                found[name] = scoring.score(self.predictions).estimate
+        return found
 
     def less(self, other: "Scores") -> Estimate:
         """Return the paired difference from another model's scores on the same folds."""

@@ -11,7 +11,7 @@ from spanfuse.inputs.dataset import Dataset
 from spanfuse.tasks.base import Task
 from spanfuse.tasks.metrics.assessor import Assessor
 from spanfuse.tasks.metrics.metric import Metric
-from spanfuse.tasks.registry import TASKS
+from spanfuse.tasks.registry import EVERY_TASK
 
 
 def assessor_for(data: Dataset, metrics: Sequence[Metric] = ()) -> Assessor:
@@ -30,8 +30,10 @@ def metrics_for(given: Any, data: Dataset) -> list[Metric]:
 
 
 def is_for_another_task(name: str, task: Task) -> bool:
-    """Whether only other tasks have a metric of this name."""
-    return name not in task.assessor.names and any(name in other.assessor.names for other in TASKS.values())
+    """Whether only other tasks have a metric of this name. A scorer of scikit-learn's serves a family."""
+    owners = [one for one in EVERY_TASK.values() if name in one.assessor.names]
+    is_shared = name in get_scorer_names() and task.family in [one.family for one in owners]
+    return bool(owners) and name not in task.assessor.names and not is_shared
 
 
 def _make_metric(given: Any, data: Dataset) -> Metric:

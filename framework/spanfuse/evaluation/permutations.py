@@ -44,7 +44,7 @@ def _shuffled_rows(data: Dataset, rng: np.random.Generator) -> Ints:
         rows[in_time] = np.roll(in_time, rng.integers(1, len(rows)))
     elif groups is None:
         rows = rng.permutation(rows)
-    elif pd.Series(data.y.tolist()).groupby(groups).nunique().max() == 1:
+    elif pd.DataFrame(data.y).groupby(groups).nunique().max(axis=None) == 1:
         rows = rng.permutation(np.unique(groups, return_index=True)[1])[groups]
     else:
         rows[np.argsort(groups, kind="stable")] = np.lexsort((rng.random(len(rows)), groups))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -26,9 +26,8 @@ from spanfuse.tasks.metrics.metric import Metric
 
 def describe_method(comparison: Comparison, model: Contender, data_name: str | None) -> dict[str, Any]:
     """Record the data, the folds, the estimators' arguments and the software."""
-    positive = None if comparison.positive is None else str(comparison.positive)
     folds = {"cv": comparison.folds[-1].number, "folds": kind_of(comparison.data)}
-    found: dict[str, Any] = {"horizon": comparison.horizon, "positive": positive}
+    found: dict[str, Any] = {"horizon": comparison.horizon} | as_texts(comparison.subject)
     found |= {"seeds": list(dict.fromkeys(fold.seed for fold in comparison.folds)), **model.arguments}
     whole = {"data": data_name, "data_sha256": digest(comparison.data)} | folds | _without_none(found)
     return whole | {"versions": software_versions("cvxpy", "torch")}
@@ -47,8 +46,7 @@ def record(result: Result, every: Sequence[Result], metric: Metric) -> dict[str,
     recall = {label: share for label, (_, share) in result.recall().items()}
     gains, others = result.gains(name).items(), [one for one in every if one is not result]
     by_view = {view: {key: one and one.record() for key, one in found.items()} for view, found in gains}
-    positive = None if metric.positive is None else str(metric.positive)
-    found: dict[str, Any] = {"spec": result.model.name, "metric": name, "positive": positive}
+    found: dict[str, Any] = {"spec": result.model.name, "metric": name} | as_texts(metric.subject)
     found |= {"pooled": bool(scores.scoring.pooled_because), **_figures(scores)}
     found["fit_seconds"] = result.fit_seconds
     found["baseline"] = {"spec": every[-1].title, **_figures(every[-1].scores[name])}
@@ -58,10 +56,21 @@ def record(result: Result, every: Sequence[Result], metric: Metric) -> dict[str,
     return _without_none(found | {"p_value": result.p_values.get(name)})
 
 
+def record_scores(scores: Scores) -> dict[str, Any]:
+    """Record a score with its interval and, if it is a mean over several targets, each one's `by_target`."""
+    each = {name: one.record() for name, one in scores.by_target.items()}
+    return scores.estimate.record() | ({"by_target": each} if each else {})
+
+
+def as_texts(labels: Mapping[str, Any]) -> dict[str, str]:
+    """Write the user's labels as text, which any file can hold."""
+    return {key: str(label) for key, label in labels.items()}
+
+
 def flatten(record: dict[str, Any], run: Contender) -> dict[str, Any]:
     """Turn a record into a row of a CSV file."""
     fixed = [f"{path}={written(value)}" for path, value in run.overrides.items() if path not in run.varied]
-    nested = ("differences", "recall", "by_view", "p_value")
+    nested = ("differences", "recall", "by_target", "by_view", "p_value")
     return {
         "spec": run.name,
         **{path: written(value) for path, value in run.varied.items()},
@@ -103,7 +112,7 @@ def _fingerprints(view: Any) -> list[Any]:
 
 
 def _figures(scores: Scores) -> dict[str, Any]:
-    return scores.estimate.record() | {"std": float(scores.values.std()), "scores": scores.values.tolist()}
+    return record_scores(scores) | {"std": float(scores.values.std()), "scores": scores.values.tolist()}
 
 
 def _without_none(fields: dict[str, Any]) -> dict[str, Any]:

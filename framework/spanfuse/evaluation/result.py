@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from html import escape
 from itertools import product
 from pathlib import Path
@@ -20,7 +20,7 @@ from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.evaluation import records
 from spanfuse.evaluation.chart import Panel, interval_panels
 from spanfuse.evaluation.comparison import Comparison, Result
-from spanfuse.evaluation.tables import Table, recall_table, score_table, view_table
+from spanfuse.evaluation.tables import Table, recall_table, score_table, target_table, view_table
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.persistence.atomic import write_atomically
 
@@ -56,7 +56,7 @@ class Evaluation:
 
         `mean` is the score, and `low` and `high` its 95% interval. There follow `std`, whether the folds were
         `pooled`, the `fit_seconds` of a fold and, after a permutation test, the `p_value`. A metric that is
-        for one of two classes names it as `positive`.
+        for one of two classes names it as `positive`, and one for a cause as `cause`.
         """
         frame = pd.DataFrame(
             {"model": one.title, "metric": name, **scores.estimate._asdict(), "std": scores.values.std()}
@@ -65,12 +65,13 @@ class Evaluation:
             for one in self._every
             for name, scores in one.scores.items()
         )
-        return frame.drop(columns=[name for name in ("p_value", "positive") if frame[name].isna().all()])
+        unused = [name for name in ("p_value", "positive") if frame[name].isna().all()]
+        return self._with_cause(frame.drop(columns=unused))
 
     @property
     def differences(self) -> pd.DataFrame:
         """For each `metric`, a `model`'s score less an `other`'s, paired: `mean`, `low` and `high`."""
-        return pd.DataFrame(
+        frame = pd.DataFrame(
             {"model": one.title, "other": other.title, "metric": name}
             | own.less(other.scores[name])._asdict()
             for one in self._results
@@ -78,13 +79,16 @@ class Evaluation:
             for name, own in one.scores.items()
             if one is not other
         )
+        return self._with_cause(frame)
 
     @property
     def predictions(self) -> pd.DataFrame:
         """The held-out predictions: the row's id, `model`, `seed`, `fold`, `truth` and `prediction`.
 
         If a metric needs probabilities, there is a column `probability_LABEL` for each class. In survival,
-        `event` and `time` stand for `truth`, and `survival_TIME` is the probability at the horizon.
+        `event` and `time` stand for `truth`, and `survival_TIME` is the probability at the horizon. Under
+        competing risks, the prediction is `incidence_CAUSE_TIME`. Several targets each have `truth_NAME`,
+        `prediction_NAME` and, for labels, `probability_NAME`.
         """
         data, frames = self._comparison.data, []
         for one in self._results:
@@ -112,20 +116,19 @@ class Evaluation:
         ]
         if not rows:
             raise DataError("What each view adds was not measured. Evaluate with by_view=True.")
-        return pd.DataFrame(rows)
+        return self._with_cause(pd.DataFrame(rows))
 
     @property
     def by_target(self) -> pd.DataFrame:
         """With several targets, each `target`'s score by each `metric`: `mean`, `low` and `high`."""
         rows = [
-            {"model": one.title, "metric": name, "target": target}
-            | replace(scoring, metric=metric).score(one.predictions).estimate._asdict()
+            {"model": one.title, "metric": name, "target": target} | estimate._asdict()
             for one in self._every
-            for name, scoring in self._comparison.scorings.items()
-            for target, metric in scoring.metric.by_target.items()
+            for name, scores in one.scores.items()
+            for target, estimate in scores.by_target.items()
         ]
         if not rows:
-            raise DataError("There is only one target, whose scores are in `to_frame()`.")
+            raise DataError("There is only one target, or no metric scores each. See `to_frame()`.")
         return pd.DataFrame(rows)
 
     def by_group(self, groups: Any = None) -> pd.DataFrame:
@@ -142,10 +145,11 @@ class Evaluation:
             rows, predictions = one.join_folds()
             for group, own in pd.Series(rows).groupby(names[rows], sort=False).indices.items():
                 truth = comparison.assessor.truth[rows[own]]
-                is_defined = not (metric.needs_every_class or metric.name == "r2") or np.ptp(truth) > 0
+                needs_spread = (metric.needs_every_class or metric.name == "r2") and not metric.by_target
+                is_defined = not needs_spread or np.ptp(truth) > 0
                 score = metric.score(truth, predictions.read_by(metric)[own]) if is_defined else np.nan
                 found.append((one.title, metric.name, group, len(set(rows[own])), score))
-        return pd.DataFrame(found, columns=["model", "metric", "group", "rows", "score"])
+        return self._with_cause(pd.DataFrame(found, columns=["model", "metric", "group", "rows", "score"]))
 
     def plot(self) -> Any:
         """A Matplotlib figure of each model's score and interval, with the baseline as a line."""
@@ -167,12 +171,13 @@ class Evaluation:
         else:
             method["versions"] = "; ".join(f"{name} {number}" for name, number in method["versions"].items())
             rows = [records.flatten(*pair) | method for pair in pairs]
-            text = as_csv([list(rows[0]), *([row.get(key, "") for key in rows[0]] for row in rows)])
+            header = list(dict.fromkeys(key for row in rows for key in row))
+            text = as_csv([header, *([row.get(key, "") for key in header] for row in rows)])
         write_atomically(Path(path), text.encode())
 
     def __repr__(self) -> str:
-        pooled = [one.method for one in self._comparison.scorings.values() if one.pooled_because]
-        return "\n\n".join([self._text(), *pooled])
+        unusual = [one for one in self._comparison.scorings.values() if one.pooled_because or one.left_out]
+        return "\n\n".join([self._text(), *(one.method for one in unusual)])
 
     def _text(self) -> str:
         return "\n\n".join([*(aligned(*table) for table in self._tables()), *self._remarks()])
@@ -182,8 +187,11 @@ class Evaluation:
         return "\n".join([*(as_html(rows) for rows, _ in self._tables()), *remarks])
 
     def _remarks(self) -> list[str]:
-        positive = self._comparison.positive
-        return [] if positive is None else [f"The positive class is {positive!r}."]
+        return [f"{one[0].upper()}{one[1:]}." for one in self._comparison.describe_subject()]
+
+    def _with_cause(self, frame: pd.DataFrame) -> pd.DataFrame:
+        cause = self._comparison.metrics[0].cause
+        return frame if cause is None else frame.assign(cause=cause)
 
     @property
     def _comparison(self) -> Comparison:
@@ -203,7 +211,8 @@ class Evaluation:
         results, metrics = self._results, self._comparison.metrics
         scores = [(score_table(self._every, one), 1 + len(results[0].model.varied)) for one in metrics]
         views = [view_table(result, one) for one in metrics for result in results]
-        return scores + [(table, 1) for table in (recall_table(results), *views) if table]
+        targets = [target_table(self._every, one) for one in metrics]
+        return scores + [(table, 1) for table in (*targets, recall_table(results), *views) if table]
 
     def _panels(self) -> dict[str, Panel]:
         """Return what `plot` draws for each metric, by the label of its axis."""

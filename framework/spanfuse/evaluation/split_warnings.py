@@ -54,7 +54,8 @@ def warn_of_confounding(data: Dataset) -> None:
     if not 1 < n_groups <= min(_MOST_BATCHES, n_rows / _FEWEST_IN_A_BATCH):
         return
     values = pd.DataFrame(data.task.target(data.y).values)
-    total, between = values.var().sum(), values.groupby(groups).transform("mean").var().sum()
+    means = values.groupby(groups).transform("mean").where(values.notna())
+    total, between, n_rows = values.var().sum(), means.var().sum(), values.count().mean()
     share = min(between / total, 1 - 1e-12) if total else 0.0
     ratio = share / (1 - share) * (n_rows - n_groups) / (n_groups - 1)
     if share >= _LEAST_SHARE and f_distribution.sf(ratio, n_groups - 1, n_rows - n_groups) < _CHANCE:

@@ -87,6 +87,11 @@ def stable_features(
                 f"{fdr} and {subsamples}."
             )
         data = Dataset.of(X, y, groups, times, None, task, positive)
+        if data.y.ndim > 1 or data.study.causes:
+            raise DataError(
+                "Columns are selected for one target at a time. Give one quantity or label with the rows "
+                "that have it or, under competing risks, one cause as the event."
+            )
         if others := [name for name, form in data.views.forms.items() if form != "table"]:
             raise DataError(f"Only tables have columns to select, and {listed(others)} is none. Drop it.")
         ctx = Context(load_backend("numpy"), int(random_state or 0), rough=True)

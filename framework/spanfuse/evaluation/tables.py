@@ -34,6 +34,18 @@ def recall_table(results: Sequence[Result]) -> Table:
     return rows and [["recall by class", "rows", *(one.title for one in results)], *rows]
 
 
+def target_table(results: Sequence[Result], metric: Metric) -> Table:
+    """Tabulate each model's score on each target, and their mean. For one target the table is empty."""
+    found = [one.scores[metric.name] for one in results]
+    rows = [
+        [name, *(metric.written(one.by_target[name].mean) if name in one.by_target else "-" for one in found)]
+        for name in metric.by_target
+    ]
+    header = [f"{metric.name} by target", *(one.title for one in results)]
+    header[-1] += " (baseline)"
+    return rows and [header, *rows, ["(mean)", *(metric.written(one.estimate.mean) for one in found)]]
+
+
 def view_table(result: Result, metric: Metric) -> Table:
     """Tabulate what each view adds to a model's score. If that was not measured, the table is empty."""
     title = f"{result.title} by {'view' if len(result.comparison.data.views.forms) > 1 else 'column'}"
@@ -43,6 +55,11 @@ def view_table(result: Result, metric: Metric) -> Table:
         words = [signed(gain, metric), gain.verdict("helps", "harms", "no clear gain")] if gain else ["-", ""]
         rows.append([name, *(metric.written(one.mean) if one else "-" for one in scores), *words])
     return rows and [[title, alone, "without", "gain (95%)", ""], *rows]
+
+
+def entitle(title: str, metric: Metric) -> str:
+    """Add to a title the positive class or the cause that the metric is for."""
+    return title + "".join(f" ({key}: {value})" for key, value in metric.subject.items())
 
 
 def interval(estimate: Estimate, metric: Metric, sign: str = "") -> str:

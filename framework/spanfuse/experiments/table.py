@@ -15,7 +15,7 @@ from spanfuse.errors import DataError, printable
 from spanfuse.evaluation.chart import draw_intervals
 from spanfuse.evaluation.intervals import Estimate
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.evaluation.tables import Table, signed
+from spanfuse.evaluation.tables import Table, entitle, signed, target_table
 from spanfuse.persistence.atomic import write_atomically
 
 _FORMATS = (".csv", ".md", ".tex")
@@ -61,8 +61,22 @@ class Experiment:
             models = frame[frame["model"].isin(self._against)]
             losses = (models["metric"].map(signs) * models["mean"]).round(12)
             frames.append(frame.assign(rank=losses.groupby(models["metric"]).rank(), data=name))
+        # As objects, or the gaps of the data sets without causes would make 1.0 of the cause 1.
+        frames = [one.astype(dict.fromkeys(one.filter(["cause"]), object)) for one in frames]
         whole = pd.concat(frames, ignore_index=True)
         return whole[["data", *whole.columns.drop("data")]]
+
+    @property
+    def by_target(self) -> pd.DataFrame:
+        """`Evaluation.by_target` of each `data` set that has several targets."""
+        frames = {
+            name: found.by_target
+            for name, found in self.evaluations.items()
+            if any(metric.by_target for metric in found._comparison.metrics)
+        }
+        if not frames:
+            raise DataError("No data set has scores by target. See `to_frame()`.")
+        return pd.concat(frames, names=["data"]).reset_index("data").reset_index(drop=True)
 
     @property
     def mean_ranks(self) -> pd.DataFrame:
@@ -111,7 +125,7 @@ class Experiment:
         return "\n".join(map(as_html, self._tables({}, "{}")))
 
     def _tables(self, escapes: dict[str, str], bold: str) -> Iterator[Table]:
-        """Yield for each metric the scores with their deviation over the folds, and then the differences."""
+        """Yield for each metric the scores with their deviation, the differences, and those by target."""
 
         def escape(text: str) -> str:
             return printable(text).translate(str.maketrans(escapes))
@@ -129,7 +143,7 @@ class Experiment:
                 if row.model in gaps and pd.notna(row.difference):
                     gap = Estimate(row.difference, row.difference_low, row.difference_high)
                     gaps[row.model][row.data] = signed(gap, metric)
-            sets = [_entitle(data, metric.positive) for data, metric in metrics.items()]
+            sets = [entitle(data, metric) for data, metric in metrics.items()]
             header, rows = [name, *sets], [[escape(model), *own.values()] for model, own in scores.items()]
             if len(sets) > 1 and name in ranks:
                 header.append("mean rank")
@@ -139,10 +153,10 @@ class Experiment:
             if gaps:
                 rows = [[escape(f"{one} less {self._against[one]}"), *gaps[one].values()] for one in gaps]
                 yield [list(map(escape, [f"{name}: difference (95%)", *sets])), *rows]
-
-
-def _entitle(data: str, positive: Any) -> str:
-    return data if positive is None else f"{data} (positive: {positive})"
+            for data, metric in metrics.items():
+                if rows := target_table(self.evaluations[data]._every, metric):
+                    rows[0][0] = f"{data}: {rows[0][0]}"
+                    yield [list(map(escape, row)) for row in rows]
 
 
 def check_format(path: Path) -> Path:

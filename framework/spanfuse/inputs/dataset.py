@@ -21,7 +21,7 @@ from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
 from spanfuse.data.study import Study
 from spanfuse.data.views import GivenTable, Views
-from spanfuse.errors import DataError, counted, difference
+from spanfuse.errors import DataError, counted, difference, listed
 from spanfuse.inputs import frame_attrs
 from spanfuse.inputs.implied_groups import groups_by_copy, groups_by_id, in_one_spelling, row_ids
 from spanfuse.inputs.reading_record import ReadingRecord
@@ -53,7 +53,7 @@ class Dataset:
     is_test : array or None
         Under a fixed split, whether each row is a test row.
     positive : label or None
-        Of two classes, the positive one.
+        Of two classes, the positive one. Of several causes, the one that is scored.
     notes : list of str
         What was assumed in reading, and any warnings.
     """
@@ -114,8 +114,10 @@ class Dataset:
         if not (isinstance(test, Dataset) or (isinstance(test, tuple) and len(test) == 2)):
             raise DataError("`test` takes a pair (X, y), or what `read` returned.")
         new, truth = (test.X, test.y) if isinstance(test, Dataset) else test
+        named = test.study if isinstance(test, Dataset) else Study().named_by(truth)
         groups = frame_attrs.carried(new, truth, None, None)[1]
-        cohort = cls.of_arrays(new, data.study.in_order(truth), groups, None, data.task)._with_target()
+        cohort = cls.of_arrays(new, truth, groups, None, data.task)._with_target()
+        cohort = replace(cohort, study=named).with_targets_of(data.study)
         if isinstance(test, Dataset):
             cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
         if cohort.groups is None and data.study.grouped_by == "ids":
@@ -151,6 +153,17 @@ class Dataset:
             raise DataError("Give y, or in place of X what `read` returned.")
         return self
 
+    def with_targets_of(self, study: Study) -> "Dataset":
+        """Put several targets in the order of another study's. Unnamed ones are matched by position."""
+        if np.ndim(self.y) < 2 or not (wanted := study.targets):
+            return self
+        own = self.study.targets or wanted
+        if sorted(own) != sorted(wanted) or self.y.shape[1] != len(wanted):
+            given = listed(self.study.targets) if self.study.targets else f"{self.y.shape[1]} columns"
+            raise DataError(f"The targets must be {listed(wanted)}, and these rows have {given}.")
+        y = self.y[:, [own.index(name) for name in wanted]]
+        return replace(self, y=y, study=replace(self.study, targets=wanted))
+
     def with_implied_groups(self, of_copies: bool = True) -> "Dataset":
         """Unless the rows have groups or times, group those that share an id, or else the copies of a row.
 
@@ -179,7 +192,7 @@ class Dataset:
 
     @property
     def positive(self) -> Any:
-        """Of two classes, the positive one."""
+        """Of two classes, the positive one. Of several causes, the one that is scored."""
         return self.study.positive
 
     @property
@@ -255,7 +268,8 @@ class Dataset:
             )
         if (self.y.dtype.names, self.y.shape[1:]) != (test.y.dtype.names, test.y.shape[1:]):
             raise DataError(
-                "The training rows and the test rows must have the same targets, and strata or none."
+                "The training rows and the test rows must have the same targets. In survival, both have "
+                "strata, entries or causes, or neither has. An entry may be 0."
             )
         is_alike = (self.y.dtype.kind in "OU") == (test.y.dtype.kind in "OU")
         return replace(

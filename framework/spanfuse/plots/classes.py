@@ -1,13 +1,13 @@
 """Plots with a colour for each class: the rows in the model's directions, and curves of its probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score, roc_curve
 
-from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.core.arrays import Bools, Floats
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.figure import Plot
 
@@ -36,17 +36,17 @@ def sample_map(points: Floats, labels: NDArray[Any], is_faint: Bools, names: Seq
     return canvas.figure
 
 
-def curves(
-    truth: Ints, probabilities: Floats, classes: NDArray[Any], positive: Any, with_calibration: bool
-) -> Plot:
-    """Draw the ROC, precision-recall and calibration of each class, or only of the `positive` one."""
-    canvas, sizes = Canvas(), np.bincount(truth, minlength=len(classes))
+def curves(series: Mapping[int, tuple[Any, Bools, Floats]], with_calibration: bool) -> Plot:
+    """Draw the ROC, precision-recall and calibration of some classes or labels.
+
+    Each is given under the number of its colour: its name, the rows that have it, and their probabilities.
+    """
+    canvas = Canvas()
     roc, precision, *calibration = canvas.panels(2 + with_calibration, 3.3)
-    shown = np.flatnonzero(sizes).tolist() if positive is None else [classes.tolist().index(positive)]
-    for at in shown:
-        is_it, score, style = truth == at, probabilities[:, at], {"color": _colour(at), "lw": 1.4}
+    for at, (name, is_it, score) in series.items():
+        style = {"color": _colour(at), "lw": 1.4}
         areas = f"AUC {roc_auc_score(is_it, score):.2f}, AP {average_precision_score(is_it, score):.2f}"
-        roc.plot(*roc_curve(is_it, score)[:2], label=f"{_entry(classes[at])}: {areas}", **style)
+        roc.plot(*roc_curve(is_it, score)[:2], label=f"{_entry(name)}: {areas}", **style)
         found = precision_recall_curve(is_it, score, drop_intermediate=True)
         precision.plot(found[1], found[0], drawstyle="steps-post", **style)
         precision.axhline(is_it.mean(), ls=":", lw=0.8, color=style["color"])
@@ -62,10 +62,10 @@ def curves(
         canvas.entitle(axes, title)
         if axes is not precision:
             axes.axline((0, 0), slope=1, color=Canvas.GREY, ls=":", lw=0.8)
-    if len(shown) <= _MOST_NAMED:
-        n_abreast = 3 if max(len(str(one)) for one in classes) < 12 else 2
+    if len(series) <= _MOST_NAMED:
+        n_abreast = 3 if max(len(str(name)) for name, _, _ in series.values()) < 12 else 2
         canvas.figure.legend(loc="outside lower center", ncols=n_abreast, frameon=False, fontsize=9)
-        canvas.figure.set_figheight(2.9 + 0.22 * -(-len(shown) // n_abreast))
+        canvas.figure.set_figheight(2.9 + 0.22 * -(-len(series) // n_abreast))
     return canvas.figure
 
 

@@ -7,8 +7,12 @@ from typing import Any
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.figure import Plot
 from spanfuse.core.fitted import Fitted, Section
+from spanfuse.data.study import Study
 from spanfuse.errors import NothingToPlotError
+from spanfuse.estimators.model import Model
 from spanfuse.robustness.trial import checked_model
+from spanfuse.specs.fitted_spec import FittedSpec
+from spanfuse.specs.separate_fits import fits_by_columns
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,28 @@ class Offered:
         return canvas.figure
 
 
+def name_output(study: Study, at: int) -> str:
+    """Return the name of one of a model's several targets or causes."""
+    return (
+        f"cause {study.causes[at]}"
+        if study.causes
+        else study.targets[at]
+        if study.targets
+        else f"target {at}"
+    )
+
+
+def named_fits(state: Model) -> dict[str, FittedSpec]:
+    """Return the model's fits by the targets or the cause that each has learned. A lone fit has no name."""
+    return {
+        "" if isinstance(own, slice) else ", ".join(name_output(state.study, at) for at in own): fit
+        for own, fit in fits_by_columns(state.fitted)
+    }
+
+
 def offered_sections(model: Any) -> list[Offered]:
     found: dict[str, Offered] = {}
-    for member, part in _parts(checked_model(model)._model.fitted, ""):
+    for member, part in _parts(named_fits(checked_model(model)._model), ""):
         for section in part.sections():
             found.setdefault(section.title, Offered(section, {})).reports.setdefault(member, part.report())
     return list(found.values())

@@ -13,6 +13,7 @@ from spanfuse.core.figure import Plot
 from spanfuse.data.frames import by_position
 from spanfuse.errors import DataError
 from spanfuse.plots.bars import draw_bars
+from spanfuse.plots.learned import name_output
 from spanfuse.robustness.trial import checked_model
 
 
@@ -58,7 +59,8 @@ def breakdown(model: Any, X: Any, row: int) -> Breakdown:
 def terms(model: Any, X: Any, row: int = 0, most: int = 12) -> Plot:
     """One row's prediction as a sum: its largest terms and, where they form a grid, a map of them all.
 
-    In classification the sum is the lead of the predicted class's raw score over the runner-up's.
+    In classification the sum is the lead of the predicted class's raw score over the runner-up's. Of several
+    targets it is the first one's prediction or log odds, and of several causes the scored one's risk.
 
     Parameters
     ----------
@@ -105,8 +107,10 @@ def _direction(model: Any, one: Any) -> tuple[Any, str]:
     """Return what takes the head's raw scores to the one number shown, and that number's meaning."""
     state = model._model
     if not state.task.has_classes:
-        predicted = np.ravel(model.predict(one))
-        return np.eye(len(predicted))[0], f"Predicted: {predicted[0]:.6g}"
+        scores, study = model._decoded(one)[0], state.study
+        at = study.causes.index(study.positive) if study.causes else 0
+        title = f"Score for {Canvas.literal(name_output(study, at))}" if len(scores) > 1 else "Predicted"
+        return np.eye(len(scores))[at], f"{title}: {scores[at]:.6g}"
     leading, code = leading_classes(model, one), state.fitted.code or state.fitted.outer
     best, second = map(Canvas.literal, state.learned_classes[leading])
     return np.subtract(*code.matrix[leading]), f"For {best} (predicted) against {second}"

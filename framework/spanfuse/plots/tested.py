@@ -1,5 +1,6 @@
 """How a model does on given rows."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,11 +13,12 @@ from spanfuse.core.canvas import Canvas
 from spanfuse.core.figure import Plot
 from spanfuse.data.intake import as_views
 from spanfuse.data.targets import as_labels, check_length
-from spanfuse.errors import NothingToPlotError, SpecError
+from spanfuse.errors import DataError, NothingToPlotError, SpecError
 from spanfuse.estimators.provenance import named_as_in
 from spanfuse.robustness.trial import Trial, checked_model
 
 _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES, _MOST_POINTS, _MOST_DISTURBED_ROWS = 40, 20, 2000, 500
+MOST_TARGETS = 24
 
 
 def confusion(model: Any, X: Any, y: Any) -> Plot:
@@ -33,11 +35,17 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
     -------
     matplotlib.figure.Figure
     """
-    if checked_model(model)._model.task.has_events:
+    state = checked_model(model)._model
+    if state.task.has_events:
         raise NothingToPlotError("Censored times have no confusion matrix. `report` draws survival by risk.")
-    if is_classifier(model):
-        return confusion_matrix(y, model.predict(X), model.classes_)
-    return scatter_against_truth(y, model.predict(X))
+    predicted = model.predict(X)
+    if not is_classifier(model):
+        return scatter_against_truth(
+            state.test_target(y, len(predicted)).values, predicted, state.study.targets
+        )
+    if predicted.ndim > 1:
+        raise NothingToPlotError("Several labels have no one confusion matrix. `report` draws their curves.")
+    return confusion_matrix(y, predicted, model.classes_)
 
 
 def confusion_matrix(y: Any, predicted: Any, known: Any) -> Plot:
@@ -65,17 +73,21 @@ def confusion_matrix(y: Any, predicted: Any, known: Any) -> Plot:
     return figure
 
 
-def scatter_against_truth(y: Any, outputs: Any) -> Plot:
-    """Draw predicted values against the true ones, in a panel for each target."""
+def scatter_against_truth(y: Any, outputs: Any, names: Sequence[str] = ()) -> Plot:
+    """Draw predicted values against the known true ones, in a panel for each of the first targets."""
     truth, predicted = (np.asarray(one, np.float64).reshape(len(outputs), -1) for one in (y, outputs))
+    if (count := truth.shape[1]) != predicted.shape[1]:
+        raise DataError(f"y has {count} columns, and the model predicts {predicted.shape[1]}.")
     canvas = Canvas()
-    figure, all_axes = canvas.figure, canvas.panels(truth.shape[1], 4)
-    step = 1 + len(truth) // _MOST_POINTS
-    for axes, wanted, found in zip(all_axes, truth[::step].T, predicted[::step].T, strict=True):
+    for at, axes in enumerate(canvas.panels(min(count, MOST_TARGETS), 4 if count == 1 else 2.6)):
+        rows = np.flatnonzero(~np.isnan(truth[:, at]))
+        wanted, found = (one[rows[:: 1 + len(rows) // _MOST_POINTS], at] for one in (truth, predicted))
         axes.plot(wanted, found, ".", ms=4, alpha=0.5, color=Canvas.BLUE)
-        axes.axline((wanted.mean(), wanted.mean()), slope=1, color=Canvas.GREY)
+        axes.axline((wanted.mean() if len(rows) else 0,) * 2, slope=1, color=Canvas.GREY)
         axes.set(xlabel="true", ylabel="predicted")
-    return figure
+        if count > 1:
+            canvas.entitle(axes, names[at] if names else f"target {at}")
+    return canvas.figure
 
 
 def robustness(model: Any, X: Any, y: Any, random_state: Any = 0) -> Plot:
@@ -125,5 +137,5 @@ def robustness(model: Any, X: Any, y: Any, random_state: Any = 0) -> Plot:
     for axes, (label, curve) in zip(all_axes, curves.items(), strict=True):
         axes.plot(*curve, "o-", color=Canvas.BLUE)
         axes.set(xlabel=label, ylim=(lowest - 0.03, 1.03))
-    all_axes[0].set_ylabel(next(iter(state.task.assessor.names.values())))
+    all_axes[0].set_ylabel(Canvas.literal(state.task.assessor.name_score(state.study)))
     return canvas.figure

@@ -37,7 +37,7 @@ class Contents:
     ) -> None:
         self.model, self.rows, self.refitted, self.cv = model, rows, evaluation, cv
         self.tested: Evaluation | None = None
-        self.excuse, self.cautions = _why_unscored(rows), list[str]()
+        self.excuse, self.cautions = _why_unscored(model, rows), list[str]()
 
     def gather(self, row: int | str | None) -> dict[str, Any]:
         """Return what the page's template is filled with."""
@@ -56,7 +56,7 @@ class Contents:
             blocks = [self._with_leaks(first), *others, *self._findings()]
             if chosen:
                 blocks += [features.on_row(model, *chosen), *workings.on_anchors(model, *chosen)]
-            if rows and rows.are_new and rows.y is not None:
+            if rows and self.tested:
                 blocks += workings.on_robustness(model, rows)
         return {
             "blocks": [*blocks, *workings.on_parts(model)],
@@ -109,7 +109,7 @@ class Contents:
 
     def _findings(self) -> Iterator[Block]:
         """Yield the sections on the views, the features, the samples and the held-out predictions."""
-        model, rows, sections = self.model, self.rows, SECTIONS[self.model._task]
+        model, rows, sections = self.model, self.rows, SECTIONS[self.model._model.task]
         result = self.refitted._results[0] if self.refitted else None
         if result and result.by_view:
             yield scores.on_gains(result)
@@ -131,12 +131,10 @@ class Contents:
         yield from samples.on_absence(model, rows)
 
 
-def _why_unscored(rows: Rows | None) -> str:
+def _why_unscored(model: SpecEstimator, rows: Rows | None) -> str:
     if rows is None or rows.y is None:
         return "They need an evaluation, or rows with their target."
-    if rows.y.ndim > 1:
-        return "The model has several targets, and scores are made for one at a time."
-    if lack := rows.data.task.assessor(rows.y, rows.data.study).lack:
+    if lack := model._model.task.assessor(rows.y, model._model.study).lack:
         return f"Among these rows, {lack}."
     return "There are too few rows." if len(rows.y) < _FEWEST_TESTED else ""
 

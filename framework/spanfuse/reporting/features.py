@@ -33,7 +33,7 @@ def on_shuffled_views(model: SpecEstimator, rows: Rows) -> Iterator[Block]:
         if absent := [name for name, is_absent in rows.absences().items() if is_absent.all()]:
             caption += f" These rows all lack {', '.join(absent)}."
         bars = list(zip(found["view"], found["importance"], strict=True))
-        yield Block("What each view adds", caption, bar_panels({SECTIONS[model._task].loss: bars}))
+        yield Block("What each view adds", caption, bar_panels({SECTIONS[model._model.task].loss: bars}))
 
 
 def on_features(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
@@ -53,13 +53,15 @@ def on_features(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
         yield Block(_TITLE, caption, lead="No single feature matters by itself.")
     else:
         lead = f"On these rows, the model relies most on {_first(bars)}."
-        yield Block(_TITLE, caption, bar_panels({SECTIONS[model._task].loss: bars}), lead=lead)
+        yield Block(_TITLE, caption, bar_panels({SECTIONS[model._model.task].loss: bars}), lead=lead)
 
 
 def on_row(model: SpecEstimator, rows: Rows, at: int) -> Block:
     """Take one row's prediction apart, by view and by feature."""
     truth = None if rows.y is None else rows.y[at]
-    sentence, quantity, direction = SECTIONS[model._task].summarise_row(model, rows.views[at : at + 1], truth)
+    sentence, quantity, direction = SECTIONS[model._model.task].summarise_row(
+        model, rows.views[at : at + 1], truth
+    )
     by_view, by_column = row_effects(model._model, model._settings, rows.views, at, direction)
     absent = [name for name, is_absent in rows.absences().items() if is_absent[at]]
     columns = [(_label(model, *key), one) for key, one in by_column.items() if one and key[0] not in absent]
@@ -80,13 +82,14 @@ def _on_coefficients(model: SpecEstimator, weights: pd.DataFrame) -> Block:
     def bars(values: Any, most: int) -> Bars:
         return _largest([(_label(model, *key), one) for key, one in values.items() if one], most)
 
-    sizes = weights.abs().max(axis=1)
+    sizes, sections = weights.abs().max(axis=1), SECTIONS[model._model.task]
     overall, count = bars(sizes, _MOST_FEATURES), f"{np.count_nonzero(sizes):,} of {len(sizes):,}"
     if weights.shape[1] > _MOST_OUTPUTS:
         panels = {"largest size of a coefficient": overall}
     else:
         most = _MOST_FEATURES if weights.shape[1] == 1 else _MOST_IN_A_ROW
-        labels = {name: name if name == "coefficient" else f"coefficient for {name}" for name in weights}
+        words = f"coefficient for {sections.output}"
+        labels = {name: name if name == "coefficient" else words.format(name) for name in weights}
         panels = {label: found for name, label in labels.items() if (found := bars(weights[name], most))}
     caption = (
         "The largest coefficients of the linear model, for the features as it scales them. Where they are "
@@ -94,7 +97,8 @@ def _on_coefficients(model: SpecEstimator, weights: pd.DataFrame) -> Block:
     )
     if not overall:
         return Block(_TITLE, f"{caption} {_NO_BIOMARKERS}", lead=f"The model uses {count} features.")
-    remark, table = SECTIONS[model._task].read_coefficients(next(iter(panels.values())))
+    largest = weights.iloc[np.argsort(-sizes.to_numpy(), kind="stable")[: len(overall)]]
+    remark, table = sections.read_coefficients(largest.set_axis([name for name, _ in overall]))
     lead = f"The model uses {count} features, and weighs {_first(overall)} most."
     return Block(_TITLE, f"{caption}{remark} {_NO_BIOMARKERS}", bar_panels(panels), [table], lead)
 
@@ -104,7 +108,7 @@ def _importance(model: SpecEstimator, rows: Rows, by: str) -> pd.DataFrame | Non
         return None
     at, learned = np.random.default_rng(0).permutation(len(rows.y)), model._model.learned_classes
     at = np.sort((at if learned is None else at[pd.Index(learned).get_indexer(rows.y[at]) >= 0])[:_MOST_ROWS])
-    if len(at) < _FEWEST_ROWS or model._task.assessor(rows.y[at], rows.data.study).lack:
+    if len(at) < _FEWEST_ROWS or model._model.task.assessor(rows.y[at], model._model.study).lack:
         return None
     return model.importance(rows.views[at], rows.y[at], by, repeats=_REPEATS)
 
@@ -112,7 +116,7 @@ def _importance(model: SpecEstimator, rows: Rows, by: str) -> pd.DataFrame | Non
 def _shuffling(model: SpecEstimator, rows: Rows, noun: str) -> str:
     some = f"{_MOST_ROWS} of " * (len(rows.views) > _MOST_ROWS)
     memory = "" if rows.are_new else " On training rows, that counts what the model memorised too."
-    loss = SECTIONS[model._task].loss
+    loss = SECTIONS[model._model.task].loss
     return f"A bar is the {loss} when that {noun} is shuffled among {some}{rows.title}.{memory}"
 
 

@@ -1,5 +1,6 @@
 """The evaluations that the report renders. In each, the first result is that of the report's model."""
 
+import copy
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -54,10 +55,10 @@ def adopt_evaluation(model: SpecEstimator, evaluation: Evaluation) -> Evaluation
     state, comparison = model._model, evaluation._comparison
     if comparison.data.task != state.task:
         raise DataError(f"The evaluation is of {comparison.data.task}, and so not of this model's data.")
-    if len({state.study.positive, comparison.positive} - {None}) > 1:
+    if len({state.study.positive, positive := comparison.subject.get("positive")} - {None}) > 1:
         raise DataError(
-            f"The model's positive class is {state.study.positive!r}, and the evaluation's "
-            f"{comparison.positive!r}. Give both the same `positive`."
+            f"The model's positive class is {state.study.positive!r}, and the evaluation's {positive!r}. "
+            "Give both the same `positive`."
         )
     if lacks_design(state, comparison.data):
         data = with_study_of(state, comparison.data, places_of(state, comparison.data.views))
@@ -71,6 +72,17 @@ def adopt_evaluation(model: SpecEstimator, evaluation: Evaluation) -> Evaluation
     return replace(evaluation, _results=sorted(evaluation._results, key=lambda one: one is not nearest))
 
 
+def with_cause_of(evaluation: Evaluation | None, model: SpecEstimator) -> SpecEstimator:
+    """Return the model as one that is scored for the evaluation's cause, so that the page is of one cause."""
+    if evaluation is None or (cause := evaluation._comparison.subject.get("cause")) is None:
+        return model
+    if cause not in (state := model._model).study.causes:
+        raise DataError(f"The evaluation is of the cause {cause!r}, which the model has not learned.")
+    model = copy.copy(model)
+    model._model = replace(state, study=replace(state.study, positive=cause))
+    return model
+
+
 def is_of_model(result: Result, model: SpecEstimator) -> bool:
     """Whether a result has the model's very settings and views."""
     views, known = result.comparison.data.views.keys(), model._model.schema.views
@@ -79,7 +91,7 @@ def is_of_model(result: Result, model: SpecEstimator) -> bool:
 
 def cross_validate(model: SpecEstimator, rows: Rows, cv: Any) -> Evaluation:
     """Evaluate the model's spec, beside a plain linear model if the views are dense tables."""
-    sections, views = SECTIONS[model._task], model._model.schema.views.values()
+    sections, views = SECTIONS[model._model.task], model._model.schema.views.values()
     if cv is None and not is_small(run_of(model), rows.data, _FOLDS):
         raise DataError(f"It would take long. To ask for it, set {option('cv')} to {_FOLDS}.")
     if lacks_design(model._model, data := rows.for_refitting(model)):
@@ -99,11 +111,11 @@ def evaluate_on_new_rows(model: SpecEstimator, rows: Rows, refitted: Evaluation 
         known, horizon = refitted._comparison.data.study, refitted._comparison.horizon
         study = replace(study, horizon=horizon or known.horizon, clinical=known.clinical)
     # Each class follows once, in no fold, so that one that these rows lack keeps its column.
-    y = np.array([*rows.y, *getattr(model, "classes_", ())])
+    y = np.array([*rows.y, *SECTIONS[model._model.task].classes(model)])
     groups = None if rows.data.groups is None else np.resize(rows.data.groups[rows.at], len(y))
-    data = Dataset(rows.views, y, model._task, rows.data.ids[rows.at], rows.data.id_name, groups=groups)
+    data = Dataset(rows.views, y, model._model.task, rows.data.ids[rows.at], rows.data.id_name, groups=groups)
     data = with_study_of(replace(model._model, study=study), data)
-    metrics = metrics_for(SECTIONS[model._task].metrics(replace(data, y=rows.y)), data)
+    metrics = metrics_for(SECTIONS[model._model.task].metrics(replace(data, y=rows.y)), data)
     comparison = Comparison(data, [Fold(0, 1, every, every)], metrics)
     # The new rows may lack what the clinical model needs, and the page then does without it.
     references = comparison.run(_fit_clinical(rows.training, study.clinical))[0]
@@ -130,10 +142,12 @@ def under_first_seed(result: Result, cv: Any) -> Result:
     comparison, data = replace(result.comparison, folds=folds), result.comparison.data
     kept = replace(result, comparison=comparison, predictions=result.predictions[: len(folds)])
     metric, is_allowed = SECTIONS[data.task].curve_metric, cv or is_small(result.model, data, len(folds))
-    if metric is None or comparison.assessor.needs_probabilities or cv == 0 or not is_allowed:
+    if metric is None or kept.predictions[0].probabilities is not None or cv == 0 or not is_allowed:
         return kept
-    again = replace(comparison, metrics=metrics_for(metric, data))
-    return again.run([result.model])[0].get(result.title, kept)
+    with suppress(DataError):
+        again = replace(comparison, metrics=metrics_for(metric, data))
+        return again.run([result.model])[0].get(result.title, kept)
+    return kept
 
 
 def _fit_clinical(training: Rows | None, view: str | None) -> list[Contender]:

@@ -29,7 +29,7 @@ def describe_methods(
     if isinstance(model.random_state, int):
         found.append(f"Its seed was {model.random_state}.")
     scored = refitted or tested
-    found += SECTIONS[state.task].describe_methods(model, scored._comparison.horizon if scored else None)
+    found += SECTIONS[state.task].describe_methods(model, scored._comparison if scored else None)
     if refitted is not None:
         found += _describe_refitting(refitted)
     if tested is not None and rows is not None:

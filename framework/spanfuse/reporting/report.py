@@ -95,7 +95,7 @@ def report(
     """
     # Here, so that this function can be imported without its extra.
     from spanfuse.reporting.contents import Contents
-    from spanfuse.reporting.held_out import adopt_evaluation
+    from spanfuse.reporting.held_out import adopt_evaluation, with_cause_of
     from spanfuse.reporting.page import rendered
 
     checked_model(model)
@@ -103,6 +103,7 @@ def report(
         raise DataError("Pass the evaluation by name, as in report(model, data, evaluation=result).")
     with collected():
         evaluation = evaluation and adopt_evaluation(model, evaluation)
+        model = with_cause_of(evaluation, model)
         evaluated = evaluation._comparison.data if evaluation else None
         data = None if X is None else as_dataset(model, X, y, groups, times)
         rows = None if data is None else Rows.of(model, data, evaluated, unseen)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.stats import chi2, norm, rankdata
 
-from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.tasks.metrics.survival import ends_before_entries
 from spanfuse.tasks.risk_sets import FollowUp
 
 
@@ -27,27 +28,36 @@ def log_rank(known: FollowUp, groups: Ints) -> tuple[float, float]:
     return statistic, float(chi2.sf(statistic, max(np.linalg.matrix_rank(variance, 1e-10), 1)))
 
 
-def observed_survival(known: FollowUp, time: float) -> tuple[float, float, float]:
-    """Return Kaplan and Meier's estimate with Greenwood's log-log 95% interval, or NaN if no row is left."""
-    share = float(known.kaplan_meier(np.array([time]))[0])
-    if share > 0 and known.time.max() < time:
+def observed_survival(
+    known: FollowUp, time: float, is_case: Bools | None = None
+) -> tuple[float, float, float]:
+    """Return the share that has not had a case's event, with its log-log 95% interval, or NaN if unknown.
+
+    It is 1 less Aalen and Johansen's estimate, with the delta method's variance. If every event is a case, as
+    by default, those are Kaplan and Meier's estimate and Greenwood's variance.
+    """
+    is_case, at = known.event if is_case is None else is_case, np.array([time])
+    if ends_before_entries(known, time) or (known.kaplan_meier(at)[0] > 0 and known.time.max() < time):
         return np.nan, np.nan, np.nan
-    if share in (0, 1):
+    incidence = known.aalen_johansen(at, is_case)[0]
+    if (share := round(float(1 - incidence), 12)) in (0, 1):
         # All rows agree. By the rule of three, 3 / n of new ones may not.
-        doubt = min(3 / max(np.sum(known.time >= time) if share else len(known.time), 1), 1)
+        doubt = min(3 / max(known.at_risk(at)[0] if share else len(known.time), 1), 1)
         return (1.0, 1 - doubt, 1.0) if share else (0.0, 0.0, doubt)
-    at_risk, events = (one[:, 0] for one in _counts(known, np.ones((len(known.time), 1), bool)))
-    passed = np.unique(known.time) <= time
-    error = np.sqrt(np.sum(events[passed] / (at_risk * (at_risk - events))[passed])) / -np.log(share)
+    moments = np.unique(known.time)
+    at_risk, events = _counts(known, np.column_stack([np.ones(len(is_case), bool), is_case]))
+    n_rows, (n_events, n_cases) = at_risk[:, 0], events.T
+    later = incidence - known.aalen_johansen(moments, is_case)
+    step = known.kaplan_meier(np.nextafter(moments, -np.inf)) / n_rows
+    terms = later**2 * n_events / (n_rows * np.maximum(n_rows - n_events, 1))
+    terms += step * n_cases / n_rows * (step * (n_rows - n_cases) - 2 * later)
+    error = np.sqrt(terms[moments <= time].sum()) / (share * -np.log(share))
     low, high = share ** np.exp(np.array([1, -1]) * norm.ppf(0.975) * error)
     return share, float(low), float(high)
 
 
-def _counts(known: FollowUp, members: np.typing.NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _counts(known: FollowUp, members: Bools) -> tuple[Floats, Floats]:
     """Count the rows at risk and the events, by distinct time and group."""
-    at = np.unique(known.time, return_inverse=True)[1]
-    leaving, events = (
-        np.column_stack([np.bincount(at, own).astype(np.float64) for own in (members & counted[:, None]).T])
-        for counted in (np.ones(len(at), bool), known.event)
-    )
-    return np.cumsum(leaving[::-1], axis=0)[::-1], events
+    moments, at = np.unique(known.time, return_inverse=True)
+    at_risk = np.column_stack([known.at_risk(moments, 1.0 * own) for own in members.T])
+    return at_risk, np.column_stack([np.bincount(at, own & known.event) for own in members.T])

@@ -17,6 +17,7 @@ from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.provenance import Origin, Provenance, find_origin, named_as_in, with_study_of
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.inputs.frame_attrs import carried
+from spanfuse.tasks.registry import task_for
 
 _WORDS = {
     Provenance.TRAINING: "training rows",
@@ -127,10 +128,15 @@ class Rows:
 
 def as_dataset(model: SpecEstimator, X: Any, y: Any, groups: Any, times: Any) -> Dataset:
     """Check the arguments of `report` against the model. The target may be missing."""
-    if isinstance(X, Dataset):
-        if groups is not None or times is not None:
-            raise DataError("A Dataset brings its own groups and times: give them to `read`.")
-        return X
-    model._check_columns(X := convert_table(X))
-    views, (_, groups, times) = named_as_in(model._model, as_views(X)), carried(X, y, groups, times)
-    return Dataset.of_arrays(views, model._model.study.in_order(y), groups, times, model._task)
+    state = model._model
+    data: Dataset = X
+    if not isinstance(X, Dataset):
+        model._check_columns(X := convert_table(X))
+        views, (_, groups, times) = named_as_in(state, as_views(X)), carried(X, y, groups, times)
+        data = Dataset.of_arrays(views, y, groups, times, state.task)
+        data = replace(data, study=replace(data.study, targets=data.study.named_by(y).targets))
+    elif groups is not None or times is not None:
+        raise DataError("A Dataset brings its own groups and times: give them to `read`.")
+    if data.y is not None and (found := task_for(state.task, data.y)) != state.task:
+        raise DataError(f"This is a {state.task} model, and y is a target for a {found} one.")
+    return data.with_targets_of(state.study)

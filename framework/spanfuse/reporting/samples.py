@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from spanfuse.core.arrays import Floats
 from spanfuse.core.canvas import Canvas
@@ -66,7 +67,8 @@ def on_absence(model: SpecEstimator, rows: Rows | None) -> Iterator[Block]:
 def by_thirds(points: Floats, targets: Any, kind: str) -> tuple[Floats, Any, list[str], str]:
     """Return the points to draw, their labels, the axes' names and a legend, for a quantity."""
     values = targets.reshape(len(points), -1)[:, 0].astype(float)
-    labels = _THIRDS[np.searchsorted(np.quantile(values, [1 / 3, 2 / 3]), values)]
+    thirds = _THIRDS[np.searchsorted(pd.Series(values).quantile([1 / 3, 2 / 3]), values)]
+    labels = np.where(np.isnan(values), "unknown", thirds)
     legend = f"Each line is a third of the {kind} values{' of the first target' * (points.shape[1] > 1)}"
     return points[:, :1], labels, ["prediction"], legend
 

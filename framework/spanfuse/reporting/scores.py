@@ -1,13 +1,16 @@
 """What the report says of held-out scores."""
 
+import re
+
 import numpy as np
 
+from spanfuse.errors import counted
 from spanfuse.evaluation.chart import interval_panels
 from spanfuse.evaluation.comparison import Comparison, Result
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.intervals import Estimate
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.evaluation.tables import interval, score_table, view_table
+from spanfuse.evaluation.tables import interval, score_table, target_table, view_table
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.task_sections import SECTIONS
 
@@ -30,7 +33,8 @@ def on_scores(title: str, evaluation: Evaluation, opening: str, cautions: list[s
     comparison, (first, *others), baseline = evaluation._comparison, evaluation._results, evaluation._baseline
     metric = comparison.metrics[0]
     own, label = first.scores[metric.name], comparison.label(metric.name)
-    article = "" if "'s " in label else "the "
+    article = "" if re.match(r"\w+'s? ", label) else "the "
+    mean = f", as a mean over {counted(len(own.by_target), 'target')}," * bool(own.by_target)
     rivals = {SECTIONS[comparison.data.task].constant: baseline.scores[metric.name]}
     for best in sorted(others, key=lambda one: own.gain_over(one.scores[metric.name]).mean)[:1]:
         rivals[best.title] = best.scores[metric.name]
@@ -44,9 +48,10 @@ def on_scores(title: str, evaluation: Evaluation, opening: str, cautions: list[s
         "Every row was predicted by a model that had not been trained on it. Lines are 95% intervals.",
         evaluation.plot(),
         # The times of the fits are left out, so that the page is the same on any machine.
-        [[row[:-1] for row in score_table(evaluation._every, one)] for one in comparison.metrics],
-        f"{opening}, {article}{label} of {first.title} is {metric.written(own.estimate.mean)} (95% interval "
-        f"{interval(own.estimate, metric)}). That is {', and '.join(verdicts)}.",
+        [[row[:-1] for row in score_table(evaluation._every, one)] for one in comparison.metrics]
+        + [target_table(evaluation._every, one) for one in comparison.metrics],
+        f"{opening}, {article}{label} of {first.title}{mean} is {metric.written(own.estimate.mean)} "
+        f"(95% interval {interval(own.estimate, metric)}). That is {', and '.join(verdicts)}.",
         [*cautions, *(one[0].upper() + one[1:] for one in doubts)],
     )
 

@@ -7,11 +7,12 @@ from typing import Any
 import spanfuse.plots as plots
 from spanfuse.errors import NothingToPlotError, counted, listed
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.plots.learned import offered_sections
+from spanfuse.plots.learned import named_fits, offered_sections
 from spanfuse.plots.prediction import breakdown
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.leaderboard import CAPTION, leaderboard
 from spanfuse.reporting.rows import Rows
+from spanfuse.reporting.task_sections import SECTIONS
 
 _MOST_ANCHORED_TERMS = 5
 
@@ -23,10 +24,12 @@ def describe_view(known: Any) -> str:
 
 def facts_of(model: SpecEstimator) -> Iterator[tuple[str, object]]:
     """Yield the rows of the table on the model."""
-    state, report, classes = model._model, model.report_, getattr(model, "classes_", ())
+    state, report, classes = model._model, model.report_, SECTIONS[model._model.task].classes(model)
     head = f"with the head {report['spec']['head'].get('use', 'of another spec')}"
     yield "Spec", state.title or (model.spec if isinstance(model.spec, str) else head)
     yield "Task", state.task + (f" into {listed(map(str, classes), 12)}" if len(classes) else "")
+    if state.study.causes:
+        yield "Causes", f"{listed(state.study.causes, 12)}, of which {state.study.positive!r} is scored"
     sketch = state.study.sketch
     n_rows = state.n_rows or (sketch and sketch.is_whole and sketch.n_rows)
     target = ", ".join(state.study.targets or state.reading.roles.get("target", ()))
@@ -65,7 +68,13 @@ def on_anchors(model: SpecEstimator, rows: Rows, at: int) -> Iterator[Block]:
 def on_parts(model: SpecEstimator) -> Iterator[Block]:
     """Show the sections that the model's parts offer, and its leaderboard."""
     for one in offered_sections(model):
-        section = one.section
-        yield Block(section.title, section.caption, section.draw and one.drawn(), [section.table])
-    if board := leaderboard(model.report_, model._model.task):
-        yield Block("Leaderboard", CAPTION, None, [board])
+        section, (first, *others) = one.section, one.reports
+        whose = f" The table is that of {first}." * bool(others and first and section.table)
+        yield Block(section.title, section.caption + whose, section.draw and one.drawn(), [section.table])
+    boards = []
+    for name, fit in named_fits(model._model).items():
+        if board := leaderboard(fit.report() if name else model.report_, model._task):
+            board[0][0] += f" for {name}" * bool(name)
+            boards.append(board)
+    if boards:
+        yield Block("Leaderboard", CAPTION, None, boards)

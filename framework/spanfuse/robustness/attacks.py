@@ -5,12 +5,12 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_regressor
 
 from spanfuse.core.arrays import Floats
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.intake import on_backend
-from spanfuse.data.targets import as_labels, as_quantities
+from spanfuse.data.targets import as_labels
 from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.robustness.trial import Levels, Trial, check_count, checked_levels, checked_model, require
@@ -156,8 +156,11 @@ def _choose_objective(trial: Trial) -> tuple[Floats, Callable[[Any, Any], tuple[
         unit = known.fitted.temperature
         return rivals.amax(dim=1) - own, (rivals / unit).logsumexp(dim=1) - own / unit
 
-    if is_classifier(trial.model):
+    if known.learned is not None:
         return 1.0 * (as_labels(trial.y).astype(object)[:, None] == known.learned_classes), margins
     if not is_regressor(trial.model):
-        raise SpecError(f"The attacks are for classification and regression, and not for {known.task}.")
-    return as_quantities(trial.y), lambda scores, truth: (((scores - truth) ** 2).sum(dim=1),) * 2
+        raise SpecError(
+            f"The attacks are for classification and regression, and not for a {known.task} model."
+        )
+    truth = known.test_target(trial.y, len(trial.x)).values
+    return truth, lambda scores, truth: (((scores - truth).nan_to_num() ** 2).sum(dim=1),) * 2

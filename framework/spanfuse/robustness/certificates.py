@@ -57,7 +57,7 @@ def certify(model: SpecEstimator, X: Any) -> Certificate:
     known = checked_model(model)._model
     code = known.fitted.code or known.fitted.outer
     if known.classes is None or code is None:
-        raise SpecError("A certificate says that a class cannot flip, so it needs a Classifier.")
+        raise SpecError("A certificate says that a class cannot flip, so it needs a Classifier of one label.")
     prediction = model.predict(X)
     figures = np.hstack([_certified(known.fitted, code, x, backend) for x, backend in model._batches(X)])
     return Certificate(prediction, *figures, min_distance=float(code.distances().min()))  # type: ignore[misc]

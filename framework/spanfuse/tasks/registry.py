@@ -10,20 +10,21 @@ from spanfuse.tasks.multilabel import MULTILABEL
 from spanfuse.tasks.regression import REGRESSION
 from spanfuse.tasks.survival import SURVIVAL
 
-__all__ = ["CLASSIFICATION", "REGRESSION", "SURVIVAL", "TASKS", "task_for", "task_named"]
+__all__ = ["CLASSIFICATION", "EVERY_TASK", "REGRESSION", "SURVIVAL", "TASKS", "task_for", "task_named"]
 
 TASKS: dict[str, Task] = {task: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL)}
 
 
 _VARIANTS: dict[str, Task] = {task: task for task in (COMPETING_RISKS, MULTILABEL)}
 """The tasks that are learned part by part, each part as one of `TASKS`."""
+EVERY_TASK = TASKS | _VARIANTS
 
 
 def task_named(name: str) -> Task:
     """Return the task of this name, or refuse and list the names."""
-    if name not in TASKS | _VARIANTS:
+    if name not in EVERY_TASK:
         raise DataError(f"There is no task {name!r}. {choices(name, TASKS)}")
-    return (TASKS | _VARIANTS)[name]
+    return EVERY_TASK[name]
 
 
 def task_for(family: Task, y: Any) -> Task:

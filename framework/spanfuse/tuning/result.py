@@ -13,8 +13,9 @@ from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned
 from spanfuse.errors import counted, option, printable
 from spanfuse.evaluation.intervals import Scores
+from spanfuse.evaluation.records import as_texts, record_scores
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.evaluation.tables import interval, signed
+from spanfuse.evaluation.tables import entitle, interval, signed, target_table
 from spanfuse.persistence.atomic import write_atomically
 from spanfuse.specs.writing import as_yaml, written
 from spanfuse.tuning.search import Searcher
@@ -52,7 +53,12 @@ class Tuning:
     @property
     def held_out(self) -> pd.DataFrame:
         """The tuned spec, the untouched one and the baseline on held-out rows: `mean`, `low`, `high`."""
-        return self._evaluation.to_frame()[["model", "metric", "mean", "low", "high"]]
+        return self._evaluation.to_frame().filter(["model", "metric", "mean", "low", "high", "cause"])
+
+    @property
+    def by_target(self) -> pd.DataFrame:
+        """With several targets, the same for each `target`."""
+        return self._evaluation.by_target
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each `trial`, with its `score` in the search, its settings, and any `error`."""
@@ -68,7 +74,7 @@ class Tuning:
         axes.plot(trials["trial"], scores, "o", color=canvas.GREY)
         best = scores.cummin() if metric.is_loss else scores.cummax()
         axes.step(trials["trial"], best, where="post", color=canvas.BLUE)
-        axes.set(xlabel="trial", ylabel=canvas.literal(metric.name))
+        axes.set(xlabel="trial", ylabel=canvas.literal(entitle(metric.name, metric)))
         canvas.whole_ticks(axes.xaxis)
         return canvas.figure
 
@@ -95,7 +101,8 @@ class Tuning:
             title = f"{self._evaluation._baseline.title} (baseline)" if name == "baseline" else name
             rows.append([title, metric.written(scores.estimate.mean), interval(scores.estimate, metric), gap])
         remarks = [*self._conclusion(), search, *self._evaluation._remarks()]
-        return "\n\n".join([self._settings(), aligned(rows, 1), "\n".join(remarks)])
+        tables = [aligned(one, 1) for one in (rows, target_table(self._evaluation._every, metric)) if one]
+        return "\n\n".join([self._settings(), *tables, "\n".join(remarks)])
 
     @property
     def _scores(self) -> dict[str, Scores]:
@@ -108,14 +115,14 @@ class Tuning:
         searcher, scores, fold = self._searcher, self._scores, self._evaluation._comparison.folds[0]
         metric, best, trials = searcher.metric, searcher.best, searcher.store.trials
         held_out: dict[str, Any] = {"n_rows": len(fold.test), "untouched": None, "difference": None}
-        held_out |= {name: one.estimate.record() for name, one in scores.items()}
+        held_out |= {name: record_scores(one) for name, one in scores.items()}
         if "untouched" in scores:
             held_out["difference"] = scores["tuned"].less(scores["untouched"]).record()
         winner = {"best_trial": best.number, "optimistic_score": best.score}
         return {
             "spec": searcher.run.name,
             "metric": metric.name,
-            **({} if metric.positive is None else {"positive": str(metric.positive)}),
+            **as_texts(metric.subject),
             "best_params": best.params,
             "held_out": held_out,
             "search": {"n_rows": len(fold.training), "space": searcher.space.written(), **winner},
@@ -149,5 +156,6 @@ class Tuning:
 def save_winner(path: Path, searcher: Searcher) -> None:
     """Write the best spec of a search as YAML."""
     trials = counted(len(searcher.store.trials), "trial")
-    title = printable(f"# {searcher.run.name}, tuned for {searcher.metric.name} in {trials}.")
+    aim = entitle(searcher.metric.name, searcher.metric)
+    title = printable(f"# {searcher.run.name}, tuned for {aim} in {trials}.")
     write_atomically(path, f"{title}\n{as_yaml(searcher.space.spec_at(searcher.best.params))}".encode())

@@ -63,7 +63,7 @@ def tune(
 
     Parameters
     ----------
-    spec : str, path, dict, Classifier or Regressor
+    spec : str, path, dict, Classifier, Regressor or Survival
         Its `search` says what to try. Without one, its components' own ranges are searched.
     X, y, cv, groups, times, task, positive, horizon, class_weight, backend, random_state, verbose
         As in `evaluate`.
@@ -72,7 +72,7 @@ def tune(
     time_limit : float, optional
         In seconds. The search ends with the trial that passes it.
     metric : name, scorer or function, optional
-        What the search aims at. By default accuracy or R².
+        What the search aims at. The default is that of `evaluate`, or a regression head's own loss.
     hold_out : float, optional
         The share of the rows that is set aside, by default 0.2.
     test : (X, y) or Dataset, optional
@@ -110,11 +110,15 @@ def tune(
         run.check(data)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
-        aim, *further = metrics_for(metric or _own_loss(run, data), data)
+        aim, *further = metrics_for(metric := metric or _own_loss(run, data), data)
         if further:
             raise DataError("A search aims at one metric. Score its winner by others with `evaluate`.")
         searched, whole = divide_rows(data, hold_out, seed)
         final = Comparison(whole, folds_of(whole, 2, [seed]), [aim], progress_for(verbose))
+        if data.is_test is not None:
+            # The test rows' censoring and entries say nothing of how to weigh the search's rows.
+            own = replace(searched, study=replace(searched.study, horizon=aim.horizon))
+            (aim,) = metrics_for(metric, own)
         inner = Comparison(searched, folds_of(searched, cv, [seed]), [aim], survives_any_error=True)
         for comparison in (final, inner):
             warn_of_leaks(comparison.data, comparison.folds, isinstance(cv, int | str))

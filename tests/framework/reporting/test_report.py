@@ -169,7 +169,8 @@ def test_the_command_tests_a_model_only_on_the_split_that_it_was_fitted_under(ru
 @pytest.mark.slow
 def test_odd_targets_still_give_a_page(model):
     two = np.column_stack([QUANTITY, -QUANTITY])
-    assert "several targets" in report(Regressor(LINEAR).fit(X[:70], two[:70]), X[70:], two[70:]).html
+    both = Regressor(LINEAR).fit(X[:70], two[:70])
+    assert f"2 targets, is {both.score(X[70:], two[70:]):.3f}" in lead(report(both, X[70:], two[70:]).html)
     column = Regressor("svc").fit(X[:70], two[:70, :1])
     assert f"is {column.score(X[70:], two[70:, :1]):.3f}" in lead(report(column, X[70:], two[70:, :1]).html)
     strange = np.where(np.arange(30) < 3, "other", "control")

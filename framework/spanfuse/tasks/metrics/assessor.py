@@ -53,6 +53,11 @@ class Assessor(ABC):
     calibrates_predictions: ClassVar[bool] = False
     """Whether calibration changes `predict`, so that a fold's fit can never skip it."""
 
+    @classmethod
+    def name_score(cls, study: Study) -> str:
+        """Return the name in prose of what the estimator's `score` gives."""
+        return next(iter(cls.names.values()))
+
     @cached_property
     def truth(self) -> NDArray[Any]:
         """The target as the metrics take it."""

@@ -31,6 +31,10 @@ class Metric:
     """The time up to which it scores, if it has one."""
     positive: Any = None
     """The class that it is for, if it treats two classes differently."""
+    cause: Any = None
+    """Under competing risks, the cause that it scores."""
+    column: int | None = None
+    """If it scores one of several targets, that one's position."""
     by_target: Mapping[str, "Metric"] = field(default_factory=dict)
     """For a mean over several targets, the metric of each alone."""
 
@@ -40,24 +44,43 @@ class Metric:
         is_rank = any(word in self.name for word in ("auc", "precision", "top_k"))
         return self.needs_probabilities and not is_rank
 
+    @property
+    def subject(self) -> dict[str, Any]:
+        """The `positive` class or the `cause` that it is for, under that key, if it is for one."""
+        return {key: one for key in ("positive", "cause") if (one := getattr(self, key)) is not None}
+
     def written(self, value: float, sign: str = "") -> str:
         """Format a score. An unbounded one is in the target's units, so a small one keeps three digits."""
         is_small = not np.isfinite(self.bounds[1]) and 0 < abs(value) < 0.01
         return f"{value:{sign}z{'#.3g' if is_small else '.3f'}}"
 
     def over_targets(self, names: Sequence[str]) -> "Metric":
-        """Return the mean of this metric over the columns of a target, each on the rows where it is known."""
+        """Return the mean of this metric over the columns of a target, each on the rows where it is known.
+
+        A column that those rows cannot score is left out of the mean.
+        """
+        lack = self.lack or "no value is known"
         each = {
             name: replace(
-                self, score=partial(self._score_column, at), is_defined=partial(self._knows_column, at)
+                self,
+                score=partial(self._score_column, at),
+                is_defined=partial(self._knows_column, at),
+                lack=lack,
+                column=at,
             )
             for at, name in enumerate(names)
         }
+
+        def score(truth: Any, outputs: Any) -> float:
+            found = [one.score(truth, outputs) for one in each.values() if one.is_defined(truth)]
+            return float(np.mean(found)) if found else np.nan
+
         return replace(
             self,
-            score=lambda *both: float(np.mean([one.score(*both) for one in each.values()])),
-            is_defined=lambda truth: all(one.is_defined(truth) for one in each.values()),
-            lack=f"for some target, {self.lack or 'no value is known'}",
+            score=score,
+            needs_every_class=False,
+            is_defined=lambda truth: any(one.is_defined(truth) for one in each.values()),
+            lack=f"for every target, {lack}",
             by_target=each,
         )
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.data.study import Study
 from spanfuse.tasks.metrics.assessor import Predictions
 from spanfuse.tasks.metrics.classification import CLASS_METRICS
 from spanfuse.tasks.metrics.functions import wrap_function
@@ -40,17 +42,16 @@ def _of_one_label(metric: Metric) -> Metric:
         )
         return metric.score(truth.astype(np.intp), both)
 
-    is_defined = np.ptp if metric.needs_every_class else len
-    return replace(metric, score=score, is_defined=is_defined, lack=_ONE_VALUE, needs_every_class=False)
+    both_values: dict[str, Any] = {"is_defined": np.ptp, "lack": _ONE_VALUE}
+    return replace(metric, score=score, **both_values if metric.needs_every_class else {})
 
 
-_ONE_VALUE = "the label has not both a 0 and a 1"
+_ONE_VALUE = "there is not both a 0 and a 1"
+_of_both_values = partial(Metric, needs_every_class=True, is_defined=np.ptp, lack=_ONE_VALUE)
 _BY_LABEL = [
     loss_metric("hamming_loss", lambda truth, predicted: np.mean(truth != predicted), bounds=(0, 1)),
-    Metric("f1_macro", _f1, is_defined=np.ptp, lack=_ONE_VALUE),
-    Metric(
-        "average_precision", _average_precision, needs_probabilities=True, is_defined=np.ptp, lack=_ONE_VALUE
-    ),
+    _of_both_values("f1_macro", _f1),
+    _of_both_values("average_precision", _average_precision, needs_probabilities=True),
     *(_of_one_label(one) for one in CLASS_METRICS if one.name not in ("accuracy", "f1_macro")),
 ]
 _OF_ALL_LABELS = [Metric("f1_micro", _f1), Metric("accuracy", _share_all_right)]
@@ -64,6 +65,10 @@ class MultilabelAssessor(RegressionAssessor):
     names |= {"roc_auc": "ROC AUC", "accuracy": "share of rows with every label right"}
     baseline, estimator_type, options = "majority", "classifier", ("class_weight",)
     calibrates_predictions = True
+
+    @classmethod
+    def name_score(cls, study: Study) -> str:
+        return cls.names["accuracy"]
 
     def metric(self, name: str) -> Metric:
         metric = next(one for one in (*_BY_LABEL, *_OF_ALL_LABELS) if one.name == name)

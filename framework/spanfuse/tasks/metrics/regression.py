@@ -1,12 +1,14 @@
 """The metrics and the baseline for one or several quantities."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.errors import DataError
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
 from spanfuse.tasks.metrics.functions import wrap_function
 from spanfuse.tasks.metrics.metric import Metric, loss_metric
@@ -50,7 +52,11 @@ class RegressionAssessor(Assessor):
         return () if self.y.ndim == 1 else self.study.targets or [str(at) for at in range(self.y.shape[1])]
 
     def metric(self, name: str) -> Metric:
-        return self._for_targets(next(one for one in _METRICS if one.name == name))
+        metric = next(one for one in _METRICS if one.name == name)
+        if self.targets and not metric.is_loss:
+            # The 0 that a constant scores would drag down the mean of the other targets.
+            metric = replace(metric, is_defined=np.ptp, lack="there are not two different values")
+        return self._for_targets(metric)
 
     def wrap(self, function: Callable[..., Any], name: str) -> Metric:
         return self._for_targets(wrap_function(function, name, np.arange(1.0, 13), np.arange(1.0, 13)))
@@ -59,7 +65,14 @@ class RegressionAssessor(Assessor):
         return Predictions(model.predict(X).reshape(self.y[rows].shape))
 
     def predict_baseline(self, training: Ints, rows: Ints) -> Predictions:
-        return Predictions(np.full(self.y[rows].shape, np.nanmean(self.y[training], axis=0)))
+        counts = np.sum(~np.isnan(self.y[training]), axis=0)
+        for at in np.flatnonzero((counts == 0) & ~np.isnan(self.y[rows]).all(axis=0)).tolist():
+            raise DataError(
+                f"In a split, only test rows have the target {self.targets[at]!r}, so it cannot be learned. "
+                "Drop that target, or split the rows another way."
+            )
+        means = np.nansum(self.y[training], axis=0) / np.maximum(counts, 1)
+        return Predictions(np.full(self.y[rows].shape, means))
 
     def persistence(self, order: Ints) -> float:
         """Of several targets, the first stands for all."""

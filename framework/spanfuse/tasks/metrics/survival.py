@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.core.notes import warn
 from spanfuse.data.follow_up import records
+from spanfuse.data.study import Study
 from spanfuse.errors import DataError, option
 from spanfuse.tasks.hazard import brier_errors
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
@@ -23,6 +25,8 @@ from spanfuse.tasks.risk_sets import FollowUp
 POOLED = "pooled"
 """In place of a stratum, this asks for the curves of all strata together."""
 _STEPS, _USUAL_QUANTILE = 25, 0.8
+# Under late entry, an event among few rows at risk stands for this share of the cohort, or draws a warning.
+_LARGEST_SHARE = 0.1
 
 
 Records = NDArray[Any]
@@ -38,6 +42,11 @@ def harrell_c(truth: Records, risk: Floats, cause: Any = None, emphasis: Floats 
     return concordance(
         risk, FollowUp.of(truth), None, emphasis, None if cause is None else find_cases(truth, cause)
     )
+
+
+def ends_before_entries(known: FollowUp, time: float) -> bool:
+    """Tell whether Kaplan and Meier's estimate falls to 0 before some row enters, earlier than this time."""
+    return known.entry is not None and not known.kaplan_meier(known.entry[known.entry < time]).all()
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,8 @@ class Window:
         sides = [y] if is_test is None else [y[~is_test], y[is_test]]
         known = FollowUp.of(sides[-1])
         if not (is_case := find_cases(sides[-1], cause)).any():
-            raise DataError(f"Among the rows to test, {NO_PAIR}.")
+            lack = NO_PAIR if cause is None else f"none has the cause {cause!r}"
+            raise DataError(f"Among the rows to test, {lack}.")
         events, last = known.time[is_case], min(side["time"].max() for side in sides)
         if horizon is None:
             usual = np.clip(np.quantile(known.time, _USUAL_QUANTILE), np.median(events), events.max())
@@ -77,6 +87,24 @@ class Window:
     @property
     def horizon(self) -> float:
         return float(self.times[-1])
+
+    def check_entries(self) -> None:
+        """Refuse weights that late entry leaves undefined, and warn of those that rest on a few rows."""
+        known, advice = self.censoring, "Raise the earlier entries to a time at which more rows are at risk"
+        advice += ", and drop the rows that end before it."
+        if ends_before_entries(known, self.horizon):
+            raise DataError(
+                "All rows at risk have had an event before others enter, so no score up to a horizon can be "
+                f"estimated. {advice}"
+            )
+        times = known.time[known.event & (known.time <= self.horizon)]
+        if known.entry is not None and len(times := times[times <= known.entry.max()]):
+            shares = known.kaplan_meier(np.nextafter(times, -np.inf)) / known.at_risk(times)
+            if shares.max() > max(_LARGEST_SHARE, 5 / len(known.time)):
+                warn(
+                    f"so few rows have entered by time {times[shares.argmax()]:g} that one event stands for "
+                    f"{shares.max():.0%} of the cohort, which makes curves and scores unsteady. {advice}"
+                )
 
     def harrell_c(self, truth: Records, risk: Floats) -> float:
         return harrell_c(truth, risk, self.cause)
@@ -157,13 +185,15 @@ class SurvivalAssessor(Assessor):
         needs_window = name != "harrell_c" or self.cause is not None
         window = Window.of(self.y, self.study.horizon, self.is_test, self.cause) if needs_window else None
         score, horizon = (getattr(window, name), window.horizon) if window else (harrell_c, None)
+        if window and name != "harrell_c":
+            window.check_entries()
         if name.endswith("brier"):
-            return loss_metric(name, score, needs_probabilities=True, horizon=horizon, positive=self.cause)
+            return loss_metric(name, score, needs_probabilities=True, horizon=horizon, cause=self.cause)
 
         def has_pair(truth: Records) -> bool:
             return not np.isnan(score(truth, np.zeros(len(truth))))
 
-        return Metric(name, score, is_defined=has_pair, lack=NO_PAIR, horizon=horizon, positive=self.cause)
+        return Metric(name, score, is_defined=has_pair, lack=NO_PAIR, horizon=horizon, cause=self.cause)
 
     def wrap(self, function: Callable[..., Any], name: str) -> Metric:
         times = np.arange(1.0, 13)
@@ -214,12 +244,19 @@ class CompetingRisksAssessor(SurvivalAssessor):
     }
     baseline = "Aalen-Johansen"
 
+    @classmethod
+    def name_score(cls, study: Study) -> str:
+        return f"{super().name_score(study)} for the cause {study.positive}"
+
+    @property
+    def lack(self) -> str:
+        is_defined = not np.isnan(harrell_c(self.y, np.zeros(len(self.y)), self.cause))
+        return "" if is_defined else f"for the cause {self.cause!r}, {NO_PAIR}"
+
     def wrap(self, function: Callable[..., Any], name: str) -> Metric:
         times, horizon = np.arange(1.0, 13), self.metric("harrell_c").horizon
         example = records(times, times < 12, cause=np.array([self.cause] * 11 + [type(self.cause)()]))
-        return replace(
-            wrap_function(function, name, example, 1 / times), horizon=horizon, positive=self.cause
-        )
+        return replace(wrap_function(function, name, example, 1 / times), horizon=horizon, cause=self.cause)
 
     def predict(self, model: Any, X: Any, rows: Ints) -> Predictions:
         """A model whose training rows lacked the cause gives it no chance."""
@@ -228,4 +265,5 @@ class CompetingRisksAssessor(SurvivalAssessor):
         return Predictions(own[:, -1], 1 - own)
 
     def columns(self, rows: Ints, found: Predictions) -> dict[str, Any]:
-        return super().columns(rows, found._replace(probabilities=None))
+        known = {name: self.y[name][rows] for name in self.y.dtype.names or ()}
+        return known | {f"incidence_{self.cause}_{self.times[-1]:g}": found.predictions}
