@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import r2_score
 
 from spanfuse import Regressor, Views, evaluate
+from spanfuse.data.study import Study
 from spanfuse.errors import DataError
 from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.contender import Contender
@@ -21,8 +22,10 @@ Y = X[:, :2] + RNG.normal(size=(80, 2)) * [0.2, 1]
 def test_each_target_is_scored_where_it_is_known_and_the_mean_leads():
     model, test = Regressor({"head": "ridge"}).fit(X[:40], Y[:40]), np.arange(40, 80)
     gappy = np.where(RNG.random(Y.shape) < 0.2, np.nan, Y)
-    data = Dataset(Views(X=X), gappy, model._task, np.arange(80), "row")
-    metric = metrics_for("r2", data)[0].over_targets(["clean", "noisy"])
+    data = Dataset(
+        Views(X=X), gappy, model._task, np.arange(80), "row", study=Study(targets=("clean", "noisy"))
+    )
+    metric = metrics_for("r2", data)[0]
     comparison = Comparison(data, [Fold(0, 1, np.arange(40), test)], [metric])
     found = Evaluation._of(*comparison.run([Contender("ridge", model)]), comparison.baseline())
     known = [test[~np.isnan(gappy[test, at])] for at in (0, 1)]

@@ -195,7 +195,7 @@ def test_the_result_shows_itself_and_keeps_text_as_text(tmp_path):
     [
         (lambda: evaluate("svc", X), DataError, "Give y"),
         (lambda: evaluate("svc", X, Y[1:]), DataError, "90 rows"),
-        (lambda: evaluate("svc", X, X), DataError, "one target at a time"),
+        (lambda: evaluate("svc", X, X, task="classification"), DataError, "label of 0 and 1"),
         (lambda: evaluate("svc", X, Y, cv=80), DataError, "Lower `cv`"),
         (lambda: evaluate("svc", X, Y, metrics="r2"), DataError, "`metrics`: classification has no"),
         (lambda: evaluate("svc", X, Y, cv=[([0, 1], [1, 2])]), DataError, "no training rows"),

@@ -245,7 +245,7 @@ def test_noise_lowers_the_concordance_and_what_needs_more_is_refused():
     model = Survival(COX).fit(X, Y)
     clean, noisy = robustness.input_noise(model, X, Y, [0, 3])
     assert clean == model.score(X, Y) > noisy + 0.1
-    with pytest.raises(SpecError, match="not for survival"):
+    with pytest.raises(SpecError, match="not for a survival model"):
         robustness.fgsm(model, X, Y, 1)
     with pytest.raises(DataError, match="no pair of rows"):
         model.importance(X, Y.assign(event=False))
