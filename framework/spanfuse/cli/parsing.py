@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import pandas as pd
+
 from spanfuse.core.grids import expand_grid
 from spanfuse.errors import DataError, SpecError, listed
 from spanfuse.evaluation.models import Run
@@ -58,7 +60,8 @@ def repeats_of(text: str) -> Any:
 def class_weight_of(text: str | None, y: Any) -> Any:
     if text is None or text == "balanced":
         return text
-    classes = {str(label): label for label in sorted(set(y.tolist()))}
+    labels = y[pd.notna(y)].astype(int) if y.ndim == 2 else y
+    classes = {str(label): label for label in sorted(set(labels.tolist()))}
     weights = dict.fromkeys(classes.values(), 1.0)
     for pair in text.split(","):
         label, _, weight = (part.strip() for part in pair.rpartition("="))

@@ -12,13 +12,18 @@ from spanfuse.io.plan import flag
 class Uncertainty:
     """The options that add columns beside each prediction."""
 
-    probabilities: bool = flag("", "Add a column for each class.", False)
+    probabilities: bool = flag("", "Add a column for each class or label.", False)
     confidence_level: float | None = flag("LEVEL", "Add each row's set of classes, or its interval.")
     by_class: bool = flag("", "Make that level hold in every class.", False)
-    at: list[str] | None = flag("TIMES", "Add the chance of survival past each, as in 12,60.")
+    at: list[str] | None = flag("TIMES", "Add the survival, and each cause's incidence, at each: 12,60.")
+    median_time: bool = flag("", "Add the predicted median time to an event.", False)
     strata: str | None = flag(
-        "COL|FILE", "For --at; by default that of the fit. Or one for all, or `pooled`."
+        "COL|FILE", "For survival curves; by default that of the fit. Or one for all, or `pooled`."
     )
+
+    @property
+    def needs_curves(self) -> bool:
+        return bool(self.at) or self.median_time
 
     def columns(self, model: Any, X: Any, strata: Any = None) -> dict[str, Any]:
         """Return these columns by their headers. `strata` are those of the rows."""
@@ -26,8 +31,9 @@ class Uncertainty:
             raise DataError("--by-class needs --confidence-level, such as 0.9.")
         if isinstance(model, spanfuse.Survival):
             return self._curves(model, X, strata)
-        if self.at:
-            raise DataError(f"--at is for survival, and this model does {model._task}.")
+        if self.needs_curves:
+            given = "--at" if self.at else "--median-time"
+            raise DataError(f"{given} is for survival, and this model does {model._task}.")
         if isinstance(model, spanfuse.Regressor):
             if self.probabilities or self.by_class:
                 given = "--probabilities" if self.probabilities else "--by-class"
@@ -39,16 +45,18 @@ class Uncertainty:
         tables: dict[str, Any] = {"probability": model.predict_proba(X)} if self.probabilities else {}
         if self.confidence_level is not None:
             tables["in_set"] = model.predict_set(X, self.confidence_level, by_class=self.by_class).astype(int)
+        targets = model._model.study.targets
+        labels = targets if len(targets) > 1 else model.classes_
         return {
             f"{title}_{label}": values
             for title, table in tables.items()
-            for label, values in zip(model.classes_, table.T.tolist(), strict=True)
+            for label, values in zip(labels, table.T.tolist(), strict=True)
         }
 
     def _curves(self, model: Any, X: Any, strata: Any) -> dict[str, Any]:
         if self.probabilities or self.confidence_level is not None:
             raise DataError("A survival model has no classes or intervals. For its probabilities, give --at.")
-        if not self.at:
+        if not self.needs_curves:
             return {}
         if model._model.study.strata and strata is None:
             column = "".join(f" of {name!r}" for name in model._model.reading.roles.get("strata", ()))
@@ -56,9 +64,16 @@ class Uncertainty:
                 f"This model has a baseline hazard for each stratum{column}, which the rows do not give. "
                 "Name theirs with --strata, or give --strata pooled for the baseline of all strata together."
             )
-        times = [one.strip() for text in self.at for one in text.split(",")]
-        curves = model.predict_survival_function(X, times, strata=strata)
-        return {f"survival_{time}": own for time, own in zip(times, curves.T, strict=True)}
+        times, found = [one.strip() for text in self.at or () for one in text.split(",")], dict[str, Any]()
+        if times:
+            curves = model.predict_survival_function(X, times, strata=strata)
+            found |= {f"survival_{time}": own for time, own in zip(times, curves.T, strict=True)}
+        if times and (causes := model._model.study.causes):
+            for cause, curves in zip(causes, model.predict_incidence(X, times, strata=strata).T, strict=True):
+                found |= {f"incidence_{cause}_{time}": own for time, own in zip(times, curves, strict=True)}
+        if self.median_time:
+            found["median_time"] = model.predict_time(X, strata=strata)
+        return found
 
 
 def prediction_table(
@@ -74,5 +89,5 @@ def _by_target(model: Any, title: str, values: Any) -> dict[str, Any]:
     columns = values.reshape(len(values), -1).T
     if len(columns) == 1:
         return {title: columns[0]}
-    names = model._model.study.targets or range(len(columns))
+    names = model._model.study.causes or model._model.study.targets or range(len(columns))
     return {f"{title}_{name}": own for name, own in zip(names, columns, strict=True)}

@@ -50,7 +50,9 @@ def fit_folder(run: Run, plan: ReadingPlan, class_weight: str | None, seed: int)
     files = open_files(plan)
     files.add(folder, {"": next(stream.chunks())[0]})
     rows = assign_roles(files, plan)
-    target = rows.column("target").names[0]
+    target, *others = (one.names[0] for one in rows.columns["target"])
+    if others:
+        return None
     # The files may be sorted by the target, so its values come from all over them.
     sample = pd.concat(_read_column(folder, target, len(stream) // _TASK_ROWS + 1), ignore_index=True)
     column = as_sheet(folder, sample.to_frame(), Dialect())

@@ -155,7 +155,7 @@ def _read_entries(column: pd.Series, time: Floats) -> Floats:
     return entry
 
 
-def refuse_selective_gaps(lacks_time: Bools, event: pd.Series) -> None:
+def refuse_selective_gaps(lacks_time: Bools, event: pd.Series, advice: str = "") -> None:
     """Refuse gaps in the time or the event that follow the event, since dropping them biases every curve."""
     lacks_event, values = event.isna().to_numpy(), event.astype(str).to_numpy(object)
     lacks, known = lacks_time[~lacks_event], values[~lacks_event]
@@ -171,7 +171,7 @@ def refuse_selective_gaps(lacks_time: Bools, event: pd.Series) -> None:
                     f"{own.sum()} of the {n_rows} rows whose event is {value!r} have no time, against "
                     f"{others.sum()} of the other {len(others)}. Without them, every estimate of survival "
                     "would be wrong. Make one column of times that has the time of the event where there "
-                    "was one, and that of the last follow-up elsewhere."
+                    f"was one, and that of the last follow-up elsewhere.{advice}"
                 )
     n_blank, kinds = np.sum(lacks_event & ~lacks_time), {str(one).lower() for one in pd.unique(known)}
     may_be_censored = any(_reading(one) is False or (one[:1].isdigit() and len(kinds) > 1) for one in kinds)

@@ -19,7 +19,19 @@ from spanfuse.specs.search import has_path, points, read_entries
 
 _READ_ARGUMENTS = [name for name in inspect.signature(read).parameters if name != "like"]
 _MAY_BE_FILES = {
-    *("data", "target", "groups", "time", "split", "event", "strata", "test", "test_target"),
+    *(
+        "data",
+        "target",
+        "groups",
+        "time",
+        "split",
+        "event",
+        "cause",
+        "entry",
+        "strata",
+        "test",
+        "test_target",
+    ),
     *("views", "similarity", "dissimilarity", "test_views"),
 }
 
@@ -106,5 +118,7 @@ def _located(value: Any, folder: Path, keys: Container[str] | None = None) -> An
     """
     if isinstance(value, Mapping):
         return {key: _located(one, folder) if not keys or key in keys else one for key, one in value.items()}
+    if isinstance(value, list):
+        return [_located(one, folder) for one in value]
     found = Source.find(str(folder / value)) if isinstance(value, str) else None
     return str(folder / value) if found and Path(found.path) != folder else value

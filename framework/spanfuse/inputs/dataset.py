@@ -219,7 +219,9 @@ class Dataset:
                 else pd.Index(self.ids[: len(view)], name=self.id_name)
             )
         by_row = {"groups": self.groups if self.study.grouped_by == "groups" else None, "times": self.times}
-        frame_attrs.attach(X, self.reading, self.study, {k: v for k, v in by_row.items() if v is not None})
+        frame_attrs.attach(
+            X, self.y, self.reading, self.study, {k: v for k, v in by_row.items() if v is not None}
+        )
         if isinstance(X, pd.DataFrame) and (meaning := getattr(view, "gap_meaning", None)):
             X.attrs[MEANING] = meaning, X.shape[1]
         return X

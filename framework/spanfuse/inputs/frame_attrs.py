@@ -1,11 +1,14 @@
 """What the `X` of a `Dataset` carries in its `attrs`, so that `fit(data.X, data.y)` still knows the study."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from spanfuse.data.follow_up import has_causes
 from spanfuse.data.intake import as_views
 from spanfuse.data.study import Study
 from spanfuse.data.views import Views
@@ -14,9 +17,10 @@ from spanfuse.inputs.reading_record import ReadingRecord
 _READING, _STUDY = "spanfuse.reading", "spanfuse.study"
 
 
-def attach(X: Any, reading: ReadingRecord, study: Study, by_row: Mapping[str, Any]) -> None:
+def attach(X: Any, y: Any, reading: ReadingRecord, study: Study, by_row: Mapping[str, Any]) -> None:
     """Store the facts that stay true if columns or rows are picked. `by_row` has any `groups` and `times`."""
     facts = {"order": study.order, "positive": study.positive, "horizon": study.horizon}
+    facts |= {"targets": study.targets, "digest": _digest(y)}
     labels = as_views(X).index.astype(str).tolist() if by_row else []
     rows = {name: values[: len(labels)].tolist() for name, values in by_row.items()}
     X.attrs = {
@@ -38,7 +42,10 @@ def carried(X: Any, y: Any, groups: Any, times: Any) -> tuple[Study, Any, Any]:
     # The target may be another one than that which was read.
     study = Study(
         order=tuple(facts["order"]) if facts["order"] and classes <= set(facts["order"]) else None,
-        positive=facts["positive"] if len(classes) == 2 and facts["positive"] in classes else None,
+        targets=tuple(facts["targets"]) if facts.get("digest") and facts["digest"] == _digest(y) else (),
+        positive=facts["positive"]
+        if (len(classes) == 2 or has_causes(y)) and facts["positive"] in classes
+        else None,
         horizon=facts["horizon"],
     )
     if groups is not None or times is not None or not known["rows"]:
@@ -48,6 +55,12 @@ def carried(X: Any, y: Any, groups: Any, times: Any) -> tuple[Study, Any, Any]:
         is_told_by_label = (rows.groupby(level=0).nunique() == 1).all()
         rows = rows.loc[~rows.index.duplicated(), is_told_by_label].reindex(labels).dropna(axis=1)
     return study, rows.get("groups"), rows.get("times")
+
+
+def _digest(y: Any) -> int | None:
+    """Return a checksum of several targets. Their names must not be given to any other columns."""
+    is_matrix = isinstance(y, np.ndarray) and y.ndim == 2
+    return zlib.crc32(y.tobytes()) if is_matrix else None
 
 
 def carried_reading(X: Any) -> ReadingRecord:

@@ -17,7 +17,7 @@ class ReadingRecord(Fitted):
     """The names of each table's or text view's columns."""
     id: str | None = None
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The columns of each role, such as "target" or "groups". An event's may go on with "=VALUES"."""
+    """The columns of each role, such as "target" or "groups". Events and causes may end in "=VALUES"."""
     relabel: Mapping[str, str] = field(default_factory=dict)
     missing: Sequence[str] = ()
     """The further words for a gap."""

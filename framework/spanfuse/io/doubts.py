@@ -29,7 +29,7 @@ def warn_of_rows(rows: Rows) -> None:
     """Warn of doubtful features, and of a follow-up that lacks its event."""
     for sheet in rows.tables.values():
         _warn_of_columns(sheet.present())
-    if "event" not in rows.columns:
+    if not rows.status:
         _warn_of_follow_up(rows)
 
 

@@ -24,6 +24,7 @@ from spanfuse.io.plan_sources import open_files
 from spanfuse.io.repeats import check_unambiguous
 from spanfuse.io.roles import assign_roles
 from spanfuse.io.rows import Rows
+from spanfuse.io.sources.cells import concatenate
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.training_views import mark_categories
@@ -155,15 +156,20 @@ def _about_target(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> str:
     labels, column, task = read_labels(rows, plan)[:, 0], rows.column("target"), None
     doubts.warn_of_rows(rows)
     with _listed_in(refusals):
-        outcome = Outcome.read(rows, plan)
-        kept, labels = outcome.rows, outcome.labels[:, 0]
-        y = outcome.parse(task := outcome.choose_task()).y
+        labels = (outcome := Outcome.read(rows, plan)).labels[:, 0]
+        outcome = outcome.parse(task := outcome.choose_task())
+        kept = outcome.rows
         if tables := {name: replace(sheet, has_header=True) for name, sheet in kept.tables.items()}:
             groups = kept.column("groups").cells.column(0) if "groups" in kept.columns else kept.ids
             views = build_views(replace(kept, tables=tables, texts={}, matrices={}), {})
-            for message in find_leaks(views, task.outcomes(y), groups):
+            for message in find_leaks(views, task.outcomes(outcome.y), groups):
                 warn(message)
         check_unambiguous(kept.sheets)
+    if len(columns := rows.columns["target"]) > 1:
+        cells, names = concatenate([one.cells for one in columns], 1), [one.names[0] for one in columns]
+        return _columns(
+            mark_categories(replace(column, cells=cells, names=names)), f"targets: {task or 'unclear'}"
+        )
     sizes = Counter(labels := labels[labels != ""])
     title = (
         f"target {name_target(rows)}: {task or 'unclear'}, {counted(len(sizes), 'distinct value')}, "

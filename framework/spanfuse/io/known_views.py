@@ -31,6 +31,7 @@ class Known:
     views: Mapping[str, Any]
     """By view, as in a model's `Schema`."""
     task: Task
+    targets: Sequence[str]
     classes: Sequence[Any] = ()
 
     @classmethod
@@ -40,9 +41,8 @@ class Known:
             raise DataError("`like` takes a fitted Classifier, Regressor or Survival.")
         names = {view: own.names for view, own in model.schema.views.items() if getattr(own, "names", None)}
         record = replace(model.reading, views={**names, **model.reading.views})
-        return cls(
-            record, model.schema.views, model.task, np.asarray(getattr(estimator, "classes_", ())).tolist()
-        )
+        classes = np.asarray(getattr(estimator, "classes_", ())).tolist()
+        return cls(record, model.schema.views, model.task, model.study.targets, classes)
 
 
 def match_views(rows: Rows, plan: ReadingPlan, known: Known) -> Rows:
@@ -87,6 +87,20 @@ def match_views(rows: Rows, plan: ReadingPlan, known: Known) -> Rows:
     return replace(
         rows, tables=tables, texts=texts, filled={name: own for name, own in filled.items() if own}
     )
+
+
+def match_targets(given: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Return the position of each of the training rows' targets among those given. Either may lack names."""
+    if not known or (len(given) == len(known) and (len(known) == 1 or list(given) == list(known))):
+        return list(range(len(given)))
+    if sorted(given) == sorted(known):
+        return list(map(given.index, known))
+    if len(given) != len(known) or set(given) & set(known):
+        raise DataError(
+            f"These rows' targets are {listed(given)}, and the training rows' are {listed(known)}."
+        )
+    note(f"the targets {listed(given)} are taken for {listed(known)}, in that order")
+    return list(range(len(given)))
 
 
 def name_as_at_fit(sheet: Sheet, record: ReadingRecord) -> Sheet:

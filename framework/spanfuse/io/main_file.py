@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from spanfuse.core.notes import note
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.words import are_dates
 from spanfuse.errors import DataError, choices, option
 from spanfuse.io.plan_sources import ViewSource
 from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
 from spanfuse.io.sources.ids import with_named_ids, with_row_names
+from spanfuse.io.sources.ids import ID_NAME, SAMPLE_NAME, by_name, with_row_names
 from spanfuse.io.sources.sheet import Sheet
 from spanfuse.io.sources.spellings import are_distinct
 
@@ -64,6 +66,9 @@ class MainFile:
         beside = self.source and Source(self.source.path, text)
         if source := beside if beside and files.key_of(beside) else Source.find(text):
             return self.columns_of(source)
+        for sheet in self.annotations:
+            if names := matching_columns(sheet, text):
+                return [one for own in names for one in self.locate(own)]
         if names := self.annotation_names:
             raise DataError(
                 f"{self.source} has no annotation {text!r}, nor is that a file. {choices(text, names)}"
@@ -85,9 +90,7 @@ class MainFile:
         if table and sheet.whole and sheet.file == table.file:
             return [name if name in table.names else sheet.only([name]) for name in sheet.names]
         sheet = with_row_names(with_named_ids(sheet, self.id_name))
-        # Of two outcomes, the first is distinct as well, but ids have no fractions.
-        may_hold_ids = len(sheet.names) == 2 and not (sheet.cells.numbers[:, 0] % 1 > 0).any()
-        if may_hold_ids and are_distinct(sheet.cells.column(0)):
+        if len(sheet.names) > 1 and _begins_with_ids(sheet):
             note(f"{sheet.title}: {sheet.names[0]!r} holds the rows' ids")
             sheet = sheet.with_ids(sheet.names[0])
         return [sheet.only([name]) for name in sheet.names]
@@ -165,6 +168,14 @@ def matching_columns(sheet: Sheet, patterns: str) -> list[str]:
         return sheet.select(patterns)
     except DataError:
         return []
+
+
+def _begins_with_ids(sheet: Sheet) -> bool:
+    """Tell whether the first of a role's columns holds ids. An outcome may well be distinct too."""
+    is_pair = len(sheet.names) == 2 and sheet.whole is None and not are_dates(sheet.cells.column(0))
+    is_named = ID_NAME.fullmatch(sheet.names[0]) or SAMPLE_NAME.fullmatch(sheet.names[0])
+    is_distinct = len(set(sheet.cells.column(0))) > 0.9 * len(sheet)
+    return bool(is_pair or is_named) and is_distinct and not (sheet.cells.numbers[:, 0] % 1 > 0).any()
 
 
 def _is_named_as_target(key: str) -> bool:

@@ -36,8 +36,8 @@ def read_dataset(plan: ReadingPlan) -> Dataset:
     rows = assign_roles(open_files(plan), plan)
     check_relabelling(rows, plan.relabel)
     outcome = Outcome.read(rows, plan)
-    check_unambiguous((rows := outcome.rows).sheets)
-    outcome = outcome.parse(task := outcome.choose_task())
+    check_unambiguous(outcome.rows.sheets)
+    rows = (outcome := outcome.parse(task := outcome.choose_task())).rows
     if not (rows.tables or rows.texts or rows.matrices):
         title = rows.column("target").title
         raise DataError(f"{title} has no column but the target {name_target(rows)}, and no view is given.")
@@ -46,10 +46,9 @@ def read_dataset(plan: ReadingPlan) -> Dataset:
     note_gaps(rows, {name: data.views[name].gap_meaning for name in rows.tables}, plan.allow_absent)
     if "groups" in rows.columns and rows.ids is not None and data.times is None and data.is_test is None:
         design.check_ids_are_nested(rows.ids, np.asarray(data.groups))
-    names = [
-        one.names[0] for role in ("target", "event") for one in rows.columns.get(role, ()) if one.has_header
-    ]
-    study = replace(data.study, targets=tuple(names), order=outcome.order, horizon=plan.horizon)
+    columns = [*rows.columns["target"], *rows.status]
+    names = tuple(one.names[0] for one in columns if all(own.has_header for own in columns))
+    study = replace(data.study, targets=names, order=outcome.order, horizon=plan.horizon)
     dates = {
         name: np.argsort(design.moments_of(sheet.only([name])).rank().to_numpy(), kind="stable")
         for sheet in rows.tables.values()
@@ -67,10 +66,13 @@ def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_te
     With `only_test`, the training rows of a fixed split are left out.
     """
     record = (known := like if isinstance(like, Known) else Known.of(like)).record
+    status = {} if plan.event or plan.cause else record.roles
     plan = replace(
         plan,
         match_ids=plan.match_ids or record.match_ids,
-        event=plan.event or tuple(record.roles.get("event", ())),
+        event=plan.event or tuple(status.get("event", ())),
+        cause=plan.cause or tuple(status.get("cause", ())),
+        entry=plan.entry or tuple(record.roles.get("entry", ())),
         missing=(*record.missing, *plan.missing),
         relabel=record.relabel,
     )
@@ -80,8 +82,9 @@ def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_te
     if only_test and "split" in rows.columns:
         columns = {role: own for role, own in rows.columns.items() if role != "split"}
         rows = replace(rows, columns=columns).take(np.flatnonzero(design.as_test_rows(rows.column("split"))))
-    if "target" in rows.columns and (outcome := Outcome.read(rows, plan, known.classes)).rows:
-        rows, y = outcome.rows, outcome.parse(known.task).y
+    if "target" in rows.columns and (outcome := Outcome.read(rows, plan, known)).rows:
+        outcome = outcome.parse(known.task)
+        rows, y = outcome.rows, outcome.y
     check_unambiguous(rows.sheets)
     data = _convert(rows, plan, known.task, y, is_training=False)
     meanings = {name: getattr(view, "gap_meaning", None) for name, view in known.views.items()}
@@ -111,7 +114,8 @@ def _read_cohort(plan: ReadingPlan, training: Dataset) -> Dataset:
         plan, data=plan.test, target=plan.test_target, test=None, test_target=(), test_views={}, **files
     )
     views = {name: _describe_view(view) for name, view in training.views.items()}
-    cohort = read_new_rows(own, Known(training.reading, views, training.task), ["target"])
+    known = Known(training.reading, views, training.task, training.study.targets)
+    cohort = read_new_rows(own, known, ["target"])
     if cohort.y is None:
         raise DataError(f"The test rows have no target. Give theirs as {option('test_target')}.")
     return cohort.with_implied_groups()
@@ -155,8 +159,8 @@ def _describe(outcome: Outcome, task: Task) -> None:
     sizes = {"row": len(rows), "column": n_columns}
     sizes |= {"text view": len(rows.texts), "pairwise view": len(rows.matrices)}
     note(
-        f"{', '.join(counted(n, noun) for noun, n in sizes.items() if n)}; {task} of {name_target(rows)}, "
-        + counted(n_values, outcome.unit)
+        f"{', '.join(counted(n, noun) for noun, n in sizes.items() if n)}; {task} of {name_target(rows)}"
+        + f", {counted(n_values, outcome.unit)}" * (len(rows.columns["target"]) == 1)
         + ("" if outcome.declared_task else f" ({option('task')})")
     )
     for sheet in rows.tables.values():

@@ -16,8 +16,8 @@ Named = Mapping[str, Any]
 """By a view's name: a path, some columns, or an object that a reader knows."""
 Pairs = Mapping[str, str]
 
-ROLES: dict[str, int | None] = dict.fromkeys(("target", "groups", "time", "split", "strata", "event"), 1)
-"""The roles that a column can have besides those of id and feature, and the most columns that each takes."""
+ROLES = ("target", "groups", "time", "split", "strata", "event", "cause", "entry")
+"""The roles that a column can have besides those of id and feature. Only the target takes several."""
 DIALECT = ("separator", "decimal", "encoding", "header", "skip_lines", "missing", "reader")
 JOINING = ("views", "similarity", "dissimilarity", "id", "common_rows", "allow_absent", "match_ids")
 TESTING = ("test", "test_target", "test_views", "fill_columns")
@@ -35,14 +35,16 @@ class ReadingPlan:
     data: Any = None
     """The main table's source, or an object that a reader knows."""
     target: Words = flag(
-        "COL|FILE", "What to learn: a name, first, last (the default), a number or FILE[:KEY]."
+        "COLS|FILE", "What to learn: names, first, last (the default), numbers or FILE[:KEY]. Repeatable."
     )
     task: str | None = flag("TASK", "classification or regression. By default, by the target's values.")
     event: Words = flag("COL[=VALUES]", "For survival: whether the event was seen at the time in --target.")
+    cause: Words = flag("COL[=VALUES]", "For competing risks, in place of --event: its kind. 0 is censored.")
+    entry: Words = flag("COL|FILE", "In survival, the time or date from which each row was at risk.")
     strata: Words = flag("COL|FILE", "In survival, each has its own baseline hazard.")
     horizon: float | None = flag("TIME", "In survival, up to when predictions are scored.")
     order: Words = flag("A,B,C", "The classes from the lowest, if they have an order.")
-    positive: str | None = flag("LABEL", "Of two classes, the one that is to be detected.")
+    positive: str | None = flag("LABEL", "Of two classes, the one to detect. Of causes, the one to score.")
     drop: Words = flag("COLS", "Columns to leave out: names, 3-9 or gene_*. Repeatable.")
     drop_rest: bool = flag("", "Leave out DATA's columns that are in no --view.", False)
     categorical: Words = flag("COLS", "Columns whose numbers are categories. Repeatable.")
@@ -79,6 +81,8 @@ class ReadingPlan:
             setattr(self, one.name, _convert(one.name, getattr(self, one.name), one.type))
         if self.time and self.in_order:
             raise DataError(f"{option('time')} cannot go with {option('in_order')}.")
+        if self.event and self.cause:
+            raise DataError(f"{option('cause')} takes the place of {option('event')}. Give one of them.")
         if self.split and (self.test is not None or self.test_views):
             raise DataError(f"{option('test')} and {option('test_views')} cannot go with {option('split')}.")
         if self.test_target and self.test is None and not self.test_views:
@@ -87,7 +91,8 @@ class ReadingPlan:
     def roles(self) -> dict[str, Words]:
         """Return the columns or sources of each role that is given."""
         named = {role: getattr(self, role) for role in ROLES}
-        named["event"] = tuple(text.partition("=")[0] for text in self.event)
+        for role in ("event", "cause"):
+            named[role] = tuple(text.partition("=")[0] for text in named[role])
         return {role: texts for role, texts in named.items() if texts}
 
     def only(self, names: Collection[str]) -> "ReadingPlan":

@@ -18,7 +18,7 @@ Columns = str | int | Iterable[str | int]
 def read(
     data: Source | Any = None,
     *,
-    target: Source | int | None = None,
+    target: Source | int | Iterable[Source | int] | None = None,
     id: str | int | None = None,
     views: Mapping[str, Source | Columns | Any] | None = None,
     similarity: Mapping[str, Source] | None = None,
@@ -28,6 +28,8 @@ def read(
     match_ids: str | int | None = None,
     task: str | None = None,
     event: Source | int | None = None,
+    cause: Source | int | None = None,
+    entry: Source | int | None = None,
     strata: Source | int | None = None,
     horizon: float | None = None,
     order: Columns | None = None,
@@ -43,7 +45,7 @@ def read(
     in_order: bool = False,
     split: Source | int | None = None,
     test: Source | None = None,
-    test_target: Source | None = None,
+    test_target: Source | Iterable[Source] | None = None,
     test_views: Mapping[str, Source] | None = None,
     fill_columns: bool = False,
     separator: str | None = None,
@@ -62,8 +64,11 @@ def read(
     data : path, AnnData or MuData, optional
         The main table, as `FILE` or `FILE:KEY`, or the name of a bundled set such as "wine". `FILE:T` is a
         table with its features in rows.
-    target : column or path, optional
+    target : columns or path, optional
         What to learn: a column's name or number from 1, or `FILE:COLUMN`. By default, the last column.
+        Several columns are labels if all hold 0 and 1, true and false or yes and no, and otherwise
+        quantities. Beside `event` or `cause` they make one time: that of the event and that of the last
+        follow-up, or the dates of the start, of the end, and perhaps of the end where that is blank.
     id : column, optional
         The column that names the rows.
     views : dict, optional
@@ -82,6 +87,11 @@ def read(
     event : column or path, optional
         For survival: whether the event was seen at the time in `target`. "status=2" names the value that
         means so, where the spelling is not a usual one.
+    cause : column or path, optional
+        For competing risks, in place of `event`: the kind of event. 0 or a word such as "alive" is censored.
+        "status=2,3" names the values that are causes.
+    entry : column or path, optional
+        In survival, the time from which each row was at risk. It is a date if `target` has dates.
     strata : column or path, optional
         In survival, each stratum has its own baseline hazard.
     horizon : float, optional
@@ -90,7 +100,7 @@ def read(
         The classes from the lowest, if they have an order.
     positive : label, optional
         Of two classes, the one that is to be detected. By default it is the later in their order, unless that
-        is a word such as "control".
+        is a word such as "control". Of several causes, the one that is scored: by default the first.
     drop_rest : bool
         Whether to leave out the main table's columns that are in none of the `views`.
     drop, categorical, text : columns, optional

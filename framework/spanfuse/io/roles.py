@@ -8,10 +8,10 @@ from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.errors import DataError, choices, listed, option
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.io.aligning import align_rows
-from spanfuse.io.known_views import Known, add_gaps, match_views, name_as_at_fit
+from spanfuse.io.known_views import Known, add_gaps, match_targets, match_views, name_as_at_fit
 from spanfuse.io.main_file import TARGET_NAMES, Column, MainFile, Roles, matching_columns, names_in_table
 from spanfuse.io.orienting import open_main
-from spanfuse.io.plan import ROLES, ReadingPlan
+from spanfuse.io.plan import ReadingPlan
 from spanfuse.io.plan_sources import paths_by_view
 from spanfuse.io.rows import Rows
 from spanfuse.io.sources.files import SourceFiles
@@ -21,6 +21,7 @@ from spanfuse.io.sources.spellings import make_shortener
 from spanfuse.io.training_views import choose_views
 
 _FEWEST_IN_A_CLASS = 5
+_BESIDE_TARGET = ("event", "cause", "entry", "strata")
 
 
 def assign_roles(
@@ -58,9 +59,11 @@ def record_reading(rows: Rows, plan: ReadingPlan, has_class_na: bool = False) ->
     titles = tuple(f"{sheet.title}:" for sheet in main.annotations)
     title = main.table.title if main.table else None
     own = [one for one in rows.columns["target"] if one.title == title or one.title.startswith(titles)]
+    # Some of several targets would pass for all of them in new rows.
+    own = own if len(own) == len(rows.columns["target"]) else []
     named = {"target": own, **{role: rows.columns.get(role, []) for role in ("groups", "time")}}
     roles = {role: [one.names[0] for one in columns] for role, columns in named.items()}
-    roles |= {"event": list(plan.event), "strata": list(plan.strata)}
+    roles |= {role: list(getattr(plan, role)) for role in _BESIDE_TARGET}
     paths = paths_by_view(main.source, main.views)
     return ReadingRecord(
         list(main.table.names) if main.table else [],
@@ -82,7 +85,8 @@ def _locate(main: MainFile, role: str, texts: Sequence[str]) -> list[Column]:
     found = (
         [one for text in dict.fromkeys(texts) for one in main.locate(text)] if texts else main.target_beside()
     )
-    if len(found) > (ROLES[role] or len(found)):
+    found = list({one if isinstance(one, str) else id(one): one for one in found}.values())
+    if len(found) > 1 and role != "target":
         names = [one if isinstance(one, str) else one.names[0] for one in found]
         sheet = main.table if isinstance(found[0], str) else found[0].whole or found[0]
         raise DataError(
@@ -104,10 +108,15 @@ def _locate_roles(main: MainFile, wanted: dict[str, tuple[str, ...]]) -> Roles:
 
 
 def _training_roles(main: MainFile, plan: ReadingPlan) -> Roles:
-    event, target = option("event"), option("target")
-    if not plan.event and (plan.task == "survival" or plan.strata or plan.horizon is not None):
-        raise DataError(f"Survival, {option('strata')} and {option('horizon')} need {event}.")
-    if plan.event and (not plan.target or plan.order or plan.task not in (None, "survival")):
+    event, target = f"{option('event')} or {option('cause')}", option("target")
+    task = "competing-risks" if plan.cause else "survival" if plan.event else None
+    if not task and (
+        plan.strata or plan.entry or plan.horizon is not None or plan.task in ("survival", "competing-risks")
+    ):
+        raise DataError(
+            f"Survival, {option('strata')}, {option('entry')} and {option('horizon')} need {event}."
+        )
+    if task and (not plan.target or plan.order or plan.task not in (None, "survival", task)):
         raise DataError(
             f"{event} is for survival. It needs the time as {target}, and no other task or order."
         )
@@ -156,9 +165,9 @@ def _recall_roles(
         names = tuple(one if one in present else one.rpartition(":")[2] for one in record.roles.get(role, ()))
         if role not in wanted and names and present.issuperset(names):
             wanted[role] = names
-    event = wanted.pop("event", ())
+    beside = {role: wanted.pop(role, ()) for role in ("event", "cause", "entry")}
     roles = _locate_roles(main, {"target": (), **wanted} if "target" in recall else wanted)
-    beside = {"event": event, "strata": () if "strata" in roles else tuple(record.roles.get("strata", ()))}
+    beside["strata"] = () if "strata" in roles else tuple(record.roles.get("strata", ()))
     if "target" in roles:
         roles |= {role: _locate(main, role, texts) for role, texts in beside.items() if texts}
     # Without a main table, the remembered name is only a hint, which the views need not have.
@@ -178,8 +187,10 @@ def _stack_test_rows(main: MainFile, roles: Roles, plan: ReadingPlan) -> Sheet:
     firsts = [one for one in roles["target"] if isinstance(one, Sheet)]
     texts = plan.test_target or [one.names[0] for one in firsts if test.annotations]
     seconds = _locate(test, "target", texts) if firsts else []
-    for at, (first, found) in enumerate(zip(firsts, seconds, strict=False)):
-        second = more.only([found]) if isinstance(found, str) else found
+    given = [more.only([one]) if isinstance(one, str) else one for one in seconds]
+    order = match_targets(*([one.names[0] for one in own] for own in (given, firsts))) if given else []
+    places = [at for at, one in enumerate(roles["target"]) if isinstance(one, Sheet)]
+    for at, first, second in zip(places, firsts, (given[one] for one in order), strict=False):
         if table.layout:
             # Stacking drops the other columns of the target's files, which may hold the ids.
             pairs, shorten = ([table, first], [more, second]), make_shortener(plan.match_ids)

@@ -40,6 +40,11 @@ class Rows:
         """All the cells that are used."""
         return [*chain(*self.columns.values()), *self.tables.values(), *self.texts.values()]
 
+    @property
+    def status(self) -> list[Sheet]:
+        """In survival, the one column that tells how each follow-up ended: its event or its cause."""
+        return [*self.columns.get("event", ()), *self.columns.get("cause", ())]
+
     def column(self, role: str) -> Sheet:
         """Return the first column of a role."""
         return self.columns[role][0]

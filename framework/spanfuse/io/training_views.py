@@ -33,7 +33,7 @@ def choose_views(rows: Rows, plan: ReadingPlan) -> Rows:
     in_files = {name: sheet for name, sheet in rows.tables.items() if name != MAIN}
     sheets = list(filter(None, (rows.main.table, *in_files.values())))
     dropped, declared = select_columns(sheets, plan.drop), select_columns(sheets, plan.categorical)
-    for role in ("target", "event"):
+    for role in ("target", "event", "cause"):
         for column in rows.columns.get(role, ()):
             for sheet in () if column.names[0] in dropped else rows.tables.values():
                 _check_is_no_feature(column, sheet, by_name_alone=role == "target" and column.has_header)

@@ -163,7 +163,7 @@ def test_a_sheet_sorted_by_class_is_not_taken_for_a_series(run, drift):
 
 
 def test_a_second_target_does_not_replace_the_first(run):
-    assert "--target takes one value" in run("evaluate svc table.csv --target a --target=kind", 2).err
+    assert "Several targets must be" in run("evaluate svc table.csv --target a --target=kind", 2).err
 
 
 def test_a_streamed_fit_keeps_its_leaks_and_takes_one_target(run):

@@ -1,4 +1,4 @@
-"""A role takes one column, and the target is never learned from itself or from its fellows."""
+"""Every role but the target takes one column, and the target is never learned from itself."""
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,6 @@ def _files(tmp_path, monkeypatch):
 @pytest.mark.parametrize("data", ["t.csv", "features.csv"])
 def test_several_columns_are_refused_for_one_role(data, columns):
     with pytest.raises(DataError, match=r"columns\. Name one, as in t\.csv:COLUMN"):
-        read(data, target=f"t.csv:{columns}")
-    with pytest.raises(DataError, match="Name one"):
         read(data, target="b", groups=f"t.csv:{columns}")
 
 

@@ -37,7 +37,8 @@ class Scoring:
     metric: list[str] | None = flag(
         "NAME",
         "accuracy, balanced_accuracy, f1_macro, mcc, roc_auc, log_loss, mae_steps or quadratic_kappa; "
-        "r2, rmse or mae; harrell_c, uno_c, time_auc or integrated_brier; or a scorer of scikit-learn's. "
+        "hamming_loss, f1_micro or average_precision; r2, rmse, mae or spearman; harrell_c, uno_c, time_auc, "
+        "integrated_brier, horizon_auc or horizon_brier; or a scorer of scikit-learn's. "
         "`evaluate` takes several.",
     )
     json: bool = flag("", "Print JSON instead of tables.", False)

@@ -31,9 +31,11 @@ def predict(
     check_files([output], plan, model, uncertainty.strata)
     estimator, strata = spanfuse.load(model), uncertainty.strata
     state = estimator._model
-    has_strata = bool(uncertainty.at and state.study.strata)
+    has_strata = bool(uncertainty.needs_curves and state.study.strata)
     if strata and not has_strata:
-        raise DataError("--strata is for --at, and for a model that was fitted with strata.")
+        raise DataError(
+            "--strata is for --at and --median-time, and for a model that was fitted with strata."
+        )
     if has_strata or (table := streamed.predict_folder(estimator, plan, uncertainty)) is None:
         reads_strata = has_strata and strata not in (POOLED, *state.study.strata)
         plan = replace(plan, strata=(strata,)) if strata and reads_strata else plan
@@ -47,7 +49,9 @@ def predict(
 
 def explain(
     model: ModelFile,
-    plan: Annotated[ReadingPlan, ("target", "event", "split", "groups", "time", *_NEW_ROWS)],
+    plan: Annotated[
+        ReadingPlan, ("target", "event", "cause", "entry", "split", "groups", "time", *_NEW_ROWS)
+    ],
     output: Path = flag("PAGE", "The HTML file to write.", ...),
     row: str | None = flag("ID", "The row to take apart, by id or number; by default the first."),
     cv: str | None = flag("K", "Folds to refit on, if DATA has training rows. 0 refits nothing."),
