@@ -66,4 +66,4 @@ def _note_meanings(flag: str, name: str, meanings: list[tuple[Texts, str]]) -> N
         for own, way in meanings
         if len(own)
     ]
-    note(f"{flag}: in {name!r}, {', and '.join(ways)}")
+    note(f"{flag}: in {name!r}, {', and '.join(filter(None, [', '.join(ways[:-1]), ways[-1]]))}")

@@ -172,10 +172,12 @@ def matching_columns(sheet: Sheet, patterns: str) -> list[str]:
 
 def _begins_with_ids(sheet: Sheet) -> bool:
     """Tell whether the first of a role's columns holds ids. An outcome may well be distinct too."""
-    is_pair = len(sheet.names) == 2 and sheet.whole is None and not are_dates(sheet.cells.column(0))
-    is_named = ID_NAME.fullmatch(sheet.names[0]) or SAMPLE_NAME.fullmatch(sheet.names[0])
-    is_distinct = len(set(sheet.cells.column(0))) > 0.9 * len(sheet)
-    return bool(is_pair or is_named) and is_distinct and not (sheet.cells.numbers[:, 0] % 1 > 0).any()
+    texts, name = sheet.cells.column(0), sheet.names[0]
+    if are_dates(texts) or (sheet.cells.numbers[:, 0] % 1 > 0).any() or len(set(texts)) <= 0.9 * len(sheet):
+        return False
+    is_whole_pair = len(sheet.names) == 2 and sheet.whole is None
+    is_named = ID_NAME.fullmatch(name) or SAMPLE_NAME.fullmatch(name)
+    return bool(is_whole_pair or is_named or (sheet.whole is None and sheet.cells.words[:, 0].all()))
 
 
 def _is_named_as_target(key: str) -> bool:

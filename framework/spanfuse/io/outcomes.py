@@ -69,7 +69,7 @@ class Outcome:
         rows, is_kept = self.rows, has_target.copy()
         for status in rows.status:
             typed, gaps = pd.Series(status.cells.column(0)), status.cells.gaps[:, 0]
-            refuse_selective_gaps(~has_target, typed.mask(gaps), f" Or name both: {describe_forms()}")
+            refuse_selective_gaps(~has_target, typed.mask(gaps), f" Or give several. {describe_forms()}")
             is_kept &= ~gaps
         if is_kept.any() and not is_kept.all():
             note(
@@ -249,8 +249,8 @@ def _parse_quantities(outcome: Outcome) -> Outcome:
             outcome, outcome.numbers, "a regression", "The target of a regression must be numbers"
         )
     rule = (
-        "Several targets must be numbers, or all be labels of 0 and 1, true and false, or yes and no. Classes "
-        f"are learned one column at a time, and dates only beside {option('event')}"
+        "Several targets must be numbers, or all be labels of 0 and 1, true and false, or yes and no. "
+        f"Classes are learned one column at a time, and dates only beside {option('event')}"
     )
     return _parse_columns(outcome, outcome.numbers, "a regression", rule)
 

@@ -56,6 +56,12 @@ def test_a_name_may_hold_a_comma_and_whole_numbers_are_no_ids():
     np.testing.assert_array_equal(read("x.csv", target="y.csv:n,b").y, counts[["a,b", "b"]])
 
 
+def test_a_file_of_targets_may_begin_with_ids_of_any_name():
+    X.assign(line=IDS).to_csv("x.csv", index=False)
+    Y.set_axis(pd.Index(IDS, name="line"))[::-1].to_csv("y.csv")
+    np.testing.assert_array_equal(read("x.csv", target="y.csv").y, Y)
+
+
 def test_only_rows_without_any_target_are_dropped():
     X.join(Y.mask(X["u"] > 1, axis=0)).to_csv("t.csv", index=False)
     np.testing.assert_array_equal(read("t.csv", target="a-c").y, Y[X["u"] <= 1])
