@@ -166,11 +166,11 @@ def test_a_second_target_does_not_replace_the_first(run):
     assert "Several targets must be" in run("evaluate svc table.csv --target a --target=kind", 2).err
 
 
-def test_a_streamed_fit_keeps_its_leaks_and_takes_one_target(run):
+def test_a_streamed_fit_keeps_its_leaks_and_several_targets_are_read_whole(run):
     Path("rows").mkdir()
     SORTED.assign(ab=SORTED["label"] == "yes").to_parquet("rows/0.parquet")
     fit = "fit bls rows --set head.sample=50 -o m --target"
     said = run(f"{fit} label").err
     assert ("Streaming" in said, "'ab' is the target" in said) == (True, True)
     assert "'ab' is the target" in load("m").report_["leaks"][0]
-    assert "matches 2 columns" in run(f"{fit} a*", 2).err
+    assert "90 rows, 2 columns; regression of 'a', 'ab'" in run(f"{fit} a*").err

@@ -7,7 +7,7 @@ import pytest
 from samples import TABLE
 from spanfuse import Classifier, read
 from spanfuse.io.outcomes import Outcome
-from spanfuse.io.plan import ROLES, ReadingPlan
+from spanfuse.io.plan import ReadingPlan
 from spanfuse.io.plan_sources import open_files
 from spanfuse.io.roles import assign_roles, record_reading
 
@@ -41,10 +41,7 @@ def test_options_that_contradict_or_lack_a_part_are_refused(run, options, messag
 @pytest.mark.parametrize(
     ("data", "target"), [("both.csv", ["p", "q"]), ("both.csv", "p-q"), ("x.csv", "y.csv:p,q")]
 )
-def test_a_role_that_takes_several_columns_gets_them_joined_and_out_of_the_features(
-    run, monkeypatch, data, target
-):
-    monkeypatch.setitem(ROLES, "target", None)
+def test_a_role_that_takes_several_columns_gets_them_joined_and_out_of_the_features(run, data, target):
     ids = pd.Index([f"s{at}" for at in range(4)], name="sample")
     x = pd.DataFrame({"a": [0.5, 1.5, 2.5, 3.5]}, ids)
     y = pd.DataFrame({"p": [1.5, np.nan, np.nan, 4.5], "q": [5.5, 6.5, np.nan, 8.5]}, ids)
