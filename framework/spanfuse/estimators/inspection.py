@@ -90,6 +90,7 @@ class Inspection:
                 f"importance takes by='column' or 'view', and at least 2 repeats; got {by!r} and {repeats}."
             )
         if isinstance(X, Dataset):
+            X = X.with_targets_of(self._model.study)
             rows = np.arange(len(X.ids)) if X.is_test is None else np.flatnonzero(X.is_test)
             X, y = X.X if X.is_test is None else X.rows(rows), None if X.y is None else X.y[rows]
         if y is None:

@@ -107,7 +107,7 @@ class Comparison:
     def label(self, metric: str) -> str:
         """Return a metric's name in prose, with the cause that it scores."""
         name, cause = self.assessor.names.get(metric, metric.replace("_", " ")), self.subject.get("cause")
-        return name if cause is None else f"{name} for the cause {cause}"
+        return name if cause is None else f"{name} (cause {cause})"
 
     def predict(self, models: Sequence[Contender]) -> Generator[tuple[int, Any]]:
         """Yield each model's position and its predictions for each fold, or its first error, as it ends.

@@ -20,6 +20,7 @@ from spanfuse import (
     plots,
     report,
     robustness,
+    run_experiment,
     stable_features,
     tune,
 )
@@ -111,6 +112,7 @@ def test_the_targets_of_a_cohort_go_by_name():
         found = evaluate(model, X[:100], AMOUNTS[:100], test=test)
         assert found.to_frame()["mean"][0] == pytest.approx(expected, abs=0.01)
     assert f"3 targets, is {expected:.3f}" in text_of(report(model, Dataset.of(rows, turned)))
+    pd.testing.assert_frame_equal(*(model.importance(Dataset.of(rows, y)) for y in (turned, AMOUNTS[100:])))
     with pytest.raises(DataError, match="The targets must be"):
         evaluate(model, X[:100], AMOUNTS[:100], test=(rows, turned.rename(columns={"p": "s"})))
 
@@ -124,12 +126,33 @@ def test_every_output_names_the_scored_cause(tmp_path):
     for frame in (found.to_frame(), found.differences, found.by_group(ROWS % 2)):
         assert set(frame["cause"]) == {2}
     assert found.predictions["incidence_2_4"].between(0, 1).all()
-    assert found.plot().axes[0].get_xlabel().endswith("cause 2")
+    assert found.plot().axes[0].get_xlabel().endswith("(cause 2)")
     found.save(tmp_path / "a.json")
     assert json.loads((tmp_path / "a.json").read_text())["cause"] == "2"
     page = text_of(report(Survival(COX).fit(VIEWS, CAUSES), VIEWS, CAUSES, evaluation=found, cv=0))
     assert "Incidence of the cause 2" in page
     assert "log hazard ratio of the cause 2" in page
+
+
+def test_an_experiment_and_the_command_show_the_targets_and_the_cause(run):
+    for name, y in (("amounts", AMOUNTS), ("labels", LABELS), ("causes", CAUSES)):
+        X.join(y).to_csv(f"{name}.csv", index=False)
+    data = {name: {"data": f"{name}.csv", "target": "p,q,r"} for name in ("amounts", "labels")}
+    data["causes"] = {
+        "data": "causes.csv",
+        "target": "time",
+        "cause": "cause",
+        "entry": "entry",
+        "positive": 2,
+    }
+    metrics = ["r2", "hamming_loss", "uno_c"]
+    found = run_experiment({"data": data, "specs": {"mine": COX}, "cv": 2, "metrics": metrics})
+    for title in ("amounts: r2 by target", "labels: hamming_loss by target", "causes (cause: 2)"):
+        assert title in repr(found)
+    assert found.by_target.query("data == 'labels' and model == 'mine'")["target"].tolist() == ["p", "q", "r"]
+    assert "r2 by target" in run("evaluate askf amounts.csv --target p,q,r --cv 2").out
+    flags = "--target time --cause cause --entry entry --positive 2 --cv 2 --json"
+    assert json.loads(run(f"evaluate askf causes.csv {flags}").out)[0]["cause"] == "2"
 
 
 def test_a_fitted_model_brings_its_cause():
@@ -213,6 +236,8 @@ def test_what_cannot_take_an_outcome_says_so():
         plots.confusion(model, X, LABELS)
     with pytest.raises(SpecError, match="not for a multilabel model"):
         robustness.fgsm(model, X, LABELS, 0.1)
+    with pytest.raises(DataError, match="asks for probabilities"):
+        evaluate(RIDGE, X, LABELS.fillna(0), metrics="neg_brier_score")
     with pytest.raises(SpecError, match="takes no gaps"):
         evaluate(MultiOutputRegressor(Ridge()), X, AMOUNTS)
     with pytest.raises(DataError, match="only test rows have the target 'r'"):

@@ -78,7 +78,10 @@ class _Echo:
         return X if self.classes_ is None else self.classes_[X if X.ndim == 1 else X.argmax(axis=1)]
 
     def predict_proba(self, X: NDArray[Any]) -> NDArray[Any]:
+        if self.classes_ is None:
+            raise ValueError("it asks for probabilities, which a scorer gets only for one label a row")
         return X
 
     def decision_function(self, X: NDArray[Any]) -> NDArray[Any]:
-        return X[:, 1] - X[:, 0] if X.shape[1] == 2 else X
+        shares = self.predict_proba(X)
+        return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
