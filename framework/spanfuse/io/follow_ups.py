@@ -22,7 +22,8 @@ def describe_forms() -> str:
     """Return a sentence on the forms of a follow-up that has several columns."""
     return (
         f"{option('target')} takes a time, two as in {option('target', 'days_to_death,days_to_last_visit')}, "
-        f"or dates as in {option('target', 'start,end')} and {option('target', 'start,death,last_seen')}."
+        f"or dates as in {option('target', 'start,end')} and {option('target', 'start,death,last_seen')}. "
+        "A number is never taken for a date."
     )
 
 
@@ -35,7 +36,8 @@ def merge_times(columns: Sequence[Sheet], numbers: Floats, events: Bools) -> Flo
         raise DataError(
             f"{first!r} and {second!r} look like a start and a stop, since the time of the event would be "
             f"blank in the censored rows. If each person has one row, and is at risk from {start!r} on, give "
-            f"{option('target', stop)} and {option('entry', start)}. {INTERVALS}"
+            f"{option('target', stop)} and {option('entry', start)}. If they are dates, write them as in "
+            f"2020-12-31. {INTERVALS}"
         )
     note(f"the time is {first!r} in the rows with an event, and {second!r} in the censored rows")
     if (is_odd := is_known[:, 0] & ~events).any():
