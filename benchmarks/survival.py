@@ -14,7 +14,7 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 
 from common import print_table, start
 from spanfuse import Survival, Views, evaluate
-from spanfuse.data.follow_up import records
+from spanfuse.data.survival_records import records
 from spanfuse.tasks.metrics.survival import Window, harrell_c
 
 MOST_ROWS = 500

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats
-from spanfuse.data.follow_up import INTERVALS
 from spanfuse.data.frames import by_position, is_sparse, number_cells
 from spanfuse.data.giveaways import Outcome
 from spanfuse.data.leaks import find_leaks, read_numbers
+from spanfuse.data.survival_records import INTERVALS
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.data.words import loose
 from spanfuse.errors import DataError

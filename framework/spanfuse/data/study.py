@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.notes import warn
-from spanfuse.data.follow_up import has_causes, list_causes
 from spanfuse.data.giveaways import Outcome
 from spanfuse.data.leaks import MOST_OUTCOMES, find_leaks
 from spanfuse.data.refusals import refuse_certain_leaks, refuse_intervals
 from spanfuse.data.sketch import Sketch
+from spanfuse.data.survival_records import has_causes, list_causes
 from spanfuse.data.targets import declared_order, encode_labels
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, LeakWarning, choices

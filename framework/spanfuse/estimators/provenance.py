@@ -11,8 +11,8 @@ import numpy as np
 
 from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.cleaning import TableColumns
-from spanfuse.data.follow_up import list_causes
 from spanfuse.data.sketch import Sketch
+from spanfuse.data.survival_records import list_causes
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
 from spanfuse.estimators.model import Model

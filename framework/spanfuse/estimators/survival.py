@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
-from spanfuse.data.follow_up import as_records, as_strata
 from spanfuse.data.novelty import Novelty
+from spanfuse.data.survival_records import as_records, as_strata
 from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
 from spanfuse.estimators.base import SpecEstimator

@@ -14,12 +14,12 @@ from spanfuse.core.arrays import Bools, Ints, Texts
 from spanfuse.core.notes import Message, note
 from spanfuse.core.text import as_html
 from spanfuse.data import targets as checked
-from spanfuse.data.follow_up import looks_like_survival, refuse_survival
 from spanfuse.data.frames import is_sparse
 from spanfuse.data.gaps import MEANING
 from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
 from spanfuse.data.study import Study
+from spanfuse.data.survival_records import looks_like_survival, refuse_survival
 from spanfuse.data.views import GivenTable, Views
 from spanfuse.errors import DataError, counted, difference, listed
 from spanfuse.inputs import frame_attrs

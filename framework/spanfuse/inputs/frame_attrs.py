@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.data.follow_up import has_causes
 from spanfuse.data.intake import as_views
 from spanfuse.data.study import Study
+from spanfuse.data.survival_records import has_causes
 from spanfuse.data.views import Views
 from spanfuse.inputs.reading_record import ReadingRecord
 

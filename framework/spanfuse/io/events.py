@@ -7,7 +7,13 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Texts
 from spanfuse.core.notes import note, warn
-from spanfuse.data.follow_up import as_events, as_records, list_causes, may_mark_censoring, names_an_event
+from spanfuse.data.survival_records import (
+    as_events,
+    as_records,
+    list_causes,
+    may_mark_censoring,
+    names_an_event,
+)
 from spanfuse.errors import DataError, choices, counted, listed, option
 from spanfuse.io.features import refuse_cells
 from spanfuse.io.sources.sheet import Sheet

@@ -7,7 +7,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats, Texts
 from spanfuse.core.notes import note, warn
-from spanfuse.data.follow_up import INTERVALS
+from spanfuse.data.survival_records import INTERVALS
 from spanfuse.errors import DataError, counted, listed, option
 from spanfuse.io.features import refuse_cells
 from spanfuse.io.sources.sheet import Sheet

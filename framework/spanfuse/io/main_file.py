@@ -10,10 +10,8 @@ from spanfuse.errors import DataError, choices, option
 from spanfuse.io.plan_sources import ViewSource
 from spanfuse.io.sources.cells import Lines
 from spanfuse.io.sources.files import Source, SourceFiles, shape_of
-from spanfuse.io.sources.ids import with_named_ids, with_row_names
-from spanfuse.io.sources.ids import ID_NAME, SAMPLE_NAME, by_name, with_row_names
+from spanfuse.io.sources.ids import ID_NAME, SAMPLE_NAME, with_named_ids, with_row_names
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.sources.spellings import are_distinct
 
 TARGET_NAMES = ("y", "label", "target", "class", "gnd", "truth")
 Column = Sheet | str

@@ -16,7 +16,7 @@ import pandas as pd
 
 from spanfuse.core.arrays import Bools, Floats, Texts
 from spanfuse.core.notes import note, warn
-from spanfuse.data.follow_up import looks_like_survival, records, refuse_selective_gaps
+from spanfuse.data.survival_records import looks_like_survival, records, refuse_selective_gaps
 from spanfuse.errors import DataError, choices, counted, listed, option
 from spanfuse.inputs.task_guess import MOST_WHOLE_CLASSES, are_class_codes
 from spanfuse.io.design import as_groups

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints, number_by_appearance
 from spanfuse.core.memory import require_memory
-from spanfuse.data.follow_up import refuse_survival
+from spanfuse.data.survival_records import refuse_survival
 from spanfuse.data.targets import as_labels, check_length, class_ranks, class_weights, encode_labels
 from spanfuse.errors import DataError, listed
 from spanfuse.tasks.base import Offsets, ParsedTarget, Target, Task, UnitTargets

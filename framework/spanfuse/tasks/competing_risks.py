@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats, Ints
-from spanfuse.data.follow_up import has_causes, list_causes
+from spanfuse.data.survival_records import has_causes, list_causes
 from spanfuse.errors import DataError, listed
 from spanfuse.tasks.base import ParsedTarget, Part, Target, Task
 from spanfuse.tasks.metrics.survival import CompetingRisksAssessor

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats, number_by_appearance
-from spanfuse.data.follow_up import refuse_survival
+from spanfuse.data.survival_records import refuse_survival
 from spanfuse.data.targets import as_quantities
 from spanfuse.errors import DataError
 from spanfuse.tasks.base import Offsets, Part, Target, Task, measure_spread

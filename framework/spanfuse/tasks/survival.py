@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
-from spanfuse.data.follow_up import as_records
 from spanfuse.data.giveaways import Outcome
+from spanfuse.data.survival_records import as_records
 from spanfuse.errors import DataError
 from spanfuse.tasks.base import Offsets, ParsedTarget, Target, Task
 from spanfuse.tasks.calibration import Calibration, ScoreClip

@@ -8,7 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 from spanfuse import Similarity, Views
 from spanfuse.data import leaks
-from spanfuse.data.follow_up import records
+from spanfuse.data.survival_records import records
 from spanfuse.tasks.registry import task_named
 
 RNG, N = np.random.default_rng(0), 120

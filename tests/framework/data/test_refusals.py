@@ -8,8 +8,8 @@ import pytest
 
 from spanfuse import Survival, Views, read
 from spanfuse.api import DataError
-from spanfuse.data.follow_up import records
 from spanfuse.data.refusals import refuse_certain_leaks
+from spanfuse.data.survival_records import records
 from spanfuse.tasks.classification import CLASSIFICATION
 from spanfuse.tasks.survival import SURVIVAL
 

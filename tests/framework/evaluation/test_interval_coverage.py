@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from spanfuse.data.follow_up import records
+from spanfuse.data.survival_records import records
 from spanfuse.evaluation import folds
 from spanfuse.evaluation.intervals import Scoring
 from spanfuse.evaluation.metrics import metrics_for

@@ -24,7 +24,7 @@ from spanfuse import (
     stable_features,
     tune,
 )
-from spanfuse.data.follow_up import as_records
+from spanfuse.data.survival_records import as_records
 from spanfuse.errors import DataError, NothingToPlotError, SpecError
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.tasks.risk_sets import FollowUp

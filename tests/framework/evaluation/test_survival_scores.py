@@ -26,7 +26,7 @@ from spanfuse import (
     tune,
 )
 from spanfuse.api import DataError, FollowUp, SpecError
-from spanfuse.data.follow_up import as_records, records
+from spanfuse.data.survival_records import as_records, records
 from spanfuse.reporting.risk_groups import log_rank, observed_survival
 from spanfuse.tasks.metrics.survival import Window
 

@@ -10,7 +10,7 @@ from follow_ups import cohort
 from samples import ROOT
 from spanfuse import Classifier, Survival, Views, load
 from spanfuse.api import DataError, FollowUp, Head, RiskSets, SpecError, concordance, register
-from spanfuse.data.follow_up import as_records
+from spanfuse.data.survival_records import as_records
 from spanfuse_plugins.objectives.cox import Cox
 
 R = json.loads((ROOT / "tests" / "fixtures" / "competing_risks.json").read_text())

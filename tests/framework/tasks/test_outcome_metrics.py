@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn import metrics
 
 from follow_ups import cohort
-from spanfuse.data.follow_up import as_records, records
 from spanfuse.data.study import Study
+from spanfuse.data.survival_records import as_records, records
 from spanfuse.errors import DataError, DataWarning
 from spanfuse.reporting.risk_groups import log_rank, observed_survival
 from spanfuse.tasks.metrics.multilabel import MultilabelAssessor

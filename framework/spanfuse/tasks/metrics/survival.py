@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.notes import warn
-from spanfuse.data.follow_up import records
 from spanfuse.data.study import Study
+from spanfuse.data.survival_records import records
 from spanfuse.errors import DataError, option
 from spanfuse.tasks.hazard import brier_errors
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
