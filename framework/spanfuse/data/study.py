@@ -79,7 +79,9 @@ class Study(Fitted):
             leaks = tuple(dict.fromkeys(self._find_leaks(x, outcomes, groups, y.dtype.names or ())))
             for message in leaks:
                 warn(message, LeakWarning)
-        study = self if has_causes(y) else self.with_positive(self.positive, y if is_one_label else None)
+        study = (
+            self if has_causes(y) else self.with_positive(self.positive, y if is_one_label else np.zeros(0))
+        )
         return replace(
             study.with_names_in(y),
             grouped_by=None if groups is None else self.grouped_by or "groups",
@@ -109,9 +111,9 @@ class Study(Fitted):
         is_late = "entry" in (y.dtype.names or ()) and bool(y["entry"].any())
         return replace(self, strata=strata, causes=causes, positive=positive, has_late_entry=is_late)
 
-    def with_positive(self, wanted: Any, labels: NDArray[Any] | None) -> Self:
+    def with_positive(self, wanted: Any, labels: NDArray[Any]) -> Self:
         """Check the positive class against the labels or, if none is wanted, choose it."""
-        classes = [] if labels is None else encode_labels(pd.unique(labels), is_whole=False)[0].tolist()
+        classes = encode_labels(pd.unique(labels), is_whole=False)[0].tolist()
         if len(classes) == 2:
             return replace(self, positive=_positive_class(classes, wanted, self.order))
         if wanted is not None:

@@ -24,6 +24,7 @@ from spanfuse.data.repeats import copy_groups
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.streams import Stream, as_stream
 from spanfuse.data.study import Study
+from spanfuse.data.survival_records import has_causes
 from spanfuse.data.targets import (
     as_groups,
     as_times,
@@ -104,13 +105,13 @@ class ModelFitter:
         ctx = partial(self._context, keeps_sums=bool(head and head.resumable))
         return self._in_memory(X, y, weight, groups, times, None, ctx), self.spec.settings()
 
-    def begin(self, X: Any, y: Any, weight: Any, classes: Any) -> Outcome:
+    def begin(self, X: Any, y: Any, weight: Any, declared: Any) -> Outcome:
         """Unlike `fit`, it ends with a solve on all the rows, the held-out ones too."""
         head, stream = self._resumable_head(), as_stream(X, y, weight)
         if stream is not None and len(stream) > head.sample:
-            return self._streamed(stream, head, classes), self.spec.settings()
+            return self._streamed(stream, head, declared), self.spec.settings()
         X, y, weight = (X, y, weight) if stream is None else stream.whole()
-        known = None if classes is None else self.task.find_classes(classes, y)
+        known = None if declared is None else self.task.find_classes(declared, y)
         model = self._in_memory(X, y, weight, None, None, known, self._context)
         ctx = self._context(len(np.asarray(y, dtype=object)), model.n_features)
         return solved(
@@ -163,7 +164,7 @@ class ModelFitter:
             refuse_idle(self.estimator.spec, self.estimator.overrides, data, len(given))
         warn_if_reordered(y, given)
         target, values, classes, learned = self._parse(y, as_weights(weight, len(given)), known)
-        if target.follow_up and target.follow_up.entry is not None:
+        if target.has_late_entry:
             self.spec.check_late_entry()
         if not target.weight.any():
             raise DataError("Every weight is zero.")
@@ -224,7 +225,7 @@ class ModelFitter:
         self, study: Study, x: Views, values: NDArray[Any], target: Target, is_weighted: bool
     ) -> Study:
         wanted = getattr(self.estimator, "positive", None)
-        if wanted is None and (self.task.has_events or len(target.values.T) == 2):
+        if wanted is None and (has_causes(values) or len(target.values.T) == 2):
             wanted = study.positive
         study = replace(study, positive=wanted, is_weighted=is_weighted)
         return study.settle(x, values, self.task.outcomes(values), target.groups, target.times)
@@ -267,6 +268,6 @@ class ModelFitter:
 
 def _with_further_rows(model: Model, classes: NDArray[Any] | None) -> Model:
     """Record that the model learns from more rows than it has sketched, which may be of further classes."""
-    study, is_binary = model.study, classes is not None and len(classes) == 2
+    study, is_binary = model.study, np.shape(classes) == (2,)
     study = replace(study, sketch=study.sketch and replace(study.sketch, is_whole=False))
     return replace(model, study=study if is_binary else replace(study, positive=None))

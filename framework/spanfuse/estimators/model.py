@@ -87,7 +87,7 @@ class Model(Fitted):
         """Check the outcomes of rows to be tested, and number their classes as the spec scores them."""
         target = self.task.target(
             self.task.read(self.study.in_order(y)),
-            self.learned_classes if self.task.has_classes else np.array(self.study.causes),
+            np.array(self.study.causes) if self.study.causes else self.learned_classes,
         )
         check_length(target.weight, n_rows, "y")
         return target

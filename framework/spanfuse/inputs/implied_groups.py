@@ -16,8 +16,8 @@ from spanfuse.errors import listed, option
 
 def row_ids(views: Views) -> Texts | None:
     """Return the rows' labels, unless those merely number the rows."""
-    labels = next((own for _, view in views.items() if (own := view.row_labels())), None)
-    return None if labels is None or is_numbering(np.array(labels)) else np.array(labels, dtype=object)
+    names = next((own for _, view in views.items() if (own := view.row_labels())), None)
+    return None if names is None or is_numbering(np.array(names)) else np.array(names, dtype=object)
 
 
 def groups_by_id(ids: Texts | None, is_test: Bools | None = None) -> Texts | None:

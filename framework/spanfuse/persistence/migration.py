@@ -41,7 +41,7 @@ def _gather_study(fields: Fields) -> Fields:
     )
     task = _infer_task(fields["classes"], fitted.calibration.hazard)
     fields |= _type_reading(fields.get("reading", {}))
-    return fields | {"task_name": task, "study": study.with_positive(None, fields["classes"])}
+    return fields | {"task_name": task, "study": study.with_positive(None, np.ravel(fields["classes"]))}
 
 
 def _infer_task(classes: object, follow_up: object) -> str:

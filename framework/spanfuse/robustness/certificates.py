@@ -55,8 +55,7 @@ def certify(model: SpecEstimator, X: Any) -> Certificate:
     Certificate
     """
     known = checked_model(model)._model
-    code = known.fitted.code or known.fitted.outer
-    if known.classes is None or code is None:
+    if not (code := known.fitted.decoder):
         raise SpecError("A certificate says that a class cannot flip, so it needs a Classifier of one label.")
     prediction = model.predict(X)
     figures = np.hstack([_certified(known.fitted, code, x, backend) for x, backend in model._batches(X)])

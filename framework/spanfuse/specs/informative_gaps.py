@@ -119,10 +119,11 @@ class InformativeGaps(Encoder):
 
 def _find_informative(gaps: Bools, y: Target, level: float) -> tuple[Ints, Floats]:
     """Return the columns that pass Benjamini and Hochberg's rule, and the score that each follows most."""
-    n_rows, n_gaps, scores = len(gaps), gaps.sum(axis=0), _score_targets(y)
+    n_rows, n_gaps, is_quantity = len(gaps), gaps.sum(axis=0), y.labels is None
+    scores = _normal_scores(y.values) if is_quantity else _indicate_classes(np.asarray(y.labels))
     tested = np.flatnonzero(np.minimum(n_gaps, n_rows - n_gaps) >= _FEWEST_CELLS)
     n_gaps, centred = n_gaps[tested], scores - scores.mean(axis=0)
-    if y.labels is None:
+    if is_quantity:
         # Against the variance of scores without ties, so that a rare value of the target is no evidence.
         shares = (centred.T @ gaps[:, tested]) ** 2 / (n_gaps * (n_rows - n_gaps))
         statistics = -(n_rows - 2) * np.log1p(-shares)
@@ -142,12 +143,14 @@ def _find_informative(gaps: Bools, y: Target, level: float) -> tuple[Ints, Float
     return tested[kept], centred[:, statistics.argmax(axis=0)[kept]]
 
 
-def _score_targets(y: Target) -> Floats:
-    """Return an indicator for each class, or normal scores, which no outlier can dominate."""
-    if y.labels is None:
-        return np.asarray(ndtri((pd.DataFrame(y.values).rank().to_numpy() - 0.5) / len(y)))
-    classes = np.unique(y.labels)
-    return np.equal.outer(y.labels, classes[int(len(classes) == 2) :]).astype(np.float64)
+def _normal_scores(values: Floats) -> Floats:
+    """Return the quantiles of a normal distribution in the values' order, which no outlier can dominate."""
+    return np.asarray(ndtri((pd.DataFrame(values).rank().to_numpy() - 0.5) / len(values)))
+
+
+def _indicate_classes(labels: Ints) -> Floats:
+    classes = np.unique(labels)
+    return np.equal.outer(labels, classes[int(len(classes) == 2) :]).astype(np.float64)
 
 
 def _entropy(part: Floats, whole: Ints | int) -> Floats:

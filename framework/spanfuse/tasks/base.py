@@ -60,6 +60,11 @@ class Target:
         return self.follow_up
 
     @property
+    def has_late_entry(self) -> bool:
+        """Whether some rows were not at risk from time 0."""
+        return self.follow_up is not None and self.follow_up.entry is not None
+
+    @property
     def encoding(self) -> Floats:
         """The matrix that takes decoded scores to the columns of `values`."""
         return np.eye(self.values.shape[1]) if self.code is None else self.code.encoding

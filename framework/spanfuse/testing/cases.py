@@ -108,9 +108,9 @@ def make_cases(
         found["in classification"] = _split(x, _parse_twice("classification", labels, weight), validates)
         two = _parse_twice("classification", labels.clip(max=1), weight).recoded(Code(np.c_[[-1.0, 1.0]]))
         found["with two classes, a code of one column and no rows held out"] = _split(x, two, False)
-    for task, y in (("regression", values), ("survival", follow_up)):
-        if task in component.tasks:
-            found[f"in {task}"] = _split(x, _parse_twice(task, y, weight), validates)
+    for name, y in (("regression", values), ("survival", follow_up)):
+        if name in component.tasks:
+            found[f"in {name}"] = _split(x, _parse_twice(name, y, weight), validates)
     return found
 
 

@@ -88,6 +88,7 @@ SMALL = {"hold_out_from": 0, "hold_out": 0.3}
 MEMBERS = {"a": {"head": "kernel-ridge"}, "b": {"head": {"use": "trees", "trees": 20}}}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "spec",
     [

@@ -18,6 +18,7 @@ QUANTITIES, LABELS = FULL.mask(UNKNOWN), (FULL > [0, 30, -0.5]).astype(float).ma
 SPECS = ["askf", "sparse", "bls", "svc", pytest.param("auto", marks=pytest.mark.slow)]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("spec", SPECS)
 def test_each_quantity_is_learned_from_its_own_rows(spec, tmp_path):
     Regressor(spec, random_state=0).fit(X, QUANTITIES).save(tmp_path / "m")
@@ -41,6 +42,7 @@ def test_quantities_that_are_known_for_the_same_rows_are_learned_together():
     pd.testing.assert_frame_equal(model.coefficients()[["u", "w"]], together.coefficients())
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
 @pytest.mark.parametrize("spec", SPECS)
 def test_each_label_is_learned_and_calibrated(spec, class_weight, tmp_path):

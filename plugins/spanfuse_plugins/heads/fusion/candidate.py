@@ -64,8 +64,8 @@ class Candidate(Spec):
         except SpecError as error:
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
 
-    def is_for(self, task: str) -> bool:
-        return task in (self._tasks or [task])
+    def is_for(self, task_name: str) -> bool:
+        return not self._tasks or task_name in self._tasks
 
     @property
     def _tasks(self) -> Sequence[str]:
