@@ -48,7 +48,7 @@ def refuse_intervals(y: NDArray[Any], groups: Any) -> None:
     """Refuse rows that enter just where another is censored, which are pieces of one person's follow-up."""
     if "entry" not in (y.dtype.names or ()):
         return
-    entry, stops = y["entry"], np.where(y["event"], np.nan, y["time"])
+    entry, stops = y["entry"], np.where(y["event"] | (y["time"] == 0), np.nan, y["time"])
     later = entry[entry > entry.min()]
     # Where times are coarse, such as ages in years, they meet by chance, but not in neighbouring rows.
     n_joined = np.isin(later, stops).sum() * (2 * len(np.unique(later)) > len(later))

@@ -268,6 +268,6 @@ class ModelFitter:
 
 def _with_further_rows(model: Model, classes: NDArray[Any] | None) -> Model:
     """Record that the model learns from more rows than it has sketched, which may be of further classes."""
-    study, is_binary = model.study, np.shape(classes) == (2,)
+    study, is_binary = model.study, np.asarray(classes).size == 2
     study = replace(study, sketch=study.sketch and replace(study.sketch, is_whole=False))
     return replace(model, study=study if is_binary else replace(study, positive=None))

@@ -40,7 +40,9 @@ def describe_parent(parent: type[Component]) -> dict[str, str]:
     # An editable install does not list its modules, but the registry knows whose its components are.
     entries = installed().entries.values()
     owners = {one.plugin.name for one in entries if one.item.__module__.partition(".")[0] == package}
-    owners = {*owners, *packages_distributions().get(package, ())} - {"spanfuse"}
+    if not owners and package != "spanfuse":
+        owners = {*packages_distributions().get(package, ())}
+    owners -= {"spanfuse"}
     methods = [name for name, member in vars(base).items() if inspect.isfunction(member) and name[0] != "_"]
     return {
         "parent": parent.__name__,

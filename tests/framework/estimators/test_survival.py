@@ -99,8 +99,8 @@ def test_the_target_comes_in_the_usual_forms(y):
         (Y.assign(event=False), "no event"),
         (Y.assign(time=1.0, event=True), "no pair"),
         (Y.assign(event=Y.event + 1), "which of '1', '2' are events"),
-        (Y.assign(event=np.arange(200) % 3), "Competing risks"),
-        (Y.assign(entry=0), "Late entry"),
+        (Y.assign(event=np.arange(200) % 3), "competing risks"),
+        (Y.assign(stop=0), "change over time"),
         (Y.rename(columns={"event": "censored"}), "may mark the events or the censored"),
         (pd.DataFrame({"AVAL": Y.time, "CNSR": 1 - Y.event}), "may mark the events or the censored"),
         (

@@ -216,3 +216,8 @@ def test_those_that_cannot_learn_it_refuse_before_computing():
         Survival("svc").fit(X, Y)
     with pytest.raises(DataError, match="Learn it with Survival"):
         Classifier().fit(X, Y)
+
+
+def test_entries_of_zero_change_nothing():
+    y = FIRST.assign(entry=0, time=FIRST["time"].mask(FIRST.index < 20, 0))
+    np.testing.assert_array_equal(cox().fit(X, y).predict(X), cox().fit(X, y[["time", "event"]]).predict(X))
