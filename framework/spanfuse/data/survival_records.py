@@ -22,6 +22,9 @@ _CENSORED = re.compile(
     r"(disease|event|relapse|progression)[ _-]?free"
 )
 _MAY_MEAN_NO_EVENT = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free$|^no[ _.-]", re.IGNORECASE)
+_MAY_MEAN_CENSORED = re.compile(
+    r"cens|alive|living|free$|^no(ne|t)?\b|lost|ltfu|withdr|ongoing|follow.?up|drop.?out", re.IGNORECASE
+)
 # In scikit-survival's own data sets, these fields are true for an event.
 _EVENT_FIELDS = ("cens", "censor", "censor_d")
 _FORM = "Give y as a DataFrame with the columns `time` and `event`, or as scikit-survival's records."
@@ -132,9 +135,10 @@ def _read_causes(column: pd.Series, event: pd.Series | None) -> tuple[NDArray[An
         causes = values.astype(np.int64)
     else:
         words = [str(one).strip() for one in column.astype(object).where(~is_blank, "")]
-        causes = np.array(["" if _reading(word.lower()) is False else word for word in words], str)
+        causes = np.array(["" if means_censored(word) else word for word in words], str)
     has_cause = causes != causes.dtype.type()
     if event is None:
+        _refuse_censoring_as_cause(causes[has_cause], is_any_censored=not has_cause.all())
         return causes, pd.Series(has_cause, column.index, object).mask(is_blank)
     if (
         event.notna().all()
@@ -142,6 +146,18 @@ def _read_causes(column: pd.Series, event: pd.Series | None) -> tuple[NDArray[An
     ):
         raise DataError(f"y's `event` and `cause` disagree at row {is_wrong.argmax()} (counting from 0).")
     return causes, event
+
+
+def _refuse_censoring_as_cause(causes: NDArray[Any], is_any_censored: bool) -> None:
+    """A word for censoring that is taken for a cause would bias every incidence."""
+    words = np.unique(causes).tolist() if causes.dtype.kind == "U" else []
+    if doubtful := [word for word in words if _MAY_MEAN_CENSORED.search(word)] or words * (
+        not is_any_censored
+    ):
+        raise DataError(
+            f"It is not clear whether {listed(doubtful)} means a cause or censoring. Write 0 in each "
+            f"censored row, or name the causes: by {option('cause', 'COL=A,B')}, or by an `event` column."
+        )
 
 
 def _read_entries(column: pd.Series, time: Floats) -> Floats:
@@ -201,6 +217,10 @@ def as_events(values: Any, advice: str) -> Bools:
             f"It is not clear which of {listed(sorted(map(str, distinct)))} are events. {advice}{kinds}"
         )
     return np.isin(codes, np.flatnonzero(np.array(readings, bool)))
+
+
+def means_censored(value: str) -> bool:
+    return _reading(value.strip().lower()) is False
 
 
 def names_an_event(value: str) -> bool:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from spanfuse.core.arrays import Texts
 
-GAPS = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "<NA>")
+GAPS = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "<NA>", "'--")
 
 # Amounts, shares and accountants' negatives: meant as numbers, though they cannot be read as such.
 _DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]{0,2} ?\d[\d.,' ]*[)%€-]?")

@@ -65,7 +65,9 @@ class TrainingRows(Fitted):
     def check_saved(self) -> None:
         """A fit hands these arrays to compiled loops, which check no bounds."""
         y, rows = self._target(), [view["values"] for view in self.views.values()]
-        arrays = held([rows, self.absent, replace(y, code=None)], np.ndarray)
+        # A target with gaps is divided into parts without them.
+        values = np.where(np.isnan(y.values), 0, y.values) if y.task.divide(y) else y.values
+        arrays = held([rows, self.absent, replace(y, values=values, code=None)], np.ndarray)
         if any(len(array) != len(y) or not np.isfinite(array).all() for array in arrays):
             raise ValueError("its training rows and their targets do not fit each other")
 

@@ -1,6 +1,6 @@
 """Survival analysis with any spec."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -10,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
+from spanfuse.core.progress import Progress
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.survival_records import as_records, as_strata
 from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
-from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.base import SpecEstimator, SpecSource
 from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.model import Model
 from spanfuse.inputs.dataset import Dataset
@@ -43,6 +44,8 @@ class Survival(SpecEstimator):
     ----------
     spec, overrides, random_state, backend, verbose
         As in `Classifier`.
+    positive : cause, optional
+        Under competing risks, the cause that `score` and the report speak of. By default it is the first.
 
     Examples
     --------
@@ -57,6 +60,19 @@ class Survival(SpecEstimator):
     """
 
     _task: ClassVar[Task] = SURVIVAL
+
+    def __init__(
+        self,
+        spec: SpecSource = "askf",
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        positive: Any = None,
+        random_state: Any = None,
+        backend: str | Mapping[str, Any] = "numpy",
+        verbose: bool | Progress = False,
+    ) -> None:
+        super().__init__(spec, overrides, random_state=random_state, backend=backend, verbose=verbose)
+        self.positive = positive
 
     @blames_file
     def predict(self, X: Any) -> Floats:

@@ -12,6 +12,7 @@ from spanfuse.data.survival_records import (
     as_records,
     list_causes,
     may_mark_censoring,
+    means_censored,
     names_an_event,
 )
 from spanfuse.errors import DataError, choices, counted, listed, option
@@ -44,9 +45,10 @@ def read_causes(column: Sheet, chosen: str) -> NDArray[Any]:
     numbers = column.cells.numbers[:, 0]
     refuse_cells(column, is_named & ((numbers < 0) | (numbers % 1 > 0)), f"Number them from 1. {advice}")
     cells = typed if np.isnan(numbers[is_named]).any() else numbers
-    causes = as_records({"time": np.ones(len(typed)), "cause": np.where(is_named, cells, 0)})
-    if chosen and (is_lost := is_named & ~causes["event"]).any():
-        raise DataError(f"{flag}: {typed[is_lost][0]!r} means censored, and cannot be a cause. Rename it.")
+    for value in filter(means_censored, set(typed[is_named]) if chosen else ()):
+        raise DataError(f"{flag}: {value!r} means censored, and cannot be a cause. Rename it.")
+    y = {"time": np.ones(len(typed)), "cause": np.where(is_named, cells, 0)}
+    causes = as_records(y | {"event": is_named} if chosen else y)
     if causes["event"].all():
         warn(f"{flag}: no value of {name!r} is 0 or a word for censoring, so each is a cause. {advice}")
     kinds = [typed[causes["cause"] == cause] for cause in list_causes(causes)]

@@ -53,8 +53,8 @@ class SeparateFits(Scorer):
             for columns, fit in zip(self.columns, self.fits, strict=True)
         ]
         warnings = (
-            f"In part {at} of the target: {own['warning']}"
-            for at, own in enumerate(parts)
+            f"For column {own['columns'][0]} of the predictions (counting from 0): {own['warning']}"
+            for own in parts
             if "warning" in own
         )
         return {"parts": parts} | ({"warning": text} if (text := next(warnings, None)) else {})
@@ -63,7 +63,7 @@ class SeparateFits(Scorer):
 def fit_separately(spec: Head, x: Views, y: Target, parts: list[Part], ctx: Context) -> FittedSpec:
     """Fit the spec to each part, on the rows for which that is known."""
     fits = []
-    with ctx.progress.task("parts", len(parts)) as advance:
+    with ctx.progress.task("a fit for each target or cause", len(parts)) as advance:
         for rows, target, _ in parts:
             # All parts have the same seed, so each is the model that its rows and outcome would give alone.
             fitted = spec.fit(

@@ -221,3 +221,25 @@ def test_those_that_cannot_learn_it_refuse_before_computing():
 def test_entries_of_zero_change_nothing():
     y = FIRST.assign(entry=0, time=FIRST["time"].mask(FIRST.index < 20, 0))
     np.testing.assert_array_equal(cox().fit(X, y).predict(X), cox().fit(X, y[["time", "event"]]).predict(X))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["none", "a", "b"],
+        ["Lost to follow-up", "censored", "b"],
+        ["Alive, no relapse", "a", "b"],
+        ["well", "a", "b"],
+    ],
+)
+def test_a_word_that_may_mean_censoring_is_a_cause_only_beside_an_event(words):
+    y = Y.assign(cause=np.array(words)[Y["cause"]])
+    with pytest.raises(DataError, match="a cause or censoring"):
+        cox().fit(X, y)
+    assert words[0] in cox().fit(X, y.assign(event=y["cause"] != "censored")).causes_
+
+
+def test_the_score_is_of_the_positive_cause_also_once_saved(tmp_path):
+    cox().set_params(positive=2).fit(X, Y).save(tmp_path / "m")
+    swapped = Y.assign(cause=-Y["cause"] % 3)
+    assert load(tmp_path / "m").score(X, Y) == pytest.approx(cox().fit(X, swapped).score(X, swapped))

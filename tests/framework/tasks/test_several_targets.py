@@ -140,3 +140,15 @@ def test_further_rows_are_refused_for_gaps_and_labels():
         Regressor("bls").partial_fit(X, QUANTITIES)
     with pytest.raises(DataError, match="no further rows"):
         Classifier("bls").partial_fit(X, LABELS)
+
+
+@pytest.mark.filterwarnings("ignore:New rows lack", "ignore:.*keeps no column")
+@pytest.mark.parametrize(("estimator", "y"), [(Regressor, QUANTITIES), (Classifier, LABELS)])
+@pytest.mark.parametrize("spec", ["askf", pytest.param("sparse", marks=pytest.mark.slow)])
+def test_a_file_of_several_views_predicts_rows_that_lack_one(spec, estimator, y, tmp_path):
+    views = Views(ab=X[["a", "b"]], cd=X[["c", "d"]])
+    estimator(spec, random_state=0).fit(views, y).save(tmp_path / "m")
+    alone = estimator(spec, random_state=0).fit(views.only(["ab"]), y)
+    np.testing.assert_allclose(
+        load(tmp_path / "m").predict(views.only(["ab"])), alone.predict(views.only(["ab"]))
+    )
