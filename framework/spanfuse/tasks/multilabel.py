@@ -37,8 +37,8 @@ class Multilabel(Regression):
     def recognises(self, y: Any) -> bool:
         # A list of tuples holds one label for each row.
         shape: Any = (
-            (len(y), len(y[0]))
-            if isinstance(y, list) and y and isinstance(y[0], list)
+            (len(y), *np.shape(y[0]))
+            if isinstance(y, list) and y and isinstance(y[0], list | np.ndarray)
             else getattr(y, "shape", ())
         )
         return len(shape) == 2 and shape[1] > 1

@@ -41,7 +41,7 @@ def with_value(array, place, value):
         ({"y": with_value(Y.astype(str), 5, None)}, "None.*row 5"),
         ({"y": Y[:80]}, "90 rows, but y"),
         ({"y": X[:, 0]}, "continuous.*Regressor"),
-        ({"y": np.c_[Y, Y]}, "one label for each row"),
+        ({"y": np.c_[Y, Y]}, "a label of 0 and 1"),
         ({"sample_weight": -np.ones(90)}, "not negative"),
         ({"sample_weight": np.zeros(90)}, "zero"),
         ({"sample_weight": Y == 0}, "rows with weight have only one class"),

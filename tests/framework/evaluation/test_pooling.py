@@ -75,7 +75,7 @@ def test_several_metrics_give_what_each_gives_alone(run):
     for found in together:
         (alone,), *_ = results(run, SUBJECT % 2, f"{options} --metric {found['metric']}")
         assert alone | {"fit_seconds": 0} == found | {"fit_seconds": 0}
-    assert "one --metric" in run("tune svc t.csv --metric mcc --metric accuracy", 2).err
+    assert "one metric" in run("tune svc t.csv --metric mcc --metric accuracy", 2).err
 
 
 def test_a_small_error_is_printed_with_its_digits(run):
