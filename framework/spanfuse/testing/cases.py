@@ -24,19 +24,18 @@ _N_TELLING = 4
 
 @dataclass(frozen=True)
 class Given:
-    """What the caller gave besides the component.
-
-    Attributes
-    ----------
-    x, y, problems, files, tolerance
-        As in `check_component`.
-    """
+    """The arguments that the caller gave to `check_component` besides the component."""
 
     x: Any = None
+    """The caller's own rows, if any."""
     y: Any = None
+    """Their targets."""
     problems: Sequence[Problem[Any]] = ()
+    """For a solver, the caller's own problems."""
     files: Sequence[str | Path] = ()
+    """For a reader, files that it should read."""
     tolerance: float = 1e-3
+    """As in `check_component`."""
 
 
 @dataclass(frozen=True)
