@@ -13,6 +13,7 @@ from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import DataError
 from spanfuse.tasks.metrics.metric import Metric
 
+_NO_PROBABILITIES = "asks for probabilities, which a scorer gets only for one label a row"
 _SHARES = re.compile(r"(average_)?precision|recall|f1|fbeta|jaccard|roc_auc|top_k")
 
 
@@ -32,6 +33,8 @@ def wrap_function(
             f"{name} needs scores, and a function is given predicted labels. Give the metric's name, as in "
             "'roc_auc', or make_scorer(..., response_method='predict_proba')."
         )
+    if not has_classes and getattr(function, "_response_method", "predict") != "predict":
+        raise DataError(f"The metric {name!r} {_NO_PROBABILITIES}.")
 
     def score(truth: NDArray[Any], outputs: NDArray[Any]) -> float:
         model = _Echo(classes)
@@ -79,7 +82,7 @@ class _Echo:
 
     def predict_proba(self, X: NDArray[Any]) -> NDArray[Any]:
         if self.classes_ is None:
-            raise ValueError("it asks for probabilities, which a scorer gets only for one label a row")
+            raise ValueError(f"it {_NO_PROBABILITIES}")
         return X
 
     def decision_function(self, X: NDArray[Any]) -> NDArray[Any]:
