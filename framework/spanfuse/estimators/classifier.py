@@ -158,7 +158,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         warn_if_reordered(y, X)
         if self._is_multilabel:
             predicted = self.predict(X)
-            truth = self._model.test_target(y, len(predicted)).values
+            truth = self._model.test_values(y, predicted)
             weight = as_weights(sample_weight, len(truth)) * ~np.isnan(truth).all(axis=1)
             return float(np.average((truth != 1 - predicted).all(axis=1), weights=weight))
         predicted, truth = self.predict(X), as_labels(whole_target(X, y))

@@ -17,6 +17,7 @@ from spanfuse.data.intake import Schema
 from spanfuse.data.study import Study
 from spanfuse.data.targets import check_length
 from spanfuse.data.views import Views
+from spanfuse.errors import DataError
 from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.specs.fitted_spec import FittedSpec
@@ -91,6 +92,13 @@ class Model(Fitted):
         )
         check_length(target.weight, n_rows, "y")
         return target
+
+    def test_values(self, y: Any, predicted: Floats) -> Floats:
+        """Check the targets or labels of rows to be tested, which must have the predictions' shape."""
+        truth = self.test_target(y, len(predicted)).values
+        if truth.shape != predicted.shape:
+            raise DataError(f"y has {truth.shape[1]} columns, and the model predicts {predicted.shape[1]}.")
+        return truth
 
     def left_out(self, x: Views) -> Lacked:
         """Return the views that every training row had, and that `x` does not have at all."""

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from spanfuse.core.arrays import Floats
 from spanfuse.data.streams import whole_target
 from spanfuse.data.targets import as_weights, warn_if_reordered
-from spanfuse.errors import DataError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
 from spanfuse.tasks.base import Task
@@ -73,12 +72,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, SpecEstimator):  # type: ignor
         warn_if_reordered(y, X)
         check_is_fitted(self)
         predicted = self._decoded(X)
-        truth, weight = (
-            self._model.test_target(whole_target(X, y), len(predicted)).values,
-            as_weights(sample_weight, len(predicted)),
-        )
-        if truth.shape != predicted.shape:
-            raise DataError(f"y has {truth.shape[1]} columns, and the model predicts {predicted.shape[1]}.")
+        truth = self._model.test_values(whole_target(X, y), predicted)
+        weight = as_weights(sample_weight, len(predicted))
         columns = [(at, rows) for at, rows in enumerate(~np.isnan(truth.T)) if rows.any()]
         return float(
             np.mean(

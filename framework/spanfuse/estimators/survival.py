@@ -23,7 +23,7 @@ from spanfuse.specs.separate_fits import fits_by_columns
 from spanfuse.tasks.base import Task
 from spanfuse.tasks.curves import Curves
 from spanfuse.tasks.metrics.concordance import NO_PAIR, concordance
-from spanfuse.tasks.metrics.survival import POOLED, Window
+from spanfuse.tasks.metrics.survival import POOLED, Window, find_cases
 from spanfuse.tasks.registry import SURVIVAL
 
 _CURVES_AT_ONCE = 1000
@@ -152,10 +152,8 @@ class Survival(SpecEstimator):
             as_weights(sample_weight, len(risk)),
         )
         if study.causes:
-            horizon, is_case = (
-                Window.of(truth, study.horizon, cause=study.positive).horizon,
-                truth["cause"] == study.positive,
-            )
+            horizon = Window.of(truth, study.horizon, cause=study.positive).horizon
+            is_case = find_cases(truth, study.positive)
             strata = truth["stratum"] if study.strata else None
             risk = self.predict_incidence(X, horizon, strata=strata)[:, 0, study.causes.index(study.positive)]
         if np.isnan(found := concordance(risk, known, weight, is_case=is_case)):

@@ -111,6 +111,6 @@ def _direction(model: Any, one: Any) -> tuple[Any, str]:
         at = study.causes.index(study.positive) if study.causes else 0
         title = f"Score for {Canvas.literal(name_output(study, at))}" if len(scores) > 1 else "Predicted"
         return np.eye(len(scores))[at], f"{title}: {scores[at]:.6g}"
-    leading, code = leading_classes(model, one), state.fitted.code or state.fitted.outer
+    leading, code = leading_classes(model, one), state.fitted.decoder
     best, second = map(Canvas.literal, state.learned_classes[leading])
     return np.subtract(*code.matrix[leading]), f"For {best} (predicted) against {second}"

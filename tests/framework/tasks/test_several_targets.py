@@ -152,3 +152,9 @@ def test_a_file_of_several_views_predicts_rows_that_lack_one(spec, estimator, y,
     np.testing.assert_allclose(
         load(tmp_path / "m").predict(views.only(["ab"])), alone.predict(views.only(["ab"]))
     )
+
+
+@pytest.mark.parametrize(("estimator", "y"), [(Regressor, QUANTITIES), (Classifier, LABELS)])
+def test_a_score_against_one_of_several_targets_is_refused(estimator, y):
+    with pytest.raises(DataError, match="the model predicts 3"):
+        estimator("svc").fit(X, y).score(X, y["u"].fillna(0))
