@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from common import print_table, start_parts
 from spanfuse import Survival, Views, evaluate
 from spanfuse.api import FollowUp
+from study_cases import views_of
 
 COX = {"head": {"use": "convex", "penalties": []}}
 HORIZON = 5
@@ -19,7 +20,7 @@ HORIZON = 5
 
 def study(file):
     data = np.load(file)
-    return data, Views({key.removeprefix("view_"): data[key] for key in data if key.startswith("view_")})
+    return data, Views(views_of(data))
 
 
 def means(found):

@@ -13,4 +13,5 @@ PARTS = {
     "ahse_images": ("MNIST", "Fashion-MNIST"),
     # At most five splits each: a set, or one repeat of its five folds.
     "auto_realmlp": (*_ONCE, *(f"{name}-{repeat}" for name in _THRICE for repeat in (1, 2, 3))),
+    "outside": ("classes", "survival"),
 }

@@ -21,13 +21,16 @@ class Study:
     splits: list
 
 
+def views_of(data, rows=slice(None)):
+    return {key.removeprefix("view_"): data[key][rows] for key in data if key.startswith("view_")}
+
+
 def load_study(folder, name, most_rows=600, test_share=0.35, n_splits=3):
     """The source's own test rows if it has any; else four folds of whole groups; else random splits."""
     (file,) = folder.glob(f"s*/{name}.npz")
     data = np.load(file)
     rows = np.arange(len(data["y"]))
     rows = np.random.default_rng(0).permutation(len(rows))[:most_rows] if len(rows) > most_rows else rows
-    views = {key.removeprefix("view_"): data[key][rows] for key in data if key.startswith("view_")}
     y, groups = data["y"][rows], data["groups"][rows] if "groups" in data else None
     if "is_test" in data:
         splits = [(np.flatnonzero(~data["is_test"][rows]), np.flatnonzero(data["is_test"][rows]))]
@@ -36,4 +39,4 @@ def load_study(folder, name, most_rows=600, test_share=0.35, n_splits=3):
     else:
         splitter = ShuffleSplit if y.dtype.kind == "f" else StratifiedShuffleSplit
         splits = splitter(n_splits, test_size=test_share, random_state=0).split(y, y)
-    return Study(name, views, y, groups, list(splits))
+    return Study(name, views_of(data, rows), y, groups, list(splits))

@@ -16,6 +16,7 @@ from common import print_table, start
 from spanfuse import Survival, Views, evaluate
 from spanfuse.data.survival_records import records
 from spanfuse.tasks.metrics.survival import Window, harrell_c
+from study_cases import views_of
 
 MOST_ROWS = 500
 
@@ -42,8 +43,11 @@ def cohorts(folder):
     for file in sorted(folder.glob("survival/*.npz")):
         data = np.load(file)
         rows = np.sort(np.random.default_rng(0).permutation(len(data["time"]))[:MOST_ROWS])
-        views = {key.removeprefix("view_"): data[key][rows] for key in data if key.startswith("view_")}
-        yield file.stem, Views(views), records(data["time"][rows].clip(0), data["event"][rows] > 0)
+        yield (
+            file.stem,
+            Views(views_of(data, rows)),
+            records(data["time"][rows].clip(0), data["event"][rows] > 0),
+        )
 
 
 def print_cohorts(folder):
