@@ -1,7 +1,11 @@
 # askf for hundreds of thousands of rows: the spectrum from landmarks, and a solver that forms no kernel.
 extends: askf
 encoders:
-  - {use: standardize, scale: tuned}
-  - {use: nystrom, kernels: [{use: rbf, scale: auto}]}
+  - {use: standardize, scale: auto}
+  - use: nystrom
+    kernels:
+      - {use: rbf, scale: auto, encoders: [derivatives]}
+      - {use: laplacian, scale: 0.5, encoders: [derivatives, quantiles, screen]}
+    normalize: variance
 head: {solver: admm, C: 10}
 keep_rows: false

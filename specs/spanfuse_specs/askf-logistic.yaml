@@ -1,4 +1,4 @@
-# ASKF with the logistic loss in place of the hinge. In regression the loss is the squared error.
+# ASKF with the logistic loss in place of the squared error on classes. In regression the loss is the squared error.
 extends: askf
 codebook: null
 head:

@@ -5,37 +5,41 @@ head:
   members:
     # Under a budget, the first ones run.
     trees:
-      encoders: [&quantiles {use: quantiles, robust: true}, {use: screen, power: 0, keep: 500}]
+      encoders: [derivatives, &quantiles {use: quantiles, robust: true}, {use: screen, power: 0, keep: 500}]
       head: trees
       when: {max_pairwise: 0}
       task: &plain [classification, regression]
+    askf:
+      extends: askf
+      grid: {head.C: [1, 10]}
+      when: {max_rows: 2000}
     svm:
-      encoders: [&standardize {use: standardize, scale: auto}]
+      encoders: [&standardize {use: standardize, scale: auto}, derivatives]
       codebook: one-vs-one
       head: svm
       grid: {head.kernel.scale: [0.02, 0.1, 0.4, 1.5, 5], head.C: &costs [0.3, 3, 30, 300]}
       when: {max_rows: 5000}
       task: classification
     rbf:
-      encoders: [*standardize]
+      encoders: [*standardize, derivatives]
       head: kernel-ridge
       grid: {head.kernel.scale: [0.02, 0.1, 0.4, 1.5], head.ridge: &ridges [0.003, 0.1, 1]}
       when: {max_rows: 5000}
       task: regression
     ranks:
-      encoders: [*quantiles]
-      head: &laplacian {use: kernel-ridge, kernel: laplacian}
-      grid: &laplacians {head.kernel.scale: [0.15, 0.6, 2], head.ridge: *ridges}
-      when: {max_rows: 5000, min_columns: 1}
+      encoders: [derivatives, *quantiles]
+      head: {use: kernel-ridge, kernel: laplacian}
+      grid: {head.kernel.scale: [0.15, 0.6, 2], head.ridge: *ridges}
+      when: &tables {max_rows: 5000, min_columns: 1}
+      task: *plain
+    weighted-ranks:
+      encoders: [derivatives, *quantiles, screen]
+      head: {use: kernel-ridge, kernel: {use: laplacian, scale: 0.5}}
+      grid: {head.ridge: [0.03, 0.3]}
+      when: *tables
       task: *plain
 
     # Tables narrow enough to learn a metric on.
-    scaled:
-      encoders: [*standardize, metric]
-      head: *laplacian
-      grid: *laplacians
-      when: {max_rows: 5000, min_columns: 2, max_columns: 500}
-      task: *plain
     mixed-svm:
       encoders: &mixed [*standardize, metric, {use: metric, form: full}]
       codebook: one-vs-one
@@ -50,43 +54,13 @@ head:
       when: *narrow
       task: regression
 
-    # Several views, or pairwise ones.
-    mean-kernel:
-      encoders: [*standardize]
-      head: kernel-ridge
-      grid: &fused {head.kernel.scale: [0.25, 1], head.ridge: *ridges}
-      # Among tables alone, `late` and `weighted-kernels` leave this, `one-view` and `askf` nothing to add.
-      when: &with-pairwise {max_rows: 5000, min_views: 2, min_pairwise: 1}
-      task: *plain
-    weighted-kernels:
-      encoders: [*standardize]
-      head: {use: kernel-ridge, weights: evidence}
-      grid: *fused
-      when: &views {max_rows: 5000, min_views: 2}
-      task: *plain
-    one-view:
-      encoders: [*standardize]
-      head: kernel-ridge
-      grid: *fused
-      when: *with-pairwise
-      each_view: true
-      task: *plain
+    # Several views.
     late:
       encoders: [standardize]
       head: &smooth {use: kernel-ridge, kernel: {use: rbf, scale: 0.1}}
       grid: {encoders.standardize.scale: [columns, shared, unit-ranks], head.ridge: &smooth-ridges [0.003, 0.03, 0.3]}
-      when: *views
+      when: {max_rows: 5000, min_views: 2}
       each_view: blend
-      task: *plain
-    askf:
-      extends: askf
-      grid: {head.C: [0.3, 3]}
-      when: {max_rows: 2000, min_views: 2, min_pairwise: 1}
-      task: *plain
-    askf-pairwise:
-      extends: askf
-      grid: {head.C: [0.1, 1, 10]}
-      when: {max_rows: 2000, max_views: 1, min_pairwise: 1}
       task: *plain
 
     # Wide tables.
@@ -96,23 +70,11 @@ head:
       grid: {encoders.standardize.scale: [columns, shared], head.ridge: [1e-6, 1e-4, 0.01, 0.3, 3]}
       when: &wide {max_rows: 5000, min_columns: 200}
       task: *plain
-    screened:
-      encoders: [standardize, screen]
-      head: *linear
-      grid: {encoders.screen.power: [0.5, 1, 2], head.ridge: [0.01, 0.3, 3]}
-      when: *wide
-      task: *plain
     screened-ranks:
-      encoders: [*quantiles, screen]
+      encoders: [derivatives, *quantiles, screen]
       head: kernel-ridge
       grid: {encoders.screen.power: [0.5, 1], head.kernel.scale: [0.05, 0.4], head.ridge: *ridges}
       when: *wide
-      task: *plain
-    pls:
-      encoders: [standardize, pls]
-      head: {use: ridge, ridge: 1e-9}
-      grid: {encoders.pls.n_components: [1, 2, 4, 7, 11]}
-      when: {max_rows: 1000, min_columns: 100, max_columns: 5000, max_pairwise: 0}
       task: *plain
 
     # Tables of one field's kind.
@@ -131,7 +93,14 @@ head:
       grid:
         encoders.0: [{use: savgol, derivative: 0}, {use: savgol, derivative: 1}, {use: savgol, derivative: 2}, snv]
         encoders.standardize.scale: [columns, shared]
-        head.ridge: [1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 1]
+        head.ridge: &slight [1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 1]
+      when: {max_rows: 2000}
+      only_on: spectra
+      task: *plain
+    bands:
+      encoders: [snv, {use: standardize, scale: shared}, derivatives]
+      head: *linear
+      grid: {head.ridge: *slight}
       when: {max_rows: 2000}
       only_on: spectra
       task: *plain
@@ -162,17 +131,6 @@ head:
       when: *tall-tables
 
     # Survival. Few events can tell few models apart, so these are few, and all well regularised.
-    cox-kernel:
-      encoders: [standardize, &spectrum {use: kernel-spectrum, kernels: [{use: rbf, scale: 0.3}]}]
-      head: {use: minimax-svm, p: inf}
-      grid: {head.C: [10, 40]}
-      when: {max_rows: 3000}
-      task: survival
-    cox-ranks:
-      encoders: [{use: standardize, scale: ranks}, *spectrum]
-      head: {use: minimax-svm, C: 10}
-      when: {max_rows: 3000, min_columns: 1}
-      task: survival
     cox-trees:
       encoders: [standardize]
       head: {use: trees, trees: 200, share: 0.1}
@@ -187,5 +145,5 @@ head:
       encoders: [standardize, {use: nystrom, kernels: [{use: rbf, scale: 0.3}]}]
       head: ridge
       grid: {head.ridge: [1e-5, 1e-4, 1e-3]}
-      when: {min_rows: 3001}
+      when: {min_rows: 2001}
       task: survival

@@ -4,7 +4,7 @@ encoders:
   - {use: standardize, robust: false}
   - use: kernel-spectrum
     kernels:
-      - {use: rbf, scale: [10, 1, 0.1, 0.01]}
+      - {use: rbf, scale: [10, 1, 0.1, 0.01], dissimilarities: false}
       - tanh
     normalize: pairwise
     rank: rows

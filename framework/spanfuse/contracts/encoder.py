@@ -1,7 +1,7 @@
 """Encoders turn views into views, and kernels turn one view into matrices."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, Bounded, scaled_bound
-from spanfuse.contracts.component import Component, OneOrMore
+from spanfuse.contracts.component import Component, OneOrMore, slot
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Array, Floats
 from spanfuse.core.fitted import Fitted
@@ -119,7 +119,7 @@ class Encoder(ViewReader):
         return dict.fromkeys(forms, "table")
 
     def pinned(self, fitted: Map) -> Self:
-        """This encoder with the settings that `fit` chose written out, so that folds do not search again."""
+        """This encoder with the settings that `fit` chose written out, for `report_["chosen"]`."""
         return self
 
     def apply(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
@@ -221,11 +221,49 @@ class KernelMap(Fitted, ABC):
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         """For each kernel, every row of `view` against itself."""
 
+    def is_supervised(self) -> bool:
+        """Whether it was learned from the targets, and so fits the training rows better than new ones."""
+        return False
+
+
+@dataclass(frozen=True)
+class EncodedKernel(KernelMap):
+    """Kernels on a view that first goes through the kernel's own encoders."""
+
+    name: str
+    maps: tuple[Map, ...]
+    inner: KernelMap
+    reads_targets: bool
+
+    def is_supervised(self) -> bool:
+        return self.reads_targets
+
+    def labels(self) -> list[str]:
+        return self.inner.labels()
+
+    def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
+        return self.inner.matrices(_encode_view(view, self.name, self.maps, backend), backend)
+
+    def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
+        return self.inner.diagonals(_encode_view(view, self.name, self.maps, backend), backend)
+
+
+def _encode_view(view: View, name: str, maps: Sequence[Map], backend: Backend) -> View:
+    x = Views({name: view})
+    for fitted in maps:
+        x = fitted.transform(x, backend)
+    encoded: View = x[x.keys()[0]]
+    return encoded
+
 
 class Kernel(ViewReader):
     """A view to symmetric matrices, definite or not."""
 
     kind: ClassVar[str] = "kernel"
+
+    encoders: list[Encoder] = slot([])
+    """Each view goes through these for this kernel alone, such as `quantiles` for ranks and `screen` for
+    relevance weights. They are fitted anew in each fold."""
 
     @abstractmethod
     def fit(self, view: View, ctx: Context) -> KernelMap:
@@ -234,6 +272,24 @@ class Kernel(ViewReader):
     def fit_landmarks(self, view: View, landmarks: View, ctx: Context) -> KernelMap:
         """Tied to the landmarks. A kernel that learns a scale does better to learn it from `view`."""
         return self.fit(landmarks, ctx)
+
+    def apply(self, x: Views, y: Target, ctx: Context, landmarks: View | None = None) -> KernelMap:
+        """Fit the kernel's encoders to the one view of `x`, and then the kernel to the rows that have it."""
+        (name,), maps, reads_targets = x.forms, [], False
+        rows = x.having(name) if name in x.absent else None
+        for at, encoder in enumerate(self.encoders):
+            reads_targets |= bool(encoder.select(x.forms)) and not encoder.only_rescales
+            fitted, x = encoder.apply(x, replace(y, held_out=None), ctx.child(f"{encoder.name} {at}"))
+            maps.append(fitted)
+        (_, view), *others = x.items()
+        if others or not self.takes(view.form):
+            raise SpecError(f"The encoders of the kernel {self.name!r} must give it one view that it takes.")
+        view = view if rows is None else view.take(rows)
+        if landmarks is None:
+            inner = self.fit(view, ctx)
+        else:
+            inner = self.fit_landmarks(view, _encode_view(landmarks, name, maps, ctx.backend), ctx)
+        return EncodedKernel(name, tuple(maps), inner, reads_targets) if maps else inner
 
     def n_matrices(self) -> int:
         """How many kernels `fit` will give, so that their memory can be checked first."""

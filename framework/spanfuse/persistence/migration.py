@@ -165,11 +165,19 @@ def migrate_part(tag: str, fields: Fields) -> object:
 
 
 def migrate_spec(spec: Any, written_in: int) -> Any:
-    """Return the stored spec without the loggers and checkpoints that format 1 could name."""
+    """Return a stored spec as it must be written today to fit what it did then.
+
+    Format 1 could name loggers and checkpoints, its distance kernels took only tables, and it wrote out
+    the factor that is now `auto`.
+    """
     if written_in != 1 or not isinstance(spec, dict | list):
         return spec
     if isinstance(spec, list):
         return [migrate_spec(one, written_in) for one in spec]
+    if spec.get("use") in ("rbf", "laplacian"):
+        return spec | {"dissimilarities": False}
+    if spec.get("use") == "minimax-svm" and spec.get("regression_factor") == 0.1:
+        return spec | {"regression_factor": "auto"}
     if spec.get("use") == "lightning":
         named = [{"use": one} if isinstance(one, str) else one for one in spec.get("callbacks") or ()]
         kept = [one for one in named if not one["use"].endswith(("Checkpoint", "Monitor"))]

@@ -3,7 +3,7 @@
 from spanfuse.problems.fusion import Fusion, SpectralFusion
 from spanfuse.problems.least_squares import Block, Coefficients, KernelRidge, Lasso, Ridge
 from spanfuse.problems.linear_fit import LinearFit
-from spanfuse.problems.margins import CoupledMargins, MarginDual, Margins, SeparateMargins
+from spanfuse.problems.margins import CoupledMargins, MarginDual, Margins, SeparateMargins, SquaredMargins
 from spanfuse.problems.spectrum import Eigenvectors, FrobeniusStep, NuclearStep, SpectrumStep
 from spanfuse.problems.training import Examples, Loss, Network, Trained, Training
 
@@ -27,6 +27,7 @@ __all__ = [
     "SeparateMargins",
     "SpectralFusion",
     "SpectrumStep",
+    "SquaredMargins",
     "Trained",
     "Training",
 ]

@@ -33,7 +33,7 @@ class Margins(ABC):
 
     @abstractmethod
     def loss(self, outputs: Floats) -> float:
-        """The primal's hinge or epsilon-insensitive loss, times C."""
+        """The primal's loss, times C."""
 
     @abstractmethod
     def best_bias(self, outputs: Floats) -> Floats:
@@ -182,6 +182,45 @@ class CoupledMargins(Margins):
         totals = np.bincount(classes, self.duals(coefficients))
         balanced: Floats = coefficients * (totals.min() / np.where(totals > 0, totals, 1))[classes, None]
         return balanced
+
+
+@dataclass(frozen=True)
+class SquaredMargins(Margins):
+    """Half the squared error, as in a least-squares SVM. B has no bounds, and its columns sum to zero."""
+
+    cost: Floats
+    """Of each entry of the targets. One with the cost 0 is left out."""
+
+    @property
+    def _slack(self) -> Floats:
+        return np.asarray(1 / np.where(self.cost > 0, self.cost, np.inf))
+
+    @property
+    def _shares(self) -> Floats:
+        return np.asarray(self.cost / self.cost.sum(axis=0).clip(min=np.finfo(np.float64).tiny))
+
+    def gain(self, coefficients: Floats) -> float:
+        return float(np.sum(coefficients * (self.targets - coefficients * self._slack / 2)))
+
+    def loss(self, outputs: Floats) -> float:
+        return float(np.sum(self.cost * (self.targets - outputs) ** 2) / 2)
+
+    def best_bias(self, outputs: Floats) -> Floats:
+        return np.asarray(np.sum(self._shares * (self.targets - outputs), axis=0))
+
+    def state(self) -> tuple[Any, Any, list[Any]]:
+        import cvxpy as cp
+
+        errors = cp.Variable(self.targets.shape)
+        coefficients = cp.multiply(np.sqrt(self.cost), errors)
+        gain = cp.sum(cp.multiply(self.targets, coefficients)) - cp.sum_squares(errors) / 2
+        return coefficients, gain, [cp.sum(coefficients, axis=0) == 0]
+
+    def clipped(self, coefficients: Floats) -> Floats:
+        return np.where(self.cost > 0, coefficients, 0.0)
+
+    def balanced(self, coefficients: Floats) -> Floats:
+        return np.asarray(coefficients - self._shares * coefficients.sum(axis=0))
 
 
 def _quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:

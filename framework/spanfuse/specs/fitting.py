@@ -47,8 +47,9 @@ class SpecFitter:
     def fit(self, is_outermost: bool) -> FittedSpec:
         """Run every step. Only the outermost spec gets what predicting needs beyond a temperature."""
         code, y = self.design_code(), self.y
-        settled, shared, rows = self._fit_encoders()
-        make_trials = partial(self._make_trials, settled, shared, code)
+        settled, rows = self._fit_encoders()
+        # The encoders never saw held-out rows. Folds fit them anew, or their scores would be flattered.
+        make_trials = partial(self._make_trials, rows if y.held_out else Encoded(self.x, y), code)
         unseen, heads = None, settled.head.candidates()
         if len(heads) > 1:
             with self._timed("search") as ctx:
@@ -64,7 +65,9 @@ class SpecFitter:
         fitted = FittedSpec(rows.maps, scorer, code, y.code, widths=widths, chosen=chosen, names=names)
         del rows
         # An encoder that learned from the rows has made the head's own validation too kind.
-        calibration = scorer.own_calibration() if all(one.only_rescales for one in settled.encoders) else None
+        calibration = (
+            scorer.own_calibration() if all(one.only_rescales for one in self.spec.encoders) else None
+        )
         may_shift = is_outermost and y.task.weighs_classes(y)
         if not calibration and (may_shift or (self.spec.calibrate and (is_outermost or y.task.has_classes))):
             with self._timed("calibration") as ctx:
@@ -90,32 +93,28 @@ class SpecFitter:
         return code
 
     def _fit_pilot(self, ctx: Context) -> Pilot | None:
-        trials = self._make_trials(self.spec, Encoded(self.x, self.y), self.y.one_hot().code, ctx)
+        trials = self._make_trials(Encoded(self.x, self.y), self.y.one_hot().code, ctx)
         heads = self.spec.head.candidates()
         return (
             CLASSIFICATION.pilot(trials.scores([heads[len(heads) // 2]])[0], trials.truth) if trials else None
         )
 
-    def _fit_encoders(self) -> tuple[SpecSettings, Encoded, Encoded]:
-        """Return the spec with its encoders' choices written out, the rows as far as all folds may share
-        their encoding, and the rows after every encoder."""
-        rows = shared = Encoded(self.x, self.y)
+    def _fit_encoders(self) -> tuple[SpecSettings, Encoded]:
+        """Return the spec with its encoders' choices written out, and the rows after every encoder."""
+        rows = Encoded(self.x, self.y)
         pinned = []
         for name, encoder in self.spec.named_encoders():
             with self._timed(name) as ctx:
                 rows = rows.encoded(encoder, ctx)
             last = rows.maps[-1]
             pinned.append(encoder.pinned(last.inner) if isinstance(last, Routed) and last.inner else encoder)
-            # A scaling that was chosen on all the rows is shared by the folds, as in any search.
-            if self.y.held_out or (pinned[-1] != encoder and all(one.only_rescales for one in pinned)):
-                shared = rows
-        return self.spec.model_copy(update={"encoders": pinned}), shared, rows
+        return self.spec.model_copy(update={"encoders": pinned}), rows
 
-    def _make_trials(self, spec: SpecSettings, rows: Encoded, code: Code | None, ctx: Context) -> HeadTrials:
+    def _make_trials(self, rows: Encoded, code: Code | None, ctx: Context) -> HeadTrials:
         y, enough_rows = self.y, 1 if len(self.y) >= self.y.task.one_fold_from else None
         # The folds have a fixed seed, so that a model with no other draws ignores `random_state`.
         splits = _N_FOLDS if y.held_out else draw_folds(y, _N_FOLDS, replace(ctx, seed=0), enough_rows)
-        steps = list(spec.named_encoders())
+        steps = list(self.spec.named_encoders())
         return HeadTrials(rows, splits, replace(ctx, keeps_sums=False), steps=steps, code=code)
 
     def _calibrate(self, fitted: FittedSpec, scores: Floats, truth: Target, may_shift: bool) -> Calibration:

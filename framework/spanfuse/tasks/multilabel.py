@@ -20,6 +20,8 @@ from spanfuse.tasks.regression import Regression, mean_over_known
 # The prior deviations of the slope on a label's own log odds, and of the length of those on all the others'.
 _OWN_PRIOR, _OTHERS_PRIOR = 2.0, 0.4
 _FEWEST_OF_A_VALUE = 5
+# On scores that the folds show to be noise. It keeps their order, close to the label's share.
+_LEAST_SLOPE = 0.1
 
 
 class Multilabel(Regression):
@@ -107,6 +109,9 @@ class Multilabel(Regression):
                 # Where a label's scores are noise, their slope must not turn them round.
                 if found.coef_[0, at] > 0:
                     mixing[:, at], bias[at] = found.coef_[0] * priors, found.intercept_[0]
+                else:
+                    share = np.average(labels, weights=weight)
+                    mixing[at, at], bias[at] = _LEAST_SLOPE, (1 - _LEAST_SLOPE) * np.log(share / (1 - share))
         return mixing, bias
 
     def loss(self, scores: Floats, y: Target) -> float:

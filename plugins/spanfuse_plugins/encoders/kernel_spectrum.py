@@ -27,7 +27,7 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.kernels.bank import KernelBank, assign, require_square
 from spanfuse_plugins.kernels.precomputed import Precomputed
-from spanfuse_plugins.kernels.scales import with_chosen_scales
+from spanfuse_plugins.kernels.scales import with_auto_scales
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
 
@@ -49,6 +49,8 @@ class Spectrum(Map):
     """Under cosine normalisation, the root of each kernel's diagonal on the training rows."""
     summed: bool = False
     n_landmarks: int | None = None
+    means: tuple[Floats, ...] | None = None
+    """If the kernels are centred, the column means of each on the training rows."""
 
     def with_projections(self, projections: Iterable[Array], backend: Backend) -> Self:
         """Return this spectrum with a projection for each kernel, taken from the backend."""
@@ -64,10 +66,13 @@ class Spectrum(Map):
     def as_views(self, features: list[Array], backend: Backend) -> Views:
         """Return one table for each view, from the features of each kernel."""
         views, names, tables = self.bank.views, self.bank.names, {}
+        are_supervised = np.array([one.is_supervised() for _, one in self.bank.maps for _ in one.labels()])
         for view in dict.fromkeys(views):
             own = [at for at, name in enumerate(views) if name == view]
+            widths = [len(self.eigenvalues[at]) for at in own]
             facts = {
-                "kernel": np.concatenate([np.full(len(self.eigenvalues[at]), names[at]) for at in own]),
+                "kernel": np.repeat([names[at] for at in own], widths),
+                "is_supervised": np.repeat(are_supervised[own], widths),
                 "sign": np.concatenate([np.sign(self.eigenvalues[at]) for at in own]),
             }
             blocks = [features[at] for at in own]
@@ -81,6 +86,10 @@ class Spectrum(Map):
 
     def _normalised(self, x: Views, backend: Backend) -> Iterator[Array]:
         matrices = self.bank.matrices(x, backend)
+        if self.means is not None:
+            matrices = map(operator.sub, matrices, map(backend.asarray, self.means))
+            if self.n_landmarks is None:
+                matrices = (one - backend.xp.mean(one, axis=1, keepdims=True) for one in matrices)
         if self.lengths is None:
             return (matrix * float(factor) for matrix, factor in zip(matrices, self.factors, strict=True))
         parts = zip(matrices, self.bank.diagonals(x, backend), self.lengths, self.bank.names, strict=True)
@@ -115,6 +124,10 @@ class OfKernels(Encoder):
     def n_kernels(self, forms: Forms) -> int:
         return sum(kernel.n_matrices() for own in assign(self.kernels, forms).values() for kernel in own)
 
+    def uncentred(self) -> Self:
+        """Return the encoder for rows that are all alike, of whose kernels centring would leave nothing."""
+        return self.model_copy(update={"normalize": "trace"})
+
     def most_kept(self, n_rows: int, n_kernels: int) -> int:
         return self.rank if isinstance(self.rank, int) else n_rows * (1 if self.rank == "rows" else n_kernels)
 
@@ -146,8 +159,9 @@ class KernelSpectrum(OfKernels):
     handles_absence: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("rank", "kernels")
 
-    normalize: Literal["trace", "cosine", "pairwise", "none"] = "trace"
-    """`trace` scales a kernel to a mean absolute eigenvalue of 1; `cosine` is K_ij / sqrt(K_ii K_jj).
+    normalize: Literal["trace", "variance", "cosine", "pairwise", "none"] = "trace"
+    """`trace` scales a kernel to a mean absolute eigenvalue of 1. `variance` centres it first, so that a
+    smooth kernel counts as much as a sharp one. `cosine` is K_ij / sqrt(K_ii K_jj).
     `pairwise` is `trace` for similarities and dissimilarities, which have units, and `none` for tables."""
     extension: Literal["per-kernel", "summed"] = "per-kernel"
     """New rows are projected through each kernel, or through the pseudoinverse of the kernels' sum."""
@@ -159,9 +173,9 @@ class KernelSpectrum(OfKernels):
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, n_rows = ctx.backend, len(x)
         self._check_memory(n_rows, self.n_kernels(x.forms), backend)
-        kernels = with_chosen_scales(self.kernels, x, y, ctx)
-        bank = KernelBank.fit(kernels or self.kernels, x, ctx)
-        spectra, vectors, factors, lengths, total = [], [], [], [], 0
+        kernels = with_auto_scales(self.kernels, x)
+        bank = KernelBank.fit(kernels or self.kernels, x, y, ctx)
+        spectra, vectors, factors, lengths, means, total = [], [], [], [], [], 0
         with ctx.progress.task("kernels", len(bank.names)) as advance:
             matrices = bank.training_matrices(x, backend)
             for view, name, matrix in zip(bank.views, bank.names, matrices, strict=True):
@@ -169,15 +183,21 @@ class KernelSpectrum(OfKernels):
                     length = _lengths(backend.xp.linalg.diagonal(matrix), name, backend)
                     matrix = matrix / length[:, None] / length
                     lengths.append(backend.to_numpy(length))
+                elif self.normalize == "variance":
+                    mean = backend.xp.mean(matrix, axis=0)
+                    matrix = without_rounding(_centred(matrix, mean, backend.xp), matrix, backend.xp)
+                    means.append(backend.to_numpy(mean))
                 values, own = backend.eigh(matrix, self.cutoff)
                 spectra.append(backend.to_numpy(values))
                 vectors.append(own)
                 is_pairwise = x.forms[view] in Precomputed.accepts
-                is_scaled = self.normalize == "trace" or (self.normalize == "pairwise" and is_pairwise)
+                is_scaled = self.normalize in ("trace", "variance", "pairwise" if is_pairwise else "")
                 factors.append(trace_factor(spectra[-1], n_rows) if is_scaled else 1.0)
                 if self.extension == "summed":
                     total += matrix if factors[-1] == 1 else matrix * factors[-1]
                 advance()
+        if means and not any(map(np.any, spectra)):
+            return self.uncentred().fit(x, y, ctx)
         fitted, kept = self.pool(bank, kernels, spectra, factors, n_rows)
         # Each kernel's eigenvectors are let go as soon as its features are made.
         features = [
@@ -190,7 +210,8 @@ class KernelSpectrum(OfKernels):
             projections = [together[:, slice(*ends)] for ends in pairwise(np.cumsum([0, *map(len, kept)]))]
         else:
             projections = list(map(operator.truediv, features, map(backend.asarray, fitted.eigenvalues)))
-        fitted = replace(fitted, lengths=tuple(lengths) or None, summed=self.extension == "summed")
+        fitted = replace(fitted, lengths=tuple(lengths) or None, means=tuple(means) or None)
+        fitted = replace(fitted, summed=self.extension == "summed")
         return fitted.with_projections(projections, backend), fitted.as_views(features, backend)
 
     def _divided(self, features: Array, total: Array, spectra: list[Floats], backend: Backend) -> Array:
@@ -217,6 +238,17 @@ class KernelSpectrum(OfKernels):
 def trace_factor(eigenvalues: Floats, n_rows: int) -> float:
     """Return the factor that gives a kernel a mean absolute eigenvalue of 1."""
     return n_rows / (float(np.abs(eigenvalues).sum()) or n_rows)
+
+
+def without_rounding(centred: Array, given: Array, xp: Any) -> Array:
+    """Return a centred matrix, or zeros if the given one was constant, lest its rounding be scaled up."""
+    return centred * bool(xp.linalg.vector_norm(centred) > 1e-12 * xp.linalg.vector_norm(given))
+
+
+def _centred(matrix: Array, mean: Array, xp: Any) -> Array:
+    centred = matrix - mean
+    centred -= (mean - xp.mean(mean))[:, None]
+    return centred
 
 
 def probe(n_rows: int, backend: Backend) -> Array:

@@ -13,10 +13,10 @@ from pydantic import PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Ints, Map, Target, Views, require_memory
 from spanfuse_plugins.encoders import landmarks
-from spanfuse_plugins.encoders.kernel_spectrum import OfKernels, probe, trace_factor
+from spanfuse_plugins.encoders.kernel_spectrum import OfKernels, probe, trace_factor, without_rounding
 from spanfuse_plugins.encoders.tables import drawn_rows
 from spanfuse_plugins.kernels.bank import KernelBank
-from spanfuse_plugins.kernels.scales import with_chosen_scales
+from spanfuse_plugins.kernels.scales import with_auto_scales
 
 _FEWEST_LANDMARKS, _MOST_LANDMARKS, _USUAL_FEATURES = 300, 2000, 3000
 _SCALE_ROWS, _CHUNK_ROWS = 5000, 1024
@@ -33,8 +33,8 @@ class Nystrom(OfKernels):
     """The most landmarks. `auto` is 3,000 over the number of kernels, from 300 to 2,000."""
     sampling: Literal["k-means", "uniform"] = "k-means"
     """Whether they are the centres of clusters, or rows drawn at random."""
-    normalize: Literal["trace", "none"] = "trace"
-    """`trace` scales a kernel to a mean absolute eigenvalue of 1."""
+    normalize: Literal["trace", "variance", "none"] = "trace"
+    """`trace` scales a kernel to a mean absolute eigenvalue of 1, and `variance` centres it first."""
     precision: Literal["auto", "single", "double"] = "auto"
     """Of the training rows' features. `auto` is single from 20 million values."""
 
@@ -60,9 +60,9 @@ class Nystrom(OfKernels):
         )
         pick = landmarks.k_means if self.sampling == "k-means" else landmarks.uniform
         marks = pick(x, count, ctx.child("landmarks"))
-        sample = x.take(drawn_rows(n_rows, max(count, _SCALE_ROWS), ctx.child("rows").rng()))
-        kernels = with_chosen_scales(self.kernels, x, y, ctx)
-        bank = KernelBank.fit(kernels or self.kernels, sample, ctx, marks)
+        sample = drawn_rows(n_rows, max(count, _SCALE_ROWS), ctx.child("rows").rng())
+        kernels = with_auto_scales(self.kernels, x)
+        bank = KernelBank.fit(kernels or self.kernels, x.take(sample), y.take(sample), ctx, marks)
         dtype = xp.float32 if is_single else xp.float64
         parts = [
             _Approximation(matrix, n_rows, self.cutoff, dtype, backend)
@@ -75,11 +75,14 @@ class Nystrom(OfKernels):
                 for part, matrix in zip(parts, matrices, strict=True):
                     part.add(matrix, start)
                 advance()
+        means = tuple(part.centre() for part in parts) if self.normalize == "variance" else None
         spectra = [part.decompose() for part in parts]
-        factors = [trace_factor(values, n_rows) if self.normalize == "trace" else 1.0 for values in spectra]
+        if means and not any(map(np.any, spectra)):
+            return self.uncentred().fit(x, y, ctx)
+        factors = [1.0 if self.normalize == "none" else trace_factor(values, n_rows) for values in spectra]
         fitted, kept = self.pool(bank, kernels, spectra, factors, n_rows)
         projections, features = zip(*map(_Approximation.project, parts, kept, factors), strict=True)
-        fitted = replace(fitted.with_projections(projections, backend), n_landmarks=len(marks))
+        fitted = replace(fitted.with_projections(projections, backend), n_landmarks=len(marks), means=means)
         return fitted, fitted.as_views(list(features), backend)
 
     def _count(self, n_kernels: int) -> int:
@@ -103,6 +106,7 @@ class _Approximation:
         self.rows = xp.empty((n_rows, len(kept)), dtype=dtype, device=vectors.device)
         self.gram: Array = 0.0
         self.probed: Array = 0.0
+        self.sums: Array = 0.0
         self._probe = probe(n_rows, backend)
 
     def add(self, against_landmarks: Array, start: int) -> None:
@@ -110,6 +114,16 @@ class _Approximation:
         self.rows[place] = rows
         self.gram += self.backend.gram(rows.T)
         self.probed += self._probe[place] @ rows
+        self.sums += self.backend.xp.sum(against_landmarks, axis=0)
+
+    def centre(self) -> Floats:
+        """Take the column means off L, and return those of the kernel against the landmarks."""
+        xp, n_rows = self.backend.xp, len(self.rows)
+        mean = self.sums @ self.whitening / n_rows
+        self.rows -= xp.astype(mean, self.rows.dtype)
+        self.gram = without_rounding(self.gram - n_rows * mean[:, None] * mean, self.gram, xp)
+        self.probed -= xp.sum(self._probe) * mean
+        return self.backend.to_numpy(self.sums / n_rows)
 
     def decompose(self) -> Floats:
         """Return the eigenvalues of L S L'.

@@ -8,6 +8,7 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Bound, Context, Encoder, Floats, Map, SpecError, Table, Target, Views
 from spanfuse_plugins.encoders.base import EachView, ViewMap
+from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, is_spectrum
 from spanfuse_plugins.encoders.entries import (
     columns_centred,
     compacted,
@@ -27,7 +28,6 @@ from spanfuse_plugins.threads import in_bands
 
 Scale = Literal["columns", "shared", "image", "ranks", "unit-ranks"]
 
-FEWEST_SHARING_COLUMNS = 32
 _FEWEST_PIXELS = 256
 _SAMPLE_ROWS, _SAMPLE_VALUES = 1000, 10_000_000
 # As shares of the typical row's deviation. They keep a blank image, or a row of means, from being blown up.
@@ -103,7 +103,7 @@ def natural_scale(table: Table) -> Scale:
     """Return `shared` if most columns span the table's range, and `image` if neighbours also go together."""
     low, high = (end / 2 for end in table.extremes())
     spans, width = (high - low)[high > low], table.shape[1]
-    if len(spans) < FEWEST_SHARING_COLUMNS or np.median(spans) < 0.9 * (high.max() - low.min()):
+    if len(spans) < FEWEST_COLUMNS or np.median(spans) < 0.9 * (high.max() - low.min()):
         return "columns"
     rows = spaced_rows(len(table), min(_SAMPLE_ROWS, 2 + _SAMPLE_VALUES // width))
     sample = table.take(rows).dense() / spans.max()
@@ -136,10 +136,10 @@ class Standardize(Encoder):
     standardising each row, and `ranks` after taking each column's ranks. `unit-ranks` then gives the rows one
     length. A mapping has one of these for each view, and `columns` for those that it leaves out.
 
-    `auto` takes `shared` for 32 or more columns of which most span the view's whole range, and in
-    classification `image` for 256 or more such columns whose neighbours are alike. `tuned` takes, for each
-    view, the one on which a kernel ridge regression predicts left-out training rows best. Where that
-    cannot tell, as in survival, it takes `columns`."""
+    `auto` takes `shared` for a spectrum, and for 32 or more columns of which most span the view's whole
+    range. In classification it takes `image` for 256 or more such columns whose neighbours are alike.
+    `tuned` takes, for each view, the one on which a kernel ridge regression predicts left-out training rows
+    best. Where the rows are too few to tell, it takes `columns`."""
     robust: bool = True
     """Whether to limit outliers, give rare columns less weight, and ignore rounding noise and values far
     outside the training range. Columns with none of these come out the same either way."""
@@ -169,15 +169,17 @@ class Standardize(Encoder):
         spread = ColumnSpread.measure(table) if self.robust else None
         if self.scale == "tuned" and (trials := KernelTrials(y, ctx)):
             return self._tuned(table, spread, trials, ctx)
-        scale = self._scale(name, table, y)
+        scale = self._scale(name, table, y, ctx.backend)
         fitted, table = ViewScaling.learn(table, scale, spread, ctx.backend)
         return replace(fitted, chosen=scale if self.scale in ("auto", "tuned") else None), table
 
-    def _scale(self, name: str, table: Table, y: Target) -> Scale:
+    def _scale(self, name: str, table: Table, y: Target, backend: Backend) -> Scale:
         if isinstance(self.scale, dict):
             return self.scale.get(name, "columns")
         if self.scale != "auto" and self.scale != "tuned":
             return self.scale
+        if self.scale == "auto" and is_spectrum(table, backend):
+            return "shared"
         scale = natural_scale(table) if self.scale == "auto" else "columns"
         # A quantity to predict may well depend on the rows' level.
         return "shared" if (scale, y.task) == ("image", "regression") else scale
@@ -189,7 +191,7 @@ class Standardize(Encoder):
         sample = table if is_whole else table.take(trials.rows)
         scales: list[Scale] = ["columns", "ranks"]
         # A few columns seldom share a unit, and unit rows would cost them one of their dimensions.
-        is_wide = table.shape[1] >= FEWEST_SHARING_COLUMNS
+        is_wide = table.shape[1] >= FEWEST_COLUMNS
         if is_wide:
             scales += ["shared", "image"] if natural_scale(table) == "image" else ["shared"]
         tried = {scale: ViewScaling.learn(sample, scale, spread, backend) for scale in scales}

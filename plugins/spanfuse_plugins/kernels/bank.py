@@ -17,6 +17,7 @@ from spanfuse.api import (
     Ints,
     Kernel,
     KernelMap,
+    Target,
     Views,
     require_memory,
 )
@@ -102,15 +103,13 @@ class KernelBank(Fitted):
 
     @classmethod
     def fit(
-        cls, kernels: Sequence[Kernel], x: Views, ctx: Context, landmarks: Views | None = None
+        cls, kernels: Sequence[Kernel], x: Views, y: Target, ctx: Context, landmarks: Views | None = None
     ) -> "KernelBank":
         """Tie the kernels to the `landmarks` if there are any, and otherwise to the rows of `x`."""
 
         def fitted(name: str, kernel: Kernel) -> KernelMap:
-            own = ctx.child(f"{name}/{kernel.name}")
-            if landmarks is None:
-                return kernel.fit(present(x, name), own)
-            return kernel.fit_landmarks(x[name], landmarks[name], own)
+            marks = None if landmarks is None else landmarks[name]
+            return kernel.apply(x.only([name]), y, ctx.child(f"{name}/{kernel.name}"), marks)
 
         maps = tuple(
             (name, fitted(name, kernel))

@@ -13,6 +13,7 @@ from spanfuse.api import (
     Context,
     DenseTable,
     Floats,
+    Ints,
     Kernel,
     KernelMap,
     OneOrMore,
@@ -22,6 +23,7 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.encoders.entries import by_columns, on_host, products, squared_lengths
 from spanfuse_plugins.encoders.statistics import table_moments
+from spanfuse_plugins.kernels.precomputed import training_block, training_columns
 from spanfuse_plugins.kernels.rows import SparseRows, are_own_rows, rows_of, table_of
 from spanfuse_plugins.threads import in_bands
 
@@ -67,6 +69,27 @@ class DistanceKernels(KernelMap):
         return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
 
 
+@dataclass(frozen=True)
+class DissimilarityKernels(KernelMap):
+    """exp(-gamma * dissimilarity) or exp(-gamma * its square), for each gamma."""
+
+    columns: Ints
+    gammas: tuple[float, ...]
+    names: tuple[str, ...]
+    is_squared: bool
+
+    def labels(self) -> list[str]:
+        return list(self.names)
+
+    def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
+        squares = training_block(view, self.columns, backend)
+        distances = squares if self.is_squared else backend.xp.sqrt(squares)
+        return (backend.xp.exp(-gamma * distances) for gamma in self.gammas)
+
+    def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
+        return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
+
+
 def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
     if isinstance(new, SparseTable) and isinstance(rows, SparseTable) and new.levels is rows.levels is None:
         from scipy.sparse import csr_matrix
@@ -101,6 +124,7 @@ def _writable(values: Floats) -> Floats:
 
 class DistanceKernel(Kernel):
     manhattan: ClassVar[bool]
+    accepts: ClassVar[frozenset[str]] = frozenset({"table", "dissimilarity"})
     search_space: ClassVar = {"scale": {"low": 0.01, "high": 10, "log": True}}
     acts_only: ClassVar[dict[str, Any]] = {
         "scale": ("as a number beside a `gamma`", lambda self, _: self.scale != "auto" or self.gamma is None),
@@ -108,9 +132,15 @@ class DistanceKernel(Kernel):
 
     scale: OneOrMore[PositiveFloat] | Literal["auto"] = [1.0]  # noqa: RUF012
     """Factors on gamma; each gives one kernel. Under `auto`, the encoders `kernel-spectrum` and `nystrom`
-    choose one for each view. Elsewhere, and beside a `gamma`, that is 1."""
+    take 0.15, and more from 400 rows. Elsewhere, and beside a `gamma`, that is 1."""
     gamma: PositiveFloat | None = None
-    """By default, one over the summed spread of the columns: 1 / columns once they are standardised."""
+    """By default, one over the summed spread of the columns: 1 / columns once they are standardised.
+    For a dissimilarity, one over its mean, or under `rbf` two over its mean square."""
+    dissimilarities: bool = True
+    """Whether a dissimilarity is taken as the distance. If not, it is left to the kernel `precomputed`."""
+
+    def takes(self, form: str) -> bool:
+        return super().takes(form) and (self.dissimilarities or form != "dissimilarity")
 
     @property
     def factors(self) -> list[float]:
@@ -119,12 +149,28 @@ class DistanceKernel(Kernel):
     def n_matrices(self) -> int:
         return len(self.factors)
 
+    def fit(self, view: View, ctx: Context) -> KernelMap:
+        return self._fit_table(view, ctx) if isinstance(view, Table) else self._fit_dissimilarity(view, ctx)
+
     def fit_landmarks(self, view: View, landmarks: View, ctx: Context) -> KernelMap:
-        fitted, rows = self.fit(view, ctx), rows_of(landmarks, ctx.backend)
+        if not isinstance(view, Table):
+            return self.fit(landmarks, ctx)
+        fitted, rows = self._fit_table(view, ctx), rows_of(landmarks, ctx.backend)
         return replace(fitted, rows=table_of(rows).dense() - fitted.centre if fitted.centre.any() else rows)
 
-    def fit(self, view: View, ctx: Context) -> DistanceKernels:
-        assert isinstance(view, Table)
+    def _fit_dissimilarity(self, view: View, ctx: Context) -> DissimilarityKernels:
+        xp, columns = ctx.backend.xp, training_columns(view)
+        squares = training_block(view, columns, ctx.backend)
+        # Half the mean square of Euclidean distances is the summed variance, so a table gives the same.
+        spread = xp.mean(xp.sqrt(squares)) if self.manhattan else xp.mean(squares) / 2
+        return DissimilarityKernels(columns, *self._gammas_and_names(float(spread)), not self.manhattan)
+
+    def _gammas_and_names(self, spread: float) -> tuple[tuple[float, ...], tuple[str, ...]]:
+        gamma = self.gamma or 1 / (spread or 1)
+        names = tuple(f"{self.name}({scale:g})" for scale in self.factors)
+        return tuple(gamma * scale for scale in self.factors), names
+
+    def _fit_table(self, view: Table, ctx: Context) -> DistanceKernels:
         rows: Floats | SparseRows
         if isinstance(view, SparseTable):
             rows = rows_of(view, ctx.backend)
@@ -135,10 +181,7 @@ class DistanceKernel(Kernel):
             rows = np.subtract(table.dense(), centre, order="C")
             variances = np.einsum("ij,ij->j", rows, rows) / len(rows)
         spread = (np.sqrt(variances) if self.manhattan else variances).sum()
-        gamma = self.gamma or 1 / float(spread or 1)
-        names = tuple(f"{self.name}({scale:g})" for scale in self.factors)
-        gammas = tuple(gamma * scale for scale in self.factors)
-        return DistanceKernels(rows, centre, gammas, names, self.manhattan)
+        return DistanceKernels(rows, centre, *self._gammas_and_names(float(spread)), self.manhattan)
 
 
 class Rbf(DistanceKernel):

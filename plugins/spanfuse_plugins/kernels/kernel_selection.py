@@ -14,8 +14,7 @@ from spanfuse_plugins.threads import one_thread
 
 Key = TypeVar("Key")
 
-USUAL_SCALE = 0.3
-"""Of an RBF kernel's gamma. The spectrum that ASKF learns makes up for a kernel that is too smooth."""
+_RBF_SCALE = 0.3
 _MOST_ROWS, _FEWEST_ROWS, _FOLDS = 400, 8, 5
 # Beside a kernel whose rows have variance 1.
 _RIDGE = 0.3
@@ -24,7 +23,7 @@ _RIDGE = 0.3
 class KernelTrials(Trials[Floats]):
     """Scores kernel matrices among the rows at the positions `rows`, by a ridge regression on each.
 
-    It is false if the rows are too few to tell anything, and in survival, whose residuals are too noisy.
+    It is false if the rows are too few to tell anything. In survival it fits the martingale residuals.
     """
 
     def __init__(self, y: Target, ctx: Context) -> None:
@@ -35,7 +34,7 @@ class KernelTrials(Trials[Floats]):
         # Without groups or times, one fold stands for leaving out each row in turn, which has a closed form.
         self._leaves_one_out = y.groups is None and y.times is None
         splits = [(everyone, everyone)] if self._leaves_one_out else _FOLDS
-        super().__init__(y, [] if len(y) < _FEWEST_ROWS or y.task.has_events else splits, ctx)
+        super().__init__(y, [] if len(y) < _FEWEST_ROWS else splits, ctx)
         self._targets, self._weight = y.task.unit_targets(y).values, y.weight / y.weight.mean()
 
     def best(self, kernels: Mapping[Key, Floats], margin: float) -> Key:
@@ -70,7 +69,7 @@ class KernelTrials(Trials[Floats]):
 
 
 def usual_rbf(table: Table) -> Floats:
-    """Among the rows of a centred table on the host, as the kernel `rbf` gives it at the usual scale."""
+    """Among the rows of a centred table on the host, as the kernel `rbf` gives it at the scale 0.3."""
     inner = products(table, table)
     distances = np.abs(inner.diagonal() + inner.diagonal()[:, None] - 2 * inner)
-    return np.asarray(np.exp(distances * (-2 * USUAL_SCALE / (distances.mean() or 1))))
+    return np.asarray(np.exp(distances * (-2 * _RBF_SCALE / (distances.mean() or 1))))

@@ -19,7 +19,7 @@ class PrecomputedKernel(KernelMap):
         return ["precomputed"]
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
-        block = _block(view, self.columns, backend)
+        block = training_block(view, self.columns, backend)
         if self.column_means is None:
             yield block
         else:
@@ -29,7 +29,10 @@ class PrecomputedKernel(KernelMap):
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         assert isinstance(view, Proximity)
         if self.column_means is not None:
-            yield backend.xp.mean(_block(view, self.columns, backend), axis=1) - self.column_means.mean() / 2
+            yield (
+                backend.xp.mean(training_block(view, self.columns, backend), axis=1)
+                - self.column_means.mean() / 2
+            )
         elif view.diagonal is None:
             raise DataError(
                 "Cosine normalisation needs each new row's similarity to itself, and this block lacks it. "
@@ -49,17 +52,24 @@ class Precomputed(Kernel):
     accepts: ClassVar[frozenset[str]] = frozenset({"similarity", "dissimilarity"})
 
     def fit(self, view: View, ctx: Context) -> KernelMap:
-        assert isinstance(view, Proximity)
-        assert view.own_columns is not None
-        if view.own_columns.min() < 0:
-            raise DataError("A matrix against landmarks can go only to the encoder 'nystrom'.")
-        if view.is_similarity:
-            return PrecomputedKernel(view.own_columns, None)
-        means = ctx.backend.xp.mean(_block(view, view.own_columns, ctx.backend), axis=0)
-        return PrecomputedKernel(view.own_columns, ctx.backend.to_numpy(means))
+        columns = training_columns(view)
+        if view.form == "similarity":
+            return PrecomputedKernel(columns, None)
+        means = ctx.backend.xp.mean(training_block(view, columns, ctx.backend), axis=0)
+        return PrecomputedKernel(columns, ctx.backend.to_numpy(means))
 
 
-def _block(view: View, columns: Ints, backend: Backend) -> Array:
+def training_columns(view: View) -> Ints:
+    """Return the column of a pairwise view that stands for each of its rows."""
+    assert isinstance(view, Proximity)
+    assert view.own_columns is not None
+    if view.own_columns.min() < 0:
+        raise DataError("A matrix against landmarks can go only to the encoder 'nystrom'.")
+    return view.own_columns
+
+
+def training_block(view: View, columns: Ints, backend: Backend) -> Array:
+    """Return these columns of a similarity, or of a squared dissimilarity."""
     assert isinstance(view, Proximity)
     if np.array_equal(columns, np.arange(view.shape[1])):
         return view.values

@@ -3,46 +3,35 @@
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 
-from spanfuse.api import Array, Backend, Context, Kernel, Target, View, Views
-from spanfuse_plugins.encoders.tables import present
+from spanfuse.api import Array, Backend, Context, Kernel, Target, Views
 from spanfuse_plugins.kernels.bank import KernelBank, require_square
 from spanfuse_plugins.kernels.distance import DistanceKernel
-from spanfuse_plugins.kernels.kernel_selection import USUAL_SCALE, KernelTrials
 
-# Sharper kernels are tried on narrow views alone: among many columns, all rows are about as far apart.
-_SHARPER, _MOST_COLUMNS = (1, 5, 20), 31
-# The standard errors by which a sharper kernel must win.
-_MARGIN = 2.0
-# Beyond this many rows the usual scale grows with their root, up to 1.
-_FEW_ROWS = 400
+# `auto` gives a smooth kernel, which the spectrum that ASKF learns can sharpen. Beyond this many rows the
+# scale grows with their root, up to 1.
+_USUAL_SCALE, _FEW_ROWS = 0.15, 400
 
 
-def with_chosen_scales(kernels: Sequence[Kernel], x: Views, y: Target, ctx: Context) -> list[Kernel]:
+def with_auto_scales(kernels: Sequence[Kernel], x: Views) -> list[Kernel]:
     """The kernels, with one for each view in the place of any whose scale is `auto`. Empty if none is."""
     chosen: list[Kernel] = []
     for kernel in kernels:
         if isinstance(kernel, DistanceKernel) and kernel.scale == "auto" and kernel.gamma is None:
             for name in kernel.select(x.forms):
-                scale = _choose_scale(kernel, present(x, name), y.take(x.having(name)), ctx)
-                chosen.append(kernel.model_copy(update={"views": [name], "scale": [scale]}))
+                scale = min(_USUAL_SCALE * max(1, len(x.having(name)) / _FEW_ROWS) ** 0.5, 1)
+                chosen.append(kernel.model_copy(update={"views": [name], "scale": [round(scale, 2)]}))
         else:
             chosen.append(kernel)
     return [] if chosen == list(kernels) else chosen
 
 
-def _choose_scale(kernel: Kernel, view: View, y: Target, ctx: Context) -> float:
-    usual = round(min(USUAL_SCALE * max(1, len(view) / _FEW_ROWS) ** 0.5, 1), 1)
-    if view.shape[1] > _MOST_COLUMNS or not (trials := KernelTrials(y, ctx)):
-        return float(usual)
-    scales, view = [round(usual * factor, 1) for factor in _SHARPER], view.take(trials.rows)
-    matrices = kernel.model_copy(update={"scale": scales}).fit(view, ctx).matrices(view, ctx.backend)
-    return float(trials.best(dict(zip(scales, map(ctx.backend.to_numpy, matrices), strict=True)), _MARGIN))
-
-
 def each_setting(
-    kernels: Sequence[Kernel], sides: Sequence[Views], ctx: Context
+    kernels: Sequence[Kernel], sides: Sequence[Views], y: Target, ctx: Context
 ) -> Iterator[tuple[Kernel, list[str], tuple[list[Array], ...]]]:
-    """Each distinct kernel, the view of each of its matrices, and those of every side against the first."""
+    """Each distinct kernel, the view of each of its matrices, and those of every side against the first.
+
+    Only a kernel's own encoders read `y`.
+    """
     distinct = [kernel for at, kernel in enumerate(kernels) if kernels.index(kernel) == at]
     while distinct:
         family = [kernel for kernel in distinct if _unscaled(kernel) == _unscaled(distinct[0])]
@@ -51,7 +40,7 @@ def each_setting(
         if len(family) > 1:
             scales = [one.factors[0] for one in family if isinstance(one, DistanceKernel)]
             joined = joined.model_copy(update={"scale": scales})
-        bank, backend = KernelBank.fit([joined], sides[0], ctx), ctx.backend
+        bank, backend = KernelBank.fit([joined], sides[0], y, ctx), ctx.backend
         views = bank.views if len(family) == 1 else [name for name, _ in bank.maps]
         require_square(len(sides[0]), 4 + len(bank.maps) + 2 * len(views), free=backend.free_bytes())
         by_side = [_by_scale(bank, side, len(family), backend) for side in sides]

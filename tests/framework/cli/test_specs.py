@@ -24,11 +24,16 @@ def test_entries_of_one_name_go_by_position(run):
 def test_the_tree_has_the_parts_and_what_is_not_a_default(run):
     assert run("show askf --format tree --set head.C=3 --set head.solver=scs").out.splitlines() == [
         "askf  keep_rows=auto",
-        "├─ encoders.standardize  scale=tuned",
-        "├─ encoders.kernel-spectrum",
-        "│  └─ kernels.rbf  scale=auto",
+        "├─ encoders.standardize  scale=auto",
+        "├─ encoders.kernel-spectrum  normalize=variance",
+        "│  ├─ kernels.rbf  scale=auto",
+        "│  │  └─ encoders.derivatives",
+        "│  └─ kernels.laplacian  scale=[0.5]",
+        "│     ├─ encoders.derivatives",
+        "│     ├─ encoders.quantiles",
+        "│     └─ encoders.screen",
         "├─ codebook: one-vs-rest",
-        "└─ head: minimax-svm  C=3.0",
+        "└─ head: minimax-svm  C=3.0  loss=squared",
         "   └─ solver: scs",
     ]
 

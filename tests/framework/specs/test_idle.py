@@ -28,7 +28,7 @@ def vet(spec, overrides, task="regression", forms=TABLE, n_rows=100):
         ("sparse", "head.fraction", 0.9, {"overrides": FIXED}, {}),
         ("sparse", "head.path", 5, {"overrides": {"head.fraction": 0.5}}, {}),
         ("cooperative", "head.penalties.1.strength", 1, {}, {"forms": {"a": "table", "b": "table"}}),
-        ("askf", "head.epsilon", 0.5, {"task": "classification"}, {}),
+        ("askf-hinge", "head.epsilon", 0.5, {"task": "classification"}, {}),
         ("askf", "head.regression_factor", 1, {"task": "classification"}, {"task": "survival"}),
         ("askf", "encoders.0.scale", "ranks", {"forms": PAIRS}, {}),
         ("askf", "encoders.1.kernels.0.scale", 2, {"forms": PAIRS}, {}),

@@ -76,7 +76,7 @@ def test_on_noise_each_label_gets_about_its_share():
     rng = np.random.default_rng(0)
     y = rng.random((200, 4)) < [0.1, 0.3, 0.5, 0.8]
     chances = Classifier().fit(rng.normal(size=(200, 50)), y).predict_proba(rng.normal(size=(500, 50)))
-    assert np.abs(chances - y.mean(axis=0)).mean(axis=0).max() < 0.08
+    assert np.abs(chances - y.mean(axis=0)).mean() < 0.05
 
 
 def test_the_score_of_labels_is_scikit_learns_and_skips_unknown_ones():

@@ -146,7 +146,8 @@ def test_spaces_merge_under_extends_by_path(spec):
 
 
 def test_a_setting_given_to_set_is_not_searched_even_in_a_swapped_part():
-    assert list(space_of("askf", {"encoders.1.kernels.0.scale": 2})) == ["head.C"]
+    left = space_of("askf", {"encoders.1.kernels.0.scale": 2, "encoders.1.kernels.1.scale": 2})
+    assert list(left) == ["head.C", "encoders.kernel-spectrum.kernels.laplacian.encoders.screen.power"]
     assert list(space_of("svc", {"head": {"C": 2}})) == ["head.kernel.scale"]
     space = Space.of({"extends": "svc", "search": {"head": ["minimax-svm", "ridge"]}}, {"head.C": 2})
     grid = [point for point, _ in points(space.tree, space.dimensions)]

@@ -131,7 +131,7 @@ def test_cosine_normalisation_says_what_it_lacks(ctx):
 @pytest.mark.parametrize("squared", [False, True])
 def test_euclidean_distances_become_inner_products_around_the_training_mean(ctx, squared):
     whole = Views(d=Dissimilarity(cdist(X, X) ** (2 if squared else 1), squared=squared))
-    train, new, *_ = encode(ctx, whole[:30], whole[30:], normalize="none")
+    train, new, *_ = encode(ctx, whole[:30], whole[30:], kernels=["linear"], normalize="none")
     centred = X - TRAIN.mean(axis=0)
     np.testing.assert_allclose(np.r_[train, new] @ train.T, centred @ centred[:30].T, atol=1e-9)
 

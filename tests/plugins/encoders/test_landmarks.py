@@ -63,11 +63,11 @@ def test_on_a_small_table_askf_large_is_askf():
 
 
 def test_centres_approximate_a_kernel_better_than_drawn_rows(ctx):
-    rows = digits(1000)[0]
+    rows, _, labels, _ = digits(1000)
     exact, errors = rbf_kernel(rows, gamma=1 / rows.var(axis=0).sum()), []
     for sampling in ("k-means", "uniform"):
         encoder = Nystrom(landmarks=50, sampling=sampling, normalize="none")
-        found = features(encoder.fit(table(rows, ctx), None, ctx)[1], ctx)[0]
+        found = features(encoder.fit(table(rows, ctx), target(labels), ctx)[1], ctx)[0]
         errors.append(np.linalg.norm(found @ found.T - exact) / np.linalg.norm(exact))
     assert errors[0] < 0.7 * errors[1]
 
@@ -88,7 +88,10 @@ NAMES = [f"s{at}" for at in range(120)]
 def test_a_block_against_landmarks_gives_the_model_of_the_table(block, marks, tmp_path):
     """Euclidean distances to landmarks that span the space hold what the linear kernel does."""
     view, order = block(cdist(X, X[marks]), marks), np.random.default_rng(0).permutation(120)
-    model = Classifier("askf-large", {"head.p": "inf"}).fit(view[order[:90]], Y[order[:90]])
+    model = Classifier(
+        "askf-large", {"head.p": "inf", "head.loss": "hinge", "encoders.1.kernels": ["precomputed"]}
+    )
+    model.fit(view[order[:90]], Y[order[:90]])
     assert model.report_["landmarks"] == np.isin(marks, order[:90]).sum()
     assert model.report_["rank"] == 4
     model.save(tmp_path / "m")

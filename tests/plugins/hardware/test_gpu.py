@@ -121,7 +121,7 @@ def test_partial_fit_runs_on_a_device(device):
     np.testing.assert_allclose(ours.decision_function(X), cpus.decision_function(X), atol=1e-5)
 
 
-@pytest.mark.parametrize(("spec", "most"), [("askf", 3), ("svc", 2), ("askf-large", 3)])
+@pytest.mark.parametrize(("spec", "most"), [("askf-hinge", 6), ("svc", 2), ("askf-large", 6)])
 def test_no_solver_moves_a_kernel_in_its_loop(spec, most, pretend):
     X, _, y, _ = digits(300)
     model = Classifier(

@@ -102,14 +102,16 @@ def test_a_fixed_spectrum_is_the_vector_output_svm_of_equation_2(backend):
     np.testing.assert_allclose(model.decision_function(Similarity(kernel)), expected, atol=1e-4)
 
 
+UNCENTRED = {"encoders.1.normalize": "trace", "head.C": 10, "head.solver.gap": 1e-9}
+
+
 def test_an_infinite_p_is_an_svm_on_the_flipped_kernel(backend):
     X, y = blobs(50, 2, spread=6)
     indefinite = np.tanh(X @ X.T / 80)
     values, vectors = np.linalg.eigh(indefinite)
     flipped = (vectors * abs(values)) @ vectors.T / abs(values).mean()
-    model = Classifier("askf", {"head.C": 10, "head.p": "inf", "head.solver.gap": 1e-9}, backend=backend).fit(
-        Similarity(indefinite), y
-    )
+    model = Classifier("askf-hinge", UNCENTRED | {"head.p": "inf"}, backend=backend)
+    model.fit(Similarity(indefinite), y)
     reference = SVC(kernel="precomputed", C=10, tol=1e-8).fit(flipped, y)
     np.testing.assert_allclose(
         model.decision_function(Similarity(indefinite)), reference.decision_function(flipped), atol=1e-3
@@ -124,9 +126,7 @@ def test_weights_by_view_give_an_svm_on_the_weighted_kernels(weights, backend):
         "noise": rbf_kernel(np.random.default_rng(0).random((60, 2))),
     }
     x = Views({name: Similarity(kernel) for name, kernel in kernels.items()})
-    model = Classifier(
-        "askf", {"head.C": 10, "head.weights": weights, "head.solver.gap": 1e-9}, backend=backend
-    ).fit(x, y)
+    model = Classifier("askf-hinge", UNCENTRED | {"head.weights": weights}, backend=backend).fit(x, y)
     shares = np.array(list(model.report_["view_weights"].values()))
     fused = np.tensordot(shares / np.sqrt(np.mean(shares**2)) / 2, list(kernels.values()), 1)
     reference = SVC(kernel="precomputed", C=10, tol=1e-8).fit(fused, y)
@@ -168,7 +168,7 @@ def test_svc_on_views_takes_the_mean_kernel(backend):
     [
         ("svc", EXACT),
         (
-            "askf",
+            "askf-hinge",
             {
                 "encoders": ["standardize", "kernel-spectrum"],
                 "head.C": 100,

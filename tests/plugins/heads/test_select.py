@@ -305,7 +305,7 @@ def test_a_variant_of_auto_drops_adds_and_regrids_members(tmp_path):
         "extends: auto\n"
         "head:\n"
         "  members:\n"
-        "    {ranks: null, scaled: null, mixed-svm: null, mine: bls,\n"
+        "    {ranks: null, weighted-ranks: null, askf: null, mixed-svm: null, mine: bls,\n"
         "     svm: {grid: {head.C: 1, head.kernel.scale: null}}}\n"
     )
     board = Classifier(path, random_state=0).fit(*rings()).report_["leaderboard"]
@@ -344,8 +344,8 @@ def test_auto_fuses_tables_and_distances():
     x = Views(noise=noise, apart=Dissimilarity(cdist(X, X, "cityblock")))
     model = Classifier("auto", random_state=0).fit(x[:70], y[:70])
     tried = {one["member"]: one["settings"] for one in model.report_["leaderboard"]}
-    assert {"askf", "mean-kernel", "weighted-kernels"} <= tried.keys()
-    assert tried["one-view"]["view"] == "apart"
+    assert "askf" in tried
+    assert "apart" in tried["late"]["views"]
     assert model.score(x[70:], y[70:]) > 0.9
 
 

@@ -26,13 +26,11 @@ STUDY = Views(
 )
 
 
-def test_each_view_gets_the_scaling_and_kernel_that_suit_it_and_the_report_repeats_the_model():
-    model = Classifier().fit(STUDY[:200], Y[:200])
+def test_each_view_gets_the_scaling_that_suits_it_and_the_report_repeats_the_model():
+    model = Classifier("askf", {"encoders.0.scale": "tuned"}).fit(STUDY[:200], Y[:200])
     report, chosen = model.report_, model.report_["chosen"]
     assert report["scale"] == chosen["encoders.0.scale"]
     assert (report["scale"]["components"], report["scale"]["abundances"]) == ("shared", "ranks")
-    scales = {kernel["views"][0]: kernel["scale"][0] for kernel in chosen["encoders.1.kernels"]}
-    assert scales["board"] > scales["components"] == 0.3
     assert chosen["head.C"] == report["C"]
     assert report["gap"] <= 1e-4 * abs(report["objective"])
     again = Classifier("askf", chosen).fit(STUDY[:200], Y[:200])
@@ -72,9 +70,10 @@ def test_the_search_uses_the_calibration_folds_and_a_given_c_is_not_searched(
 
 
 def test_a_given_scaling_or_kernel_is_used_as_given():
-    overrides = {"encoders.0.scale": "columns", "encoders.1.kernels.0.gamma": 0.01, "head.C": 2}
+    kernels = [{"use": "rbf", "gamma": 0.01}]
+    overrides = {"encoders.0.scale": "columns", "encoders.1.kernels": kernels, "head.C": 2}
     plain = {
-        "encoders": ["standardize", {"use": "kernel-spectrum", "kernels": {"use": "rbf", "gamma": 0.01}}]
+        "encoders": ["standardize", {"use": "kernel-spectrum", "kernels": kernels, "normalize": "variance"}]
     }
     found = [Classifier("askf", one).fit(STUDY, Y) for one in (overrides, plain | {"head.C": 2})]
     np.testing.assert_array_equal(*(model.decision_function(STUDY) for model in found))

@@ -18,17 +18,21 @@ from spanfuse.problems import (
     SpectralFusion,
 )
 from spanfuse.specs.build import load_backend
+from spanfuse_plugins.heads.kernel.margin import MarginProblem
 from spanfuse_plugins.solvers.barrier import Barrier
 from spanfuse_plugins.solvers.conic import Clarabel, Scs
 from spanfuse_plugins.solvers.fista import Fista
 from spanfuse_plugins.solvers.margins.smo import Smo
 
 CPU = Context(load_backend("numpy"))
-KINDS = ["binary", "left-out", "coupled", "regression"]
+HINGES = ["binary", "left-out", "coupled", "regression"]
+KINDS = [*HINGES, "squared left-out", "squared coupled"]
 seeds = st.integers(0, 10**6)
 
 
 def random_margins(rng, kind, n_rows):
+    if kind.startswith("squared"):
+        return MarginProblem(random_margins(rng, kind.split()[1], n_rows)).squared().margins
     cost = 10 ** rng.uniform(-1.5, 1.5) * (
         rng.uniform(0.2, 2, n_rows) if rng.random() < 0.5 else np.ones(n_rows)
     )
@@ -73,7 +77,7 @@ def test_smo_matches_clarabel_from_a_cold_and_a_warm_start(kind, seed):
     np.testing.assert_array_equal(neighbour.point, before)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", HINGES)
 def test_a_warm_start_at_the_optimum_takes_no_step(kind):
     rng = np.random.default_rng(1)
     factor = random_factor(rng)
@@ -114,7 +118,7 @@ def test_at_p_1_the_model_is_near_the_optimum_even_where_the_gap_is_slow_to_clos
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", HINGES)
 @given(seed=seeds)
 def test_the_best_bias_matches_a_linear_program(kind, seed):
     rng = np.random.default_rng(seed)

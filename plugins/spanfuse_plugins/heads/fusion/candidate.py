@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
-from spanfuse.api import Backend, Floats, Forms, OneOrMore, Spec, SpecError, Table, Views, expand_grid
+from spanfuse.api import Backend, Forms, OneOrMore, Spec, SpecError, Table, Views, expand_grid
 from spanfuse_plugins.encoders.base import has_categories
+from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, is_spectrum
 from spanfuse_plugins.encoders.entries import on_host
 from spanfuse_plugins.encoders.pick import Pick
-from spanfuse_plugins.encoders.statistics import moments
-from spanfuse_plugins.encoders.tables import present, spaced_rows
+from spanfuse_plugins.encoders.tables import present
 
 Limit = Literal[
     "min_rows",
@@ -29,9 +28,6 @@ _Grid = dict[str, OneOrMore[Any] | None]
 _When = dict[Limit, NonNegativeInt | None]
 
 ViewKind = Literal["amounts", "spectra"]
-
-_FEWEST_COLUMNS, _SAMPLE_ROWS, _SAMPLE_VALUES = 32, 200, 2_000_000
-_LEAST_CORRELATION = 0.9
 
 
 def _null_is_empty(value: object) -> object:
@@ -134,24 +130,13 @@ def _sizes(x: Views) -> Mapping[str, int]:
 
 def _views_of_kind(x: Views, kind: ViewKind, backend: Backend) -> list[str]:
     tables = {name: present(x, name) for name, view in x.items() if isinstance(view, Table)}
-    return [
-        name
-        for name, table in tables.items()
-        if table.shape[1] >= _FEWEST_COLUMNS
-        and not has_categories(table)
-        and _kind(on_host(table, backend)) == kind
-    ]
+    return [name for name, table in tables.items() if _kind(table, backend) == kind]
 
 
-def _kind(table: Table) -> ViewKind | None:
+def _kind(table: Table, backend: Backend) -> ViewKind | None:
     """Tell what a table holds from its values, so that a member is tried only where it could pay."""
-    rows = spaced_rows(len(table), min(_SAMPLE_ROWS, 10 + _SAMPLE_VALUES // table.shape[1]))
-    if _neighbours_correlation(table.take(rows).dense()) > _LEAST_CORRELATION:
+    if table.shape[1] < FEWEST_COLUMNS or has_categories(table):
+        return None
+    if is_spectrum(table, backend):
         return "spectra"
-    return "amounts" if table.extremes()[0].min() >= 0 else None
-
-
-def _neighbours_correlation(values: Floats) -> float:
-    mean, deviation = moments(values)
-    scores = (values - mean) / np.where(deviation > 0, deviation, np.inf)
-    return float(np.median(np.mean(scores[:, 1:] * scores[:, :-1], axis=0)))
+    return "amounts" if on_host(table, backend).extremes()[0].min() >= 0 else None

@@ -57,7 +57,7 @@ class Select(Head):
     """Of the training rows."""
     enough_rows: PositiveInt = 2000
     """No further folds are scored once they hold this many rows."""
-    shrinkage: NonNegativeFloat = 30.0
+    shrinkage: NonNegativeFloat = 15.0
     """The pull towards equal weights, in rows. It keeps a few rows from deciding the blend."""
     budget: PositiveFloat | None = None
     """Seconds after which no further member is started. The refit comes on top."""

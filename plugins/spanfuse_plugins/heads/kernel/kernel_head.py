@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -108,7 +108,7 @@ class KernelHead(Head):
     def _fitted(self, x: Views, y: Target, ctx: Context) -> Scorer:
         backend = ctx.backend
         require_square(len(y), 4, free=backend.free_bytes())
-        bank = KernelBank.fit([self.kernel], x, ctx)
+        bank = KernelBank.fit([self.kernel], x, y, ctx)
         views, weights = bank.views, np.ones(len(bank.views))
         terms: Iterable[Term] = self._terms(x, views, bank.training_matrices(x, backend), backend)
         if self.weights == "evidence":
@@ -140,9 +140,11 @@ class KernelHead(Head):
     def _swept(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         scores: list[list[Floats]] = [[] for _ in variants]
         kernels = [head.kernel for head in variants]
+        if any(kernel.encoders for kernel in kernels):
+            folds = [replace(fold, cut=None) for fold in folds]
         for batch in [folds] if all(fold.cut for fold in folds) else [[fold] for fold in folds]:
             sides = [batch[0].cut[0]] if batch[0].cut else [batch[0].x, batch[0].unseen]
-            for kernel, views, (matrices, *unseen) in each_setting(kernels, sides, ctx):
+            for kernel, views, (matrices, *unseen) in each_setting(kernels, sides, batch[0].y, ctx):
                 own = [at for at, other in enumerate(kernels) if other == kernel]
                 for weights in dict.fromkeys(variants[at].weights for at in own):
                     path = {at: variants[at] for at in own if variants[at].weights == weights}

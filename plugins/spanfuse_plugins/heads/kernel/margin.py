@@ -1,13 +1,13 @@
 """What the support vector heads share: targets as margins, the bias, and the support."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from spanfuse.api import Floats, Head, SpecError, Target, only_in
-from spanfuse.problems import CoupledMargins, Margins, SeparateMargins
+from spanfuse.problems import CoupledMargins, Margins, SeparateMargins, SquaredMargins
 
 Bias = Literal["optimal", "support", "auto"]
 
@@ -23,6 +23,16 @@ class MarginProblem:
     spread: Floats | None = None
     """A matrix from outputs to scores, where they differ."""
     centre: Floats | float = 0.0
+
+    def squared(self) -> "MarginProblem":
+        """Return the same targets and costs under half the squared error."""
+        given = self.margins
+        if isinstance(given, CoupledMargins):
+            cost = np.broadcast_to(given.cost[:, None], given.targets.shape)
+        else:
+            assert isinstance(given, SeparateMargins)
+            cost = np.maximum(given.upper, -given.lower)
+        return replace(self, margins=SquaredMargins(given.targets, cost))
 
     def to_scores(self, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
         if self.spread is None:
@@ -64,8 +74,8 @@ class MarginHead(Head):
         return MarginProblem(SeparateMargins.for_signs(signs[y.labels], cost), both)
 
     def find_bias(self, margins: Margins, coefficients: Floats, outputs: Floats) -> Floats:
-        best = margins.best_bias(outputs)
-        if self.bias == "optimal" or (self.bias == "auto" and _has_tiny_class(margins)):
+        best, is_exact = margins.best_bias(outputs), isinstance(margins, SquaredMargins)
+        if is_exact or self.bias == "optimal" or (self.bias == "auto" and _has_tiny_class(margins)):
             return best
         # By cost, or the many support vectors of a class with little weight would pull the bias its way.
         if isinstance(margins, SeparateMargins):

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from spanfuse.api import (
+    Backend,
     Context,
     Floats,
     Fold,
@@ -21,7 +22,8 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse.problems import Margins, SpectralFusion
-from spanfuse_plugins.heads.kernel.margin import MarginHead, support_rows
+from spanfuse_plugins.encoders.entries import with_values
+from spanfuse_plugins.heads.kernel.margin import MarginHead, MarginProblem, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
 from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, model_under_loss
 from spanfuse_plugins.objectives.cox import Cox
@@ -29,22 +31,33 @@ from spanfuse_plugins.objectives.group import Spectral
 from spanfuse_plugins.solvers.conic import ConicSolver
 from spanfuse_plugins.solvers.margins.smo import Smo
 
-_COSTS = (0.3, 1.0, 3.0, 10.0, 30.0)
+_COSTS = (0.2, 1.0, 5.0, 25.0, 125.0)
+# The held-out log-likelihood that a C must gain for each factor of e by which it differs from 1.
+_PRICE = 0.5
+# The same for leaving out the supervised kernels, which pays only where the signal is strong.
+_UNSUPERVISED_PRICE, _UNSUPERVISED_COST = 3.0, 10.0
 
 
 class MinimaxSvm(MarginHead):
     """Learn the spectrum that gives the widest margin. Convex, so every fit has a certified gap.
 
-    In survival, Cox's loss takes the place of the hinge, and the fit reports an optimality residual.
+    In survival, Cox's loss takes the place of `loss`, and the fit reports an optimality residual.
     """
 
     name: ClassVar[str] = "minimax-svm"
     tasks: ClassVar[frozenset[str]] = MarginHead.tasks | {"survival"}
     handles_late_entry: ClassVar[bool] = True
     acts_only: ClassVar[dict[str, Any]] = {
-        **MarginHead.acts_only,
+        "loss": only_in("classification", "regression"),
+        "epsilon": (
+            "in regression under `loss: hinge`",
+            lambda self, use: self.loss == "hinge" and MarginHead.acts_only["epsilon"][1](self, use),
+        ),
         "regression_factor": only_in("regression", "survival"),
-        "bias": ("on classes and quantities", lambda self, use: not model_under_loss(use.task, self.solver)),
+        "bias": (
+            "on classes and quantities under `loss: hinge`",
+            lambda self, use: self.loss == "hinge" and not model_under_loss(use.task, self.solver),
+        ),
         **SPECIALISED_SOLVER,
         "solver.tol": (
             "at a fixed kernel, and here `smo` stops by its `gap`",
@@ -53,14 +66,21 @@ class MinimaxSvm(MarginHead):
     }
 
     C: PositiveFloat | Literal["auto"] = 10.0  # type: ignore[assignment]
-    """The cost of a margin violation. Larger fits the training rows more closely. `auto` is the best of
-    0.3, 1, 3, 10 and 30 on the calibration folds."""
+    """The cost of an error. Larger fits the training rows more closely. `auto` is 1, unless 0.2, 5, 25 or 125
+    is clearly better on the calibration folds."""
+    loss: Literal["hinge", "squared"] = "hinge"
+    """`hinge` is a support vector machine's, and in regression the epsilon-insensitive loss. `squared` is
+    half the squared error from the code's signs or the standardised targets."""
+    supervised: bool | Literal["auto"] = "auto"
+    """Whether to use the kernels that were learned from the targets. Their relevance weights hide a signal
+    that lies in no single column. `auto` uses them, unless the search for C does clearly better without."""
     p: float = Field(default=2.0, ge=1, allow_inf_nan=True)
     """The norm that bounds the weights. 1 picks few eigenpairs, and `inf` leaves them all as they are."""
     weights: Literal["eigenpair", "kernel", "view"] = "eigenpair"
     """What gets a weight of its own. `kernel` and `view` are lp-norm multiple kernel learning."""
-    regression_factor: PositiveFloat = 0.1
-    """In regression and survival, a factor on C. At the C that suits classes, the model fits the noise."""
+    regression_factor: PositiveFloat | Literal["auto"] = "auto"
+    """In regression and survival, a factor on C. `auto` is 1 under the squared error, and otherwise 0.1:
+    at the C that suits classes, those losses fit the noise."""
     solver: Solver = slot("smo")
     """Solves the whole problem. Under `clarabel` or `scs`, the search for C still uses `smo`."""
 
@@ -68,20 +88,31 @@ class MinimaxSvm(MarginHead):
         return {"solver": SpectralFusion}
 
     def formula(self) -> str:
+        classes, quantities = "max(0, 1 - y f)", f"max(0, |y - f| - {self.epsilon:g})"
+        if self.loss == "squared":
+            classes = quantities = "(y - f)^2 / 2"
         return (
             "Minimise over the weights W, the bias b and the spectrum theta, with the outputs f = Z W + b:\n"
             f"    sum over {self.weights}s g of |W_g|^2 / (2 theta_g)\n"
-            f"  + C x the weighted sum over the rows of max(0, 1 - y f), with C = {self.C}\n"
-            f"    in regression: max(0, |y - f| - {self.epsilon:g}), on standardised targets\n"
+            f"  + C x the weighted sum over the rows of {classes}, with C = {self.C}\n"
+            f"    in regression: {quantities}, on standardised targets\n"
             f"    in survival: {Cox().formula()}\n"
             f"subject to theta >= 0 and sum of s_g theta_g^{self.p:g} <= 1, where s_g is g's share of |Z|^2"
         )
 
     def candidates(self) -> Sequence[Self]:
-        return [self.model_copy(update={"C": C}) for C in _COSTS] if self.C == "auto" else [self]
+        if self.C != "auto":
+            return [self]
+        # It comes first, so that it is never the middle one, which a fit without folds takes.
+        without = [{"C": _UNSUPERVISED_COST, "supervised": False}] * (self.supervised == "auto")
+        return [self.model_copy(update=change) for change in (*without, *({"C": C} for C in _COSTS))]
+
+    def selection_price(self) -> float:
+        return _PRICE * abs(float(np.log(float(self.C)))) + _UNSUPERVISED_PRICE * (not self.supervised)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         head = self.candidates()[len(self.candidates()) // 2]
+        x = x if head.supervised else _without_supervised(x, ctx.backend)
         if model := head._state_under_loss(y):
             return model.fit(x, y, ctx)
         return head._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
@@ -89,8 +120,16 @@ class MinimaxSvm(MarginHead):
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Along a rising C, each solve starts from the one before."""
-        by_fold = [cls._sweep_fold(variants, fold, ctx) for fold in folds]
-        return [[scores[at] for scores in by_fold] for at in range(len(variants))]
+        found: list[list[Floats]] = [[] for _ in variants]
+        for fold in folds:
+            fewer = _without_supervised(fold.x, ctx.backend)
+            inputs = [fold.x if head.supervised else fewer for head in variants]
+            for x in {id(one): one for one in inputs}.values():
+                own = [at for at, one in enumerate(inputs) if one is x]
+                scores = cls._sweep_fold([variants[at] for at in own], replace(fold, x=x), ctx)
+                for at, one in zip(own, scores, strict=True):
+                    found[at].append(one)
+        return found
 
     @classmethod
     def _sweep_fold(cls, variants: Sequence[Self], fold: Fold, ctx: Context) -> list[Floats]:
@@ -100,7 +139,7 @@ class MinimaxSvm(MarginHead):
         pairs, solution = Eigenpairs.of(fold.x, ctx.backend), None
         for at, head in enumerate(variants):
             start = solution if head.follows(before := variants[at - 1]) else None
-            if start and _is_unbounded(start, before.state_margins(fold.y, before.regression_factor).margins):
+            if start and head.loss == "hinge" and _is_unbounded(start, before._state(fold.y).margins):
                 found.append(found[-1])
                 continue
             own = replace(pairs, features=pairs.features.copy())
@@ -108,15 +147,23 @@ class MinimaxSvm(MarginHead):
             found.append(in_batches(scorer.scores, fold.unseen, ctx.backend))
         return found
 
+    def _factor(self, usual: float) -> float:
+        return usual if self.regression_factor == "auto" else self.regression_factor
+
+    def _state(self, y: Target) -> MarginProblem:
+        if self.loss == "squared":
+            return self.state_margins(y, self._factor(1.0)).squared()
+        return self.state_margins(y, self._factor(0.1))
+
     def _state_under_loss(self, y: Target) -> LinearModel | None:
         """State the same objective under the task's loss, if that has no margins and so no such dual."""
-        strength = 1 / (float(self.C) * self.regression_factor * float(y.weight.sum()))
+        strength = 1 / (float(self.C) * self._factor(0.1) * float(y.weight.sum()))
         return model_under_loss(y.task, self.solver, Spectral(p=self.p, by=self.weights, strength=strength))
 
     def _fitted(
         self, pairs: Eigenpairs, y: Target, ctx: Context, start: Solution[Any] | None
     ) -> tuple[Scorer, Solution[Any]]:
-        stated = self.state_margins(y, self.regression_factor)
+        stated = self._state(y)
         if self.weights == "eigenpair":
             groups = np.arange(len(pairs.sizes))
         else:
@@ -142,6 +189,15 @@ class MinimaxSvm(MarginHead):
         duals = stated.to_scores(coefficients, bias)[0]
         weights, bias = stated.to_scores(primal * scale, bias)
         return pairs.scorer(weights, bias, theta * scale**2, duals, y, findings), solution
+
+
+def _without_supervised(x: Views, backend: Backend) -> Views:
+    """Return the views with zeros for the features of supervised kernels, unless those are all there is."""
+    marks = {name: x[name].facts["is_supervised"] for name in x.forms if "is_supervised" in x[name].facts}
+    if not 0 < sum(map(np.count_nonzero, marks.values())) < x.shape[1]:
+        return x
+    zeroed = {name: x[name].dense() * backend.asarray(~own) for name, own in marks.items()}
+    return x.with_views({name: with_values(x[name], values) for name, values in zeroed.items()})
 
 
 def _is_unbounded(solution: Solution[Any], margins: Margins) -> bool:

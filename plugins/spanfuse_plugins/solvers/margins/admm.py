@@ -11,7 +11,15 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Solution, SolverError, warn_stopped_early
-from spanfuse.problems import CoupledMargins, Fusion, MarginDual, Margins, SeparateMargins, SpectralFusion
+from spanfuse.problems import (
+    CoupledMargins,
+    Fusion,
+    MarginDual,
+    Margins,
+    SeparateMargins,
+    SpectralFusion,
+    SquaredMargins,
+)
 from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver, WeightAscent
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
 
@@ -117,8 +125,11 @@ class Splitting:
 
 
 def _box(margins: Margins, backend: Backend) -> Callable[[Array, float], Array]:
-    """The proximal map of the box and of the epsilon term."""
+    """The proximal map of the box and of the epsilon term, or of the squared loss's own term."""
     xp = backend.xp
+    if isinstance(margins, SquaredMargins):
+        costs = backend.asarray(margins.cost)
+        return lambda aim, rho: aim * (rho * costs / (rho * costs + 1))
     if isinstance(margins, CoupledMargins):
         vertices, cost = backend.asarray(margins.targets), backend.asarray(margins.cost[:, None])
         return lambda aim, _: (

@@ -5,7 +5,15 @@ from typing import ClassVar
 import numpy as np
 
 from spanfuse.api import Floats, Solver
-from spanfuse.problems import CoupledMargins, Fusion, MarginDual, Margins, SeparateMargins, SpectralFusion
+from spanfuse.problems import (
+    CoupledMargins,
+    Fusion,
+    MarginDual,
+    Margins,
+    SeparateMargins,
+    SpectralFusion,
+    SquaredMargins,
+)
 
 COARSE_GAP = 1e-2
 """A relative duality gap by which the predictions have settled."""
@@ -21,7 +29,7 @@ class MarginSolver(Solver):
 
     def refusal(self, problem: MarginDual | SpectralFusion) -> str | None:
         given = type(problem.margins)
-        for known in (SeparateMargins, CoupledMargins):
+        for known in (SeparateMargins, CoupledMargins, SquaredMargins):
             if all(getattr(given, name) is getattr(known, name) for name in Margins.__abstractmethods__):
                 return None
         return f"it knows only the built-in margins' losses, and {given.__name__} has its own. Use clarabel."

@@ -9,10 +9,19 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Context, Floats, Solution, SolverError, number_by_appearance, warn_stopped_early
-from spanfuse.problems import CoupledMargins, Fusion, MarginDual, SeparateMargins, SpectralFusion
+from spanfuse.problems import (
+    CoupledMargins,
+    Fusion,
+    KernelRidge,
+    MarginDual,
+    SeparateMargins,
+    SpectralFusion,
+    SquaredMargins,
+)
 from spanfuse_plugins.kernels.bank import require_square
 from spanfuse_plugins.solvers.margins.admm import Admm
 from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver, WeightAscent
+from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 
 # Compiled code cannot be interrupted, so it hands back control this often.
 _STEPS_PER_CALL = 100_000
@@ -23,7 +32,10 @@ _Loops = tuple[Sequence[Callable[..., tuple[int, float]]], Callable[[], Floats]]
 
 
 class Smo(MarginSolver):
-    """Warm-started sequential minimal optimisation, at a fixed kernel or with a learned spectrum."""
+    """Warm-started sequential minimal optimisation, at a fixed kernel or with a learned spectrum.
+
+    The dual of the squared loss has no bounds, so it is solved in one step, by a Cholesky factor.
+    """
 
     name: ClassVar[str] = "smo"
 
@@ -36,18 +48,19 @@ class Smo(MarginSolver):
     max_rounds: PositiveInt = 500
     """In fusion, the most updates of the weights."""
     on_gpu: Literal["admm", "smo"] = "admm"
-    """One pair at a time cannot use a GPU, so there `admm` takes over fusion."""
+    """One pair at a time cannot use a GPU, so there `admm` takes over fusion under the hinge."""
 
     def solve(
         self, problem: MarginDual | SpectralFusion, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Any]:
         # Not at a fixed kernel, whose cubic factorisation would be many times the work of all our steps.
-        if self.on_gpu == "admm" and not ctx.backend.on_host and isinstance(problem, SpectralFusion):
+        needs_admm = isinstance(problem, SpectralFusion) and not isinstance(problem.margins, SquaredMargins)
+        if needs_admm and self.on_gpu == "admm" and not ctx.backend.on_host:
             return Admm(gap=self.gap).solve(problem, ctx, start)
         point = None if start is None else start.point
         if isinstance(problem, SpectralFusion):
             return self._fuse(problem, ctx, point)
-        coefficients, steps, converged = self._descend(problem, point, self.tol)
+        coefficients, steps, converged = self._descend(problem, point, self.tol, ctx)
         if not converged:
             warn_stopped_early(f"smo stopped at max_iter = {self.max_iter:,}. Raise that, or lower C.")
         return Solution(coefficients, steps)
@@ -64,7 +77,7 @@ class Smo(MarginSolver):
             if dual is None:
                 weighted = factor * backend.asarray(np.sqrt(ascent.weights[problem.groups]))
                 dual = MarginDual(backend.to_numpy(backend.gram(weighted)), problem.margins)
-            coefficients, _, converged = self._descend(dual, coefficients, tol)
+            coefficients, _, converged = self._descend(dual, coefficients, tol, ctx)
             projections = problem.projections(coefficients)
             point = Fusion(coefficients, ascent.weights, ascent.weights[problem.groups, None] * projections)
             upper, lower = problem.dual_value(coefficients, projections), problem.lower_bound(point)
@@ -86,9 +99,12 @@ class Smo(MarginSolver):
             )
         return Solution(replace(point, primal=None), rounds)
 
-    def _descend(self, problem: MarginDual, start: Floats | None, tol: float) -> tuple[Floats, int, bool]:
+    def _descend(
+        self, problem: MarginDual, start: Floats | None, tol: float, ctx: Context
+    ) -> tuple[Floats, int, bool]:
         """Return the coefficients, the steps taken, and whether `tol` was met."""
-        margins = problem.margins
+        if isinstance(margins := problem.margins, SquaredMargins):
+            return _solve_squared(problem.kernel, margins, ctx), 1, True
         # One array type for the compiled loops, so that they are compiled once.
         kernel = np.require(problem.kernel, np.float64, ["C", "W"])
         start = np.zeros(margins.targets.shape) if start is None else start
@@ -102,6 +118,18 @@ class Smo(MarginSolver):
                 steps += taken
             total, converged = total + steps, converged and violation <= tol
         return read(), total, converged
+
+
+def _solve_squared(kernel: Floats, margins: SquaredMargins, ctx: Context) -> Floats:
+    """Solve a kernel ridge regression for all the columns at once, or for each if their rows differ."""
+    cost, targets = margins.cost, margins.targets
+    if cost.all() and (cost == cost[:, :1]).all():
+        return Cholesky().solve(KernelRidge(kernel, targets, cost[:, 0], 1.0), ctx).point.weights
+    found = np.zeros(cost.shape)
+    for at in np.flatnonzero(cost.any(axis=0)):
+        own = np.ix_(rows := np.flatnonzero(cost[:, at]), [at])
+        found[own] = _solve_squared(kernel[np.ix_(rows, rows)], SquaredMargins(targets[own], cost[own]), ctx)
+    return found
 
 
 def _column_loops(kernel: Floats, margins: SeparateMargins, start: Floats) -> _Loops:
