@@ -1,3 +1,3 @@
 # ASKF as a support vector machine: the hinge, and in regression the epsilon-insensitive loss.
 extends: askf
-head: {loss: hinge}
+head: {error: hinge}

@@ -10,5 +10,5 @@ encoders:
     rank: all
     extension: per-kernel
 codebook: one-vs-rest
-head: {use: minimax-svm, loss: squared, C: auto, p: 2}
+head: {use: minimax-svm, error: squared, C: auto, p: 2}
 keep_rows: auto

@@ -59,11 +59,14 @@ class Space:
         return cls(tree, Search(tuple(free)).extended(tree, again, build_spec).dimensions, search != Search())
 
     def for_views(self, forms: Forms) -> "Space":
-        """Leave out the defaults of kernels that get no view, as `rbf` gets none among pairwise ones."""
+        """Leave out the defaults of kernels, and of their encoders, that get no view."""
         spec, idle = build_spec(self.tree), []
         for path, stage in [*((f"encoders.{one.name}", one) for one in spec.encoders), ("head", spec.head)]:
             kernels = [(step, part) for step, part in stage.parts() if isinstance(part, Kernel)]
-            idle += [join(path, step) for step, kernel in kernels if not kernel.select(forms)]
+            for step, kernel in kernels:
+                own = {name: forms[name] for name in kernel.select(forms)}
+                steps = [join(step, inner) for inner, one in kernel.parts() if _takes_none(one, own)]
+                idle += [join(path, one) for one in (steps if own else [step])]
             if isinstance(stage, Encoder) and stage.select(forms):
                 break
         kept = [
@@ -155,3 +158,7 @@ def _leaves(settings: Mapping[str, Any], owner: str) -> Iterator[tuple[str, Any]
             yield from _leaves(value, join(owner, path))
         else:
             yield join(owner, path), value
+
+
+def _takes_none(part: object, forms: Forms) -> bool:
+    return isinstance(part, Encoder) and not part.select(forms)

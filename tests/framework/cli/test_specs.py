@@ -33,7 +33,7 @@ def test_the_tree_has_the_parts_and_what_is_not_a_default(run):
         "│     ├─ encoders.quantiles",
         "│     └─ encoders.screen",
         "├─ codebook: one-vs-rest",
-        "└─ head: minimax-svm  C=3.0  loss=squared",
+        "└─ head: minimax-svm  C=3.0  error=squared",
         "   └─ solver: scs",
     ]
 

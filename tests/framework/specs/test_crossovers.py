@@ -83,7 +83,7 @@ def check_pairing(encoder, codebook, head, form):
         ("pad", "sequence"),
     ]
     head_reads = head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"
-    if head_reads and not is_read and encoder not in ("standardize", "pick"):
+    if head_reads and not is_read and encoder not in ("standardize", "pick", "derivatives"):
         with pytest.raises(SpecError, match=f"no effect, since the encoder '{encoder}' takes none"):
             model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
     elif is_read or head_reads:

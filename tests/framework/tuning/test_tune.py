@@ -349,8 +349,11 @@ def test_matrices_are_tuned_without_the_kernels_that_they_do_not_use(tune):
     np.save("d.npy", cdist(X, X))
     np.save("y.npy", y)
     found = tune("--metric log_loss --trials 3", "tune askf --dissimilarity d=d.npy --target y.npy --cv 2")
-    assert list(found["search"]["space"]) == ["head.C"]
+    assert [path.split(".")[-2] for path in found["search"]["space"]] == ["head", "rbf", "laplacian"]
     assert found["held_out"]["tuned"]["mean"] < 0.5
+    np.save("s.npy", np.exp(-cdist(X, X)))
+    found = tune("--trials 2", "tune askf --similarity s=s.npy --target y.npy --cv 2")
+    assert list(found["search"]["space"]) == ["head.C"]
 
 
 @pytest.mark.slow

@@ -89,7 +89,7 @@ def test_a_block_against_landmarks_gives_the_model_of_the_table(block, marks, tm
     """Euclidean distances to landmarks that span the space hold what the linear kernel does."""
     view, order = block(cdist(X, X[marks]), marks), np.random.default_rng(0).permutation(120)
     model = Classifier(
-        "askf-large", {"head.p": "inf", "head.loss": "hinge", "encoders.1.kernels": ["precomputed"]}
+        "askf-large", {"head.p": "inf", "head.error": "hinge", "encoders.1.kernels": ["precomputed"]}
     )
     model.fit(view[order[:90]], Y[order[:90]])
     assert model.report_["landmarks"] == np.isin(marks, order[:90]).sum()

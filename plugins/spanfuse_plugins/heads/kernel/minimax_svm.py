@@ -41,22 +41,22 @@ _UNSUPERVISED_PRICE, _UNSUPERVISED_COST = 3.0, 10.0
 class MinimaxSvm(MarginHead):
     """Learn the spectrum that gives the widest margin. Convex, so every fit has a certified gap.
 
-    In survival, Cox's loss takes the place of `loss`, and the fit reports an optimality residual.
+    In survival, Cox's loss takes the place of `error`, and the fit reports an optimality residual.
     """
 
     name: ClassVar[str] = "minimax-svm"
     tasks: ClassVar[frozenset[str]] = MarginHead.tasks | {"survival"}
     handles_late_entry: ClassVar[bool] = True
     acts_only: ClassVar[dict[str, Any]] = {
-        "loss": only_in("classification", "regression"),
+        "error": only_in("classification", "regression"),
         "epsilon": (
-            "in regression under `loss: hinge`",
-            lambda self, use: self.loss == "hinge" and MarginHead.acts_only["epsilon"][1](self, use),
+            "in regression under `error: hinge`",
+            lambda self, use: self.error == "hinge" and MarginHead.acts_only["epsilon"][1](self, use),
         ),
         "regression_factor": only_in("regression", "survival"),
         "bias": (
-            "on classes and quantities under `loss: hinge`",
-            lambda self, use: self.loss == "hinge" and not model_under_loss(use.task, self.solver),
+            "on classes and quantities under `error: hinge`",
+            lambda self, use: self.error == "hinge" and not model_under_loss(use.task, self.solver),
         ),
         **SPECIALISED_SOLVER,
         "solver.tol": (
@@ -68,8 +68,8 @@ class MinimaxSvm(MarginHead):
     C: PositiveFloat | Literal["auto"] = 10.0  # type: ignore[assignment]
     """The cost of an error. Larger fits the training rows more closely. `auto` is 1, unless 0.2, 5, 25 or 125
     is clearly better on the calibration folds."""
-    loss: Literal["hinge", "squared"] = "hinge"
-    """`hinge` is a support vector machine's, and in regression the epsilon-insensitive loss. `squared` is
+    error: Literal["hinge", "squared"] = "hinge"
+    """The loss. `hinge` is a support vector machine's, in regression epsilon-insensitive. `squared` is
     half the squared error from the code's signs or the standardised targets."""
     supervised: bool | Literal["auto"] = "auto"
     """Whether to use the kernels that were learned from the targets. Their relevance weights hide a signal
@@ -89,7 +89,7 @@ class MinimaxSvm(MarginHead):
 
     def formula(self) -> str:
         classes, quantities = "max(0, 1 - y f)", f"max(0, |y - f| - {self.epsilon:g})"
-        if self.loss == "squared":
+        if self.error == "squared":
             classes = quantities = "(y - f)^2 / 2"
         return (
             "Minimise over the weights W, the bias b and the spectrum theta, with the outputs f = Z W + b:\n"
@@ -139,7 +139,7 @@ class MinimaxSvm(MarginHead):
         pairs, solution = Eigenpairs.of(fold.x, ctx.backend), None
         for at, head in enumerate(variants):
             start = solution if head.follows(before := variants[at - 1]) else None
-            if start and head.loss == "hinge" and _is_unbounded(start, before._state(fold.y).margins):
+            if start and head.error == "hinge" and _is_unbounded(start, before._state(fold.y).margins):
                 found.append(found[-1])
                 continue
             own = replace(pairs, features=pairs.features.copy())
@@ -151,7 +151,7 @@ class MinimaxSvm(MarginHead):
         return usual if self.regression_factor == "auto" else self.regression_factor
 
     def _state(self, y: Target) -> MarginProblem:
-        if self.loss == "squared":
+        if self.error == "squared":
             return self.state_margins(y, self._factor(1.0)).squared()
         return self.state_margins(y, self._factor(0.1))
 
