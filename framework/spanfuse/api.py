@@ -6,12 +6,12 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, affine_bound, chained, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore, only_in, slot
 from spanfuse.contracts.context import Context
-from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, Map
+from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, KernelSwap, Map, OutputSwap
 from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, SummingHead, Sums, Term
 from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
-from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance, spectral_norm
+from spanfuse.core.arrays import Array, Bools, Floats, Ints, number_by_appearance, spectral_norm
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.fitted import Fitted, Section
 from spanfuse.core.grids import expand_grid
@@ -64,6 +64,7 @@ __all__ = [
     "Array",
     "Assay",
     "Backend",
+    "Bools",
     "Bound",
     "Calibration",
     "Canvas",
@@ -98,6 +99,7 @@ __all__ = [
     "Ints",
     "Kernel",
     "KernelMap",
+    "KernelSwap",
     "LazyTable",
     "LinearForm",
     "Loss",
@@ -106,6 +108,7 @@ __all__ = [
     "ModelFileError",
     "Objects",
     "OneOrMore",
+    "OutputSwap",
     "Penalty",
     "Pilot",
     "PluginError",

@@ -1,7 +1,7 @@
 """Encoders turn views into views, and kernels turn one view into matrices."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -11,13 +11,18 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, Bounded, scaled_bound
 from spanfuse.contracts.component import Component, OneOrMore, slot
 from spanfuse.contracts.context import Context
-from spanfuse.core.arrays import Array, Floats
+from spanfuse.core.arrays import Array, Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import DenseTable, Forms, Table, View
 from spanfuse.data.gaps import find_floors
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, choices, option
 from spanfuse.tasks.base import Target
+
+KernelSwap = Callable[[Bools, Ints], Iterator[Array]]
+"""From a mask of columns and a donor for each row, the kernels once the rows have their donors' values."""
+OutputSwap = Callable[[Mapping[str, Bools], Ints], Array]
+"""From such a mask for each view and the donors, the change in a linear model's outputs."""
 
 
 class ViewReader(Component):
@@ -75,6 +80,11 @@ class Map(Bounded, ABC):
     def work(self, n_rows: int) -> float:
         """The operations of `transform` that a GPU would speed up, if they are far more than one product."""
         return 0.0
+
+    def swapping(self, x: Views, n_rows: int, weights: Floats, backend: Backend) -> OutputSwap | None:
+        """A quick way, if it has one, to the change in its columns times `weights` when the first `n_rows`
+        of `x` take some values from other rows. `importance` tries it against `transform` before using it."""
+        return None
 
 
 class Encoder(ViewReader):
@@ -194,6 +204,10 @@ class Routed(Map):
     def work(self, n_rows: int) -> float:
         return len(self.names) * self.inner.work(n_rows) if self.inner else 0.0
 
+    def swapping(self, x: Views, n_rows: int, weights: Floats, backend: Backend) -> OutputSwap | None:
+        is_all = len(self.names) == len(x.forms)
+        return self.inner.swapping(x, n_rows, weights, backend) if self.inner and is_all else None
+
     def bound(self, x: Views, backend: Backend) -> Bound:
         if self.inner is None:
             return scaled_bound(1)
@@ -221,6 +235,14 @@ class KernelMap(Fitted, ABC):
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         """For each kernel, every row of `view` against itself."""
 
+    def own_matrices(self, backend: Backend) -> Iterator[Array] | None:
+        """`matrices` among the rows that it is tied to, if it has a quicker way to those."""
+        return None
+
+    def swapping(self, view: View, n_rows: int, backend: Backend) -> KernelSwap | None:
+        """A way to `matrices` of the first `n_rows` that reads only the swapped columns, if it has one."""
+        return None
+
     def is_supervised(self) -> bool:
         """Whether it was learned from the targets, and so fits the training rows better than new ones."""
         return False
@@ -243,6 +265,13 @@ class EncodedKernel(KernelMap):
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         return self.inner.matrices(_encode_view(view, self.name, self.maps, backend), backend)
+
+    def own_matrices(self, backend: Backend) -> Iterator[Array] | None:
+        return self.inner.own_matrices(backend)
+
+    def swapping(self, view: View, n_rows: int, backend: Backend) -> KernelSwap | None:
+        encoded = _encode_view(view, self.name, self.maps, backend)
+        return self.inner.swapping(encoded, n_rows, backend) if encoded.shape == view.shape else None
 
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         return self.inner.diagonals(_encode_view(view, self.name, self.maps, backend), backend)

@@ -128,6 +128,16 @@ class DenseTable(Table):
     def take(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows], gaps=take_optional(self.gaps, rows))
 
+    def swapped(self, columns: Bools, donors: Ints) -> Self:
+        """The first rows, one for each donor, with these columns from that row. It is for the host."""
+
+        def mixed(cells: Array) -> Array:
+            own = cells[: len(donors)].copy()
+            own[:, columns] = cells[np.ix_(donors, columns)]
+            return own
+
+        return replace(self, values=mixed(self.values), gaps=None if self.gaps is None else mixed(self.gaps))
+
     def dense(self) -> Array:
         return self.values
 

@@ -66,7 +66,7 @@ def fullest_columns(matrix: Any, most: int) -> Ints:
 def column_kinds(data: Any) -> list[str]:
     """Return NumPy's letter for the type of each column of a frame or an array."""
     if isinstance(data, pd.DataFrame):
-        return [dtype.kind for dtype in data.dtypes]
+        return [dtype.kind for dtype in data.dtypes.tolist()]
     return [data.dtype.kind] * data.shape[1] if isinstance(data, np.ndarray) and data.ndim == 2 else []
 
 
@@ -111,6 +111,9 @@ def as_floats(data: Any, what: str) -> Floats:
     kinds = column_kinds(data)
     for at in (at for at, kind in enumerate(kinds) if kind not in "biufc") if is_pandas(data) else ():
         _check_numeric(data.iloc[:, at], what)
+    if is_pandas(data) and set(kinds) <= set("biuf"):
+        # scikit-learn would look at each column's type several times over.
+        data = data.to_numpy(np.float64, na_value=np.nan)
     if "O" in kinds:
         # pandas' own missing value does not convert to a float.
         data = np.where(pd.isna(data), np.nan, data)

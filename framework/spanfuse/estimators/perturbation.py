@@ -6,11 +6,13 @@ wide tables. A unit is what is swapped as one: a column of the user's, or a whol
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from spanfuse.contracts.encoder import Routed
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.absence import patterns
 from spanfuse.data.cleaning import TableColumns
@@ -29,7 +31,7 @@ _STACKED_VALUES, _MOST_OTHERS, _TESTS_IN_A_ROW = 2e6, 50, 1000
 _SHARES_OF_THE_WAY = np.array([[1 / 6], [1 / 2], [5 / 6]])
 # In the pool of one row, the row itself and the average row follow the points on the way between them.
 _OWN, _USUAL = 3, 4
-_NOISY_ROWS = 100
+_NOISY_ROWS, _TRIED_ROWS = 100, 20
 
 
 class Swapper:
@@ -51,9 +53,14 @@ class Swapper:
                 )
             self.labels += [(name, column) for column in columns]
         self._pool = _dense(pool)
+        self._moved_whole = [
+            name for name, form in pool.forms.items() if form != "table" or name in pool.absent
+        ]
         self._fitted = flattened(model.fitted) if model.fitted.calibration.offsets is None else model.fitted
         self._skip_columnwise_encoders()
-        self.scores = self._score(self._pool)
+        self._head_scores = in_batches(self._fitted.head_scores, self._pool, self._backend)
+        self.scores: Floats = self._fitted.decode(self._head_scores, self._backend)
+        self._quick_way = cache(self._find_quick_way)
 
     def measure(
         self, sets: Sequence[Ints], donors: Sequence[Ints], summary: Callable[[Floats], Any]
@@ -63,11 +70,17 @@ class Swapper:
         Row i takes the set's units from the pool's row `donors[i]`. The `summary` makes a number of each
         case, from scores by case, row and output.
         """
-        cases = [(np.isin(np.arange(len(self.labels)), units), rows) for units in sets for rows in donors]
         n_rows, found = len(donors[0]), []
+        quick = self._quick_way(n_rows)
         step = max(1, int(_STACKED_VALUES / n_rows / self._pool.shape[1]))
+        masks = (np.isin(np.arange(len(self.labels)), units, kind="table") for units in sets)
+        cases = [(mask, rows) for mask in masks for rows in donors]
         for start in range(0, len(cases), step):
-            scores = self._score(self._swap(self._pool, cases[start : start + step]))
+            batch = cases[start : start + step]
+            if quick and not any(self._takes_a_view(mask) for mask, _ in batch):
+                scores = np.concatenate([quick(*case) for case in batch])
+            else:
+                scores = self._score(self._swap(self._pool, batch))
             found.append(summary(scores.reshape(-1, n_rows, scores.shape[1])))
         return np.concatenate(found).reshape(len(sets), -1)
 
@@ -92,21 +105,47 @@ class Swapper:
     def _score(self, x: Views) -> Floats:
         return in_batches(self._fitted.decoded, x, self._backend)
 
+    def _takes_a_view(self, is_swapped: Bools) -> bool:
+        """Tell whether a swap moves a matrix, or which rows have a view."""
+        return any(is_swapped[self.units[name]].all() for name in self._moved_whole)
+
+    def _find_quick_way(self, n_rows: int) -> Callable[[Bools, Ints], Floats] | None:
+        """Return the last encoder's own way to a swap's scores under a linear head, if it proves right."""
+        fitted, backend, form = self._fitted, self._backend, self._fitted.scorer.linear_form()
+        if form is None or len(fitted.maps) != 1 or len(self.labels) == len(self.units):
+            return None
+        if not (change := fitted.maps[0].swapping(self._pool, n_rows, form.weights, backend)):
+            return None
+        usual = self._head_scores[:n_rows]
+
+        def scores(is_swapped: Bools, donors: Ints) -> Floats:
+            columns = {name: is_swapped[units] for name, units in self.units.items()}
+            return np.asarray(fitted.decode(usual + change(columns, donors), backend))
+
+        mask = np.arange(len(self.labels)) % 2 == 0
+        mask[[self.units[name][0] for name in self._moved_whole]] = False
+        donors = np.arange(len(self._pool))[::-1][:n_rows]
+        wanted = self._score(self._swap(self._pool, [(mask, donors[:_TRIED_ROWS])]))
+        errors = scores(mask, donors)[:_TRIED_ROWS] - wanted
+        return scores if np.abs(errors).max() <= 1e-8 * np.ptp(wanted) else None
+
     def _skip_columnwise_encoders(self) -> None:
         """Apply once each encoder that keeps every column in its place, and commutes with a swap of half."""
         case = [(np.arange(len(self.labels)) % 2 == 0, np.roll(np.arange(len(self._pool)), 1))]
         whole = self._fitted
         for done, fitted in enumerate(whole.maps if len(self.labels) > len(self.units) else (), 1):
-            labels, origins = traced_columns(self._model, replace(whole, maps=whole.maps[:done]))
+            # Only an encoder that declares that it keeps its columns has stand-ins for their gaps.
+            if not isinstance(fitted, Routed) or fitted.stand_ins.keys() != set(fitted.names):
+                return
             encoded = _dense(fitted.transform(self._pool, self._backend))
-            if (
-                not np.array_equal(np.asarray(origins), np.arange(len(labels)))
-                or encoded.keys() != self._pool.keys()
-            ):
+            if any(encoded[name].shape != self._pool[name].shape for name in fitted.names):
                 return
             ways = fitted.transform(self._swap(self._pool, case), self._backend), self._swap(encoded, case)
-            if not np.array_equal(*(one.table(self._backend).dense() for one in ways)):
-                return
+            for name in fitted.names:
+                # A donor that lacks the view gives its mean, before or after the encoder.
+                rows = np.isin(case[0][1], encoded.having(name))
+                if not np.array_equal(*(one[name].values[rows] for one in ways)):
+                    return
             self._pool, self._fitted = encoded, replace(whole, maps=whole.maps[done:])
 
     def _swap(self, pool: Views, cases: Sequence[tuple[Bools, Ints]]) -> Views:
@@ -119,8 +158,13 @@ class Swapper:
             rows = np.concatenate([donors if columns.all() else own for columns, donors in chosen])
             absent |= {name: pool.absent[name][rows]} if name in pool.absent else {}
             if isinstance(view, DenseTable):
-                gaps = None if view.gaps is None else _swap_cells(view.gaps, chosen)
-                views[name] = DenseTable(_swap_cells(view.values, chosen), view.facts, gaps)
+                lacks = pool.absent[name][own] if name in pool.absent else False
+                parts = [
+                    view.swapped(one, rows if one.all() else np.where(lacks, own, rows))
+                    for one, rows in chosen
+                ]
+                gaps = None if view.gaps is None else np.concatenate([one.gaps for one in parts])
+                views[name] = DenseTable(np.concatenate([one.values for one in parts]), view.facts, gaps)
             else:
                 views[name] = view.take(rows)
         return Views(views).lacking(absent)
@@ -260,13 +304,6 @@ def _search(
         halves = np.array_split(tested.pop(int(np.argmax(merits)))[0], 2)
         tested += zip(halves, measure(halves), strict=True)
     return tested
-
-
-def _swap_cells(cells: Any, cases: Sequence[tuple[Bools, Ints]]) -> Any:
-    copies = np.tile(cells[: len(cases[0][1])], (len(cases), 1, 1))
-    for own, (columns, donors) in zip(copies, cases, strict=True):
-        own[:, columns] = cells[np.ix_(donors, columns)]
-    return copies.reshape(-1, cells.shape[1])
 
 
 def _dense(x: Views) -> Views:

@@ -66,6 +66,8 @@ class SideBySide:
         picks_columns = view.form == "table" and steps and hasattr(steps[0], "transformers")
         reads_as_given = not others and (view.form == "sequence" or picks_columns)
         self._schema = None if reads_as_given else learn_schema(X, np.ones(len(X), bool))[0]
+        parts = [model, *model.get_params().values()]
+        self._ignores_names = all(_is_blind_to_names(one) for one in parts if hasattr(one, "fit"))
         takes_no_strata = y.dtype.names and not isinstance(self._last_step, Survival)
         model.fit(self._table(X), drop_fields(y, "stratum") if takes_no_strata else y)
         self._is_multilabel = y.ndim == 2
@@ -107,7 +109,8 @@ class SideBySide:
         blocks = [_values(view) for view in views.values()]
         if any(isinstance(view, SparseTable) for view in views.values()):
             return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
-        names = users_names(Views(views))
+        # scikit-learn checks a frame column by column, which on a wide table takes longer than the fit.
+        names = () if self._ignores_names else users_names(Views(views))
         return pd.DataFrame(np.hstack(blocks), columns=names) if names and all(names) else np.hstack(blocks)
 
 
@@ -139,3 +142,11 @@ def _chances_of_1(by_label: list[Any], classes: Any) -> Any:
 
 def _values(view: Any) -> Any:
     return np.sqrt(view.values) if isinstance(view, Proximity) and not view.is_similarity else view.values
+
+
+def _is_blind_to_names(estimator: Any) -> bool:
+    """Tell whether it is from a part of scikit-learn in which nothing depends on the columns' names."""
+    module = type(estimator).__module__
+    return module.startswith(
+        ("sklearn.pipeline", "sklearn.linear_model", "sklearn.svm", "sklearn.preprocessing._data")
+    )

@@ -102,7 +102,7 @@ def stable_features(
         design: dict[str, Any] = data.extras(rows)
         target = replace(data.task.target(data.y[rows]), **design)
         labels, columns, target = _prepare(data.rows(rows), target, shown, ctx)
-        both = np.hstack([columns, _decoys(columns, target, ctx.child("decoys").rng())])
+        both = np.asfortranarray(np.hstack([columns, _decoys(columns, target, ctx.child("decoys").rng())]))
         timeless = replace(target, times=None)
         pairs = (folds(timeless, 2, ctx.child(f"halves {at}")) for at in range(-(-subsamples // 2)))
         halves = [half for pair in pairs for half, _ in pair][:subsamples]
@@ -179,7 +179,7 @@ def _decoys(columns: Floats, y: Target, rng: np.random.Generator) -> Floats:
 def _path(columns: Floats, y: Target, ctx: Context, rows: Ints) -> list[tuple[Ints, Floats]]:
     """Return for each strength of the penalty the columns in use and their weights."""
     head: Any = load_spec(_MODEL).head
-    design = Design(np.asfortranarray(columns[rows]), np.full(len(rows), 1 / len(rows)), {})
+    design = Design(columns.T.take(rows, axis=1).T, np.full(len(rows), 1 / len(rows)), {})
     problem, solution, found = LinearFit(design, y.values[rows], head.loss, tuple(head.penalties)), None, []
     for fraction in _PATH:
         solution = head.solver.solve(problem.along(fraction), ctx, solution)

@@ -180,7 +180,7 @@ class Task(str, ABC):
     """What holds its metrics and its baseline, and gathers predictions for them."""
     default_loss: ClassVar[str]
     """The name of the loss that a head minimises unless it is given another."""
-    one_fold_from: ClassVar[int] = 9000
+    one_fold_from: ClassVar[int] = 1800
     """From this many rows, one fold tells a fit's settings apart."""
 
     @property

@@ -11,7 +11,7 @@ from spanfuse_plugins.encoders.base import PerView, ViewMap, has_categories
 from spanfuse_plugins.encoders.entries import on_host
 from spanfuse_plugins.encoders.savgol import LocalPolynomials, Savgol
 from spanfuse_plugins.encoders.statistics import invert_deviations, moments
-from spanfuse_plugins.encoders.tables import spaced_rows
+from spanfuse_plugins.encoders.tables import spaced_rows, spaced_sample
 
 FEWEST_COLUMNS = 32
 """Of a table whose columns are taken to be of one kind, such as wavelengths, pixels or counts."""
@@ -23,10 +23,8 @@ def is_spectrum(table: Table, backend: Backend) -> bool:
     """Tell whether most columns vary like their neighbours, both in direction and in size."""
     if table.shape[1] < FEWEST_COLUMNS or has_categories(table):
         return False
-    sample, left = (
-        table.take(spaced_rows(len(table), _SAMPLE_ROWS)),
-        spaced_rows(table.shape[1] - 1, _SAMPLE_COLUMNS),
-    )
+    sample = spaced_sample(table, _SAMPLE_ROWS)
+    left = spaced_rows(table.shape[1] - 1, _SAMPLE_COLUMNS)
     first, second = (backend.to_numpy(sample.columns(own)).astype(np.float64) / 2 for own in (left, left + 1))
     apart, size = moments(first - second)[1], np.hypot(moments(first)[1], moments(second)[1])
     return bool(np.mean(apart < np.sqrt(1 - _LEAST_CONCORDANCE) * size) > 0.5)

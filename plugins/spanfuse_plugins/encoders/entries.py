@@ -124,7 +124,7 @@ def columns_scaled(table: Table, factors: Floats, backend: Backend) -> Table:
         values = table.values.copy()
         values.data *= factors[values.indices]
         return replace(table, values=values, offset=table.offset * factors)
-    return with_values(table, table.dense() * backend.asarray(factors))
+    return mapped(table, lambda values, own, _: values * own(factors), backend)
 
 
 def rows_scaled(table: Table, factors: Array, backend: Backend) -> Table:

@@ -3,7 +3,8 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cache
+from itertools import islice, pairwise
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from spanfuse.api import (
     Ints,
     Kernel,
     Map,
+    OutputSwap,
     Target,
     Views,
     slot,
@@ -83,6 +85,35 @@ class Spectrum(Map):
     def report(self) -> Mapping[str, Any]:
         found = {"indefiniteness": self.indefiniteness, "rank": sum(map(len, self.eigenvalues))}
         return found | ({"landmarks": self.n_landmarks} if self.n_landmarks else {})
+
+    def swapping(self, x: Views, n_rows: int, weights: Floats, backend: Backend) -> OutputSwap | None:
+        """The outputs are a sum over the kernels, so only those of the swapped views are made again."""
+        ends = np.cumsum([one.shape[1] for one in self.projections])
+        if self.summed or self.lengths is not None or ends[-1] != len(weights):
+            return None
+        duals = list(map(np.matmul, self.projections, np.split(weights, ends[:-1])))
+        # Centring the rows of a kernel is the same as centring what it is multiplied by.
+        is_centred = self.means is not None and self.n_landmarks is None
+        scaled = (
+            f * (one - is_centred * one.mean(axis=0)) for f, one in zip(self.factors, duals, strict=True)
+        )
+        by_map = [list(islice(scaled, len(fitted.labels()))) for _, fitted in self.bank.maps]
+        swaps = [self.bank.swapping(at, x, n_rows, backend) for at in range(len(by_map))]
+
+        def outputs(at: int, matrices: Iterable[Array]) -> Array:
+            return sum(map(np.matmul, matrices, by_map[at]))
+
+        @cache
+        def usual(at: int) -> Array:
+            return outputs(
+                at, swaps[at](np.zeros(x[self.bank.maps[at][0]].shape[1], bool), np.arange(n_rows))
+            )
+
+        return lambda columns, donors: sum(
+            outputs(at, swaps[at](columns[name], donors)) - usual(at)
+            for at, (name, _) in enumerate(self.bank.maps)
+            if columns[name].any()
+        )
 
     def _normalised(self, x: Views, backend: Backend) -> Iterator[Array]:
         matrices = self.bank.matrices(x, backend)

@@ -9,7 +9,7 @@ from spanfuse.api import Array, Backend, Floats, Ints, Table, far_margin
 from spanfuse_plugins.encoders.base import ViewMap
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host
 from spanfuse_plugins.encoders.statistics import SortedColumns
-from spanfuse_plugins.encoders.tables import spaced_rows
+from spanfuse_plugins.encoders.tables import spaced_sample
 
 _MOST_ROWS = 5000
 # The clipping threshold, in reaches from the median. For normal values that is about five deviations.
@@ -64,7 +64,7 @@ class ColumnSpread:
     @classmethod
     def measure(cls, table: Table) -> Self:
         """Measure a table on the host."""
-        sample = table if len(table) <= _MOST_ROWS else table.take(spaced_rows(len(table), _MOST_ROWS))
+        sample = spaced_sample(table, _MOST_ROWS)
         median, reach, n_others = SortedColumns.read(compacted(sample), _measure_reach)
         low, high = table.extremes()
         # The sample can miss a rare column's values altogether.

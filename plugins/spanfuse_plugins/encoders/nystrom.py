@@ -71,7 +71,7 @@ class Nystrom(OfKernels):
         starts = range(0, n_rows, _CHUNK_ROWS)
         with ctx.progress.task("kernels", len(starts)) as advance:
             for start in starts:
-                matrices = bank.training_matrices(x[start : start + _CHUNK_ROWS], backend)
+                matrices = bank.training_matrices(x[start : start + _CHUNK_ROWS], backend, are_own=False)
                 for part, matrix in zip(parts, matrices, strict=True):
                     part.add(matrix, start)
                 advance()

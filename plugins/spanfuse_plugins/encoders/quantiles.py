@@ -12,7 +12,7 @@ from spanfuse_plugins.encoders.base import Rescaler, ViewMap
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host
 from spanfuse_plugins.encoders.limits import ColumnSpread, Limits
 from spanfuse_plugins.encoders.statistics import SortedColumns
-from spanfuse_plugins.encoders.tables import spaced_rows
+from spanfuse_plugins.encoders.tables import spaced_sample
 
 USUAL_KNOTS = 21
 _MOST_ROWS = 10_000
@@ -31,7 +31,7 @@ class Ranks(ViewMap):
 
     @classmethod
     def learn(cls, table: Table, n_knots: int, limits: Limits | None, backend: Backend) -> Self:
-        sample = compacted(table.take(spaced_rows(len(table), _MOST_ROWS)))
+        sample = compacted(spaced_sample(table, _MOST_ROWS))
         sample = mapped(sample, limits, backend) if limits else sample
         knots, levels = SortedColumns.read(sample, partial(_knots, n_knots=n_knots))
         knots, levels = np.ascontiguousarray(knots), np.ascontiguousarray(levels)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, DataError, Floats, Ints, Map, Views, scaled_bound
+from spanfuse.api import Array, Backend, Bound, DataError, Floats, Ints, Map, Table, Views, scaled_bound
 from spanfuse_plugins.encoders.entries import take_columns
 
 
@@ -18,6 +18,11 @@ def pooled_name(names: Iterable[str]) -> str:
 def spaced_rows(n_rows: int, most: int) -> Ints:
     """All the rows, or `most` of them at even steps."""
     return np.arange(n_rows) if n_rows <= most else np.arange(most) * n_rows // most
+
+
+def spaced_sample(table: Table, most: int) -> Table:
+    """The table itself, or `most` of its rows at even steps."""
+    return table if len(table) <= most else table.take(spaced_rows(len(table), most))
 
 
 def drawn_rows(n_rows: int, most: int, rng: np.random.Generator) -> Ints:

@@ -9,6 +9,7 @@ import numpy as np
 from spanfuse.api import (
     Array,
     Backend,
+    Bools,
     Context,
     DataError,
     Fitted,
@@ -17,6 +18,7 @@ from spanfuse.api import (
     Ints,
     Kernel,
     KernelMap,
+    KernelSwap,
     Target,
     Views,
     require_memory,
@@ -44,7 +46,7 @@ class Absence(Fitted):
     def learn(cls, maps: Sequence[tuple[str, KernelMap]], x: Views, backend: Backend) -> Self:
         names = list(dict.fromkeys(name for name, _ in maps))
         columns = {name: np.searchsorted(x.having(name)[:-1], np.arange(len(x))) for name in names}
-        matrices = (fitted.matrices(present(x, name), backend) for name, fitted in maps)
+        matrices = (_among_own(fitted, x, name, backend) for name, fitted in maps)
         means = (tuple(backend.to_numpy(backend.xp.mean(one, axis=0)) for one in own) for own in matrices)
         return cls(columns, {name: _factors(name, names, x) for name in names}, tuple(means))
 
@@ -66,6 +68,11 @@ class Absence(Fitted):
         for (diagonal, matrix), means in zip(pairs, self.means[at], strict=True):
             level = float(means.mean())
             yield own**2 * (diagonal - 2 * backend.xp.mean(matrix, axis=1) + level) + abs(level)
+
+
+def _among_own(fitted: KernelMap, x: Views, name: str, backend: Backend) -> Iterator[Array]:
+    """Return a map's kernels among the training rows that have its view."""
+    return fitted.own_matrices(backend) or fitted.matrices(present(x, name), backend)
 
 
 def _factors(name: str, names: Sequence[str], x: Views) -> Floats:
@@ -130,17 +137,36 @@ class KernelBank(Fitted):
         names = [f"{name}: {label}" for name, fitted in self.maps for label in fitted.labels()]
         return [name if names.count(name) == 1 else f"{name} #{at}" for at, name in enumerate(names)]
 
-    def matrices(self, x: Views, backend: Backend) -> Iterator[Array]:
-        return (matrix for at in range(len(self.maps)) for matrix in self.matrices_of(at, x, backend))
+    def matrices(self, x: Views, backend: Backend, are_own: bool = False) -> Iterator[Array]:
+        """Yield every kernel's matrix. The rows `are_own` if the kernels are tied to just those."""
+        return (one for at in range(len(self.maps)) for one in self.matrices_of(at, x, backend, are_own))
 
-    def matrices_of(self, at: int, x: Views, backend: Backend) -> Iterator[Array]:
+    def matrices_of(self, at: int, x: Views, backend: Backend, are_own: bool = False) -> Iterator[Array]:
         """Yield the matrices of one of the `maps`."""
         name, fitted = self.maps[at]
-        matrices = fitted.matrices(x[name], backend)
-        return self.absence.matrices(at, name, matrices, x, backend) if self.absence else matrices
+        matrices = _among_own(fitted, x, name, backend) if are_own else fitted.matrices(x[name], backend)
+        if not self.absence:
+            return matrices
+        if are_own:
+            places = backend.asarray(self.absence.columns[name])
+            matrices = (backend.xp.take(one, places, axis=0) for one in matrices)
+        return self.absence.matrices(at, name, matrices, x, backend)
 
-    def training_matrices(self, x: Views, backend: Backend) -> Iterator[Array]:
-        for name, matrix in zip(self.names, self.matrices(x, backend), strict=True):
+    def swapping(self, at: int, x: Views, n_rows: int, backend: Backend) -> KernelSwap:
+        """Return the way to one map's matrices once the first rows have some columns of other rows."""
+        (name, fitted), first = self.maps[at], x[:n_rows] if self.absence else x
+        view, quick = x[name], fitted.swapping(x[name], n_rows, backend)
+
+        def swapped(columns: Bools, donors: Ints) -> Iterator[Array]:
+            matrices = (
+                quick(columns, donors) if quick else fitted.matrices(view.swapped(columns, donors), backend)
+            )
+            return self.absence.matrices(at, name, matrices, first, backend) if self.absence else matrices
+
+        return swapped
+
+    def training_matrices(self, x: Views, backend: Backend, are_own: bool = True) -> Iterator[Array]:
+        for name, matrix in zip(self.names, self.matrices(x, backend, are_own), strict=True):
             if not backend.xp.isfinite(backend.xp.sum(matrix)):
                 raise DataError(f"The kernel {name!r} overflows on these values. Standardise the view first.")
             yield matrix

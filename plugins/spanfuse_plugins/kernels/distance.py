@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,22 +11,23 @@ from pydantic import PositiveFloat
 from spanfuse.api import (
     Array,
     Backend,
+    Bools,
     Context,
     DenseTable,
     Floats,
     Ints,
     Kernel,
     KernelMap,
+    KernelSwap,
     OneOrMore,
     SparseTable,
     Table,
     View,
 )
-from spanfuse_plugins.encoders.entries import by_columns, on_host, products, squared_lengths
+from spanfuse_plugins.encoders.entries import by_columns, mapped, on_host, products, squared_lengths
 from spanfuse_plugins.encoders.statistics import table_moments
 from spanfuse_plugins.kernels.precomputed import training_block, training_columns
-from spanfuse_plugins.kernels.rows import SparseRows, are_own_rows, rows_of, table_of
-from spanfuse_plugins.threads import in_bands
+from spanfuse_plugins.kernels.rows import SparseRows, rows_of, table_of
 
 # The most differences held at once, so that they stay in the cache or keep a GPU busy.
 _CHUNK, _DEVICE_CHUNK = 2**18, 2**25
@@ -48,22 +50,43 @@ class DistanceKernels(KernelMap):
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         assert isinstance(view, Table)
-        rows = table_of(self.rows, backend)
-        if are_own_rows(view, self.rows, self.centre):
-            view = rows
-        elif self.centre.any() or not isinstance(view, SparseTable):
-            view = DenseTable(view.dense() - backend.asarray(self.centre))
+        if self.centre.any() or not isinstance(view, SparseTable):
+            view = mapped(DenseTable(view.dense()), lambda values, own, _: values - own(self.centre), backend)
+        return self._of(self._distances(view, table_of(self.rows, backend), backend), backend)
+
+    def own_matrices(self, backend: Backend) -> Iterator[Array]:
+        return self._of(self._distances(rows := table_of(self.rows, backend), rows, backend), backend)
+
+    def swapping(self, view: View, n_rows: int, backend: Backend) -> KernelSwap | None:
+        """The distance is a sum over the columns, so the swapped ones' part of it is all that changes."""
+        if not (isinstance(view, DenseTable) and isinstance(self.rows, np.ndarray) and backend.xp is np):
+            return None
+        # With each column in one piece, since they are picked out again and again.
+        values, rows = np.subtract(view.values, self.centre, order="F"), np.asfortranarray(self.rows)
+        whole = self._distances(DenseTable(values[:n_rows]), DenseTable(self.rows), backend)
+
+        @lru_cache(maxsize=1)
+        def part(mask: bytes) -> Array:
+            columns = np.flatnonzero(np.frombuffer(mask, bool))
+            return self._distances(DenseTable(values[:, columns]), DenseTable(rows[:, columns]), backend)
+
+        def swapped(columns: Bools, donors: Ints) -> Iterator[Array]:
+            own = part(columns.tobytes())
+            return self._of(own[donors] - own[:n_rows] + whole, backend)
+
+        return swapped
+
+    def _distances(self, view: Table, rows: Table, backend: Backend) -> Array:
         if self.manhattan:
-            distances = _manhattan(view, rows, backend)
-        else:
-            distances = products(view, rows)
-            distances *= -2
-            lengths = squared_lengths(rows)
-            distances += (lengths if view is rows else squared_lengths(view))[:, None]
-            distances += lengths
-            distances = backend.xp.abs(distances)
-        for gamma in self.gammas:
-            yield backend.xp.exp(-gamma * distances)
+            return _manhattan(view, rows, backend)
+        distances, lengths = products(view, rows), squared_lengths(rows)
+        distances *= -2
+        distances += (lengths if view is rows else squared_lengths(view))[:, None]
+        distances += lengths
+        return backend.xp.abs(distances)
+
+    def _of(self, distances: Array, backend: Backend) -> Iterator[Array]:
+        return (backend.xp.exp(-gamma * distances) for gamma in self.gammas)
 
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
@@ -102,11 +125,9 @@ def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
         return backend.asarray(manhattan_distances(*both))
     left, right, xp = new.dense(), rows.dense(), backend.xp
     if isinstance(left, np.ndarray):
-        from spanfuse_plugins.kernels.manhattan_loop import add_distances
+        from spanfuse_plugins.kernels.manhattan_loop import manhattan
 
-        found, (left, right) = np.zeros((len(left), len(right))), map(_writable, (left, right))
-        in_bands(lambda own: add_distances(left[own], right, found[own]), len(left), right.size, least=32)
-        return found
+        return manhattan(left, left if new is rows else right)
     step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, len(rows) * rows.shape[1]))
     blocks = (left[start : start + step, None, :] - right for start in range(0, len(new), step))
     return xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])
@@ -115,11 +136,6 @@ def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
 def _mean(values: Floats) -> Floats:
     """From one row, so that a constant column's is exact."""
     return np.asarray(values[0] + (values - values[0]).mean(axis=0))
-
-
-def _writable(values: Floats) -> Floats:
-    """One array type for the compiled loop, so that it is compiled once."""
-    return np.require(values, np.float64, ["C", "W"])
 
 
 class DistanceKernel(Kernel):
@@ -178,7 +194,7 @@ class DistanceKernel(Kernel):
         else:
             table = on_host(view, ctx.backend)
             centre = by_columns(table, lambda some: [_mean(some.dense())])[0]
-            rows = np.subtract(table.dense(), centre, order="C")
+            rows = mapped(table, lambda values, own, _: values - own(centre), ctx.backend).dense()
             variances = np.einsum("ij,ij->j", rows, rows) / len(rows)
         spread = (np.sqrt(variances) if self.manhattan else variances).sum()
         return DistanceKernels(rows, centre, *self._gammas_and_names(float(spread)), self.manhattan)

@@ -9,7 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from spanfuse.api import Array, Backend, Context, Floats, Kernel, KernelMap, View
 from spanfuse_plugins.encoders.entries import products, squared_lengths
-from spanfuse_plugins.kernels.rows import SparseRows, are_own_rows, in_double, rows_of, table_of
+from spanfuse_plugins.kernels.rows import SparseRows, in_double, rows_of, table_of
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class InnerProductKernel(KernelMap):
         return [self.label]
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
-        rows = table_of(self.rows, backend)
-        new = rows if are_own_rows(view, self.rows) else in_double(view, backend)
-        yield self._of(products(new, rows), backend)
+        yield self._of(products(in_double(view, backend), table_of(self.rows, backend)), backend)
+
+    def own_matrices(self, backend: Backend) -> Iterator[Array]:
+        yield self._of(products(rows := table_of(self.rows, backend), rows), backend)
 
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         yield self._of(squared_lengths(in_double(view, backend)), backend)

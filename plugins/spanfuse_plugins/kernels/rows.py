@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanfuse.api import Backend, DenseTable, Fitted, Floats, Ints, SparseTable, Table, View
-from spanfuse_plugins.threads import bands
 
 
 @dataclass(frozen=True)
@@ -42,17 +41,6 @@ def table_of(rows: Floats | SparseRows, backend: Backend | None = None) -> Table
 
     values = csr_array((rows.data, rows.indices, rows.indptr), (len(rows.indptr) - 1, len(rows.offset)))
     return SparseTable(values, rows.offset, rows.levels, to_device=to_device)
-
-
-def are_own_rows(view: View, rows: Floats | SparseRows, centre: Floats | None = None) -> bool:
-    """Whether a wide table on the host, less the centre, is these rows. Their products then cost half."""
-    values = getattr(view, "values", None)
-    if not (isinstance(values, np.ndarray) and isinstance(rows, np.ndarray)):
-        return False
-    return len(values) == len(rows) < rows.shape[1] and all(
-        np.array_equal(values[own] if centre is None else values[own] - centre, rows[own])
-        for own in bands(*rows.shape)
-    )
 
 
 def in_double(view: View, backend: Backend) -> Table:

@@ -43,7 +43,7 @@ def each_setting(
         bank, backend = KernelBank.fit([joined], sides[0], y, ctx), ctx.backend
         views = bank.views if len(family) == 1 else [name for name, _ in bank.maps]
         require_square(len(sides[0]), 4 + len(bank.maps) + 2 * len(views), free=backend.free_bytes())
-        by_side = [_by_scale(bank, side, len(family), backend) for side in sides]
+        by_side = [_by_scale(bank, side, len(family), side is sides[0], backend) for side in sides]
         for kernel, matrices in zip(family, zip(*by_side, strict=True), strict=False):
             yield kernel, views, matrices
 
@@ -53,14 +53,16 @@ def _unscaled(kernel: Kernel) -> Kernel:
     return kernel.model_copy(update={"scale": []}) if has_one_scale else kernel
 
 
-def _by_scale(bank: KernelBank, x: Views, n_scales: int, backend: Backend) -> Iterator[list[Array]]:
+def _by_scale(
+    bank: KernelBank, x: Views, n_scales: int, are_own: bool, backend: Backend
+) -> Iterator[list[Array]]:
     if n_scales == 1:
-        return iter([list(bank.training_matrices(x, backend))])
+        return iter([list(bank.training_matrices(x, backend, are_own))])
     # A pairwise view has the same matrix at every scale.
     streams = [
-        bank.matrices_of(at, x, backend)
+        bank.matrices_of(at, x, backend, are_own)
         if len(fitted.labels()) > 1
-        else repeat(next(bank.matrices_of(at, x, backend)))
+        else repeat(next(bank.matrices_of(at, x, backend, are_own)))
         for at, (_, fitted) in enumerate(bank.maps)
     ]
     return map(list, zip(*streams, strict=False))

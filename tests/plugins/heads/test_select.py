@@ -140,7 +140,7 @@ def test_shared_work_gives_the_scores_of_separate_fits(name, ctx):
 
 
 def test_kernels_spectra_and_metrics_are_shared_and_solves_start_warm(monkeypatch):
-    distances = calls_of(monkeypatch, DistanceKernels, "matrices")
+    distances = calls_of(monkeypatch, DistanceKernels, "_distances")
     solves = calls_of(monkeypatch, Smo, "solve")
     grid = {"head.kernel.scale": [0.1, 1, 10], "head.C": [0.1, 1, 10]}
     Classifier(selecting({"svc": {"extends": "svc", "grid": grid}})).fit(*rings())

@@ -222,3 +222,12 @@ def test_a_solver_that_fails_raises():
         Scs().solve(SpectralFusion(dual.kernel, np.arange(30), 1.0001, dual.margins), CPU)
     with pytest.raises(SolverError, match="not finite"):
         Smo().solve(MarginDual(dual.kernel * np.nan, dual.margins), CPU)
+
+
+def test_a_large_squared_fusion_in_single_precision_still_closes_its_gap_in_double():
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((1000, 40)) * np.geomspace(0.5, 0.01, 40)
+    problem = SpectralFusion(factor, np.arange(40), 2, random_margins(rng, "squared binary", 1000))
+    single, double = (Smo(gap=gap).solve(problem, CPU).point for gap in (1e-5, 1e-9))
+    assert Smo(gap=1e-5)._needs_few_digits(problem)
+    assert problem.lower_bound(single) == pytest.approx(problem.objective(double), rel=2e-5)

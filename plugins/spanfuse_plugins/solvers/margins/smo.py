@@ -25,6 +25,7 @@ from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 
 # Compiled code cannot be interrupted, so it hands back control this often.
 _STEPS_PER_CALL = 100_000
+_SINGLE_FROM = 1000
 _COARSEST_TOL, _FINEST_TOL = 0.1, 1e-10
 
 # Loops that take a tolerance and a number of steps, and how to read the coefficients after them.
@@ -69,13 +70,14 @@ class Smo(MarginSolver):
         backend, (n_rows, width) = ctx.backend, problem.factor.shape
         require_square(n_rows, 3 + 2 * width / n_rows)
         problem = replace(problem, factor=np.asarray(problem.factor, np.float64))
-        factor = backend.asarray(problem.factor)
+        dtype = np.float32 if self._needs_few_digits(problem) else np.float64
+        factor = backend.asarray(problem.factor.astype(dtype, copy=False))
         ascent = WeightAscent(problem, start)
         coefficients = start.coefficients if start else None
         tol, dual = _COARSEST_TOL, None
         for rounds in range(1, self.max_rounds + 1):  # noqa: B007
             if dual is None:
-                weighted = factor * backend.asarray(np.sqrt(ascent.weights[problem.groups]))
+                weighted = factor * backend.asarray(np.sqrt(ascent.weights[problem.groups], dtype=dtype))
                 dual = MarginDual(backend.to_numpy(backend.gram(weighted)), problem.margins)
             coefficients, _, converged = self._descend(dual, coefficients, tol, ctx)
             projections = problem.projections(coefficients)
@@ -98,6 +100,12 @@ class Smo(MarginSolver):
                 f"of {upper:.6g}. Raise its {'max_rounds' if converged else 'max_iter'} or its gap."
             )
         return Solution(replace(point, primal=None), rounds)
+
+    def _needs_few_digits(self, problem: SpectralFusion) -> bool:
+        """Tell whether a large kernel's ridge dwarfs single precision. The gap is measured in double."""
+        if not isinstance(problem.margins, SquaredMargins) or len(problem.factor) < _SINGLE_FROM:
+            return False
+        return bool(self.gap >= 1e-5 and problem.margins.cost.max() * np.sum(problem.factor[0] ** 2) < 1e3)
 
     def _descend(
         self, problem: MarginDual, start: Floats | None, tol: float, ctx: Context

@@ -1,6 +1,5 @@
 """The penalties that coordinate descent can take, as arrays by column."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -82,9 +81,11 @@ class Rotation:
         is_round, n_rows = (penalties.l1 == 0) & ~penalties.is_positive, len(design.rows)
         if is_round.sum() <= n_rows:
             return None
-        keys = np.array([is_round, penalties.l2, penalties.group, *penalties.contrasts.T])
-        edges = np.r_[0, np.flatnonzero(np.diff(keys).any(axis=0)) + 1, len(is_round)].tolist()
-        runs = [(start, end) for start, end in pairwise(edges) if end - start > n_rows and is_round[start]]
+        keys = (is_round, penalties.l2, penalties.group, *penalties.contrasts.T)
+        is_new = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+        edges = np.r_[0, np.flatnonzero(is_new) + 1, len(is_round)]
+        kept = np.flatnonzero((np.diff(edges) > n_rows) & is_round[edges[:-1]])
+        runs = [(int(edges[at]), int(edges[at + 1])) for at in kept]
         return design.remember((cls, *runs), lambda: cls(design, runs)) if runs else None
 
     def forward(self, weights: Floats) -> Floats:

@@ -1,0 +1,87 @@
+"""How long users wait on an omics study, in fits of scikit-learn's forest on the same data."""
+
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from common import median_seconds, print_table, start
+from spanfuse import Classifier, Regressor, Survival, Views, evaluate, report, stable_features
+
+SHAPES = {"wide": (200, 10_000), "tall": (2000, 1000)}
+
+
+def generated(n_rows, width, seed=0):
+    """Three assays of five latent factors plus noise, with classes, a quantity and a time to an event."""
+    rng = np.random.default_rng(seed)
+    factors = rng.normal(size=(n_rows, 5))
+    views = {
+        name: pd.DataFrame(factors @ rng.normal(size=(5, width)) / 3 + rng.normal(size=(n_rows, width)))
+        for name in ("mrna", "methylation", "protein")
+    }
+    X = Views({name: table.add_prefix(f"{name}_") for name, table in views.items()})
+    quantity = factors[:, 0] + factors[:, 1] / 2 + rng.normal(size=n_rows) / 2
+    lifetime, followed = rng.exponential(20 * np.exp(-factors[:, 0])), rng.uniform(0, 40, n_rows)
+    survival = pd.DataFrame({"time": np.minimum(lifetime, followed), "event": lifetime < followed})
+    return X, (quantity > 0).astype(int), quantity, survival
+
+
+def side_by_side(X):
+    return pd.concat([view.data for _, view in X.items()], axis=1)
+
+
+def jobs(shape, X, y, quantity, survival):
+    yield "default fit", partial(Classifier().fit, X, y)
+    yield "auto", partial(Classifier("auto", random_state=0).fit, X, y)
+    if shape == "tall":
+        yield "Regressor", partial(Regressor().fit, X, quantity)
+        yield "Survival", partial(Survival().fit, X, survival)
+        return
+    model, (new, truth, *_) = Classifier().fit(X, y), generated(*SHAPES[shape], seed=1)
+    yield "evaluate", partial(evaluate, "askf", X, y)
+    yield "evaluate, by view", partial(evaluate, "askf", X, y, by_view=True)
+    yield "evaluate, 19 permutations", partial(evaluate, "askf", X, y, permutations=19)
+    yield "importance", partial(model.importance, new, truth)
+    yield "report", partial(report, model, X, y)
+    yield "stable_features", partial(stable_features, X, y)
+
+
+def print_waits(shape, data):
+    forest = partial(
+        RandomForestClassifier(300, n_jobs=-1, random_state=0).fit, side_by_side(data[0]), data[1]
+    )
+    rows = []
+    for name, job in jobs(shape, *data):
+        ours, theirs = median_seconds(job, forest, repeats=3 if "fit" in name else 1)
+        rows.append([name, ours, theirs, ours / theirs])
+    print_table(shape, ["work", "seconds", "the forest's", "ratio"], rows)
+
+
+def print_use(shape, X, y):
+    model, table = Classifier().fit(X, y), side_by_side(X)
+    peer, row, their_row = make_pipeline(StandardScaler(), SVC()).fit(table, y), X[:1], table[:1]
+    ours, theirs = median_seconds(lambda: model.predict(row), lambda: peer.predict(their_row), repeats=9)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(file := Path(folder) / "model")
+        size = file.stat().st_size / (8 * table.size)
+    print_table(shape, ["one new row, over an SVC's", "the file, over the data"], [[ours / theirs, size]])
+
+
+def main():
+    start(__doc__, needs_data=False)
+    warnings.simplefilter("ignore", UserWarning)
+    for shape, size in SHAPES.items():
+        data = generated(*size)
+        print_waits(shape, data)
+        print_use(shape, *data[:2])
+
+
+if __name__ == "__main__":
+    main()
