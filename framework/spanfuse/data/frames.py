@@ -73,13 +73,13 @@ def column_kinds(data: Any) -> list[str]:
 def column_names(data: Any) -> tuple[str, ...] | None:
     """Return a frame's column names. As in scikit-learn, only strings are names."""
     names = data.columns.tolist() if is_pandas(data) else []
-    texts = [name for name in names if isinstance(name, str)]
+    texts = names if set(map(type, names)) == {str} else [name for name in names if isinstance(name, str)]
     if 0 < len(texts) < len(names):
         raise DataError(
             "Some column names are strings and some are not. Use X.columns = X.columns.astype(str)."
         )
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(
             f"More than one column is named {listed(repeated)}, so they cannot be told apart later."
         )

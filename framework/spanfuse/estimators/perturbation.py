@@ -132,16 +132,18 @@ class Swapper:
     def _skip_columnwise_encoders(self) -> None:
         """Apply once each encoder that keeps every column in its place, and commutes with a swap of half."""
         case = [(np.arange(len(self.labels)) % 2 == 0, np.roll(np.arange(len(self._pool)), 1))]
-        whole = self._fitted
+        whole, shapes = self._fitted, [(name, one.shape) for name, one in self._pool.items()]
         for done, fitted in enumerate(whole.maps if len(self.labels) > len(self.units) else (), 1):
-            # Only an encoder that declares that it keeps its columns has stand-ins for their gaps.
-            if not isinstance(fitted, Routed) or fitted.stand_ins.keys() != set(fitted.names):
+            labels, origins = traced_columns(self._model, replace(whole, maps=whole.maps[:done]))
+            # Only an encoder that says that it keeps its columns has stand-ins for their gaps.
+            says_so = isinstance(fitted, Routed) and fitted.stand_ins.keys() == set(fitted.names)
+            if not (says_so or np.array_equal(np.asarray(origins), np.arange(len(labels)))):
                 return
             encoded = _dense(fitted.transform(self._pool, self._backend))
-            if any(encoded[name].shape != self._pool[name].shape for name in fitted.names):
+            if [(name, one.shape) for name, one in encoded.items()] != shapes:
                 return
             ways = fitted.transform(self._swap(self._pool, case), self._backend), self._swap(encoded, case)
-            for name in fitted.names:
+            for name in (name for name, form in encoded.forms.items() if form == "table"):
                 # A donor that lacks the view gives its mean, before or after the encoder.
                 rows = np.isin(case[0][1], encoded.having(name))
                 if not np.array_equal(*(one[name].values[rows] for one in ways)):
