@@ -5,7 +5,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -27,8 +26,8 @@ def splits_of(masks):
 
 def calibration_slope(truth, chances):
     """1 if the probabilities are as sure as they should be, and less if they are too sure."""
-    odds = logit(chances.clip(1e-4, 1 - 1e-4))[:, None]
-    return LogisticRegression(C=1e6).fit(odds, truth).coef_.item()
+    chances = chances.clip(1e-4, 1 - 1e-4)[:, None]
+    return LogisticRegression(C=1e6).fit(np.log(chances / (1 - chances)), truth).coef_.item()
 
 
 def score_classes(file):

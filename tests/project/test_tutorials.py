@@ -42,6 +42,11 @@ def kernel(tmp_path, monkeypatch):
     return folder.name
 
 
+def is_message(output):
+    """A line of progress wipes itself, by ending where it began."""
+    return output.get("name") == "stderr" and not re.fullmatch(r"(\r[^\n]*\r)+", output.text)
+
+
 @pytest.mark.slow
 @each_notebook
 def test_it_runs_in_an_empty_folder_and_plots(path, kernel, tmp_path):
@@ -55,7 +60,7 @@ def test_it_runs_in_an_empty_folder_and_plots(path, kernel, tmp_path):
 
     assert shows_a_plot(notebook)
     assert not list(folder.iterdir())
-    assert [output.text for output in outputs(notebook) if output.get("name") == "stderr"] == []
+    assert [output.text for output in outputs(notebook) if is_message(output)] == []
 
 
 @each_notebook

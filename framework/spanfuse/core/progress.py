@@ -1,8 +1,18 @@
-"""Progress reports: silent by default, on stderr on request."""
+"""Progress reports on stderr: on request, or by default once someone has waited for a while."""
 
+import multiprocessing
+import shutil
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
+
+from spanfuse.errors import printable
+
+# Seconds before a line appears unasked, and between its updates.
+_PATIENCE, _PAUSE = 5.0, 0.2
 
 
 class Progress:
@@ -50,5 +60,51 @@ class ShownProgress(Progress):
             self._console.print(f"{label}: {time.perf_counter() - started:.2f} s")
 
 
-def progress_for(verbose: "bool | Progress") -> Progress:
-    return verbose if isinstance(verbose, Progress) else ShownProgress() if verbose else Progress()
+class LateProgress(Progress):
+    """One line on stderr, which appears once the work has taken five seconds and is wiped at its end."""
+
+    def __init__(self) -> None:
+        self._steps: list[str] = []
+        self._started, self._drawn, self._width = time.monotonic(), 0.0, 0
+
+    @contextmanager
+    def task(self, label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+        depth, done = len(self._steps), count(1)
+        self._steps.append(f"{label} 0/{total}" if total else label)
+
+        def advance() -> None:
+            self._steps[depth] = f"{label} {next(done)}/{total}" if total else label
+            self._draw()
+
+        try:
+            self._draw()
+            yield advance
+        finally:
+            del self._steps[depth:]
+            if self._width and not depth:
+                self._write("")
+
+    def _draw(self) -> None:
+        if (now := time.monotonic()) >= max(self._started + _PATIENCE, self._drawn + _PAUSE):
+            line = printable(f"{now - self._started:.0f} s: {', '.join(self._steps)}")
+            self._drawn = now
+            self._write(line[: shutil.get_terminal_size().columns - 1])
+
+    def _write(self, line: str) -> None:
+        print(f"\r{line:{self._width}}\r", end="", file=sys.stderr, flush=True)
+        self._width = len(line)
+
+
+def progress_for(verbose: "bool | Progress | None") -> Progress:
+    if isinstance(verbose, Progress):
+        return verbose
+    if verbose is None and _is_watched():
+        return LateProgress()
+    return ShownProgress() if verbose else Progress()
+
+
+def _is_watched() -> bool:
+    """Tell whether this is a terminal's or a notebook's own thread, and no worker that shares its screen."""
+    is_main = threading.current_thread() is threading.main_thread() and not multiprocessing.parent_process()
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return is_main and (in_notebook or (sys.stderr is not None and sys.stderr.isatty()))

@@ -68,7 +68,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         *,
         random_state: Any = None,
         backend: str | Mapping[str, Any] = "numpy",
-        verbose: bool | Progress = False,
+        verbose: bool | Progress | None = None,
     ) -> None:
         self.spec = spec
         self.overrides = overrides
@@ -251,7 +251,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         params["backend"] = (
             load_backend(self.backend).settings() if not isinstance(self.backend, str) else self.backend
         )
-        params["verbose"] = self.verbose is True
+        params["verbose"] = self.verbose if isinstance(self.verbose, bool) else None
         if not isinstance(self.random_state, numbers.Integral):
             params["random_state"] = None
         model = self._model.for_file(self._settings, load_backend("numpy"))

@@ -50,8 +50,8 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         The same integer gives the same model.
     backend : str or dict
         `"numpy"`, `"torch"`, `"cuda"`, `"auto"`, or one from a plugin.
-    verbose : bool
-        Whether to show progress on stderr.
+    verbose : bool, optional
+        Whether to show progress on stderr. By default a terminal or a notebook gets it after five seconds.
 
     Attributes
     ----------
@@ -85,7 +85,7 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
         positive: Any = None,
         random_state: Any = None,
         backend: str | Mapping[str, Any] = "numpy",
-        verbose: bool | Progress = False,
+        verbose: bool | Progress | None = None,
     ) -> None:
         super().__init__(spec, overrides, random_state=random_state, backend=backend, verbose=verbose)
         self.class_weight = class_weight

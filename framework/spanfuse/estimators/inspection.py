@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.core.arrays import Array, Floats
+from spanfuse.core.progress import Progress
 from spanfuse.data.frames import convert_table
 from spanfuse.data.targets import warn_if_reordered
 from spanfuse.data.views import Views
@@ -27,6 +28,7 @@ class Inspection:
     _rowwise: Callable[[Any, Callable[[Views, Backend], Array]], Floats]
     _check_columns: Callable[[Any], None]
     _decoded: Callable[[Any], Floats]
+    _progress: Callable[[], Progress]
 
     def embed(self, X: Any) -> Floats:
         """The rows in the few directions that the model uses. Each row is placed on its own.
@@ -102,7 +104,8 @@ class Inspection:
         truth, rows = self._model.test_target(y, len(x)), np.sort(rng.permutation(len(x))[:_MOST_ROWS])
         if lack := truth.task.assessor(truth.task.read(y), self._model.study).lack:
             raise DataError(f"Nothing in y tells good predictions from bad ones: {lack}.")
-        return permutation_importance(self._model, x.take(rows), truth.take(rows), by == "view", repeats, rng)
+        x, truth = x.take(rows), truth.take(rows)
+        return permutation_importance(self._model, x, truth, by == "view", repeats, rng, self._progress())
 
     def fused_kernel(self, X: Any, other: Any = None) -> Floats:
         """The kernel that an ASKF model learned, between the rows of `X` and `other` (by default, `X`).

@@ -14,6 +14,7 @@ import pandas as pd
 
 from spanfuse.contracts.encoder import Routed
 from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.core.progress import Progress
 from spanfuse.data.absence import patterns
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable, Table, View
@@ -52,6 +53,8 @@ class Swapper:
                     known.names or range(known.width),
                 )
             self.labels += [(name, column) for column in columns]
+        self.advance: Callable[[], None] = lambda: None
+        """Is called for each case that has been scored."""
         self._pool = _dense(pool)
         self._moved_whole = [
             name for name, form in pool.forms.items() if form != "table" or name in pool.absent
@@ -81,6 +84,8 @@ class Swapper:
                 scores = np.concatenate([quick(*case) for case in batch])
             else:
                 scores = self._score(self._swap(self._pool, batch))
+            for _ in batch:
+                self.advance()
             found.append(summary(scores.reshape(-1, n_rows, scores.shape[1])))
         return np.concatenate(found).reshape(len(sets), -1)
 
@@ -212,7 +217,13 @@ def describe_missing_columns(model: Model, x: Views) -> str:
 
 
 def permutation_importance(
-    model: Model, x: Views, y: Target, by_view: bool, repeats: int, rng: np.random.Generator
+    model: Model,
+    x: Views,
+    y: Target,
+    by_view: bool,
+    repeats: int,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> pd.DataFrame:
     """Measure how the loss rises when each unit is shuffled among the rows."""
     swapper, orders = Swapper(model, x, by_view), [rng.permutation(len(y)) for _ in range(repeats)]
@@ -226,7 +237,9 @@ def permutation_importance(
 
     n_tests = int(np.clip(_VALUES / (repeats * x.shape[0] * x.shape[1]), _FEWEST_TESTS, _MOST_TESTS))
     rises, sizes = np.empty((len(swapper.labels), repeats)), np.empty(len(swapper.labels), np.intp)
-    for units, found in _search(measure, swapper.guess_importance(y.values), n_tests, np.mean):
+    with progress.task("importance", min(n_tests, len(sizes)) * repeats) as swapper.advance:
+        tested = _search(measure, swapper.guess_importance(y.values), n_tests, np.mean)
+    for units, found in tested:
         rises[units], sizes[units] = found / len(units), len(units)
     frame = pd.DataFrame(swapper.labels, columns=["view", "column"], dtype=object).astype({"view": str})
     frame = frame.assign(importance=rises.mean(axis=1), std=rises.std(axis=1, ddof=1), block=sizes)

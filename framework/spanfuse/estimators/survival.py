@@ -69,7 +69,7 @@ class Survival(SpecEstimator):
         positive: Any = None,
         random_state: Any = None,
         backend: str | Mapping[str, Any] = "numpy",
-        verbose: bool | Progress = False,
+        verbose: bool | Progress | None = None,
     ) -> None:
         super().__init__(spec, overrides, random_state=random_state, backend=backend, verbose=verbose)
         self.positive = positive

@@ -41,7 +41,7 @@ def evaluate(
     class_weight: str | Mapping[Any, float] | None = None,
     backend: str | Mapping[str, Any] = "numpy",
     random_state: int = 0,
-    verbose: bool | Progress = False,
+    verbose: bool | Progress | None = None,
 ) -> Evaluation:
     """Compare models with each other and with a baseline, on the same folds and with 95% intervals.
 
@@ -86,8 +86,8 @@ def evaluate(
         For the specs among the models, as in `Classifier`.
     random_state : int
         Seeds the folds, and each model that has no seed of its own.
-    verbose : bool
-        Whether to show progress.
+    verbose : bool, optional
+        Whether to show progress. By default a terminal or a notebook gets it after five seconds.
 
     Returns
     -------

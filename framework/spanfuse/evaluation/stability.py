@@ -47,7 +47,7 @@ def stable_features(
     task: str | None = None,
     positive: Any = None,
     random_state: int = 0,
-    verbose: bool | Progress = False,
+    verbose: bool | Progress | None = None,
 ) -> pd.DataFrame:
     """Select columns by how often a sparse linear model uses them, at an estimated false discovery rate.
 

@@ -31,7 +31,7 @@ def run_experiment(
     *,
     results: str | os.PathLike[str] | None = None,
     backend: str | Mapping[str, Any] = "numpy",
-    verbose: bool | Progress = False,
+    verbose: bool | Progress | None = None,
 ) -> Experiment:
     """Run every spec, ablation and sweep of an experiment on every data set.
 

@@ -55,7 +55,7 @@ def tune(
     class_weight: str | Mapping[Any, float] | None = None,
     backend: str | Mapping[str, Any] = "numpy",
     random_state: int = 0,
-    verbose: bool | Progress = False,
+    verbose: bool | Progress | None = None,
 ) -> Tuning:
     """Search a spec's settings by cross-validation, and score the winner on rows that were set aside.
 

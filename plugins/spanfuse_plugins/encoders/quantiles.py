@@ -16,6 +16,8 @@ from spanfuse_plugins.encoders.tables import spaced_sample
 
 USUAL_KNOTS = 21
 _MOST_ROWS = 10_000
+# Fewer values are not worth the start of numba.
+_COMPILED_FROM = 20_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Ranks(ViewMap):
 
     def __call__(self, values: Array, own: ByColumn, xp: Any) -> Array:
         values = self.limits(values, own, xp) if self.limits else values
-        if isinstance(values, np.ndarray) and values.ndim == 2:
+        if isinstance(values, np.ndarray) and values.ndim == 2 and values.size >= _COMPILED_FROM:
             from spanfuse_plugins.encoders.rank_loop import broken_lines
 
             lines = map(own, (self.knots, self.slopes, self.lowest))

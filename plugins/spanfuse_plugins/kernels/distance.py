@@ -31,6 +31,8 @@ from spanfuse_plugins.kernels.rows import SparseRows, rows_of, table_of
 
 # The most differences held at once, so that they stay in the cache or keep a GPU busy.
 _CHUNK, _DEVICE_CHUNK = 2**18, 2**25
+# Fewer differences are not worth the start of numba.
+_COMPILED_FROM = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,10 @@ def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
         )
         return backend.asarray(manhattan_distances(*both))
     left, right, xp = new.dense(), rows.dense(), backend.xp
+    if isinstance(left, np.ndarray) and len(left) * right.size < _COMPILED_FROM:
+        from scipy.spatial.distance import cdist
+
+        return cdist(left, right, "cityblock")
     if isinstance(left, np.ndarray):
         from spanfuse_plugins.kernels.manhattan_loop import manhattan
 

@@ -101,4 +101,4 @@ def loaded_after(code):
 def test_heavy_libraries_load_only_when_a_fit_needs_them():
     everything = "from spanfuse import *; from spanfuse.specs.build import load_spec; load_spec('voaskf')"
     assert loaded_after(everything) == set()
-    assert loaded_after(f"{everything}; Classifier().fit([[0], [1], [2]], [0, 1, 1])") == {"numba"}
+    assert loaded_after(f"{everything}; Classifier().fit([[0], [1], [2]], [0, 1, 1])") == set()
