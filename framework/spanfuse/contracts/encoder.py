@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from pydantic import field_validator
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bound, Bounded, scaled_bound
@@ -293,6 +294,13 @@ class Kernel(ViewReader):
     encoders: list[Encoder] = slot([])
     """Each view goes through these for this kernel alone, such as `quantiles` for ranks and `screen` for
     relevance weights. They are fitted anew in each fold."""
+
+    @field_validator("encoders")
+    @classmethod
+    def _name_no_views(cls, encoders: list[Encoder]) -> list[Encoder]:
+        if any(one.views for one in encoders):
+            raise ValueError("a kernel's encoders get each of its views. Give `views` to the kernel itself")
+        return encoders
 
     @abstractmethod
     def fit(self, view: View, ctx: Context) -> KernelMap:

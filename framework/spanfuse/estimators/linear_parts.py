@@ -91,6 +91,11 @@ def by_output(model: Model, fitted: FittedSpec, values: Floats) -> tuple[Floats,
 
 def kernel_form(model: Model) -> tuple[FittedSpec, LinearForm]:
     fitted = flattened(model.fitted)
+    if isinstance(fitted.scorer, SeparateFits):
+        raise SpecError(
+            "This model has a fit of its own for each label, cause or quantity, and so no one kernel. "
+            "Fit one of them alone."
+        )
     form = fitted.scorer.linear_form()
     if form is None or form.duals is None:
         raise SpecError(

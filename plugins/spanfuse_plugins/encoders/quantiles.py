@@ -41,6 +41,10 @@ class Ranks(ViewMap):
         slopes = np.diff(levels, axis=0) / np.where(widths > 1e-300, widths, np.inf)
         return cls(knots, slopes, levels[0], limits)
 
+    def check_saved(self) -> None:
+        if self.knots.shape != (len(self.slopes) + 1, len(self.lowest)):
+            raise ValueError("its knots do not fit its columns")
+
     def __call__(self, values: Array, own: ByColumn, xp: Any) -> Array:
         values = self.limits(values, own, xp) if self.limits else values
         if isinstance(values, np.ndarray) and values.ndim == 2 and values.size >= _COMPILED_FROM:

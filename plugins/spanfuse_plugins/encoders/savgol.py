@@ -19,7 +19,7 @@ class LocalPolynomials(ViewMap):
     def encode(self, name: str, table: Table, backend: Backend) -> Table:
         xp, window = backend.xp, len(self.weights)
         values, weights = xp.astype(table.dense(), xp.float64, copy=False), backend.asarray(self.weights)
-        values = values if table.gaps is None else _bridge_gaps(values, table.gaps, backend)
+        values = values if table.gaps is None else bridge_gaps(values, table.gaps, backend)
         half, n_inner = window // 2, table.shape[1] - window + 1
         inner = sum(values[:, at : at + n_inner] * float(self.weights[at, half]) for at in range(window))
         ends = values[:, :window] @ weights[:, :half], values[:, -window:] @ weights[:, half + 1 :]
@@ -31,7 +31,7 @@ class LocalPolynomials(ViewMap):
         return float(np.sqrt(sizes.sum(axis=0).max() * (inner + 2 * sizes.sum(axis=1).max())))
 
 
-def _bridge_gaps(values: Array, gaps: NDArray[np.bool_], backend: Backend) -> Array:
+def bridge_gaps(values: Array, gaps: NDArray[np.bool_], backend: Backend) -> Array:
     """Join each row's measured cells by straight lines, since a column's mean would be a spike in it."""
     xp, (n_rows, width) = backend.xp, gaps.shape
     gaps, places = gaps & ~gaps.all(axis=1, keepdims=True), np.arange(width)

@@ -8,7 +8,7 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Bound, Context, Encoder, Floats, Map, SpecError, Table, Target, Views
 from spanfuse_plugins.encoders.base import EachView, ViewMap
-from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, is_spectrum
+from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, Span, bridged, find_spectrum
 from spanfuse_plugins.encoders.entries import (
     columns_centred,
     compacted,
@@ -23,6 +23,7 @@ from spanfuse_plugins.encoders.limits import ColumnSpread, Limits
 from spanfuse_plugins.encoders.quantiles import USUAL_KNOTS, Ranks
 from spanfuse_plugins.encoders.statistics import invert_deviations, moments, table_moments
 from spanfuse_plugins.encoders.tables import present, spaced_rows
+from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.kernels.kernel_selection import KernelTrials, usual_rbf
 from spanfuse_plugins.threads import in_bands
 
@@ -49,13 +50,25 @@ class ViewScaling(ViewMap):
     """The least root mean square of a row, if the rows are brought to one length."""
     chosen: str | None
     """The scale that `auto` or `tuned` took."""
+    spectrum: Span | None = None
+    """The columns of a spectrum, whose gaps are bridged."""
 
     @classmethod
     def learn(
-        cls, table: Table, scale: Scale, spread: ColumnSpread | None, backend: Backend
+        cls,
+        table: Table,
+        scale: Scale,
+        spread: ColumnSpread | None,
+        backend: Backend,
+        spectrum: Span | None = None,
     ) -> tuple[Self, Table]:
-        """Return the scaling of a table on the host, and the table scaled. `spread` limits its outliers."""
-        limits = spread.limits(has_one_unit=scale in ("shared", "image")) if spread else None
+        """Return the scaling of a table on the host, and the table scaled. `spread` limits its outliers.
+
+        The columns beside a `spectrum` have deviations of their own.
+        """
+        sharing = np.arange(*spectrum or (table.shape[1] * (scale != "columns"),))
+        has_one_unit = scale in ("shared", "image") and len(sharing) == table.shape[1]
+        limits = spread.limits(has_one_unit) if spread else None
         bend = Ranks.learn(table, USUAL_KNOTS, limits, backend) if scale.endswith("ranks") else limits
         table, floor = mapped(table, bend, backend) if bend else table, 0.0
         if scale == "image":
@@ -65,13 +78,12 @@ class ViewScaling(ViewMap):
             in_bands(lambda rows: np.copyto(values[rows], _by_row(values[rows], floor, np)), *values.shape)
             table = with_values(table, values)
         mean, deviation = table_moments(table)
-        if scale != "columns" and deviation.any():
-            shared = deviation.max() * np.sqrt(np.mean((deviation / deviation.max()) ** 2))
-            deviation = np.where(deviation > 0, shared, 0)
-        elif spread:
-            deviation = np.where(deviation > 0, np.maximum(deviation, spread.least_deviation()), 0)
-        fitted = cls(mean, invert_deviations(deviation), bend, floor or None, None, None)
-        table = columns_centred(table, mean, fitted.factors, backend)
+        divisors = np.maximum(deviation, spread.least_deviation() if spread else 0)
+        if largest := deviation[sharing].max(initial=0):
+            divisors[sharing] = largest * np.sqrt(np.mean((deviation[sharing] / largest) ** 2))
+        factors = invert_deviations(np.where(deviation > 0, divisors, 0))
+        fitted = cls(mean, factors, bend, floor or None, None, None, spectrum)
+        table = columns_centred(table, mean, factors, backend)
         return fitted.with_unit_rows(table, backend) if scale == "unit-ranks" else (fitted, table)
 
     def with_unit_rows(self, scaled: Table, backend: Backend) -> tuple[Self, Table]:
@@ -83,6 +95,7 @@ class ViewScaling(ViewMap):
         if self.row_floor:
             table = with_values(table, _by_row(table.dense(), self.row_floor, backend.xp))
         table = columns_centred(table, self.means, self.factors, backend)
+        table = bridged(table, self.spectrum, backend) if self.spectrum else table
         return _unit_rows(table, self.length_floor, backend) if self.length_floor else table
 
     def bound(self, x: Views, backend: Backend) -> Bound:
@@ -169,17 +182,17 @@ class Standardize(Encoder):
         spread = ColumnSpread.measure(table) if self.robust else None
         if self.scale == "tuned" and (trials := KernelTrials(y, ctx)):
             return self._tuned(table, spread, trials, ctx)
-        scale = self._scale(name, table, y, ctx.backend)
-        fitted, table = ViewScaling.learn(table, scale, spread, ctx.backend)
+        spectrum = find_spectrum(table, NumpyBackend()) if self.scale == "auto" else None
+        scale = "shared" if spectrum else self._scale(name, table, y)
+        fitted, table = ViewScaling.learn(table, scale, spread, ctx.backend, spectrum)
+        table = bridged(table, spectrum, NumpyBackend()) if spectrum else table
         return replace(fitted, chosen=scale if self.scale in ("auto", "tuned") else None), table
 
-    def _scale(self, name: str, table: Table, y: Target, backend: Backend) -> Scale:
+    def _scale(self, name: str, table: Table, y: Target) -> Scale:
         if isinstance(self.scale, dict):
             return self.scale.get(name, "columns")
         if self.scale != "auto" and self.scale != "tuned":
             return self.scale
-        if self.scale == "auto" and is_spectrum(table, backend):
-            return "shared"
         scale = natural_scale(table) if self.scale == "auto" else "columns"
         # A quantity to predict may well depend on the rows' level.
         return "shared" if (scale, y.task) == ("image", "regression") else scale

@@ -13,16 +13,14 @@ _USUAL_SCALE, _FEW_ROWS = 0.15, 400
 
 
 def with_auto_scales(kernels: Sequence[Kernel], x: Views) -> list[Kernel]:
-    """The kernels, with one for each view in the place of any whose scale is `auto`. Empty if none is."""
-    chosen: list[Kernel] = []
-    for kernel in kernels:
-        if isinstance(kernel, DistanceKernel) and kernel.scale == "auto" and kernel.gamma is None:
-            for name in kernel.select(x.forms):
-                scale = min(_USUAL_SCALE * max(1, len(x.having(name)) / _FEW_ROWS) ** 0.5, 1)
-                chosen.append(kernel.model_copy(update={"views": [name], "scale": [round(scale, 2)]}))
-        else:
-            chosen.append(kernel)
-    return [] if chosen == list(kernels) else chosen
+    """The kernels, with a number for each scale that is `auto` and has a view to act on. Empty if none is."""
+    scale = round(min(_USUAL_SCALE * max(1, len(x) / _FEW_ROWS) ** 0.5, 1), 2)
+
+    def settled(one: Kernel) -> Kernel:
+        is_auto = isinstance(one, DistanceKernel) and one.scale == "auto" and one.gamma is None
+        return one.model_copy(update={"scale": [scale]}) if is_auto and one.select(x.forms) else one
+
+    return [] if (chosen := list(map(settled, kernels))) == list(kernels) else chosen
 
 
 def each_setting(

@@ -1,6 +1,7 @@
 """The default's two kernels and its squared loss, against the same model written out by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import savgol_filter
 from scipy.spatial.distance import cdist
@@ -10,7 +11,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import log_loss
 
 from samples import blobs, lifetimes, table, wave
-from spanfuse import Classifier, Dissimilarity, Regressor, Survival
+from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Survival, Views
 from spanfuse.api import SpecError
 from spanfuse_plugins.encoders.derivatives import Derivatives
 
@@ -157,3 +158,38 @@ def test_a_faint_band_is_found_untouched():
         for spec, overrides in (("askf", {}), ("askf", {"encoders.1.kernels": ["rbf"]}), ("auto", {}))
     )
     assert min(found, blended) > 0.8 > 0.3 > without
+
+
+@pytest.mark.parametrize("flaw", ["gaps", "text", "numbers"])
+def test_gaps_and_covariates_cost_a_spectrum_little(flaw, backend):
+    (X, y), rng = spectra(120), np.random.default_rng(1)
+    frame = pd.DataFrame(X).add_prefix("w")
+    flawed = {
+        "gaps": frame.mask(rng.random(X.shape) < 0.02),
+        "text": frame.assign(site=["u", "v"] * 60),
+        "numbers": pd.DataFrame({"age": rng.normal(50, 20, 120), "sex": rng.integers(2, size=120)}).join(
+            frame
+        ),
+    }[flaw]
+    assert Regressor(backend=backend).fit(flawed[:60], y[:60]).score(flawed[60:], y[60:]) > 0.75
+
+
+def test_the_choices_repeat_the_model_beside_overrides_by_name_and_on_a_similarity():
+    X, y = blobs()
+    named = {"encoders.1.kernels.rbf.encoders": ["pca"]}
+    for x, given in ((Views(a=X[:, :2], b=X[:, 2:]), named), (Similarity(X @ X.T), {})):
+        model = Classifier("askf", given).fit(x, y)
+        again = Classifier("askf", given | model.report_["chosen"]).fit(x, y)
+        np.testing.assert_allclose(again.decision_function(x), model.decision_function(x), atol=1e-8)
+
+
+def test_a_view_keeps_its_only_kernel_though_that_is_supervised():
+    X, y = wave()
+    overrides = {"encoders.1.kernels.rbf.views": ["a"], "head.supervised": False}
+    report = Regressor("askf", overrides).fit(Views(a=X[:, 1:], b=X[:, :1]), y).report_
+    assert list(report["kernel_weights"]) == ["a: rbf(0.15)", "b: laplacian(0.5)"]
+
+
+def test_a_kernels_encoder_names_no_views():
+    with pytest.raises(SpecError, match="to the kernel itself"):
+        Regressor("askf", {"encoders.1.kernels.rbf.encoders": [{"use": "screen", "views": "X"}]}).fit(*wave())

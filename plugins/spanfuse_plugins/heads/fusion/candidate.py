@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from spanfuse.api import Backend, Forms, OneOrMore, Spec, SpecError, Table, Views, expand_grid
 from spanfuse_plugins.encoders.base import has_categories
-from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, is_spectrum
+from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, find_spectrum
 from spanfuse_plugins.encoders.entries import on_host
 from spanfuse_plugins.encoders.pick import Pick
 from spanfuse_plugins.encoders.tables import present
@@ -137,6 +137,6 @@ def _kind(table: Table, backend: Backend) -> ViewKind | None:
     """Tell what a table holds from its values, so that a member is tried only where it could pay."""
     if table.shape[1] < FEWEST_COLUMNS or has_categories(table):
         return None
-    if is_spectrum(table, backend):
+    if find_spectrum(table, backend):
         return "spectra"
     return "amounts" if on_host(table, backend).extremes()[0].min() >= 0 else None

@@ -73,7 +73,8 @@ class MinimaxSvm(MarginHead):
     half the squared error from the code's signs or the standardised targets."""
     supervised: bool | Literal["auto"] = "auto"
     """Whether to use the kernels that were learned from the targets. Their relevance weights hide a signal
-    that lies in no single column. `auto` uses them, unless the search for C does clearly better without."""
+    that lies in no single column. `auto` uses them, unless the search for C does clearly better without.
+    A view that has no other kernel keeps them."""
     p: float = Field(default=2.0, ge=1, allow_inf_nan=True)
     """The norm that bounds the weights. 1 picks few eigenpairs, and `inf` leaves them all as they are."""
     weights: Literal["eigenpair", "kernel", "view"] = "eigenpair"
@@ -192,12 +193,11 @@ class MinimaxSvm(MarginHead):
 
 
 def _without_supervised(x: Views, backend: Backend) -> Views:
-    """Return the views with zeros for the features of supervised kernels, unless those are all there is."""
-    marks = {name: x[name].facts["is_supervised"] for name in x.forms if "is_supervised" in x[name].facts}
-    if not 0 < sum(map(np.count_nonzero, marks.values())) < x.shape[1]:
-        return x
-    zeroed = {name: x[name].dense() * backend.asarray(~own) for name, own in marks.items()}
-    return x.with_views({name: with_values(x[name], values) for name, values in zeroed.items()})
+    """Return the views with zeros for the features of supervised kernels, in each view that has others."""
+    marks = {name: x[name].facts.get("is_supervised", np.False_) for name in x.forms}
+    kept = {name: backend.asarray(~own) for name, own in marks.items() if own.any() and not own.all()}
+    zeroed = {name: with_values(x[name], x[name].dense() * own) for name, own in kept.items()}
+    return x.with_views(zeroed) if zeroed else x
 
 
 def _is_unbounded(solution: Solution[Any], margins: Margins) -> bool:

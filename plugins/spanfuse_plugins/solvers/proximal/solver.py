@@ -11,8 +11,10 @@ from spanfuse_plugins.solvers.proximal.accelerated import AcceleratedGradient
 from spanfuse_plugins.solvers.proximal.separable import as_separable
 from spanfuse_plugins.solvers.proximal.smoothing import SmoothLoss
 
-# Factors on the tolerance: for fits that only compare settings, and for gradient steps under multipliers.
-_ROUGH, _SLOW = 100, 10
+# Factors on the tolerance for fits that only compare settings. Gradient steps pay dearly for each digit.
+_ROUGH, _ROUGH_GRADIENTS = 100, 5000
+# The factor for gradient steps under multipliers.
+_SLOW = 10
 # From here, matrix products beat a descent that visits each weight in turn.
 _MANY_OUTPUTS = 48
 
@@ -75,7 +77,8 @@ class Proximal(Solver):
         for envelope, multiplier in zip(envelopes, multipliers, strict=False):
             envelope.multiplier = multiplier
         is_exact = not (loss.has_kinks or method.smoothed)
-        tol = self.tol * (_ROUGH if ctx.rough else 1) * (1 if is_exact or separable else _SLOW)
+        rough = _ROUGH_GRADIENTS if is_exact and not separable else _ROUGH
+        tol = self.tol * (rough if ctx.rough else 1) * (1 if is_exact or separable else _SLOW)
         inner, shares = tol if is_exact else 1e-2, problem.entry_weights / problem.shape[1]
         while True:
             residual = method.minimise(inner, self.max_iter)
