@@ -22,7 +22,9 @@ def timed(model, X, new, y, truth):
 
 
 def ours(name):
-    return Classifier("askf-large", OURS[name] | {"encoders.nystrom.landmarks": N_FEATURES}, random_state=0)
+    """Each of its two kernels gives a feature for each landmark."""
+    landmarks = {"encoders.nystrom.landmarks": N_FEATURES // 2}
+    return Classifier("askf-large", OURS[name] | landmarks, random_state=0)
 
 
 def on_mnist(folder, name):

@@ -1,6 +1,7 @@
 """How long users wait on an omics study, in fits of scikit-learn's forest on the same data."""
 
 import tempfile
+import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -54,14 +55,13 @@ def jobs(shape, X, y, quantity, survival):
 
 
 def print_waits(shape, data):
-    forest = partial(
-        RandomForestClassifier(300, n_jobs=-1, random_state=0).fit, side_by_side(data[0]), data[1]
-    )
-    rows = []
+    forest, rows = RandomForestClassifier(300, n_jobs=-1, random_state=0), []
+    (unit,) = median_seconds(partial(forest.fit, side_by_side(data[0]), data[1]), repeats=2)
     for name, job in jobs(shape, *data):
-        ours, theirs = median_seconds(job, forest, repeats=3 if "fit" in name else 1)
-        rows.append([name, ours, theirs, ours / theirs])
-    print_table(shape, ["work", "seconds", "the forest's", "ratio"], rows)
+        started = time.perf_counter()
+        job()
+        rows.append([name, seconds := time.perf_counter() - started, seconds / unit])
+    print_table(f"{shape}: the forest takes {unit:.1f} s", ["work", "seconds", "ratio"], rows)
 
 
 def print_use(shape, X, y):
@@ -77,6 +77,8 @@ def print_use(shape, X, y):
 def main():
     start(__doc__, needs_data=False)
     warnings.simplefilter("ignore", UserWarning)
+    # So that no time includes compiling.
+    Classifier("auto").fit(*generated(100, 1000)[:2])
     for shape, size in SHAPES.items():
         data = generated(*size)
         print_waits(shape, data)

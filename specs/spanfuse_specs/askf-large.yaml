@@ -7,5 +7,6 @@ encoders:
       - {use: rbf, scale: auto, encoders: [derivatives]}
       - {use: laplacian, scale: 0.5, encoders: [derivatives, quantiles, screen]}
     normalize: variance
-head: {solver: admm, C: 10}
+# With far fewer features than rows, the hinge spends them where the classes meet.
+head: {error: hinge, solver: admm, C: 10}
 keep_rows: false

@@ -88,9 +88,7 @@ NAMES = [f"s{at}" for at in range(120)]
 def test_a_block_against_landmarks_gives_the_model_of_the_table(block, marks, tmp_path):
     """Euclidean distances to landmarks that span the space hold what the linear kernel does."""
     view, order = block(cdist(X, X[marks]), marks), np.random.default_rng(0).permutation(120)
-    model = Classifier(
-        "askf-large", {"head.p": "inf", "head.error": "hinge", "encoders.1.kernels": ["precomputed"]}
-    )
+    model = Classifier("askf-large", {"head.p": "inf", "encoders.1.kernels": ["precomputed"]})
     model.fit(view[order[:90]], Y[order[:90]])
     assert model.report_["landmarks"] == np.isin(marks, order[:90]).sum()
     assert model.report_["rank"] == 4

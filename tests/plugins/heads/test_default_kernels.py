@@ -125,7 +125,7 @@ def test_landmarks_at_every_row_give_the_exact_model():
     X, y = wave(90)
     exact, large = (
         Regressor(spec, {"head.C": 3, "head.solver": "smo"}, random_state=0).fit(X[:60], y[:60])
-        for spec in ("askf", "askf-large")
+        for spec in ("askf-hinge", "askf-large")
     )
     np.testing.assert_allclose(large.predict(X[60:]), exact.predict(X[60:]), atol=0.02 * y.std())
 
