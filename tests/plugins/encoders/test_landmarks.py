@@ -56,7 +56,7 @@ def test_on_a_small_table_askf_large_is_askf():
     rows, new, y, _ = wine()
     large, exact = (
         Classifier(spec, {"head.C": 10, "head.solver.gap": 1e-5}, random_state=0).fit(rows, y)
-        for spec in ("askf-large", "askf")
+        for spec in ("askf-large", "askf-hinge")
     )
     assert large.report_["objective"] == pytest.approx(exact.report_["objective"], rel=2e-4)
     np.testing.assert_allclose(large.decision_function(new), exact.decision_function(new), atol=0.01)
