@@ -352,7 +352,7 @@ def test_matrices_are_tuned_without_the_kernels_that_they_do_not_use(tune):
     assert [path.split(".")[-2] for path in found["search"]["space"]] == ["head", "rbf", "laplacian"]
     assert found["held_out"]["tuned"]["mean"] < 0.5
     np.save("s.npy", np.exp(-cdist(X, X)))
-    found = tune("--trials 2", "tune askf --similarity s=s.npy --target y.npy --cv 2")
+    found = tune("--trials 2 --study s.json", "tune askf --similarity s=s.npy --target y.npy --cv 2")
     assert list(found["search"]["space"]) == ["head.C"]
 
 
