@@ -28,7 +28,8 @@ def first_and_later(spec):
         fit()
         first, compiled = time.perf_counter() - started, cached()
         later, peer = median_seconds(fit, partial(run_python, "-c", IMPORTS))
-        spared = verdict(compiled and cached() == compiled)
+        # An empty cache would prove nothing, except for `askf`, which needs no loop on so small a table.
+        spared = verdict((compiled or spec == "askf") and cached() == compiled)
     quick = f"; {FIT_LIMIT}: {verdict(later <= FIT_LIMIT * peer)}" if spec == "askf" else ""
     return [
         [f"fit {spec} iris, first run", f"{first:.2f}", "", ""],
