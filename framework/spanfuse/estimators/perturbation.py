@@ -23,6 +23,7 @@ from spanfuse.data.views import Views, in_batches
 from spanfuse.estimators.linear_parts import flattened, traced_columns
 from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend
+from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.tasks.base import Target
 
 # A test swaps some units. As many are made as pass this many values through the model, within limits.
@@ -134,15 +135,20 @@ class Swapper:
         errors = scores(mask, donors)[:_TRIED_ROWS] - wanted
         return scores if np.abs(errors).max() <= 1e-8 * np.ptp(wanted) else None
 
+    def _keeps_columns(self, fitted: FittedSpec) -> bool:
+        """Tell whether the last encoder says that it keeps its columns, or they can be traced through."""
+        # Only an encoder that says so has stand-ins for their gaps.
+        if isinstance(last := fitted.maps[-1], Routed) and last.stand_ins.keys() == set(last.names):
+            return True
+        labels, origins = traced_columns(self._model, fitted)
+        return np.array_equal(np.asarray(origins), np.arange(len(labels)))
+
     def _skip_columnwise_encoders(self) -> None:
         """Apply once each encoder that keeps every column in its place, and commutes with a swap of half."""
         case = [(np.arange(len(self.labels)) % 2 == 0, np.roll(np.arange(len(self._pool)), 1))]
         whole, shapes = self._fitted, [(name, one.shape) for name, one in self._pool.items()]
         for done, fitted in enumerate(whole.maps if len(self.labels) > len(self.units) else (), 1):
-            labels, origins = traced_columns(self._model, replace(whole, maps=whole.maps[:done]))
-            # Only an encoder that says that it keeps its columns has stand-ins for their gaps.
-            says_so = isinstance(fitted, Routed) and fitted.stand_ins.keys() == set(fitted.names)
-            if not (says_so or np.array_equal(np.asarray(origins), np.arange(len(labels)))):
+            if not self._keeps_columns(replace(whole, maps=whole.maps[:done])):
                 return
             encoded = _dense(fitted.transform(self._pool, self._backend))
             if [(name, one.shape) for name, one in encoded.items()] != shapes:

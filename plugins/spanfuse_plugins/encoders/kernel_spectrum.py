@@ -222,7 +222,9 @@ class KernelSpectrum(OfKernels):
                 spectra.append(backend.to_numpy(values))
                 vectors.append(own)
                 is_pairwise = x.forms[view] in Precomputed.accepts
-                is_scaled = self.normalize in ("trace", "variance", "pairwise" if is_pairwise else "")
+                is_scaled = (
+                    is_pairwise if self.normalize == "pairwise" else self.normalize in ("trace", "variance")
+                )
                 factors.append(trace_factor(spectra[-1], n_rows) if is_scaled else 1.0)
                 if self.extension == "summed":
                     total += matrix if factors[-1] == 1 else matrix * factors[-1]

@@ -66,7 +66,8 @@ class ViewScaling(ViewMap):
 
         The columns beside a `spectrum` have deviations of their own.
         """
-        sharing = np.arange(*spectrum or (table.shape[1] * (scale != "columns"),))
+        start, stop = spectrum or (0, 0 if scale == "columns" else table.shape[1])
+        sharing = np.arange(start, stop)
         has_one_unit = scale in ("shared", "image") and len(sharing) == table.shape[1]
         limits = spread.limits(has_one_unit) if spread else None
         bend = Ranks.learn(table, USUAL_KNOTS, limits, backend) if scale.endswith("ranks") else limits

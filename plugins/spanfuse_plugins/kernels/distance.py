@@ -35,9 +35,25 @@ _CHUNK, _DEVICE_CHUNK = 2**18, 2**25
 _COMPILED_FROM = 5_000_000
 
 
-@dataclass(frozen=True)
-class DistanceKernels(KernelMap):
+class OfDistances(KernelMap):
     """exp(-gamma * distance) for each gamma, from one matrix of distances."""
+
+    gammas: tuple[float, ...]
+    names: tuple[str, ...]
+
+    def labels(self) -> list[str]:
+        return list(self.names)
+
+    def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
+        return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
+
+    def _of(self, distances: Array, backend: Backend) -> Iterator[Array]:
+        return (backend.xp.exp(-gamma * distances) for gamma in self.gammas)
+
+
+@dataclass(frozen=True)
+class DistanceKernels(OfDistances):
+    """On the Manhattan or the squared Euclidean distance from a table's training rows."""
 
     rows: Floats | SparseRows
     """Less `centre`: squared distances from inner products cancel badly under a large offset."""
@@ -46,9 +62,6 @@ class DistanceKernels(KernelMap):
     gammas: tuple[float, ...]
     names: tuple[str, ...]
     manhattan: bool
-
-    def labels(self) -> list[str]:
-        return list(self.names)
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         assert isinstance(view, Table)
@@ -87,32 +100,19 @@ class DistanceKernels(KernelMap):
         distances += lengths
         return backend.xp.abs(distances)
 
-    def _of(self, distances: Array, backend: Backend) -> Iterator[Array]:
-        return (backend.xp.exp(-gamma * distances) for gamma in self.gammas)
-
-    def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
-        return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
-
 
 @dataclass(frozen=True)
-class DissimilarityKernels(KernelMap):
-    """exp(-gamma * dissimilarity) or exp(-gamma * its square), for each gamma."""
+class DissimilarityKernels(OfDistances):
+    """On a given dissimilarity, or on its square."""
 
     columns: Ints
     gammas: tuple[float, ...]
     names: tuple[str, ...]
     is_squared: bool
 
-    def labels(self) -> list[str]:
-        return list(self.names)
-
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         squares = training_block(view, self.columns, backend)
-        distances = squares if self.is_squared else backend.xp.sqrt(squares)
-        return (backend.xp.exp(-gamma * distances) for gamma in self.gammas)
-
-    def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
-        return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
+        return self._of(squares if self.is_squared else backend.xp.sqrt(squares), backend)
 
 
 def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:

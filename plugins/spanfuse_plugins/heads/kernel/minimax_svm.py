@@ -123,7 +123,8 @@ class MinimaxSvm(MarginHead):
         """Along a rising C, each solve starts from the one before."""
         found: list[list[Floats]] = [[] for _ in variants]
         for fold in folds:
-            fewer = _without_supervised(fold.x, ctx.backend)
+            keeps_all = all(head.supervised for head in variants)
+            fewer = fold.x if keeps_all else _without_supervised(fold.x, ctx.backend)
             inputs = [fold.x if head.supervised else fewer for head in variants]
             for x in {id(one): one for one in inputs}.values():
                 own = [at for at, one in enumerate(inputs) if one is x]
