@@ -18,6 +18,7 @@ from spanfuse.core.grids import expand_grid
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import note, warn, warn_stopped_early
 from spanfuse.core.progress import Progress
+from spanfuse.core.reuse import reusable
 from spanfuse.core.silencing import silence_logs, silence_warnings
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
@@ -160,6 +161,7 @@ __all__ = [
     "option",
     "register",
     "require_memory",
+    "reusable",
     "scaled_bound",
     "select",
     "silence_logs",

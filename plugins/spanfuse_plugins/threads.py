@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -26,6 +26,9 @@ _BAND_ENTRIES = 2**17
 _LEAST_SHARED = 2**20
 # Products run at full speed from about this many rows.
 _PRODUCT_ROWS = 512
+
+FEW_ROWS = 500
+"""Square matrices up to this size gain nothing from the threads of BLAS."""
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], n_entries: float) -> list[Result]:
@@ -100,6 +103,11 @@ def one_thread() -> Iterator[int]:
         n_threads = max(had, _lent.get()) or _count_allowed_threads()
         stack.callback(_lent.reset, _lent.set(n_threads))
         yield n_threads
+
+
+def few_threads(n_rows: int) -> AbstractContextManager[object]:
+    """Hold BLAS to one thread if the work is on the kernels of so few rows."""
+    return one_thread() if n_rows <= FEW_ROWS else nullcontext()
 
 
 def _count_allowed_threads() -> int:

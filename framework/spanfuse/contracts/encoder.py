@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from spanfuse.contracts.component import Component, OneOrMore, slot
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Array, Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
+from spanfuse.core.reuse import reusable
 from spanfuse.data.forms import DenseTable, Forms, Table, View
 from spanfuse.data.gaps import find_floors
 from spanfuse.data.views import Views
@@ -132,6 +134,13 @@ class Encoder(ViewReader):
     def pinned(self, fitted: Map) -> Self:
         """This encoder with the settings that `fit` chose written out, for `report_["chosen"]`."""
         return self
+
+    def encode_for_fold(self, x: Views, y: Target, seen: Ints, ctx: Context) -> Views | None:
+        """All the rows encoded for a fold that trains on the `seen` ones, if it can share work among folds.
+
+        It must read no other row's target. After None, the fold fits this encoder and the later ones anew.
+        """
+        return self.apply(x, y, ctx)[1] if self.only_rescales else None
 
     def apply(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         """Fit on the selected views of `x`, and put the result in their place."""
@@ -286,6 +295,15 @@ def _encode_view(view: View, name: str, maps: Sequence[Map], backend: Backend) -
     return encoded
 
 
+@reusable
+def _rescale(encoders: Sequence[Encoder], x: Views, y: Target, ctx: Context) -> tuple[tuple[Map, ...], Views]:
+    maps = []
+    for at, encoder in enumerate(encoders):
+        fitted, x = encoder.apply(x, y, ctx.child(f"{encoder.name} {at}"))
+        maps.append(fitted)
+    return tuple(maps), x
+
+
 class Kernel(ViewReader):
     """A view to symmetric matrices, definite or not."""
 
@@ -293,7 +311,7 @@ class Kernel(ViewReader):
 
     encoders: list[Encoder] = slot([])
     """Each view goes through these for this kernel alone, such as `quantiles` for ranks and `screen` for
-    relevance weights. They are fitted anew in each fold."""
+    relevance weights. Those that do more than rescale are fitted anew in each fold."""
 
     @field_validator("encoders")
     @classmethod
@@ -310,23 +328,36 @@ class Kernel(ViewReader):
         """Tied to the landmarks. A kernel that learns a scale does better to learn it from `view`."""
         return self.fit(landmarks, ctx)
 
-    def apply(self, x: Views, y: Target, ctx: Context, landmarks: View | None = None) -> KernelMap:
-        """Fit the kernel's encoders to the one view of `x`, and then the kernel to the rows that have it."""
-        (name,), maps, reads_targets = x.forms, [], False
+    def apply(
+        self, x: Views, y: Target, ctx: Context, landmarks: View | None = None, seen: Ints | None = None
+    ) -> KernelMap:
+        """Fit the kernel's encoders to the one view of `x`, and then the kernel to the rows that have it.
+
+        For a fold, the encoders that do more than rescale learn from its `seen` rows alone.
+        """
+        (name,), y = x.forms, replace(y, held_out=None)
         rows = x.having(name) if name in x.absent else None
-        for at, encoder in enumerate(self.encoders):
+        n_shared = len(list(takewhile(lambda encoder: encoder.only_rescales, self.encoders)))
+        maps, x = _rescale(self.encoders[:n_shared], x, y.blank(), ctx) if n_shared else ((), x)
+        reads_targets = False
+        for at, encoder in enumerate(self.encoders[n_shared:], n_shared):
             reads_targets |= bool(encoder.select(x.forms)) and not encoder.only_rescales
-            fitted, x = encoder.apply(x, replace(y, held_out=None), ctx.child(f"{encoder.name} {at}"))
-            maps.append(fitted)
+            own = ctx.child(f"{encoder.name} {at}")
+            if seen is None:
+                fitted, x = encoder.apply(x, y, own)
+            else:
+                fitted = encoder.apply(x.take(seen), y.take(seen), own)[0]
+                x = fitted.transform(x, ctx.backend)
+            maps += (fitted,)
         (_, view), *others = x.items()
         if others or not self.takes(view.form):
             raise SpecError(f"The encoders of the kernel {self.name!r} must give it one view that it takes.")
         view = view if rows is None else view.take(rows)
         if landmarks is None:
-            inner = self.fit(view, ctx)
+            inner = self.fit(view, replace(ctx, rough=seen is not None))
         else:
             inner = self.fit_landmarks(view, _encode_view(landmarks, name, maps, ctx.backend), ctx)
-        return EncodedKernel(name, tuple(maps), inner, reads_targets) if maps else inner
+        return EncodedKernel(name, maps, inner, reads_targets) if maps else inner
 
     def n_matrices(self) -> int:
         """How many kernels `fit` will give, so that their memory can be checked first."""

@@ -70,7 +70,7 @@ class TableColumns(Fitted):
         """Learn from the `counted` rows, and return all the rows cleaned. The `absent` rows lack the view."""
         data, meaning = _data(view), getattr(view, "gap_meaning", None) or UNKNOWN
         names, labels = column_names(data), column_labels(data)
-        if indexes := [name for name in names or () if PANDAS_INDEX.fullmatch(name)]:
+        if indexes := list(filter(PANDAS_INDEX.fullmatch, names or ())):
             warn(
                 f"{what} has the column {indexes[0]!r}, a saved index, as a feature. If the rows are sorted, "
                 "it gives the target away. Drop it, or read the file with index_col=0.",
@@ -89,9 +89,9 @@ class TableColumns(Fitted):
         seen = values if counted.all() else values[counted]
         n_absent = 0 if absent is None else int(absent[counted].sum())
         n_rows = max(len(seen) - n_absent, 1)
-        # Each value is divided first, so that the sum cannot overflow.
+        # Each value is divided first, so that the sum cannot overflow. BLAS would leave threads spinning.
         with np.errstate(invalid="ignore"):
-            means, n_gaps = np.full(len(seen), 1 / len(seen)) @ seen, {}
+            means, n_gaps = np.einsum("i,ij->j", np.full(len(seen), 1 / len(seen)), seen), {}
         for at in np.flatnonzero(np.isnan(means)).tolist():
             present = seen[np.isfinite(seen[:, at]), at]
             # Offsets from one value, so that a constant column stays exactly constant.

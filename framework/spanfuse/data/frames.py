@@ -121,7 +121,8 @@ def as_floats(data: Any, what: str) -> Floats:
         values: Floats = check_array(data, dtype=np.float64, ensure_all_finite=False)
     except ValueError as error:
         raise DataError(f"{what}: {error}") from None
-    return values
+    # An array that owns its memory is then known not to be the user's.
+    return values.view()
 
 
 def as_sparse(data: Any) -> SparseTable | None:

@@ -124,7 +124,7 @@ def _rank_columns(values: Floats, places: Ints, kept: Ints, outcome: Outcome) ->
     ranks = outcome.values.argsort().argsort()
     while len(kept) > _N_SUSPECTS:
         rows = np.sort(order[:n_rows])
-        block = values[np.ix_(places[rows], kept)]
+        block = values[places[rows]] if len(kept) == values.shape[1] else values[:, kept][places[rows]]
         # NumPy sorts infinity several times faster than NaN.
         neighbours = np.fmin(block.T, np.inf, order="C").argsort(axis=1)
         if outcome.is_categorical:

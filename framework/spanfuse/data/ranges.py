@@ -8,10 +8,12 @@ import numpy as np
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
+from spanfuse.core.reuse import reusable
 from spanfuse.data.forms import SparseTable, Table
 from spanfuse.data.frames import fullest_columns
 
 _MOST_ROWS, _MOST_SPARSE_COLUMNS = 1000, 2000
+_BLOCK_VALUES, _BLOCK_COLUMNS = 2**16, 128
 # A column with fewer values off either end of its range has not shown what its values are like.
 _FEWEST_VALUES = 5
 # A single value is far out at this many ranges, or at so many times what a training row did to the others.
@@ -40,27 +42,20 @@ class Ranges(Fitted):
     """How many ranges out a value is far: more than `far_margin`, if the training values have long tails."""
 
     @classmethod
+    @reusable
     def learn(cls, table: Table, are_numbers: Bools, fills: Floats) -> Self:
         """Learn the columns that `are_numbers`. `fills` has what stands in for their gaps, or NaN."""
         columns = np.flatnonzero(are_numbers)
         if isinstance(table, SparseTable):
             columns = fullest_columns(table.values, _MOST_SPARSE_COLUMNS)
         values = table.columns(columns)
-        low, high, sample = values.min(axis=0), values.max(axis=0), values[_some_rows(len(values))]
-        are_gaps = sample == fills[columns]
-        above, below = (((side & ~are_gaps).sum(axis=0)) for side in (sample > low, sample < high))
-        kept = np.minimum(above, below) >= _FEWEST_VALUES
-        ordered = np.array(sample.T, order="C") if kept.all() else sample.T[kept]
-        magnitudes = np.abs(ordered)
-        if are_gaps.any():
-            magnitudes[are_gaps.T[kept]] = 0
-        ordered.sort(axis=1)
-        magnitudes.sort(axis=1)
-        n_sized = np.count_nonzero(magnitudes, axis=1)
-        places = len(sample) - 1 - (np.array([[0.9], [0.5], [0.1]]) * (n_sized - 1)).astype(np.intp)
-        sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)
-        far = np.maximum(far_margin(len(table)), _TAIL_FACTOR * (_tails(ordered) - _NORMAL_TAIL))
-        return cls(columns[kept], low[kept], high[kept], sizes, far)
+        # A few columns at a time, which stay in the cache.
+        starts = range(0, max(len(columns), 1), step := max(_BLOCK_VALUES // len(values), _BLOCK_COLUMNS))
+        blocks = [_measure(values[:, at : at + step], fills[columns[at : at + step]]) for at in starts]
+        kept, *found = (np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True))
+        low, high, sizes, ends = (np.ascontiguousarray(one[..., kept]) for one in found)
+        far = np.maximum(far_margin(len(table)), _TAIL_FACTOR * (_tails(ends) - _NORMAL_TAIL))
+        return cls(columns[kept], low, high, sizes, far)
 
     def strays(self, values: Floats, margin: float) -> Ints:
         """Return the rows with a value more than `margin` ranges out, without copying the values."""
@@ -118,16 +113,32 @@ def _some_rows(n_rows: int) -> slice:
     return slice(None, None, -(-n_rows // _MOST_ROWS))
 
 
-def _tails(ordered: Floats) -> Floats:
-    """Return for each sorted row how far a value may lie outside the others' range, in such ranges."""
-    if not len(ordered):
-        return np.zeros(0)
-    tenth = ordered.shape[1] // 10
-    least, second, low, high, penultimate, greatest = ordered[:, [0, 1, tenth, -1 - tenth, -2, -1]].T / 2
+def _measure(values: Floats, fills: Floats) -> tuple[Bools, Floats, Floats, Floats, Floats]:
+    """Return which columns are worth watching, their `low`, `high` and `sizes`, and their sorted ends."""
+    ordered = np.array(values[_some_rows(len(values))].T, order="C")
+    ordered.sort(axis=1)
+    last, is_whole = ordered.shape[1] - 1, len(values) <= _MOST_ROWS
+    low, high = (ordered[:, 0].copy(), ordered[:, -1].copy()) if is_whole else (values.min(0), values.max(0))
+    magnitudes, are_values = np.abs(ordered), True if np.isnan(fills).all() else ordered != fills[:, None]
+    above, below = (side.sum(1, np.int16, where=are_values) for side in (ordered > low[:, None], ordered < high[:, None]))
+    if are_values is not True:
+        magnitudes *= are_values
+    magnitudes.sort(axis=1)
+    n_sized = (magnitudes > 0).sum(1, np.int16)
+    places = last - (np.array([[0.9], [0.5], [0.1]]) * (n_sized - 1)).astype(np.intp)
+    sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)
+    tenth = (last + 1) // 10
+    ends = ordered[:, np.clip([0, 1, tenth, last - tenth, last - 1, last], 0, last)].T
+    return np.minimum(above, below) >= _FEWEST_VALUES, low, high, sizes, ends
+
+
+def _tails(ends: Floats) -> Floats:
+    """Return for each column how far a value may lie outside the others' range, in such ranges."""
+    least, second, low, high, penultimate, greatest = ends / 2
     gaps = np.array([greatest - penultimate, second - least])
     rests = np.array([penultimate - least, greatest - second])
     own = np.max(gaps / np.where(rests > 0, rests, np.inf), axis=0)
-    if len(ordered) >= _MANY_COLUMNS:
+    if len(own) >= _MANY_COLUMNS:
         return np.full(len(own), own.max())
     # Two outliers can hide each other. A normal column spans under three times its middle 80%.
     spans = (greatest - least) / np.where(high > low, high - low, greatest - least)

@@ -1,22 +1,20 @@
-"""Rows on their way through encoders, and the reuse of those fits by specs that begin alike."""
+"""Rows on their way through encoders."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
-
-import numpy as np
+from functools import reduce
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Map
+from spanfuse.contracts.head import Fold
+from spanfuse.core.reuse import reusable
 from spanfuse.data.views import Views
+from spanfuse.selection.splits import Split
 from spanfuse.tasks.base import HeldOut, Target
 
 Step = tuple[str, Encoder]
 """An encoder, with the name that its seed follows from."""
-
-# Besides the latest chain of encoders, a cache keeps earlier ones while they hold this many numbers.
-_MOST_KEPT = 2**25
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,11 @@ class Encoded:
 
     def encoded(self, encoder: Encoder | None, ctx: Context) -> "Encoded":
         """Fit one more encoder to the rows, and apply it."""
-        return self if encoder is None else self._after(*encoder.apply(self.x, self.y, ctx), ctx.backend)
+        return self if encoder is None else self._after(*_apply(encoder, self.x, self.y, ctx), ctx.backend)
+
+    def through(self, steps: Iterable[Step], ctx: Context) -> "Encoded":
+        """Fit and apply several encoders in turn."""
+        return reduce(lambda rows, step: rows.encoded(step[1], ctx.child(step[0])), steps, self)
 
     def mapped(self, fitted: Map, backend: Backend) -> "Encoded":
         """Apply one more map, which is fitted already."""
@@ -45,29 +47,18 @@ class Encoded:
         return Encoded(x, replace(self.y, held_out=held_out), (*self.maps, fitted))
 
 
-class EncoderCache:
-    """The last few chains of encoders that were fitted to one set of rows."""
-
-    def __init__(self, n_chains: int = 1) -> None:
-        # The latest first. It is replaced whole, since the threads of a Dask worker share it.
-        self._chains: list[tuple[Sequence[Step], list[Encoded]]] = []
-        self._n_chains = n_chains
-
-    def encode(self, rows: Encoded, steps: Sequence[Step], ctx: Context) -> Encoded:
-        """Take the rows through the steps. Their own maps stand for the first ones."""
-        chains, done, (n_rows, width) = self._chains, len(rows.maps), rows.x.shape
-        known = (own[: max(_count_shared(steps, before) - done, 0)] for before, own in chains)
-        results = max(known, key=len, default=[])
-        for name, encoder in steps[done + len(results) :]:
-            results.append([rows, *results][-1].encoded(encoder, ctx.child(name)))
-        # What is wider than its input, such as a spectrum, is too large to keep for every fold.
-        if kept := list(takewhile(lambda result: result.x.shape[1] <= width, results)):
-            latest = steps[: done + len(kept)]
-            others = [one for one in chains if _count_shared(one[0], latest) < len(one[0])]
-            sizes = np.cumsum([len(own) for _, own in others[: self._n_chains - 1]]) * n_rows * width
-            self._chains = [(latest, kept), *others[: np.sum(sizes <= _MOST_KEPT)]]
-        return [rows, *results][-1]
+def encode_fold(x: Views, y: Target, split: Split, steps: Sequence[Step], ctx: Context) -> Fold:
+    """Encode both sides of a split by what the steps learn from its training rows."""
+    (seen, new), waiting = split, list(steps)
+    while waiting and (whole := waiting[0][1].encode_for_fold(x, y, seen, ctx.child(waiting[0][0]))):
+        x, waiting = whole, waiting[1:]
+    rows, unseen = Encoded(x.take(seen), y.take(seen)), x.take(new)
+    for name, encoder in waiting:
+        rows = rows.encoded(encoder, ctx.child(name))
+        unseen = rows.maps[-1].transform(unseen, ctx.backend)
+    return Fold(rows.x, rows.y, unseen)
 
 
-def _count_shared(steps: Sequence[Step], others: Sequence[Step]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(steps, others, strict=False)))
+@reusable
+def _apply(encoder: Encoder, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+    return encoder.apply(x, y, ctx)

@@ -11,7 +11,7 @@ from spanfuse.core.arrays import Floats
 from spanfuse.core.progress import Progress
 from spanfuse.data.views import in_batches
 from spanfuse.runtime.cluster import cluster_threads, spread
-from spanfuse.selection.encoding import Encoded, EncoderCache, Step
+from spanfuse.selection.encoding import Encoded, Step, encode_fold
 from spanfuse.selection.search import Trials
 from spanfuse.selection.splits import Split
 from spanfuse.tasks.code import Code
@@ -31,8 +31,6 @@ class HeadTrials(Trials[Head]):
         since they encode their own training rows too well for those to stand in for new ones.
     code : Code, optional
         The code that the heads learn, in place of the target's own.
-    caches : sequence of EncoderCache, optional
-        One for each fold, which other trials on the same splits may share.
     """
 
     def __init__(
@@ -42,10 +40,9 @@ class HeadTrials(Trials[Head]):
         ctx: Context,
         steps: Sequence[Step] = (),
         code: Code | None = None,
-        caches: Sequence[EncoderCache] = (),
     ) -> None:
         super().__init__(rows.y, splits, ctx)
-        self._rows, self._steps, self._code, self._caches = rows, steps, code, caches
+        self._rows, self._steps, self._code = rows, steps, code
 
     def scores(self, candidates: Sequence[Head]) -> list[Floats]:
         is_cut = len(self._steps) <= len(self._rows.maps)
@@ -76,11 +73,10 @@ class HeadTrials(Trials[Head]):
         return heads[0].sweep(heads, [self._encode_fold(at) for at in positions], self.ctx.child("head"))
 
     def _encode_fold(self, at: int) -> Fold:
-        fold, shared = self.fold(self._rows.x, at), self._rows.maps
-        if len(self._steps) > len(shared):
-            cache, unseen = self._caches[at] if self._caches else EncoderCache(), fold.unseen
-            rows = cache.encode(Encoded(fold.x, fold.y, shared), self._steps, self.ctx)
-            for fitted in rows.maps[len(shared) :]:
-                unseen = fitted.transform(unseen, self.ctx.backend)
-            fold = Fold(rows.x, rows.y, unseen)
+        if steps := self._steps[len(self._rows.maps) :]:
+            # As in the fit to all the rows, whose work the encoders can then reuse.
+            ctx = replace(self.ctx, rough=False)
+            fold = encode_fold(self._rows.x, self.y, self.splits[at], steps, ctx)
+        else:
+            fold = self.fold(self._rows.x, at)
         return replace(fold, y=fold.y.recoded(self._code))

@@ -7,8 +7,9 @@ from itertools import takewhile
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Floats
 from spanfuse.core.progress import Progress
+from spanfuse.core.reuse import reusing
 from spanfuse.data.views import Views, in_batches
-from spanfuse.selection.encoding import Encoded, EncoderCache
+from spanfuse.selection.encoding import Encoded
 from spanfuse.selection.head_trials import HeadTrials
 from spanfuse.selection.search import Trials, draw_folds
 from spanfuse.selection.splits import Split
@@ -17,15 +18,11 @@ from spanfuse.specs.informative_gaps import with_gap_steps
 from spanfuse.specs.spec import Spec
 from spanfuse.tasks.base import Target
 
-# A few ways to scale all the rows serve most specs.
-_MOST_SCALINGS = 6
-
 
 class CrossValidation(Trials[Spec]):
     """Scores many specs on the same folds, for `select`. The scores are decoded.
 
-    Specs that begin with the same encoders share their fits, if few others come between them. Heads share
-    work through `Head.sweep`.
+    Specs that begin with the same encoders share their fits. Heads share work through `Head.sweep`.
 
     Parameters
     ----------
@@ -43,8 +40,8 @@ class CrossValidation(Trials[Spec]):
         splits = draw_folds(y, splits, ctx.child("folds"), enough_rows) if isinstance(splits, int) else splits
         super().__init__(y, splits, replace(ctx, progress=Progress(), earlier={}, keeps_sums=False))
         self._rows = Encoded(x, replace(y, held_out=None))
-        self._cache, self._fold_caches = EncoderCache(_MOST_SCALINGS), [EncoderCache() for _ in splits]
 
+    @reusing()
     def scores(self, specs: Sequence[Spec]) -> list[Floats]:
         """For each spec, return the class scores or predictions of every fold's unseen rows."""
         found: dict[int, Floats] = {}
@@ -65,7 +62,7 @@ class CrossValidation(Trials[Spec]):
         if self._validates(spec):
             return self._fit(spec, self._rows.x, self.y)
         spec = with_gap_steps(spec, self._rows.x)
-        rows = self._cache.encode(self._rows, list(spec.named_encoders()), self.ctx)
+        rows = self._rows.through(spec.named_encoders(), replace(self.ctx, inside_spec=True))
         return replace(self._fit(spec.model_copy(update={"encoders": []}), rows.x, rows.y), maps=rows.maps)
 
     def _validates(self, spec: Spec) -> bool:
@@ -80,8 +77,8 @@ class CrossValidation(Trials[Spec]):
     def _sweep(self, specs: Sequence[Spec]) -> list[Floats]:
         ctx, steps = replace(self.ctx, inside_spec=True), list(specs[0].named_encoders())
         code = specs[0].design_code(self._rows.x, self._rows.y, ctx)
-        rows = self._cache.encode(self._rows, list(takewhile(lambda step: step[1].only_rescales, steps)), ctx)
-        trials = HeadTrials(rows, self.splits, ctx, steps, code, self._fold_caches)
+        rows = self._rows.through(takewhile(lambda step: step[1].only_rescales, steps), ctx)
+        trials = HeadTrials(rows, self.splits, ctx, steps, code)
         return [trials.decode(scores) for scores in trials.scores([spec.head for spec in specs])]
 
 

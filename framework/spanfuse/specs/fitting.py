@@ -47,9 +47,9 @@ class SpecFitter:
     def fit(self, is_outermost: bool) -> FittedSpec:
         """Run every step. Only the outermost spec gets what predicting needs beyond a temperature."""
         code, y = self.design_code(), self.y
-        settled, rows = self._fit_encoders()
-        # The encoders never saw held-out rows. Folds fit them anew, or their scores would be flattered.
-        make_trials = partial(self._make_trials, rows if y.held_out else Encoded(self.x, y), code)
+        settled, rows, shared = self._fit_encoders()
+        make_trials = partial(self._make_trials, shared, code)
+        del shared
         unseen, heads = None, settled.head.candidates()
         if len(heads) > 1:
             with self._timed("search") as ctx:
@@ -99,23 +99,30 @@ class SpecFitter:
             CLASSIFICATION.pilot(trials.scores([heads[len(heads) // 2]])[0], trials.truth) if trials else None
         )
 
-    def _fit_encoders(self) -> tuple[SpecSettings, Encoded]:
-        """Return the spec with its encoders' choices written out, and the rows after every encoder."""
-        rows = Encoded(self.x, self.y)
+    def _fit_encoders(self) -> tuple[SpecSettings, Encoded, Encoded]:
+        """Return the spec with its encoders' choices written out, and the rows after every encoder.
+
+        Last come the rows that a search starts from. The encoders never saw held-out rows, but folds must fit
+        anew those that do more than rescale, or their scores would be flattered.
+        """
+        rows = shared = Encoded(self.x, self.y)
         pinned = []
         for name, encoder in self.spec.named_encoders():
             with self._timed(name) as ctx:
+                is_shared = self.y.held_out or (shared is rows and encoder.only_rescales)
                 rows = rows.encoded(encoder, ctx)
+                shared = rows if is_shared else shared
             last = rows.maps[-1]
             pinned.append(encoder.pinned(last.inner) if isinstance(last, Routed) and last.inner else encoder)
-        return self.spec.model_copy(update={"encoders": pinned}), rows
+        return self.spec.model_copy(update={"encoders": pinned}), rows, shared
 
     def _make_trials(self, rows: Encoded, code: Code | None, ctx: Context) -> HeadTrials:
         y, enough_rows = self.y, 1 if len(self.y) >= self.y.task.one_fold_from else None
         # The folds have a fixed seed, so that a model with no other draws ignores `random_state`.
         splits = _N_FOLDS if y.held_out else draw_folds(y, _N_FOLDS, replace(ctx, seed=0), enough_rows)
         steps = list(self.spec.named_encoders())
-        return HeadTrials(rows, splits, replace(ctx, keeps_sums=False), steps=steps, code=code)
+        ctx = replace(ctx, seed=self.ctx.seed, keeps_sums=False)
+        return HeadTrials(rows, splits, ctx, steps=steps, code=code)
 
     def _calibrate(self, fitted: FittedSpec, scores: Floats, truth: Target, may_shift: bool) -> Calibration:
         if may_shift:

@@ -102,6 +102,9 @@ class InformativeGaps(Encoder):
         """An earlier encoder may have dropped a view."""
         return [name for name in self.views or () if name in forms]
 
+    def encode_for_fold(self, x: Views, y: Target, seen: Ints, ctx: Context) -> Views:
+        return self.apply(x.take(seen), y.take(seen), ctx)[0].transform(x, ctx.backend)
+
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         tables, level = {}, _FALSE_DISCOVERY_RATE / len(x.forms)
         for name, table in x.items():

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 from spanfuse.contracts.context import Context
+from spanfuse.core.reuse import reusing
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, ViewRefusedError
@@ -62,6 +63,7 @@ class Spec(SpecSettings):
         """Return this spec without its calibration, for a member whose scores count only as they stand."""
         return self.model_copy(update={"calibrate": False})
 
+    @reusing()
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
         if parts := y.task.divide(y):
             return fit_separately(self, x, y, parts, ctx)

@@ -97,6 +97,10 @@ class Target:
             taken_from=self.positions()[rows],
         )
 
+    def blank(self) -> "Target":
+        """Return only the task and the number of rows, for work that is the same under any targets."""
+        return Target(np.zeros((len(self), 0)), None, None, np.ones(len(self)), task=self.task)
+
     def recoded(self, code: Code | None) -> "Target":
         """Return the same classes under another code. With None, the target stays as it is."""
         if code is None:

@@ -20,6 +20,7 @@ from spanfuse.api import (
     Target,
     Views,
     chained,
+    reusable,
     scaled_bound,
 )
 from spanfuse_plugins.encoders.entries import placed_like
@@ -107,7 +108,13 @@ class PerView(Encoder):
                     f"The encoder {self.name!r} would mix the categories in the view {name!r} into its "
                     "measurements. Give the columns of text a view of their own, and leave it out of `views`."
                 )
-        fitted = EachView({name: self.learn(name, present(x, name), ctx.child(name)) for name in x.forms})
+        found = {name: self._fit_view(name, x.only([name]), ctx.child(name)) for name in x.forms}
+        fitted = EachView({name: own for name, (own, _) in found.items()})
+        return fitted, Views({name: rows[name] for name, (_, rows) in found.items()})
+
+    @reusable
+    def _fit_view(self, name: str, x: Views, ctx: Context) -> tuple[Map, Views]:
+        fitted = self.learn(name, present(x, name), ctx)
         return fitted, fitted.transform(x, ctx.backend)
 
 

@@ -1,14 +1,14 @@
 """Arithmetic on a table that reads the same whether it is dense or sparse, and keeps a sparse one so."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from spanfuse.api import Array, Backend, DenseTable, Floats, Ints, SparseTable, Table, Views
-from spanfuse_plugins.threads import bands, in_bands, in_threads
+from spanfuse_plugins.threads import FEW_ROWS, bands, in_bands, in_threads
 
 ByColumn = Callable[[Floats], Array]
 """A function that lines up an array of one number for each column with the values at hand."""
@@ -16,10 +16,36 @@ Formula = Callable[[Array, ByColumn, Any], Array]
 """An elementwise function. It takes some values, a `ByColumn` for them, and their array namespace."""
 
 # The columns taken at once from a wide table: enough to read its rows in runs, few enough for the cache.
-_PANEL_COLUMNS = 512
-_SHORT_UP_TO, _WIDE_FROM = 500, 2048
+_PANEL_COLUMNS, _BAND_COLUMNS = 512, 16_384
+_WIDE_FROM = 2048
 # Under this share of values that are not zero, and from this many values, the sparse form is quicker.
 _SPARSE_SHARE, _SPARSE_FROM = 0.15, 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledColumns(Table):
+    """A dense NumPy table times a factor for each column. The Manhattan distance never writes it out."""
+
+    unscaled: Floats
+    factors: Floats
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.unscaled.shape[0], self.unscaled.shape[1]
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, unscaled=self.unscaled[rows])
+
+    def dense(self) -> Floats:
+        return np.multiply(self.unscaled, self.factors, order="C")
+
+    def columns(self, positions: Ints) -> Floats:
+        return np.asarray(self.unscaled[:, positions] * self.factors[positions])
+
+    def extremes(self) -> tuple[Floats, Floats]:
+        low, high = (end * self.factors for end in DenseTable(self.unscaled).extremes())
+        return np.minimum(low, high), np.maximum(low, high)
 
 
 def by_columns(table: Table, statistics: Callable[[Table], Sequence[Any]], least: int = 128) -> Sequence[Any]:
@@ -90,8 +116,8 @@ def compacted(table: Table) -> Table:
     return SparseTable(csr_array(values, dtype=np.float64), np.zeros(values.shape[1]), facts=table.facts)
 
 
-def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
-    """Apply a formula to every value."""
+def mapped(table: Table, formula: Formula, backend: Backend, in_panels: bool = False) -> Table:
+    """Apply a formula to every value: to whole rows or, `in_panels`, to many rows of a few columns."""
     if isinstance(table, SparseTable) and table.levels is None:
         values, columns = table.values.copy(), table.values.indices
         offset = formula(table.offset, np.asarray, np)
@@ -108,8 +134,8 @@ def mapped(table: Table, formula: Formula, backend: Backend) -> Table:
         result[tile] = formula(values[tile].astype(np.float64, copy=False), lambda own: own[..., tile[1]], np)
 
     n_rows, width = values.shape
-    panels = bands(width, n_rows, _PANEL_COLUMNS)
-    rows = bands(n_rows, min(width, _PANEL_COLUMNS))
+    least = _PANEL_COLUMNS if in_panels or not values.flags.c_contiguous else _BAND_COLUMNS
+    panels, rows = bands(width, n_rows, least), bands(n_rows, min(width, least))
     in_threads(fill, [(band, panel) for panel in panels for band in rows], values.size)
     return with_values(table, result)
 
@@ -124,6 +150,8 @@ def columns_scaled(table: Table, factors: Floats, backend: Backend) -> Table:
         values = table.values.copy()
         values.data *= factors[values.indices]
         return replace(table, values=values, offset=table.offset * factors)
+    if isinstance(table, DenseTable) and isinstance(table.values, np.ndarray) and table.gaps is None:
+        return ScaledColumns(table.values, factors, table.facts)
     return mapped(table, lambda values, own, _: values * own(factors), backend)
 
 
@@ -157,7 +185,7 @@ def squared_lengths(table: Table) -> Array:
 
 def is_short_and_wide(rows: Table | Views) -> bool:
     """Tell whether `products` shares out the columns, while the rest of a kernel method needs no threads."""
-    return len(rows) <= _SHORT_UP_TO and rows.shape[1] > _WIDE_FROM
+    return len(rows) <= FEW_ROWS and rows.shape[1] > _WIDE_FROM
 
 
 def products(first: Table, second: Table) -> Array:

@@ -25,12 +25,14 @@ from spanfuse.api import (
     OutputSwap,
     Target,
     Views,
+    reusable,
     slot,
 )
-from spanfuse_plugins.kernels.bank import KernelBank, assign, require_square
+from spanfuse_plugins.kernels.bank import KernelBank, assign, know_kernels, require_square
 from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.kernels.scales import with_auto_scales
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
+from spanfuse_plugins.threads import few_threads
 
 
 @dataclass(frozen=True)
@@ -201,7 +203,21 @@ class KernelSpectrum(OfKernels):
         n_kernels = max(1, sum(kernel.n_matrices() for kernel in self.kernels))
         return n_kernels * n_rows**2 * (2 * n_columns + 20 * n_rows)
 
+    def encode_for_fold(self, x: Views, y: Target, seen: Ints, ctx: Context) -> Views | None:
+        """Cut the fold's kernels from those among all the rows. Only the supervised ones are made again."""
+        if not (names := self.select(x.forms)) or any(np.sum(~own[seen]) < 2 for own in x.absent.values()):
+            return None
+        with few_threads(len(x)):
+            kernels = with_auto_scales(self.kernels, x) or self.kernels
+            known = know_kernels(kernels, x.only(names), y, seen, ctx)
+            x = x.with_views(dict(known.items()))
+            return self.apply(x.take(seen), y.take(seen), ctx)[0].transform(x, ctx.backend)
+
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        with few_threads(len(x)):
+            return self._decompose(x, y, ctx)
+
+    def _decompose(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, n_rows = ctx.backend, len(x)
         self._check_memory(n_rows, self.n_kernels(x.forms), backend)
         kernels = with_auto_scales(self.kernels, x)
@@ -218,7 +234,7 @@ class KernelSpectrum(OfKernels):
                     mean = backend.xp.mean(matrix, axis=0)
                     matrix = without_rounding(_centred(matrix, mean, backend.xp), matrix, backend.xp)
                     means.append(backend.to_numpy(mean))
-                values, own = backend.eigh(matrix, self.cutoff)
+                values, own = _eigh(matrix, self.cutoff, backend)
                 spectra.append(backend.to_numpy(values))
                 vectors.append(own)
                 is_pairwise = x.forms[view] in Precomputed.accepts
@@ -266,6 +282,11 @@ class KernelSpectrum(OfKernels):
         # The eigenvectors and LAPACK's workspace; later the features, their projections and a head's copies.
         squares = max(n_kernels + 6, 5 * min(self.most_kept(n_rows, n_kernels) / n_rows, n_kernels) + 3)
         require_square(n_rows, squares, f"The spectrum of {n_kernels} kernel(s)", backend.free_bytes())
+
+
+@reusable
+def _eigh(matrix: Array, cutoff: float, backend: Backend) -> tuple[Array, Array]:
+    return backend.eigh(matrix, cutoff)
 
 
 def trace_factor(eigenvalues: Floats, n_rows: int) -> float:

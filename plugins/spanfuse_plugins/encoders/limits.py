@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Floats, Ints, Table, far_margin
+from spanfuse.api import Array, Backend, Floats, Ints, Table, far_margin, reusable
 from spanfuse_plugins.encoders.base import ViewMap
 from spanfuse_plugins.encoders.entries import ByColumn, compacted, mapped, on_host
 from spanfuse_plugins.encoders.statistics import SortedColumns
@@ -62,6 +62,7 @@ class ColumnSpread:
     n_rows: int
 
     @classmethod
+    @reusable
     def measure(cls, table: Table) -> Self:
         """Measure a table on the host."""
         sample = spaced_sample(table, _MOST_ROWS)

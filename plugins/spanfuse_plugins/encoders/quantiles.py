@@ -51,7 +51,7 @@ class Ranks(ViewMap):
             from spanfuse_plugins.encoders.rank_loop import broken_lines
 
             lines = map(own, (self.knots, self.slopes, self.lowest))
-            return broken_lines(*map(np.ascontiguousarray, (values, *lines)))
+            return broken_lines(*map(np.ascontiguousarray, (values.T, *lines))).T
         ranks, start = own(self.lowest), own(self.knots[0])
         for knot, slope in zip(self.knots[1:], self.slopes, strict=True):
             end = own(knot)
@@ -60,7 +60,7 @@ class Ranks(ViewMap):
         return ranks
 
     def encode(self, name: str, table: Table, backend: Backend) -> Table:
-        return mapped(compacted(table), self, backend)
+        return mapped(compacted(table), self, backend, in_panels=True)
 
 
 def _knots(columns: SortedColumns, n_knots: int) -> tuple[Floats, Floats]:

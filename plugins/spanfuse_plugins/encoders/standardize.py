@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, Context, Encoder, Floats, Map, SpecError, Table, Target, Views
+from spanfuse.api import Array, Backend, Bound, Context, Encoder, Floats, Map, SpecError, Table, Target, Views, reusable
 from spanfuse_plugins.encoders.base import EachView, ViewMap
 from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, Span, bridged, find_spectrum
 from spanfuse_plugins.encoders.entries import (
@@ -113,6 +113,15 @@ class ViewScaling(ViewMap):
         return {"scale": self.chosen} if self.chosen else {}
 
 
+@reusable
+def _scale_table(
+    table: Table, scale: Scale, is_robust: bool, spectrum: Span | None, backend: Backend
+) -> tuple[ViewScaling, Table]:
+    spread = ColumnSpread.measure(table) if is_robust else None
+    fitted, table = ViewScaling.learn(table, scale, spread, backend, spectrum)
+    return fitted, bridged(table, spectrum, NumpyBackend()) if spectrum else table
+
+
 def natural_scale(table: Table) -> Scale:
     """Return `shared` if most columns span the table's range, and `image` if neighbours also go together."""
     low, high = (end / 2 for end in table.extremes())
@@ -180,13 +189,11 @@ class Standardize(Encoder):
         return self.model_copy(update=dict(fitted.report())) if self.scale == "tuned" else self
 
     def _learn(self, name: str, table: Table, y: Target, ctx: Context) -> tuple[ViewScaling, Table]:
-        spread = ColumnSpread.measure(table) if self.robust else None
         if self.scale == "tuned" and (trials := KernelTrials(y, ctx)):
-            return self._tuned(table, spread, trials, ctx)
+            return self._tuned(table, ColumnSpread.measure(table) if self.robust else None, trials, ctx)
         spectrum = find_spectrum(table, NumpyBackend()) if self.scale == "auto" else None
         scale = "shared" if spectrum else self._scale(name, table, y)
-        fitted, table = ViewScaling.learn(table, scale, spread, ctx.backend, spectrum)
-        table = bridged(table, spectrum, NumpyBackend()) if spectrum else table
+        fitted, table = _scale_table(table, scale, self.robust, spectrum, ctx.backend)
         return replace(fitted, chosen=scale if self.scale in ("auto", "tuned") else None), table
 
     def _scale(self, name: str, table: Table, y: Target) -> Scale:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -20,10 +20,13 @@ from spanfuse.api import (
     KernelMap,
     KernelSwap,
     Target,
+    View,
     Views,
     require_memory,
+    reusable,
 )
 from spanfuse_plugins.encoders.tables import present
+from spanfuse_plugins.kernels.known import Known, KnownKernels
 from spanfuse_plugins.kernels.precomputed import Precomputed
 
 
@@ -45,7 +48,7 @@ class Absence(Fitted):
     @classmethod
     def learn(cls, maps: Sequence[tuple[str, KernelMap]], x: Views, backend: Backend) -> Self:
         names = list(dict.fromkeys(name for name, _ in maps))
-        columns = {name: np.searchsorted(x.having(name)[:-1], np.arange(len(x))) for name in names}
+        columns = {name: _places(x, name) for name in names}
         matrices = (_among_own(fitted, x, name, backend) for name, fitted in maps)
         means = (tuple(backend.to_numpy(backend.xp.mean(one, axis=0)) for one in own) for own in matrices)
         return cls(columns, {name: _factors(name, names, x) for name in names}, tuple(means))
@@ -100,6 +103,43 @@ def assign(kernels: Sequence[Kernel], forms: Forms) -> dict[str, list[Kernel]]:
     return assigned
 
 
+def know_kernels(kernels: Sequence[Kernel], x: Views, y: Target, seen: Ints, ctx: Context) -> Views:
+    """Return the kernels among all the rows in place of their views, for a fold that trains on `seen`."""
+    every, views = np.arange(len(x)), {}
+    for name, listed in assign(kernels, x.forms).items():
+        known = [
+            _know(kernel, x.only([name]), *((y, seen) if _reads_targets(kernel) else (y.blank(), None)), ctx)
+            for kernel in listed
+        ]
+        views[name] = KnownKernels(x.forms[name], known, every, _places(x, name))
+    return x.with_views(views)
+
+
+@reusable
+def _know(kernel: Kernel, x: Views, y: Target, seen: Ints | None, ctx: Context) -> Known:
+    (name,), backend = x.forms, ctx.backend
+    if seen is None:
+        fitted = _fit_kernel(kernel, x, y, ctx, None)
+    else:
+        fitted = kernel.apply(x, y, ctx.child(f"{name}/{kernel.name}"), seen=seen)
+    matrices = fitted.matrices(x[name], backend) if x.absent else _among_own(fitted, x, name, backend)
+    return Known(fitted.labels(), fitted.is_supervised(), list(matrices))
+
+
+def _fit_kernel(kernel: Kernel, x: Views, y: Target, ctx: Context, landmarks: View | None) -> KernelMap:
+    y, ctx = y if _reads_targets(kernel) else y.blank(), ctx.child(f"{x.keys()[0]}/{kernel.name}")
+    return reusable(type(kernel).apply)(kernel, x, y, ctx, landmarks)
+
+
+def _reads_targets(kernel: Kernel) -> bool:
+    return not all(encoder.only_rescales for encoder in kernel.encoders)
+
+
+def _places(x: Views, name: str) -> Ints:
+    """Return each row's place among those that have the view. The other rows' places mean nothing."""
+    return np.searchsorted(x.having(name)[:-1], np.arange(len(x)))
+
+
 @dataclass(frozen=True)
 class KernelBank(Fitted):
     """Fitted kernels, each with the name of its view."""
@@ -114,15 +154,14 @@ class KernelBank(Fitted):
     ) -> "KernelBank":
         """Tie the kernels to the `landmarks` if there are any, and otherwise to the rows of `x`."""
 
-        def fitted(name: str, kernel: Kernel) -> KernelMap:
+        def fit_view(name: str, listed: list[Kernel]) -> list[KernelMap]:
+            if isinstance(x[name], KnownKernels):
+                return cast(KnownKernels, present(x, name)).tied()
             marks = None if landmarks is None else landmarks[name]
-            return kernel.apply(x.only([name]), y, ctx.child(f"{name}/{kernel.name}"), marks)
+            return [_fit_kernel(kernel, x.only([name]), y, ctx, marks) for kernel in listed]
 
-        maps = tuple(
-            (name, fitted(name, kernel))
-            for name, listed in assign(kernels, x.forms).items()
-            for kernel in listed
-        )
+        assigned = assign(kernels, x.forms)
+        maps = tuple((name, one) for name, listed in assigned.items() for one in fit_view(name, listed))
         is_partial = landmarks is None and any(name in x.absent for name, _ in maps)
         return cls(maps, Absence.learn(maps, x, ctx.backend) if is_partial else None)
 

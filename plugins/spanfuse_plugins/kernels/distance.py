@@ -23,11 +23,13 @@ from spanfuse.api import (
     SparseTable,
     Table,
     View,
+    reusable,
 )
-from spanfuse_plugins.encoders.entries import by_columns, mapped, on_host, products, squared_lengths
-from spanfuse_plugins.encoders.statistics import table_moments
+from spanfuse_plugins.encoders.entries import ScaledColumns, by_columns, mapped, on_host, products, squared_lengths
+from spanfuse_plugins.encoders.statistics import invert_deviations, moments, table_moments
 from spanfuse_plugins.kernels.precomputed import training_block, training_columns
-from spanfuse_plugins.kernels.rows import SparseRows, rows_of, table_of
+from spanfuse_plugins.kernels.rows import Rows, ScaledRows, SparseRows, rows_of, table_of
+from spanfuse_plugins.threads import in_bands
 
 # The most differences held at once, so that they stay in the cache or keep a GPU busy.
 _CHUNK, _DEVICE_CHUNK = 2**18, 2**25
@@ -55,50 +57,43 @@ class OfDistances(KernelMap):
 class DistanceKernels(OfDistances):
     """On the Manhattan or the squared Euclidean distance from a table's training rows."""
 
-    rows: Floats | SparseRows
+    rows: Rows
     """Less `centre`: squared distances from inner products cancel badly under a large offset."""
     centre: Floats
-    """Zero, if the rows are sparse."""
+    """Zero, if the rows are sparse or scaled."""
     gammas: tuple[float, ...]
     names: tuple[str, ...]
     manhattan: bool
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         assert isinstance(view, Table)
-        if self.centre.any() or not isinstance(view, SparseTable):
+        if self.centre.any() or not isinstance(view, SparseTable | ScaledColumns):
             view = mapped(DenseTable(view.dense()), lambda values, own, _: values - own(self.centre), backend)
-        return self._of(self._distances(view, table_of(self.rows, backend), backend), backend)
+        return self._of(reusable(_distances)(view, table_of(self.rows, backend), self.manhattan, backend), backend)
 
     def own_matrices(self, backend: Backend) -> Iterator[Array]:
-        return self._of(self._distances(rows := table_of(self.rows, backend), rows, backend), backend)
+        return self._of(_own_distances(table_of(self.rows, backend), self.manhattan, backend), backend)
 
     def swapping(self, view: View, n_rows: int, backend: Backend) -> KernelSwap | None:
         """The distance is a sum over the columns, so the swapped ones' part of it is all that changes."""
-        if not (isinstance(view, DenseTable) and isinstance(self.rows, np.ndarray) and backend.xp is np):
+        if isinstance(view, SparseTable) or isinstance(self.rows, SparseRows) or backend.xp is not np:
             return None
+        assert isinstance(view, Table)
+        own = table_of(self.rows).dense()
         # With each column in one piece, since they are picked out again and again.
-        values, rows = np.subtract(view.values, self.centre, order="F"), np.asfortranarray(self.rows)
-        whole = self._distances(DenseTable(values[:n_rows]), DenseTable(self.rows), backend)
+        values, rows = np.subtract(view.dense(), self.centre, order="F"), np.asfortranarray(own)
+        whole = _distances(DenseTable(values[:n_rows]), DenseTable(own), self.manhattan, backend)
 
         @lru_cache(maxsize=1)
         def part(mask: bytes) -> Array:
             columns = np.flatnonzero(np.frombuffer(mask, bool))
-            return self._distances(DenseTable(values[:, columns]), DenseTable(rows[:, columns]), backend)
+            return _distances(DenseTable(values[:, columns]), DenseTable(rows[:, columns]), self.manhattan, backend)
 
         def swapped(columns: Bools, donors: Ints) -> Iterator[Array]:
             own = part(columns.tobytes())
             return self._of(own[donors] - own[:n_rows] + whole, backend)
 
         return swapped
-
-    def _distances(self, view: Table, rows: Table, backend: Backend) -> Array:
-        if self.manhattan:
-            return _manhattan(view, rows, backend)
-        distances, lengths = products(view, rows), squared_lengths(rows)
-        distances *= -2
-        distances += (lengths if view is rows else squared_lengths(view))[:, None]
-        distances += lengths
-        return backend.xp.abs(distances)
 
 
 @dataclass(frozen=True)
@@ -115,6 +110,21 @@ class DissimilarityKernels(OfDistances):
         return self._of(squares if self.is_squared else backend.xp.sqrt(squares), backend)
 
 
+@reusable
+def _own_distances(rows: Table, manhattan: bool, backend: Backend) -> Array:
+    return _distances(rows, rows, manhattan, backend)
+
+
+def _distances(view: Table, rows: Table, manhattan: bool, backend: Backend) -> Array:
+    if manhattan:
+        return _manhattan(view, rows, backend)
+    distances, lengths = products(view, rows), squared_lengths(rows)
+    distances *= -2
+    distances += (lengths if view is rows else squared_lengths(view))[:, None]
+    distances += lengths
+    return backend.xp.abs(distances)
+
+
 def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
     if isinstance(new, SparseTable) and isinstance(rows, SparseTable) and new.levels is rows.levels is None:
         from scipy.sparse import csr_matrix
@@ -125,18 +135,47 @@ def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
             csr_matrix((one.data, one.indices, one.indptr), one.shape) for one in (new.values, rows.values)
         )
         return backend.asarray(manhattan_distances(*both))
-    left, right, xp = new.dense(), rows.dense(), backend.xp
+    left, right, weights = _with_weights(new, rows)
     if isinstance(left, np.ndarray) and len(left) * right.size < _COMPILED_FROM:
         from scipy.spatial.distance import cdist
 
-        return cdist(left, right, "cityblock")
+        return cdist(left, right, "cityblock", w=weights)
     if isinstance(left, np.ndarray):
         from spanfuse_plugins.kernels.manhattan_loop import manhattan
 
-        return manhattan(left, left if new is rows else right)
+        return manhattan(left, right, np.ones(rows.shape[1]) if weights is None else weights)
+    xp = backend.xp
     step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, len(rows) * rows.shape[1]))
     blocks = (left[start : start + step, None, :] - right for start in range(0, len(new), step))
     return xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])
+
+
+def _with_weights(new: Table, rows: Table) -> tuple[Array, Array, Floats | None]:
+    """Return the values of both tables, with the factors on their columns apart if they have the same."""
+    are_scaled = isinstance(new, ScaledColumns) and isinstance(rows, ScaledColumns)
+    if are_scaled and np.array_equal(new.factors, rows.factors):
+        return new.unscaled, rows.unscaled, np.abs(rows.factors)
+    right = rows.dense()
+    return right if new is rows else new.dense(), right, None
+
+
+def _scaled_rows(table: ScaledColumns, is_rough: bool) -> tuple[ScaledRows, Floats, Floats]:
+    """Return the rows to keep, their centre and their variances. Singles halve the time of a fold."""
+    if is_rough and len(table) * table.unscaled.size >= _COMPILED_FROM:
+        singles, means, deviations = _standard_singles(table.unscaled)
+        rows, centre = ScaledRows(singles, table.factors * deviations), table.factors * means
+        return rows, centre, rows.factors**2
+    # An array that does not own its memory may be the user's.
+    rows = ScaledRows(np.require(table.unscaled, np.float64, ["C", "O"]), table.factors)
+    return rows, np.zeros(table.shape[1]), (reusable(moments)(rows.unscaled)[1] * rows.factors) ** 2
+
+
+@reusable
+def _standard_singles(values: Floats) -> tuple[Array, Floats, Floats]:
+    (means, deviations), singles = reusable(moments)(values), np.empty(values.shape, np.float32)
+    factors = invert_deviations(deviations)
+    in_bands(lambda rows: np.multiply(values[rows] - means, factors, out=singles[rows]), *values.shape)
+    return singles, means, deviations
 
 
 def _mean(values: Floats) -> Floats:
@@ -193,10 +232,12 @@ class DistanceKernel(Kernel):
         return tuple(gamma * scale for scale in self.factors), names
 
     def _fit_table(self, view: Table, ctx: Context) -> DistanceKernels:
-        rows: Floats | SparseRows
+        rows: Rows
         if isinstance(view, SparseTable):
             rows = rows_of(view, ctx.backend)
             centre, variances = np.zeros(view.shape[1]), table_moments(table_of(rows))[1] ** 2
+        elif isinstance(view, ScaledColumns) and self.manhattan:
+            rows, centre, variances = _scaled_rows(view, ctx.rough)
         else:
             table = on_host(view, ctx.backend)
             centre = by_columns(table, lambda some: [_mean(some.dense())])[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanfuse.api import Backend, DenseTable, Fitted, Floats, Ints, SparseTable, Table, View
+from spanfuse_plugins.encoders.entries import ScaledColumns
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,17 @@ class SparseRows(Fitted):
         csr_array((self.data, self.indices, self.indptr), shape).check_format(full_check=True)
 
 
+@dataclass(frozen=True)
+class ScaledRows(Fitted):
+    """`ScaledColumns`, as arrays."""
+
+    unscaled: Floats
+    factors: Floats
+
+
+Rows = Floats | SparseRows | ScaledRows
+
+
 def rows_of(view: View, backend: Backend) -> Floats | SparseRows:
     """Return a table as NumPy arrays that a model can keep, apart from the user's own."""
     assert isinstance(view, Table)
@@ -32,9 +44,12 @@ def rows_of(view: View, backend: Backend) -> Floats | SparseRows:
     return np.array(backend.to_numpy(view.dense()), dtype=np.float64, order="C")
 
 
-def table_of(rows: Floats | SparseRows, backend: Backend | None = None) -> Table:
+def table_of(rows: Rows, backend: Backend | None = None) -> Table:
     """Return kept rows as a table. Without a backend, it stays on the host."""
     to_device = np.asarray if backend is None else backend.asarray
+    if isinstance(rows, ScaledRows):
+        table = ScaledColumns(rows.unscaled, rows.factors)
+        return table if backend is None or backend.xp is np else DenseTable(to_device(table.dense()))
     if not isinstance(rows, SparseRows):
         return DenseTable(to_device(rows))
     from scipy.sparse import csr_array

@@ -30,6 +30,7 @@ from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.group import Spectral
 from spanfuse_plugins.solvers.conic import ConicSolver
 from spanfuse_plugins.solvers.margins.smo import Smo
+from spanfuse_plugins.threads import few_threads
 
 _COSTS = (0.2, 1.0, 5.0, 25.0, 125.0)
 # The held-out log-likelihood that a C must gain for each factor of e by which it differs from 1.
@@ -114,9 +115,10 @@ class MinimaxSvm(MarginHead):
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         head = self.candidates()[len(self.candidates()) // 2]
         x = x if head.supervised else _without_supervised(x, ctx.backend)
-        if model := head._state_under_loss(y):
-            return model.fit(x, y, ctx)
-        return head._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
+        with few_threads(len(x)):
+            if model := head._state_under_loss(y):
+                return model.fit(x, y, ctx)
+            return head._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
 
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
@@ -128,7 +130,8 @@ class MinimaxSvm(MarginHead):
             inputs = [fold.x if head.supervised else fewer for head in variants]
             for x in {id(one): one for one in inputs}.values():
                 own = [at for at, one in enumerate(inputs) if one is x]
-                scores = cls._sweep_fold([variants[at] for at in own], replace(fold, x=x), ctx)
+                with few_threads(len(x)):
+                    scores = cls._sweep_fold([variants[at] for at in own], replace(fold, x=x), ctx)
                 for at, one in zip(own, scores, strict=True):
                     found[at].append(one)
         return found
