@@ -89,7 +89,8 @@ class Backend(Component):
     def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:
         """Eigenvalues, ascending, and their vectors as columns.
 
-        Pairs smaller in size than `floor` times the largest may be left out.
+        Pairs smaller in size than `floor` times the largest may be left out, and the vectors need be no more
+        precise than that.
         """
 
     def free_bytes(self) -> int:

@@ -84,6 +84,11 @@ class Map(Bounded, ABC):
         """The operations of `transform` that a GPU would speed up, if they are far more than one product."""
         return 0.0
 
+    def keeps_views_apart(self) -> bool:
+        """Whether each view comes out under its name and from its own values. `importance` by view then
+        encodes the rows only once."""
+        return False
+
     def swapping(self, x: Views, n_rows: int, weights: Floats, backend: Backend) -> OutputSwap | None:
         """A quick way, if it has one, to the change in its columns times `weights` when the first `n_rows`
         of `x` take some values from other rows. `importance` tries it against `transform` before using it."""
@@ -114,8 +119,12 @@ class Encoder(ViewReader):
 
     kind: ClassVar[str] = "encoder"
     only_rescales: ClassVar[bool] = False
-    """Whether it ignores the targets and encodes training rows just like new ones. A search then fits it
-    once for all its folds."""
+    """Whether it ignores the targets and encodes training rows just like new ones. A search among specs
+    then fits it once for all its folds."""
+    cuts_kernels: ClassVar[bool] = False
+    """Whether its `encode_for_fold` cuts kernels from those among all the rows. A spec's own folds then
+    share the rescaling before it. Elsewhere they rescale anew, or a sparse model would favour the
+    columns that happen to vary less in the validation rows."""
     ignores_row_scale: ClassVar[bool] = False
     """Whether a row and its multiples come out alike. `predict` then does not watch its views' ranges."""
     keeps_columns: ClassVar[bool] = False
@@ -140,7 +149,7 @@ class Encoder(ViewReader):
 
         It must read no other row's target. After None, the fold fits this encoder and the later ones anew.
         """
-        return self.apply(x, y, ctx)[1] if self.only_rescales else None
+        return None
 
     def apply(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         """Fit on the selected views of `x`, and put the result in their place."""
@@ -213,6 +222,9 @@ class Routed(Map):
 
     def work(self, n_rows: int) -> float:
         return len(self.names) * self.inner.work(n_rows) if self.inner else 0.0
+
+    def keeps_views_apart(self) -> bool:
+        return self.inner is None or self.inner.keeps_views_apart()
 
     def swapping(self, x: Views, n_rows: int, weights: Floats, backend: Backend) -> OutputSwap | None:
         is_all = len(self.names) == len(x.forms)
@@ -287,6 +299,7 @@ class EncodedKernel(KernelMap):
         return self.inner.diagonals(_encode_view(view, self.name, self.maps, backend), backend)
 
 
+@reusable
 def _encode_view(view: View, name: str, maps: Sequence[Map], backend: Backend) -> View:
     x = Views({name: view})
     for fitted in maps:
@@ -335,14 +348,14 @@ class Kernel(ViewReader):
 
         For a fold, the encoders that do more than rescale learn from its `seen` rows alone.
         """
-        (name,), y = x.forms, replace(y, held_out=None)
+        (name,) = x.forms
         rows = x.having(name) if name in x.absent else None
         n_shared = len(list(takewhile(lambda encoder: encoder.only_rescales, self.encoders)))
         maps, x = _rescale(self.encoders[:n_shared], x, y.blank(), ctx) if n_shared else ((), x)
         reads_targets = False
         for at, encoder in enumerate(self.encoders[n_shared:], n_shared):
             reads_targets |= bool(encoder.select(x.forms)) and not encoder.only_rescales
-            own = ctx.child(f"{encoder.name} {at}")
+            own, y = ctx.child(f"{encoder.name} {at}"), replace(y, held_out=None)
             if seen is None:
                 fitted, x = encoder.apply(x, y, own)
             else:

@@ -12,6 +12,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.bound import Bounded
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.context import Context
+from spanfuse.contracts.encoder import Map
 from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import Forms
@@ -101,6 +102,10 @@ class Scorer(Bounded, ABC):
         """Its weights, if it is a linear model. `coefficients` shows them."""
         return None
 
+    def behind(self, last: Map) -> "Scorer | None":
+        """A scorer of the input of `last`, the map before this one, if that is quicker than both in turn."""
+        return None
+
     def sums(self) -> Sums | None:
         """Of a `SummingHead`, those over all its rows."""
         return None
@@ -126,7 +131,8 @@ class Fold:
     """The validation rows, encoded alike."""
     cut: tuple[Views, Ints, Ints] | None = None
     """All the rows, then the positions of the training and of the validation rows among them. A head may
-    compute a kernel once on all the rows, and slice it. None if an encoder was fitted to this fold alone.
+    compute a kernel once on all the rows, and slice it. It is the same for all the folds of one sweep, and
+    None if an encoder was fitted to the training rows apart.
     """
 
 

@@ -10,6 +10,8 @@ from spanfuse.errors import TooLargeError
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # cgroup v1 writes the lack of a limit as a huge one.
 _UNLIMITED = 2**60
+# Asking for the free memory takes longer than computing fewer numbers.
+_CHECKED_FROM = 10**6
 
 
 def free_bytes() -> int:
@@ -72,6 +74,8 @@ def require_memory(n_floats: float, what: str, advice: str, free: int | None = N
     free : int, optional
         The bytes at hand. By default, the host's free memory.
     """
+    if free is None and n_floats < _CHECKED_FROM:
+        return
     needed = 8 * n_floats
     free = free_bytes() if free is None else free
     if needed > free:

@@ -23,10 +23,12 @@ from spanfuse.core.progress import Progress
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-MOST_BYTES = 2**30
-_SHARE_OF_FREE = 0.1
-# No result may take more of the room, so that a single fit of a large table keeps no copy of it.
-_SHARE_OF_ONE = 1 / 8
+FIT_COPIES = 5
+"""The room for one fit: a few encodings of its rows."""
+
+# Room is counted in copies of a wide table, whose columns are the work to share, and of at least this size.
+_LEAST_COPY_BYTES = 2**26
+_SHARE_OF_FREE = 0.25
 
 
 class _Contents(pickle.Pickler):
@@ -69,7 +71,7 @@ def _read(value: object) -> _Contents | None:
 class _Store:
     """Results in the order of their last use."""
 
-    room: float
+    room: float = 0.0
     entries: dict[object, tuple[Any, _Contents]] = field(default_factory=dict)
     holders: Counter[tuple[int, int]] = field(default_factory=Counter)
     n_bytes: int = 0
@@ -83,7 +85,7 @@ class _Store:
             result = known[0]
         else:
             now = _read(result := compute())
-        if now and now.n_other_bytes + sum(size for _, size in now.arrays) <= _SHARE_OF_ONE * self.room:
+        if now and now.n_other_bytes + sum(size for _, size in now.arrays) <= self.room / 2:
             with self.lock:
                 self._add(key, result, now)
         return result
@@ -110,9 +112,16 @@ _store: ContextVar[_Store | None] = ContextVar("store", default=None)
 
 
 @contextmanager
-def reusing() -> Iterator[None]:
-    """Keep the results of `reusable` functions until the outermost such block ends."""
-    token = _store.set(_store.get() or _Store(min(MOST_BYTES, _SHARE_OF_FREE * free_bytes())))
+def reusing(shape: tuple[int, int], n_copies: float) -> Iterator[None]:
+    """Keep the results of `reusable` functions until the outermost such block ends.
+
+    They get the room of so many copies of a table of this shape, within a share of the free memory.
+    """
+    (n_rows, width), store = shape, _store.get() or _Store()
+    wanted = n_copies * max(_LEAST_COPY_BYTES, 8 * n_rows * width * (width > n_rows))
+    if wanted > store.room:
+        store.room = max(store.room, min(wanted, _SHARE_OF_FREE * free_bytes()))
+    token = _store.set(store)
     try:
         yield
     finally:

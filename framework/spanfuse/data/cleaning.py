@@ -12,6 +12,7 @@ from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import warn
+from spanfuse.core.reuse import reusable
 from spanfuse.data.forms import DenseTable, SparseTable, Table, View
 from spanfuse.data.frames import (
     as_floats,
@@ -64,6 +65,7 @@ class TableColumns(Fitted):
     form = "table"
 
     @classmethod
+    @reusable
     def learn(
         cls, view: GivenTable | Table, what: str, counted: Bools, absent: Bools | None = None
     ) -> tuple[Self, Table]:
@@ -119,6 +121,7 @@ class TableColumns(Fitted):
         is_silent = isinstance(view, GivenTable) and view.gap_meaning is None
         return replace(view, gap_meaning=self.gap_meaning) if is_silent else view  # type: ignore[type-var]
 
+    @reusable
     def read(self, view: GivenTable | Table, what: str, absent: Bools | None = None) -> Table:
         """Check new rows against the fit, and return them cleaned."""
         if isinstance(view, Table) and self.categories and view.shape[1] == len(self.sources()):

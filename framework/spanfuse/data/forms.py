@@ -18,9 +18,6 @@ Forms: TypeAlias = Mapping[str, str]
 
 Facts: TypeAlias = Mapping[str, NDArray[Any]]
 
-# Asking for the free memory takes longer than computing a small block.
-_CHECKED_FROM = 10**7
-
 
 def take_optional(values: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
     """Return these rows of an array that may be None."""
@@ -170,12 +167,11 @@ class SparseTable(Table):
 
     def _write_out(self, sparse: Any, offset: Floats) -> Array:
         n_rows, width = sparse.shape
-        if n_rows * width >= _CHECKED_FROM:
-            require_memory(
-                2 * n_rows * width,
-                f"A sparse table of {n_rows:,} x {width:,}, with its zeros written out,",
-                "Use a spec that keeps it sparse, such as `askf` or `svc`.",
-            )
+        require_memory(
+            2 * n_rows * width,
+            f"A sparse table of {n_rows:,} x {width:,}, with its zeros written out,",
+            "Use a spec that keeps it sparse, such as `askf` or `svc`.",
+        )
         values = sparse.toarray()
         values += offset if self.levels is None else np.outer(self.levels, offset)
         return self.to_device(values)
@@ -205,9 +201,8 @@ class LazyTable(Table):
         return replace(self, source=self.source.take(rows))
 
     def dense(self) -> Array:
-        if len(self) * self.width >= _CHECKED_FROM:
-            what = f"A block of {len(self):,} rows of {self.width:,} encoded columns"
-            require_memory(len(self) * self.width, what, "Lower the encoder's width.")
+        what = f"A block of {len(self):,} rows of {self.width:,} encoded columns"
+        require_memory(len(self) * self.width, what, "Lower the encoder's width.")
         return self.compute(self.source)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import warn
+from spanfuse.core.reuse import reusable
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import Table
 from spanfuse.data.intake import Schema
@@ -24,13 +25,16 @@ _NEAR = 0.5
 # Not zero, so that the likeliest class stays the predicted one.
 _LEAST_TRUST = 1e-3
 
+_Findings = dict[str, dict[str, str]]
+"""For each way of being unusual, the columns' names with their details."""
+
 
 class Novelty:
     """Collects the ways in which new rows are unlike the training rows."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self._found: dict[str, dict[str, str]] = defaultdict(dict)
+        self._found: _Findings = defaultdict(dict)
         self._shares: list[Floats] = []
         self._lacked: dict[str, None] = {}
         self.with_missing: Views | None = None
@@ -46,7 +50,12 @@ class Novelty:
             rows = np.flatnonzero(~x.absent[name]) if name in x.absent else np.arange(len(x))
             if known.ranges is not None and len(rows):
                 table = x[name].take(rows) if name in x.absent else x[name]
-                n_far[rows] += self._add_view(name, known, table)
+                found, own = _examine(known, table, f" of the view {name!r}" * (len(self._schema.views) > 1))
+                for how, columns in found.items():
+                    self._found[how] |= {
+                        key: one for key, one in columns.items() if key not in self._found[how]
+                    }
+                n_far[rows] += own
                 n_watched[rows] += len(known.ranges.columns)
         self._shares.append(n_far / np.maximum(n_watched, 1))
         if self.with_missing is None and self._found.get(_MISSING):
@@ -77,35 +86,41 @@ class Novelty:
             message = "New rows are unlike the training rows, so their predictions may be wrong. "
             warn(message + " ".join([*sentences, remark]).strip(), UnfamiliarRowsWarning)
 
-    def _add_view(self, view: str, known: TableColumns, table: Table) -> Floats:
-        """Return how many of each row's values are far out. Under three ranges, one counts in part."""
-        ranges, sources = known.ranges, known.sources()
-        assert ranges is not None
 
-        def title(at: int) -> str:
-            column = repr(known.names[at]) if known.names else f"column {at}"
-            return column + f" of the view {view!r}" * (len(self._schema.views) > 1)
+@reusable
+def _examine(known: TableColumns, table: Table, suffix: str) -> tuple[_Findings, Floats]:
+    """Return what is unusual, and how many of each row's values are far out.
 
-        values = table.columns(ranges.columns)
-        strays = ranges.strays(values, _NEAR)
-        excess, are_gaps = ranges.excess(values[strays]), values == known.stand_ins[sources[ranges.columns]]
-        for how, which in ranges.departures(values, excess, are_gaps):
-            for at in np.flatnonzero(which).tolist():
-                now, before = _span(values[:, at]), _span(np.array([ranges.low[at], ranges.high[at]]))
-                self._found[how].setdefault(title(sources[ranges.columns[at]]), f" ({now}; at fit {before})")
-        for at in known.closed:
-            n_unseen = int(np.sum(~table.dense()[:, sources == at].any(axis=1)))
-            if n_unseen == len(table):
-                self._found["with none of the categories seen at fit"][title(at)] = ""
-            elif n_unseen >= max(_FEWEST_UNSEEN, _UNSEEN_SHARE * len(table)):
-                self._found["with categories not seen at fit"][title(at)] = f" ({n_unseen} rows)"
-        empty = set(sources[np.flatnonzero(table.facts.get("is_blank", ()))].tolist())
-        if len(values) >= FEWEST_NEW and known.floors is None:
-            empty |= set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
-        self._found[_MISSING] |= {title(at): "" for at in sorted(empty)}
-        n_far = np.zeros(len(values))
-        n_far[strays] = np.clip((excess - _NEAR) / (FAR - _NEAR), 0, 1).sum(axis=1)
-        return n_far
+    Under three ranges, a value counts in part. The `suffix` follows each column's name.
+    """
+    ranges, sources = known.ranges, known.sources()
+    assert ranges is not None
+    found: _Findings = defaultdict(dict)
+
+    def title(at: int) -> str:
+        column = repr(known.names[at]) if known.names else f"column {at}"
+        return column + suffix
+
+    values = table.columns(ranges.columns)
+    strays = ranges.strays(values, _NEAR)
+    excess, are_gaps = ranges.excess(values[strays]), values == known.stand_ins[sources[ranges.columns]]
+    for how, which in ranges.departures(values, excess, are_gaps):
+        for at in np.flatnonzero(which).tolist():
+            now, before = _span(values[:, at]), _span(np.array([ranges.low[at], ranges.high[at]]))
+            found[how].setdefault(title(sources[ranges.columns[at]]), f" ({now}; at fit {before})")
+    for at in known.closed:
+        n_unseen = int(np.sum(~table.dense()[:, sources == at].any(axis=1)))
+        if n_unseen == len(table):
+            found["with none of the categories seen at fit"][title(at)] = ""
+        elif n_unseen >= max(_FEWEST_UNSEEN, _UNSEEN_SHARE * len(table)):
+            found["with categories not seen at fit"][title(at)] = f" ({n_unseen} rows)"
+    empty = set(sources[np.flatnonzero(table.facts.get("is_blank", ()))].tolist())
+    if len(values) >= FEWEST_NEW and known.floors is None:
+        empty |= set(sources[ranges.columns[are_gaps.all(axis=0)]].tolist()) - known.n_gaps.keys()
+    found[_MISSING] |= {title(at): "" for at in sorted(empty)}
+    n_far = np.zeros(len(values))
+    n_far[strays] = np.clip((excess - _NEAR) / (FAR - _NEAR), 0, 1).sum(axis=1)
+    return found, n_far
 
 
 def _span(values: Floats) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
-from spanfuse.core.reuse import reusable
 from spanfuse.data.forms import SparseTable, Table
 from spanfuse.data.frames import fullest_columns
 
@@ -42,7 +41,6 @@ class Ranges(Fitted):
     """How many ranges out a value is far: more than `far_margin`, if the training values have long tails."""
 
     @classmethod
-    @reusable
     def learn(cls, table: Table, are_numbers: Bools, fills: Floats) -> Self:
         """Learn the columns that `are_numbers`. `fills` has what stands in for their gaps, or NaN."""
         columns = np.flatnonzero(are_numbers)
@@ -59,9 +57,12 @@ class Ranges(Fitted):
 
     def strays(self, values: Floats, margin: float) -> Ints:
         """Return the rows with a value more than `margin` ranges out, without copying the values."""
+        return np.flatnonzero(self._are_outside(values, margin).any(axis=1))
+
+    def _are_outside(self, values: Floats, margin: float) -> Bools:
         with np.errstate(over="ignore"):
             room = margin * (self.high - self.low)
-            return np.flatnonzero(((values > self.high + room) | (values < self.low - room)).any(axis=1))
+            return np.asarray((values > self.high + room) | (values < self.low - room))
 
     def excess(self, values: Floats) -> Floats:
         """Return how far each value of the watched columns lies outside their range, in ranges."""
@@ -74,16 +75,17 @@ class Ranges(Fitted):
         `excess` need only cover the rows that may be far out.
         """
         some = _some_rows(len(values))
-        sizes = np.where(are_gaps[some] | (values[some] == 0), np.nan, np.abs(values[some]))
-        counts, (small, usual, large) = np.count_nonzero(sizes > 0, axis=0), self.sizes
+        sizes, (small, usual, large) = np.abs(values[some]), self.sizes
+        are_sized = (sizes > 0) & ~are_gaps[some]
+        counts = are_sized.sum(axis=0, dtype=np.int16)
         can_tell = (counts >= FEWEST_NEW) & np.isfinite(usual)
 
         def most(which: Bools, share: float) -> Bools:
-            return np.asarray(can_tell & (np.count_nonzero(which, axis=0) >= share * counts))
+            return np.asarray(can_tell & ((which & are_sized).sum(axis=0, dtype=np.int16) >= share * counts))
 
         is_rescaled = most(sizes < small, 0.75) & most(sizes < usual / 10, 0.5)
         is_rescaled |= most(sizes > large, 0.75) & most(sizes / 10 > usual, 0.5)
-        is_moved = is_rescaled | most((self.excess(values[some]) > 0.1) & (sizes > 0), 0.9)
+        is_moved = is_rescaled | most(self._are_outside(values[some], 0.1), 0.9)
         yield "on another scale, perhaps in other units", is_moved
         is_far = excess > self.far
         if len(self.columns) >= FEWEST_NEW:
@@ -120,7 +122,9 @@ def _measure(values: Floats, fills: Floats) -> tuple[Bools, Floats, Floats, Floa
     last, is_whole = ordered.shape[1] - 1, len(values) <= _MOST_ROWS
     low, high = (ordered[:, 0].copy(), ordered[:, -1].copy()) if is_whole else (values.min(0), values.max(0))
     magnitudes, are_values = np.abs(ordered), True if np.isnan(fills).all() else ordered != fills[:, None]
-    above, below = (side.sum(1, np.int16, where=are_values) for side in (ordered > low[:, None], ordered < high[:, None]))
+    above, below = (
+        side.sum(1, np.int16, where=are_values) for side in (ordered > low[:, None], ordered < high[:, None])
+    )
     if are_values is not True:
         magnitudes *= are_values
     magnitudes.sort(axis=1)

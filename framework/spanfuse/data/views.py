@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, ItemsView, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from types import MappingProxyType
 from typing import Any, Self
@@ -187,6 +188,19 @@ class Views(Rows):
 
 class SomeViews(Views):
     """A part of a study's views, so a row may have none of them."""
+
+
+class TakenViews(Views):
+    """`source.take(rows)`, which is done when a view is first read."""
+
+    def __init__(self, source: Views, rows: Ints) -> None:
+        self._taken: tuple[Views, Ints] = source, rows
+        self.absent = {name: own[rows] for name, own in source.absent.items() if own[rows].any()}
+
+    @cached_property
+    def _views(self) -> dict[str, View]:  # type: ignore[override]
+        source, rows = vars(self).pop("_taken")
+        return dict(source.take(rows).items())
 
 
 @dataclass(frozen=True, eq=False)

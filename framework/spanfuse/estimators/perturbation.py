@@ -28,7 +28,7 @@ from spanfuse.tasks.base import Target
 
 # A test swaps some units. As many are made as pass this many values through the model, within limits.
 _VALUES, _FEWEST_TESTS, _MOST_TESTS = 5e8, 80, 2000
-_STACKED_VALUES, _MOST_OTHERS, _TESTS_IN_A_ROW = 2e6, 50, 1000
+_STACKED_VALUES, _MOST_OTHERS, _TESTS_IN_A_ROW, _TESTS_IN_A_WIDE_ROW = 2e6, 50, 1000, 300
 # At the row itself the score may be saturated, so that no one column moves it.
 _SHARES_OF_THE_WAY = np.array([[1 / 6], [1 / 2], [5 / 6]])
 # In the pool of one row, the row itself and the average row follow the points on the way between them.
@@ -61,7 +61,11 @@ class Swapper:
             name for name, form in pool.forms.items() if form != "table" or name in pool.absent
         ]
         self._fitted = flattened(model.fitted) if model.fitted.calibration.offsets is None else model.fitted
-        self._skip_columnwise_encoders()
+        self._has_columns = len(self.labels) > len(self.units)
+        if self._has_columns:
+            self._skip_columnwise_encoders()
+        else:
+            self._skip_viewwise_encoders()
         self._head_scores = in_batches(self._fitted.head_scores, self._pool, self._backend)
         self.scores: Floats = self._fitted.decode(self._head_scores, self._backend)
         self._quick_way = cache(self._find_quick_way)
@@ -77,7 +81,7 @@ class Swapper:
         n_rows, found = len(donors[0]), []
         quick = self._quick_way(n_rows)
         step = max(1, int(_STACKED_VALUES / n_rows / self._pool.shape[1]))
-        masks = (np.isin(np.arange(len(self.labels)), units, kind="table") for units in sets)
+        masks = (np.bincount(units, minlength=len(self.labels)) > 0 for units in sets)
         cases = [(mask, rows) for mask in masks for rows in donors]
         for start in range(0, len(cases), step):
             batch = cases[start : start + step]
@@ -118,7 +122,7 @@ class Swapper:
     def _find_quick_way(self, n_rows: int) -> Callable[[Bools, Ints], Floats] | None:
         """Return the last encoder's own way to a swap's scores under a linear head, if it proves right."""
         fitted, backend, form = self._fitted, self._backend, self._fitted.scorer.linear_form()
-        if form is None or len(fitted.maps) != 1 or len(self.labels) == len(self.units):
+        if form is None or len(fitted.maps) != 1 or not self._has_columns:
             return None
         if not (change := fitted.maps[0].swapping(self._pool, n_rows, form.weights, backend)):
             return None
@@ -143,11 +147,18 @@ class Swapper:
         labels, origins = traced_columns(self._model, fitted)
         return np.array_equal(np.asarray(origins), np.arange(len(labels)))
 
+    def _skip_viewwise_encoders(self) -> None:
+        """Apply once each encoder that treats the views apart, where whole views are swapped."""
+        while self._fitted.maps and (first := self._fitted.maps[0]).keeps_views_apart():
+            encoded = _dense(first.transform(self._pool, self._backend))
+            self._pool, self._fitted = encoded, replace(self._fitted, maps=self._fitted.maps[1:])
+            self.units = {name: np.full(encoded[name].shape[1], own[0]) for name, own in self.units.items()}
+
     def _skip_columnwise_encoders(self) -> None:
         """Apply once each encoder that keeps every column in its place, and commutes with a swap of half."""
         case = [(np.arange(len(self.labels)) % 2 == 0, np.roll(np.arange(len(self._pool)), 1))]
         whole, shapes = self._fitted, [(name, one.shape) for name, one in self._pool.items()]
-        for done, fitted in enumerate(whole.maps if len(self.labels) > len(self.units) else (), 1):
+        for done, fitted in enumerate(whole.maps, 1):
             if not self._keeps_columns(replace(whole, maps=whole.maps[:done])):
                 return
             encoded = _dense(fitted.transform(self._pool, self._backend))
@@ -286,7 +297,9 @@ def row_effects(
     for name, table in tables.items():
         own, usual = _standardise(table.values)[[_OWN, _USUAL]]
         guesses[swapper.units[name]] *= np.abs(own - usual)
-    found = _search(measure, guesses, _TESTS_IN_A_ROW, np.abs)
+    found = _search(
+        measure, guesses, _TESTS_IN_A_ROW if len(guesses) <= _TESTS_IN_A_ROW else _TESTS_IN_A_WIDE_ROW, np.abs
+    )
     effects = {swapper.labels[units[0]]: float(effect) for units, effect in found if len(units) == 1}
     return views, {label: effect for label, effect in effects.items() if label[0] in tables}
 

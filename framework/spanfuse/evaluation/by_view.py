@@ -1,12 +1,15 @@
 """Models on some of the views: what each view adds, and what the clinical columns achieve alone."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from spanfuse.contracts.encoder import ViewReader
+from spanfuse.core.notes import warn
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import given_data
-from spanfuse.errors import DataError, choices, option
-from spanfuse.evaluation.comparison import Result
+from spanfuse.errors import DataError, SpanfuseError, choices, option
+from spanfuse.evaluation.comparison import Comparison, Result, predict_together
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.models import Run
 from spanfuse.inputs.dataset import Dataset
@@ -47,14 +50,45 @@ def parts_of(data: Dataset) -> list[str]:
     return names
 
 
+def run_by_view(
+    comparison: Comparison, models: Sequence[Contender], parts: list[str]
+) -> tuple[dict[str, Result], list[str]]:
+    """Do as `Comparison.run`, and also fit each model with each part alone and without it."""
+    results, failures = {}, []
+    for model in models:
+        variants = _variants(model, comparison.data, parts)
+        cases = [(comparison, one) for one in (model, *variants)]
+        whole, *predicted = predict_together(cases, model.title, comparison.progress)
+        if isinstance(whole, SpanfuseError):
+            failures.append(str(whole))
+        else:
+            results[model.title] = _add_gains(comparison.score(model, whole), parts, variants, predicted)
+    return results, failures
+
+
 def with_gains(whole: Result, parts: list[str]) -> Result:
     """Refit a model with each part alone and without it, and add those scores to its result."""
-    forms, every = whole.comparison.data.views.forms, set(range(len(parts)))
-    alone = [_restrict(whole.model, f", {part!r} alone", forms, {at}) for at, part in enumerate(parts)]
-    rest = [_restrict(whole.model, f" without {one!r}", forms, every - {at}) for at, one in enumerate(parts)]
-    found = whole.comparison.run_or_warn([*alone, *rest])
-    pairs = [[found.get(one.title) for one in pair] for pair in zip(alone, rest, strict=True)]
-    return replace(whole, by_view=dict(zip(parts, pairs, strict=True)))
+    comparison = whole.comparison
+    variants = _variants(whole.model, comparison.data, parts)
+    predicted = predict_together([(comparison, one) for one in variants], "views", comparison.progress)
+    return _add_gains(whole, parts, variants, predicted)
+
+
+def _variants(model: Contender, data: Dataset, parts: list[str]) -> list[Contender]:
+    """Return the model with each part alone, and then without each."""
+    forms, every = data.views.forms, set(range(len(parts)))
+    alone = [_restrict(model, f", {part!r} alone", forms, {at}) for at, part in enumerate(parts)]
+    return alone + [
+        _restrict(model, f" without {one!r}", forms, every - {at}) for at, one in enumerate(parts)
+    ]
+
+
+def _add_gains(whole: Result, parts: list[str], variants: list[Contender], predicted: list[Any]) -> Result:
+    found, failures = whole.comparison.sort_out(variants, predicted)
+    for failure in failures:
+        warn(failure)
+    results = [found.get(one.title) for one in variants]
+    return replace(whole, by_view={part: results[at :: len(parts)] for at, part in enumerate(parts)})
 
 
 def _restrict(model: Contender, suffix: str, forms: Forms, kept: set[int]) -> Contender:

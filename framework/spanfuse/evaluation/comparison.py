@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from statistics import median_low
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from spanfuse.core.arrays import Ints
 from spanfuse.core.notes import warn
 from spanfuse.core.progress import Progress
+from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.errors import SpanfuseError, SpecError
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.folds import kind_of
@@ -20,7 +22,7 @@ from spanfuse.evaluation.intervals import Estimate, Fold, Scores, Scoring
 from spanfuse.evaluation.metrics import assessor_for
 from spanfuse.evaluation.models import Run
 from spanfuse.inputs.dataset import Dataset
-from spanfuse.runtime.cluster import cluster_threads, over_folds
+from spanfuse.runtime.cluster import cluster_threads, over_folds, spread
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
 from spanfuse.tasks.metrics.metric import Metric
 
@@ -124,7 +126,7 @@ class Comparison:
                 closing(over_folds(worker._predict_fold, batch, self.folds, advance)) as finished,
             ):
                 for at, found in finished:
-                    yield start + at, next((one for one in found if isinstance(one, SpanfuseError)), found)
+                    yield start + at, _first_error_or_all(found)
 
     def score(self, model: Contender, predictions: Sequence[Predictions]) -> Result:
         """Score a model's predictions for each fold by every metric."""
@@ -133,7 +135,13 @@ class Comparison:
 
     def run(self, models: Sequence[Contender]) -> tuple[dict[str, Result], list[str]]:
         """Fit and score models. Return the results by title, and why the others failed."""
-        found = [(models[at], one) for at, one in sorted(self.predict(models))]
+        return self.sort_out(models, [one for _, one in sorted(self.predict(models))])
+
+    def sort_out(
+        self, models: Sequence[Contender], predicted: Sequence[Any]
+    ) -> tuple[dict[str, Result], list[str]]:
+        """Score the models that have predictions. Return those results by title, and the others' errors."""
+        found = list(zip(models, predicted, strict=True))
         results = {model.title: self.score(model, one) for model, one in found if isinstance(one, list)}
         return results, [str(one) for _, one in found if isinstance(one, SpanfuseError)]
 
@@ -171,3 +179,36 @@ class Comparison:
             cause = error if is_ours else f"{type(error).__name__}: {error}"
             place = f"on the {len(fold.training)} training rows of fold {fold.number}"
             return SpanfuseError(f"{model.title}, {place}: {cause}")
+
+
+def predict_together(
+    cases: Sequence[tuple[Comparison, Contender]], title: str, progress: Progress
+) -> list[Any]:
+    """Return each case's predictions for each fold, or its first error.
+
+    The cases take turns within a fold, and reuse each other's work there. So only the first one's time is
+    that of a whole fit.
+    """
+    n_folds, threads = len(cases[0][0].folds), cluster_threads()
+    shares = np.array_split(np.arange(len(cases)), min(len(cases), -(-max(threads, 1) // n_folds)))
+    jobs = [(at, share.tolist()) for at in range(n_folds) for share in shares]
+    if threads:
+        cases = [(replace(comparison, progress=Progress()), model) for comparison, model in cases]
+    with progress.task(title, len(jobs) if threads else n_folds * len(cases)) as advance:
+        after_fit = None if threads else advance
+
+        @reusing(cases[0][0].data.views.shape, 2 * FIT_COPIES)
+        def predict_fold(at: int, share: list[int]) -> list[Any]:
+            found = []
+            for comparison, model in map(cases.__getitem__, share):
+                found.append(comparison._predict_fold(model, comparison.folds[at]))
+                if after_fit:
+                    after_fit()
+            return found
+
+        found = list(chain.from_iterable(spread(predict_fold, jobs, advance if threads else lambda: None)))
+    return [_first_error_or_all(found[at :: len(cases)]) for at in range(len(cases))]
+
+
+def _first_error_or_all(by_fold: list[Any]) -> Any:
+    return next((one for one in by_fold if isinstance(one, SpanfuseError)), by_fold)

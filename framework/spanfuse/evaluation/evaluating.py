@@ -9,7 +9,7 @@ from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import absences
 from spanfuse.errors import DataError, SpecError, option
-from spanfuse.evaluation.by_view import clinical_baseline, parts_of, with_gains
+from spanfuse.evaluation.by_view import clinical_baseline, parts_of, run_by_view
 from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.folds import folds_of, seeds_of
@@ -117,9 +117,9 @@ def evaluate(
         # What can be refused is refused before the first fit.
         references, parts = clinical_baseline(data), by_view and parts_of(data)
         baseline = comparison.baseline()
-        found = Evaluation._of(*comparison.run(entrants), baseline)
-        results = [with_gains(one, parts) if parts else one for one in found._results]
-        results += comparison.run_or_warn(references).values()
+        scored = run_by_view(comparison, entrants, parts) if parts else comparison.run(entrants)
+        found = Evaluation._of(*scored, baseline)
+        results = [*found._results, *comparison.run_or_warn(references).values()]
         if permutations:
             folds = partial(folds_of, cv=cv, seeds=seeds) if makes_folds else lambda _: comparison.folds
             results = with_p_values(results, permutations, folds)

@@ -9,9 +9,15 @@ import pandas as pd
 from spanfuse.core.arrays import Ints
 from spanfuse.core.notes import shown_by
 from spanfuse.errors import SpanfuseError
-from spanfuse.evaluation.comparison import Comparison, Result
+from spanfuse.evaluation.comparison import Comparison, Result, predict_together
+from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.inputs.dataset import Dataset
+
+# So many shuffles are held at once.
+_BATCH = 100
+# Smaller folds have too few orders of their own.
+_FEWEST_TEST_ROWS = 10
 
 
 def with_p_values(
@@ -21,19 +27,38 @@ def with_p_values(
     comparison = results[0].comparison
     rng = np.random.default_rng(comparison.folds[0].seed)
     hits = [dict.fromkeys(comparison.scorings, 1) for _ in results]
-    with comparison.progress.task("permutations", count) as advance, shown_by(lambda _: None):
-        for _ in range(count):
-            data = replace(comparison.data, y=comparison.data.y[_shuffled_rows(comparison.data, rng)])
-            null = Comparison(data, folds_of(data), comparison.metrics)
-            for at, predictions in null.predict([one.model for one in results]):
-                if isinstance(predictions, SpanfuseError):
-                    raise predictions
-                for name, scoring in null.scorings.items():
-                    gap = scoring.values(predictions).mean() - results[at].scores[name].values.mean()
-                    hits[at][name] += bool((-gap if scoring.metric.is_loss else gap) >= -1e-12)
+    with comparison.progress.task("permutations", -(-count // _BATCH)) as advance, shown_by(lambda _: None):
+        for start in range(0, count, _BATCH):
+            nulls = [_shuffle(comparison, folds_of, rng) for _ in range(min(_BATCH, count - start))]
+            for result, own in zip(results, hits, strict=True):
+                cases = [(null, result.model) for null in nulls]
+                predicted = predict_together(cases, result.title, comparison.progress)
+                for null, predictions in zip(nulls, predicted, strict=True):
+                    if isinstance(predictions, SpanfuseError):
+                        raise predictions
+                    for name, scoring in null.scorings.items():
+                        gap = scoring.values(predictions).mean() - result.scores[name].values.mean()
+                        own[name] += bool((-gap if scoring.metric.is_loss else gap) >= -1e-12)
             advance()
     shares = [{name: n / (count + 1) for name, n in own.items()} for own in hits]
     return [replace(one, p_values=own) for one, own in zip(results, shares, strict=True)]
+
+
+def _shuffle(
+    comparison: Comparison, folds_of: Callable[[Dataset], list[Fold]], rng: np.random.Generator
+) -> Comparison:
+    """Return the comparison under a shuffled target.
+
+    A shuffle within each test fold leaves the folds as stratified as they were. All shuffles can then have
+    the same folds, and share the work on their features.
+    """
+    data, tests = comparison.data, [fold.test for fold in comparison.folds]
+    is_partition = np.array_equal(np.sort(np.concatenate(tests)), rows := np.arange(len(data.y)))
+    if kind_of(data) == "shuffled" and is_partition and min(map(len, tests)) >= _FEWEST_TEST_ROWS:
+        rows[np.concatenate(tests)] = np.concatenate([rng.permutation(test) for test in tests])
+        return Comparison(replace(data, y=data.y[rows]), comparison.folds, comparison.metrics)
+    data = replace(data, y=data.y[_shuffled_rows(data, rng)])
+    return Comparison(data, folds_of(data), comparison.metrics)
 
 
 def _shuffled_rows(data: Dataset, rng: np.random.Generator) -> Ints:

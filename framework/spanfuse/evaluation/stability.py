@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.objective import Design
+from spanfuse.contracts.solver import Solution
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, note, warn
@@ -17,7 +18,7 @@ from spanfuse.data.intake import learn_schema
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, listed, option
 from spanfuse.inputs.dataset import Dataset
-from spanfuse.problems import LinearFit
+from spanfuse.problems import Coefficients, LinearFit
 from spanfuse.runtime.cluster import spread
 from spanfuse.selection.splits import folds
 from spanfuse.specs.build import load_backend, load_spec
@@ -34,6 +35,7 @@ _MODEL = {
     },
 }
 _PATH = np.geomspace(0.6, 0.18, 4)
+_CANDIDATES = 800
 
 
 def stable_features(
@@ -102,12 +104,16 @@ def stable_features(
         design: dict[str, Any] = data.extras(rows)
         target = replace(data.task.target(data.y[rows]), **design)
         labels, columns, target = _prepare(data.rows(rows), target, shown, ctx)
-        both = np.asfortranarray(np.hstack([columns, _decoys(columns, target, ctx.child("decoys").rng())]))
+        # Standardised columns lose nothing that matters as singles, and every half reads them several times.
+        both = np.empty((len(columns), 2 * columns.shape[1]), np.float32, "F")
+        np.concatenate([columns, _decoys(columns, target, ctx.child("decoys").rng())], axis=1, out=both)
         timeless = replace(target, times=None)
         pairs = (folds(timeless, 2, ctx.child(f"halves {at}")) for at in range(-(-subsamples // 2)))
         halves = [half for pair in pairs for half, _ in pair][:subsamples]
         with progress_for(verbose).task("halves", len(halves)) as advance:
-            fits = spread(partial(_path, both, target, ctx), [(rows,) for rows in halves], advance)
+            fits = spread(
+                partial(_path, cast(Floats, both), target, ctx), [(rows,) for rows in halves], advance
+            )
         counts = np.zeros((len(_PATH), both.shape[1]))
         sums = np.zeros((both.shape[1], target.values.shape[1]))
         for path in fits:
@@ -147,7 +153,7 @@ def _prepare(views: Views, y: Target, shown: Any, ctx: Context) -> tuple[list[An
         raise DataError("The target is the same in every row, so no column can go with it.")
     schema, x = learn_schema(views, np.ones(len(y), bool))
     table = f"A table of {x.shape[0]:,} x {x.shape[1]:,} with its decoys"
-    require_memory(6 * x.shape[0] * x.shape[1], table, "Use fewer columns.")
+    require_memory(4 * x.shape[0] * x.shape[1], table, "Use fewer columns.")
     names = [(view, name) for view, known in schema.views.items() for name in known.column_names()]  # type: ignore[union-attr]
     columns = load_spec(_MODEL).encoders[0].apply(x, y, ctx)[1].table(ctx.backend).dense()
     # One scale for all classes. Each on its own, a class of two rows would count as much as the others.
@@ -177,14 +183,39 @@ def _decoys(columns: Floats, y: Target, rng: np.random.Generator) -> Floats:
 
 
 def _path(columns: Floats, y: Target, ctx: Context, rows: Ints) -> list[tuple[Ints, Floats]]:
-    """Return for each strength of the penalty the columns in use and their weights."""
+    """Return for each strength of the penalty the columns in use and their weights.
+
+    The solver sees the columns that pull hardest on the residuals. It runs again while another would enter.
+    """
     head: Any = load_spec(_MODEL).head
-    design = Design(columns.T.take(rows, axis=1).T, np.full(len(rows), 1 / len(rows)), {})
-    problem, solution, found = LinearFit(design, y.values[rows], head.loss, tuple(head.penalties)), None, []
+    targets, share = y.values[rows], np.full(len(rows), 1 / len(rows))
+    weights, residuals = (
+        np.zeros((columns.shape[1], targets.shape[1])),
+        np.zeros(y.values.shape, columns.dtype),
+    )
+
+    def measure_pulls(outputs: Floats) -> Floats:
+        residuals[rows] = targets - outputs
+        return np.asarray(np.linalg.norm(columns.T @ residuals, axis=1))
+
+    pulls, found = measure_pulls(bias := targets.mean(axis=0)), []
+    strongest, first, n_others = pulls.max(), pulls.argmax(), _CANDIDATES
     for fraction in _PATH:
-        solution = head.solver.solve(problem.along(fraction), ctx, solution)
-        used = np.flatnonzero(solution.point.weights.any(axis=1))
-        found.append((used, solution.point.weights[used]))
+        while True:
+            is_seen = weights.any(axis=1)
+            # The strength is a fraction of the first column's pull, so that one is always there.
+            is_seen[[first, *np.argpartition(-pulls, min(n_others, len(pulls) - 1))[: n_others + 1]]] = True
+            seen = np.flatnonzero(is_seen)
+            design = Design(columns.T[seen][:, rows].T.astype(np.float64, "F"), share, {})
+            problem = LinearFit(design, targets, head.loss, tuple(head.penalties)).along(fraction)
+            point = head.solver.solve(problem, ctx, Solution(Coefficients(weights[seen], bias), 0)).point
+            weights[seen], bias = point.weights, point.bias
+            pulls = measure_pulls(design.rows @ point.weights + bias)
+            if pulls[~is_seen].max(initial=0) <= fraction * strongest:
+                break
+            n_others += n_others // 4
+        used = np.flatnonzero(weights.any(axis=1))
+        found.append((used, weights[used]))
     return found
 
 

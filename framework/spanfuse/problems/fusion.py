@@ -69,6 +69,11 @@ class SpectralFusion(ConvexProblem[Fusion]):
         size = self.mean(weights, self.p)
         return weights / size if size else np.ones_like(weights)
 
+    def best_weights(self, projections: Floats) -> Floats:
+        """The theta that maximises the dual, from Z' B. It is for p above 1."""
+        usage = self.usage(projections)
+        return self.onto_ball((usage / (usage.max() or 1)) ** (self.q - 1))
+
     def projections(self, coefficients: Floats) -> Floats:
         """Z' B."""
         return (coefficients.astype(self.factor.dtype).T @ self.factor).T.astype(np.float64)
@@ -124,7 +129,6 @@ class SpectralFusion(ConvexProblem[Fusion]):
             if self.p == 1:
                 # Here u only says which groups tie for the largest; the multipliers say how they share.
                 return Fusion(found, self.onto_ball(np.maximum(bound.dual_value, 0) / self.shares))
-            usage = self.usage(self.factor.T @ found)
-            return Fusion(found, self.onto_ball((usage / (usage.max() or 1)) ** (self.q - 1)))
+            return Fusion(found, self.best_weights(self.factor.T @ found))
 
         return Statement(program, read)

@@ -10,6 +10,7 @@ from spanfuse.contracts.encoder import Encoder, Map
 from spanfuse.contracts.head import Fold
 from spanfuse.core.reuse import reusable
 from spanfuse.data.views import Views
+from spanfuse.selection.search import cut_fold
 from spanfuse.selection.splits import Split
 from spanfuse.tasks.base import HeldOut, Target
 
@@ -52,6 +53,8 @@ def encode_fold(x: Views, y: Target, split: Split, steps: Sequence[Step], ctx: C
     (seen, new), waiting = split, list(steps)
     while waiting and (whole := waiting[0][1].encode_for_fold(x, y, seen, ctx.child(waiting[0][0]))):
         x, waiting = whole, waiting[1:]
+    if not waiting:
+        return cut_fold(x, y, split)
     rows, unseen = Encoded(x.take(seen), y.take(seen)), x.take(new)
     for name, encoder in waiting:
         rows = rows.encoded(encoder, ctx.child(name))

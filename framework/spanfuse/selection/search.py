@@ -11,7 +11,7 @@ import numpy as np
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import Fold
 from spanfuse.core.arrays import Floats
-from spanfuse.data.views import Views
+from spanfuse.data.views import TakenViews, Views
 from spanfuse.selection.splits import Split, folds
 from spanfuse.tasks.base import Target
 
@@ -56,8 +56,7 @@ class Trials(ABC, Generic[Candidate]):
         """Cut one fold from the training rows `x`."""
         if self.held_out:
             return Fold(x, self.y, self.held_out.x)
-        seen, new = self.splits[at]
-        return Fold(x.take(seen), self.y.take(seen), x.take(new), (x, seen, new))
+        return cut_fold(x, self.y, self.splits[at])
 
     @abstractmethod
     def score_fold(self, candidates: Sequence[Candidate], at: int) -> Sequence[Floats]:
@@ -67,6 +66,12 @@ class Trials(ABC, Generic[Candidate]):
         """Return each candidate's scores of the validation rows of all the folds, in the order of `truth`."""
         by_fold = [self.score_fold(candidates, at) for at in range(self.n_folds)]
         return [np.concatenate(own) for own in zip(*by_fold, strict=True)]
+
+
+def cut_fold(x: Views, y: Target, split: Split) -> Fold:
+    """Return a fold whose rows are copied only if a head reads them, and not just its `cut`."""
+    seen, new = split
+    return Fold(TakenViews(x, seen), y.take(seen), TakenViews(x, new), (x, seen, new))
 
 
 def draw_folds(y: Target, n_folds: int, ctx: Context, enough_rows: int | None = None) -> list[Split]:

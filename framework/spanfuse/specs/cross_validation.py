@@ -7,7 +7,7 @@ from itertools import takewhile
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Floats
 from spanfuse.core.progress import Progress
-from spanfuse.core.reuse import reusing
+from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.data.views import Views, in_batches
 from spanfuse.selection.encoding import Encoded
 from spanfuse.selection.head_trials import HeadTrials
@@ -41,15 +41,15 @@ class CrossValidation(Trials[Spec]):
         super().__init__(y, splits, replace(ctx, progress=Progress(), earlier={}, keeps_sums=False))
         self._rows = Encoded(x, replace(y, held_out=None))
 
-    @reusing()
     def scores(self, specs: Sequence[Spec]) -> list[Floats]:
         """For each spec, return the class scores or predictions of every fold's unseen rows."""
         found: dict[int, Floats] = {}
         specs = [with_gap_steps(spec, self._rows.x) for spec in specs]
-        for group in _group_alike(specs):
-            alike = [specs[at] for at in group]
-            scores = super().scores(alike) if self._validates(alike[0]) else self._sweep(alike)
-            found |= zip(group, scores, strict=True)
+        with reusing(self._rows.x.shape, 2 * FIT_COPIES):
+            for group in _group_alike(specs):
+                alike = [specs[at] for at in group]
+                scores = super().scores(alike) if self._validates(alike[0]) else self._sweep(alike)
+                found |= zip(group, scores, strict=True)
         return [found[at] for at in range(len(specs))]
 
     def score_fold(self, candidates: Sequence[Spec], at: int) -> list[Floats]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,17 @@ class FittedSpec(Scorer):
 
     def head_scores(self, x: Views, backend: Backend) -> Array:
         """The head's raw scores, with a column for each column of the code or target."""
-        return self.scorer.scores(self.encode(x, backend), backend)
+        return self._quickest.scorer.scores(self._quickest.encode(x, backend), backend)
+
+    @property
+    def _quickest(self) -> "FittedSpec":
+        return self._shortened or self
+
+    @cached_property
+    def _shortened(self) -> "FittedSpec | None":
+        """The same model, with its last map folded into the scorer."""
+        scorer = self.scorer.behind(self.maps[-1]) if self.maps else None
+        return FittedSpec(self.maps[:-1], scorer) if scorer else None
 
     def decoded(self, x: Views, backend: Backend) -> Array:
         """One score a class or, in regression, the predictions."""

@@ -103,13 +103,13 @@ class SpecFitter:
         """Return the spec with its encoders' choices written out, and the rows after every encoder.
 
         Last come the rows that a search starts from. The encoders never saw held-out rows, but folds must fit
-        anew those that do more than rescale, or their scores would be flattered.
+        them anew, or their scores would be flattered. Only the rescaling before kernels is shared.
         """
         rows = shared = Encoded(self.x, self.y)
-        pinned = []
+        pinned, may_share = [], any(encoder.cuts_kernels for encoder in self.spec.encoders)
         for name, encoder in self.spec.named_encoders():
             with self._timed(name) as ctx:
-                is_shared = self.y.held_out or (shared is rows and encoder.only_rescales)
+                is_shared = self.y.held_out or (shared is rows and may_share and encoder.only_rescales)
                 rows = rows.encoded(encoder, ctx)
                 shared = rows if is_shared else shared
             last = rows.maps[-1]

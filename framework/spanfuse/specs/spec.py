@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 from spanfuse.contracts.context import Context
-from spanfuse.core.reuse import reusing
+from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, ViewRefusedError
@@ -63,14 +63,14 @@ class Spec(SpecSettings):
         """Return this spec without its calibration, for a member whose scores count only as they stand."""
         return self.model_copy(update={"calibrate": False})
 
-    @reusing()
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
         if parts := y.task.divide(y):
             return fit_separately(self, x, y, parts, ctx)
         is_outermost = not ctx.inside_spec
         if is_outermost and self.holds_out(len(y)):
             x, y = with_held_out(x, y, self.hold_out, ctx.child("held-out"))
-        return SpecFitter(with_gap_steps(self, x), x, y, replace(ctx, inside_spec=True)).fit(is_outermost)
+        with reusing(x.shape, FIT_COPIES):
+            return SpecFitter(with_gap_steps(self, x), x, y, replace(ctx, inside_spec=True)).fit(is_outermost)
 
     def design_code(self, x: Views, y: Target, ctx: Context) -> Code | None:
         """Return this spec's own code, if it has a codebook and the target has classes."""

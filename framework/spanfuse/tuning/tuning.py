@@ -14,6 +14,7 @@ from spanfuse.contracts.objective import Loss
 from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import collected, note
 from spanfuse.core.progress import Progress, progress_for
+from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.errors import DataError, SpanfuseError, SpecError
 from spanfuse.evaluation.comparison import Comparison, Result
 from spanfuse.evaluation.folds import folds_of
@@ -125,8 +126,11 @@ def tune(
         # Rows that the metric cannot score show here, and not after the search.
         _, baseline = inner.baseline(), final.baseline()
         store = TrialStore(path=file, setup=describe_setup(inner, _settings(run, space, data, inner, final)))
-        searcher = Searcher(run, space, inner, store)
-        with nullcontext() if file is None else claimed(file):
+        searcher, room = (
+            Searcher(run, space, inner, store),
+            reusing(data.views.shape, FIT_COPIES * len(inner.folds)),
+        )
+        with nullcontext() if file is None else claimed(file), room:
             store.resume()
             limits = (trials or _USUAL_TRIALS, math.inf) if time_limit is None else (trials, time_limit)
             searcher.fill(*limits)

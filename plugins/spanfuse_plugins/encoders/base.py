@@ -59,6 +59,9 @@ class EachView(Map):
         encoded = {name: fitted.transform(x.only([name]), backend) for name, fitted in self.maps.items()}
         return Views({name: views[name] for name, views in encoded.items()})
 
+    def keeps_views_apart(self) -> bool:
+        return True
+
     def report(self) -> Mapping[str, Any]:
         """Return each of the maps' findings, by view."""
         found: dict[str, dict[str, Any]] = {}

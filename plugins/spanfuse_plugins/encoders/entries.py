@@ -24,7 +24,7 @@ _SPARSE_SHARE, _SPARSE_FROM = 0.15, 100_000
 
 @dataclass(frozen=True, eq=False)
 class ScaledColumns(Table):
-    """A dense NumPy table times a factor for each column. The Manhattan distance never writes it out."""
+    """A dense NumPy table times a factor for each column. Distances need not write it out."""
 
     unscaled: Floats
     factors: Floats
@@ -39,6 +39,8 @@ class ScaledColumns(Table):
 
     def dense(self) -> Floats:
         return np.multiply(self.unscaled, self.factors, order="C")
+
+    values = property(dense)
 
     def columns(self, positions: Ints) -> Floats:
         return np.asarray(self.unscaled[:, positions] * self.factors[positions])
@@ -190,6 +192,13 @@ def is_short_and_wide(rows: Table | Views) -> bool:
 
 def products(first: Table, second: Table) -> Array:
     """Return the inner products of the rows of one with those of the other."""
+    if isinstance(first, ScaledColumns) and second is first:
+        values, factors = first.unscaled, first.factors.astype(first.unscaled.dtype)
+
+        def of_band(own: slice) -> Floats:
+            return np.asarray((band := values[:, own] * factors[own]) @ band.T, np.float64)
+
+        return sum(in_bands(of_band, len(factors), len(values), max(_WIDE_FROM, len(values) * 8)))
     if not (isinstance(first, SparseTable) and isinstance(second, SparseTable)):
         rows = first.dense()
         others = rows if second is first else second.dense()

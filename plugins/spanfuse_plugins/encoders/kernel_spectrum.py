@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice, pairwise
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -28,6 +28,7 @@ from spanfuse.api import (
     reusable,
     slot,
 )
+from spanfuse_plugins.hardware.numpy_backend import SINGLE_FROM
 from spanfuse_plugins.kernels.bank import KernelBank, assign, know_kernels, require_square
 from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.kernels.scales import with_auto_scales
@@ -61,11 +62,10 @@ class Spectrum(Map):
         return replace(self, projections=tuple(map(np.ascontiguousarray, map(backend.to_numpy, projections))))
 
     def transform(self, x: Views, backend: Backend) -> Views:
-        matrices = self._normalised(x, backend)
-        if self.summed:
-            matrices = iter([sum(matrices)] * len(self.projections))
-        pairs = zip(matrices, self.projections, strict=True)
-        return self.as_views([matrix @ backend.asarray(projection) for matrix, projection in pairs], backend)
+        matrices = self.matrices(x, backend)
+        pairs = zip(matrices, map(backend.asarray, self.projections), strict=True)
+        features = [backend.xp.astype(matrix, own.dtype, copy=False) @ own for matrix, own in pairs]
+        return self.as_views(features, backend)
 
     def as_views(self, features: list[Array], backend: Backend) -> Views:
         """Return one table for each view, from the features of each kernel."""
@@ -88,12 +88,15 @@ class Spectrum(Map):
         found = {"indefiniteness": self.indefiniteness, "rank": sum(map(len, self.eigenvalues))}
         return found | ({"landmarks": self.n_landmarks} if self.n_landmarks else {})
 
+    def keeps_views_apart(self) -> bool:
+        # With absent views, a row's features grow by how few it has.
+        return not self.summed and self.bank.absence is None
+
     def swapping(self, x: Views, n_rows: int, weights: Floats, backend: Backend) -> OutputSwap | None:
         """The outputs are a sum over the kernels, so only those of the swapped views are made again."""
-        ends = np.cumsum([one.shape[1] for one in self.projections])
-        if self.summed or self.lengths is not None or ends[-1] != len(weights):
+        if self.summed or self.lengths is not None or sum(map(len, self.eigenvalues)) != len(weights):
             return None
-        duals = list(map(np.matmul, self.projections, np.split(weights, ends[:-1])))
+        duals = self.duals(weights)
         # Centring the rows of a kernel is the same as centring what it is multiplied by.
         is_centred = self.means is not None and self.n_landmarks is None
         scaled = (
@@ -116,6 +119,16 @@ class Spectrum(Map):
             for at, (name, _) in enumerate(self.bank.maps)
             if columns[name].any()
         )
+
+    def duals(self, weights: Floats) -> list[Floats]:
+        """Return the factor on each of the `matrices` that gives the features times `weights`."""
+        ends = np.cumsum([one.shape[1] for one in self.projections])
+        return list(map(np.matmul, self.projections, np.split(weights, ends[:-1])))
+
+    def matrices(self, x: Views, backend: Backend) -> Iterator[Array]:
+        """Yield what each of the `projections` takes to features."""
+        matrices = self._normalised(x, backend)
+        return iter([sum(matrices)] * len(self.projections)) if self.summed else matrices
 
     def _normalised(self, x: Views, backend: Backend) -> Iterator[Array]:
         matrices = self.bank.matrices(x, backend)
@@ -190,12 +203,16 @@ class KernelSpectrum(OfKernels):
 
     name: ClassVar[str] = "kernel-spectrum"
     handles_absence: ClassVar[bool] = True
+    cuts_kernels: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("rank", "kernels")
 
     normalize: Literal["trace", "variance", "cosine", "pairwise", "none"] = "trace"
     """`trace` scales a kernel to a mean absolute eigenvalue of 1. `variance` centres it first, so that a
     smooth kernel counts as much as a sharp one. `cosine` is K_ij / sqrt(K_ii K_jj).
     `pairwise` is `trace` for similarities and dissimilarities, which have units, and `none` for tables."""
+    cutoff: Annotated[float, Field(ge=1e-14, lt=1)] | Literal["auto"] = "auto"  # type: ignore[assignment]
+    """Eigenvalues smaller than this share of the largest are dropped. `auto` is 1e-8, and from 1,000 rows
+    under `per-kernel` 1e-6. With so many rows and 1e-6 or more, NumPy decomposes in single precision."""
     extension: Literal["per-kernel", "summed"] = "per-kernel"
     """New rows are projected through each kernel, or through the pseudoinverse of the kernels' sum."""
 
@@ -214,8 +231,10 @@ class KernelSpectrum(OfKernels):
             return self.apply(x.take(seen), y.take(seen), ctx)[0].transform(x, ctx.backend)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
+        usual = 1e-6 if len(x) >= SINGLE_FROM and self.extension == "per-kernel" else 1e-8
+        settled = self.model_copy(update={"cutoff": usual}) if self.cutoff == "auto" else self
         with few_threads(len(x)):
-            return self._decompose(x, y, ctx)
+            return settled._decompose(x, y, ctx)
 
     def _decompose(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:
         backend, n_rows = ctx.backend, len(x)
@@ -234,7 +253,7 @@ class KernelSpectrum(OfKernels):
                     mean = backend.xp.mean(matrix, axis=0)
                     matrix = without_rounding(_centred(matrix, mean, backend.xp), matrix, backend.xp)
                     means.append(backend.to_numpy(mean))
-                values, own = _eigh(matrix, self.cutoff, backend)
+                values, own = _eigh(matrix, float(self.cutoff), backend)
                 spectra.append(backend.to_numpy(values))
                 vectors.append(own)
                 is_pairwise = x.forms[view] in Precomputed.accepts
@@ -250,7 +269,7 @@ class KernelSpectrum(OfKernels):
         fitted, kept = self.pool(bank, kernels, spectra, factors, n_rows)
         # Each kernel's eigenvectors are let go as soon as its features are made.
         features = [
-            _features(values, backend.xp.take(vectors.pop(0), backend.asarray(own), axis=1), backend)
+            _features(values, vectors.pop(0)[:, backend.asarray(own)], backend)
             for values, own in zip(fitted.eigenvalues, kept, strict=True)
         ]
         if self.extension == "summed":
@@ -258,7 +277,10 @@ class KernelSpectrum(OfKernels):
             together = self._divided(backend.xp.concat(features, axis=1), total, scaled, backend)
             projections = [together[:, slice(*ends)] for ends in pairwise(np.cumsum([0, *map(len, kept)]))]
         else:
-            projections = list(map(operator.truediv, features, map(backend.asarray, fitted.eigenvalues)))
+            projections = [
+                one / backend.xp.astype(backend.asarray(values), one.dtype)
+                for one, values in zip(features, fitted.eigenvalues, strict=True)
+            ]
         fitted = replace(fitted, lengths=tuple(lengths) or None, means=tuple(means) or None)
         fitted = replace(fitted, summed=self.extension == "summed")
         return fitted.with_projections(projections, backend), fitted.as_views(features, backend)
@@ -268,7 +290,7 @@ class KernelSpectrum(OfKernels):
 
         A ridge of that size tames them at a fifth of the cost of finding them, unless some are negative.
         """
-        ridge = self.cutoff * max(np.abs(values).max() for values in spectra)
+        ridge = float(self.cutoff) * max(np.abs(values).max() for values in spectra)
         if sum(min(values.min(), 0) for values in spectra) > -ridge / 2:
             lower = backend.cholesky(with_ridge(total, ridge, backend))
             return backend.solve_triangular(lower, backend.solve_triangular(lower, features), True)
@@ -311,8 +333,13 @@ def probe(n_rows: int, backend: Backend) -> Array:
 
 
 def _features(values: Floats, vectors: Array, backend: Backend) -> Array:
-    signs = np.where(backend.to_numpy(probe(len(vectors), backend) @ vectors) < 0, -1.0, 1.0)
-    return vectors * backend.asarray(signs * np.sqrt(np.abs(values)))
+    signs = np.where(
+        backend.to_numpy(backend.xp.astype(probe(len(vectors), backend), vectors.dtype) @ vectors) < 0,
+        -1.0,
+        1.0,
+    )
+    vectors *= backend.xp.astype(backend.asarray(signs * np.sqrt(np.abs(values))), vectors.dtype)
+    return vectors
 
 
 def _lengths(diagonal: Array, kernel: str, backend: Backend) -> Array:

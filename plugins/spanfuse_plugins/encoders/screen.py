@@ -5,7 +5,18 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from spanfuse.api import Backend, Context, DenseTable, Floats, SparseTable, Table, Target, Views
+from spanfuse.api import (
+    Backend,
+    Context,
+    DenseTable,
+    Floats,
+    Ints,
+    SparseTable,
+    Table,
+    Target,
+    Views,
+    reusable,
+)
 from spanfuse_plugins.encoders.base import PoolingEncoder
 from spanfuse_plugins.encoders.entries import (
     by_columns,
@@ -17,6 +28,7 @@ from spanfuse_plugins.encoders.entries import (
 )
 from spanfuse_plugins.encoders.metric import Stretch
 from spanfuse_plugins.encoders.statistics import invert_deviations, table_moments, weighted_offsets
+from spanfuse_plugins.encoders.tables import pooled_name
 
 # Keeps a column that happens to explain everything from silencing the rest.
 _LEAST_UNEXPLAINED = 0.01
@@ -33,6 +45,14 @@ class Screen(PoolingEncoder):
     keep: PositiveInt | None = None
     """How many of the best columns to keep. The others become zero."""
 
+    def encode_for_fold(self, x: Views, y: Target, seen: Ints, ctx: Context) -> Views | None:
+        """The views are pooled once for all the folds, each of which has only its own factors."""
+        if self.select(x.forms) != x.keys() or x.absent:
+            return None
+        name = pooled_name(x.forms)
+        pooled = Views({name: _pool(x, ctx.backend)})
+        return self.learn(name, pooled.take(seen), y.take(seen), ctx).transform(pooled, ctx.backend)
+
     def learn(self, name: str, x: Views, y: Target, ctx: Context) -> Stretch:
         share = explained(on_host(side_by_side(x, ctx.backend), ctx.backend), y, ctx.backend)
         odds = share / np.maximum(1 - share, _LEAST_UNEXPLAINED)
@@ -40,6 +60,9 @@ class Screen(PoolingEncoder):
         if self.keep:
             factors[np.argsort(-share, kind="stable")[self.keep :]] = 0
         return Stretch(name, factors / np.sqrt(np.mean(factors**2)))
+
+
+_pool = reusable(side_by_side)
 
 
 def explained(table: Table, y: Target, backend: Backend) -> Floats:

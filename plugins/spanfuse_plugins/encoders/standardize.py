@@ -6,7 +6,20 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from spanfuse.api import Array, Backend, Bound, Context, Encoder, Floats, Map, SpecError, Table, Target, Views, reusable
+from spanfuse.api import (
+    Array,
+    Backend,
+    Bound,
+    Context,
+    Encoder,
+    Floats,
+    Map,
+    SpecError,
+    Table,
+    Target,
+    Views,
+    reusable,
+)
 from spanfuse_plugins.encoders.base import EachView, ViewMap
 from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, Span, bridged, find_spectrum
 from spanfuse_plugins.encoders.entries import (

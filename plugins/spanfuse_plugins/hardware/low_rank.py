@@ -12,6 +12,8 @@ _SLACK = 1e-3
 # From this share of full rank on, the search ends if it has less than this share of the pace that it needs.
 _JUDGED_FROM, _LEAST_PACE = 0.25, 0.7
 _BLOCK = 64
+# A block of pivots that leaves this share of the trace shows a flat spectrum.
+_FLAT = 0.5
 
 
 def low_rank_eigh(matrix: Floats, floor: float) -> tuple[Floats, Floats] | None:
@@ -49,6 +51,8 @@ def _pivoted_cholesky(matrix: Floats, allowed: float, max_rank: int) -> Floats |
         # A smooth kernel's remainder falls about geometrically, so by now it shows where it will end.
         progress = np.log(trace / left.sum()) / np.log(trace / allowed)
         if rank > _JUDGED_FROM * len(matrix) and progress < _LEAST_PACE * rank / max_rank:
+            return None
+        if rank >= _BLOCK and left.sum() > _FLAT * trace:
             return None
         # Candidates drawn in proportion to what is left spread out; the largest would all be neighbours.
         candidates = np.argpartition(-left / rng.exponential(size=len(left)), _BLOCK)[:_BLOCK]

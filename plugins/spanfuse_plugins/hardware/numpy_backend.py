@@ -22,6 +22,8 @@ Matrix = NDArray[Any]
 _PANEL = 384
 # Up to these sizes, one call to LAPACK is the quicker way to factor and to solve.
 _WHOLE, _LEAF = 1200, 64
+# Single precision finds the eigenvalues above this share of the largest, in half the time.
+_SINGLE_FLOOR, SINGLE_FROM = 1e-6, 1000
 
 
 class NumpyBackend(Backend):
@@ -65,8 +67,18 @@ class NumpyBackend(Backend):
         return solve_lower(lower, right, transposed)
 
     def eigh(self, matrix: Array, floor: float = 0.0) -> tuple[Array, Array]:
-        values, vectors = (low_rank_eigh(matrix, floor) if floor else None) or np.linalg.eigh(matrix)
-        return values, vectors
+        if found := floor and low_rank_eigh(matrix, floor):
+            return found
+        if floor < _SINGLE_FLOOR or len(matrix) < SINGLE_FROM:
+            values, vectors = np.linalg.eigh(matrix)
+            return values, vectors
+        import scipy.linalg
+
+        size = max(matrix.max(), -matrix.min()) or 1.0
+        singles = np.divide(matrix, size, out=np.empty(matrix.shape, np.float32)).T
+        values, vectors = scipy.linalg.eigh(singles, overwrite_a=True, check_finite=False, driver="evd")
+        kept = np.abs(values) >= floor * np.abs(values).max()
+        return values[kept].astype(np.float64) * size, vectors[:, kept]
 
 
 def cholesky(matrix: Matrix) -> Matrix:

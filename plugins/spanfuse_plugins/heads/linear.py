@@ -15,6 +15,7 @@ from spanfuse.api import (
     Ints,
     LazyTable,
     LinearForm,
+    Map,
     Scorer,
     Section,
     Table,
@@ -22,6 +23,7 @@ from spanfuse.api import (
     spectral_norm,
 )
 from spanfuse_plugins.figures import sections_for
+from spanfuse_plugins.heads.kernel.dual_form import DualScorer
 from spanfuse_plugins.threads import in_row_bands
 
 
@@ -72,6 +74,9 @@ class LinearScorer(Scorer):
 
     def linear_form(self) -> LinearForm:
         return LinearForm(np.concatenate(list(self.weights.values()), dtype=np.float64))
+
+    def behind(self, last: Map) -> Scorer | None:
+        return DualScorer.of(last, self.weights, self.bias)
 
     def own_calibration(self) -> Calibration | None:
         return Calibration(temperature=1.0) if self.findings.get("is_classical_cox") else None

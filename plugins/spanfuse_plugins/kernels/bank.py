@@ -107,9 +107,10 @@ def know_kernels(kernels: Sequence[Kernel], x: Views, y: Target, seen: Ints, ctx
     """Return the kernels among all the rows in place of their views, for a fold that trains on `seen`."""
     every, views = np.arange(len(x)), {}
     for name, listed in assign(kernels, x.forms).items():
+        own = x.only([name])
         known = [
-            _know(kernel, x.only([name]), *((y, seen) if _reads_targets(kernel) else (y.blank(), None)), ctx)
-            for kernel in listed
+            _know(one, own, y, seen, ctx) if _reads_targets(one) else _know(one, own, y.blank(), None, ctx)
+            for one in listed
         ]
         views[name] = KnownKernels(x.forms[name], known, every, _places(x, name))
     return x.with_views(views)
@@ -127,7 +128,7 @@ def _know(kernel: Kernel, x: Views, y: Target, seen: Ints | None, ctx: Context) 
 
 
 def _fit_kernel(kernel: Kernel, x: Views, y: Target, ctx: Context, landmarks: View | None) -> KernelMap:
-    y, ctx = y if _reads_targets(kernel) else y.blank(), ctx.child(f"{x.keys()[0]}/{kernel.name}")
+    y, ctx = y if _reads_targets(kernel) else y and y.blank(), ctx.child(f"{x.keys()[0]}/{kernel.name}")
     return reusable(type(kernel).apply)(kernel, x, y, ctx, landmarks)
 
 

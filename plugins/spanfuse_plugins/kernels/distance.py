@@ -25,7 +25,14 @@ from spanfuse.api import (
     View,
     reusable,
 )
-from spanfuse_plugins.encoders.entries import ScaledColumns, by_columns, mapped, on_host, products, squared_lengths
+from spanfuse_plugins.encoders.entries import (
+    ScaledColumns,
+    by_columns,
+    mapped,
+    on_host,
+    products,
+    squared_lengths,
+)
 from spanfuse_plugins.encoders.statistics import invert_deviations, moments, table_moments
 from spanfuse_plugins.kernels.precomputed import training_block, training_columns
 from spanfuse_plugins.kernels.rows import Rows, ScaledRows, SparseRows, rows_of, table_of
@@ -69,7 +76,9 @@ class DistanceKernels(OfDistances):
         assert isinstance(view, Table)
         if self.centre.any() or not isinstance(view, SparseTable | ScaledColumns):
             view = mapped(DenseTable(view.dense()), lambda values, own, _: values - own(self.centre), backend)
-        return self._of(reusable(_distances)(view, table_of(self.rows, backend), self.manhattan, backend), backend)
+        return self._of(
+            reusable(_distances)(view, table_of(self.rows, backend), self.manhattan, backend), backend
+        )
 
     def own_matrices(self, backend: Backend) -> Iterator[Array]:
         return self._of(_own_distances(table_of(self.rows, backend), self.manhattan, backend), backend)
@@ -87,7 +96,9 @@ class DistanceKernels(OfDistances):
         @lru_cache(maxsize=1)
         def part(mask: bytes) -> Array:
             columns = np.flatnonzero(np.frombuffer(mask, bool))
-            return _distances(DenseTable(values[:, columns]), DenseTable(rows[:, columns]), self.manhattan, backend)
+            return _distances(
+                DenseTable(values[:, columns]), DenseTable(rows[:, columns]), self.manhattan, backend
+            )
 
         def swapped(columns: Bools, donors: Ints) -> Iterator[Array]:
             own = part(columns.tobytes())
@@ -118,7 +129,8 @@ def _own_distances(rows: Table, manhattan: bool, backend: Backend) -> Array:
 def _distances(view: Table, rows: Table, manhattan: bool, backend: Backend) -> Array:
     if manhattan:
         return _manhattan(view, rows, backend)
-    distances, lengths = products(view, rows), squared_lengths(rows)
+    distances = products(view, rows)
+    lengths = backend.xp.linalg.diagonal(distances) + 0 if view is rows else squared_lengths(rows)
     distances *= -2
     distances += (lengths if view is rows else squared_lengths(view))[:, None]
     distances += lengths
@@ -152,22 +164,14 @@ def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
 
 def _with_weights(new: Table, rows: Table) -> tuple[Array, Array, Floats | None]:
     """Return the values of both tables, with the factors on their columns apart if they have the same."""
-    are_scaled = isinstance(new, ScaledColumns) and isinstance(rows, ScaledColumns)
-    if are_scaled and np.array_equal(new.factors, rows.factors):
+    if (
+        isinstance(new, ScaledColumns)
+        and isinstance(rows, ScaledColumns)
+        and (new.factors == rows.factors).all()
+    ):
         return new.unscaled, rows.unscaled, np.abs(rows.factors)
     right = rows.dense()
     return right if new is rows else new.dense(), right, None
-
-
-def _scaled_rows(table: ScaledColumns, is_rough: bool) -> tuple[ScaledRows, Floats, Floats]:
-    """Return the rows to keep, their centre and their variances. Singles halve the time of a fold."""
-    if is_rough and len(table) * table.unscaled.size >= _COMPILED_FROM:
-        singles, means, deviations = _standard_singles(table.unscaled)
-        rows, centre = ScaledRows(singles, table.factors * deviations), table.factors * means
-        return rows, centre, rows.factors**2
-    # An array that does not own its memory may be the user's.
-    rows = ScaledRows(np.require(table.unscaled, np.float64, ["C", "O"]), table.factors)
-    return rows, np.zeros(table.shape[1]), (reusable(moments)(rows.unscaled)[1] * rows.factors) ** 2
 
 
 @reusable
@@ -236,8 +240,20 @@ class DistanceKernel(Kernel):
         if isinstance(view, SparseTable):
             rows = rows_of(view, ctx.backend)
             centre, variances = np.zeros(view.shape[1]), table_moments(table_of(rows))[1] ** 2
+        elif (
+            isinstance(view, ScaledColumns) and ctx.rough and len(view) * view.unscaled.size >= _COMPILED_FROM
+        ):
+            # Singles halve the time of a fold.
+            singles, means, deviations = _standard_singles(view.unscaled)
+            rows, centre = ScaledRows(singles, view.factors * deviations), view.factors * means
+            variances = rows.factors**2
         elif isinstance(view, ScaledColumns) and self.manhattan:
-            rows, centre, variances = _scaled_rows(view, ctx.rough)
+            # An array that does not own its memory may be the user's.
+            rows = ScaledRows(np.require(view.unscaled, np.float64, ["C", "O"]), view.factors)
+            centre, variances = (
+                np.zeros(view.shape[1]),
+                (reusable(moments)(rows.unscaled)[1] * view.factors) ** 2,
+            )
         else:
             table = on_host(view, ctx.backend)
             centre = by_columns(table, lambda some: [_mean(some.dense())])[0]

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from spanfuse.api import Array, Backend, Ints, KernelMap, View
 
 
@@ -58,8 +56,8 @@ class CutKernel(KernelMap):
 
     def matrices(self, view: View, backend: Backend) -> Iterator[Array]:
         assert isinstance(view, KnownKernels)
-        rows, columns = map(backend.asarray, np.ix_(view.rows, self.columns))
-        return (matrix[rows, columns] for matrix in self.known.matrices)
+        rows, columns = map(backend.asarray, (view.rows, self.columns))
+        return (backend.xp.take(matrix[rows], columns, axis=1) for matrix in self.known.matrices)
 
     def diagonals(self, view: View, backend: Backend) -> Iterator[Array]:
         assert isinstance(view, KnownKernels)

@@ -11,7 +11,7 @@ _COLUMNS, _BAND_ROWS = 1024, 32
 
 
 def manhattan(left: Floats, right: Floats, weights: Floats) -> Floats:
-    """Return the weighted distance of each left row from each right one. Among the same rows it costs half."""
+    """Return the weighted distance of each left row from each right one. The same rows cost half."""
     is_square = left is right
     # Few array types, so that the loop is seldom compiled. Two tables of singles are summed as singles.
     dtype = np.result_type(left, right, np.float32)

@@ -46,5 +46,9 @@ def test_importances_are_the_same_either_way(case, monkeypatch):
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 3, 7), (70, 37, 2500)])
 def test_the_manhattan_loop_is_scipys_at_any_size(shape):
     left, right = (RNG.normal(size=(n_rows, shape[2])) for n_rows in shape[:2])
-    np.testing.assert_allclose(manhattan(left, right), cdist(left, right, "cityblock"), rtol=1e-12)
-    np.testing.assert_allclose(manhattan(left, left), cdist(left, left, "cityblock"), rtol=1e-12)
+    weights = RNG.random(shape[2])
+    for other in (right, left):
+        expected = cdist(left, other, "cityblock", w=weights)
+        np.testing.assert_allclose(manhattan(left, other, weights), expected, rtol=1e-12)
+    singles = left.astype(np.float32)
+    np.testing.assert_allclose(manhattan(singles, singles, weights), expected, rtol=1e-5)

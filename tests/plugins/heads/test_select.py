@@ -20,7 +20,7 @@ from spanfuse_plugins.encoders.kernel_spectrum import KernelSpectrum
 from spanfuse_plugins.encoders.metric import Metric
 from spanfuse_plugins.encoders.quantiles import Quantiles
 from spanfuse_plugins.heads.fusion.member_results import blend_weights
-from spanfuse_plugins.kernels.distance import DistanceKernels
+from spanfuse_plugins.kernels import distance
 from spanfuse_plugins.solvers.margins.smo import Smo
 
 LINEAR = {"head": {"use": "kernel-ridge", "kernel": "linear"}}
@@ -140,12 +140,12 @@ def test_shared_work_gives_the_scores_of_separate_fits(name, ctx):
 
 
 def test_kernels_spectra_and_metrics_are_shared_and_solves_start_warm(monkeypatch):
-    distances = calls_of(monkeypatch, DistanceKernels, "_distances")
+    distances = calls_of(monkeypatch, distance, "_distances")
     solves = calls_of(monkeypatch, Smo, "solve")
     grid = {"head.kernel.scale": [0.1, 1, 10], "head.C": [0.1, 1, 10]}
     Classifier(selecting({"svc": {"extends": "svc", "grid": grid}})).fit(*rings())
-    # Once for the search, and once for the refit.
-    assert len(distances) == 2
+    # Once for the search and the refit.
+    assert len(distances) == 1
     assert [start is not None for *_, start in solves] == [False, True, True] * 15 + [False]
 
     spectra, metrics = calls_of(monkeypatch, KernelSpectrum, "fit"), calls_of(monkeypatch, Metric, "fit")

@@ -55,7 +55,7 @@ class Select(Head):
     """The weighted blend with the least out-of-fold loss, or the one best member."""
     folds: int = Field(default=5, ge=2)
     """Of the training rows."""
-    enough_rows: PositiveInt = 2000
+    enough_rows: PositiveInt = 800
     """No further folds are scored once they hold this many rows."""
     shrinkage: NonNegativeFloat = 15.0
     """The pull towards equal weights, in rows. It keeps a few rows from deciding the blend."""

@@ -133,7 +133,7 @@ class KernelHead(Head):
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
         """Each kernel once for all the folds that are cut from the same rows, and fits along a path on it."""
-        with _threads_for(folds[0].x) if folds else nullcontext():
+        with _threads_for(folds[0].cut[0] if folds[0].cut else folds[0].x) if folds else nullcontext():
             return cls._swept(variants, folds, ctx)
 
     @classmethod
@@ -144,7 +144,8 @@ class KernelHead(Head):
             folds = [replace(fold, cut=None) for fold in folds]
         for batch in [folds] if all(fold.cut for fold in folds) else [[fold] for fold in folds]:
             sides = [batch[0].cut[0]] if batch[0].cut else [batch[0].x, batch[0].unseen]
-            for kernel, views, (matrices, *unseen) in each_setting(kernels, sides, batch[0].y, ctx):
+            settings = each_setting(kernels, sides, batch[0].y, replace(ctx, rough=len(sides) == 1))
+            for kernel, views, (matrices, *unseen) in settings:
                 own = [at for at, other in enumerate(kernels) if other == kernel]
                 for weights in dict.fromkeys(variants[at].weights for at in own):
                     path = {at: variants[at] for at in own if variants[at].weights == weights}

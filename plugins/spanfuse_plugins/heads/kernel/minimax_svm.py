@@ -21,10 +21,11 @@ from spanfuse.api import (
     only_in,
     slot,
 )
-from spanfuse.problems import Margins, SpectralFusion
+from spanfuse.problems import Fusion, Margins, SpectralFusion
 from spanfuse_plugins.encoders.entries import with_values
 from spanfuse_plugins.heads.kernel.margin import MarginHead, MarginProblem, support_rows
 from spanfuse_plugins.heads.kernel.spectral import Eigenpairs
+from spanfuse_plugins.heads.linear import LinearScorer
 from spanfuse_plugins.heads.linear_model import SPECIALISED_SOLVER, LinearModel, model_under_loss
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.group import Spectral
@@ -118,7 +119,7 @@ class MinimaxSvm(MarginHead):
         with few_threads(len(x)):
             if model := head._state_under_loss(y):
                 return model.fit(x, y, ctx)
-            return head._fitted(Eigenpairs.of(x, ctx.backend), y, ctx, None)[0]
+            return head._fitted(Eigenpairs.of(x, ctx.backend), y, ctx)
 
     @classmethod
     def sweep(cls, variants: Sequence[Self], folds: Sequence[Fold], ctx: Context) -> list[list[Floats]]:
@@ -138,19 +139,22 @@ class MinimaxSvm(MarginHead):
 
     @classmethod
     def _sweep_fold(cls, variants: Sequence[Self], fold: Fold, ctx: Context) -> list[Floats]:
-        if models := [model for head in variants if (model := head._state_under_loss(fold.y))]:
-            return [scores for (scores,) in LinearModel.sweep(models, [fold], ctx)]
-        found: list[Floats] = []
-        pairs, solution = Eigenpairs.of(fold.x, ctx.backend), None
+        if linear := [model for head in variants if (model := head._state_under_loss(fold.y))]:
+            return [scores for (scores,) in LinearModel.sweep(linear, [fold], ctx)]
+        pairs, solution, models = Eigenpairs.of(fold.x, ctx.backend), None, list[tuple[Floats, Floats]]()
+        scale = pairs.rescale()
         for at, head in enumerate(variants):
             start = solution if head.follows(before := variants[at - 1]) else None
             if start and head.error == "hinge" and _is_unbounded(start, before._state(fold.y).margins):
-                found.append(found[-1])
+                models.append(models[-1])
                 continue
-            own = replace(pairs, features=pairs.features.copy())
-            scorer, solution = head._fitted(own, fold.y, ctx, start)
-            found.append(in_batches(scorer.scores, fold.unseen, ctx.backend))
-        return found
+            stated = head._state(fold.y)
+            solution = head._solve(problem := head._fuse(pairs, stated), ctx, start)
+            primal, bias = head._read(problem, solution.point)
+            models.append(stated.to_scores(primal * scale, bias))
+        weights, biases = (np.hstack(parts) for parts in zip(*models, strict=True))
+        scorer = LinearScorer(pairs.by_view(weights), biases, {})
+        return np.split(in_batches(scorer.scores, fold.unseen, ctx.backend), len(variants), axis=1)
 
     def _factor(self, usual: float) -> float:
         return usual if self.regression_factor == "auto" else self.regression_factor
@@ -165,24 +169,28 @@ class MinimaxSvm(MarginHead):
         strength = 1 / (float(self.C) * self._factor(0.1) * float(y.weight.sum()))
         return model_under_loss(y.task, self.solver, Spectral(p=self.p, by=self.weights, strength=strength))
 
-    def _fitted(
-        self, pairs: Eigenpairs, y: Target, ctx: Context, start: Solution[Any] | None
-    ) -> tuple[Scorer, Solution[Any]]:
-        stated = self._state(y)
+    def _fuse(self, pairs: Eigenpairs, stated: MarginProblem) -> SpectralFusion:
         if self.weights == "eigenpair":
             groups = np.arange(len(pairs.sizes))
         else:
             groups = np.unique(pairs.facts[self.weights], return_inverse=True)[1]
-        # A mean self-similarity of 1, so that C means the same behind any encoder.
-        scale = np.sqrt(len(y) / pairs.sizes.sum())
-        factor = np.multiply(pairs.features, float(scale), out=pairs.features)
-        problem = SpectralFusion(factor, groups, self.p, stated.margins)
+        return SpectralFusion(pairs.features, groups, self.p, stated.margins)
+
+    def _solve(self, problem: SpectralFusion, ctx: Context, start: Solution[Any] | None) -> Solution[Any]:
         # A general solver cannot start warm, so it would spend most of a fit on choosing C.
         is_quicker = ctx.rough and isinstance(self.solver, ConicSolver) and type(self) is MinimaxSvm
-        solution = (Smo() if is_quicker else self.solver).solve(problem, ctx.child("solver"), start)
-        coefficients, theta = solution.point.coefficients, solution.point.weights[groups]
-        primal = problem.primal(solution.point)
-        bias = self.find_bias(stated.margins, coefficients, problem.outputs(primal))
+        return (Smo() if is_quicker else self.solver).solve(problem, ctx.child("solver"), start)
+
+    def _read(self, problem: SpectralFusion, point: Fusion) -> tuple[Floats, Floats]:
+        """Return the weights of the rescaled features, and the bias."""
+        primal = problem.primal(point)
+        return primal, self.find_bias(problem.margins, point.coefficients, problem.outputs(primal))
+
+    def _fitted(self, pairs: Eigenpairs, y: Target, ctx: Context) -> Scorer:
+        stated, scale = self._state(y), pairs.rescale()
+        solution = self._solve(problem := self._fuse(pairs, stated), ctx, None)
+        coefficients, theta = solution.point.coefficients, solution.point.weights[problem.groups]
+        primal, bias = self._read(problem, solution.point)
         objective = problem.objective(solution.point)
         findings = {
             "C": self.C,
@@ -193,7 +201,7 @@ class MinimaxSvm(MarginHead):
         }
         duals = stated.to_scores(coefficients, bias)[0]
         weights, bias = stated.to_scores(primal * scale, bias)
-        return pairs.scorer(weights, bias, theta * scale**2, duals, y, findings), solution
+        return pairs.scorer(weights, bias, theta * scale**2, duals, y, findings)
 
 
 def _without_supervised(x: Views, backend: Backend) -> Views:

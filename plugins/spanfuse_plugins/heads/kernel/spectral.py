@@ -40,7 +40,8 @@ class Eigenpairs:
         features = np.empty((n_rows, width), dtype)
         for start in range(0, n_rows, _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
-            features[rows] = backend.to_numpy(x[rows].table(backend).dense())
+            some = x if n_rows <= _CHUNK_ROWS else x[rows]
+            np.concatenate([backend.to_numpy(some[name].dense()) for name in some.forms], 1, features[rows])
         sizes = np.einsum("ij,ij->j", features, features, dtype=np.float64)
         if not np.isfinite(sizes.sum()):
             raise DataError("The squares of the features overflow. Standardise them first.")
@@ -57,6 +58,22 @@ class Eigenpairs:
         origins = list(dict.fromkeys(views.tolist()))
         return cls(features if used.all() else features[:, used], sizes[used], facts, used, widths, origins)
 
+    def rescale(self) -> float:
+        """Give the `features` a mean self-similarity of 1, so that C means the same behind any encoder.
+
+        Return the factor. The `sizes` stay as they were.
+        """
+        scale = float(np.sqrt(len(self.features) / self.sizes.sum()))
+        np.multiply(self.features, scale, out=self.features)
+        return scale
+
+    def by_view(self, weights: Floats) -> dict[str, Floats]:
+        """Spread the weights of the used columns over all those of each view."""
+        everywhere = np.zeros((len(self.used), weights.shape[1]))
+        everywhere[self.used] = weights
+        parts = np.split(everywhere, np.cumsum(list(self.widths.values()))[:-1])
+        return dict(zip(self.widths, parts, strict=True))
+
     def scorer(
         self,
         weights: Floats,
@@ -72,9 +89,6 @@ class Eigenpairs:
         """
         factors, spectrum = np.zeros(len(self.used)), np.atleast_2d(theta).sum(axis=0) * self.sizes
         factors[self.used] = np.atleast_2d(theta)[0]
-        everywhere = np.zeros((len(self.used), weights.shape[1]))
-        everywhere[self.used] = weights
-        by_view = np.split(everywhere, np.cumsum(list(self.widths.values()))[:-1])
         shares = spectrum / (spectrum.sum() or 1)
         names = {"view": self.views, "kernel": dict.fromkeys(self.facts["kernel"].tolist())}
         weights_by = {
@@ -88,5 +102,5 @@ class Eigenpairs:
             spectra[name] = {"before": given[own], "after": shares[own]}
         findings = {**findings, **weights_by, "spectrum": spectra}
         one_kernel = factors if len(np.atleast_2d(theta)) == 1 else None
-        named = dict(zip(self.widths, by_view, strict=True))
+        named = self.by_view(weights)
         return SpectralScorer(named, bias, findings, one_kernel, np.ascontiguousarray(duals), y.positions())

@@ -3,12 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from spanfuse.api import Context, Floats, Solution, SolverError, number_by_appearance, warn_stopped_early
+from spanfuse.api import (
+    Array,
+    Context,
+    Floats,
+    Solution,
+    SolverError,
+    number_by_appearance,
+    warn_stopped_early,
+)
 from spanfuse.problems import (
     CoupledMargins,
     Fusion,
@@ -19,23 +27,34 @@ from spanfuse.problems import (
     SquaredMargins,
 )
 from spanfuse_plugins.kernels.bank import require_square
+from spanfuse_plugins.solvers.margins import conjugate
 from spanfuse_plugins.solvers.margins.admm import Admm
 from spanfuse_plugins.solvers.margins.base import COARSE_GAP, MarginSolver, WeightAscent
 from spanfuse_plugins.solvers.ridge.cholesky import Cholesky
 
 # Compiled code cannot be interrupted, so it hands back control this often.
 _STEPS_PER_CALL = 100_000
-_SINGLE_FROM = 1000
+_CONJUGATE_FROM, _SINGLE_FROM = 400, 1000
 _COARSEST_TOL, _FINEST_TOL = 0.1, 1e-10
 
 # Loops that take a tolerance and a number of steps, and how to read the coefficients after them.
 _Loops = tuple[Sequence[Callable[..., tuple[int, float]]], Callable[[], Floats]]
 
 
+class _LastKernel(NamedTuple):
+    """The kernel that a solution ended with, and with which the next C begins."""
+
+    factor: Floats
+    form: tuple[type, bool]
+    """Its precision, and whether it is only a preconditioner."""
+    kernel: Array
+
+
 class Smo(MarginSolver):
     """Warm-started sequential minimal optimisation, at a fixed kernel or with a learned spectrum.
 
-    The dual of the squared loss has no bounds, so it is solved in one step, by a Cholesky factor.
+    The dual of the squared loss has no bounds, so it is solved in one step, by a Cholesky factor. From 400
+    rows, its fusion takes conjugate gradient steps.
     """
 
     name: ClassVar[str] = "smo"
@@ -58,32 +77,65 @@ class Smo(MarginSolver):
         needs_admm = isinstance(problem, SpectralFusion) and not isinstance(problem.margins, SquaredMargins)
         if needs_admm and self.on_gpu == "admm" and not ctx.backend.on_host:
             return Admm(gap=self.gap).solve(problem, ctx, start)
-        point = None if start is None else start.point
         if isinstance(problem, SpectralFusion):
-            return self._fuse(problem, ctx, point)
-        coefficients, steps, converged = self._descend(problem, point, self.tol, ctx)
+            return self._fuse(problem, ctx, start)
+        coefficients, steps, converged = self._descend(problem, start.point if start else None, self.tol, ctx)
         if not converged:
             warn_stopped_early(f"smo stopped at max_iter = {self.max_iter:,}. Raise that, or lower C.")
         return Solution(coefficients, steps)
 
-    def _fuse(self, problem: SpectralFusion, ctx: Context, start: Fusion | None) -> Solution[Fusion]:
-        backend, (n_rows, width) = ctx.backend, problem.factor.shape
+    def _fuse(self, problem: SpectralFusion, ctx: Context, start: Solution[Any] | None) -> Solution[Fusion]:
+        (n_rows, width), given, backend = problem.factor.shape, problem.factor, ctx.backend
         require_square(n_rows, 3 + 2 * width / n_rows)
-        problem = replace(problem, factor=np.asarray(problem.factor, np.float64))
         dtype = np.float32 if self._needs_few_digits(problem) else np.float64
-        factor = backend.asarray(problem.factor.astype(dtype, copy=False))
-        ascent = WeightAscent(problem, start)
-        coefficients = start.coefficients if start else None
-        tol, dual = _COARSEST_TOL, None
+        problem = replace(problem, factor=np.asarray(given, np.result_type(given, dtype)))
+        factor, gap = (
+            backend.asarray(problem.factor.astype(dtype, copy=False)),
+            max(self.gap, COARSE_GAP * ctx.rough),
+        )
+        point, known = (start.point, start.memo) if start else (None, None)
+
+        def kernel_at(weights: Floats) -> Array:
+            roots = np.sqrt(weights[problem.groups], dtype=dtype)
+            return backend.gram(factor if (roots == 1).all() else factor * backend.asarray(roots))
+
+        is_smooth = n_rows >= _CONJUGATE_FROM and conjugate.suits(problem)
+        # A preconditioner is not at the solution's weights, and serves only as one.
+        if isinstance(known, _LastKernel) and known.factor is given and known.form == (dtype, is_smooth):
+            kernel = known.kernel
+        else:
+            kernel = kernel_at(WeightAscent(problem, point).weights)
+        if is_smooth:
+            begin = point and point.coefficients
+            point, steps = conjugate.descend(problem, factor, kernel, begin, gap / 2, backend)
+            if (upper := problem.objective(point)) - problem.lower_bound(point) <= gap * abs(upper):
+                return Solution(point, steps, _LastKernel(given, (dtype, True), kernel))
+            kernel = kernel_at(WeightAscent(problem, point).weights)
+        point, rounds, kernel = self._alternate(problem, kernel, kernel_at, point, gap, ctx)
+        return Solution(point, rounds, _LastKernel(given, (dtype, False), kernel))
+
+    def _alternate(
+        self,
+        problem: SpectralFusion,
+        kernel: Array,
+        kernel_at: Callable[[Floats], Array],
+        start: Fusion | None,
+        gap: float,
+        ctx: Context,
+    ) -> tuple[Fusion, int, Array]:
+        """Solve the dual and update the weights in turn. Return the point, the rounds and the last kernel."""
+        ascent, coefficients, tol = (
+            WeightAscent(problem, start),
+            start.coefficients if start else None,
+            _COARSEST_TOL,
+        )
         for rounds in range(1, self.max_rounds + 1):  # noqa: B007
-            if dual is None:
-                weighted = factor * backend.asarray(np.sqrt(ascent.weights[problem.groups], dtype=dtype))
-                dual = MarginDual(backend.to_numpy(backend.gram(weighted)), problem.margins)
+            dual = MarginDual(ctx.backend.to_numpy(kernel), problem.margins)
             coefficients, _, converged = self._descend(dual, coefficients, tol, ctx)
             projections = problem.projections(coefficients)
             point = Fusion(coefficients, ascent.weights, ascent.weights[problem.groups, None] * projections)
             upper, lower = problem.dual_value(coefficients, projections), problem.lower_bound(point)
-            allowed = max(self.gap, COARSE_GAP * ctx.rough) * abs(upper)
+            allowed = gap * abs(upper)
             if upper - lower <= allowed or not converged:
                 break
             # The gap is the weights' part plus the dual's, which is solved only as finely as that calls for.
@@ -93,16 +145,16 @@ class Smo(MarginSolver):
                 tol = max(tol * max(wanted / dual_gap / 4, 0.01), _FINEST_TOL)
             if weights_gap > allowed / 4:
                 ascent.step(projections)
-                dual = None
+                kernel = kernel_at(ascent.weights)
         if upper - lower > allowed:
             warn_stopped_early(
                 f"smo stopped after {rounds} rounds with a gap of {upper - lower:.3g} on an objective "
                 f"of {upper:.6g}. Raise its {'max_rounds' if converged else 'max_iter'} or its gap."
             )
-        return Solution(replace(point, primal=None), rounds)
+        return replace(point, primal=None), rounds, kernel
 
     def _needs_few_digits(self, problem: SpectralFusion) -> bool:
-        """Tell whether a large kernel's ridge dwarfs single precision. The gap is measured in double."""
+        """Tell whether a large kernel's ridge dwarfs single precision."""
         if not isinstance(problem.margins, SquaredMargins) or len(problem.factor) < _SINGLE_FROM:
             return False
         return bool(self.gap >= 1e-5 and problem.margins.cost.max() * np.sum(problem.factor[0] ** 2) < 1e3)
