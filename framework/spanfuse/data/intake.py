@@ -176,8 +176,9 @@ def users_names(x: Views) -> tuple[str, ...]:
     names: list[str] = []
     for name, view in x.items():
         facts, width = getattr(view, "facts", {}), view.shape[1]
-        pairs = zip(facts.get("view", [name] * width), facts.get("name", [""] * width), strict=True)
-        names += [str(own if not own or source == ONLY_VIEW else f"{source}:{own}") for source, own in pairs]
+        sources = facts["view"].tolist() if "view" in facts else [name] * width
+        pairs = zip(sources, facts["name"].tolist() if "name" in facts else [""] * width, strict=True)
+        names += [own if not own or source == ONLY_VIEW else f"{source}:{own}" for source, own in pairs]
     return tuple(names) if any(names) else ()
 
 

@@ -202,7 +202,7 @@ def _path(columns: Floats, y: Target, ctx: Context, rows: Ints) -> list[tuple[In
     strongest, first, n_others = pulls.max(), pulls.argmax(), _CANDIDATES
     for fraction in _PATH:
         while True:
-            is_seen = weights.any(axis=1)
+            is_seen = np.asarray(weights.any(axis=1))
             # The strength is a fraction of the first column's pull, so that one is always there.
             is_seen[[first, *np.argpartition(-pulls, min(n_others, len(pulls) - 1))[: n_others + 1]]] = True
             seen = np.flatnonzero(is_seen)

@@ -1,6 +1,7 @@
 """Score many specs on the same folds, doing once what they have in common."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import takewhile
 
@@ -41,11 +42,15 @@ class CrossValidation(Trials[Spec]):
         super().__init__(y, splits, replace(ctx, progress=Progress(), earlier={}, keeps_sums=False))
         self._rows = Encoded(x, replace(y, held_out=None))
 
+    def sharing(self) -> AbstractContextManager[None]:
+        """Return a block within which several calls of `scores` and `refit` share their work too."""
+        return reusing(self._rows.x.shape, 2 * FIT_COPIES)
+
     def scores(self, specs: Sequence[Spec]) -> list[Floats]:
         """For each spec, return the class scores or predictions of every fold's unseen rows."""
         found: dict[int, Floats] = {}
         specs = [with_gap_steps(spec, self._rows.x) for spec in specs]
-        with reusing(self._rows.x.shape, 2 * FIT_COPIES):
+        with self.sharing():
             for group in _group_alike(specs):
                 alike = [specs[at] for at in group]
                 scores = super().scores(alike) if self._validates(alike[0]) else self._sweep(alike)

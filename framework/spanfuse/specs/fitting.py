@@ -106,7 +106,7 @@ class SpecFitter:
         them anew, or their scores would be flattered. Only the rescaling before kernels is shared.
         """
         rows = shared = Encoded(self.x, self.y)
-        pinned, may_share = [], any(encoder.cuts_kernels for encoder in self.spec.encoders)
+        pinned, may_share = [], self.spec.cuts_kernels()
         for name, encoder in self.spec.named_encoders():
             with self._timed(name) as ctx:
                 is_shared = self.y.held_out or (shared is rows and may_share and encoder.only_rescales)

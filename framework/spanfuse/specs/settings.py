@@ -36,6 +36,10 @@ class SpecSettings(Head):
     view. With `true` the rows go into its file. With `auto` they do so only if the model holds them anyway,
     and otherwise the file has those further fits."""
 
+    def cuts_kernels(self) -> bool:
+        """Whether its folds cut their kernels from those among all the rows."""
+        return any(encoder.cuts_kernels for encoder in self.encoders)
+
     def named_encoders(self) -> Iterator[tuple[str, Encoder]]:
         """By name and not by position, so that removing one encoder leaves the others' seeds alone."""
         seen: Counter[str] = Counter()

@@ -1,6 +1,7 @@
 """The one shape of every model: encoders, a codebook and a head. A spec is itself a head."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
@@ -69,7 +70,8 @@ class Spec(SpecSettings):
         is_outermost = not ctx.inside_spec
         if is_outermost and self.holds_out(len(y)):
             x, y = with_held_out(x, y, self.hold_out, ctx.child("held-out"))
-        with reusing(x.shape, FIT_COPIES):
+        has_folds = self.calibrate or len(self.head.candidates()) > 1
+        with reusing(x.shape, FIT_COPIES) if has_folds and self.cuts_kernels() else nullcontext():
             return SpecFitter(with_gap_steps(self, x), x, y, replace(ctx, inside_spec=True)).fit(is_outermost)
 
     def design_code(self, x: Views, y: Target, ctx: Context) -> Code | None:

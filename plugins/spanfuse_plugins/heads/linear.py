@@ -89,6 +89,16 @@ class LinearScorer(Scorer):
 
 
 @dataclass(frozen=True)
+class CalibratedScorer(LinearScorer):
+    """One whose errors on unseen rows are known without folds."""
+
+    calibration: Calibration
+
+    def own_calibration(self) -> Calibration:
+        return self.calibration
+
+
+@dataclass(frozen=True)
 class SpectralScorer(LinearScorer):
     """One that also learned a kernel on its columns."""
 

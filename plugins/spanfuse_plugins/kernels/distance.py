@@ -67,7 +67,7 @@ class DistanceKernels(OfDistances):
     rows: Rows
     """Less `centre`: squared distances from inner products cancel badly under a large offset."""
     centre: Floats
-    """Zero, if the rows are sparse or scaled."""
+    """Zero, if the rows are sparse or near the origin."""
     gammas: tuple[float, ...]
     names: tuple[str, ...]
     manhattan: bool
@@ -182,6 +182,23 @@ def _standard_singles(values: Floats) -> tuple[Array, Floats, Floats]:
     return singles, means, deviations
 
 
+def _dense_rows(table: Table, backend: Backend) -> tuple[Floats, Floats, Floats]:
+    """Return the rows to keep, their centre and their variances. Rows near the origin are not copied."""
+    values = table.dense()
+    with np.errstate(over="ignore", invalid="ignore"):
+        means, squares = values.mean(axis=0), np.einsum("ij,ij->j", values, values) / len(values)
+        if 2 * np.sum(means**2) < squares.sum() < np.inf:
+            return _kept(values), np.zeros(len(means)), np.maximum(squares - means**2, 0)
+    centre = by_columns(table, lambda some: [_mean(some.dense())])[0]
+    rows = mapped(table, lambda values, own, _: values - own(centre), backend).dense()
+    return rows, centre, np.einsum("ij,ij->j", rows, rows) / len(rows)
+
+
+def _kept(values: Floats) -> Floats:
+    """Copy an array that does not own its memory, which may be the user's."""
+    return np.require(values, np.float64, ["C", "O"])
+
+
 def _mean(values: Floats) -> Floats:
     """From one row, so that a constant column's is exact."""
     return np.asarray(values[0] + (values - values[0]).mean(axis=0))
@@ -248,17 +265,13 @@ class DistanceKernel(Kernel):
             rows, centre = ScaledRows(singles, view.factors * deviations), view.factors * means
             variances = rows.factors**2
         elif isinstance(view, ScaledColumns) and self.manhattan:
-            # An array that does not own its memory may be the user's.
-            rows = ScaledRows(np.require(view.unscaled, np.float64, ["C", "O"]), view.factors)
+            rows = ScaledRows(_kept(view.unscaled), view.factors)
             centre, variances = (
                 np.zeros(view.shape[1]),
                 (reusable(moments)(rows.unscaled)[1] * view.factors) ** 2,
             )
         else:
-            table = on_host(view, ctx.backend)
-            centre = by_columns(table, lambda some: [_mean(some.dense())])[0]
-            rows = mapped(table, lambda values, own, _: values - own(centre), ctx.backend).dense()
-            variances = np.einsum("ij,ij->j", rows, rows) / len(rows)
+            rows, centre, variances = _dense_rows(on_host(view, ctx.backend), ctx.backend)
         spread = (np.sqrt(variances) if self.manhattan else variances).sum()
         return DistanceKernels(rows, centre, *self._gammas_and_names(float(spread)), self.manhattan)
 

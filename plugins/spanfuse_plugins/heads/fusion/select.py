@@ -110,7 +110,19 @@ class Select(Head):
             raise SpecError(f"No member of the head 'select' is for this data. {reasons}.")
         if not (trials := CrossValidation(x, y, self.folds, ctx, self.enough_rows)):
             return _fit_first(members, trials, x.forms, seen, y, skipped)
-        evaluator, forms = MemberEvaluator(trials, y.task.score_clip(y), self.shrinkage), x.forms
+        with trials.sharing():
+            return self._choose(members, trials, x.forms, seen, skipped, ctx)
+
+    def _choose(
+        self,
+        members: Mapping[str, Candidate],
+        trials: CrossValidation,
+        forms: Forms,
+        seen: Mapping[str, list[str]],
+        skipped: dict[str, str],
+        ctx: Context,
+    ) -> Scorer:
+        evaluator = MemberEvaluator(trials, trials.y.task.score_clip(trials.y), self.shrinkage)
 
         def try_member(name: str) -> MemberResult | Exception:
             try:
