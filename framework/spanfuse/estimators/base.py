@@ -255,7 +255,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         if not isinstance(self.random_state, numbers.Integral):
             params["random_state"] = None
         model = self._model.for_file(self._settings, load_backend("numpy"))
-        write_model(Path(path), self._settings, used, {"params": params, "model": model})
+        write_model(Path(path), self._settings, used, {"params": params, "model": model}, model.encodings())
         if model.holds_rows or isinstance(model.rows, TrainingRows):
             remind("This model's file holds training rows. Share it only as you would share the data.")
 

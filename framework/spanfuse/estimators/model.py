@@ -13,6 +13,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.encoder import KernelMap
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted, held, strip_rows
+from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.data.intake import Schema
 from spanfuse.data.study import Study
 from spanfuse.data.targets import check_length
@@ -20,6 +21,7 @@ from spanfuse.data.views import Views
 from spanfuse.errors import DataError
 from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
 from spanfuse.inputs.reading_record import ReadingRecord
+from spanfuse.persistence.encodings import Encoding, find_encodings
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.separate_fits import fits_by_columns
 from spanfuse.tasks.base import Target, Task
@@ -130,6 +132,12 @@ class Model(Fitted):
         if model.holds_rows:
             return model
         return replace(model, fitted=strip_rows(model.fitted), rows=strip_rows(model.rows))
+
+    def encodings(self) -> dict[int, Encoding]:
+        """Return, by their ids, the large tables that a file need not hold, with the way to each."""
+        views, absent = (self.rows.views, self.rows.absent) if isinstance(self.rows, TrainingRows) else ({}, {})
+        with reusing((1, sum(own["values"].size for own in views.values())), FIT_COPIES):
+            return find_encodings(self.fitted, views, absent)
 
     def _saved_refits(self, rows: TrainingRows, settings: Mapping[str, Any], backend: Backend) -> SavedRefits:
         views = self.schema.complete

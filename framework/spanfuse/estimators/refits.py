@@ -14,6 +14,7 @@ from spanfuse.data.forms import DenseTable, Proximity
 from spanfuse.data.intake import on_backend
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
+from spanfuse.persistence.encodings import views_from
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.tasks.base import Target
@@ -84,10 +85,7 @@ class TrainingRows(Fitted):
         return Target(**{**self.target, "task": task_named(self.target["task"])})
 
     def _fit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
-        views = {
-            name: (DenseTable if "facts" in own else Proximity)(**own) for name, own in self.views.items()
-        }
-        x, y, ctx = Views(views).lacking(self.absent), self._target(), Context(backend, self.seed)
+        x, y, ctx = views_from(self.views, self.absent), self._target(), Context(backend, self.seed)
         rows = _without(x, y, lacked) if lacked else _with_views_hidden(x, y, ctx.child("absences").rng())
         if rows is None:
             return None

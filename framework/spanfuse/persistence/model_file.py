@@ -10,8 +10,10 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.errors import ModelFileError
 from spanfuse.persistence.atomic import write_atomically
+from spanfuse.persistence.encodings import Encoding
 from spanfuse.persistence.migration import migrate_spec
 from spanfuse.persistence.state import Arrays, flatten, restore
 from spanfuse.runtime.registry import UNPACKAGED, Entry, installed
@@ -22,8 +24,8 @@ MAX_HEADER_BYTES = 100_000_000
 _UNDESCRIBED = 1_000_000
 
 
-def write_model(path: Path, spec: Mapping[str, Any], used: list[Entry], state: object) -> None:
-    flat, arrays = flatten(state)
+def write_model(path: Path, spec: Mapping[str, Any], used: list[Entry], state: object, encodings: Mapping[int, Encoding] | None = None) -> None:
+    flat, arrays = flatten(state, encodings)
     plugins: dict[str, Any] = {}
     for entry in used:
         plugin = plugins.setdefault(entry.plugin.name, {"version": entry.plugin.version, "components": []})
@@ -62,7 +64,8 @@ def read_model(path: Path) -> tuple[dict[str, Any], Any]:
     try:
         check_sizes(path, [length for array in arrays.values() for length in array.shape])
         spec = migrate_spec(header["spec"], header["format"])
-        return spec, restore(header["state"], arrays, _moves(header["plugins"]), header["format"])
+        with reusing((1, sum(array.size for array in arrays.values())), FIT_COPIES):
+            return spec, restore(header["state"], arrays, _moves(header["plugins"]), header["format"])
     except Exception as error:  # malformed state fails inside NumPy, skops and the parts in any way
         versions = ", ".join(f"{name} {plugin.get('version')}" for name, plugin in header["plugins"].items())
         raise ModelFileError(f"Cannot open {path}: {error}. It was saved with {versions}.") from None

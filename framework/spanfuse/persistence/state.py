@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.fitted import Fitted, fields_of, fitted_class, tag_of
 from spanfuse.errors import ModelFileError
+from spanfuse.persistence.encodings import Encoding
 from spanfuse.persistence.migration import migrate_part
 from spanfuse.persistence.parts import build_part
 from spanfuse.persistence.skops_archive import pack, unpack
@@ -25,7 +26,8 @@ Arrays = dict[str, NDArray[Any]]
 _MOST_BYTES_PER_LETTER = 2000
 
 
-def flatten(state: object) -> tuple[Any, Arrays]:
+def flatten(state: object, encodings: Mapping[int, Encoding] | None = None) -> tuple[Any, Arrays]:
+    """`encodings` stand in for the arrays with those ids."""
     arrays: Arrays = {}
     keys: dict[int, tuple[str, object]] = {}
 
@@ -38,6 +40,8 @@ def flatten(state: object) -> tuple[Any, Arrays]:
 
     def flat(value: object, where: str) -> Any:
         if isinstance(value, np.ndarray):
+            if encodings and id(value) in encodings:
+                return {"encoded": flat(encodings[id(value)], where)}
             if value.dtype.kind in "biuf":
                 return {"array": stored(value, value)}
             value = value.astype(object) if value.dtype.kind == "T" else value
@@ -89,6 +93,8 @@ def restore(
                 return [restored(item) for item in value]
             case {"array": key}:
                 return arrays[key]
+            case {"encoded": encoding}:
+                return Encoding.values(restored(encoding))
             case {"items": items, "dtype": dtype, "shape": shape}:
                 return _array_of(restored(items), np.dtype(dtype)).reshape(shape)
             case {"float": text}:
