@@ -13,15 +13,18 @@ from spanfuse.specs.build import load_backend
 
 N_NEW, LEAST_AGREEMENT = 1000, 0.97
 SMALL = 500
+# As many columns as a small square image has, so that the specs for images take them.
+WIDTH = 256
+# Here the distances are most of the work.
+WIDE = {"askf": (2000, 20_000)}
 LARGE = {"askf": 5000, "voaskf": 2000, "svc": 5000, "askf-large": 20_000, "bls": 60_000, "ahse": 60_000}
 GAINS = {"askf": 10, "ahse": 10}
 
 
-def generated(n_rows):
-    """Ten classes, on as many columns as a small square image has, so that the specs for images take them."""
+def generated(n_rows, width):
     X, y = make_classification(
         n_rows + N_NEW,
-        256,
+        width,
         n_informative=40,
         n_classes=10,
         n_clusters_per_class=1,
@@ -31,9 +34,9 @@ def generated(n_rows):
     return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
 
 
-def compared(spec, n_rows, device):
+def compared(spec, n_rows, width, device):
     """The table's row, and whether the two models agree."""
-    X, y, new, truth = generated(n_rows)
+    X, y, new, truth = generated(n_rows, width)
     seconds, predictions = [], []
     for backend in ("numpy", device):
         model = uncalibrated(spec, random_state=0).set_params(backend=backend)
@@ -49,7 +52,7 @@ def compared(spec, n_rows, device):
     gain = f"{seconds[0] / seconds[1]:.1f}" if n_rows > SMALL else ""
     if gain and spec in GAINS:
         gain += f" ({GAINS[spec]}: {verdict(seconds[0] >= GAINS[spec] * seconds[1])})"
-    return [f"`{spec}`", f"{n_rows:,}", *times, gain, *percents], same >= LEAST_AGREEMENT
+    return [f"`{spec}`", f"{n_rows:,} x {width:,}", *times, gain, *percents], same >= LEAST_AGREEMENT
 
 
 def main():
@@ -63,12 +66,14 @@ def main():
         sys.exit(f"The backend {device.name!r} cannot run here: {reason}.")
     print(machine(), end="\n\n")
     # The small fits come first, and bear the cost of loading libraries and starting the device.
-    fits = [(spec, SMALL) for spec in given.specs]
-    fits += [(spec, LARGE[spec]) for spec in given.specs if spec in LARGE and not given.small]
+    fits = [(spec, SMALL, WIDTH) for spec in given.specs]
+    large = [(spec, LARGE[spec], WIDTH) for spec in given.specs if spec in LARGE]
+    large += [(spec, *WIDE[spec]) for spec in given.specs if spec in WIDE]
+    fits += [] if given.small else large
     rows, faults = [], []
-    for spec, n_rows in fits:
+    for spec, n_rows, width in fits:
         try:
-            row, agrees = compared(spec, n_rows, given.backend)
+            row, agrees = compared(spec, n_rows, width, given.backend)
         except Exception as error:  # a GPU is often borrowed, so one run should show every fault
             faults.append(f"{spec} on {n_rows:,} rows: {type(error).__name__}: {error}")
             continue
@@ -78,7 +83,7 @@ def main():
             faults.append(f"{spec} on {n_rows:,} rows: only {row[-1]}% of the predictions are the same")
     header = [
         "spec",
-        "rows",
+        "data",
         "CPU seconds",
         "GPU seconds",
         "times faster",

@@ -8,13 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from common import median_seconds, print_table, start
+from convex_speed import data as correlated_rows
 from spanfuse import Classifier, Regressor, Survival, Views, evaluate, report, stable_features
+from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 
 SHAPES = {"wide": (200, 10_000), "tall": (2000, 1000)}
 
@@ -74,6 +77,43 @@ def print_use(shape, X, y):
     print_table(shape, ["one new row, over an SVC's", "the file, over the data"], [[ours / theirs, size]])
 
 
+def print_manhattan():
+    """On one view of the wide study, among its own rows."""
+    rng, backend = np.random.default_rng(0), NumpyBackend()
+    rows = rng.random(SHAPES["wide"])
+    singles, weights = rows.astype(np.float32), rng.random(rows.shape[1])
+    ways = {
+        "SciPy's pdist": partial(pdist, rows, "cityblock", w=weights),
+        "our loop": partial(backend.manhattan, rows, rows, weights),
+        "our loop, on singles": partial(backend.manhattan, singles, singles, weights),
+        "a Gram product": partial(backend.gram, rows),
+    }
+    seconds = median_seconds(*ways.values())
+    print_table(
+        "Weighted Manhattan distances",
+        ["way", "over SciPy's time"],
+        list(zip(ways, seconds / seconds[0], strict=True)),
+    )
+
+
+def print_lasso():
+    try:
+        from skglm import Lasso
+    except ImportError:
+        print("The lasso is left out: pip install skglm\n")
+        return
+    X, y = correlated_rows(20_000)
+    strength = 0.1 * np.abs((y - y.mean()) @ X).max() / len(y)
+    head = {"use": "convex", "penalties": [{"use": "l1", "strength": strength}]}
+    models = (
+        Regressor({"head": head}),
+        Regressor({"encoders": ["standardize"], "head": head}),
+        Lasso(strength),
+    )
+    *ours, theirs = median_seconds(*(partial(model.fit, X, y) for model in models))
+    print_table("One lasso, over skglm's", ["alone", "after standardize"], [[one / theirs for one in ours]])
+
+
 def main():
     start(__doc__, needs_data=False)
     warnings.simplefilter("ignore", UserWarning)
@@ -83,6 +123,8 @@ def main():
         data = generated(*size)
         print_waits(shape, data)
         print_use(shape, *data[:2])
+    print_manhattan()
+    print_lasso()
 
 
 if __name__ == "__main__":

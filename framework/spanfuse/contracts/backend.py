@@ -1,5 +1,6 @@
 """The hardware interface: arrays, and the few primitives where the time goes."""
 
+import math
 import os
 from abc import abstractmethod
 from typing import Any, ClassVar
@@ -7,9 +8,11 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from spanfuse.contracts.component import Component
-from spanfuse.core.arrays import Array
+from spanfuse.core.arrays import Array, Floats
 from spanfuse.core.memory import free_bytes
 
+# The most differences held at once.
+_DIFFERENCES = 2**23
 _BAND = 1024
 
 
@@ -73,6 +76,17 @@ class Backend(Component):
                 if factor != 1:
                     product *= factor
                 total[band, columns] += product
+
+    def manhattan(self, left: Array, right: Array, weights: Floats | None = None) -> Array:
+        """The Manhattan distance of each left row from each right one, with a weight on each column."""
+        factors = 1 if weights is None else self.asarray(weights)
+        left, right, step = (
+            left * factors,
+            right * factors,
+            max(1, _DIFFERENCES // max(1, math.prod(right.shape))),
+        )
+        blocks = (left[start : start + step, None, :] - right for start in range(0, len(left), step))
+        return self.xp.concat([self.xp.sum(self.xp.abs(block), axis=2) for block in blocks])
 
     @abstractmethod
     def cholesky(self, matrix: Array) -> Array:

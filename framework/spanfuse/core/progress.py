@@ -6,13 +6,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count
+from typing import ClassVar
 
 from spanfuse.errors import printable
 
-# Seconds before a line appears unasked, and between its updates.
-_PATIENCE, _PAUSE = 5.0, 0.2
+# Seconds before a line appears unasked, and the least and the most between its updates.
+_PATIENCE, _PAUSE, _TICK = 5.0, 0.2, 1.0
 
 
 class Progress:
@@ -63,32 +64,56 @@ class ShownProgress(Progress):
 class LateProgress(Progress):
     """One line on stderr, which appears once the work has taken five seconds and is wiped at its end."""
 
+    running: ClassVar["LateProgress | None"] = None
+    """The one that has a task, which calls inside that task join. Only the main thread has any."""
+
     def __init__(self) -> None:
         self._steps: list[str] = []
         self._started, self._drawn, self._width = time.monotonic(), 0.0, 0
+        self._lock = threading.Lock()
 
     @contextmanager
     def task(self, label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
         depth, done = len(self._steps), count(1)
-        self._steps.append(f"{label} 0/{total}" if total else label)
 
         def advance() -> None:
             self._steps[depth] = f"{label} {next(done)}/{total}" if total else label
             self._draw()
 
+        with nullcontext() if depth else self._ticking():
+            self._steps.append(f"{label} 0/{total}" if total else label)
+            try:
+                self._draw()
+                yield advance
+            finally:
+                del self._steps[depth:]
+
+    @contextmanager
+    def _ticking(self) -> Iterator[None]:
+        """Draw from a thread too, so that the seconds go on during one long step."""
+        has_ended = threading.Event()
+
+        def tick() -> None:
+            while not has_ended.wait(_TICK):
+                self._draw()
+
+        outer, LateProgress.running = LateProgress.running, self
+        (thread := threading.Thread(target=tick, daemon=True)).start()
         try:
-            self._draw()
-            yield advance
+            yield
         finally:
-            del self._steps[depth:]
-            if self._width and not depth:
+            LateProgress.running = outer
+            has_ended.set()
+            thread.join()
+            if self._width:
                 self._write("")
 
     def _draw(self) -> None:
-        if (now := time.monotonic()) >= max(self._started + _PATIENCE, self._drawn + _PAUSE):
-            line = printable(f"{now - self._started:.0f} s: {', '.join(self._steps)}")
-            self._drawn = now
-            self._write(line[: shutil.get_terminal_size().columns - 1])
+        with self._lock:
+            if (now := time.monotonic()) >= max(self._started + _PATIENCE, self._drawn + _PAUSE):
+                line = printable(f"{now - self._started:.0f} s: {', '.join(self._steps)}")
+                self._drawn = now
+                self._write(line[: shutil.get_terminal_size().columns - 1])
 
     def _write(self, line: str) -> None:
         print(f"\r{line:{self._width}}\r", end="", file=sys.stderr, flush=True)
@@ -99,8 +124,15 @@ def progress_for(verbose: "bool | Progress | None") -> Progress:
     if isinstance(verbose, Progress):
         return verbose
     if verbose is None and _is_watched():
-        return LateProgress()
+        return LateProgress.running or LateProgress()
     return ShownProgress() if verbose else Progress()
+
+
+def waiting(
+    label: str, total: int | None = None, verbose: object = None
+) -> AbstractContextManager[Callable[[], None]]:
+    """Begin a task of a call that has no `verbose` of its own. That of its model may silence it."""
+    return progress_for(None if verbose in (None, True) else False).task(label, total)
 
 
 def _is_watched() -> bool:

@@ -20,7 +20,7 @@ from spanfuse.contracts.encoder import Map
 from spanfuse.core.arrays import Array, Floats, Ints, Texts
 from spanfuse.core.fitted import held
 from spanfuse.core.notes import remind, warn
-from spanfuse.core.progress import Progress, progress_for
+from spanfuse.core.progress import Progress, progress_for, waiting
 from spanfuse.data.absence import patterns
 from spanfuse.data.forms import DenseTable, Proximity, Rows
 from spanfuse.data.frames import convert_table
@@ -254,8 +254,11 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         params["verbose"] = self.verbose if isinstance(self.verbose, bool) else None
         if not isinstance(self.random_state, numbers.Integral):
             params["random_state"] = None
-        model = self._model.for_file(self._settings, load_backend("numpy"))
-        write_model(Path(path), self._settings, used, {"params": params, "model": model}, model.encodings())
+        with waiting("saving", verbose=self.verbose):
+            model = self._model.for_file(self._settings, load_backend("numpy"))
+            write_model(
+                Path(path), self._settings, used, {"params": params, "model": model}, model.encodings()
+            )
         if model.holds_rows or isinstance(model.rows, TrainingRows):
             remind("This model's file holds training rows. Share it only as you would share the data.")
 
@@ -366,10 +369,11 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         self, X: Any, compute: Callable[[FittedSpec, Views, Backend], Floats], novelty: Novelty | None = None
     ) -> Floats:
         positions, parts = [], []
-        for rows, fitted, x, backend in self._routes(X, novelty):
-            with within_memory(backend, self._settings):
-                parts.append(compute(fitted, x, backend))
-            positions.append(rows)
+        with waiting("new rows", verbose=self.verbose):
+            for rows, fitted, x, backend in self._routes(X, novelty):
+                with within_memory(backend, self._settings):
+                    parts.append(compute(fitted, x, backend))
+                positions.append(rows)
         return np.concatenate(parts, dtype=np.float64)[np.argsort(np.concatenate(positions))]
 
     def _limits(self, X: Any, level: float, labels: Sequence[int | None] = (None,)) -> Floats:
@@ -395,9 +399,10 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
     @blames_file
     def _rowwise(self, X: Any, compute: Callable[[Views, Backend], Array]) -> Floats:
         parts = []
-        for x, backend in self._batches(X):
-            with within_memory(backend, self._settings):
-                parts.append(backend.to_numpy(compute(x, backend)))
+        with waiting("new rows", verbose=self.verbose):
+            for x, backend in self._batches(X):
+                with within_memory(backend, self._settings):
+                    parts.append(backend.to_numpy(compute(x, backend)))
         return np.concatenate(parts, dtype=np.float64)
 
     def _decoded(self, X: Any, damped: bool = False) -> Floats:

@@ -135,7 +135,9 @@ class Model(Fitted):
 
     def encodings(self) -> dict[int, Encoding]:
         """Return, by their ids, the large tables that a file need not hold, with the way to each."""
-        views, absent = (self.rows.views, self.rows.absent) if isinstance(self.rows, TrainingRows) else ({}, {})
+        views, absent = (
+            (self.rows.views, self.rows.absent) if isinstance(self.rows, TrainingRows) else ({}, {})
+        )
         with reusing((1, sum(own["values"].size for own in views.values())), FIT_COPIES):
             return find_encodings(self.fitted, views, absent)
 

@@ -10,6 +10,7 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Bools
 from spanfuse.core.fitted import Fitted, fields_of, held
+from spanfuse.core.progress import LateProgress, Progress
 from spanfuse.data.forms import DenseTable, Proximity
 from spanfuse.data.intake import on_backend
 from spanfuse.data.views import Views
@@ -85,7 +86,11 @@ class TrainingRows(Fitted):
         return Target(**{**self.target, "task": task_named(self.target["task"])})
 
     def _fit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
-        x, y, ctx = views_from(self.views, self.absent), self._target(), Context(backend, self.seed)
+        x, y, ctx = (
+            views_from(self.views, self.absent),
+            self._target(),
+            Context(backend, self.seed, LateProgress.running or Progress()),
+        )
         rows = _without(x, y, lacked) if lacked else _with_views_hidden(x, y, ctx.child("absences").rng())
         if rows is None:
             return None

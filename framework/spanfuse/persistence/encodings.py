@@ -66,13 +66,18 @@ def _transform(fitted: Map, x: Views) -> Views:
 def find_encodings(fitted: FittedSpec, views: ViewFields, absent: Mapping[str, Bools]) -> dict[int, Encoding]:
     """Return, by its id, how each large table of the kernels follows from the rows or from another table."""
     kernels = list(held(fitted, KernelMap))
-    tables = {id(one): one for one in held(kernels, np.ndarray) if one.ndim == 2 and one.size >= _LEAST_VALUES}
+    tables = {
+        id(one): one for one in held(kernels, np.ndarray) if one.ndim == 2 and one.size >= _LEAST_VALUES
+    }
     if not tables:
         return {}
     # The columns' names would be written out again for each table.
     plain = {name: _without_texts(own) for name, own in views.items()}
     from_rows = [
-        Encoding(plain, absent, maps, name) for spec in _specs_in(fitted) for maps in _starts(spec.maps) for name in views
+        Encoding(plain, absent, maps, name)
+        for spec in _specs_in(fitted)
+        for maps in _starts(spec.maps)
+        for name in views
     ]
     found: dict[int, Encoding] = {}
     settled: list[Floats] = []

@@ -24,7 +24,13 @@ MAX_HEADER_BYTES = 100_000_000
 _UNDESCRIBED = 1_000_000
 
 
-def write_model(path: Path, spec: Mapping[str, Any], used: list[Entry], state: object, encodings: Mapping[int, Encoding] | None = None) -> None:
+def write_model(
+    path: Path,
+    spec: Mapping[str, Any],
+    used: list[Entry],
+    state: object,
+    encodings: Mapping[int, Encoding] | None = None,
+) -> None:
     flat, arrays = flatten(state, encodings)
     plugins: dict[str, Any] = {}
     for entry in used:

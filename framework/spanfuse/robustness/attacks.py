@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from spanfuse.core.arrays import Floats
+from spanfuse.core.progress import waiting
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.intake import on_backend
 from spanfuse.data.targets import as_labels
@@ -92,7 +93,8 @@ def pgd(
     # This checks y before any work.
     model.score(X, y)
     attacks = (attacked(trial, one, steps, step_size or 2.5 * one / steps, norm, clip) for one in radii)
-    return np.array([trial.score_tables(tables) for tables in attacks])
+    with waiting("attacks"):
+        return np.array([trial.score_tables(tables) for tables in attacks])
 
 
 def attacked(
@@ -128,8 +130,7 @@ def attacked(
             change *= np.minimum(1, radius / _lengths(change))
         return np.asarray(np.clip(clean + change, *clip or (-np.inf, np.inf)))
 
-    for start in range(0, len(found), _BATCH_ROWS):
-        rows = slice(start, start + _BATCH_ROWS)
+    def climb(rows: slice) -> None:
         clean = moved = found[rows].copy()
         for step in range(steps):
             slope = tried(rows, moved, wants_slope=True)
@@ -137,7 +138,13 @@ def attacked(
                 # Small steps can end at a lower peak than FGSM's one leap.
                 tried(rows, stepped(clean, clean, slope, radius))
             moved = stepped(clean, moved, slope, step_size)
+            advance()
         tried(rows, moved)
+
+    starts = range(0, len(found), _BATCH_ROWS)
+    with waiting(f"radius {radius:g}", len(starts) * steps) as advance:
+        for start in starts:
+            climb(slice(start, start + _BATCH_ROWS))
     return dict(zip(tables, np.split(found, edges, axis=1), strict=True))
 
 

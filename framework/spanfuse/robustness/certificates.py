@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.backend import Backend
 from spanfuse.core.arrays import Floats
+from spanfuse.core.progress import waiting
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
@@ -58,7 +59,8 @@ def certify(model: SpecEstimator, X: Any) -> Certificate:
     if not (code := known.fitted.decoder):
         raise SpecError("A certificate says that a class cannot flip, so it needs a Classifier of one label.")
     prediction = model.predict(X)
-    figures = np.hstack([_certified(known.fitted, code, x, backend) for x, backend in model._batches(X)])
+    with waiting("certificates"):
+        figures = np.hstack([_certified(known.fitted, code, x, backend) for x, backend in model._batches(X)])
     return Certificate(prediction, *figures, min_distance=float(code.distances().min()))  # type: ignore[misc]
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats
 from spanfuse.core.fitted import Fitted
+from spanfuse.core.progress import waiting
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.robustness.trial import Levels, Trial, check_count, checked_levels, checked_model, require
@@ -174,6 +175,9 @@ def _average_draws(score: Callable[..., float], levels: Floats, repeats: int, ra
     """Return the mean score at each level. All levels share their draws, so that the curve is smooth."""
     check_count(repeats, "repeats")
     seeds = np.random.default_rng(random_state).integers(2**63, size=repeats)
-    return np.array(
-        [np.mean([score(level, np.random.default_rng(one)) for one in seeds]) for level in levels]
-    )
+    scores = np.empty((len(levels), repeats))
+    with waiting("draws", scores.size) as advance:
+        for at, draw in np.ndindex(scores.shape):
+            scores[at, draw] = score(levels[at], np.random.default_rng(seeds[draw]))
+            advance()
+    return np.asarray(scores.mean(axis=1))

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.api import Array, Backend
+from spanfuse.api import Array, Backend, Floats
 from spanfuse_plugins.hardware.low_rank import low_rank_eigh
 
 # Where SciPy's syrk and potrf are used. On smaller matrices its threads lose too much in taking turns with
@@ -22,6 +22,8 @@ Matrix = NDArray[Any]
 _PANEL = 384
 # Up to these sizes, one call to LAPACK is the quicker way to factor and to solve.
 _WHOLE, _LEAF = 1200, 64
+# Fewer differences are not worth the start of numba.
+_COMPILED_FROM = 5_000_000
 # Single precision finds the eigenvalues above this share of the largest, in half the time.
 _SINGLE_FLOOR, SINGLE_FROM = 1e-6, 1000
 
@@ -55,6 +57,15 @@ class NumpyBackend(Backend):
         # BLAS reads Fortran's order, in which the lower triangle of `total` is the upper one.
         syrk, turned = get_blas_funcs("syrk", [total]), not rows.flags.f_contiguous
         syrk(factor, rows.T if turned else rows, 1.0, total.T, trans=turned, overwrite_c=True)
+
+    def manhattan(self, left: Array, right: Array, weights: Floats | None = None) -> Array:
+        if len(left) * right.size < _COMPILED_FROM:
+            from scipy.spatial.distance import cdist
+
+            return cdist(left, right, "cityblock", w=weights)
+        from spanfuse_plugins.hardware.manhattan_loop import manhattan
+
+        return manhattan(left, right, np.ones(right.shape[1]) if weights is None else weights)
 
     def cholesky(self, matrix: Array) -> Array:
         if len(matrix) not in _SCIPY_SIZES:

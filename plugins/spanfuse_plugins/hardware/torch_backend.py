@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
-from spanfuse.api import Array, Backend
+from spanfuse.api import Array, Backend, Floats
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 
 # cuSOLVER refuses larger matrices.
 _MOST_EIGH_ROWS = 25_000
+# CUDA starts a block of threads for each pair of rows, and their number is limited.
+_MOST_PAIRS = 2**22
 
 
 class TorchBackend(Backend):
@@ -42,6 +44,13 @@ class TorchBackend(Backend):
 
     def gram(self, rows: Array) -> Array:
         return rows @ rows.T
+
+    def manhattan(self, left: Array, right: Array, weights: Floats | None = None) -> Array:
+        import torch
+
+        factors = 1 if weights is None else self.asarray(weights)
+        bands, right = torch.split(left * factors, max(1, _MOST_PAIRS // len(right))), right * factors
+        return torch.cat([torch.cdist(band, right, p=1) for band in bands])
 
     def cholesky(self, matrix: Array) -> Array:
         import torch

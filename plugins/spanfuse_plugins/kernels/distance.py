@@ -38,10 +38,8 @@ from spanfuse_plugins.kernels.precomputed import training_block, training_column
 from spanfuse_plugins.kernels.rows import Rows, ScaledRows, SparseRows, rows_of, table_of
 from spanfuse_plugins.threads import in_bands
 
-# The most differences held at once, so that they stay in the cache or keep a GPU busy.
-_CHUNK, _DEVICE_CHUNK = 2**18, 2**25
-# Fewer differences are not worth the start of numba.
-_COMPILED_FROM = 5_000_000
+# The multiplications from which a fold's distances are summed in single precision.
+_SINGLE_FROM = 5_000_000
 
 
 class OfDistances(KernelMap):
@@ -57,7 +55,9 @@ class OfDistances(KernelMap):
         return (backend.asarray(np.ones(len(view))) for _ in self.gammas)
 
     def _of(self, distances: Array, backend: Backend) -> Iterator[Array]:
-        return (backend.xp.exp(-gamma * distances) for gamma in self.gammas)
+        for gamma in self.gammas:
+            exponents = -gamma * distances
+            yield np.exp(exponents, out=exponents) if backend.xp is np else backend.xp.exp(exponents)
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,16 @@ class DistanceKernels(OfDistances):
         whole = _distances(DenseTable(values[:n_rows]), DenseTable(own), self.manhattan, backend)
 
         @lru_cache(maxsize=1)
-        def part(mask: bytes) -> Array:
+        def factors(mask: bytes) -> list[tuple[Array, Array]]:
+            """Return each kernel on the other columns, and on these. Its value is their product."""
             columns = np.flatnonzero(np.frombuffer(mask, bool))
-            return _distances(
-                DenseTable(values[:, columns]), DenseTable(rows[:, columns]), self.manhattan, backend
-            )
+            some = (DenseTable(np.ascontiguousarray(one[:, columns])) for one in (values, rows))
+            part = _distances(next(some), next(some), self.manhattan, backend)
+            return list(zip(self._of(whole - part[:n_rows], backend), self._of(part, backend), strict=True))
 
         def swapped(columns: Bools, donors: Ints) -> Iterator[Array]:
-            own = part(columns.tobytes())
-            return self._of(own[donors] - own[:n_rows] + whole, backend)
+            for others, own in factors(columns.tobytes()):
+                yield np.multiply(taken := own[donors], others, out=taken)
 
         return swapped
 
@@ -147,19 +148,7 @@ def _manhattan(new: Table, rows: Table, backend: Backend) -> Array:
             csr_matrix((one.data, one.indices, one.indptr), one.shape) for one in (new.values, rows.values)
         )
         return backend.asarray(manhattan_distances(*both))
-    left, right, weights = _with_weights(new, rows)
-    if isinstance(left, np.ndarray) and len(left) * right.size < _COMPILED_FROM:
-        from scipy.spatial.distance import cdist
-
-        return cdist(left, right, "cityblock", w=weights)
-    if isinstance(left, np.ndarray):
-        from spanfuse_plugins.kernels.manhattan_loop import manhattan
-
-        return manhattan(left, right, np.ones(rows.shape[1]) if weights is None else weights)
-    xp = backend.xp
-    step = max(1, (_CHUNK if backend.on_host else _DEVICE_CHUNK) // max(1, len(rows) * rows.shape[1]))
-    blocks = (left[start : start + step, None, :] - right for start in range(0, len(new), step))
-    return xp.concat([xp.sum(xp.abs(block), axis=2) for block in blocks])
+    return backend.manhattan(*_with_weights(new, rows))
 
 
 def _with_weights(new: Table, rows: Table) -> tuple[Array, Array, Floats | None]:
@@ -257,9 +246,7 @@ class DistanceKernel(Kernel):
         if isinstance(view, SparseTable):
             rows = rows_of(view, ctx.backend)
             centre, variances = np.zeros(view.shape[1]), table_moments(table_of(rows))[1] ** 2
-        elif (
-            isinstance(view, ScaledColumns) and ctx.rough and len(view) * view.unscaled.size >= _COMPILED_FROM
-        ):
+        elif isinstance(view, ScaledColumns) and ctx.rough and len(view) * view.unscaled.size >= _SINGLE_FROM:
             # Singles halve the time of a fold.
             singles, means, deviations = _standard_singles(view.unscaled)
             rows, centre = ScaledRows(singles, view.factors * deviations), view.factors * means

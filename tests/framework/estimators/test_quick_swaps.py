@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from spanfuse import Classifier, Dissimilarity, Regressor, Views
 from spanfuse.estimators.perturbation import Swapper
 from spanfuse_plugins.encoders.kernel_spectrum import Spectrum
-from spanfuse_plugins.kernels.manhattan_loop import manhattan
+from spanfuse_plugins.hardware.manhattan_loop import manhattan
 
 RNG = np.random.default_rng(0)
 A, B = RNG.normal(size=(90, 7)), RNG.normal(size=(90, 5))
@@ -52,3 +52,14 @@ def test_the_manhattan_loop_is_scipys_at_any_size(shape):
         np.testing.assert_allclose(manhattan(left, other, weights), expected, rtol=1e-12)
     singles = left.astype(np.float32)
     np.testing.assert_allclose(manhattan(singles, singles, weights), expected, rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::spanfuse.api.UnfamiliarRowsWarning")
+@pytest.mark.parametrize("case", ["tables", "absent", "matrix", "spectrum"])
+def test_whole_views_may_be_swapped_after_their_encoders(case, monkeypatch):
+    model, new = Regressor("askf", {"head.C": 1}).fit(CASES[case][2][:60], Y[:60]), CASES[case][2][60:]
+    swapper = Swapper(model._model, model._model.schema.read(new), by_view=True)
+    assert len(swapper._fitted.maps) == (case == "absent")
+    quick = model.importance(new, Y[60:], by="view")
+    monkeypatch.setattr(Swapper, "_skip_viewwise_encoders", lambda _: None)
+    pd.testing.assert_frame_equal(quick, model.importance(new, Y[60:], by="view"), atol=1e-9)

@@ -85,3 +85,18 @@ def test_a_stray_class_changes_nothing_and_amounts_are_not_silently_classes():
     assert sorted(stable_features(rows, labels, subsamples=20)["column"][:8]) == list(range(8))
     with pytest.warns(UserWarning, match="numbers are taken for classes.*`task`"):
         stable_features(rows, np.round(y / 3), subsamples=2)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_few_candidates_at_a_time_give_the_frequencies_of_all_the_columns(n_classes, monkeypatch):
+    rng, y = np.random.default_rng(0), np.arange(60) % n_classes
+    X = (
+        rng.normal(size=(60, 3)) @ rng.normal(size=(3, 150))
+        + rng.normal(size=(60, 150))
+        + (y[:, None] == 1) * (np.arange(150) < 5)
+    )
+    whole = stable_features(X, y, subsamples=6).sort_values("column")
+    monkeypatch.setattr("spanfuse.evaluation.stability._CANDIDATES", 4)
+    np.testing.assert_array_equal(
+        stable_features(X, y, subsamples=6).sort_values("column")["frequency"], whole["frequency"]
+    )

@@ -11,11 +11,12 @@ import pretend_gpu
 import pretrained_samples as made
 from samples import CROSSOVERS, NEURAL_SPECS, SPECS, blobs, briefly, digits, swept, wave, wine
 from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load, robustness
-from spanfuse.api import SpecError, TooLargeError
+from spanfuse.api import Backend, SpecError, TooLargeError
 from spanfuse.estimators import hardware
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.testing import check_component
 from spanfuse_plugins.hardware import torch_backend
+from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 from spanfuse_plugins.hardware.torch_backend import CudaBackend
 
 has_gpu = torch.cuda.is_available()
@@ -129,6 +130,27 @@ def test_no_solver_moves_a_kernel_in_its_loop(spec, most, pretend):
     ).fit(X, y)
     assert model.report_["iterations"] >= 50
     assert sum(size for size in pretend_gpu.TRANSFERS if size > 30_000) <= most * 300**2
+
+
+def test_the_defaults_kernels_and_solver_stay_on_the_device(pretend, monkeypatch):
+    X, y = blobs(450, n_columns=20, spread=6)
+    settings = {"head.C": 5, "calibrate": False}
+    expected = Classifier("askf", settings).fit(X, y).decision_function(X)
+    monkeypatch.delattr(NumpyBackend, "manhattan")
+    monkeypatch.delattr(Backend, "manhattan")
+    model = Classifier("askf", settings, backend="pretend").fit(X, y)
+    assert model.report_["iterations"] >= 3
+    # For each of the two kernels: its projection down, and its features down and up.
+    assert sum(size for size in pretend_gpu.TRANSFERS if size > 30_000) <= 6 * 450**2
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-4)
+
+
+def test_every_backend_has_the_same_manhattan_distances(device):
+    left, right, weights = (np.random.default_rng(0).random(shape) for shape in ((7, 5), (4, 5), 5))
+    backend, expected = load_backend(device), cdist(left, right, "cityblock", w=weights)
+    for way in (type(backend).manhattan, Backend.manhattan):
+        found = way(backend, backend.asarray(left), backend.asarray(right), weights)
+        np.testing.assert_allclose(backend.to_numpy(found), expected)
 
 
 def test_the_nodes_never_leave_the_device(pretend):

@@ -15,6 +15,7 @@ import pyarrow as pa
 from spanfuse.contracts.reader import File, Reader
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import about
+from spanfuse.core.progress import waiting
 from spanfuse.data.streams import as_stream
 from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices, listed
 from spanfuse.io.sources.foreign import refuse_folder, refuse_foreign
@@ -34,7 +35,7 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 def reading(source: object) -> Iterator[None]:
     """Put the source's name before the notes and errors of reading it, whatever a parser raises."""
     try:
-        with about(source):
+        with about(source), waiting(f"reading {source}"):
             yield
     except MemoryError as error:
         raise TooLargeError(f"Cannot read {source}: {error or 'it does not fit in memory.'}") from None
