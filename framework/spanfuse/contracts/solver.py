@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from spanfuse.contracts.backend import Backend
@@ -100,6 +100,7 @@ def unseen_change(solves: tuple[type, ...], problem: type) -> str | None:
     return changes[0] if changes and all(changes) else None
 
 
+@cache
 def _change(declared: Any, problem: type) -> str | None:
     owner = partial(defining_class, problem)
     open_to_change: frozenset[str] = getattr(declared, "__abstractmethods__", frozenset())

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
@@ -71,7 +73,7 @@ class TableColumns(Fitted):
     ) -> tuple[Self, Table]:
         """Learn from the `counted` rows, and return all the rows cleaned. The `absent` rows lack the view."""
         data, meaning = _data(view), getattr(view, "gap_meaning", None) or UNKNOWN
-        names, labels = column_names(data), column_labels(data)
+        labels = None if (names := column_names(data)) else column_labels(data)
         if indexes := list(filter(PANDAS_INDEX.fullmatch, names or ())):
             warn(
                 f"{what} has the column {indexes[0]!r}, a saved index, as a feature. If the rows are sorted, "
@@ -140,7 +142,7 @@ class TableColumns(Fitted):
             )
         if data.shape[1] != self.width:
             raise DataError(f"{what} has {data.shape[1]} columns, and had {self.width} at fit.")
-        self._check_labels(column_labels(data), what)
+        self._check_labels(None if names else column_labels(data), what)
         if self.is_sparse and (sparse := as_sparse(data)) is not None:
             return sparse
         return self._table(self._numbers(data, what), data, what, meaning, absent)
@@ -254,7 +256,7 @@ class TableColumns(Fitted):
     ) -> DenseTable:
         if self.empty:
             values = np.where(np.isin(np.arange(self.width), self.empty), self.means, values)
-        gaps, facts = None, {"name": np.array(self.names)} if self.names else {}
+        gaps, facts = None, {"name": _as_array(self.names)} if self.names else {}
         if meaning == BELOW_DETECTION:
             facts["is_floored"] = np.ones(self.width, bool)
         if not np.isfinite(values).all():
@@ -297,6 +299,12 @@ class TableColumns(Fitted):
         facts = {key: fact[sources] for key, fact in table.facts.items()}
         facts |= {"name": np.array(names), "is_category": np.isin(sources, list(self.categories))}
         return DenseTable(values, facts, None if table.gaps is None else table.gaps[:, sources])
+
+
+@lru_cache(maxsize=16)
+def _as_array(names: tuple[str, ...]) -> NDArray[np.str_]:
+    """Cached, since thousands of names take longer than the values of a few new rows."""
+    return np.array(names)
 
 
 def _are_shifted(known: tuple[str, ...], given: tuple[str, ...]) -> bool:

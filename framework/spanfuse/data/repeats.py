@@ -9,14 +9,14 @@ import pandas as pd
 
 from spanfuse.core.arrays import Ints
 from spanfuse.data.absence import patterns
-from spanfuse.data.forms import Objects, Proximity, SparseTable, Table, View
+from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.frames import is_pandas, is_sparse, number_cells
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.views import GivenTable, Views, given_data
 
 # A smaller share of copies cannot move a score by more than itself.
 _LEAST_SHARE = 0.02
-_FEWEST_KINDS, _SAMPLE_ROWS = 10, 2000
+_FEWEST_KINDS, _SAMPLE_ROWS, _FIRST_COLUMNS = 10, 2000, 100
 
 
 def row_kinds(x: Views) -> Ints:
@@ -32,10 +32,12 @@ def row_kinds(x: Views) -> Ints:
 
 
 def _keys(view: View) -> Iterable[Any]:
-    """Arrays that together tell the rows apart. In a tall table, the first few columns often do."""
+    """Arrays that together tell the rows apart. The first few columns often do."""
     if is_pandas(data := given_data(view)) and len(data) > _SAMPLE_ROWS > data.shape[1]:
         return (number_cells(column)[0][:, 0].view(np.int64) for _, column in data.items())
-    return [np.fromiter(map(hash, _contents(view)), np.int64)]
+    is_wide = isinstance(view, DenseTable) and view.shape[1] > _FIRST_COLUMNS
+    parts = [DenseTable(view.dense()[:, :_FIRST_COLUMNS]), view] if is_wide else [view]  # type: ignore[attr-defined]
+    return (np.fromiter(map(hash, _contents(part)), np.int64) for part in parts)
 
 
 def shared_rows(x: Views, other: Views) -> int:

@@ -8,7 +8,6 @@ from pydantic import NonNegativeFloat, PositiveInt
 from spanfuse.api import (
     Backend,
     Context,
-    DenseTable,
     Floats,
     Ints,
     SparseTable,
@@ -27,7 +26,7 @@ from spanfuse_plugins.encoders.entries import (
     summed_rows,
 )
 from spanfuse_plugins.encoders.metric import Stretch
-from spanfuse_plugins.encoders.statistics import invert_deviations, table_moments, weighted_offsets
+from spanfuse_plugins.encoders.statistics import invert_deviations, table_moments, weighted_products
 from spanfuse_plugins.encoders.tables import pooled_name
 
 # Keeps a column that happens to explain everything from silencing the rest.
@@ -78,10 +77,9 @@ def explained(table: Table, y: Target, backend: Backend) -> Floats:
             some = columns_centred(some, mean, invert_deviations(deviation), backend)
             squares = summed_rows(mapped(some, lambda values, own, xp: values * values, backend), weight)
             variance = squares - summed_rows(some, weight) ** 2
+            along = summed_rows(some, directions)
         else:
-            offsets, variance = weighted_offsets(some.dense(), weight)
-            some = DenseTable(offsets)
-        along = np.sum(summed_rows(some, directions) ** 2, axis=0)
-        return [along / np.where(variance > 0, variance, np.inf)]
+            along, variance = weighted_products(some.dense(), weight, directions)
+        return [np.sum(along**2, axis=0) / np.where(variance > 0, variance, np.inf)]
 
     return np.asarray(by_columns(table, shares)[0])

@@ -41,12 +41,18 @@ def _measured_moments(table: Table) -> tuple[Floats, Floats]:
     return mean, _moments(np.where(measured, values, mean))[1] / np.sqrt(share)
 
 
-def weighted_offsets(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """Return the values less their means, and their variances, with each column in a unit of its own."""
-    offsets = values / _unit(np.maximum(values.max(axis=0), -values.min(axis=0)))
+def weighted_products(values: Floats, weight: Floats, directions: Floats) -> tuple[Floats, Floats]:
+    """Return `directions @ values` and the variances, with each column centred and in a unit of its own.
+
+    The weights sum to 1, and each direction to 0.
+    """
+    offsets = np.abs(values)
+    np.multiply(values, 1 / np.maximum(_unit(offsets.max(axis=0)), np.finfo(np.float64).tiny), out=offsets)
+    # From one of the rows, the mean is too near for the variance to cancel badly.
     offsets -= offsets[0].copy()
-    offsets -= weight @ offsets
-    return offsets, _deviation(weight @ offsets**2) ** 2
+    products = np.vstack([weight, directions]) @ offsets
+    variances = weight @ np.square(offsets, out=offsets) - products[0] ** 2
+    return products[1:], _deviation(np.maximum(variances, 0)) ** 2
 
 
 def invert_deviations(deviations: Floats) -> Floats:

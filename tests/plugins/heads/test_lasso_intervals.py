@@ -27,7 +27,7 @@ def test_they_are_those_of_leaving_each_row_out_while_the_columns_stay(monkeypat
         peer = Lasso(0.3 * weight.sum() / weight[kept].sum(), tol=1e-12).fit(X[kept], y[kept], weight[kept])
         assert np.count_nonzero(peer.coef_) == 3
         errors.append(abs(y[row] - peer.predict(X[[row]])[0]))
-    found = lasso(0.3).fit(X, y, weight)._model.fitted.calibration.conformity.errors
+    found = lasso(0.3).fit(X, y, weight)._model.fitted.calibration.errors.errors
     np.testing.assert_allclose(found[:, 0], np.sort(errors), atol=1e-5)
 
 
