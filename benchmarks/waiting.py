@@ -20,6 +20,8 @@ from spanfuse import Classifier, Regressor, Survival, Views, evaluate, report, s
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
 
 SHAPES = {"wide": (200, 10_000), "tall": (2000, 1000)}
+# Seconds. In a shorter run, much of the time may go to memory that is touched for the first time.
+REPEATED_UNDER = 6
 
 
 def generated(n_rows, width, seed=0):
@@ -63,7 +65,9 @@ def print_waits(shape, data):
     for name, job in jobs(shape, *data):
         started = time.perf_counter()
         job()
-        rows.append([name, seconds := time.perf_counter() - started, seconds / unit])
+        if (seconds := time.perf_counter() - started) < REPEATED_UNDER:
+            (seconds,) = median_seconds(job, repeats=3)
+        rows.append([name, seconds, seconds / unit])
     print_table(f"{shape}: the forest takes {unit:.1f} s", ["work", "seconds", "ratio"], rows)
 
 

@@ -26,7 +26,7 @@ def absent_rows(view: View) -> Bools:
     else:
         return np.zeros(len(view), bool)
     # Two columns rule out most rows at once.
-    absent: Bools = np.array(pd.isna(values[rows, 0])) | np.array(pd.isna(values[rows, -1]))
+    absent: Bools = (pd.isna(np.asarray(values[:, 0])) | pd.isna(np.asarray(values[:, -1])))[rows]
     if absent.any():
         gaps = np.array(pd.isna(values[rows[absent]]))
         if isinstance(view, Pairwise) and len(values) == values.shape[1] > 2:
