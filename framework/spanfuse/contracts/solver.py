@@ -94,7 +94,7 @@ def can_solve(solves: tuple[type, ...], problem: type) -> bool:
     return issubclass(problem, solves) and not unseen_change(solves, problem)
 
 
-def unseen_change(solves: tuple[type, ...], problem: type) -> str | None:
+def unseen_change(solves: tuple[Any, ...], problem: Any) -> str | None:
     """How the problem differs from the one that a solver of these types would solve, if it does."""
     changes = [_change(declared, problem) for declared in solves if issubclass(problem, declared)]
     return changes[0] if changes and all(changes) else None

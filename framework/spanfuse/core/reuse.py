@@ -129,7 +129,9 @@ def reusing(shape: tuple[int, int], n_copies: float) -> Iterator[None]:
 
 
 def reusable(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let a function run only once for equal arguments within a fit, an `evaluate` or a `tune`.
+    """Let a function run only once for equal arguments, wherever fits share their work.
+
+    They do so under `select`, `tune`, `by_view` and `permutations`, and in a spec with `kernel-spectrum`.
 
     Parameters
     ----------

@@ -362,7 +362,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
                 fitted, own = model.fit_for(own, lacked, lacked == left_out, self._settings, backend)
                 if lacked and fitted is model.fitted and novelty is not None:
                     novelty.is_filled = True
-                yield start + rows, fitted, own, keeping(backend, fitted)
+                yield start + rows, fitted, own, keeping(backend, fitted, fitted.quickest)
             start += len(x)
 
     def _routed(

@@ -65,7 +65,7 @@ def _seconds_in_double(backend: Backend) -> float:
     return min(seconds)
 
 
-def keeping(backend: Backend, fitted: Fitted) -> Backend:
+def keeping(backend: Backend, *fitted: Fitted) -> Backend:
     """The same backend, except that each of the model's arrays goes up once, and stays while it lives."""
     if backend.on_host:
         return backend

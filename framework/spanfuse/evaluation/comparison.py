@@ -197,13 +197,13 @@ def predict_together(
     with progress.task(title, len(jobs) if threads else n_folds * len(cases)) as advance:
         after_fit = None if threads else advance
 
-        @reusing(cases[0][0].data.views.shape, 2 * FIT_COPIES)
         def predict_fold(at: int, share: list[int]) -> list[Any]:
             found = []
-            for comparison, model in map(cases.__getitem__, share):
-                found.append(comparison._predict_fold(model, comparison.folds[at]))
-                if after_fit:
-                    after_fit()
+            with reusing(cases[0][0].data.views.shape, 2 * FIT_COPIES):
+                for comparison, model in map(cases.__getitem__, share):
+                    found.append(comparison._predict_fold(model, comparison.folds[at]))
+                    if after_fit:
+                        after_fit()
             return found
 
         found = list(chain.from_iterable(spread(predict_fold, jobs, advance if threads else lambda: None)))

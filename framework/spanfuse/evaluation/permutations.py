@@ -27,19 +27,20 @@ def with_p_values(
     comparison = results[0].comparison
     rng = np.random.default_rng(comparison.folds[0].seed)
     hits = [dict.fromkeys(comparison.scorings, 1) for _ in results]
-    with comparison.progress.task("permutations", -(-count // _BATCH)) as advance, shown_by(lambda _: None):
+    with shown_by(lambda _: None):
         for start in range(0, count, _BATCH):
             nulls = [_shuffle(comparison, folds_of, rng) for _ in range(min(_BATCH, count - start))]
             for result, own in zip(results, hits, strict=True):
-                cases = [(null, result.model) for null in nulls]
-                predicted = predict_together(cases, result.title, comparison.progress)
+                title = f"{result.title}, shuffles {start + 1} to {start + len(nulls)} of {count}"
+                predicted = predict_together(
+                    [(null, result.model) for null in nulls], title, comparison.progress
+                )
                 for null, predictions in zip(nulls, predicted, strict=True):
                     if isinstance(predictions, SpanfuseError):
                         raise predictions
                     for name, scoring in null.scorings.items():
                         gap = scoring.values(predictions).mean() - result.scores[name].values.mean()
                         own[name] += bool((-gap if scoring.metric.is_loss else gap) >= -1e-12)
-            advance()
     shares = [{name: n / (count + 1) for name, n in own.items()} for own in hits]
     return [replace(one, p_values=own) for one, own in zip(results, shares, strict=True)]
 

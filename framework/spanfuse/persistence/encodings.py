@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,8 @@ class Encoding(Fitted):
     absent: Mapping[str, Bools]
     maps: tuple[Map, ...]
     view: str
+    own_maps: tuple[Map, ...] = ()
+    """Those of a kernel, which the view then goes through alone."""
 
     def values(self, n_rows: int | None = None) -> Floats:
         """Encode the rows, or only the first few."""
@@ -45,6 +48,9 @@ class Encoding(Fitted):
         rows = x.having(self.view)[:n_rows]
         x = x if n_rows is None else x.take(rows)
         for fitted in self.maps:
+            x = _transform(fitted, x)
+        x = x.only([self.view])
+        for fitted in self.own_maps:
             x = _transform(fitted, x)
         values = x[self.view].dense()
         return np.require(values if len(values) == len(rows) else values[rows], np.float64, ["C", "O"])
@@ -73,26 +79,25 @@ def find_encodings(fitted: FittedSpec, views: ViewFields, absent: Mapping[str, B
         return {}
     # The columns' names would be written out again for each table.
     plain = {name: _without_texts(own) for name, own in views.items()}
-    from_rows = [
-        Encoding(plain, absent, maps, name)
-        for spec in _specs_in(fitted)
-        for maps in _starts(spec.maps)
-        for name in views
-    ]
+    starts = [maps for spec in _specs_in(fitted) for maps in _starts(spec.maps)]
     found: dict[int, Encoding] = {}
     settled: list[Floats] = []
     for key, table in tables.items():
+        own = next(one for one in kernels if any(array is table for array in held(one, np.ndarray)))
+        names, steps = (
+            ([own.name], list(_starts(own.maps))) if isinstance(own, EncodedKernel) else (views, [])
+        )
         # Only from earlier tables, so that none follows from itself.
-        from_tables = [
-            Encoding({kernel.name: fields_of(DenseTable(source))}, {}, maps, kernel.name)
-            for kernel in kernels
-            if isinstance(kernel, EncodedKernel) and any(one is table for one in held(kernel, np.ndarray))
-            for maps in _starts(kernel.maps)
-            for source in settled
+        from_tables = (
+            Encoding({name: fields_of(DenseTable(source))}, {}, (), name, maps)
+            for name, maps, source in product(names, steps, settled)
             if source.shape == table.shape
-        ]
-        alike = [one for one in from_rows if views[one.view]["values"].shape[1] == table.shape[1]]
-        if encoding := next((one for one in (*from_tables, *alike) if one.gives(table)), None):
+        )
+        from_rows = (
+            Encoding(plain, absent, maps, name, last)
+            for maps, name, last in product(starts, views.keys() & names, steps or [()])
+        )
+        if encoding := next((one for one in chain(from_tables, from_rows) if one.gives(table)), None):
             found[key] = encoding
         settled.append(table)
     return found

@@ -66,10 +66,11 @@ class FittedSpec(Scorer):
 
     def head_scores(self, x: Views, backend: Backend) -> Array:
         """The head's raw scores, with a column for each column of the code or target."""
-        return self._quickest.scorer.scores(self._quickest.encode(x, backend), backend)
+        return self.quickest.scorer.scores(self.quickest.encode(x, backend), backend)
 
     @property
-    def _quickest(self) -> "FittedSpec":
+    def quickest(self) -> "FittedSpec":
+        """A fit with the same `head_scores`, by the quickest way. It need not have the same features."""
         return self._shortened or self
 
     @cached_property

@@ -8,6 +8,8 @@ from spanfuse.core.arrays import Floats, Ints
 
 # The temperature is sought within this factor of the scores' spread, either way.
 _SEARCH_RANGE = 1e3
+# Scores that differ by no more than the rounding of code words must not be blown up into odds.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def fit_temperature(pilot: Pilot) -> float:
     from scipy.optimize import minimize_scalar
 
     spread = pilot.scores.std(axis=1).mean()
-    if spread == 0:
+    if spread <= _ROUNDING:
         return 1.0
     wanted = _wanted(pilot)
 

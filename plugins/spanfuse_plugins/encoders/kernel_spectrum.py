@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice, pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -30,6 +30,7 @@ from spanfuse.api import (
 )
 from spanfuse_plugins.hardware.numpy_backend import SINGLE_FROM
 from spanfuse_plugins.kernels.bank import KernelBank, assign, know_kernels, require_square
+from spanfuse_plugins.kernels.known import CutKernel
 from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.kernels.scales import with_auto_scales
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
@@ -64,7 +65,12 @@ class Spectrum(Map):
     def transform(self, x: Views, backend: Backend) -> Views:
         matrices = self.matrices(x, backend)
         pairs = zip(matrices, map(backend.asarray, self.projections), strict=True)
-        features = [backend.xp.astype(matrix, own.dtype, copy=False) @ own for matrix, own in pairs]
+        # Only a fold's features may be as coarse as the projections.
+        is_fold, cast = isinstance(self.bank.maps[0][1], CutKernel), partial(backend.xp.astype, copy=False)
+        features = [
+            cast(matrix, own.dtype) @ own if is_fold else matrix @ cast(own, matrix.dtype)
+            for matrix, own in pairs
+        ]
         return self.as_views(features, backend)
 
     def as_views(self, features: list[Array], backend: Backend) -> Views:

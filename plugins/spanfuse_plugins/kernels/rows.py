@@ -48,8 +48,9 @@ def table_of(rows: Rows, backend: Backend | None = None) -> Table:
     """Return kept rows as a table. Without a backend, it stays on the host."""
     to_device = np.asarray if backend is None else backend.asarray
     if isinstance(rows, ScaledRows):
-        table = ScaledColumns(rows.unscaled, rows.factors)
-        return table if backend is None or backend.xp is np else DenseTable(to_device(table.dense()))
+        if backend is None or backend.xp is np:
+            return ScaledColumns(rows.unscaled, rows.factors)
+        return DenseTable(to_device(rows.unscaled) * to_device(rows.factors))
     if not isinstance(rows, SparseRows):
         return DenseTable(to_device(rows))
     from scipy.sparse import csr_array

@@ -21,6 +21,7 @@ GAPPY, LACKING = (
         ("askf", A, 1),
         ("askf", Views(a=A, b=B), 2),
         ("askf", Views(a=GAPPY, b=LACKING), 2),
+        ("askf", Views(a=A, nir=100 * B[:, :1] + A.cumsum(axis=1)), 2),
         ("svc", Views(a=A, b=B), 2),
     ],
 )

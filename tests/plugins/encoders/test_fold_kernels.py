@@ -83,3 +83,4 @@ def test_a_large_kernels_eigenpairs_in_single_precision_give_the_same_model(monk
     singles, doubles = (model.fit(A[14:], LABELS[14:]).decision_function(A) for model in models)
     assert [model._model.fitted.maps[-1].inner.projections[0].itemsize for model in models] == [4, 8]
     np.testing.assert_allclose(singles, doubles, atol=1e-4)
+    np.testing.assert_allclose(models[0].transform(A[:1]), models[0].transform(A)[:1], atol=1e-12)

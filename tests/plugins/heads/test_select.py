@@ -97,6 +97,7 @@ def test_marks_of_predictions_are_r2():
     assert y.task.score(guess, y) == pytest.approx(r2_score(truth, guess))
 
 
+# The bandwidths are given, since the folds would take theirs from all the rows.
 SWEEPS = {
     "svm": (
         {"codebook": "one-vs-one", "head": {"use": "svm", "solver": {"tol": 1e-7}}},
@@ -112,10 +113,13 @@ SWEEPS = {
     ),
     "encoded": (
         {"encoders": ["screen"], "head": "kernel-ridge"},
-        {"encoders.screen.power": [0.5, 1], "head.kernel.scale": [0.5, 2], "head.kernel": ["rbf"]},
+        {"encoders.screen.power": [0.5, 1], "head.kernel.gamma": [0.1], "head.kernel.scale": [0.5, 2]},
     ),
     "askf": (
-        {"encoders": ["kernel-spectrum"], "head": {"use": "minimax-svm", "solver": {"gap": 1e-9}}},
+        {
+            "encoders": [{"use": "kernel-spectrum", "kernels": [{"use": "rbf", "gamma": 0.1}]}],
+            "head": {"use": "minimax-svm", "solver": {"gap": 1e-9}},
+        },
         {"head.C": [0.1, 1]},
     ),
     "ridge": ({"head": "ridge"}, {"head.ridge": [0.01, 1, 30]}),
