@@ -129,6 +129,17 @@ def shown_by(show: Callable[[Message], None]) -> Iterator[Callable[[Message], No
 
 
 @contextmanager
+def unheard() -> Iterator[None]:
+    """Drop the messages of work whose own results the user never sees, such as a search inside a fold."""
+    token = _collectors.set(())
+    try:
+        with shown_by(lambda _: None):
+            yield
+    finally:
+        _collectors.reset(token)
+
+
+@contextmanager
 def collected() -> Iterator[list[Message]]:
     """Gather the distinct messages, for a public function that returns them with its result."""
     notes: list[Message] = []

@@ -6,11 +6,14 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, PrivateAttr
 
 from spanfuse.core.grids import limit_models
-from spanfuse.errors import SpecError, choices
-from spanfuse.evaluation.models import Run
+from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.evaluation.contender import Contender
+from spanfuse.evaluation.metrics import is_for_another_task
+from spanfuse.evaluation.models import Run, contenders
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.io.reading import read
 from spanfuse.io.sources.files import Source
 from spanfuse.specs.nodes import Origin, from_data, from_file, validate_node
@@ -55,13 +58,22 @@ class Plan(BaseModel):
     """How many seeds from 0 up, or the seeds themselves."""
     cv: int | str = 5
     """The number of folds, or loo or logo."""
+    trials: NonNegativeInt = 20
+    """How many settings a spec with a `search` tries inside each fold. With 0, no spec is tuned."""
+    _objects: dict[str, Any] = PrivateAttr(default_factory=dict)
+    """What Python gave and no file can hold, by the text that stands for it."""
 
     @classmethod
     def of(cls, source: str | os.PathLike[str] | Mapping[str, Any]) -> "Plan":
         """Read and check an experiment from its file, or from the same content as a dict."""
-        where = Origin("experiment")
-        node = from_data(source, where) if isinstance(source, Mapping) else from_file(Path(source))
+        objects: dict[str, Any] = {}
+        if isinstance(source, Mapping):
+            written = {key: _without_objects(key, value, objects) for key, value in source.items()}
+            node = from_data(written, Origin("experiment"))
+        else:
+            node = from_file(Path(source))
         plan = validate_node(cls, node, "")
+        plan._objects = objects
         for name, arguments in plan.data_sets(Path()).items():
             for key in arguments.keys() - _READ_ARGUMENTS:
                 valid = choices(key, _READ_ARGUMENTS)
@@ -75,15 +87,43 @@ class Plan(BaseModel):
             for name, one in _by_name(self.data).items()
         }
 
-    def runs(self, folder: Path, backend: Any) -> Iterator[tuple[Run, str | None]]:
+    def read(self, arguments: Mapping[str, Any]) -> Dataset:
+        """Return one of the `data_sets`."""
+        if not isinstance(source := arguments.get("data"), str) or source not in self._objects:
+            return read(**arguments)
+        given = self._objects[source]
+        if isinstance(given, tuple) and len(given) in (2, 3):
+            return Dataset.of(*given)
+        if not isinstance(given, Dataset):
+            raise DataError(
+                "A data set is a file, (X, y), (X, y, groups) or what `read` returned, "
+                f"not a {type(given).__name__}."
+            )
+        return Dataset.of(given, None)
+
+    def metrics_for(self, data: Dataset) -> list[Any]:
+        """Return the names and functions of those metrics that may suit the data's task."""
+        return [
+            self._objects.get(one, one) for one in self.metrics if not is_for_another_task(one, data.task)
+        ]
+
+    def runs(self, folder: Path, backend: Any) -> Iterator[tuple[Contender, str | None]]:
         """Yield each model, with the title of the one that it is an ablation of, if it is one."""
         unused = {*self.sweep, *(f"ablations.{name}" for name in self.ablations)}
-        sweep, grid = read_entries(from_data(self.sweep, Origin("sweep")).value, "")[0], []
+        sweep, grid = read_entries(from_data(self.sweep, Origin("sweep")).value, "")[0], list[Any]()
+        rivals = {}
         for name, written in _by_name(self.specs).items():
+            if isinstance(written, str) and written in self._objects:
+                (rivals[name],) = contenders({name: self._objects[written]}, backend=backend)
+                grid.append((name, None, {}, None))
+                continue
             source = _located(written, folder, {"extends"})
             grid += [(name, source, point, tree) for point, tree in points(resolve_spec(source), sweep)]
             limit_models(len(grid) * (1 + len(self.ablations)), "The experiment")
         for name, source, point, tree in grid:
+            if name in rivals:
+                yield rivals[name], None
+                continue
             whole = Run.of(source, None, point, name, backend=backend)
             unused -= point.keys()
             yield whole, None
@@ -102,6 +142,24 @@ def experiment_schema() -> dict[str, Any]:
     arguments = schema["properties"]["data"]["anyOf"][0]["additionalProperties"]["anyOf"][1]
     arguments |= {"properties": {name: {} for name in _READ_ARGUMENTS}, "additionalProperties": False}
     return schema
+
+
+def _without_objects(key: str, value: Any, objects: dict[str, Any]) -> Any:
+    """Move the arrays, estimators and functions under a key to `objects`, and leave texts in their places."""
+
+    def stand_in(item: Any) -> Any:
+        if isinstance(item, str | os.PathLike | Mapping):
+            return os.fspath(item) if isinstance(item, os.PathLike) else item
+        objects[text := f"<{key} {len(objects)}>"] = item
+        return text
+
+    if key not in ("data", "specs", "metrics") or not isinstance(value, Mapping | list):
+        return value
+    if isinstance(value, Mapping):
+        return {name: stand_in(item) for name, item in value.items()}
+    if key != "metrics" and not all(isinstance(item, str | os.PathLike) for item in value):
+        raise SpecError(f"experiment, {key}: a list holds only files and names. Name the others in a dict.")
+    return list(map(stand_in, value))
 
 
 def _by_name(items: Mapping[str, Any] | list[str]) -> Mapping[str, Any]:

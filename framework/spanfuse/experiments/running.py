@@ -13,16 +13,17 @@ from spanfuse.core.notes import collected, note, warn
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.errors import DataError, SpanfuseError, SpecError
 from spanfuse.evaluation.comparison import Comparison
+from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.evaluating import check_contender, plan_comparison
 from spanfuse.evaluation.folds import seeds_of
-from spanfuse.evaluation.metrics import is_for_another_task
 from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.experiments.plan import Plan
 from spanfuse.experiments.table import Experiment
-from spanfuse.io.reading import read
 from spanfuse.specs.idle import refuse_idle
 from spanfuse.tasks.metrics.assessor import Predictions
+from spanfuse.tuning.code import code_digest, plugin_code
+from spanfuse.tuning.searched import SearchedRun
 from spanfuse.tuning.store import Trial, TrialStore, describe_setup, hash_json
 
 
@@ -40,7 +41,9 @@ def run_experiment(
     Parameters
     ----------
     experiment : path or dict
-        With the keys `data` and `specs`, and optionally `ablations`, `sweep`, `metrics`, `seeds` and `cv`.
+        With the keys `data` and `specs`, and optionally `ablations`, `sweep`, `metrics`, `seeds`, `cv` and
+        `trials`. In a dict, a data set may also be `(X, y)`, `(X, y, groups)` or what `read` returned, a spec
+        any estimator with scikit-learn's interface, and a metric a function.
     results : path, optional
         The folder that keeps finished fits, so that the same call goes on from them. For the file `NAME.yaml`
         it is by default `NAME.results` beside it. For a dict, nothing is kept by default.
@@ -67,25 +70,27 @@ def run_experiment(
         # Every file is read before the first fit, so that a slip shows at once.
         for name, arguments in plan.data_sets(folder).items():
             note(f"{name}:")
-            data, seeds = read(**arguments), seeds_of(plan.seeds, 0)
-            metrics = [one for one in plan.metrics if not is_for_another_task(one, data.task)]
+            data, seeds = plan.read(arguments), seeds_of(plan.seeds, 0)
+            metrics = plan.metrics_for(data)
             if plan.metrics and not metrics:
                 raise DataError(f"{name}: none of the experiment's metrics is for {data.task}.")
             comparisons[name] = plan_comparison(data, metrics, plan.cv, seeds, progress_for(verbose))
         cases = [(one.data.task.family, one.data.views.forms) for one in comparisons.values()]
-        for run in (run for run, whole in pairs if whole is None):
-            refuse_idle(run.source, run.overrides, cases)
+        for spec in (run for run, whole in pairs if whole is None and isinstance(run, Run)):
+            refuse_idle(spec.source, spec.overrides, cases)
         if kept is not None:
             kept.mkdir(parents=True, exist_ok=True)
-        runs = [replace(run, is_vetted=True) for run, _ in pairs]
-        found = {name: _evaluate(name, one, runs, kept) for name, one in comparisons.items()}
+        runs = [replace(run, is_vetted=True) if isinstance(run, Run) else run for run, _ in pairs]
+        found = {name: _evaluate(name, one, runs, plan, kept) for name, one in comparisons.items()}
         for run, whole in pairs:
             if whole is not None and _predict_alike(run.title, whole, found.values()):
                 warn(f"the ablation {run.title!r} changed nothing: it predicts just as {whole!r} does.")
     return Experiment(found, {run.title: whole or runs[0].title for run, whole in pairs}, notes)
 
 
-def _evaluate(name: str, comparison: Comparison, runs: Sequence[Run], folder: Path | None) -> Evaluation:
+def _evaluate(
+    name: str, comparison: Comparison, runs: Sequence[Contender], plan: Plan, folder: Path | None
+) -> Evaluation:
     """Score the models on one data set. Each has a store, which is named by all that it depends on."""
     setup = describe_setup(comparison, {"probabilities": comparison.assessor.needs_probabilities})
     found, waiting, failures = {}, [], []
@@ -95,7 +100,12 @@ def _evaluate(name: str, comparison: Comparison, runs: Sequence[Run], folder: Pa
         except SpecError as error:
             failures.append(f"{name}: {error}")
             continue
-        own = setup | {"spec": run.settings()}
+        if isinstance(run, Run):
+            aim = plan.metrics_for(comparison.data)[:1]
+            run = SearchedRun.if_declared(run, comparison.data, plan.trials, aim)
+        if isinstance(run, SearchedRun):
+            note(f"{name}: {run.title} tries up to {run.trials} settings of its search inside each fold")
+        own = setup | (_describe(run) if folder else {})
         store = TrialStore(path=folder and folder / f"{hash_json(own)[:32]}.json", setup=own)
         with suppress(DataError):  # The model of a damaged file is fitted again.
             store.resume()
@@ -113,6 +123,16 @@ def _evaluate(name: str, comparison: Comparison, runs: Sequence[Run], folder: Pa
             found[run.title] = folds
     results = {run.title: comparison.score(run, found[run.title]) for run in runs if run.title in found}
     return Evaluation._of(results, failures, comparison.baseline())
+
+
+def _describe(model: Contender) -> dict[str, Any]:
+    """Return all that a model's predictions depend on, besides the rows."""
+    if not isinstance(model, Run):
+        return {"estimator": {"sha256": code_digest(model.source)}}
+    arguments = {name: one for name, one in model.arguments.items() if name != "backend" and one is not None}
+    found = {"spec": model.settings(), **plugin_code(model.built)}
+    found |= {"arguments": code_digest(arguments)} if arguments else {}
+    return found | ({"search": model.search_setup()} if isinstance(model, SearchedRun) else {})
 
 
 def _restore(predictions: list[Any], probabilities: Any, seconds: float) -> Predictions:

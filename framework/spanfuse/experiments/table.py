@@ -11,11 +11,12 @@ import pandas as pd
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned, as_csv, as_html
-from spanfuse.errors import DataError, printable
+from spanfuse.errors import DataError, choices, printable
 from spanfuse.evaluation.chart import draw_intervals
 from spanfuse.evaluation.intervals import Estimate
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.tables import Table, entitle, signed, target_table
+from spanfuse.experiments.ranks import compare_pairs, draw_ranks, friedman
 from spanfuse.persistence.atomic import write_atomically
 
 _FORMATS = (".csv", ".md", ".tex")
@@ -84,6 +85,53 @@ class Experiment:
         frame = self.to_frame().dropna(subset="rank")
         is_complete = frame.groupby(["data", "metric"])["rank"].transform("size") == len(self._against)
         return frame[is_complete].pivot_table("rank", "model", "metric", sort=False)
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        """For each `metric`, a row for each pair of a `model` and an `other`, on the data sets of both.
+
+        It has the model's `wins`, `ties` and `losses`, and the `p_value` of Wilcoxon's signed-rank test on
+        the mean scores, under Holm's correction for that metric's pairs. `uncorrected_p_value` is without it.
+        """
+        frames = {name: compare_pairs(merits) for name, merits in self._merits().items()}
+        return pd.concat(frames, names=["metric"]).reset_index("metric").reset_index(drop=True)
+
+    @property
+    def friedman(self) -> pd.DataFrame:
+        """For each metric, Friedman's `statistic` and `p_value`, on the `data_sets` that all models have."""
+        found = {name: friedman(merits) for name, merits in self._merits().items()}
+        return pd.DataFrame.from_dict(found, "index").rename_axis("metric")
+
+    def plot_ranks(self, metric: str | None = None) -> Any:
+        """A critical-difference diagram. A bar joins models of which no two differ at 0.05 in `comparisons`.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the first.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        ranks, pairs = self.mean_ranks, self.comparisons
+        if len(ranks) < 2:
+            raise DataError("Ranks need two models, and a data set to which all the models were fitted.")
+        if (metric := metric or ranks.columns[0]) not in ranks:
+            raise DataError(
+                f"No data set has all the models' scores by {metric!r}. {choices(metric, ranks.columns)}"
+            )
+        return draw_ranks(ranks[metric], pairs[pairs["metric"] == metric], metric)
+
+    def _merits(self) -> dict[str, pd.DataFrame]:
+        """Return for each metric the mean scores by data set and model, signed so that higher is better."""
+        found: dict[str, dict[str, dict[str, float]]] = {}
+        for data, evaluation in self.evaluations.items():
+            for result in evaluation._results:
+                for name, scores in result.scores.items():
+                    merit = round(scores.estimate.mean, 12) * (-1 if scores.scoring.metric.is_loss else 1)
+                    found.setdefault(name, {}).setdefault(data, {})[result.title] = merit
+        return {name: pd.DataFrame(own).T.reindex(columns=list(self._against)) for name, own in found.items()}
 
     def plot(self) -> Any:
         """A Matplotlib figure with a panel for each data set, of the models' scores by its first metric."""

@@ -19,7 +19,7 @@ def divide_rows(data: Dataset, share: float | None, seed: int) -> tuple[Dataset,
     if data.is_test is not None and share is not None:
         raise DataError(f"Give only one of {option('hold_out')}, {option('split')} and {option('test')}.")
     if data.is_test is not None:
-        return _take(data, np.flatnonzero(~data.is_test)), data
+        return take_rows(data, np.flatnonzero(~data.is_test)), data
     share = _USUAL_SHARE if share is None else share
     target = replace(data.task.target(data.y), groups=data.group_codes, times=data.times)
     split = hold_out(target, share, Context(load_backend("numpy"), seed).child("tune"))
@@ -32,11 +32,12 @@ def divide_rows(data: Dataset, share: float | None, seed: int) -> tuple[Dataset,
             f"Change {option('hold_out')}, or name the test rows with {option('split')}."
         )
     kept = np.union1d(*split)
-    return _take(data, split[0]), replace(_take(data, kept), is_test=np.isin(kept, split[1]))
+    return take_rows(data, split[0]), replace(take_rows(data, kept), is_test=np.isin(kept, split[1]))
 
 
-def _take(data: Dataset, rows: Ints) -> Dataset:
-    """Return the data of some rows, which are in rising order."""
+def take_rows(data: Dataset, rows: Ints) -> Dataset:
+    """Return the data of some rows, in rising order."""
+    rows = np.sort(rows)
     return replace(
         data,
         views=data.rows(rows),

@@ -26,6 +26,7 @@ from spanfuse.evaluation.split_warnings import warn_of_leaks
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.persistence.outputs import check_outputs
 from spanfuse.specs.space import Space
+from spanfuse.tuning.code import plugin_code
 from spanfuse.tuning.result import Tuning, save_winner
 from spanfuse.tuning.rows import divide_rows
 from spanfuse.tuning.search import Searcher
@@ -171,6 +172,7 @@ def _settings(run: Run, space: Space, data: Dataset, inner: Comparison, final: C
     return {
         "data": {"sha256": digest(data)},
         "spec": run.settings(),
+        **plugin_code(run.built),
         "search space": space.written(),
         "metric": inner.metrics[0].name,
         "class weights": list(weights.values()) if isinstance(weights, dict) else weights,
