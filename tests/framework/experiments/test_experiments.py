@@ -27,6 +27,7 @@ sweep:
 metrics: [accuracy, r2]
 seeds: [1, 2]
 cv: 2
+trials: 0
 """
 MODELS = [
     *("svc head.C=0.1", "svc head.C=0.1, unscaled", "svc head.C=10", "svc head.C=10, unscaled"),
