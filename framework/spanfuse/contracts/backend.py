@@ -80,11 +80,8 @@ class Backend(Component):
     def manhattan(self, left: Array, right: Array, weights: Floats | None = None) -> Array:
         """The Manhattan distance of each left row from each right one, with a weight on each column."""
         factors = 1 if weights is None else self.asarray(weights)
-        left, right, step = (
-            left * factors,
-            right * factors,
-            max(1, _DIFFERENCES // max(1, math.prod(right.shape))),
-        )
+        step = max(1, _DIFFERENCES // max(1, math.prod(right.shape)))
+        left, right = left * factors, right * factors
         blocks = (left[start : start + step, None, :] - right for start in range(0, len(left), step))
         return self.xp.concat([self.xp.sum(self.xp.abs(block), axis=2) for block in blocks])
 

@@ -86,11 +86,8 @@ class TrainingRows(Fitted):
         return Target(**{**self.target, "task": task_named(self.target["task"])})
 
     def _fit(self, lacked: Lacked, settings: Mapping[str, Any], backend: Backend) -> FittedSpec | None:
-        x, y, ctx = (
-            views_from(self.views, self.absent),
-            self._target(),
-            Context(backend, self.seed, LateProgress.running or Progress()),
-        )
+        x, y = views_from(self.views, self.absent), self._target()
+        ctx = Context(backend, self.seed, LateProgress.running or Progress())
         rows = _without(x, y, lacked) if lacked else _with_views_hidden(x, y, ctx.child("absences").rng())
         if rows is None:
             return None

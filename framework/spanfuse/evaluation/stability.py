@@ -189,10 +189,8 @@ def _path(columns: Floats, y: Target, ctx: Context, rows: Ints) -> list[tuple[In
     """
     head: Any = load_spec(_MODEL).head
     targets, share = y.values[rows], np.full(len(rows), 1 / len(rows))
-    weights, residuals = (
-        np.zeros((columns.shape[1], targets.shape[1])),
-        np.zeros(y.values.shape, columns.dtype),
-    )
+    weights = np.zeros((columns.shape[1], targets.shape[1]))
+    residuals = np.zeros(y.values.shape, columns.dtype)
 
     def measure_pulls(outputs: Floats) -> Floats:
         residuals[rows] = targets - outputs

@@ -14,8 +14,7 @@ import pandas as pd
 from spanfuse.core.arrays import Floats
 from spanfuse.core.canvas import Canvas
 
-LEVEL = 0.05
-PAIR_COLUMNS = ["model", "other", "wins", "ties", "losses", "uncorrected_p_value", "p_value"]
+_LEVEL = 0.05
 
 
 def compare_pairs(merits: pd.DataFrame) -> pd.DataFrame:
@@ -27,7 +26,7 @@ def compare_pairs(merits: pd.DataFrame) -> pd.DataFrame:
         gaps = (merits[one] - merits[other]).dropna().round(12).to_numpy()
         chance = wilcoxon(gaps[gaps != 0]).pvalue if gaps.any() else 1.0
         rows.append([one, other, np.sum(gaps > 0), np.sum(gaps == 0), np.sum(gaps < 0), chance])
-    frame = pd.DataFrame(rows, columns=PAIR_COLUMNS[:-1])
+    frame = pd.DataFrame(rows, columns=["model", "other", "wins", "ties", "losses", "uncorrected_p_value"])
     return frame.assign(p_value=holm(frame["uncorrected_p_value"].to_numpy(float)))
 
 
@@ -51,7 +50,7 @@ def friedman(merits: pd.DataFrame) -> dict[str, float]:
 
 def alike_runs(models: Sequence[str], pairs: pd.DataFrame) -> list[tuple[int, int]]:
     """Return the first and last place of each longest run of models in which no two differ significantly."""
-    differing = {frozenset((one.model, one.other)) for one in pairs.itertuples() if one.p_value <= LEVEL}
+    differing = {frozenset((one.model, one.other)) for one in pairs.itertuples() if one.p_value <= _LEVEL}
     runs: list[tuple[int, int]] = []
     for first in range(len(models)):
         last = first

@@ -192,6 +192,11 @@ class SquaredMargins(Margins):
     """Of each entry of the targets. One with the cost 0 is left out."""
 
     @property
+    def has_one_cost_per_row(self) -> bool:
+        """Whether no entry is left out and all the columns have the same costs, so one system serves them."""
+        return bool(self.cost.all() and (self.cost == self.cost[:, :1]).all())
+
+    @property
     def _slack(self) -> Floats:
         return np.asarray(1 / np.where(self.cost > 0, self.cost, np.inf))
 

@@ -6,6 +6,7 @@ import pickle
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -48,7 +49,11 @@ class _Walk:
 
     def __init__(self) -> None:
         self._seen: set[object] = set()
-        self._distributions = packages_distributions()
+
+    @cached_property
+    def _distributions(self) -> Mapping[str, list[str]]:
+        """Reading these is slow, and a walk through built-in parts or a script alone needs none."""
+        return packages_distributions()
 
     def parts(self, value: Any) -> Iterator[object]:
         if isinstance(value, _CONSTANTS):

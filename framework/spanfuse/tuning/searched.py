@@ -44,10 +44,8 @@ class SearchedRun(Run):
         return {"space": self.searched.written(), "trials": self.trials, "metric": code_digest(self.metric)}
 
     def fit(self, data: Dataset, rows: Ints, seed: int, progress: Progress, calibrate: bool) -> Any:
-        seen, run = (
-            take_rows(data, rows),
-            Run(**{name: getattr(self, name) for name in Run.__dataclass_fields__}),
-        )
+        seen = take_rows(data, rows)
+        run = Run(**{name: getattr(self, name) for name in Run.__dataclass_fields__})
         folds, metrics = folds_of(seen, _INNER_FOLDS, [seed]), metrics_for(self.metric, seen)
         inner = Comparison(seen, folds, metrics, progress, survives_any_error=True)
         searcher = Searcher(run, self.searched, inner, TrialStore(setup={}))

@@ -127,10 +127,8 @@ def tune(
         # Rows that the metric cannot score show here, and not after the search.
         _, baseline = inner.baseline(), final.baseline()
         store = TrialStore(path=file, setup=describe_setup(inner, _settings(run, space, data, inner, final)))
-        searcher, room = (
-            Searcher(run, space, inner, store),
-            reusing(data.views.shape, FIT_COPIES * len(inner.folds)),
-        )
+        searcher = Searcher(run, space, inner, store)
+        room = reusing(data.views.shape, FIT_COPIES * len(inner.folds))
         with nullcontext() if file is None else claimed(file), room:
             store.resume()
             limits = (trials or _USUAL_TRIALS, math.inf) if time_limit is None else (trials, time_limit)

@@ -232,8 +232,7 @@ class KernelSpectrum(OfKernels):
             return None
         with few_threads(len(x)):
             kernels = with_auto_scales(self.kernels, x) or self.kernels
-            known = know_kernels(kernels, x.only(names), y, seen, ctx)
-            x = x.with_views(dict(known.items()))
+            x = x.with_views(know_kernels(kernels, x.only(names), y, seen, ctx))
             return self.apply(x.take(seen), y.take(seen), ctx)[0].transform(x, ctx.backend)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> tuple[Map, Views]:

@@ -103,9 +103,10 @@ def assign(kernels: Sequence[Kernel], forms: Forms) -> dict[str, list[Kernel]]:
     return assigned
 
 
-def know_kernels(kernels: Sequence[Kernel], x: Views, y: Target, seen: Ints, ctx: Context) -> Views:
-    """Return the kernels among all the rows in place of their views, for a fold that trains on `seen`."""
-    every, views = np.arange(len(x)), {}
+def know_kernels(kernels: Sequence[Kernel], x: Views, y: Target, seen: Ints, ctx: Context) -> dict[str, View]:
+    """Return each view's kernels among all the rows, for a fold that trains on `seen`."""
+    every = np.arange(len(x))
+    views: dict[str, View] = {}
     for name, listed in assign(kernels, x.forms).items():
         own = x.only([name])
         known = [
@@ -113,7 +114,7 @@ def know_kernels(kernels: Sequence[Kernel], x: Views, y: Target, seen: Ints, ctx
             for one in listed
         ]
         views[name] = KnownKernels(x.forms[name], known, every, _places(x, name))
-    return x.with_views(views)
+    return views
 
 
 @reusable

@@ -253,10 +253,8 @@ class DistanceKernel(Kernel):
             variances = rows.factors**2
         elif isinstance(view, ScaledColumns) and self.manhattan:
             rows = ScaledRows(_kept(view.unscaled), view.factors)
-            centre, variances = (
-                np.zeros(view.shape[1]),
-                (reusable(moments)(rows.unscaled)[1] * view.factors) ** 2,
-            )
+            centre = np.zeros(view.shape[1])
+            variances = (reusable(moments)(rows.unscaled)[1] * view.factors) ** 2
         else:
             rows, centre, variances = _dense_rows(on_host(view, ctx.backend), ctx.backend)
         spread = (np.sqrt(variances) if self.manhattan else variances).sum()

@@ -19,7 +19,7 @@ def suits(problem: SpectralFusion) -> bool:
     """Tell whether the dual is smooth, and all its columns have the same rows."""
     if not isinstance(margins := problem.margins, SquaredMargins):
         return False
-    return bool(problem.p >= _LEAST_P and margins.cost.all() and (margins.cost == margins.cost[:, :1]).all())
+    return problem.p >= _LEAST_P and margins.has_one_cost_per_row
 
 
 def descend(

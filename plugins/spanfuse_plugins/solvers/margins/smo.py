@@ -89,10 +89,8 @@ class Smo(MarginSolver):
         require_square(n_rows, 3 + 2 * width / n_rows)
         dtype = np.float32 if self._needs_few_digits(problem) else np.float64
         problem = replace(problem, factor=np.asarray(given, np.result_type(given, dtype)))
-        factor, gap = (
-            backend.asarray(problem.factor.astype(dtype, copy=False)),
-            max(self.gap, COARSE_GAP * ctx.rough),
-        )
+        factor = backend.asarray(problem.factor.astype(dtype, copy=False))
+        gap = max(self.gap, COARSE_GAP * ctx.rough)
         point, known = (start.point, start.memo) if start else (None, None)
 
         def kernel_at(weights: Floats) -> Array:
@@ -124,11 +122,8 @@ class Smo(MarginSolver):
         ctx: Context,
     ) -> tuple[Fusion, int, Array]:
         """Solve the dual and update the weights in turn. Return the point, the rounds and the last kernel."""
-        ascent, coefficients, tol = (
-            WeightAscent(problem, start),
-            start.coefficients if start else None,
-            _COARSEST_TOL,
-        )
+        ascent, tol = WeightAscent(problem, start), _COARSEST_TOL
+        coefficients = start.coefficients if start else None
         for rounds in range(1, self.max_rounds + 1):  # noqa: B007
             dual = MarginDual(ctx.backend.to_numpy(kernel), problem.margins)
             coefficients, _, converged = self._descend(dual, coefficients, tol, ctx)
@@ -183,7 +178,7 @@ class Smo(MarginSolver):
 def _solve_squared(kernel: Floats, margins: SquaredMargins, ctx: Context) -> Floats:
     """Solve a kernel ridge regression for all the columns at once, or for each if their rows differ."""
     cost, targets = margins.cost, margins.targets
-    if cost.all() and (cost == cost[:, :1]).all():
+    if margins.has_one_cost_per_row:
         return Cholesky().solve(KernelRidge(kernel, targets, cost[:, 0], 1.0), ctx).point.weights
     found = np.zeros(cost.shape)
     for at in np.flatnonzero(cost.any(axis=0)):
