@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, KFold, train_test_split
+from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_info
 
 from spanfuse import Classifier, Similarity, Views
@@ -85,14 +85,6 @@ def as_views(kernels):
 def uncalibrated(spec, random_state=None, **head):
     overrides = {"calibrate": False} | {f"head.{name}": value for name, value in head.items()}
     return Classifier(spec, overrides, random_state=random_state)
-
-
-def searched(spec, **grid):
-    """With the head's settings chosen by three folds of the training rows."""
-    splitter = KFold(3, shuffle=True, random_state=0)
-    return GridSearchCV(
-        uncalibrated(spec), {f"head__{name}": values for name, values in grid.items()}, cv=splitter
-    )
 
 
 def median_seconds(*jobs, repeats=5):

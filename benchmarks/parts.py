@@ -9,9 +9,9 @@ _ONCE = (*_UCI, "mfeat", "protein_fold", "iris", "wine", "breast_cancer", "digit
 _THRICE = ("aural_sonar", "protein_globins", "allaml", "glioma", "tox171")
 
 PARTS = {
-    "ahse_ablation": ("seed", "path", "whole"),
     "ahse_images": ("MNIST", "Fashion-MNIST"),
     # At most five splits each: a set, or one repeat of its five folds.
     "auto_realmlp": (*_ONCE, *(f"{name}-{repeat}" for name in _THRICE for repeat in (1, 2, 3))),
     "outside": ("classes", "survival"),
+    "towers": ("whole", "absent", "fusions"),
 }

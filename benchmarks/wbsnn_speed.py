@@ -10,7 +10,7 @@ from common import median_seconds, print_table, start, verdict
 from spanfuse.api import Context
 from spanfuse.specs.build import load_backend
 from spanfuse_plugins.solvers.neural.lightning import Lightning
-from wbsnn_tracks import TRACKS, Track, mnist, pca, sampled
+from wbsnn_tracks import TRACKS, Track, mnist, pca
 
 EPOCHS, BATCH = 10, 128
 
@@ -36,9 +36,9 @@ def bare_loop(problem):
 
 
 def step_and_phases(folder, track):
-    X, _, y, _ = track.draw(folder, 0)
+    X, y = track.draw(folder)
     with mock.patch.object(Lightning, "solve", autospec=True, side_effect=Lightning.solve) as solve:
-        phases = track.model("wbsnn", 0).fit(X, y).report_["phase_seconds"]
+        phases = track.model("wbsnn").fit(X, y).report_["phase_seconds"]
     problem, solver = solve.call_args.args[1], Lightning(epochs=EPOCHS, batch=BATCH)
     times = median_seconds(
         partial(solver.solve, problem, Context(load_backend("numpy"))), partial(bare_loop, problem)
@@ -54,15 +54,15 @@ def step_and_phases(folder, track):
 
 
 def beside_mlp(folder, track):
-    X, _, y, _ = track.draw(folder, 0)
-    ours, peer = median_seconds(*(partial(track.model(spec, 0).fit, X, y) for spec in ("wbsnn", "mlp")))
+    X, y = track.draw(folder)
+    ours, peer = median_seconds(*(partial(track.model(spec).fit, X, y) for spec in ("wbsnn", "mlp")))
     return [track.title, f"{ours:.1f}", f"{peer:.1f}", f"{ours / peer:.2f} (4: {verdict(ours <= 4 * peer)})"]
 
 
 def main():
     folder = start(__doc__)
-    TRACKS[4].model("wbsnn", 0).fit(*TRACKS[4].draw(folder, 0)[::2])
-    rows = [step_and_phases(folder, track) for track in TRACKS[:4]]
+    TRACKS[-1].model("wbsnn").fit(*TRACKS[-1].draw(folder))
+    rows = [step_and_phases(folder, track) for track in TRACKS]
     print_table("Steps", ["data", "ms a step", "bare loop", "ratio", "share of phases 1 and 2"], rows)
 
     print_table(
@@ -71,8 +71,8 @@ def main():
 
     fits = []
     for n_rows in (5000, 50_000):
-        track = Track("", sampled(mnist, n_rows), [pca(15)], "")
-        fits.append(partial(track.model("wbsnn", 0).fit, *track.draw(folder, 0)[::2]))
+        track = Track("", mnist(n_rows), [pca(15)])
+        fits.append(partial(track.model("wbsnn").fit, *track.draw(folder)))
     few, many = median_seconds(*fits)
     row = [f"{few:.1f}", f"{many:.1f}", f"{many / few:.1f} (12: {verdict(many / few <= 12)})"]
     print_table("MNIST, d = 15", ["seconds at 5,000 rows", "at 50,000", "ratio"], [row])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from spanfuse.data.pairwise import Dissimilarity, Similarity
+    from spanfuse.data.sequences import Sequences
     from spanfuse.data.views import Views
     from spanfuse.errors import SpanfuseError
     from spanfuse.estimators.classifier import Classifier
@@ -22,6 +23,7 @@ __all__ = [
     "Classifier",
     "Dissimilarity",
     "Regressor",
+    "Sequences",
     "Similarity",
     "SpanfuseError",
     "Survival",
@@ -40,6 +42,7 @@ _HOMES = {
     "Classifier": "estimators.classifier",
     "Dissimilarity": "data.pairwise",
     "Regressor": "estimators.regressor",
+    "Sequences": "data.sequences",
     "Similarity": "data.pairwise",
     "SpanfuseError": "errors",
     "Survival": "estimators.survival",

@@ -8,7 +8,9 @@ from spanfuse.contracts.component import Component, OneOrMore, only_in, slot
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Encoder, Kernel, KernelMap, KernelSwap, Map, OutputSwap
 from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, SummingHead, Sums, Term
+from spanfuse.contracts.network import Network
 from spanfuse.contracts.objective import Design, Loss, Penalty
+from spanfuse.contracts.pair_kernel import PairDistance, PairKernel
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.core.arrays import Array, Bools, Floats, Ints, number_by_appearance, spectral_norm
@@ -23,6 +25,7 @@ from spanfuse.core.silencing import silence_logs, silence_warnings
 from spanfuse.data.forms import DenseTable, Forms, LazyTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.data.ranges import far_margin
+from spanfuse.data.sequences import Sequences
 from spanfuse.data.views import Views, in_batches
 from spanfuse.errors import (
     DataError,
@@ -107,9 +110,12 @@ __all__ = [
     "Map",
     "MissingExtraError",
     "ModelFileError",
+    "Network",
     "Objects",
     "OneOrMore",
     "OutputSwap",
+    "PairDistance",
+    "PairKernel",
     "Penalty",
     "Pilot",
     "PluginError",
@@ -123,6 +129,7 @@ __all__ = [
     "Scorer",
     "Section",
     "Selection",
+    "Sequences",
     "Similarity",
     "Solution",
     "Solver",

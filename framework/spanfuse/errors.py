@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Self
+from importlib import import_module
+from typing import Any, Self
 
 AS_FLAGS: ContextVar[bool] = ContextVar("as_flags", default=False)
 """Whether the user is at the command line. A job that goes to another process takes this along."""
@@ -38,9 +39,15 @@ class ViewRefusedError(SpecError):
         self.refusal, self.form, self.encoders = refusal, form, encoders
 
     def __str__(self) -> str:
-        advice = " Put an encoder before it, such as `pretrained` for texts and paths, or `pad` for numbers."
+        advice = (
+            " Put an encoder before it, such as `pretrained` for texts and paths, or `pad` for numbers. To "
+            "compare series, strings or graphs by kernels, wrap them in `Sequences` or list a kernel."
+        )
+        if self.form != "sequence":
+            kernels = " Put `kernel-spectrum` before it, or use the spec `askf`."
+            advice = kernels * (self.form in ("series", "string", "graph"))
         before = f" The encoders before it: {listed(self.encoders, 40)}." if self.encoders else ""
-        return f"{self.refusal}{advice if self.form == 'sequence' else ''}{before}"
+        return f"{self.refusal}{advice}{before}"
 
 
 class DataError(SpanfuseError, ValueError):
@@ -70,6 +77,14 @@ class MissingExtraError(SpanfuseError, ImportError):
     def of(cls, extra: str, cause: str) -> Self:
         """The error that says what needs the extra, and how to install it."""
         return cls(f'{cause}: install the extra `{extra}`, with pip install "spanfuse[{extra}]".')
+
+    @classmethod
+    def load(cls, module: str, extra: str, need: str) -> Any:
+        """Import a module of an extra, or raise this error. `need` is such as "SPSS files need"."""
+        try:
+            return import_module(module)
+        except ImportError:
+            raise cls.of(extra, f"{need} the package {module.partition('.')[0]}") from None
 
 
 class NothingToPlotError(SpanfuseError, ValueError):

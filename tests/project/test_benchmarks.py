@@ -17,13 +17,6 @@ from unittest.mock import MagicMock
 sys.modules |= {name: MagicMock() for name in ("sksurv", "sksurv.ensemble", "sksurv.linear_model")}
 for file in pathlib.Path().glob("*.py"):
     print(importlib.import_module(file.stem).__name__)
-
-from ahse_ablation import VARIANTS
-from spanfuse.specs.build import load_spec
-
-for variants in VARIANTS.values():
-    for spec, overrides, _ in variants.values():
-        load_spec(spec, overrides)
 """
 OUTDATED = """
 from spanfuse import Views, evaluate
@@ -39,7 +32,7 @@ def python(*arguments, cwd):
 
 
 @pytest.mark.slow
-def test_every_benchmark_finds_what_it_imports_and_overrides():
+def test_every_benchmark_finds_what_it_imports():
     done = python("-c", IMPORT_ALL, cwd=BENCHMARKS)
     assert done.returncode == 0, done.stderr
     assert "auto_accuracy" in done.stdout.split()
@@ -59,6 +52,6 @@ def test_no_benchmark_uses_an_attribute_or_argument_that_is_gone(tmp_path):
 def test_each_part_of_a_long_benchmark_can_be_chosen_by_name(tmp_path):
     refusal = python("run.py", tmp_path, "unknown", cwd=BENCHMARKS).stderr
     names = refusal.partition("they are ")[2].strip().split(", ")
-    assert {"ahse_images.MNIST", "ahse_ablation.path", "studies"} <= set(names)
+    assert {"ahse_images.MNIST", "towers.absent", "studies"} <= set(names)
     assert not {"ahse_images", "common", "gpu_check"} & set(names)
     assert names.index("auto_realmlp.tox171-3") < names.index("auto_accuracy")

@@ -7,7 +7,7 @@ from spanfuse.cli.showing import space_as_yaml
 from spanfuse.contracts.backend import Backend
 from spanfuse.contracts.component import Component
 from spanfuse.errors import SpecError, choices, plural
-from spanfuse.runtime.registry import SPEC, Entry, installed
+from spanfuse.runtime.registry import EXPERIMENT, OWN, SPEC, Entry, installed
 from spanfuse.specs.build import load_backend
 
 
@@ -21,6 +21,9 @@ def overview(only_kind: str | None = None) -> str:
             sections.append(
                 "\n".join([plural(kind), *(f"  {e.name:<{width}}  {summary_of(e)}" for e in entries)])
             )
+    if only_kind in (None, EXPERIMENT):
+        lines = (f"  {name:<{width}}  {summary_of(entry)}" for name, entry in registry.experiments.items())
+        sections.append("\n".join([plural(EXPERIMENT), *lines]))
     if only_kind in (None, Backend.kind):
         lines = (f"  {name:<{width}}  {_hardware(name)}" for name in registry.names(Backend.kind))
         sections.append("\n".join(["hardware found", *lines]))
@@ -41,7 +44,7 @@ def _hardware(name: str) -> str:
 
 
 def details(name: str) -> str:
-    entries = installed().entries
+    entries = installed().entries | {(one.kind, one.name): one for one in installed().experiments.values()}
     found = [entry for entry in entries.values() if entry.name == name]
     if found:
         return "\n\n".join(_described(entry) for entry in sorted(found, key=lambda entry: entry.kind != SPEC))
@@ -53,17 +56,17 @@ def details(name: str) -> str:
 
 
 def summary_of(entry: Entry) -> str:
-    if entry.kind == SPEC:
+    if entry.kind in (SPEC, EXPERIMENT):
         first = entry.item.read_text(encoding="utf-8").partition("\n")[0]
         summary = first.lstrip("# ") if first.startswith("#") else ""
     else:
         summary = entry.item.summary()
-    return str(summary) + ("" if entry.plugin.name == "spanfuse" else f" [{entry.plugin.name}]")
+    return str(summary) + ("" if entry.plugin.name == OWN else f" [{entry.plugin.name}]")
 
 
 def _described(entry: Entry) -> str:
     title = f"{entry.name} ({entry.kind}, from {entry.plugin.name} {entry.plugin.version})"
-    if entry.kind == SPEC:
+    if entry.kind in (SPEC, EXPERIMENT):
         return f"{title}\n\n{entry.item.read_text(encoding='utf-8').rstrip()}"
     cls: type[Component] = entry.item
     lines = [title, inspect.cleandoc(cls.__doc__ or "")]

@@ -52,6 +52,8 @@ def facts_of(cls: type[Component]) -> dict[str, str]:
         "accepts": ["what its members accept"] if has_members else _forms(cls),
         "only does": [] if cls.tasks == Component.tasks else sorted(cls.tasks),
         "solves": [problem.__name__ for problem in getattr(cls, "solves", ())],
+        "only the losses": sorted(getattr(cls, "losses", None) or ()),
+        "only the penalties": sorted(getattr(cls, "penalties", None) or ()),
         "reads": getattr(cls, "suffixes", ()),
         "goes in": [] if cls.kind in ("encoder", "codebook", "head") else _places(cls),
     }

@@ -78,7 +78,7 @@ def _held(part: Component, setting: str) -> dict[str, Component]:
 
 def abilities(spec: Spec) -> str:
     """Say what a spec can be fitted on. One that fits nothing is an error."""
-    tasks = _passing({name: partial(spec.check_task, name) for name in TASKS})
+    tasks = _passing({name: partial(spec.check_task, task) for name, task in TASKS.items()})
     does = " and ".join(filter(None, [", ".join(tasks[:-1]), tasks[-1]]))
     named = {name for _, part in spec.walk() if isinstance(part, ViewReader) for name in part.views or ()}
     if named:

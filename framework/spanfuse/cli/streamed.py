@@ -26,7 +26,7 @@ from spanfuse.io.outcomes import Outcome, guess_task
 from spanfuse.io.plan import ReadingPlan
 from spanfuse.io.plan_sources import input_paths, open_files
 from spanfuse.io.roles import assign_roles, record_reading
-from spanfuse.io.sources.bundled import BUNDLED
+from spanfuse.io.sources.bundled import is_bundled
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.parts import as_sheet
 from spanfuse.tasks.registry import REGRESSION, task_named
@@ -95,7 +95,7 @@ def predict_folder(model: Any, plan: ReadingPlan, uncertainty: Uncertainty) -> l
 
 def _open(plan: ReadingPlan, *allowed: str) -> Stream | None:
     """Return the stream, if the plan reads only a folder and has none but the `allowed` options."""
-    is_alone = input_paths(plan) == [plan.data] and plan.data.replace("_", "-") not in BUNDLED
+    is_alone = input_paths(plan) == [plan.data] and not is_bundled(plan.data)
     is_folder = is_alone and Path(plan.data).is_dir()
     return as_stream(plan.data) if is_folder and plan == plan.only(allowed) else None
 

@@ -180,7 +180,10 @@ class Component(BaseModel):
     def settings(self) -> dict[str, Any]:
         """This component as it is written in a spec, defaults filled in, in strict JSON types."""
         values = {setting: plain(getattr(self, setting)) for setting in type(self).model_fields}
-        return {"use": self.name, **values} if hasattr(self, "name") else values
+        if not hasattr(self, "name"):
+            return values
+        # The registry is built on this layer.
+        return {"use": resolve_name("spanfuse.runtime.registry:installed")().name_of(type(self)), **values}
 
 
 @cache

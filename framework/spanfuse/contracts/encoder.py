@@ -16,7 +16,7 @@ from spanfuse.contracts.context import Context
 from spanfuse.core.arrays import Array, Bools, Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.core.reuse import reusable
-from spanfuse.data.forms import DenseTable, Forms, Table, View
+from spanfuse.data.forms import DenseTable, Forms, Table, View, is_accepted
 from spanfuse.data.gaps import find_floors
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError, choices, option
@@ -32,7 +32,7 @@ class ViewReader(Component):
     """A component that acts on some of the views."""
 
     accepts: ClassVar[frozenset[str]] = frozenset({"table"})
-    """The forms of view that it can read: table, similarity, dissimilarity or sequence."""
+    """The values of `View.form` that it can read. "sequence" includes "series", "string" and "graph"."""
     needs_view: ClassVar[bool] = False
     """Whether data in which it finds nothing to act on is refused, and not just passed through."""
 
@@ -70,7 +70,7 @@ class ViewReader(Component):
 
     def takes(self, form: str) -> bool:
         """Whether it can read a view of this form."""
-        return form in self.accepts
+        return is_accepted(form, self.accepts)
 
 
 class Map(Bounded, ABC):

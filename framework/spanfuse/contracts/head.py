@@ -15,7 +15,7 @@ from spanfuse.contracts.context import Context
 from spanfuse.contracts.encoder import Map
 from spanfuse.core.arrays import Array, Floats, Ints, number_by_appearance
 from spanfuse.core.fitted import Fitted
-from spanfuse.data.forms import Forms
+from spanfuse.data.forms import Forms, is_accepted
 from spanfuse.data.views import Views, in_batches
 from spanfuse.errors import ViewRefusedError
 from spanfuse.tasks.base import Target
@@ -146,7 +146,7 @@ class Head(Component):
 
     kind: ClassVar[str] = "head"
     accepts: ClassVar[frozenset[str]] = frozenset({"table"})
-    """The forms of view that it can read: table, similarity, dissimilarity or sequence."""
+    """The values of `View.form` that it can read. "sequence" includes "series", "string" and "graph"."""
 
     @abstractmethod
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
@@ -187,7 +187,7 @@ class Head(Component):
         for member in members:
             member.check_views(forms)
         for name, form in forms.items():
-            if not members and form not in self.accepts:
+            if not members and not is_accepted(form, self.accepts):
                 raise ViewRefusedError(
                     f"The head {self.name!r} cannot take the view {name!r}, which is a {form}. "
                     f"It takes: {', '.join(sorted(self.accepts))}.",

@@ -1,7 +1,7 @@
 """Problems are data, and a solver solves the types of problem that it declares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial, wraps
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -66,6 +66,10 @@ class Solver(Component):
     kind: ClassVar[str] = "solver"
     solves: ClassVar[tuple[type, ...]]
     """Their subclasses count only if they override nothing: the solver would not see what they change."""
+    losses: ClassVar[Collection[str] | None] = None
+    """For a solver of `LinearFit`, the names of the only losses that it takes. None stands for any."""
+    penalties: ClassVar[Collection[str] | None] = None
+    """The same for penalties."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -83,6 +87,20 @@ class Solver(Component):
         `solve` then raises a `SpecError` with that reason.
         """
         return None
+
+    def undeclared(self, loss: str | None, penalties: Iterable[str]) -> str | None:
+        """Say which of these names is not among its `losses` or `penalties`, if one is not."""
+        for kind, names, own in (("loss", [loss], self.losses), ("penalty", penalties, self.penalties)):
+            for name in filter(None, names):
+                if own is not None and name not in own:
+                    taken = ", ".join(sorted(own)) or "none"
+                    return f"{self.name!r} does not take the {kind} {name!r}. It takes: {taken}."
+        return None
+
+    def reason_against(self, problem: Any) -> str | None:
+        """Say why `solve` would refuse this problem: for its type, its loss or penalties, or by `refusal`."""
+        parts = problem.part_names() if hasattr(problem, "part_names") else (None, ())
+        return unseen_change(self.solves, type(problem)) or self.undeclared(*parts) or self.refusal(problem)
 
 
 def defining_class(cls: type, member: str) -> type:
@@ -124,7 +142,7 @@ def _change(declared: Any, problem: type) -> str | None:
 def _guarded(solve: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(solve)
     def guarded(self: Solver, problem: Any, *arguments: Any, **named: Any) -> Any:
-        if reason := unseen_change(self.solves, type(problem)) or self.refusal(problem):
+        if reason := self.reason_against(problem):
             raise SpecError(f"The solver {self.name!r} cannot solve this problem: {reason}")
         return solve(self, problem, *arguments, **named)
 

@@ -10,6 +10,7 @@ from spanfuse.data.forms import View
 from spanfuse.data.frames import by_position, is_sparse
 from spanfuse.data.gaps import MEASURED
 from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.sequences import Sequences
 from spanfuse.data.views import GivenTable, SomeViews, Views
 from spanfuse.errors import DataError, listed
 
@@ -19,6 +20,8 @@ def absent_rows(view: View) -> Bools:
     if isinstance(view, GivenTable) and view.absent is not None and view.gap_meaning in MEASURED:
         # A row that its source lists was measured, though nothing may have been found in it.
         return view.absent
+    if isinstance(view, Sequences):
+        return np.asarray(pd.isna(view.items))
     if isinstance(view, Pairwise):
         values, rows = view.matrix.values, view.positions
     elif isinstance(view, GivenTable) and view.shape[1] and not is_sparse(view.data):

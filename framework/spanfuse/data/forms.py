@@ -1,7 +1,7 @@
 """The forms that a view takes inside a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Self, TypeAlias
 
@@ -12,11 +12,18 @@ from spanfuse.core.arrays import Array, Bools, Floats, Ints
 from spanfuse.core.memory import require_memory
 from spanfuse.errors import DataError
 
-FORMS = ("table", "similarity", "dissimilarity", "sequence")
+STRUCTURED = ("series", "string", "graph")
+"""The forms of `Sequences`. Each is a "sequence" too, which is the form of any other objects."""
+FORMS = ("table", "similarity", "dissimilarity", "sequence", *STRUCTURED)
 Forms: TypeAlias = Mapping[str, str]
 """Each view's form, by its name."""
 
 Facts: TypeAlias = Mapping[str, NDArray[Any]]
+
+
+def is_accepted(form: str, accepted: Collection[str]) -> bool:
+    """Tell whether a component that accepts these forms can read a view of this one."""
+    return form in accepted or (form in STRUCTURED and "sequence" in accepted)
 
 
 def take_optional(values: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
@@ -64,7 +71,7 @@ class View(Rows):
     @property
     @abstractmethod
     def form(self) -> str:
-        """One of "table", "similarity", "dissimilarity" and "sequence"."""
+        """One of "table", "similarity", "dissimilarity", "sequence", "series", "string" and "graph"."""
 
     def row_labels(self) -> list[str] | None:
         """The rows' names, if they have any."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,12 +12,22 @@ from spanfuse.core.arrays import Bools, Device
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.absence import absences, absent_rows, patterns
 from spanfuse.data.cleaning import TableColumns
-from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
+from spanfuse.data.forms import (
+    STRUCTURED,
+    DenseTable,
+    Objects,
+    Proximity,
+    SparseTable,
+    Table,
+    View,
+    is_accepted,
+)
 from spanfuse.data.frames import as_floats, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import recall_meaning
 from spanfuse.data.matching import TrainingColumns, learn_columns, learn_landmarks
 from spanfuse.data.pairwise import Pairwise
-from spanfuse.data.views import GivenTable, Views, is_ragged
+from spanfuse.data.sequences import Sequences
+from spanfuse.data.views import GivenTable, Views, holds_objects, is_ragged
 from spanfuse.errors import DataError, SpecError, difference, listed
 
 ONLY_VIEW = "X"
@@ -30,9 +40,13 @@ _HOW_TO_GIVE_VIEWS = (
 
 @dataclass(frozen=True)
 class AsGiven(Fitted):
-    """A view that only a plugin can check."""
+    """A view of objects, which only the components that read them can check."""
 
     form: str
+
+    def blank(self, n_rows: int, what: str) -> View:
+        """Return the view for rows that all lack it."""
+        return Sequences.lacking(n_rows, self.form)
 
     def read(self, view: View, what: str) -> View:
         return view
@@ -83,31 +97,33 @@ class Schema(Fitted):
         """Check new rows against the fit, and put the views in its order."""
         if not isinstance(X, Views | dict) and len(self.views) > 1:
             raise DataError(f"The model was fitted on the views {listed(self.views)}: pass them as Views.")
+        if not isinstance(X, Views | View | Mapping) and next(iter(self.views.values())).form in STRUCTURED:
+            X = Sequences(X)
         x = X if isinstance(X, Views) else Views(dict.fromkeys(self.views, as_views(X)[ONLY_VIEW]))
         left_out = [name for name in self.views if name not in x]
-        if x.keys() - self.views.keys() or any(isinstance(self.views[name], AsGiven) for name in left_out):
+        if x.keys() - self.views.keys() or any(self.views[name].form == "sequence" for name in left_out):
             raise DataError(
                 f"The views are not those of the fit: {difference(tuple(self.views), tuple(x.keys()))}."
             )
         check_has_rows(x)
-        x = self.with_gap_meanings(x)
+        x = self.with_gap_meanings(
+            x.with_views({name: _as_known(x[name], self.views[name].form) for name in x.forms})
+        )
         absent = absences(x, X, left_out)
         views = {name: self._read(name, x, isinstance(X, Views), absent.get(name)) for name in self.views}
         return Views(views).lacking(absent)
 
     def _read(self, name: str, x: Views, may_reorder: bool, absent: Bools | None) -> View:
         known = self.views[name]
-        if not isinstance(known, AsGiven) and (
-            name not in x or (len(self.views) > 1 and absent_rows(x[name]).all())
-        ):
+        if name not in x or (len(self.views) > 1 and absent_rows(x[name]).all()):
             return known.blank(len(x), _title(name))
-        view = _as_known(x[name], known.form)
-        if view.form != known.form:
+        view = x[name]
+        if not is_accepted(view.form, [known.form]):
             raise DataError(f"{_title(name)} was a {known.form} at fit, and is a {view.form} now.")
         if isinstance(known, TableColumns):
             view = known.in_order(view) if may_reorder else view
             return known.read(view, _title(name), absent)  # type: ignore[arg-type]
-        return known.read(view, _title(name))  # type: ignore[arg-type]
+        return known.read(view, _title(name))
 
 
 def as_views(X: Any) -> Views:
@@ -122,9 +138,12 @@ def as_views(X: Any) -> Views:
         isinstance(X, list) and X and isinstance(X[0], dict)
     ):
         raise DataError("X holds records. Make a table of them with pandas.DataFrame(X).")
+    if holds_objects(X):
+        return Views({ONLY_VIEW: X})
     if len(getattr(X, "shape", ())) > 2:
         raise DataError(
-            f"X has {len(X.shape)} dimensions. Flatten images to a row each. {_HOW_TO_GIVE_VIEWS}"
+            f"X has {len(X.shape)} dimensions. Flatten images to a row each, or wrap series in Sequences. "
+            f"{_HOW_TO_GIVE_VIEWS}"
         )
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple):
         X = np.array(X, dtype=object) if any(isinstance(cell, str) for row in X for cell in row) else X
@@ -200,6 +219,10 @@ def _as_known(view: View, form: str) -> View:
     """Sequences that happen to be of one length, as a single one is, arrive as a table."""
     if form == "sequence" and isinstance(view, GivenTable):
         return Objects(np.fromiter(as_floats(view.data, ONLY_VIEW), dtype=object))
+    if form == "series" and isinstance(view, GivenTable):
+        return Sequences(view.data)
+    if form in STRUCTURED and view.form == "sequence":
+        return Sequences(cast(Objects, view).items)
     return view
 
 

@@ -12,6 +12,7 @@ from spanfuse.data.absence import patterns
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, Table, View
 from spanfuse.data.frames import is_pandas, is_sparse, number_cells
 from spanfuse.data.pairwise import Pairwise
+from spanfuse.data.sequences import graph_fields, is_graph
 from spanfuse.data.views import GivenTable, Views, given_data
 
 # A smaller share of copies cannot move a score by more than itself.
@@ -93,6 +94,7 @@ def _contents(view: View) -> Iterable[object]:
 def _content(item: object) -> object:
     if isinstance(item, np.ndarray):
         return item.tobytes()
+    item = graph_fields(item) if is_graph(item) else item
     return repr(item) if isinstance(item, list | tuple | dict) or item.__hash__ is None else item
 
 

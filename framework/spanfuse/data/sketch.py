@@ -19,6 +19,7 @@ from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.fitted import Fitted
 from spanfuse.data.forms import DenseTable, Objects, Proximity, SparseTable, View
 from spanfuse.data.frames import dense_columns, fullest_columns
+from spanfuse.data.sequences import graph_fields, is_graph
 from spanfuse.data.views import Views
 from spanfuse.data.words import loose
 
@@ -156,7 +157,8 @@ def _numbers(view: Any, columns: Ints) -> Floats | None:
 
 
 def _item_numbers(item: object) -> Any:
-    """Describe a text or path by its digest, and a series by some of its values."""
+    """Describe a text, path or graph by its digest, and a series by some of its values."""
+    item = repr(graph_fields(item)) if is_graph(item) else "" if item is None else item
     if isinstance(item, str | os.PathLike):
         return list(hashlib.blake2b(str(item).encode(errors="replace"), digest_size=_ITEM_VALUES).digest())
     if isinstance(item, np.ndarray) and item.dtype.kind in "biuf" and item.size:

@@ -1,10 +1,11 @@
 """Several named descriptions of the same rows."""
 
 import copy
-from collections.abc import Callable, Collection, ItemsView, Iterator, Mapping
+from collections.abc import Callable, Collection, ItemsView, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from numbers import Number
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -33,8 +34,8 @@ class Views(Rows):
     views : dict, optional
         The views by name, for names that are no Python identifiers.
     **named
-        Each an array, a DataFrame, a `Similarity`, a `Dissimilarity`, or a list of objects for an encoder to
-        read. All have the same rows in the same order.
+        Each an array, a DataFrame, a `Similarity`, a `Dissimilarity`, `Sequences`, or a list of objects for
+        an encoder to read. All have the same rows in the same order.
     gaps : str or dict, optional
         What a gap means, in all tables or by view: "unknown" (the default), "zero" or "below-detection". A
         model remembers it. Data under this name is a view like any other.
@@ -83,7 +84,7 @@ class Views(Rows):
         Parameters
         ----------
         views, gaps, **named
-            As for `Views`: DataFrames and Series, or a `Similarity` or `Dissimilarity` with labelled rows.
+            As for `Views`: DataFrames and Series, or the other forms of view with labelled rows.
 
         Returns
         -------
@@ -264,6 +265,13 @@ def is_ragged(data: Any) -> bool:
     return is_flat and all(isinstance(item, _SEQUENCES) for item in data)
 
 
+def holds_objects(data: Any) -> bool:
+    """Whether this is a list of things such as graphs, which NumPy would unpack into a table."""
+    return isinstance(data, list | tuple) and not all(
+        item is None or isinstance(item, Number | Sequence) or hasattr(item, "__array__") for item in data
+    )
+
+
 def _pop_gaps(named: dict[str, Any]) -> str | Mapping[str, str]:
     """Take out the argument `gaps`. No view is a string or a mapping, so a view may have that name too."""
     return named.pop("gaps", None) or {} if isinstance(named.get("gaps"), str | Mapping | None) else {}
@@ -324,7 +332,7 @@ def _as_view(name: str, data: Any) -> View:
         return GivenTable(data)
     if is_pandas(data) and (data.ndim == 2 or data.dtype.kind in "biuf"):
         return GivenTable(data if data.ndim == 2 else data.to_frame(), data is given, recall_meaning(data))
-    if is_ragged(data):
+    if is_ragged(data) or holds_objects(data):
         return Objects(np.fromiter(data, dtype=object))
     # Otherwise NumPy would pad every text to the longest, and turn a gap among them into the word "nan".
     has_text = isinstance(data, list | tuple) and any(isinstance(item, str) for item in data)
@@ -334,7 +342,7 @@ def _as_view(name: str, data: Any) -> View:
     if values.ndim not in (1, 2):
         raise DataError(
             f"The view {name!r} has {values.ndim} dimensions; give it one row for each sample. Each kernel "
-            "of a stack is a view of its own, wrapped in Similarity."
+            "of a stack is a view of its own, wrapped in Similarity. Series go in Sequences."
         )
     if values.ndim == 1 and values.dtype.kind in "OSUT":
         return Objects(values.astype(object))

@@ -242,7 +242,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         check_is_fitted(self)
         registry = installed()
         parts = [part for _, part in load_spec(self._settings).walk() if not isinstance(part, Spec)]
-        used = [registry.entries[part.kind, part.name] for part in parts]
+        used = [registry.entries[part.kind, registry.name_of(type(part))] for part in parts]
         params = {
             key: value
             for key, value in self.get_params(deep=False).items()
@@ -329,7 +329,9 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         check_is_fitted(self)
         model, start, X = self._model, 0, X.X if isinstance(X, Dataset) else X
         X = convert_table(X)
-        if isinstance(X, str) and any(view.form == "sequence" for view in model.schema.views.values()):
+        if isinstance(X, str) and any(
+            view.form in ("sequence", "string") for view in model.schema.views.values()
+        ):
             raise DataError("X is one string. Pass a list, with a text or path for each row.")
         stream = as_stream(X, columns=getattr(model.schema.only_table, "names", None))
         for chunk in slices(X) if stream is None else (rows for rows, _, _ in stream.chunks()):

@@ -52,6 +52,8 @@ class Inspection:
     def coefficients(self) -> pd.DataFrame:
         """A linear head's weights, for the columns as its encoders leave them: usually standardised.
 
+        They pass back through linear encoders that mix the columns, such as `pls` and `pca`.
+
         Returns
         -------
         DataFrame

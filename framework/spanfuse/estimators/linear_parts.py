@@ -1,20 +1,27 @@
 """A linear head's weights, under the names of the user's columns."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from spanfuse.contracts.encoder import Map
 from spanfuse.contracts.head import LinearForm
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.notes import unheard
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.views import Views
-from spanfuse.errors import SpecError
+from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.separate_fits import SeparateFits
+
+_SIZES = np.logspace(-6, 9, 16)
+_ROUNDING, _PROBED_VALUES = 1e-6, 2**23
 
 
 def flattened(fitted: FittedSpec) -> FittedSpec:
@@ -48,30 +55,86 @@ def _traced_weights(model: Model, fitted: FittedSpec) -> pd.DataFrame:
     advice = "`importance` works for any model."
     if (form := fitted.scorer.linear_form()) is None:
         raise SpecError(f"This model's head is not linear, and so has no coefficients. {advice}")
-    labels, origins = traced_columns(model, fitted)
-    if origins is None or len(origins) != len(form.weights):
+    labels, origins, x, maps = _trace_columns(model, fitted)
+    weights = None if origins is None else _pull_back(x, maps, form.weights) if maps else form.weights
+    if origins is None or weights is None or len(origins) != len(weights):
         raise SpecError(
             f"This model is linear in features that its encoders made, and not in your columns. {advice}"
         )
     order = np.argsort(origins, kind="stable")
     index = pd.MultiIndex.from_tuples([labels[at] for at in origins[order]], names=["view", "column"])
-    return pd.DataFrame(form.weights[order], index)
+    return pd.DataFrame(weights[order], index)
 
 
 def traced_columns(model: Model, fitted: FittedSpec) -> tuple[list[tuple[str, Any]], Ints | None]:
     """The cleaned tables' columns by view and name, and which of them each of the head's columns still is."""
+    labels, origins, _, maps = _trace_columns(model, fitted)
+    return labels, None if maps else origins
+
+
+def _trace_columns(
+    model: Model, fitted: FittedSpec
+) -> tuple[list[tuple[str, Any]], Ints | None, Any, Sequence[Map]]:
+    """Follow a row through the maps for as long as its columns are the user's.
+
+    Return the columns' labels, the origin of each column at that point, the row there, and the later maps.
+    """
     labels: list[tuple[str, Any]] = []
     row = {}
     for view, known in model.schema.views.items():
         if not isinstance(known, TableColumns):
-            return [], None
+            return [], None, None, ()
         names = known.column_names()
         marks = np.arange(len(labels), len(labels) + len(names)).astype(str)
         row[view] = DenseTable(np.ones((1, len(names))), {"name": marks})
         labels += [(view, name) for name in names]
-    backend = load_backend("numpy")
-    marks = fitted.encode(Views(row), backend).table(backend).facts.get("name", np.array([""]))
-    return labels, marks.astype(np.intp) if np.char.isdecimal(marks).all() else None
+    x, origins, backend = Views(row), np.arange(len(labels)), load_backend("numpy")
+    for at, step in enumerate(fitted.maps):
+        after = step.transform(x, backend)
+        marks = (
+            after.table(backend).facts.get("name", np.array([""]))
+            if {*after.forms.values()} == {"table"}
+            else np.array([""])
+        )
+        if not np.char.isdecimal(marks).all():
+            return labels, origins, x, fitted.maps[at:]
+        x, origins = after, marks.astype(np.intp)
+    return labels, origins, x, ()
+
+
+def _pull_back(like: Views, maps: Sequence[Map], weights: Floats) -> Floats | None:
+    """Return the weights on the columns before some maps, or None unless those maps are affine.
+
+    Nothing declares that. It is tried on random rows from the smallest to the largest sizes.
+    """
+    backend, width = load_backend("numpy"), like.shape[1]
+    edges = np.cumsum([0, *(view.shape[1] for _, view in like.items())])
+
+    def encode(rows: Floats) -> Floats:
+        x = Views(
+            {
+                name: DenseTable(rows[:, slice(*ends)], like[name].facts)
+                for name, ends in zip(like.forms, pairwise(edges), strict=True)
+            }
+        )
+        for step in maps:
+            x = step.transform(x, backend)
+        return np.asarray(x.table(backend).dense(), np.float64)
+
+    rng = np.random.default_rng(0)
+    first, second = rng.standard_normal((2, len(_SIZES), width)) * _SIZES[:, None]
+    try:
+        with np.errstate(all="ignore"), unheard():
+            corners = np.array([encode(rows) for rows in (first, second, first + second, 0 * first)])
+    except DataError:  # A logarithm, for one, refuses such rows.
+        return None
+    bends = np.abs(corners[0] + corners[1] - corners[2] - corners[3]).max(axis=1)
+    if corners.shape[2] != len(weights) or not np.all(bends <= _ROUNDING * np.abs(corners).max(axis=(0, 2))):
+        return None
+    # Long steps, so that the maps' offsets cost no digits.
+    step, origin, size = _SIZES[-1], corners[3, 0], max(1, _PROBED_VALUES // width)
+    probes = (step * np.eye(min(size, width - start), width, start) for start in range(0, width, size))
+    return np.vstack([(encode(rows) - origin) @ weights / step for rows in probes])
 
 
 def by_output(model: Model, fitted: FittedSpec, values: Floats) -> tuple[Floats, list[Any]]:

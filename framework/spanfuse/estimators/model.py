@@ -138,7 +138,7 @@ class Model(Fitted):
         views, absent = (
             (self.rows.views, self.rows.absent) if isinstance(self.rows, TrainingRows) else ({}, {})
         )
-        with reusing((1, sum(own["values"].size for own in views.values())), FIT_COPIES):
+        with reusing((1, sum(np.size(own.get("values", ())) for own in views.values())), FIT_COPIES):
             return find_encodings(self.fitted, views, absent)
 
     def _saved_refits(self, rows: TrainingRows, settings: Mapping[str, Any], backend: Backend) -> SavedRefits:

@@ -13,6 +13,7 @@ from spanfuse.core.fitted import Fitted, fields_of, held
 from spanfuse.core.progress import LateProgress, Progress
 from spanfuse.data.forms import DenseTable, Proximity
 from spanfuse.data.intake import on_backend
+from spanfuse.data.sequences import Sequences
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
 from spanfuse.persistence.encodings import views_from
@@ -46,7 +47,7 @@ class TrainingRows(Fitted):
     """The cleaned training rows, from which refits are made when they are first needed."""
 
     views: Mapping[str, Mapping[str, Any]]
-    """The fields of each `DenseTable` or `Proximity`."""
+    """The fields of each `DenseTable`, `Proximity` or `Sequences`."""
     absent: Mapping[str, Bools]
     target: Mapping[str, Any]
     seed: int
@@ -54,19 +55,19 @@ class TrainingRows(Fitted):
 
     @classmethod
     def of(cls, x: Views, y: Target, seed: int) -> Self | None:
-        """Return None if no refit could be called for, or the rows are sparse, objects or too many."""
-        are_arrays = all(isinstance(view, DenseTable | Proximity) for _, view in x.items())
+        """Return None if no refit could be called for, or the rows are sparse, plain objects or too many."""
+        are_arrays = all(isinstance(view, DenseTable | Proximity | Sequences) for _, view in x.items())
         if not are_arrays or len(x.forms) in (1, len(x.absent)) or np.prod(x.shape) > _MOST_VALUES:
             return None
         # Copies, since the rows may still be the user's own arrays.
-        views = {name: fields_of(view) | {"values": np.array(x[name].values)} for name, view in x.items()}
+        views = {name: fields_of(_copied(view)) for name, view in x.items()}
         return cls(
             views, dict(x.absent), fields_of(y) | {"task": str(y.task), "values": y.values.copy()}, seed
         )
 
     def check_saved(self) -> None:
         """A fit hands these arrays to compiled loops, which check no bounds."""
-        y, rows = self._target(), [view["values"] for view in self.views.values()]
+        y, rows = self._target(), [view["values"] for view in self.views.values() if "items" not in view]
         # A target with gaps is divided into parts without them.
         values = np.where(np.isnan(y.values), 0, y.values) if y.task.divide(y) else y.values
         arrays = held([rows, self.absent, replace(y, values=values, code=None)], np.ndarray)
@@ -123,8 +124,19 @@ def _with_views_hidden(x: Views, y: Target, rng: np.random.Generator) -> tuple[V
         y = replace(y, groups=np.arange(len(y)) if y.groups is None else y.groups, weight=y.weight / 2)
         x, y = x.take(twice), y.take(twice)
     absent = dict(zip(names, hidden.T, strict=True))
-    filled = {
-        name: replace(x[name], values=np.where(rows[:, None], x[name].values.mean(axis=0), x[name].values))
-        for name, rows in absent.items()
-    }
+    filled = {name: _hidden(x[name], rows) for name, rows in absent.items()}
     return x.replacing(names, Views(filled)).lacking({**x.absent, **absent}), y
+
+
+def _copied(view: Any) -> Any:
+    return (
+        replace(view, labels=None)
+        if isinstance(view, Sequences)
+        else replace(view, values=np.array(view.values))
+    )
+
+
+def _hidden(view: Any, rows: Bools) -> Any:
+    if isinstance(view, Sequences):
+        return replace(view, items=np.where(rows, None, view.items))
+    return replace(view, values=np.where(rows[:, None], view.values.mean(axis=0), view.values))

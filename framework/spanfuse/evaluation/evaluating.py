@@ -1,18 +1,21 @@
 """`evaluate`: models compared on the same folds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from spanfuse.core.notes import collected, note
+from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.data.absence import absences
+from spanfuse.data.sequences import Sequences
 from spanfuse.errors import DataError, SpecError, option
 from spanfuse.evaluation.by_view import clinical_baseline, parts_of, run_by_view
 from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.folds import folds_of, seeds_of
+from spanfuse.evaluation.intervals import Fold
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import contenders, declared_task, study_for
 from spanfuse.evaluation.permutations import with_p_values
@@ -103,7 +106,7 @@ def evaluate(
     >>> result.to_frame().shape[0]
     6
     """
-    with collected() as notes:
+    with collected() as notes, sharing_pairs():
         entrants = contenders(models, class_weight=class_weight, backend=backend)
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
         makes_folds = isinstance(cv, int | str)
@@ -111,7 +114,8 @@ def evaluate(
         seeds = seeds_of(repeats, int(random_state or 0))
         if permutations < 0 or permutations is True:
             raise DataError(f"{option('permutations')} takes a number of shuffles, not {permutations}.")
-        comparison = plan_comparison(data, metrics, cv, seeds, progress_for(verbose))
+        splits = partial(folds_of, data, cv, seeds)
+        comparison = plan_comparison(data, metrics, splits, makes_folds, progress_for(verbose))
         for model in entrants:
             check_contender(model, data)
         # What can be refused is refused before the first fit.
@@ -126,16 +130,20 @@ def evaluate(
     return replace(found, _results=results, notes=notes)
 
 
-def plan_comparison(data: Dataset, metrics: Any, cv: Any, seeds: list[int], progress: Progress) -> Comparison:
+def plan_comparison(
+    data: Dataset, metrics: Any, folds: Callable[[], Iterable[Fold]], may_shuffle: bool, progress: Progress
+) -> Comparison:
     """Make the metrics and the folds, say how they will be scored, and warn of what would flatter them."""
     scored_by = metrics_for(metrics, data)
-    comparison = Comparison(data, folds_of(data, cv, seeds), scored_by, progress)
-    warn_of_leaks(data, comparison.folds, isinstance(cv, int | str))
+    comparison = Comparison(data, list(folds()), scored_by, progress)
+    warn_of_leaks(data, comparison.folds, may_shuffle)
     warn_of_confounding(data)
     # Here a row without any view can be named by its place among all the rows.
     absences(data.views, data.views, [])
     for scoring in comparison.scorings.values():
         note(scoring.method)
+    if any(isinstance(view, Sequences) for _, view in data.views.items()):
+        note("all fits share their comparisons of series, strings or graphs, so their times leave most out")
     for clause in comparison.describe_subject():
         note(f"{clause} ({option('positive')})")
     if comparison.horizon is not None:

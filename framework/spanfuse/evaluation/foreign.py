@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 
 from spanfuse.core.arrays import Ints
 from spanfuse.core.progress import Progress
-from spanfuse.data.forms import Proximity, SparseTable
+from spanfuse.data.forms import Objects, Proximity, SparseTable
 from spanfuse.data.intake import learn_schema, users_names
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
@@ -40,7 +40,7 @@ class Foreign(Contender):
             raise SpecError("it does not handle competing risks or late entry.")
         if data.y.ndim == 2 and np.isnan(data.y).any() and not get_tags(last).target_tags.single_output:
             raise SpecError("it takes no gaps in y. An estimator of one target would be fitted to each.")
-        if len(forms := data.views.forms) > 1 and "sequence" in forms.values():
+        if len(views := data.views.items()) > 1 and any(isinstance(view, Objects) for _, view in views):
             raise SpecError("a view of texts or sequences cannot be put beside the others as numbers.")
 
     def fit(self, data: Dataset, rows: Ints, seed: int, progress: Progress, calibrate: bool) -> Any:
@@ -64,7 +64,7 @@ class SideBySide:
         self._last_step, (view, *others) = steps[-1] if steps else model, dict(X.items()).values()
         # A pipeline that picks columns by name, or takes texts, does its own cleaning.
         picks_columns = view.form == "table" and steps and hasattr(steps[0], "transformers")
-        reads_as_given = not others and (view.form == "sequence" or picks_columns)
+        reads_as_given = not others and (isinstance(view, Objects) or picks_columns)
         self._schema = None if reads_as_given else learn_schema(X, np.ones(len(X), bool))[0]
         parts = [model, *model.get_params().values()]
         self._ignores_names = all(_is_blind_to_names(one) for one in parts if hasattr(one, "fit"))
@@ -104,7 +104,7 @@ class SideBySide:
     def _table(self, X: Views) -> Any:
         if self._schema is None:
             view = X[X.keys()[0]]
-            return view.items if view.form == "sequence" else view.data
+            return view.items if isinstance(view, Objects) else view.data
         views = dict(self._schema.read(X).items())
         blocks = [_values(view) for view in views.values()]
         if any(isinstance(view, SparseTable) for view in views.values()):

@@ -13,6 +13,7 @@ import pandas as pd
 from spanfuse.data.forms import Objects
 from spanfuse.data.frames import is_sparse
 from spanfuse.data.pairwise import Pairwise, fingerprint
+from spanfuse.data.sequences import graph_fields, is_graph
 from spanfuse.data.views import Views
 from spanfuse.evaluation.comparison import Comparison, Result
 from spanfuse.evaluation.contender import Contender
@@ -102,7 +103,8 @@ def _fingerprints(view: Any) -> list[Any]:
     if isinstance(view, Pairwise):
         return [fingerprint(view.matrix.values), view.positions.tolist()]
     if isinstance(view, Objects):
-        return [[getattr(item, "tolist", item.__str__)() for item in view.items]]
+        items = (graph_fields(item) if is_graph(item) else item for item in view.items)
+        return [[getattr(item, "tolist", item.__str__)() for item in items]]
     if is_sparse(view.data):
         return [fingerprint(one[None]) for one in (view.data.data, view.data.indices, view.data.indptr)]
     frame = pd.DataFrame(view.data)

@@ -2,21 +2,34 @@
 
 import inspect
 import os
-from collections.abc import Container, Iterator, Mapping
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, PrivateAttr
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+)
 
 from spanfuse.core.grids import limit_models
-from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.core.notes import warn
+from spanfuse.errors import DataError, SpecError, choices, option
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.metrics import is_for_another_task
 from spanfuse.evaluation.models import Run, contenders
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.io.reading import read
+from spanfuse.io.sources.bundled import is_bundled
 from spanfuse.io.sources.files import Source
 from spanfuse.specs.nodes import Origin, from_data, from_file, validate_node
+from spanfuse.specs.overrides import apply_overrides
 from spanfuse.specs.resolve import resolve_spec
 from spanfuse.specs.search import has_path, points, read_entries
 
@@ -39,12 +52,45 @@ _MAY_BE_FILES = {
 }
 
 
+class DataPlan(BaseModel):
+    """One data set. Its other keys are the arguments of `read`."""
+
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+    test_rows: PositiveFloat | None = None
+    """In place of folds, each seed draws this many rows for testing or, under 1, this share. In time, they
+    are the latest."""
+    training_rows: PositiveFloat | None = None
+    """Each fit gets only this many of its training rows or, up to 1, this share."""
+    specs: dict[str, str | dict[str, Any] | None] = {}
+    """By name, what stands in for one of the experiment's specs on this data set. Null leaves it out."""
+    overrides: dict[str, Any] = {}
+    """By path, the overrides of every spec on this data set."""
+    published: dict[str, float] = {}
+    """By model, a published score under the first metric, which the table shows beside ours."""
+    source: str | None = None
+    """Where the file comes from. With this, a data set whose file is missing is skipped with a warning."""
+
+
+class Curves(BaseModel):
+    """Sweeps over the data. Each varies one thing, on the same folds."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    training_rows: list[PositiveFloat] = []
+    """The numbers of rows to train on or, up to 1, their shares."""
+    absent: list[Annotated[float, Field(ge=0, lt=1)]] = []
+    """The chances that a view is struck out of a row."""
+    noise: list[NonNegativeFloat] = []
+    """The deviations of added noise, in those of each column."""
+
+
 class Plan(BaseModel):
     """Specs, their ablations and their sweeps, on the same folds of each data set."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, title="spanfuse experiment")
 
-    data: dict[str, str | dict[str, Any]] | list[str] = Field(min_length=1)
+    data: dict[str, str | DataPlan] | list[str] = Field(min_length=1)
     """By name, a file or bundled set, or the arguments of `read`. Paths start at the experiment's folder."""
     specs: dict[str, str | dict[str, Any]] | list[str] = Field(min_length=1)
     """By name, a shipped spec, a YAML file, or the spec itself. Differences are from the first."""
@@ -52,6 +98,8 @@ class Plan(BaseModel):
     """By name, overrides by path. Each gives a further row for each spec that has all its settings."""
     sweep: dict[str, list[Any]] = {}
     """By path, the values to try. A spec gets a row for each combination of those settings that it has."""
+    curves: Curves = Curves()
+    """Sweeps over the data, each of which ends in a curve."""
     metrics: list[str] = []
     """Each data set is scored by those that suit its task. By default accuracy, r2 or harrell_c."""
     seeds: PositiveInt | list[int] = 1
@@ -74,21 +122,47 @@ class Plan(BaseModel):
             node = from_file(Path(source))
         plan = validate_node(cls, node, "")
         plan._objects = objects
-        for name, arguments in plan.data_sets(Path()).items():
-            for key in arguments.keys() - _READ_ARGUMENTS:
-                valid = choices(key, _READ_ARGUMENTS)
+        for name, one in plan.data_sets().items():
+            for key in (one.model_extra or {}).keys() - _READ_ARGUMENTS:
+                valid = choices(key, [*_READ_ARGUMENTS, *DataPlan.model_fields])
                 raise node.value["data"].error(f"data.{name}", f"no argument {key!r}. {valid}")
         return plan
 
-    def data_sets(self, folder: Path) -> dict[str, dict[str, Any]]:
-        """Return the arguments of `read` for each data set, by its name."""
+    def data_sets(self, only: Sequence[str] = ()) -> dict[str, DataPlan]:
+        """Return the data sets by name: all, or those whose names hold the words of one of `only`."""
+        every, wanted = _by_name(self.data), set[str]()
+        for words in only:
+            if not (
+                found := {name for name in every if re.search(rf"(?i)(?<!\w){re.escape(words)}(?!\w)", name)}
+            ):
+                raise DataError(f"No data set has {words!r} in its name. {choices(words, every)}")
+            wanted |= found
+        chosen = {name: one for name, one in every.items() if name in wanted or not only}
         return {
-            name: _located({"data": one} if isinstance(one, str) else one, folder, _MAY_BE_FILES)
-            for name, one in _by_name(self.data).items()
+            name: DataPlan.model_validate({"data": one}) if isinstance(one, str) else one
+            for name, one in chosen.items()
         }
 
-    def read(self, arguments: Mapping[str, Any]) -> Dataset:
+    def at_hand(self, only: Sequence[str], folder: Path) -> dict[str, DataPlan]:
+        """Return those `data_sets` that can run, and say where to get the files of the others."""
+        found, lacks = {}, dict[str, None]()
+        for name, one in self.data_sets(only).items():
+            file = str((one.model_extra or {}).get("data"))
+            if one.source and not (is_bundled(file) or Source.find(str(folder / file))):
+                lacks[f"there is no file {folder / file.partition(':')[0]}. {one.source}"] = None
+            else:
+                found[name] = one
+        if not found:
+            raise DataError(
+                "\n".join([f"No data set can run. Give their files' folder as {option('folder')}:", *lacks])
+            )
+        for lack in lacks:
+            warn(f"some data is skipped, since {lack}")
+        return found
+
+    def read(self, one: DataPlan, folder: Path) -> Dataset:
         """Return one of the `data_sets`."""
+        arguments = _located(one.model_extra, folder, _MAY_BE_FILES)
         if not isinstance(source := arguments.get("data"), str) or source not in self._objects:
             return read(**arguments)
         given = self._objects[source]
@@ -107,40 +181,48 @@ class Plan(BaseModel):
             self._objects.get(one, one) for one in self.metrics if not is_for_another_task(one, data.task)
         ]
 
-    def runs(self, folder: Path, backend: Any) -> Iterator[tuple[Contender, str | None]]:
-        """Yield each model, with the title of the one that it is an ablation of, if it is one."""
+    def runs(self, data: DataPlan, folder: Path, backend: Any) -> Iterator[tuple[Contender, str | None]]:
+        """Yield each model of a data set and, for an ablation, the title of the whole model."""
         unused = {*self.sweep, *(f"ablations.{name}" for name in self.ablations)}
         sweep, grid = read_entries(from_data(self.sweep, Origin("sweep")).value, "")[0], list[Any]()
-        rivals = {}
-        for name, written in _by_name(self.specs).items():
+        rivals, specs = {}, _by_name(self.specs)
+        for name in data.specs.keys() - specs.keys():
+            raise SpecError(
+                f"A data set replaces the spec {name!r}, which the experiment lacks. {choices(name, specs)}"
+            )
+        for name, written in {**specs, **data.specs}.items():
             if isinstance(written, str) and written in self._objects:
                 (rivals[name],) = contenders({name: self._objects[written]}, backend=backend)
                 grid.append((name, None, {}, None))
-                continue
-            source = _located(written, folder, {"extends"})
-            grid += [(name, source, point, tree) for point, tree in points(resolve_spec(source), sweep)]
-            limit_models(len(grid) * (1 + len(self.ablations)), "The experiment")
+            elif written is not None:
+                source = _located(written, folder, {"extends"})
+                start = apply_overrides(resolve_spec(source), data.overrides)
+                grid += [(name, source, point, tree) for point, tree in points(start, sweep)]
+                limit_models(len(grid) * (1 + len(self.ablations)), "The experiment")
         for name, source, point, tree in grid:
             if name in rivals:
                 yield rivals[name], None
                 continue
-            whole = Run.of(source, None, point, name, backend=backend)
+            whole = Run.of(source, data.overrides, point, name, backend=backend)
             unused -= point.keys()
             yield whole, None
             for ablation, changes in self.ablations.items():
                 if all(has_path(tree, path) for path in changes):
                     unused.discard(f"ablations.{ablation}")
-                    title = f"{whole.title}, {ablation}"
-                    yield Run.of(source, point | changes, None, title, backend=backend), whole.title
-        if unused:
+                    title, overrides = f"{whole.title}, {ablation}", data.overrides | point | changes
+                    yield Run.of(source, overrides, None, title, backend=backend), whole.title
+        if unused and None not in data.specs.values():
             raise SpecError(f"No spec of the experiment has the settings of {', '.join(sorted(unused))}.")
 
 
 def experiment_schema() -> dict[str, Any]:
     """Return the JSON Schema of an experiment's file."""
     schema = Plan.model_json_schema()
-    arguments = schema["properties"]["data"]["anyOf"][0]["additionalProperties"]["anyOf"][1]
-    arguments |= {"properties": {name: {} for name in _READ_ARGUMENTS}, "additionalProperties": False}
+    data = schema["$defs"]["DataPlan"]
+    data |= {
+        "properties": {name: {} for name in _READ_ARGUMENTS} | data["properties"],
+        "additionalProperties": False,
+    }
     return schema
 
 

@@ -4,22 +4,27 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spanfuse.core.notes import collected, note, warn
+from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.progress import Progress, progress_for
-from spanfuse.errors import DataError, SpanfuseError, SpecError
+from spanfuse.errors import DataError, SpanfuseError, SpecError, choices
 from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.evaluating import check_contender, plan_comparison
-from spanfuse.evaluation.folds import seeds_of
+from spanfuse.evaluation.folds import folds_of, seeds_of
 from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.experiments.plan import Plan
+from spanfuse.experiments.curves import Point
+from spanfuse.experiments.plan import DataPlan, Plan
 from spanfuse.experiments.table import Experiment
+from spanfuse.experiments.variations import VARIATIONS, single_splits, with_training_rows
+from spanfuse.runtime.registry import installed
 from spanfuse.specs.idle import refuse_idle
 from spanfuse.tasks.metrics.assessor import Predictions
 from spanfuse.tuning.code import code_digest, plugin_code
@@ -31,6 +36,8 @@ def run_experiment(
     experiment: str | os.PathLike[str] | Mapping[str, Any],
     *,
     results: str | os.PathLike[str] | None = None,
+    folder: str | os.PathLike[str] | None = None,
+    only: str | Sequence[str] = (),
     backend: str | Mapping[str, Any] = "numpy",
     verbose: bool | Progress | None = None,
 ) -> Experiment:
@@ -40,13 +47,19 @@ def run_experiment(
 
     Parameters
     ----------
-    experiment : path or dict
-        With the keys `data` and `specs`, and optionally `ablations`, `sweep`, `metrics`, `seeds`, `cv` and
-        `trials`. In a dict, a data set may also be `(X, y)`, `(X, y, groups)` or what `read` returned, a spec
-        any estimator with scikit-learn's interface, and a metric a function.
+    experiment : path, name or dict
+        A YAML file, a shipped experiment such as "askf-paper", or a dict. It has the keys `data` and `specs`,
+        and optionally `ablations`, `sweep`, `curves`, `metrics`, `seeds`, `cv` and `trials`. In a dict, a
+        data set may also be `(X, y)`, `(X, y, groups)` or what `read` returned, a spec any estimator with
+        scikit-learn's interface, and a metric a function.
     results : path, optional
         The folder that keeps finished fits, so that the same call goes on from them. For the file `NAME.yaml`
-        it is by default `NAME.results` beside it. For a dict, nothing is kept by default.
+        it is by default `NAME.results` beside it, and for a shipped experiment in the working folder. For a
+        dict, nothing is kept by default.
+    folder : path, optional
+        Where the paths of the data start. By default the file's folder, or else the working folder.
+    only : str or list of str, optional
+        Run just the data sets whose names hold these words, such as "Table 4".
     backend, verbose
         As in `evaluate`.
 
@@ -62,32 +75,83 @@ def run_experiment(
     6
     """
     file = None if isinstance(experiment, Mapping) else Path(experiment)
-    folder = file.parent if file else Path()
+    home = file.parent if file else Path()
     kept = Path(results) if results else file and file.with_suffix(".results")
     with collected() as notes:
-        plan = Plan.of(experiment)
-        pairs, comparisons = list(plan.runs(folder, backend)), {}
+        plan, data_folder = Plan.of(_find(file) if file else experiment), Path(folder or home)
+        sets = plan.at_hand([only] if isinstance(only, str) else only, data_folder)
+        # Data sets with the same specs have the same models, which are built once.
+        variants = {repr((one.specs, one.overrides)): one for one in sets.values()}
+        built = {key: list(plan.runs(one, home, backend)) for key, one in variants.items()}
+        pairs = {name: built[repr((one.specs, one.overrides))] for name, one in sets.items()}
         # Every file is read before the first fit, so that a slip shows at once.
-        for name, arguments in plan.data_sets(folder).items():
+        comparisons: dict[Point, Comparison] = {}
+        for name, one in sets.items():
             note(f"{name}:")
-            data, seeds = plan.read(arguments), seeds_of(plan.seeds, 0)
-            metrics = plan.metrics_for(data)
-            if plan.metrics and not metrics:
-                raise DataError(f"{name}: none of the experiment's metrics is for {data.task}.")
-            comparisons[name] = plan_comparison(data, metrics, plan.cv, seeds, progress_for(verbose))
-        cases = [(one.data.task.family, one.data.views.forms) for one in comparisons.values()]
-        for spec in (run for run, whole in pairs if whole is None and isinstance(run, Run)):
-            refuse_idle(spec.source, spec.overrides, cases)
+            comparisons |= _plan_points(name, plan, one, data_folder, progress_for(verbose))
+            _check_published(name, one, [run.title for run, _ in pairs[name]])
+        for own in built.values():
+            read = (comparisons[Point(name)].data for name in sets if pairs[name] is own)
+            cases = [(data.task.family, data.views.forms) for data in read]
+            for spec in (run for run, whole in own if whole is None and isinstance(run, Run)):
+                refuse_idle(spec.source, spec.overrides, cases)
         if kept is not None:
             kept.mkdir(parents=True, exist_ok=True)
-        runs = [replace(run, is_vetted=True) if isinstance(run, Run) else run for run, _ in pairs]
-        found = {name: _evaluate(name, one, runs, plan, kept) for name, one in comparisons.items()}
-        for run, whole in pairs:
-            if whole is not None and _predict_alike(run.title, whole, found.values()):
-                warn(f"the ablation {run.title!r} changed nothing: it predicts just as {whole!r} does.")
-    return Experiment(found, {run.title: whole or runs[0].title for run, whole in pairs}, notes)
+        found = {
+            point: _evaluate(str(point), one, [run for run, _ in pairs[point.data]], plan, kept)
+            for point, one in comparisons.items()
+        }
+        wholes = {run.title: whole for own in built.values() for run, whole in own}
+        for title, whole in wholes.items():
+            if whole is not None and _predict_alike(title, whole, found.values()):
+                warn(f"the ablation {title!r} changed nothing: it predicts just as {whole!r} does.")
+    evaluations = {name: found.pop(Point(name)) for name in sets}
+    against = {title: whole or next(iter(wholes)) for title, whole in wholes.items()}
+    return Experiment(evaluations, against, notes, found, {name: one.published for name, one in sets.items()})
 
 
+def _find(file: Path) -> Path:
+    """Return the user's own file, or else the shipped experiment of that name."""
+    shipped = installed().experiments
+    if file.is_file() or file.suffix:
+        return file
+    if str(file) not in shipped:
+        raise SpecError(
+            f"There is no file or shipped experiment {str(file)!r}. {choices(str(file), shipped)}"
+        )
+    return Path(shipped[str(file)].item)
+
+
+def _plan_points(
+    name: str, plan: Plan, own: DataPlan, folder: Path, progress: Progress
+) -> dict[Point, Comparison]:
+    """Return the comparison on a data set as it is, and at each point of the curves."""
+    data, seeds = plan.read(own, folder), seeds_of(plan.seeds, 0)
+    metrics = plan.metrics_for(data)
+    try:
+        if plan.metrics and not metrics:
+            raise DataError(f"none of the experiment's metrics is for {data.task}.")
+        folds = (
+            partial(single_splits, data, own.test_rows, seeds)
+            if own.test_rows
+            else partial(folds_of, data, plan.cv, seeds)
+        )
+        whole = plan_comparison(data, metrics, folds, True, progress)
+        whole = with_training_rows(whole, own.training_rows) if own.training_rows else whole
+        points = [Point(name, sweep, value) for sweep, values in plan.curves for value in values]
+        return {Point(name): whole} | {one: VARIATIONS[one.sweep](whole, one.value) for one in points}
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+
+
+def _check_published(name: str, own: DataPlan, titles: Sequence[str]) -> None:
+    for title in own.published.keys() - titles:
+        raise SpecError(
+            f"{name}: a figure is published for {title!r}, which is no model. {choices(title, titles)}"
+        )
+
+
+@sharing_pairs()
 def _evaluate(
     name: str, comparison: Comparison, runs: Sequence[Contender], plan: Plan, folder: Path | None
 ) -> Evaluation:
@@ -95,6 +159,7 @@ def _evaluate(
     setup = describe_setup(comparison, {"probabilities": comparison.assessor.needs_probabilities})
     found, waiting, failures = {}, [], []
     for run in runs:
+        run = replace(run, is_vetted=True) if isinstance(run, Run) else run
         try:
             check_contender(run, comparison.data)
         except SpecError as error:

@@ -1,8 +1,9 @@
 """An experiment's results, as frames and as a paper's table."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from spanfuse.core.notes import Message
 from spanfuse.core.text import aligned, as_csv, as_html
 from spanfuse.errors import DataError, choices, printable
 from spanfuse.evaluation.chart import draw_intervals
-from spanfuse.evaluation.intervals import Estimate
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.evaluation.tables import Table, entitle, signed, target_table
+from spanfuse.evaluation.tables import Table
+from spanfuse.experiments import layout
+from spanfuse.experiments.curves import Point, curve_frame, draw_curves
 from spanfuse.experiments.ranks import compare_pairs, draw_ranks, friedman
 from spanfuse.persistence.atomic import write_atomically
 
@@ -45,13 +47,17 @@ class Experiment:
     _against: Mapping[str, str]
     """For each model's title, that of the model that it is compared with."""
     notes: list[Message]
+    _points: Mapping[Point, Evaluation] = field(default_factory=dict)
+    """The points of the curves."""
+    _published: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By data set and model."""
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each `data` set, model and metric, as in `Evaluation.to_frame`.
 
         `difference` is the paired one from the model named in `against`: an ablation's own spec, and
         otherwise the first. `difference_low` and `difference_high` are its 95% interval. `rank` is 1 for
-        the best model.
+        the best model. Any `published` figure stands beside the first metric's score.
         """
         frames = []
         for name, found in self.evaluations.items():
@@ -61,6 +67,8 @@ class Experiment:
             signs = {one.name: 1 if one.is_loss else -1 for one in found._comparison.metrics}
             models = frame[frame["model"].isin(self._against)]
             losses = (models["metric"].map(signs) * models["mean"]).round(12)
+            if published := self._published.get(name):
+                frame["published"] = frame["model"].map(published).where(frame["metric"] == next(iter(signs)))
             frames.append(frame.assign(rank=losses.groupby(models["metric"]).rank(), data=name))
         # As objects, or the gaps of the data sets without causes would make 1.0 of the cause 1.
         frames = [one.astype(dict.fromkeys(one.filter(["cause"]), object)) for one in frames]
@@ -123,6 +131,42 @@ class Experiment:
             )
         return draw_ranks(ranks[metric], pairs[pairs["metric"] == metric], metric)
 
+    @property
+    def curves(self) -> pd.DataFrame:
+        """For each `data` set, `sweep` over it and `value`, the rows of `Evaluation.to_frame`.
+
+        `training_rows` is the mean number that the folds train on.
+        """
+        return curve_frame(self._points)
+
+    def plot_curves(self, metric: str | None = None) -> Any:
+        """The scores along each sweep over the data, with their 95% intervals as bands.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default each data set's first.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return draw_curves(self.curves, metric)
+
+    def save_plots(self, folder: str | os.PathLike[str]) -> None:
+        """Write `scores.pdf` into the folder and, where there are any, `ranks.pdf` and `curves.pdf`."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        has_ranks = len(self.evaluations) > 1 and len(self.mean_ranks) > 1
+        plots = {
+            "scores": self.plot,
+            "ranks": has_ranks and self.plot_ranks,
+            "curves": self._points and self.plot_curves,
+        }
+        for name, plot in plots.items():
+            if callable(plot):
+                plot().savefig(content := io.BytesIO(), format="pdf")
+                write_atomically(Path(folder, f"{name}.pdf"), content.getvalue())
+
     def _merits(self) -> dict[str, pd.DataFrame]:
         """Return for each metric the mean scores by data set and model, signed so that higher is better."""
         found: dict[str, dict[str, dict[str, float]]] = {}
@@ -158,9 +202,9 @@ class Experiment:
         return "\n".join(lines)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_frame` as `.csv`, or the tables as `.md` or `.tex`."""
+        """Write `to_frame` and then any `curves` as `.csv`, or the tables as `.md` or `.tex`."""
         if (suffix := check_format(Path(path)).suffix.lower()) == ".csv":
-            frame = self.to_frame().astype(object)
+            frame = pd.concat([self.to_frame(), *([self.curves] if self._points else [])]).astype(object)
             text = as_csv([list(frame), *frame.where(frame.notna(), "").itertuples(index=False)])
         else:
             text = self.to_markdown() if suffix == ".md" else self.to_latex()
@@ -173,38 +217,13 @@ class Experiment:
         return "\n".join(map(as_html, self._tables({}, "{}")))
 
     def _tables(self, escapes: dict[str, str], bold: str) -> Iterator[Table]:
-        """Yield for each metric the scores with their deviation, the differences, and those by target."""
+        """Yield all the tables, with the text escaped and each data set's best score in the `bold` form."""
 
-        def escape(text: str) -> str:
-            return printable(text).translate(str.maketrans(escapes))
+        def write(cell: str) -> str:
+            text = printable(cell).translate(str.maketrans(escapes))
+            return bold.format(text) if isinstance(cell, layout.Best) else text
 
-        ranks = self.mean_ranks
-        for name, frame in self.to_frame().groupby("metric", sort=False):
-            metrics = {one: self.evaluations[one]._comparison.scorings[name].metric for one in frame["data"]}
-            scores = {model: dict.fromkeys(metrics, "-") for model in [*self._against, *frame["model"]]}
-            gaps = {model: dict.fromkeys(metrics, "-") for model in list(self._against)[1:]}
-            best = frame.groupby("data")["rank"].min()
-            for row in frame.itertuples():
-                metric = metrics[row.data]
-                text = escape(metric.written(row.mean) + (f" ± {metric.written(row.std)}" if row.std else ""))
-                scores[row.model][row.data] = bold.format(text) if row.rank == best[row.data] else text
-                if row.model in gaps and pd.notna(row.difference):
-                    gap = Estimate(row.difference, row.difference_low, row.difference_high)
-                    gaps[row.model][row.data] = signed(gap, metric)
-            sets = [entitle(data, metric) for data, metric in metrics.items()]
-            header, rows = [name, *sets], [[escape(model), *own.values()] for model, own in scores.items()]
-            if len(sets) > 1 and name in ranks:
-                header.append("mean rank")
-                for model, cells in zip(scores, rows, strict=True):
-                    cells.append(f"{ranks[name][model]:.2f}" if model in ranks.index else "")
-            yield [list(map(escape, header)), *rows]
-            if gaps:
-                rows = [[escape(f"{one} less {self._against[one]}"), *gaps[one].values()] for one in gaps]
-                yield [list(map(escape, [f"{name}: difference (95%)", *sets])), *rows]
-            for data, metric in metrics.items():
-                if rows := target_table(self.evaluations[data]._every, metric):
-                    rows[0][0] = f"{data}: {rows[0][0]}"
-                    yield [list(map(escape, row)) for row in rows]
+        return ([list(map(write, row)) for row in rows] for rows in layout.list_tables(self))
 
 
 def check_format(path: Path) -> Path:

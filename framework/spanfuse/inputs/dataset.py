@@ -18,6 +18,7 @@ from spanfuse.data.frames import is_sparse
 from spanfuse.data.gaps import MEANING
 from spanfuse.data.intake import ONLY_VIEW, as_views, refuse_unnamed_views
 from spanfuse.data.pairwise import Dissimilarity, Pairwise, Similarity
+from spanfuse.data.sequences import Sequences
 from spanfuse.data.study import Study
 from spanfuse.data.survival_records import looks_like_survival, refuse_survival
 from spanfuse.data.views import GivenTable, Views
@@ -345,6 +346,8 @@ def _with_absent_views(test: Views, training: Views) -> Views:
 
 def _blank_view(view: Any, n_rows: int, labels: Sequence[str] | None) -> Any:
     """Return rows of gaps with the columns of a table or matrix."""
+    if isinstance(view, Sequences):
+        return Sequences.lacking(n_rows, view.form)
     if isinstance(view, Pairwise):
         form = Similarity if view.form == "similarity" else Dissimilarity
         return form(np.full((n_rows, view.shape[1]), np.nan), rows=labels, columns=view.matrix.columns)

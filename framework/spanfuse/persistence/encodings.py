@@ -12,13 +12,14 @@ from spanfuse.core.arrays import Bools, Floats
 from spanfuse.core.fitted import Fitted, fields_of, held
 from spanfuse.core.reuse import reusable
 from spanfuse.data.forms import DenseTable, Proximity
+from spanfuse.data.sequences import Sequences
 from spanfuse.data.views import Views
 from spanfuse.errors import SpanfuseError
 from spanfuse.specs.build import load_backend
 from spanfuse.specs.fitted_spec import FittedSpec
 
 ViewFields = Mapping[str, Mapping[str, Any]]
-"""By view, the fields of a `DenseTable` or a `Proximity`."""
+"""By view, the fields of a `DenseTable`, a `Proximity` or `Sequences`."""
 
 # A smaller table is not worth the time to encode it.
 _LEAST_VALUES = 2**17
@@ -27,7 +28,10 @@ _TRIED_ROWS = 2
 
 def views_from(fields: ViewFields, absent: Mapping[str, Bools]) -> Views:
     """Return the views that have these fields."""
-    views = {name: (DenseTable if "facts" in own else Proximity)(**own) for name, own in fields.items()}
+    views = {
+        name: (DenseTable if "facts" in own else Sequences if "items" in own else Proximity)(**own)
+        for name, own in fields.items()
+    }
     return Views(views).lacking(absent)
 
 

@@ -16,7 +16,7 @@ from spanfuse.persistence.atomic import write_atomically
 from spanfuse.persistence.encodings import Encoding
 from spanfuse.persistence.migration import migrate_spec
 from spanfuse.persistence.state import Arrays, flatten, restore
-from spanfuse.runtime.registry import UNPACKAGED, Entry, installed
+from spanfuse.runtime.registry import OWN, UNPACKAGED, Entry, installed
 
 FORMAT = 2
 MAX_HEADER_BYTES = 100_000_000
@@ -119,7 +119,13 @@ def _header(path: Path, metadata: Mapping[str, str]) -> Any:
 def _check_installed(path: Path, name: str, plugin: Mapping[str, Any]) -> None:
     registry = installed()
     for kind, component in plugin["components"]:
-        if registry.find(kind, component) is None:
+        entry = registry.find(kind, component)
+        if entry and name == OWN != entry.plugin.name:
+            raise ModelFileError(
+                f"{path} needs the built-in {kind} {component!r}, whose name the plugin "
+                f"{entry.plugin.name!r} has taken since. Open it without that plugin."
+            )
+        if entry is None or entry.plugin.name == OWN != name:
             if plugin["version"] == UNPACKAGED:
                 source = "a notebook or script" if name == "__main__" else f"the module {name!r}"
                 raise ModelFileError(

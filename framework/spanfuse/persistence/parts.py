@@ -7,6 +7,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
+from spanfuse.contracts.component import Component
 from spanfuse.core.fitted import Fitted, fitted_class
 from spanfuse.errors import ModelFileError
 from spanfuse.persistence.skops_archive import version_advice
@@ -55,6 +56,6 @@ def _conforms(value: Any, annotation: Any) -> bool:
             return False
         each = arguments if origin is tuple and ... not in arguments else arguments[:1] * len(value)
         return len(each) == len(value) and all(map(_conforms, value, each))
-    if isinstance(origin, type) and issubclass(origin, Fitted):
+    if isinstance(origin, type) and issubclass(origin, Fitted | Component):
         return isinstance(value, origin)
     return isinstance(value, _SCALARS.get(origin, object))

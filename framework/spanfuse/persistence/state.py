@@ -13,12 +13,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from spanfuse.contracts.component import Component, Slot
 from spanfuse.core.fitted import Fitted, fields_of, fitted_class, tag_of
+from spanfuse.data.sequences import graph_fields, is_graph, make_graph
 from spanfuse.errors import ModelFileError
 from spanfuse.persistence.encodings import Encoding
 from spanfuse.persistence.migration import migrate_part
 from spanfuse.persistence.parts import build_part
 from spanfuse.persistence.skops_archive import pack, unpack
+from spanfuse.runtime.registry import installed
+from spanfuse.specs.build import fill_slot
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -69,6 +73,10 @@ def flatten(state: object, encodings: Mapping[int, Encoding] | None = None) -> t
             tag = tag_of(type(value))
             fields = {name: flat(one, f"{tag}.{name}") for name, one in fields_of(value).items()}
             return {"fitted": tag, "fields": fields}
+        if is_graph(value):
+            return {"graph": flat(graph_fields(value), where)}
+        if isinstance(value, Component):
+            return {"component": value.kind, "settings": value.settings()}
         if type(value).__module__.startswith("sklearn."):
             return {"skops": stored(value, np.frombuffer(pack(value), np.uint8))}
         raise ModelFileError(
@@ -111,6 +119,12 @@ def restore(
                 return tuple(restored(items))
             case {"dict": pairs}:
                 return dict(restored(pairs))
+            case {"graph": parts}:
+                return make_graph(*restored(parts))
+            case {"component": kind, "settings": settings} if entry := installed().find(
+                kind, settings["use"]
+            ):
+                return fill_slot(Slot(entry.item), settings, kind)
             case {"skops": key}:
                 return unpack(arrays[key].tobytes())
             case {"fitted": tag, "fields": fields}:

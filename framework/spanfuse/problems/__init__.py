@@ -5,7 +5,7 @@ from spanfuse.problems.least_squares import Block, Coefficients, KernelRidge, La
 from spanfuse.problems.linear_fit import LinearFit
 from spanfuse.problems.margins import CoupledMargins, MarginDual, Margins, SeparateMargins, SquaredMargins
 from spanfuse.problems.spectrum import Eigenvectors, FrobeniusStep, NuclearStep, SpectrumStep
-from spanfuse.problems.training import Examples, Loss, Network, Trained, Training
+from spanfuse.problems.training import Examples, Loss, ModuleTraining, Network, Trained, Training
 
 __all__ = [
     "Block",
@@ -21,6 +21,7 @@ __all__ = [
     "Loss",
     "MarginDual",
     "Margins",
+    "ModuleTraining",
     "Network",
     "NuclearStep",
     "Ridge",

@@ -51,6 +51,10 @@ class LinearFit(ConvexProblem[Coefficients]):
         counted = self.targets != 0 if self.loss.takes_signs else np.ones(self.shape)
         return self.design.weight[:, None] * counted
 
+    def part_names(self) -> tuple[str, list[str]]:
+        """Return the names of the loss and of the penalties."""
+        return self.loss.name, [one.name for one in self.penalties]
+
     def weighted_mean(self, losses: Floats) -> float:
         """Return the weighted mean of the losses of each entry, or of each row."""
         return float(np.vdot(self._weights_for(losses.shape), losses))

@@ -1,4 +1,4 @@
-"""A network to train, held as arrays and one function of them."""
+"""A network to train: arrays and one function of them, or a PyTorch module."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -79,3 +79,28 @@ class Training(Problem[Trained]):
         batches = np.array_split(rows.inputs, 1 + len(rows.inputs) // _BATCH_ROWS)
         outputs = np.concatenate([self.network(arrays, inputs, np) for inputs in batches])
         return float(np.mean(rows.weight * self.row_losses(outputs, rows.targets, np)))
+
+
+@dataclass(frozen=True)
+class ModuleTraining(Training):
+    """The same for a `torch.nn.Module`, which takes the inputs and returns the outputs and an added loss.
+
+    `start` and the trained parameters are its `state_dict`. An empty `start` leaves it as it was built.
+    """
+
+    network: Callable[[], Any]  # type: ignore[assignment]
+    """Builds the module."""
+
+    def row_losses(self, outputs: Array, targets: Array, xp: Any) -> Array:
+        """For a stack of outputs, each row's loss is the mean over them."""
+        stack, each = outputs if outputs.ndim == 3 else [outputs], super().row_losses
+        return sum(each(one, targets, xp) for one in stack) / len(stack)
+
+    def objective(self, point: Trained) -> float:
+        import torch
+
+        with torch.no_grad(), torch.random.fork_rng([]):
+            module, rows = self.network().double().eval(), self.rows
+            module.load_state_dict({name: torch.tensor(one) for name, one in point.parameters.items()})
+            outputs, added = module(torch.tensor(rows.inputs))
+        return float(np.mean(rows.weight * self.row_losses(outputs.numpy(), rows.targets, np)) + added)

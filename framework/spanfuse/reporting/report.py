@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spanfuse.core.notes import collected
+from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.progress import waiting
 from spanfuse.errors import DataError
 from spanfuse.evaluation.result import Evaluation
@@ -102,7 +103,7 @@ def report(
     checked_model(model)
     if isinstance(y, Evaluation):
         raise DataError("Pass the evaluation by name, as in report(model, data, evaluation=result).")
-    with collected(), waiting("report"):
+    with collected(), waiting("report"), sharing_pairs():
         evaluation = evaluation and adopt_evaluation(model, evaluation)
         model = with_cause_of(evaluation, model)
         evaluated = evaluation._comparison.data if evaluation else None

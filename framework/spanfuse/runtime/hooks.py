@@ -25,6 +25,11 @@ def spanfuse_specs() -> Iterable[Path]:  # type: ignore[empty-body]
 
 
 @hookspec
+def spanfuse_experiments() -> Iterable[Path]:  # type: ignore[empty-body]
+    """The experiments that this plugin ships. Each is known by its file's name without the suffix."""
+
+
+@hookspec
 def spanfuse_exports() -> Mapping[str, object]:  # type: ignore[empty-body]
     """The names, such as the base classes of this plugin's kinds, that `spanfuse.api` is to offer too."""
 

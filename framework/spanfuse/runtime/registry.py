@@ -1,7 +1,7 @@
 """The components and specs that the installed plugins offer."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -11,11 +11,13 @@ import pluggy
 
 from spanfuse.contracts.component import Component
 from spanfuse.contracts.solver import Solver, can_solve
-from spanfuse.core.notes import warn
+from spanfuse.core.notes import note, warn
 from spanfuse.errors import PluginError, PluginWarning
 from spanfuse.runtime import hooks
 
-SPEC = "spec"
+SPEC, EXPERIMENT = "spec", "experiment"
+OWN = "spanfuse"
+"""The plugin of the built-ins. One whose name another plugin has taken is known as `spanfuse:NAME`."""
 UNPACKAGED = "unpackaged"
 """In place of a version, for what was registered from a cell, a script or a file."""
 
@@ -30,7 +32,7 @@ class Plugin:
 
 @dataclass(frozen=True)
 class Entry:
-    """A component class, or the path of a spec."""
+    """A component class, or the path of a spec or of an experiment."""
 
     kind: str
     name: str
@@ -43,6 +45,7 @@ class Registry:
 
     def __init__(self) -> None:
         self.entries: dict[tuple[str, str], Entry] = {}
+        self.experiments: dict[str, Entry] = {}
         self.broken: dict[str, str] = {}
         self.received: dict[tuple[str, str], bytes | str] = {}
         """The entries that another process sent, as they came."""
@@ -55,7 +58,17 @@ class Registry:
         return [name for name in names if can_solve(self.entries[Solver.kind, name].item.solves, problem)]
 
     def find(self, kind: str, name: str) -> Entry | None:
-        return self.entries.get((kind, name))
+        plain = self.entries.get((kind, name.removeprefix(f"{OWN}:")))
+        return self.entries.get((kind, name), plain if plain and plain.plugin.name == OWN else None)
+
+    def built_in_name(self, kind: str, name: str) -> str:
+        """Return what the built-in of this name goes by, which differs if a plugin has taken the name."""
+        return f"{OWN}:{name}" if (kind, f"{OWN}:{name}") in self.entries else name
+
+    def name_of(self, cls: type[Component]) -> str:
+        """Return what a spec writes for this class."""
+        displaced = self.entries.get((getattr(cls, "kind", ""), f"{OWN}:{cls.name}"))
+        return displaced.name if displaced and displaced.item is cls else cls.name
 
     def load(self, point: EntryPoint) -> None:
         """Add all that one entry point offers or, if it is broken, none of it."""
@@ -70,8 +83,16 @@ class Registry:
             warn(f"Plugin {plugin.name!r} is broken and skipped ({reason})", PluginWarning)
             return
         for entry in entries:
+            if entry.kind == EXPERIMENT:
+                self.experiments[entry.name] = entry
+                continue
             first = self.entries.setdefault((entry.kind, entry.name), entry)
-            if first.item != entry.item:
+            if first.item != entry.item and first.plugin.name == OWN != plugin.name:
+                # The plugin may be the older of the two, and its users' specs and models name it.
+                moved = replace(first, name=f"{OWN}:{first.name}")
+                self.entries |= {(entry.kind, entry.name): entry, (moved.kind, moved.name): moved}
+                note(f"the {entry.kind} {entry.name!r} is {plugin.name}'s, and the built-in {moved.name!r}")
+            elif first.item != entry.item:
                 raise PluginError(
                     f"Plugins {first.plugin.name!r} and {plugin.name!r} both offer the {entry.kind} "
                     f"{entry.name!r}. Uninstall one, or rename its {entry.kind}."
@@ -79,15 +100,16 @@ class Registry:
 
 
 def offered(module: object, plugin: Plugin) -> list[Entry]:
-    """Return the components and specs that a module offers through the hooks."""
+    """Return the components, specs and experiments that a module offers through the hooks."""
     # One manager each: a shared one would let a plugin's exception cut off those after it.
     manager = pluggy.PluginManager("spanfuse")
     manager.add_hookspecs(hooks)
     manager.register(module, plugin.name)
     manager.check_pending()
     entries = [component_entry(one, plugin) for items in manager.hook.spanfuse_components() for one in items]
-    paths = [Path(path) for paths in manager.hook.spanfuse_specs() for path in paths]
-    return entries + [Entry(SPEC, path.stem, path, plugin) for path in paths]
+    for kind, hook in ((SPEC, manager.hook.spanfuse_specs), (EXPERIMENT, manager.hook.spanfuse_experiments)):
+        entries += [Entry(kind, Path(path).stem, Path(path), plugin) for paths in hook() for path in paths]
+    return entries
 
 
 def component_entry(item: object, plugin: Plugin) -> Entry:
@@ -105,6 +127,6 @@ def component_entry(item: object, plugin: Plugin) -> Entry:
 def installed() -> Registry:
     """The registry of this environment, read once."""
     registry = Registry()
-    for point in entry_points(group="spanfuse"):
+    for point in sorted(entry_points(group="spanfuse"), key=lambda one: not one.dist or one.dist.name != OWN):
         registry.load(point)
     return registry

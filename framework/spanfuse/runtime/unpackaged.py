@@ -16,7 +16,16 @@ import cloudpickle
 
 from spanfuse.contracts.component import Component
 from spanfuse.errors import PluginError
-from spanfuse.runtime.registry import SPEC, UNPACKAGED, Entry, Plugin, component_entry, installed, offered
+from spanfuse.runtime.registry import (
+    EXPERIMENT,
+    SPEC,
+    UNPACKAGED,
+    Entry,
+    Plugin,
+    component_entry,
+    installed,
+    offered,
+)
 
 AnyComponent = TypeVar("AnyComponent", bound=type[Component])
 Parcel = Mapping[tuple[str, str], bytes | str]
@@ -62,7 +71,7 @@ def load_plugin_file(path: Path) -> None:
     try:
         with _importing_from(path.resolve().parent):
             spec.loader.exec_module(module)
-        entries = offered(module, Plugin(name, UNPACKAGED))
+        entries = [one for one in offered(module, Plugin(name, UNPACKAGED)) if one.kind != EXPERIMENT]
     except (Exception, SystemExit) as error:
         del sys.modules[name]
         frames = traceback.extract_tb(error.__traceback__)

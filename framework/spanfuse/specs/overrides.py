@@ -88,7 +88,9 @@ def _position(items: list[Node], step: str, value: Node, path: str) -> int:
     if step in positions:
         return int(step)
     names = [
-        item.value["use"].value if isinstance(item.value, dict) and "use" in item.value else ""
+        str(item.value["use"].value).rpartition(":")[2]
+        if isinstance(item.value, dict) and "use" in item.value
+        else ""
         for item in items
     ]
     # A keyword argument cannot hold a hyphen, so set_params may write it as an underscore.

@@ -152,7 +152,8 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
     for setting, slot in slots.items():
         if setting not in settings:
             # A fault in a default, such as a slot left empty, is reported where its owner is written.
-            default = from_data(slot.default, origin)
+            is_own = cls.__module__.startswith("spanfuse_plugins.")
+            default = from_data(_built_in(slot.default, slot.base.kind) if is_own else slot.default, origin)
             settings[setting] = resolve_slot(default, slot, None, join(path, setting))
     for setting, child in written.items():
         at = join(path, setting)
@@ -172,6 +173,7 @@ def _used(
 ) -> tuple[type[Component], dict[str, Node]]:
     """The class that a part uses, and the settings it starts from."""
     before: Mapping[str, Node] = inherited.value if inherited else {}
+    use = use and _as_meant(use, base.kind)
     if inherited and (use is None or ("use" in before and before["use"].value == use.value)):
         return class_of(inherited, base, path), dict(before)
     if use is None:
@@ -180,12 +182,26 @@ def _used(
     return class_of(Node({"use": use}, node.origin), base, path), {"use": use}
 
 
+def _as_meant(name: Node, kind: str) -> Node:
+    """A built-in spec means the built-in of each name, even if a plugin has taken that name."""
+    is_own = name.origin.file and name.origin.file.parent.name == "spanfuse_specs"
+    return Node(_built_in(name.value, kind), name.origin) if is_own else name
+
+
+def _built_in(written: object, kind: str) -> object:
+    if isinstance(written, list):
+        return [_built_in(one, kind) for one in written]
+    if isinstance(written, dict) and "use" in written:
+        return written | {"use": _built_in(written["use"], kind)}
+    return installed().built_in_name(kind, written) if isinstance(written, str) else written
+
+
 def _extended(parent: Node, path: str, chain: Chain) -> Node:
     at = join(path, "extends") if parent.origin.file else path
     if not isinstance(parent.value, str):
         raise parent.error(at, f"`extends` takes one name or path, not {parent.plain()!r}.")
     registry = installed()
-    shipped = registry.find(SPEC, parent.value)
+    shipped = registry.find(SPEC, _as_meant(parent, SPEC).value)
     folder = Path(parent.origin.source).parent if parent.origin.file else Path()
     file: Path = shipped.item if shipped else folder / os.path.expanduser(parent.value)  # noqa: PTH111
     if not os.path.isfile(file):  # noqa: PTH113 (Path's methods raise on names that no file can have)

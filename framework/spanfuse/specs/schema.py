@@ -90,7 +90,11 @@ class _Writer:
 
     def settings(self, cls: type[Component]) -> Schema:
         properties: Schema
-        properties = {"extends": _spec_name()} if issubclass(cls, Spec) else {"use": {"const": cls.name}}
+        properties = (
+            {"extends": _spec_name()}
+            if issubclass(cls, Spec)
+            else {"use": {"const": installed().name_of(cls)}}
+        )
         for setting, field in cls.model_fields.items():
             slot = slots_of(cls).get(setting)
             own = self._slot(slot, names_for(cls, setting)) if slot else value_schema(field, self.definitions)
@@ -138,7 +142,7 @@ class _Writer:
         unnamed = [*(classes if may_inherit else ()), *([Spec] if issubclass(Spec, base) else ())]
         by_use = [
             {
-                "if": {"required": ["use"], "properties": {"use": {"const": cls.name}}},
+                "if": {"required": ["use"], "properties": {"use": {"const": installed().name_of(cls)}}},
                 "then": self._reference(cls),
             }
             for cls in classes

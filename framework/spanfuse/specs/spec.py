@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 from spanfuse.contracts.context import Context
+from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.data.forms import Forms
 from spanfuse.data.views import Views
@@ -64,6 +65,7 @@ class Spec(SpecSettings):
         """Return this spec without its calibration, for a member whose scores count only as they stand."""
         return self.model_copy(update={"calibrate": False})
 
+    @sharing_pairs()
     def fit(self, x: Views, y: Target, ctx: Context) -> FittedSpec:
         if parts := y.task.divide(y):
             return fit_separately(self, x, y, parts, ctx)

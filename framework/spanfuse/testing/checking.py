@@ -12,7 +12,7 @@ from spanfuse.api import Component, DataError, PluginError, Problem
 from spanfuse.errors import choices, listed
 
 # Defining a trial registers it.
-from spanfuse.testing import backends, encoders, heads, objectives, readers, solvers  # noqa: F401
+from spanfuse.testing import backends, encoders, heads, networks, objectives, readers, solvers  # noqa: F401
 from spanfuse.testing.assertions import Breach
 from spanfuse.testing.cases import Given
 from spanfuse.testing.settings import SETTINGS_CHECKS

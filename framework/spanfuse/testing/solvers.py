@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +21,7 @@ from spanfuse.api import (
     Solution,
     Solver,
 )
+from spanfuse.contracts.solver import can_solve
 from spanfuse.problems import (
     Block,
     CoupledMargins,
@@ -30,6 +32,7 @@ from spanfuse.problems import (
     Lasso,
     LinearFit,
     MarginDual,
+    ModuleTraining,
     NuclearStep,
     Ridge,
     SeparateMargins,
@@ -37,6 +40,7 @@ from spanfuse.problems import (
     Trained,
     Training,
 )
+from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_spec
 from spanfuse.testing.assertions import (
     Snapshot,
@@ -70,9 +74,9 @@ class SolverTrial(Trial[Solver]):
             if not isinstance(problem, Problem):
                 raise DataError(f"problems= takes instances of Problem, and got {problem!r:.80}.")
             offered.append((problem, f"problems[{at}], a {type(problem).__name__}", partial(_copy, problem)))
-        for title, (problem, _) in sample_problems(make_context().backend):
-            if type(problem) not in map(type, given.problems):
-                offered.append((problem, f"a {title}", partial(_pose_sample, title)))
+        for title, (problem, _) in sample_problems(make_context().backend, component):
+            if type(problem) not in map(type, given.problems) and can_solve(solves, type(problem)):
+                offered.append((problem, f"a {title}", partial(_pose_sample, title, component)))
         for declared in solves:
             is_offered = any(isinstance(problem, declared) for problem, _, _ in offered)
             require(is_offered, f"there is no {declared.__name__} to try it on", "Pass one in problems=[...]")
@@ -136,15 +140,15 @@ class SolverTrial(Trial[Solver]):
             self.require_optimal(self.run().point, f"on the backend {self.ctx.backend.name!r}, ")
 
 
-def _pose_sample(title: str, backend: Backend) -> Pair:
-    return dict(sample_problems(backend))[title]
+def _pose_sample(title: str, solver: Solver, backend: Backend) -> Pair:
+    return dict(sample_problems(backend, solver))[title]
 
 
 def _copy(problem: Problem[Any], backend: Backend) -> Pair:
     return copy.deepcopy(problem), copy.deepcopy(problem)
 
 
-def sample_problems(backend: Backend) -> Iterator[tuple[str, Pair]]:
+def sample_problems(backend: Backend, solver: Solver | None = None) -> Iterator[tuple[str, Pair]]:
     """Yield a small instance of each of the framework's problems, with its title and a neighbour."""
     rng, n_rows = np.random.default_rng(0), 24
     labels = np.arange(n_rows) % 3
@@ -161,10 +165,23 @@ def sample_problems(backend: Backend) -> Iterator[tuple[str, Pair]]:
     lasso = Lasso(rows.T @ rows / n_rows, rows.T @ values / n_rows, 0.1)
     yield "Lasso", (lasso, replace(lasso, penalty=0.5))
 
-    head: Any = load_spec({"head": {"use": "convex", "loss": "huber", "penalties": ["l1", "l2"]}}).head
     design = Design(rows, shares, {"view": np.repeat(["a", "b"], 3)})
-    linear = LinearFit(design, values, head.loss, tuple(head.penalties))
-    yield "LinearFit", (linear.along(0.1), linear.along(0.3))
+    follow_up = np.c_[np.exp(values[:, 0]), labels > 0, weight, np.zeros(n_rows)]
+    for title, head in _list_objectives(solver):
+        targets = (
+            2 * np.eye(3)[labels] - 1
+            if head.loss.takes_signs
+            else np.abs(values)
+            if head.loss.link == "log"
+            else values
+        )
+        linear = LinearFit(
+            design,
+            follow_up if head.loss.tasks == {"survival"} else targets,
+            head.loss,
+            tuple(head.penalties),
+        )
+        yield title, (linear.along(0.1), linear.along(0.3))
 
     simplex = (np.eye(3) - 1 / 3) * np.sqrt(3 / 2)
     for kind, margins in {
@@ -187,7 +204,32 @@ def sample_problems(backend: Backend) -> Iterator[tuple[str, Pair]]:
     examples = Examples(rows, np.eye(3)[labels], n_rows * shares)
     training = Training(_affine, start, {}, "cross-entropy", examples)
     yield "Training", (training, training)
+    module = ModuleTraining(_affine_module, start, {}, "cross-entropy", examples)
+    yield "ModuleTraining", (module, module)
+
+
+def _list_objectives(solver: Solver | None) -> Iterator[tuple[str, Any]]:
+    """Yield a head for each installed loss and penalty that the solver declares, with a title."""
+    losses, penalties = (solver.losses, solver.penalties) if solver else (None, None)
+    own_losses = ["huber"] if losses is None else sorted({*losses} & {*installed().names("loss")})
+    known = sorted({*(penalties or ())} & {*installed().names("penalty")})
+    for loss, listed in product(
+        own_losses, [["l1", "l2"]] if penalties is None else [[one] for one in known] or [[]]
+    ):
+        title = (
+            "LinearFit" if losses is penalties is None else f"LinearFit of {' and '.join([loss, *listed])}"
+        )
+        yield title, load_spec({"head": {"use": "convex", "loss": loss, "penalties": listed}}).head
 
 
 def _affine(arrays: Any, inputs: Array, xp: Any) -> Array:
     return inputs @ arrays["weights"] + arrays["bias"]
+
+
+def _affine_module() -> Any:
+    import torch
+
+    module: Any = torch.nn.Module()
+    module.weights, module.bias = (torch.nn.Parameter(torch.zeros(shape)) for shape in ((6, 3), (3,)))
+    module.forward = lambda inputs: (inputs @ module.weights + module.bias, 0.0)
+    return module

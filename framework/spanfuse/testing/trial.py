@@ -13,12 +13,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
+from unittest.mock import patch
 
 import numpy as np
 
 from spanfuse.api import Backend, Component, Context, DenseTable, HeldOut, Proximity, Solver, View, Views
+from spanfuse.core.fitted import held
 from spanfuse.persistence.model_file import read_model, write_model
-from spanfuse.runtime.registry import installed
+from spanfuse.runtime.registry import UNPACKAGED, Plugin, component_entry, installed
 from spanfuse.specs.build import load_backend
 from spanfuse.testing.assertions import (
     REORDERED,
@@ -51,7 +53,13 @@ def find_trial(component: Component) -> type["Trial[Any]"] | None:
 def save_and_load(state: object) -> Any:
     """Return the fitted state after a trip through a model file."""
     remedy = "Keep it in the fields of frozen dataclasses, and pass arrays through backend.to_numpy"
-    with TemporaryDirectory() as folder, forbid_errors("saving and loading its fitted state", remedy):
+    # The state may hold the component, which need not be registered.
+    entries = [component_entry(type(one), Plugin("", UNPACKAGED)) for one in held(state, Component)]
+    with (
+        TemporaryDirectory() as folder,
+        patch.dict(installed().entries, {(one.kind, one.name): one for one in entries}),
+        forbid_errors("saving and loading its fitted state", remedy),
+    ):
         write_model(Path(folder, "model.spanfuse"), {}, [], state)
         return read_model(Path(folder, "model.spanfuse"))[1]
 

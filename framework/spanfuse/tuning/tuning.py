@@ -13,6 +13,7 @@ import numpy as np
 from spanfuse.contracts.objective import Loss
 from spanfuse.core.arrays import Floats
 from spanfuse.core.notes import collected, note
+from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.progress import Progress, progress_for
 from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.errors import DataError, SpanfuseError, SpecError
@@ -101,7 +102,7 @@ def tune(
     if (trials is not None and trials < 1) or not is_time_valid or not 0 < (hold_out or 0.2) <= 0.5:
         raise DataError("A search needs at least 1 trial, a finite time limit and at least half the rows.")
     file, winner = (None if one is None else Path(one) for one in (study, output))
-    with collected() as notes:
+    with collected() as notes, sharing_pairs():
         run, *others = contenders(spec, class_weight=class_weight, backend=backend)
         if others or not isinstance(run, Run):
             raise SpecError("`tune` takes one spec. A scikit-learn estimator can be a spec's head.")

@@ -29,9 +29,8 @@ from spanfuse.api import (
     slot,
 )
 from spanfuse_plugins.hardware.numpy_backend import SINGLE_FROM
-from spanfuse_plugins.kernels.bank import KernelBank, assign, know_kernels, require_square
+from spanfuse_plugins.kernels.bank import KernelBank, assign, know_kernels, require_square, unlisted_kernels
 from spanfuse_plugins.kernels.known import CutKernel
-from spanfuse_plugins.kernels.precomputed import Precomputed
 from spanfuse_plugins.kernels.scales import with_auto_scales
 from spanfuse_plugins.solvers.ridge.primal import with_ridge
 from spanfuse_plugins.threads import few_threads
@@ -157,14 +156,15 @@ class OfKernels(Encoder):
     works_in_double: ClassVar[bool] = True
 
     kernels: list[Kernel] = slot(["rbf"])
-    """Each is applied to every view that it takes. Pairwise views are used as they are."""
+    """Each is applied to every view that it takes. Pairwise views are used as they are, and `Sequences` that
+    none takes get their usual kernels."""
     rank: PositiveInt | Literal["rows", "all"] = "all"
     """How many eigenpairs to keep, the largest in size first. `rows` is one for each training row."""
     cutoff: float = Field(default=1e-8, ge=1e-14, lt=1)
     """Eigenvalues smaller than this share of the largest are dropped."""
 
     def takes(self, form: str) -> bool:
-        return form in Precomputed.accepts or any(kernel.takes(form) for kernel in self.kernels)
+        return bool(unlisted_kernels(form)) or any(kernel.takes(form) for kernel in self.kernels)
 
     def select(self, forms: Forms) -> list[str]:
         return list(assign(self.kernels, {name: forms[name] for name in super().select(forms)}))
@@ -261,7 +261,7 @@ class KernelSpectrum(OfKernels):
                 values, own = _eigh(matrix, float(self.cutoff), backend)
                 spectra.append(backend.to_numpy(values))
                 vectors.append(own)
-                is_pairwise = x.forms[view] in Precomputed.accepts
+                is_pairwise = x.forms[view] != "table"
                 is_scaled = (
                     is_pairwise if self.normalize == "pairwise" else self.normalize in ("trace", "variance")
                 )

@@ -67,8 +67,10 @@ class Pad(PerView):
 
 
 def _numbers(item: object, view: str) -> Floats:
+    """Return the values of one channel. An absent item has none."""
     try:
-        values = np.asarray(item, dtype=np.float64)
+        values = np.asarray(() if item is None else item, dtype=np.float64)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
     except (TypeError, ValueError):
         values = np.zeros(())
     if values.ndim != 1 or not np.isfinite(values).all():

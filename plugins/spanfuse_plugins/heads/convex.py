@@ -28,6 +28,16 @@ class Convex(LinearModel, Head):
         "path": ("without a `fraction`", lambda self, _: self.fraction is None),
     }
 
+    def check_task(self, task: str, path: str = "") -> None:
+        super().check_task(task, path)
+        if cause := self.unsolved(task):
+            raise SpecError(f"{path}: {cause}")
+
+    def unsolved(self, task: str) -> str | None:
+        """Say why its solver does not take the loss that it has in this task, if it does not."""
+        cause = None if self.loss else self.solver.undeclared(getattr(task, "default_loss", None), ())
+        return cause and f"in {task}, the solver {cause}"
+
     def check_views(self, forms: Forms) -> None:
         super().check_views(forms)
         # An encoder that pools views joins their names, and may keep each column's origin.

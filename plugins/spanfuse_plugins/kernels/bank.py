@@ -28,6 +28,7 @@ from spanfuse.api import (
 from spanfuse_plugins.encoders.tables import present
 from spanfuse_plugins.kernels.known import Known, KnownKernels
 from spanfuse_plugins.kernels.precomputed import Precomputed
+from spanfuse_plugins.kernels.structured import usual_kernels
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,14 @@ def assign(kernels: Sequence[Kernel], forms: Forms) -> dict[str, list[Kernel]]:
     selections = [(kernel, kernel.select(forms)) for kernel in kernels]
     assigned = {}
     for name, form in forms.items():
-        listed = [kernel for kernel, names in selections if name in names]
-        if listed or form in Precomputed.accepts:
-            assigned[name] = listed or [Precomputed()]
+        if own := [kernel for kernel, names in selections if name in names] or unlisted_kernels(form):
+            assigned[name] = own
     return assigned
+
+
+def unlisted_kernels(form: str) -> list[Kernel]:
+    """Return the kernels of a view that no listed kernel takes."""
+    return [Precomputed()] if form in Precomputed.accepts else [*usual_kernels(form)]
 
 
 def know_kernels(kernels: Sequence[Kernel], x: Views, y: Target, seen: Ints, ctx: Context) -> dict[str, View]:
@@ -185,9 +190,9 @@ class KernelBank(Fitted):
     def matrices_of(self, at: int, x: Views, backend: Backend, are_own: bool = False) -> Iterator[Array]:
         """Yield the matrices of one of the `maps`."""
         name, fitted = self.maps[at]
-        matrices = _among_own(fitted, x, name, backend) if are_own else fitted.matrices(x[name], backend)
         if not self.absence:
-            return matrices
+            return (fitted.own_matrices(backend) if are_own else None) or fitted.matrices(x[name], backend)
+        matrices = _among_own(fitted, x, name, backend) if are_own else fitted.matrices(x[name], backend)
         if are_own:
             places = backend.asarray(self.absence.columns[name])
             matrices = (backend.xp.take(one, places, axis=0) for one in matrices)

@@ -30,8 +30,11 @@ class StatedObjective(Component):
     @model_validator(mode="after")
     def _can_be_solved(self) -> Self:
         LinearFit.check_parts(self.loss, self.penalties)
-        if isinstance(self.solver, Proximal) and (cause := self.solver.refusal(self)):
-            raise ValueError(cause)
+        lack = self.solver.refusal(self) if isinstance(self.solver, Proximal) else None
+        if cause := lack or self.solver.undeclared(
+            self.loss.name if self.loss else None, [one.name for one in self.penalties]
+        ):
+            raise ValueError(f"the solver {cause}")
         return self
 
     def problems(self) -> Mapping[str, type]:

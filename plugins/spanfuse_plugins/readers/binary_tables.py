@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from spanfuse.api import DataError, File, Grid, Reader, option, require_memory
-from spanfuse_plugins.readers.extra import library
+from spanfuse.api import DataError, File, Grid, MissingExtraError, Reader, option, require_memory
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -84,7 +83,9 @@ class Spss(Reader):
         return file.content.startswith((b"$FL2", b"$FL3"))
 
     def read(self, file: File) -> Mapping[str, Any]:
-        return {"": _labelled(library("pyreadstat", "SPSS").read_sav, file)}
+        return {
+            "": _labelled(MissingExtraError.load("pyreadstat", "formats", "SPSS files need").read_sav, file)
+        }
 
 
 class Stata(Reader):
@@ -98,7 +99,9 @@ class Stata(Reader):
         return file.begins_with(rb"<stata_dta>|(?s:.{,9})\0" if file.suffix == ".dta" else b"<stata_dta>")
 
     def read(self, file: File) -> Mapping[str, Any]:
-        return {"": _labelled(library("pyreadstat", "Stata").read_dta, file)}
+        return {
+            "": _labelled(MissingExtraError.load("pyreadstat", "formats", "Stata files need").read_dta, file)
+        }
 
 
 class Sas(Reader):
@@ -113,7 +116,7 @@ class Sas(Reader):
             raise DataError("it is from PROC CPORT, which only SAS reads. Export it with the XPORT engine")
         if len(re.findall(rb"HEADER RECORD\*{7}MEMB", file.content)) > 1:
             raise DataError("it holds several SAS data sets. Export each one to a file of its own")
-        readers = library("pyreadstat", "SAS")
+        readers = MissingExtraError.load("pyreadstat", "formats", "SAS files need")
         is_transport = file.content.startswith(b"HEADER RECORD")
         return {"": _labelled(readers.read_xport if is_transport else readers.read_sas7bdat, file)}
 

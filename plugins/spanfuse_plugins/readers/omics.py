@@ -11,9 +11,8 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from spanfuse.api import Assay, DataError, File, Reader, require_memory
+from spanfuse.api import Assay, DataError, File, MissingExtraError, Reader, require_memory
 from spanfuse_plugins.readers.delimited import Delimited
-from spanfuse_plugins.readers.extra import library
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
 
@@ -136,9 +135,11 @@ class Biom(Reader):
 
         if file.content.startswith(b"\x89HDF"):
             with h5py.File(io.BytesIO(file.content)) as stored:
-                table = library("biom", "BIOM").Table.from_hdf5(stored)
+                table = MissingExtraError.load("biom", "formats", "BIOM files need").Table.from_hdf5(stored)
         elif file.content.lstrip().startswith(b"{"):
-            table = library("biom", "BIOM").Table.from_json(json.loads(file.text()))
+            table = MissingExtraError.load("biom", "formats", "BIOM files need").Table.from_json(
+                json.loads(file.text())
+            )
         else:
             return {"": replace(Delimited().read(file)[""], features_in_rows=True, is_sparse=True)}
         samples = list(table.ids())

@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from spanfuse.api import DataError, Dissimilarity, File, Reader, require_memory, silence_warnings
-from spanfuse_plugins.readers.extra import library
+from spanfuse.api import (
+    DataError,
+    Dissimilarity,
+    File,
+    MissingExtraError,
+    Reader,
+    require_memory,
+    silence_warnings,
+)
 
 if TYPE_CHECKING:
     from spanfuse_plugins.readers.r_parsing import RValue
@@ -38,7 +45,7 @@ class Rds(Reader):
         return super().recognises(file) and file.begins_with(rb"[XB]\n|A|RD[XAB]")
 
     def read(self, file: File) -> Mapping[str, Any]:
-        library("rdata", "R's")
+        MissingExtraError.load("rdata", "formats", "R's files need")
         from spanfuse_plugins.readers.r_parsing import parse
 
         parts, unread = dict[str, Any](), list[str]()

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spanfuse.api import Context, Solution, Solver, SolverError
+from spanfuse.api import Context, Solution, Solver, SolverError, slot
 from spanfuse.problems import Coefficients, LinearFit, SeparateMargins, SpectralFusion
 from spanfuse_plugins.objectives.group import Spectral
 from spanfuse_plugins.objectives.losses import EpsilonInsensitive, Hinge, Pinball
@@ -29,9 +29,15 @@ class Fastest(Solver):
     name: ClassVar[str] = "auto"
     solves: ClassVar[tuple[type, ...]] = (LinearFit,)
 
+    prefer: list[Solver] = slot([])
+    """Solvers to try first. One that does not take the loss and the penalties is passed over."""
+
     def solve(
         self, problem: LinearFit, ctx: Context, start: Solution[Any] | None = None
     ) -> Solution[Coefficients]:
+        for solver in self.prefer:
+            if isinstance(problem, solver.solves) and not solver.reason_against(problem):
+                return replace(solver.solve(problem, ctx, start), solver=solver.name)
         if found := _by_smo(problem, ctx):
             return replace(found, solver=Smo.name)
         if Proximal().refusal(problem):

@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from spanfuse.api import Context, Floats, Scorer, Target, Views
-from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling
+from spanfuse_plugins.heads.neural.base import Scaling, TrunkHead
 from spanfuse_plugins.heads.neural.network import drawn_layer, drawn_trunk
 from spanfuse_plugins.wbsnn.dictionary import Dictionary
 from spanfuse_plugins.wbsnn.gated import GatedOrbits, orbit_network
 from spanfuse_plugins.wbsnn.phases import ADVICE, OrbitPhases
 
 
-class Orbit(OrbitPhases, NeuralHead):
+class Orbit(OrbitPhases, TrunkHead):
     """WBSNN: a sum of terms alpha(x) J_k W^L x, over subsets k of anchor rows and depths L of a shift W.
 
     Phase 1 learns the shift and splits the anchors into subsets, phase 2 fits each subset's map J_k, and
@@ -22,7 +22,7 @@ class Orbit(OrbitPhases, NeuralHead):
     """
 
     name: ClassVar[str] = "orbit"
-    acts_only: ClassVar[dict[str, Any]] = NeuralHead.acts_only | OrbitPhases.acts_only
+    acts_only: ClassVar[dict[str, Any]] = TrunkHead.acts_only | OrbitPhases.acts_only
 
     gate: Literal["alpha_km", "alpha_kL", "alpha_k_shared", "alpha_k_separate"] = "alpha_km"
     """A gate for every subset and depth; for the depths of each subset's anchors only; or one for each

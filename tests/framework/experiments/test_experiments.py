@@ -35,6 +35,11 @@ MODELS = [
 ]
 
 
+def without_times(tables):
+    scores, _, rest = tables.partition("\n\n")
+    return [line.split()[:-1] for line in scores.splitlines()], rest
+
+
 @pytest.fixture
 def study(run):
     Path("paper").mkdir()
@@ -84,7 +89,7 @@ def test_it_goes_on_after_an_interruption_and_redoes_only_what_changed(run, stud
 
     monkeypatch.setattr(Comparison, "_predict_fold", counted)
     run(f"run {study}", 130)
-    assert run(f"run {study}").out == whole
+    assert without_times(run(f"run {study}").out) == without_times(whole)
     assert len(calls) == 10 + 4 * (2 * len(MODELS) - 2)
     calls[:] = [None] * 10
     Path(study).write_text(STUDY.replace("n_neighbors: 1", "n_neighbors: 2"))
@@ -139,4 +144,4 @@ def test_a_cluster_gives_the_same_table(study):
 
     expected = repr(run_experiment(study, results="here"))
     with Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None):
-        assert repr(run_experiment(study)) == expected
+        assert without_times(repr(run_experiment(study))) == without_times(expected)

@@ -2,10 +2,11 @@ import subprocess
 import sys
 
 import pytest
+from sklearn.base import clone
 
 from samples import blobs
-from spanfuse import Classifier
-from spanfuse.api import PluginError, PluginWarning, SpecError
+from spanfuse import Classifier, load
+from spanfuse.api import ModelFileError, PluginError, PluginWarning, SpecError
 from spanfuse.contracts.component import descriptions_of
 from spanfuse.runtime.registry import installed
 
@@ -68,13 +69,46 @@ def test_a_broken_plugin_is_reported_and_the_rest_load(install_plugin, source, c
         Classifier("askf", {"codebook": "doubled"}).fit(*blobs())
 
 
-@pytest.mark.parametrize(("name", "other"), [("doubled", "second"), ("simplex", "spanfuse")])
-def test_two_plugins_claiming_one_name_are_both_named(install_plugin, name, other):
-    install_plugin("first", codebook(name))
-    install_plugin("second", codebook("doubled" if other == "second" else "unrelated"))
+def test_two_plugins_claiming_one_name_are_both_named(install_plugin):
+    for name in ("first", "second"):
+        install_plugin(name, codebook())
     with pytest.raises(PluginError) as caught:
         installed()
-    assert all(repr(word) in str(caught.value) for word in ("first", other, name))
+    assert all(repr(word) in str(caught.value) for word in ("first", "second", "doubled"))
+
+
+def test_a_plugin_keeps_a_name_that_a_built_in_has_and_the_shipped_specs_keep_the_built_in(
+    install_plugin, tmp_path
+):
+    def width(model):
+        return model.explain(X).scores.shape[1]
+
+    X, y = blobs()
+    Classifier().fit(X, y).save(tmp_path / "before")
+    uninstall = install_plugin("older", codebook("one-vs-rest"))
+    codebooks = {
+        "shipped": {},
+        "theirs": {"codebook": "one-vs-rest"},
+        "ours": {"codebook": "spanfuse:one-vs-rest"},
+    }
+    for name, overrides in codebooks.items():
+        Classifier("askf", overrides).fit(X, y).save(tmp_path / name)
+    assert [width(clone(load(tmp_path / name)).fit(X, y)) for name in codebooks] == [3, 6, 3]
+    with pytest.raises(ModelFileError, match="'older' has taken"):
+        load(tmp_path / "before")
+    uninstall()
+    assert width(load(tmp_path / "shipped")) == 3
+    with pytest.raises(ModelFileError, match=r"Install older 1\.2"):
+        load(tmp_path / "theirs")
+
+
+def test_the_defaults_and_parents_of_built_ins_stay_built_ins(install_plugin, tmp_path):
+    (tmp_path / "askf.yaml").write_text("head: ridge")
+    source = f"{HOOK}spanfuse_specs(): return [{str(tmp_path / 'askf.yaml')!r}]\n"
+    source += "class Mine(Solver):\n name = 'smo'\n solves = (int,)\n solve = lambda *_: None\n"
+    install_plugin("older", f"{source}{HOOK}spanfuse_components(): return [Mine]")
+    heads = [Classifier(spec).fit(*blobs()).report_["spec"]["head"] for spec in ("askf", "askf-hinge")]
+    assert (heads[0]["use"], heads[1]["solver"]["use"]) == ("ridge", "spanfuse:smo")
 
 
 @pytest.mark.parametrize(("matrix", "cause"), [("np.ones((3, 2))", "own row"), ("np.eye(5)", "5 rows for 3")])

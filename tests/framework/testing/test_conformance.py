@@ -17,7 +17,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from samples import TABLE, blobs, component, wave, write_anndata
 from spanfuse import Dissimilarity, Views
-from spanfuse.api import Component, DataError
+from spanfuse.api import Component, DataError, PairKernel
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.testing import check_component, parametrize_with_checks
 from spanfuse_plugins.hardware.numpy_backend import NumpyBackend
@@ -35,6 +35,7 @@ SETTINGS = {
         "schedule": "linear",
     },
     ("head", "mlp"): {"solver": BRIEF},
+    ("head", "neural"): {"solver": BRIEF},
     ("head", "orbit"): {"solver": BRIEF},
     ("head", "select"): {"members": MEMBERS, "folds": 2},
     ("head", "sklearn"): {"estimator": "SGD", "params": {"max_iter": 200, "tol": None}},
@@ -47,6 +48,7 @@ QUICK = {
     "encoder": ["standardize", "pca", "enhance"],
     "codebook": ["one-hot", "one-vs-one", "simplex"],
     "head": ["ridge", "kernel-ridge"],
+    "network": [],
     "solver": ["cholesky", "fista"],
 }
 """The others of these kinds run with the slow tests."""
@@ -54,8 +56,13 @@ QUICK = {
 
 def built_ins():
     for (kind, name), entry in installed().entries.items():
-        # `pretrained` needs a model, and is checked beside its other tests.
-        if entry.plugin.name == "spanfuse" and kind != SPEC and name != "pretrained":
+        # These need a model or items of their own, and are checked beside their other tests.
+        if (
+            entry.plugin.name == "spanfuse"
+            and kind != SPEC
+            and name != "pretrained"
+            and not issubclass(entry.item, PairKernel)
+        ):
             is_slow = kind in QUICK and name not in QUICK[kind]
             yield pytest.param(kind, name, marks=[pytest.mark.slow] if is_slow else [])
 

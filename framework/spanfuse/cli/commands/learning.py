@@ -118,9 +118,14 @@ def tune(
 
 
 def run(
-    experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT", help="A YAML file of data and specs.")],
+    experiment: Annotated[
+        Path, typer.Argument(metavar="EXPERIMENT", help="A YAML file, or a shipped experiment.")
+    ],
     output: list[Path] | None = flag("FILE", "Save the table: .csv, .md or .tex. Repeatable."),
     results: Path | None = flag("FOLDER", "Keeps finished fits; by default NAME.results beside it."),
+    folder: Path | None = flag("FOLDER", "Where the data's paths start; by default the file's folder."),
+    only: list[str] | None = flag("WORDS", "Run just the data sets with this in their names. Repeatable."),
+    plots: Path | None = flag("FOLDER", "Save the scores, the ranks and the curves there as PDF files."),
     backend: str = BACKEND,
 ) -> None:
     """Run an experiment, and print its table. Repeat it to resume."""
@@ -128,9 +133,13 @@ def run(
 
     check_files(map(check_format, output or ()))
     with redirect_stdout(sys.stderr):
-        found = spanfuse.run_experiment(experiment, results=results, backend=backend, verbose=True)
+        found = spanfuse.run_experiment(
+            experiment, results=results, folder=folder, only=only or (), backend=backend, verbose=True
+        )
     print(found)
     save(found.save, *output or ())
+    if plots:
+        save(found.save_plots, plots)
 
 
 def fit(

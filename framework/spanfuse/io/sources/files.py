@@ -15,7 +15,7 @@ from spanfuse.core.notes import note
 from spanfuse.data.frames import is_sparse
 from spanfuse.data.parquet import unnested
 from spanfuse.errors import DataError, choices
-from spanfuse.io.sources.bundled import BUNDLED, bundled
+from spanfuse.io.sources.bundled import BUNDLED, bundled, is_bundled
 from spanfuse.io.sources.cells import Lines, read_grid
 from spanfuse.io.sources.dialect import Dialect
 from spanfuse.io.sources.matrices import MatrixFile, as_matrix
@@ -48,9 +48,9 @@ class Source:
 
     @classmethod
     def of(cls, text: str) -> "Source":
-        found, name = cls.find(text), text.replace("_", "-")
-        if name in BUNDLED and not (found and Path(found.path).is_file()):
-            return cls(name)
+        found = cls.find(text)
+        if is_bundled(text) and not (found and Path(found.path).is_file()):
+            return cls(text if "(" in text else text.replace("_", "-"))
         if found is None:
             hint = "" if Path(text).suffix else f" Nor is it a bundled set. {choices(text, BUNDLED)}"
             raise DataError(f"There is no file {text}.{hint}")
@@ -194,7 +194,7 @@ class SourceFiles:
         return sheet
 
     def _read(self, path: str) -> dict[str, Any]:
-        if path in BUNDLED and not Path(path).is_file():
+        if is_bundled(path) and not Path(path).is_file():
             return {"": bundled(path)}
         if Path(path).is_dir():
             return {"": unnested(read_folder(Path(path)), note)}

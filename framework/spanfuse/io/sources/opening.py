@@ -19,7 +19,7 @@ from spanfuse.core.progress import waiting
 from spanfuse.data.streams import as_stream
 from spanfuse.errors import DataError, MissingExtraError, SpanfuseError, TooLargeError, choices, listed
 from spanfuse.io.sources.foreign import refuse_folder, refuse_foreign
-from spanfuse.runtime.registry import installed
+from spanfuse.runtime.registry import OWN, installed
 
 MAX_FILE_BYTES = 2_000_000_000
 _CHUNK_BYTES = 1 << 24
@@ -103,7 +103,7 @@ def parts_of(data: object) -> Mapping[str, Any] | None:
 def _readers() -> dict[str, Reader]:
     entries = {name: installed().entries[Reader.kind, name] for name in installed().names(Reader.kind)}
     # A plugin's reader goes first, so that it can take over a format.
-    order = sorted(entries, key=lambda name: entries[name].plugin.name == "spanfuse")
+    order = sorted(entries, key=lambda name: entries[name].plugin.name == OWN)
     return {name: entries[name].item() for name in order}
 
 

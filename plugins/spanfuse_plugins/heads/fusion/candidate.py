@@ -11,6 +11,7 @@ from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS, find_spectrum
 from spanfuse_plugins.encoders.entries import on_host
 from spanfuse_plugins.encoders.pick import Pick
 from spanfuse_plugins.encoders.tables import present
+from spanfuse_plugins.heads.convex import Convex
 
 Limit = Literal[
     "min_rows",
@@ -40,7 +41,8 @@ class Candidate(Spec):
     grid: Annotated[_Grid, BeforeValidator(_null_is_empty, _Grid | None)] = Field(default_factory=dict)
     """The values to try for each path. Every combination is tried, the last path changing fastest."""
     when: Annotated[_When, BeforeValidator(_null_is_empty, _When | None)] = Field(default_factory=dict)
-    """Limits on the data's rows, table columns, views and pairwise views, outside which it is left out."""
+    """Limits on the data's rows, table columns, views and pairwise views, outside which it is left out.
+    `Sequences` count as pairwise."""
     task: _Task | list[_Task] | None = None
     """The only task or tasks that it is tried on."""
     each_view: bool | Literal["blend"] = False
@@ -60,18 +62,16 @@ class Candidate(Spec):
         except SpecError as error:
             raise ValueError(f"in its grid: {str(error).removeprefix('overrides: ')}") from None
 
-    def is_for(self, task_name: str) -> bool:
-        return not self._tasks or task_name in self._tasks
-
-    @property
-    def _tasks(self) -> Sequence[str]:
-        return [self.task] if isinstance(self.task, str) else self.task or []
+    def task_mismatch(self, task: str) -> str | None:
+        """Say why it is not tried on this task, if it is not."""
+        own = [self.task] if isinstance(self.task, str) else self.task or []
+        if own and task not in own:
+            return f"it is for {' and '.join(own)}"
+        return self.head.unsolved(task) if isinstance(self.head, Convex) else None
 
     def skip_reason(self, x: Views, task: str) -> str | None:
         """Say why it is not tried on this data, if it is not."""
-        if not self.is_for(task):
-            return f"it is for {' and '.join(self._tasks)}"
-        return self.broken_limit(_sizes(x))
+        return self.task_mismatch(task) or self.broken_limit(_sizes(x))
 
     def broken_limit(self, sizes: Mapping[str, int]) -> str | None:
         """The first limit of `when` that one of these sizes is outside, in words."""
@@ -124,7 +124,7 @@ def _sizes(x: Views) -> Mapping[str, int]:
         "rows": len(x),
         "columns": sum(view.shape[1] for _, view in x.items() if isinstance(view, Table)),
         "views": len(x.forms),
-        "pairwise": sum(form.endswith("similarity") for form in x.forms.values()),
+        "pairwise": sum(form not in ("table", "sequence") for form in x.forms.values()),
     }
 
 

@@ -76,7 +76,7 @@ class Select(Head):
 
     def check_task(self, task: str, path: str = "") -> None:
         for name, member in self.members.items():
-            if member.is_for(task):
+            if not member.task_mismatch(task):
                 member.check_task(task, f"{path}.members.{name}")
 
     def check_views(self, forms: Forms) -> None:

@@ -17,6 +17,7 @@ from spanfuse.api import (
     Forms,
     Head,
     Kernel,
+    Objects,
     Proximity,
     Scorer,
     Solution,
@@ -165,7 +166,7 @@ class KernelHead(Head):
     ) -> Iterator[Term]:
         xp, needs_definite = backend.xp, self.needs_definite or self.weights == "evidence"
         for view, matrix in zip(views, matrices, strict=True):
-            if isinstance(x[view], Proximity):
+            if isinstance(x[view], Proximity | Objects):
                 yield Term(matrix, unit(matrix, xp), definite_shift(matrix, xp) if needs_definite else 0.0)
             else:
                 yield Term(matrix, self.size(matrix, xp))

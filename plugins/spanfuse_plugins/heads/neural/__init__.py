@@ -1,1 +1,1 @@
-"""The heads that Lightning trains: WBSNN's, and the perceptron."""
+"""The heads that Lightning trains: `neural`, the perceptron, and what WBSNN shares with them."""

@@ -1,6 +1,6 @@
 """What the neural heads share: scaled inputs, targets as a loss, and the training problem."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -56,8 +56,7 @@ class Scaling(Fitted):
         _, centre, unit = centred(x.table(backend).dense(), backend)
         if not centring:
             centre, unit = 0 * centre, float(np.hypot(unit, np.sqrt(np.mean(centre**2))))
-        unit *= max(1, x.shape[1] / _MOST_SQUARED_LENGTH) ** 0.5
-        return cls(centre, unit, constant, *y.task.value_scale(y))
+        return cls(centre, unit * input_unit(x.shape[1]), constant, *y.task.value_scale(y))
 
     def inputs(self, x: Views, backend: Backend) -> Array:
         xp = backend.xp
@@ -72,18 +71,15 @@ class Scaling(Fitted):
 
 
 class NeuralHead(Head):
-    """A head that states its network as a `Training` problem."""
+    """A head that hands its solver a network to train."""
 
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     handles_late_entry: ClassVar[bool] = True
-    sizing: ClassVar[tuple[str, ...]] = ("hidden",)
-    search_space: ClassVar = {"hidden": [[64], [128, 64], [256, 128]], "smoothing": {"low": 0, "high": 0.2}}
+    search_space: ClassVar = {"smoothing": {"low": 0, "high": 0.2}}
     acts_only: ClassVar[dict[str, Any]] = {
         "smoothing": ("on classes, without a `loss`", lambda own, use: use.task.has_classes and not own.loss),
     }
 
-    hidden: OneOrMore[PositiveInt] = Field(default=[128, 64])
-    """The widths of the trunk's layers."""
     smoothing: float = Field(default=0.1, ge=0, lt=1)
     """Label smoothing. It makes the raw scores too modest, which calibration undoes."""
     loss: Loss | None = None
@@ -111,22 +107,12 @@ class NeuralHead(Head):
             return Shifted(scorer, -float(in_batches(scorer.scores, x, backend).mean()))
         return Exponential(scorer) if self.loss and self.loss.link == "log" else scorer
 
-    def scaling(
-        self, x: Views, y: Target, backend: Backend, centring: bool = True, constant: bool = False
-    ) -> Scaling:
-        scaling = Scaling.of(x, y, backend, centring, constant)
+    def target_scale(self, y: Target) -> tuple[Floats, Floats]:
+        """Return the centre and the unit that take a network's outputs to the scores."""
         if not (self.loss and self.loss.link == "log"):
-            return scaling
+            return y.task.value_scale(y)
         centre = np.log(self.loss.targets(y).mean(axis=0).clip(min=1e-12))
-        return replace(scaling, target_centre=centre, target_unit=np.ones(len(centre)))
-
-    def problems(self) -> Mapping[str, type]:
-        return {"solver": Training}
-
-    def work(self, n_rows: int, n_columns: int) -> float:
-        """It counts thirty epochs. A step of a small network is all overhead, which a GPU only raises."""
-        n_weights = sum(n_in * n_out for n_in, n_out in pairwise([n_columns, *self.hidden]))
-        return 200 * n_rows * n_weights if n_weights >= _FEWEST_WEIGHTS_FOR_A_GPU else 0
+        return centre, np.ones(len(centre))
 
     def validated(self, x: Views, y: Target, ctx: Context) -> tuple[Views, Target]:
         """Hold rows out if the solver wants some, even where the spec thought the rows too few."""
@@ -134,8 +120,47 @@ class NeuralHead(Head):
             return x, y
         return with_held_out(x, y, 0.1, ctx.child("held-out"))
 
+    def criterion(self, scaling: Scaling, y: Target) -> "Criterion":
+        loss = choose_loss(self.loss, y)
+        is_smoothed = self.loss is None and loss.takes_signs
+        return smoothed_criterion(self.smoothing, y) if is_smoothed else loss_criterion(loss, scaling, y)
+
+    def examples(
+        self, criterion: "Criterion", scaling: Scaling, x: Views, y: Target, backend: Backend
+    ) -> tuple[Examples, Examples | None]:
+        """Return the training rows, and the held-out ones if the solver wants some."""
+
+        def examples(x: Views, y: Target) -> Examples:
+            inputs = backend.to_numpy(scaling.inputs(x, backend))
+            return Examples(inputs, criterion.targets(y), y.weight / y.weight.mean())
+
+        unseen = examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
+        return examples(x, y), unseen
+
+
+class TrunkHead(NeuralHead):
+    """A head whose network is a function of named arrays, so that it predicts without torch."""
+
+    sizing: ClassVar[tuple[str, ...]] = ("hidden",)
+    search_space: ClassVar = {"hidden": [[64], [128, 64], [256, 128]], **NeuralHead.search_space}
+
+    hidden: OneOrMore[PositiveInt] = Field(default=[128, 64])
+    """The widths of the trunk's layers."""
+
+    def problems(self) -> Mapping[str, type]:
+        return {"solver": Training}
+
+    def scaling(
+        self, x: Views, y: Target, backend: Backend, centring: bool = True, constant: bool = False
+    ) -> Scaling:
+        centre, unit = self.target_scale(y)
+        return replace(Scaling.of(x, y, backend, centring, constant), target_centre=centre, target_unit=unit)
+
+    def work(self, n_rows: int, n_columns: int) -> float:
+        return training_work(n_rows, [n_columns, *self.hidden])
+
     def check_memory(self, x: Views, n_last: int, advice: str) -> None:
-        n_weights = sum(n_in * n_out for n_in, n_out in pairwise([x.shape[1], *self.hidden, n_last]))
+        n_weights = count_weights([x.shape[1], *self.hidden, n_last])
         require_memory(
             4 * x.shape[0] * x.shape[1] + 5 * n_weights,
             f"A network of {n_weights:,} weights on {x.shape[0]:,} rows of {x.shape[1]:,} columns",
@@ -146,17 +171,10 @@ class NeuralHead(Head):
         self, network: Network, scaling: Scaling, x: Views, y: Target, ctx: Context
     ) -> Training:
         """State the problem of a network, less the arrays that `train` adds."""
-        loss = choose_loss(self.loss, y)
-        is_smoothed = self.loss is None and loss.takes_signs
-        criterion = smoothed_criterion(self.smoothing, y) if is_smoothed else loss_criterion(loss, scaling, y)
-
-        def examples(x: Views, y: Target) -> Examples:
-            inputs = ctx.backend.to_numpy(scaling.inputs(x, ctx.backend))
-            return Examples(inputs, criterion.targets(y), y.weight / y.weight.mean())
-
-        unseen = examples(y.held_out.x, y.held_out.y) if y.held_out and self.solver.needs_held_out() else None
+        criterion = self.criterion(scaling, y)
         network = partial(_mapped, network) if criterion.mapping else network
-        return Training(network, {}, criterion.mapping, criterion.loss, examples(x, y), unseen)
+        rows = self.examples(criterion, scaling, x, y, ctx.backend)
+        return Training(network, {}, criterion.mapping, criterion.loss, *rows)
 
     def train(self, problem: Training, start: Arrays, constants: Arrays, ctx: Context) -> Trained:
         """Train the network from the parameters `start`."""
@@ -208,6 +226,21 @@ def loss_criterion(loss: Loss, scaling: Scaling, y: Target) -> Criterion:
         return xp.mean(losses * (targets != 0) if loss.takes_signs else losses, axis=1)
 
     return Criterion(row_losses, targets, mapping)
+
+
+def input_unit(n_columns: int) -> float:
+    """Return what so many standardised columns are divided by before a first layer."""
+    return float(max(1, n_columns / _MOST_SQUARED_LENGTH) ** 0.5)
+
+
+def count_weights(widths: Sequence[int]) -> int:
+    return sum(n_in * n_out for n_in, n_out in pairwise(widths))
+
+
+def training_work(n_rows: int, widths: Sequence[int]) -> float:
+    """Count thirty epochs. A step of a small network is all overhead, which a GPU only raises."""
+    n_weights = count_weights(widths)
+    return 200 * n_rows * n_weights if n_weights >= _FEWEST_WEIGHTS_FOR_A_GPU else 0
 
 
 def _mapped(network: Network, arrays: Arrays, inputs: Array, xp: Any) -> Array:

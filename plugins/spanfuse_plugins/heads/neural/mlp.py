@@ -8,7 +8,7 @@ import numpy as np
 
 from spanfuse.api import Array, Backend, Context, Floats, Scorer, Section, Target, Views
 from spanfuse_plugins.figures import sections_for
-from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling, on_device
+from spanfuse_plugins.heads.neural.base import Scaling, TrunkHead, on_device
 from spanfuse_plugins.heads.neural.network import drawn_layer, drawn_trunk, layer, trunk
 
 
@@ -35,7 +35,7 @@ class Perceptron(Scorer):
         return {"curve": self.curve}
 
 
-class Mlp(NeuralHead):
+class Mlp(TrunkHead):
     """A multilayer perceptron: the trunk of `orbit`, with a linear output."""
 
     name: ClassVar[str] = "mlp"

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
 from spanfuse.api import Context, OneOrMore, Solution, Solver, SolverError, SpecError
-from spanfuse.problems import Trained, Training
+from spanfuse.problems import ModuleTraining, Trained, Training
 from spanfuse_plugins.solvers.neural.guard import contained
 
 _FEWEST_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 1000, 200
@@ -37,13 +37,13 @@ _ADVICE = "A spec writes no file, so give loggers, checkpoints and other callbac
 
 
 class Lightning(Solver):
-    """AdamW under PyTorch Lightning, in single precision, with a warm-up and then a cosine decay.
+    """PyTorch Lightning in single precision, by default with AdamW, a warm-up and then a cosine decay.
 
     It prints nothing and writes nothing, unless a logger or callback does.
     """
 
     name: ClassVar[str] = "lightning"
-    solves: ClassVar[tuple[type, ...]] = (Training,)
+    solves: ClassVar[tuple[type, ...]] = (Training, ModuleTraining)
     sizing: ClassVar[tuple[str, ...]] = ("batch",)
     search_space: ClassVar = {"rate": {"low": 0.001, "high": 0.03, "log": True}}
 
@@ -51,12 +51,17 @@ class Lightning(Solver):
     """The passes over the rows. `auto` is enough for 1,000 steps, from 30 to 200."""
     batch: PositiveInt = 128
     """The most rows in a step."""
+    optimizer: Literal["adamw", "sgd", "rmsprop"] = "adamw"
+    """torch's optimiser of that name. `sgd` has a momentum of 0.9."""
+    schedule: Literal["cosine", "linear", "constant"] = "cosine"
+    """How the rate falls to zero after the warm-up, if it does."""
     rate: PositiveFloat = 0.01
     """The learning rate at its peak."""
     warmup: float = Field(default=0.1, ge=0, le=1)
     """The share of the steps over which the rate rises."""
     decay: NonNegativeFloat | Literal["auto"] = "auto"
-    """AdamW's weight decay. `auto` is 0.01 with many rows, and rises to 4 with few for each column."""
+    """The weight decay. Under AdamW, `auto` is 0.01 with many rows, and rises to 4 with few for each column.
+    The other optimisers add the decay to the gradient, and there `auto` is 0."""
     patience: PositiveInt | None = None
     """Stop after this many epochs without a lower held-out loss, and keep the best epoch's weights."""
     validation: bool = False
@@ -95,7 +100,8 @@ class Lightning(Solver):
         n_batches = math.ceil(len(problem.rows.inputs) / self.batch)
         usual = int(np.clip(math.ceil(_FEWEST_STEPS / n_batches), _FEWEST_EPOCHS, _MOST_EPOCHS))
         epochs = usual if self.epochs == "auto" else self.epochs
-        decay = _usual_decay(*problem.rows.inputs.shape) if self.decay == "auto" else self.decay
+        usual_decay = _usual_decay(*problem.rows.inputs.shape) * (self.optimizer == "adamw")
+        decay = usual_decay if self.decay == "auto" else self.decay
         problem = replace(problem, start=start.point.parameters) if start else problem
         with contained(), ctx.progress.task("epochs", epochs) as advance:
             from spanfuse_plugins.solvers.neural.loop import Learner, train

@@ -5,8 +5,10 @@ import os
 import signal
 import uuid
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from copy import deepcopy
+from functools import cached_property, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,43 @@ from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning.utilities.seed import isolate_rng
 
 from spanfuse.api import Context, Floats, SolverError
-from spanfuse.problems import Examples, Trained, Training
+from spanfuse.problems import Examples, ModuleTraining, Trained, Training
 from spanfuse_plugins.solvers.neural.guard import restore_handler
+from spanfuse_plugins.solvers.neural.seeding import DRAWING, seeded
 
 _UNSEEN_ROWS = 512
 # Training has diverged if it reaches this many times the loss that it began with, and ends above that loss.
 _DIVERGED = 4.0
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "rmsprop": torch.optim.RMSprop,
+}
+# The share of the peak rate, from the share of the steps after the warm-up that are still to come.
+_SCHEDULES: dict[str, Callable[[float], float]] = {
+    "cosine": lambda left: math.sin(math.pi / 2 * left) ** 2,
+    "linear": lambda left: left,
+    "constant": lambda _: 1.0,
+}
+
+
+class _FunctionModule(torch.nn.ParameterDict):
+    """A network that is a function of named arrays, as a module."""
+
+    def __init__(self, problem: Training) -> None:
+        super().__init__({name: _tensor(one, "cpu") for name, one in problem.start.items()})
+        self.problem = problem
+
+    @cached_property
+    def arrays(self) -> dict[str, torch.Tensor]:
+        """Read in the first step, when the parameters are on their device."""
+        device = next(self.parameters()).device
+        return {name: _tensor(one, device) for name, one in self.problem.constants.items()} | dict(
+            self.items()
+        )
+
+    def __call__(self, inputs: torch.Tensor) -> tuple[torch.Tensor, float]:
+        return self.problem.network(self.arrays, inputs, torch), 0.0
 
 
 class Learner(pl.LightningModule):
@@ -35,25 +68,27 @@ class Learner(pl.LightningModule):
         super().__init__()
         self.problem, self.settings, self.rng, self.advance = problem, settings, ctx.rng(), advance
         self.n_batches = math.ceil(len(problem.rows.inputs) / settings.batch)
-        self.weights = torch.nn.ParameterDict(
-            {name: _tensor(one, "cpu") for name, one in problem.start.items()}
-        )
+        self.seeds = count(ctx.child("draws").seed)
+        with seeded(next(self.seeds)):
+            self.network = (
+                problem.network() if isinstance(problem, ModuleTraining) else _FunctionModule(problem)
+            )
+        if problem.start:
+            self.network.load_state_dict({name: _tensor(one, "cpu") for name, one in problem.start.items()})
         self.curve: dict[str, list[float]] = {"training": []} | ({"held_out": []} if problem.held_out else {})
         self.best: dict[str, Floats] | None = None
-        self.first_loss = math.inf
+        self.first_loss, self.starting = math.inf, ExitStack()
         self.on_termination = signal.getsignal(signal.SIGTERM)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        self.optimizer = torch.optim.AdamW(
-            self.weights.values(), weight_decay=self.settings.decay, fused=True
-        )
+        make = _OPTIMIZERS[self.settings.optimizer]
+        self.optimizer = make(self.parameters(), self.settings.rate, weight_decay=self.settings.decay)
         return self.optimizer
 
     def on_train_start(self) -> None:
+        self.starting.close()
         # Lightning's own handler would end a killed job with the status of success.
         restore_handler(signal.SIGTERM, self.on_termination)
-        constants = {name: _tensor(values, self.device) for name, values in self.problem.constants.items()}
-        self.arrays = constants | dict(self.weights.items())
         self.rows = _tensors(self.problem.rows, self.device)
         self.unseen = _tensors(self.problem.held_out, self.device) if self.problem.held_out else None
         self.first_loss = self.mean_loss([part[:: 1 + len(part) // _UNSEEN_ROWS] for part in self.rows])
@@ -75,9 +110,9 @@ class Learner(pl.LightningModule):
         return None
 
     def batch_loss(self, batch: int) -> torch.Tensor:
-        warmup = self.settings.warmup
+        warmup, schedule = self.settings.warmup, _SCHEDULES[self.settings.schedule]
         done = (self.current_epoch * self.n_batches + batch + 0.5) / (self.settings.epochs * self.n_batches)
-        share = done / warmup if done <= warmup else math.sin(math.pi / 2 * (1 - done) / (1 - warmup)) ** 2
+        share = done / warmup if done <= warmup else schedule((1 - done) / (1 - warmup))
         self.optimizer.param_groups[0]["lr"] = self.settings.rate * share
         loss = self.loss(*self.batches[batch])
         self.losses.append(loss.detach())
@@ -101,16 +136,26 @@ class Learner(pl.LightningModule):
             self.log(metric, loss, batch_size=1)
 
     def loss(self, inputs: torch.Tensor, targets: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        outputs = self.problem.network(self.arrays, inputs, torch)
-        return torch.mean(weight * self.problem.row_losses(outputs, targets, array_api))
+        with seeded(next(self.seeds), inputs.device):
+            outputs, added = self.network(inputs)
+        loss: torch.Tensor = torch.mean(weight * self.problem.row_losses(outputs, targets, array_api)) + added
+        return loss
 
     def mean_loss(self, rows: list[torch.Tensor]) -> float:
+        """Return the loss as in predicting: without dropout, and with the running statistics of batches."""
         with torch.no_grad():
+            self.network.eval()
             chunks = zip(*(torch.split(part, _UNSEEN_ROWS) for part in rows), strict=True)
-            return sum(float(self.loss(*chunk)) * len(chunk[0]) for chunk in chunks) / len(rows[0])
+            total = sum(float(self.loss(*chunk)) * len(chunk[0]) for chunk in chunks)
+        self.network.train()
+        return total / len(rows[0])
 
     def values(self) -> dict[str, Floats]:
-        return {name: part.detach().cpu().numpy().astype(np.float64) for name, part in self.weights.items()}
+        state = {name: one.cpu().numpy() for name, one in self.network.state_dict().items()}
+        return {
+            name: one.astype(np.float64 if one.dtype.kind == "f" else one.dtype)
+            for name, one in state.items()
+        }
 
 
 class _OneProcess(LightningEnvironment):
@@ -122,11 +167,15 @@ class _OneProcess(LightningEnvironment):
 
 def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], loggers: list[Any]) -> Trained:
     """Run Lightning's trainer on the learner that `make` gives, and refuse a result that has diverged."""
-    # If the user has called `seed_everything`, Lightning seeds the global generators again in every fit.
-    keeping_seeds = isolate_rng() if "PL_GLOBAL_SEED" in os.environ else nullcontext()
-    with keeping_seeds, torch.inference_mode(False), torch.enable_grad():
+    with ExitStack() as whole, torch.inference_mode(False), torch.enable_grad():
+        # If the user has called `seed_everything`, Lightning seeds the global generators again in every fit.
+        if "PL_GLOBAL_SEED" in os.environ:
+            whole.enter_context(DRAWING)
+            whole.enter_context(isolate_rng())
         # Made here, since tensors from a caller's inference mode cannot be trained.
         learner = make()
+        # As it starts, Lightning saves and restores those generators, which another thread may have seeded.
+        whole.enter_context(learner.starting).enter_context(DRAWING)
         # Callbacks and loggers want the losses, and a step of Lightning's for each batch.
         learner.automatic_optimization = bool(callbacks or loggers)
         for callback in callbacks:
