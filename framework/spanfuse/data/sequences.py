@@ -25,7 +25,7 @@ class Sequences(Objects):
         All of one kind. A series is an array of steps, or of steps by channels, and may have any length.
         Steps that are NaN in every channel, such as padding, are left out. A graph is one of networkx. An
         item that is None or NaN is absent. Each row of a matrix or DataFrame is one series.
-    labels : array, optional
+    rows : array, optional
         The rows' names, for `Views.join`. By default, the index of a Series or DataFrame.
 
     Examples
@@ -36,7 +36,7 @@ class Sequences(Objects):
     """
 
     items: Any
-    labels: Any = None
+    rows: Any = None
     _: KW_ONLY
     form: str = ""
     """One of "series", "string" and "graph". It is found from the items, which are checked then."""
@@ -52,12 +52,12 @@ class Sequences(Objects):
         shape: Any = getattr(given, "shape", ())
         if len(shape) == 3 and shape[2] > shape[1]:
             warn(f"Are these series of {shape[1]} steps and {shape[2]} channels? If not, swap those axes.")
-        labels = given.index if self.labels is None and is_pandas(given) else self.labels
-        rows = given.to_numpy() if is_pandas(given) else given
-        items = np.fromiter((_read_item(item, at) for at, item in enumerate(rows)), object)
-        if labels is not None and len(labels := np.array(list(map(str, labels)), object)) != len(items):
-            raise DataError(f"Sequences has {len(items)} items and {len(labels)} labels.")
-        vars(self).update(items=items, labels=labels, form=_find_form(items))
+        names = given.index if self.rows is None and is_pandas(given) else self.rows
+        given = given.to_numpy() if is_pandas(given) else given
+        items = np.fromiter((_read_item(item, at) for at, item in enumerate(given)), object)
+        if names is not None and len(names := np.array(list(map(str, names)), object)) != len(items):
+            raise DataError(f"Sequences has {len(items)} items and {len(names)} names of rows.")
+        vars(self).update(items=items, rows=names, form=_find_form(items))
 
     @classmethod
     def lacking(cls, n_rows: int, form: str) -> Self:
@@ -65,15 +65,15 @@ class Sequences(Objects):
         return cls(np.full(n_rows, None), form=form)
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, items=self.items[rows], labels=take_optional(self.labels, rows))
+        return replace(self, items=self.items[rows], rows=take_optional(self.rows, rows))
 
     def row_labels(self) -> list[str] | None:
-        return None if self.labels is None else list(self.labels)
+        return None if self.rows is None else list(self.rows)
 
     def reindexed(self, labels: list[str]) -> Self:
         """Return the rows with these labels. One that it lacks is absent."""
-        items = np.append(self.items, np.array([None]))[pd.Index(self.labels).get_indexer(labels)]
-        return replace(self, items=items, labels=np.array(labels, object))
+        items = np.append(self.items, np.array([None]))[pd.Index(self.rows).get_indexer(labels)]
+        return replace(self, items=items, rows=np.array(labels, object))
 
     def __repr__(self) -> str:
         return f"Sequences({self.form}, {len(self)} rows)"

@@ -130,7 +130,7 @@ def _with_views_hidden(x: Views, y: Target, rng: np.random.Generator) -> tuple[V
 
 def _copied(view: Any) -> Any:
     return (
-        replace(view, labels=None)
+        replace(view, rows=None)
         if isinstance(view, Sequences)
         else replace(view, values=np.array(view.values))
     )

@@ -56,7 +56,8 @@ def draw_curves(frame: pd.DataFrame, metric: str | None) -> Any:
             (lines[model],) = axes.plot(
                 curve[across], curve["mean"], color=f"C{at}", marker="os^Dv"[at // 10 % 5], ms=3
             )
-            axes.fill_between(curve[across], curve["low"], curve["high"], color=f"C{at}", alpha=0.12, lw=0)
+            band = curve["mean"] - curve["std"], curve["mean"] + curve["std"]
+            axes.fill_between(curve[across], *band, color=f"C{at}", alpha=0.12, lw=0)
         axes.set(xlabel=_AXES[sweep], ylabel=canvas.literal(scored))
         canvas.entitle(axes, data)
     names = [canvas.literal(name) for name in lines]

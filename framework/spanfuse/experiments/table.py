@@ -140,7 +140,7 @@ class Experiment:
         return curve_frame(self._points)
 
     def plot_curves(self, metric: str | None = None) -> Any:
-        """The scores along each sweep over the data, with their 95% intervals as bands.
+        """The scores along each sweep over the data, in bands of one standard deviation over the folds.
 
         Parameters
         ----------

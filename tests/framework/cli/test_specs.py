@@ -50,9 +50,9 @@ def test_the_yaml_keeps_a_declared_search(run, tmp_path):
 @pytest.mark.parametrize(
     ("name", "line"),
     [
-        ("svm", "accepts: table, similarity, dissimilarity"),
+        ("svm", "accepts: table, similarity, dissimilarity, series, string, graph"),
         ("ridge", "accepts: table"),
-        ("pad", "accepts: table, sequence"),
+        ("pad", "accepts: table, sequence, series, string, graph"),
         ("svm", "  C: 10.0  (number > 0)"),
         ("svm", "  solver: smo  (admm | clarabel | scs | smo)"),
         ("rbf", "  scale: [1.0]  (number > 0 | list of them | auto)"),

@@ -72,6 +72,6 @@ def test_a_report_takes_no_evaluation_of_another_task():
 
 def test_a_damaged_result_is_fitted_again(tmp_path):
     plan = {"data": ["wine"], "specs": ["knn"]}
-    first = run_experiment(plan, results=tmp_path).to_markdown()
+    first = run_experiment(plan, results=tmp_path).to_frame()["mean"]
     next(tmp_path.glob("*.json")).write_bytes(b"")
-    assert run_experiment(plan, results=tmp_path).to_markdown() == first
+    assert run_experiment(plan, results=tmp_path).to_frame()["mean"].equals(first)

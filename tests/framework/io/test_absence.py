@@ -113,4 +113,4 @@ def test_columns_that_test_rows_lack_are_filled_only_on_request(views):
 def test_an_experiment_takes_the_same_options(tmp_path):
     arguments = {"data": "a.csv", "views": {"b": "some_b.csv"}, "allow_absent": True, "match_ids": "s.*"}
     plan = Plan.of({"data": {"study": arguments | {"fill_columns": True}}, "specs": ["knn"]})
-    assert read(**plan.data_sets(tmp_path)["study"]).X["b"].data.isna().all(axis=1).sum() == 10
+    assert plan.read(plan.data_sets()["study"], tmp_path).X["b"].data.isna().all(axis=1).sum() == 10
