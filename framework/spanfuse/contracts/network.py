@@ -12,9 +12,10 @@ class Network(Component):
 
     The module is called as `module(views, absent)`. `views` has a tensor of rows by columns under each view's
     name, in single precision and as the encoders left it. `absent` is a boolean tensor of rows by views, in
-    the same order. The module returns its outputs, or a tuple of those and further terms of the loss, whose
-    means are added. Outputs may be a stack of several, such as one for each view. All are then trained
-    towards the targets, and the first predicts.
+    the same order, in which every row has a view.
+
+    It returns its outputs, or a tuple of those and further terms of the loss, whose means are added. Outputs
+    may be a stack of several, such as one for each view. All are then trained, and the first predicts.
     """
 
     kind: ClassVar[str] = "network"

@@ -45,7 +45,8 @@ class PairKernel(Kernel):
             own, 2
         )
         for row, column in among_own if firsts is seconds else product(own, range(len(seconds))):
-            values[row, column] = self.compare(firsts[row], seconds[column])
+            found = self.compare(firsts[row], seconds[column])
+            values[row, column] = np.nan if np.ndim(found) else found
         return values + np.triu(values, 1).T if firsts is seconds else values
 
     def fit(self, view: Any, ctx: Context) -> KernelMap:

@@ -43,13 +43,15 @@ class AsGiven(Fitted):
     """A view of objects, which only the components that read them can check."""
 
     form: str
+    channels: tuple[str, ...] = ()
+    """As in `Sequences`."""
 
     def blank(self, n_rows: int, what: str) -> View:
         """Return the view for rows that all lack it."""
         return Sequences.lacking(n_rows, self.form)
 
     def read(self, view: View, what: str) -> View:
-        return view
+        return view.with_channels(self.channels, what) if isinstance(view, Sequences) else view
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ def learn_schema(x: Views, counted: Bools, takes_landmarks: bool = False) -> tup
         elif isinstance(view, GivenTable | Table):
             known[name], checked[name] = TableColumns.learn(view, _title(name), counted, absent.get(name))
         else:
-            known[name], checked[name] = AsGiven(view.form), view
+            known[name], checked[name] = AsGiven(view.form, getattr(view, "channels", ())), view
     cleaned = Views(checked).lacking(absent)
     counts = {lacked: int(np.sum(rows & counted)) for lacked, rows in patterns(cleaned, x.keys())}
     counts = {lacked: count for lacked, count in counts.items() if count}

@@ -59,7 +59,8 @@ def _traced_weights(model: Model, fitted: FittedSpec) -> pd.DataFrame:
     weights = None if origins is None else _pull_back(x, maps, form.weights) if maps else form.weights
     if origins is None or weights is None or len(origins) != len(weights):
         raise SpecError(
-            f"This model is linear in features that its encoders made, and not in your columns. {advice}"
+            f"This model is linear in features that its encoders made, and not in your columns. A "
+            f"`standardize` after `pca` or `pls` is linear only with `robust: false`. {advice}"
         )
     order = np.argsort(origins, kind="stable")
     index = pd.MultiIndex.from_tuples([labels[at] for at in origins[order]], names=["view", "column"])

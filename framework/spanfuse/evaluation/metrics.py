@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from sklearn.metrics import get_scorer, get_scorer_names
@@ -26,7 +27,14 @@ def metrics_for(given: Any, data: Dataset) -> list[Metric]:
     given = given or next(iter(data.task.assessor.names))
     listed = given if isinstance(given, list | tuple) else [given]
     each = [part for one in listed for part in (one.split(",") if isinstance(one, str) else [one])]
-    return list({metric.name: metric for metric in (_make_metric(one, data) for one in each)}.values())
+    found: dict[str, Metric] = {}
+    for one in each:
+        metric = _make_metric(one, data)
+        # A name that is given twice is one metric, but two functions may well have one name.
+        titles = (metric.name + f" ({at})" * (at > 1) for at in count(1))
+        name = next(title for title in titles if title not in found or isinstance(one, str))
+        found[name] = replace(metric, name=name)
+    return list(found.values())
 
 
 def is_for_another_task(name: str, task: Task) -> bool:
@@ -39,7 +47,8 @@ def is_for_another_task(name: str, task: Task) -> bool:
 def _make_metric(given: Any, data: Dataset) -> Metric:
     assessor = assessor_for(data)
     if callable(given):
-        return assessor.wrap(given, getattr(getattr(given, "_score_func", given), "__name__", "score"))
+        function = getattr(given, "_score_func", getattr(given, "func", given))
+        return assessor.wrap(given, getattr(function, "__name__", "score"))
     if not isinstance(given, str):
         raise DataError(f"{option('metrics')} takes names, scorers or functions, not {given!r}.")
     if (name := given.strip().lower().replace("-", "_")) in assessor.names:

@@ -100,8 +100,9 @@ class Plan(BaseModel):
     """By path, the values to try. A spec gets a row for each combination of those settings that it has."""
     curves: Curves = Curves()
     """Sweeps over the data, each of which ends in a curve."""
-    metrics: list[str] = []
-    """Each data set is scored by those that suit its task. By default accuracy, r2 or harrell_c."""
+    metrics: list[str] | dict[str, str] = []
+    """Each data set is scored by those that suit its task. By default accuracy, r2 or harrell_c. A
+    mapping gives them other names."""
     seeds: PositiveInt | list[int] = 1
     """How many seeds from 0 up, or the seeds themselves."""
     cv: int | str = 5
@@ -175,11 +176,15 @@ class Plan(BaseModel):
             )
         return Dataset.of(given, None)
 
-    def metrics_for(self, data: Dataset) -> list[Any]:
-        """Return the names and functions of those metrics that may suit the data's task."""
-        return [
-            self._objects.get(one, one) for one in self.metrics if not is_for_another_task(one, data.task)
+    def metrics_for(self, data: Dataset, most: int | None = None) -> list[Any] | dict[str, Any]:
+        """Return those metrics that may suit the data's task, as `evaluate` takes them."""
+        given = self.metrics.items() if isinstance(self.metrics, dict) else enumerate(self.metrics)
+        own = [
+            (str(key), self._objects.get(one, one))
+            for key, one in given
+            if not is_for_another_task(one, data.task)
         ]
+        return dict(own[:most]) if isinstance(self.metrics, dict) else [one for _, one in own[:most]]
 
     def runs(self, data: DataPlan, folder: Path, backend: Any) -> Iterator[tuple[Contender, str | None]]:
         """Yield each model of a data set and, for an ablation, the title of the whole model."""

@@ -113,7 +113,7 @@ def run_experiment(
 def _find(file: Path) -> Path:
     """Return the user's own file, or else the shipped experiment of that name."""
     shipped = installed().experiments
-    if file.is_file() or file.suffix:
+    if file.is_file():
         return file
     if str(file) not in shipped:
         raise SpecError(
@@ -166,7 +166,7 @@ def _evaluate(
             failures.append(f"{name}: {error}")
             continue
         if isinstance(run, Run):
-            aim = plan.metrics_for(comparison.data)[:1]
+            aim = plan.metrics_for(comparison.data, 1)
             run = SearchedRun.if_declared(run, comparison.data, plan.trials, aim)
         if isinstance(run, SearchedRun):
             note(f"{name}: {run.title} tries up to {run.trials} settings of its search inside each fold")

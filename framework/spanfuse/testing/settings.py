@@ -8,8 +8,10 @@ from contextlib import suppress
 import cloudpickle
 
 from spanfuse.contracts.component import Component, descriptions_of, slots_of
+from spanfuse.contracts.solver import Solver
 from spanfuse.data.forms import FORMS
 from spanfuse.errors import choices, listed
+from spanfuse.runtime.registry import installed
 from spanfuse.tasks.registry import TASKS
 from spanfuse.testing.assertions import forbid_errors, require
 
@@ -25,6 +27,16 @@ def check_declarations(component: Component) -> None:
     for declaration, names, valid in (
         ("tasks", component.tasks, sorted(TASKS)),
         ("accepts", getattr(component, "accepts", ()), FORMS),
+        (
+            "losses",
+            component.losses or () if isinstance(component, Solver) else (),
+            installed().names("loss"),
+        ),
+        (
+            "penalties",
+            component.penalties or () if isinstance(component, Solver) else (),
+            installed().names("penalty"),
+        ),
         ("sizing", component.sizing, settings),
         ("search_space", [path.partition(".")[0] for path in component.search_space], settings),
         ("acts_only", [path.partition(".")[0] for path in conditional], settings),

@@ -40,7 +40,6 @@ from spanfuse.problems import (
     Trained,
     Training,
 )
-from spanfuse.runtime.registry import installed
 from spanfuse.specs.build import load_spec
 from spanfuse.testing.assertions import (
     Snapshot,
@@ -209,13 +208,10 @@ def sample_problems(backend: Backend, solver: Solver | None = None) -> Iterator[
 
 
 def _list_objectives(solver: Solver | None) -> Iterator[tuple[str, Any]]:
-    """Yield a head for each installed loss and penalty that the solver declares, with a title."""
+    """Yield a head for each loss and penalty that the solver declares, with a title."""
     losses, penalties = (solver.losses, solver.penalties) if solver else (None, None)
-    own_losses = ["huber"] if losses is None else sorted({*losses} & {*installed().names("loss")})
-    known = sorted({*(penalties or ())} & {*installed().names("penalty")})
-    for loss, listed in product(
-        own_losses, [["l1", "l2"]] if penalties is None else [[one] for one in known] or [[]]
-    ):
+    each_alone = [["l1", "l2"]] if penalties is None else [[one] for one in sorted(penalties)] or [[]]
+    for loss, listed in product(["huber"] if losses is None else sorted(losses), each_alone):
         title = (
             "LinearFit" if losses is penalties is None else f"LinearFit of {' and '.join([loss, *listed])}"
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spanfuse.core.arrays import Ints
-from spanfuse.core.notes import unheard
+from spanfuse.core.notes import note, unheard
 from spanfuse.core.progress import Progress
 from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.evaluation.comparison import Comparison
@@ -14,6 +14,7 @@ from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.specs.space import Space
+from spanfuse.specs.writing import written
 from spanfuse.tuning.code import code_digest
 from spanfuse.tuning.rows import take_rows
 from spanfuse.tuning.search import Searcher
@@ -51,4 +52,6 @@ class SearchedRun(Run):
         searcher = Searcher(run, self.searched, inner, TrialStore(setup={}))
         with unheard(), reusing(seen.views.shape, FIT_COPIES * len(folds)):
             searcher.fill(self.trials, math.inf)
+        chosen = ", ".join(f"{path}={written(value)}" for path, value in searcher.best.params.items())
+        note(f"on {len(rows)} rows under the seed {seed}, {self.title} chose {chosen or 'its own settings'}")
         return searcher.model_at(searcher.best.params, self.title).fit(data, rows, seed, progress, calibrate)

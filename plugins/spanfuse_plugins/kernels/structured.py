@@ -160,7 +160,9 @@ class WeisfeilerLehman(CountKernel):
 
     def prepare(self, item: Any) -> Iterable[int]:
         labels = {node: hash(_node_label(attributes)) for node, attributes in item.nodes.items()}
-        edges = {node: [(end, str(label)) for _, end, label in item.edges(node, "label")] for node in item}
+        edges = {
+            node: [(end, _as_text(label)) for _, end, label in item.edges(node, "label")] for node in item
+        }
         yield from labels.values()
         for _ in range(self.depth):
             labels = {
@@ -176,7 +178,18 @@ def _node_label(attributes: dict[str, Any]) -> str:
             f"The kernel 'weisfeiler-lehman' reads one label of each node, and a node has the attributes "
             f"{', '.join(map(str, attributes))}. Name the one to compare `label`."
         )
-    return str(attributes.get("label", next(iter(attributes.values()), "")))
+    return _as_text(attributes.get("label", next(iter(attributes.values()), "")))
+
+
+def _as_text(label: object) -> str:
+    """Make the labels 1 and 1.0 alike. A measurement is refused, since no two would ever match."""
+    if not isinstance(label, float | np.floating):
+        return str(label)
+    if label % 1 > 0:
+        raise DataError(
+            f"The kernel 'weisfeiler-lehman' takes categories as labels, and not {label}. Bin them."
+        )
+    return f"{label:.0f}"
 
 
 def usual_kernels(form: str) -> list[PairKernel]:

@@ -60,10 +60,21 @@ def test_series_of_one_length_stay_series_and_padding_is_left_out():
     assert Sequences(block[:, :, 0]).form == Sequences(pd.DataFrame(block[:, :, 0])).form == "series"
     model = Regressor().fit(Sequences(block), block.mean(axis=(1, 2)))
     np.testing.assert_allclose(model.predict(padded), model.predict(Sequences(list(block))))
-    with pytest.raises(DataError, match=r"1 channel.*2 channel"):
+    with pytest.raises(DataError, match=r"1 channel.*were 2 at fit"):
         model.predict(block[:, :, 0])
     with pytest.warns(DataWarning, match="2 steps and 9 channels"):
         Sequences(block.transpose(0, 2, 1))
+
+
+def test_the_channels_of_frames_are_matched_by_name():
+    frames = [pd.DataFrame({"wave": one, "flat": 0.0}) for one in ITEMS["series"]]
+    turned = [one[["flat", "wave"]] for one in frames]
+    model = Classifier().fit(Sequences(frames[:30] + turned[30:]), Y)
+    np.testing.assert_allclose(
+        model.predict_proba(turned), Classifier().fit(Sequences(frames), Y).predict_proba(frames)
+    )
+    with pytest.raises(DataError, match="other channels than at fit"):
+        model.predict([one.rename(columns={"flat": "level"}) for one in frames])
 
 
 def test_a_model_keeps_its_own_copy_of_the_items():
@@ -88,6 +99,7 @@ def test_they_join_and_are_checked_by_their_labels():
         (["ACGT", [1.0, 2]], "item 0 is a string and item 1 is a series"),
         ([[1.0, np.inf]], "row 0 holds infinity"),
         ([np.array([[1, np.nan], [1, 2]])], "only some channels"),
+        ([pd.DataFrame({"at": pd.date_range("2020", periods=2), "v": 1})], "column 'at'"),
         ([[1.0], {"a"}], "Row 1 holds"),
     ],
 )
@@ -178,7 +190,7 @@ def test_any_blocks_in_any_order_are_right_and_cost_each_pair_once():
     assert max(counts.values()) == 1
 
 
-@pytest.mark.parametrize("offset", [-100, 1e400])
+@pytest.mark.parametrize("offset", [-100, 1e400, [1, 2]])
 def test_a_distance_that_is_negative_or_infinite_is_refused(own_kernel, offset, monkeypatch):
     monkeypatch.setattr(Hamming, "compare", lambda *_: offset)
     with pytest.raises(PluginError, match="'hamming' must give each pair one finite distance"):

@@ -123,3 +123,13 @@ def test_a_generated_set_takes_arguments_but_no_code():
     for text in ("blobs(50)", "blobs(n_samples=len('ab'))", "swiss-roll(rows=5)"):
         with pytest.raises(DataError, match="Cannot generate"):
             read(text)
+
+
+def test_functions_of_one_name_stay_apart_and_a_dict_names_them():
+    right, wrong = lambda truth, found: np.mean(truth == found), lambda truth, found: np.mean(truth != found)
+    for metrics, names in (
+        ([right, wrong], ["<lambda>", "<lambda> (2)"]),
+        ({"a": right, "b": wrong}, ["a", "b"]),
+    ):
+        own = run_experiment({"data": ["wine"], "specs": ["svc"], "metrics": metrics}).to_frame()[:2]
+        assert (own["metric"].tolist(), own["mean"].sum()) == (names, pytest.approx(1))

@@ -109,3 +109,15 @@ def test_it_conforms_and_refuses_another_kind(name, items):
     check_component(component("kernel", name), x=Sequences(items))
     with pytest.raises(DataError, match=f"'{name}' needs a"):
         component("kernel", name).compare(*(GRAPHS[:2] if items is WORDS else WORDS[:2]))
+
+
+def test_whole_numbers_are_one_label_in_any_type_and_measurements_are_refused():
+    def labelled(label):
+        graph = nx.path_graph(3)
+        nx.set_node_attributes(graph, label, "label")
+        return graph
+
+    kernel = component("kernel", "weisfeiler-lehman")
+    assert kernel.compare(labelled(6), labelled(np.float32(6))) == pytest.approx(1)
+    with pytest.raises(DataError, match=r"not 0\.3"):
+        kernel.compare(labelled(6), labelled(0.3))

@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression
 from torch import nn
 
 from samples import blobs, component, lifetimes
-from spanfuse import Classifier, Regressor, Survival, Views, load
+from spanfuse import Classifier, Regressor, Survival, Views, evaluate, load
 from spanfuse.api import Context, Network, PluginError, SpecError, register
 from spanfuse.problems import Examples, Training
 from spanfuse.runtime.registry import installed
@@ -55,7 +55,9 @@ class Affine(Network):
         module = nn.Linear(sum(widths.values()), self.gives or n_outputs)
 
         def forward(views, absent):
-            return nn.Linear.forward(module, torch.cat(list(views.values()), 1)), self.pull * module.weight**2
+            return nn.Linear.forward(module, torch.cat(list(views.values()), 1)), self.pull * (
+                module.weight**2
+            ).mean()
 
         module.forward = forward
         return module
@@ -106,7 +108,7 @@ def test_it_predicts_a_row_alone_and_after_a_file_or_a_pickle(tmp_path):
 
 def test_a_file_refuses_a_network_that_has_changed_its_shape(tmp_path):
     neural("plain").fit(VIEWS, Y).save(tmp_path / "m")
-    register(type("Other", (Plain,), {"build": lambda *_: nn.Linear(1, 1), "__module__": __name__}))
+    register(type("Other", (Plain,), {"build": lambda *_: Faulty(""), "__module__": __name__}))
     with pytest.raises(SpecError, match="builds another module"):
         load(tmp_path / "m").predict(VIEWS)
 
@@ -209,21 +211,67 @@ def test_the_module_is_told_which_rows_lack_which_view():
 
 
 @pytest.mark.slow
-def test_the_kit_passes_a_sound_network_and_catches_one_that_mixes_rows():
+def test_the_kit_passes_a_sound_network_that_is_not_registered():
     installed.cache_clear()
     check_component(Plain(width=32), skip=["backends"])
 
-    class Mixing(Network):
-        """Centres each batch."""
 
-        name = "mixing"
+class Faulty(nn.Linear):
+    def __init__(self, fault):
+        super().__init__(4, 3)
+        self.fault, self.gate, self.loose = (
+            fault,
+            0.0,
+            [nn.Identity() if fault != "list" else nn.Linear(3, 3)],
+        )
+        self.turn = (
+            torch.tensor(np.random.default_rng().normal(size=(3, 3))).float()
+            if fault == "numpy"
+            else torch.eye(3)
+        )
+
+    def forward(self, views, absent):
+        rows = views["a"] - views["a"].mean(0) * (self.fault == "mixing")
+        self.gate += 0.1 * self.training * (self.fault == "attribute")
+        outputs = self.loose[0](super().forward(rows)) @ self.turn * (1 + self.gate)
+        outputs = nn.functional.dropout(outputs, 0.5, self.fault == "dropout")
+        return outputs, outputs if self.fault == "tuple" else None
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        *((one, "does not predict as it was trained") for one in ("attribute", "numpy", "dropout", "mixing")),
+        ("list", "not trained.*ModuleList"),
+        ("tuple", "torch.stack"),
+        ("signature", r"forward\(self, views, absent\)"),
+    ],
+)
+def test_a_module_that_would_predict_wrongly_is_refused_by_fit(fault, message):
+    @register
+    class Mine(Network):
+        name = "mine"
 
         def build(self, widths, n_outputs):
-            module = nn.Linear(widths["first"], n_outputs)
-            module.forward = lambda views, _: nn.Linear.forward(
-                module, views["first"] - views["first"].mean(0)
+            return nn.Sequential(nn.Linear(6, 3)) if fault == "signature" else Faulty(fault)
+
+    with pytest.raises(PluginError, match=message):
+        neural("mine").fit(VIEWS, Y)
+
+
+def test_a_module_never_gets_a_row_without_any_view():
+    @register
+    class Mean(Network):
+        name = "mean"
+
+        def build(self, widths, n_outputs):
+            module = nn.Linear(sum(widths.values()), n_outputs)
+            module.forward = lambda views, absent: (
+                nn.Linear.forward(module, torch.cat(list(views.values()), 1)) / (~absent).sum(1, True)
             )
             return module
 
-    with pytest.raises(AssertionError, match="network 'mixing' fails the check 'row-by-row'"):
-        check_component(Mixing)
+    struck = Views(a=X[:, :4], b=np.where(np.arange(120)[:, None] % 4, X[:, 4:], np.nan))
+    with pytest.warns(UserWarning, match="Some training rows lack"):
+        found = evaluate(neural("mean", epochs=2), struck, Y, cv=2, by_view=True)
+    assert found.by_view["alone"].notna().all()

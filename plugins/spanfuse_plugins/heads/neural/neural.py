@@ -10,7 +10,9 @@ import numpy as np
 from spanfuse.api import Array, Backend, Context, Fitted, Ints, Network, Scorer, Section, Target, Views, slot
 from spanfuse.problems import ModuleTraining
 from spanfuse_plugins.figures import sections_for
-from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling
+from spanfuse_plugins.heads.neural.base import NeuralHead, Scaling, on_device
+
+_CHECKED_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,9 @@ class MaskedInputs(Scaling):
 
     def inputs(self, x: Views, backend: Backend) -> Array:
         xp, none = backend.xp, np.zeros(len(x), bool)
-        absent = backend.asarray(np.column_stack([x.absent.get(name, none) for name in x.forms]))
+        lacks = np.column_stack([x.absent.get(name, none) for name in x.forms])
+        # Given only some of the views, a row may lack them all. It then counts as having their means.
+        absent = backend.asarray(lacks & ~lacks.all(axis=1, keepdims=True))
         return xp.concat([xp.astype(one, xp.float32) for one in (x.table(backend).dense(), absent)], axis=1)
 
 
@@ -55,8 +59,8 @@ class TrainedModule(Scorer):
 
     def scores(self, x: Views, backend: Backend) -> Array:
         if backend.name not in self._modules:
-            state = {**self.parameters, **self.buffers}
-            self._modules[backend.name] = self.blueprint.build().restored(state, backend)
+            state = on_device({**self.parameters, **self.buffers}, backend)
+            self._modules[backend.name] = self.blueprint.build().restored(state)
         inputs = self.scaling.inputs(x.only(self.blueprint.widths), backend)
         return self.scaling.scores(self._modules[backend.name].predict(inputs), backend)
 
@@ -90,9 +94,13 @@ class Neural(NeuralHead):
         criterion = self.criterion(scaling, y)
         rows = self.examples(criterion, scaling, x, y, ctx.backend)
         problem = ModuleTraining(partial(blueprint.build, criterion.mapping), {}, {}, criterion.loss, *rows)
-        trained = self.solver.solve(problem, ctx.child("solver")).point
-        parameters, buffers = blueprint.build().split(trained.parameters)
-        fitted = TrainedModule(scaling, blueprint, parameters, buffers, trained.curve)
+        solution, rebuilt = self.solver.solve(problem, ctx.child("solver")), problem.network()
+        parameters, buffers = rebuilt.split(solution.point.parameters)
+        if isinstance(solution.memo, type(rebuilt)):
+            rebuilt.restored(parameters | buffers).require_like(
+                solution.memo, problem.rows.inputs[:_CHECKED_ROWS]
+            )
+        fitted = TrainedModule(scaling, blueprint, parameters, buffers, solution.point.curve)
         return self.linked(fitted, x, y, ctx.backend)
 
 

@@ -1,13 +1,17 @@
 """A network's module behind one matrix of inputs, which is what the training loop slices."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 import torch
 
-from spanfuse.api import Array, Backend, Floats, Network, PluginError, SpecError
+from spanfuse.api import Array, Floats, Network, PluginError, SpecError
 from spanfuse_plugins.solvers.neural.seeding import seeded
+
+# As a share of the largest output. It allows for a module that computes in half precision.
+_ROUNDING = 0.02
 
 
 class ViewModule(torch.nn.Module):
@@ -31,6 +35,12 @@ class ViewModule(torch.nn.Module):
                 f"{self.title} must build a torch.nn.Module with parameters. Keep its layers in attributes, "
                 "a ModuleList or a ModuleDict."
             )
+        try:
+            inspect.signature(self.inner.forward).bind("views", "absent")
+        except TypeError:
+            raise PluginError(
+                f"{self.title} must build a module with `forward(self, views, absent)`."
+            ) from None
         for name in ("matrix", "bias"):
             values = torch.tensor(mapping[f"loss {name}"]) if mapping else None
             self.register_buffer(name, values, persistent=False)
@@ -50,7 +60,13 @@ class ViewModule(torch.nn.Module):
             )
         outputs = outputs[..., self.outputs]
         outputs = outputs if self.matrix is None else outputs @ self.matrix + self.bias
-        return outputs, sum(torch.as_tensor(term).mean() for term in terms)
+        terms = [torch.as_tensor(term) for term in terms if term is not None]
+        if any(term.ndim > 1 for term in terms):
+            raise PluginError(
+                f"{self.title} must give terms of the loss that are one number, or one for each row. To "
+                "train further outputs towards the targets, return them all in one `torch.stack`."
+            )
+        return outputs, sum(term.mean() for term in terms)
 
     def split(self, state: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the parameters and the buffers among a trained state, under the inner module's names."""
@@ -59,14 +75,32 @@ class ViewModule(torch.nn.Module):
         parameters = {name: own.pop(name).astype(np.float32) for name in learned}
         return parameters, own
 
-    def restored(self, state: Mapping[str, Any], backend: Backend) -> Self:
-        """Take on the inner module's trained state, on the backend's device, to predict."""
-        tensors = {name: torch.as_tensor(backend.asarray(np.array(one))) for name, one in state.items()}
+    def restored(self, state: Mapping[str, Array]) -> Self:
+        """Take on the inner module's trained state, on the device of those arrays, to predict."""
+        tensors = {name: one if torch.is_tensor(one) else torch.tensor(one) for name, one in state.items()}
         try:
             self.inner.load_state_dict(tensors, assign=True)
         except RuntimeError as error:
             raise SpecError(f"{self.title} now builds another module than was trained. {error}") from None
         return self.to(next(iter(tensors.values())).device, torch.float32).eval().requires_grad_(False)
+
+    def require_like(self, trained: torch.nn.Module, rows: Floats) -> None:
+        """Refuse to stand in for the trained module unless both give these rows the same outputs."""
+        inputs = torch.tensor(rows, dtype=torch.float32)
+        with seeded(0), torch.inference_mode(False), torch.enable_grad():
+            trained.load_state_dict(self.state_dict())
+            # One gets fewer rows, so that a module whose rows affect each other shows too.
+            expected, found = trained.eval()(inputs)[0][..., ::2, :], self(inputs[::2])[0]
+        if found.requires_grad:
+            raise PluginError(
+                f"{self.title} has layers that are not trained. Keep them in a ModuleList or ModuleDict."
+            )
+        if (found - expected).abs().max() > _ROUNDING * expected.abs().max():
+            raise PluginError(
+                f"{self.title} does not predict as it was trained. Keep what training changes in parameters "
+                "or buffers, draw only from torch, use dropout only while `training`, and treat each row on "
+                "its own."
+            )
 
     def predict(self, inputs: Array) -> Array:
         """Return the outputs in double precision, as the kind of array that the inputs are."""

@@ -110,7 +110,7 @@ class Lightning(Solver):
             learner = partial(Learner, problem, settings, ctx, advance)
             extras = {key: _made(key, getattr(self, key) or []) for key in _BASES}
             try:
-                trained = train(learner, ctx.backend.accelerator, **extras)
+                trained, module = train(learner, ctx.backend.accelerator, **extras)
             except Exception as error:
                 # Whoever passes objects writes Python, and is best served by their own error.
                 given = [*(self.callbacks or ()), *(self.loggers or ())]
@@ -118,7 +118,7 @@ class Lightning(Solver):
                 if is_ours or not (given and all(map(_is_data, given))):
                     raise
                 raise SolverError(f"The training failed under its callbacks and loggers: {error}") from error
-        return Solution(trained, len(trained.curve["training"]) * n_batches)
+        return Solution(trained, len(trained.curve["training"]) * n_batches, module)
 
 
 def _usual_decay(n_rows: int, n_columns: int) -> float:

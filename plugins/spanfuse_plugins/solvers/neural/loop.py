@@ -165,8 +165,13 @@ class _OneProcess(LightningEnvironment):
         """Lightning would delete WORLD_SIZE from the environment."""
 
 
-def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], loggers: list[Any]) -> Trained:
-    """Run Lightning's trainer on the learner that `make` gives, and refuse a result that has diverged."""
+def train(
+    make: Callable[[], Learner], accelerator: str, callbacks: list[Any], loggers: list[Any]
+) -> tuple[Trained, Any]:
+    """Run Lightning's trainer on the learner that `make` gives, and refuse a result that has diverged.
+
+    Return the result, and the trained module itself.
+    """
     with ExitStack() as whole, torch.inference_mode(False), torch.enable_grad():
         # If the user has called `seed_everything`, Lightning seeds the global generators again in every fit.
         if "PL_GLOBAL_SEED" in os.environ:
@@ -200,7 +205,7 @@ def train(make: Callable[[], Learner], accelerator: str, callbacks: list[Any], l
         raise _diverged("the weights are no longer finite")
     if kept > (first := learner.first_loss) and max(losses) > _DIVERGED * max(first, 1):
         raise _diverged(f"the loss rose from {first:.3g} to {max(losses):.3g}, and ended at {kept:.3g}")
-    return Trained(parameters, learner.curve)
+    return Trained(parameters, learner.curve), learner.network
 
 
 def _rewind(callback: pl.Callback) -> None:
