@@ -9,7 +9,7 @@ from sklearn import datasets
 from sklearn.model_selection import KFold, RepeatedStratifiedKFold, StratifiedKFold, train_test_split
 
 import askf_views
-from askf_paper import SEEDS, UCI
+from askf_support import PUBLISHED
 from common import standardised
 from spanfuse import Views
 
@@ -34,10 +34,10 @@ class Case:
 
 
 def cases(folder):
-    for name in UCI:
+    for name in PUBLISHED:
         frame = pd.read_csv(folder / "uci" / f"{name}.csv")
         y, X = pd.factorize(frame.pop("label"), sort=True)[0], standardised(frame.to_numpy(float))
-        splits = [train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed) for seed in SEEDS]
+        splits = [train_test_split(np.arange(len(y)), test_size=0.5, random_state=seed) for seed in range(5)]
         yield Case(name, "UCI", X, y, splits)
     for name, views, y, splits in askf_views.cases(folder):
         if "as features" not in name:
