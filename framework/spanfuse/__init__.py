@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from spanfuse.estimators.loading import load
     from spanfuse.estimators.regressor import Regressor
     from spanfuse.estimators.survival import Survival
+    from spanfuse.evaluation.cohort import describe_cohort
     from spanfuse.evaluation.evaluating import evaluate
     from spanfuse.evaluation.stability import stable_features
     from spanfuse.experiments.running import run_experiment
@@ -28,6 +29,7 @@ __all__ = [
     "SpanfuseError",
     "Survival",
     "Views",
+    "describe_cohort",
     "evaluate",
     "load",
     "read",
@@ -48,6 +50,7 @@ _HOMES = {
     "Survival": "estimators.survival",
     "Views": "data.views",
     "load": "estimators.loading",
+    "describe_cohort": "evaluation.cohort",
     "evaluate": "evaluation.evaluating",
     "read": "io.reading",
     "report": "reporting.report",

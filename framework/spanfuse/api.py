@@ -11,6 +11,7 @@ from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, Su
 from spanfuse.contracts.network import Network
 from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.pair_kernel import PairDistance, PairKernel
+from spanfuse.contracts.point_score import PointScore, ScoredColumn
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.core.arrays import Array, Bools, Floats, Ints, number_by_appearance, spectral_norm
@@ -120,12 +121,14 @@ __all__ = [
     "Pilot",
     "PluginError",
     "PluginWarning",
+    "PointScore",
     "Problem",
     "Progress",
     "Proximity",
     "Reader",
     "RiskSets",
     "ScoreClip",
+    "ScoredColumn",
     "Scorer",
     "Section",
     "Selection",

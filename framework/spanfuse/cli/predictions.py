@@ -20,6 +20,7 @@ class Uncertainty:
     strata: str | None = flag(
         "COL|FILE", "For survival curves; by default that of the fit. Or one for all, or `pooled`."
     )
+    risk_groups: bool = flag("", "In survival, add each row's group: low, middle or high.", False)
 
     @property
     def needs_curves(self) -> bool:
@@ -30,9 +31,10 @@ class Uncertainty:
         if self.by_class and self.confidence_level is None:
             raise DataError("--by-class needs --confidence-level, such as 0.9.")
         if isinstance(model, spanfuse.Survival):
-            return self._curves(model, X, strata)
-        if self.needs_curves:
-            given = "--at" if self.at else "--median-time"
+            groups = {"risk_group": model.predict_risk_group(X)} if self.risk_groups else {}
+            return groups | self._curves(model, X, strata)
+        if self.needs_curves or self.risk_groups:
+            given = "--at" if self.at else "--median-time" if self.median_time else "--risk-groups"
             raise DataError(f"{given} is for survival, and this model does {model._task}.")
         if isinstance(model, spanfuse.Regressor):
             if self.probabilities or self.by_class:

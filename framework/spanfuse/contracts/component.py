@@ -110,6 +110,8 @@ class Component(BaseModel):
     writes such a setting is refused."""
     is_precaution: ClassVar[bool] = False
     """For an encoder, whether a user may list it for data that has no view for it."""
+    in_prose: ClassVar[str] = ""
+    """Its method as the report's paragraph on methods names it, in words that follow "by"."""
 
     @field_validator("*", mode="before")
     @classmethod

@@ -24,6 +24,7 @@ from spanfuse.data.frames import (
     column_labels,
     column_names,
     is_pandas,
+    is_sparse,
 )
 from spanfuse.data.gaps import BELOW_DETECTION, UNKNOWN, UNLISTED, ZERO, find_floors
 from spanfuse.data.ranges import FEWEST_NEW, Ranges
@@ -64,6 +65,10 @@ class TableColumns(Fitted):
     """What stands in for a value below detection."""
     gap_rates: Mapping[int, float] = field(default_factory=dict)
     """By position, the share of gaps among the training rows that had the view, where it is not zero."""
+    picked: tuple[int, ...] = ()
+    """If these are only some of the training table's columns, their positions in it, and last its width."""
+    conversion: Floats | None = None
+    """For another platform, a row of factors on new values and a row of what is then added."""
     form = "table"
 
     @classmethod
@@ -145,7 +150,59 @@ class TableColumns(Fitted):
         self._check_labels(None if names else column_labels(data), what)
         if self.is_sparse and (sparse := as_sparse(data)) is not None:
             return sparse
-        return self._table(self._numbers(data, what), data, what, meaning, absent)
+        values = self._numbers(data, what)
+        if self.conversion is not None and isinstance(view, GivenTable):
+            values = values * self.conversion[0] + self.conversion[1]
+        return self._table(values, data, what, meaning, absent)
+
+    def only(self, kept: Ints) -> Self:
+        """Return what reads just the columns at these positions, which rise."""
+        place = {old: new for new, old in enumerate(kept.tolist())}
+
+        def renumber(own: Mapping[int, Any]) -> dict[int, Any]:
+            return {place[at]: value for at, value in own.items() if at in place}
+
+        labels = self._numbered()
+        return replace(
+            self,
+            width=len(kept),
+            names=self.names and tuple(self.names[at] for at in place),
+            labels=labels and tuple(labels[at] for at in place),
+            means=self.means[kept],
+            categories=renumber(self.categories),
+            n_gaps=renumber(self.n_gaps),
+            is_sparse=False,
+            ranges=self.ranges and self.ranges.only(np.flatnonzero(np.isin(self.sources(), kept))),
+            closed=tuple(place[at] for at in self.closed if at in place),
+            empty=tuple(place[at] for at in self.empty if at in place),
+            floors=None if self.floors is None else self.floors[kept],
+            gap_rates=renumber(self.gap_rates),
+            picked=(*place, self.width),
+        )
+
+    def pick(self, view: View, what: str) -> View:
+        """Take these columns from a wider table: by name or, from one as wide as at fit, by position."""
+        if not (self.picked and isinstance(view, GivenTable)):
+            return view
+        data, (*positions, width) = view.data, self.picked
+        known, given = self.names or self.labels, column_names(data) or column_labels(data)
+        if known and given and bool(self.names) == bool(column_names(data)):
+            lacking = [name for name in known if name not in given]
+            if lacking and (self.gap_meaning != ZERO or len(lacking) == len(known)):
+                raise DataError(f"{what} lacks the columns {listed(lacking)}, which the model uses.")
+            data = data.iloc[:, [given.index(name) for name in known if name not in lacking]]
+        elif data.shape[1] == width:
+            data = (
+                data.tocsr()[:, positions].toarray() if is_sparse(data) else by_position(data)[:, positions]
+            )
+        # A row without any of these few values may well have had others.
+        return replace(
+            view, data=data, absent=np.zeros(len(view), bool) if view.absent is None else view.absent
+        )
+
+    def label(self, at: int) -> str | int:
+        """Return a column's name or, if it has none, its position in the training table."""
+        return self.names[at] if self.names else self.picked[at] if self.picked else at
 
     def blank(self, n_rows: int, what: str) -> Table:
         """Return the view for rows that all lack it."""
@@ -211,7 +268,7 @@ class TableColumns(Fitted):
         return replace(self, ranges=ranges, closed=tuple(closed)), table
 
     def _name(self, at: int) -> str:
-        return self.names[at] if self.names else f"column {at}"
+        return self.names[at] if self.names else f"column {self.label(at)}"
 
     def sources(self) -> Ints:
         """Return for each column that the encoders see the one that it came from."""
@@ -227,7 +284,7 @@ class TableColumns(Fitted):
             for label in (
                 [f"{self._name(at)} = {one or '(gap)'}" for one in self.categories[at]]
                 if at in self.categories
-                else [self.names[at] if self.names else at]
+                else [self.label(at)]
             )
         ]
 

@@ -22,12 +22,12 @@ from spanfuse.data.forms import (
     View,
     is_accepted,
 )
-from spanfuse.data.frames import as_floats, convert_table, is_pandas, is_sparse
+from spanfuse.data.frames import as_floats, column_names, convert_table, is_pandas, is_sparse
 from spanfuse.data.gaps import recall_meaning
 from spanfuse.data.matching import TrainingColumns, learn_columns, learn_landmarks
 from spanfuse.data.pairwise import Pairwise
 from spanfuse.data.sequences import Sequences
-from spanfuse.data.views import GivenTable, Views, holds_objects, is_ragged
+from spanfuse.data.views import GivenTable, SomeViews, Views, holds_objects, is_ragged
 from spanfuse.errors import DataError, SpecError, difference, listed
 
 ONLY_VIEW = "X"
@@ -61,6 +61,20 @@ class Schema(Fitted):
     views: Mapping[str, TableColumns | TrainingColumns | AsGiven]
     absent: Mapping[tuple[str, ...], int] = field(default_factory=dict)
     """If any training row lacked a view, how many rows lacked each set of views."""
+    unread: tuple[str, ...] = ()
+    """The training rows' further views, of which the model uses nothing."""
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether it picks a few columns from the tables that it is given."""
+        return any(known.picked for known in self.tables.values())
+
+    def pick(self, x: Views) -> Views:
+        """Return the views and the columns that the model reads."""
+        if not self.is_narrowed or not (read := [name for name in x.forms if name not in self.unread]):
+            return x
+        picked = {name: self.tables[name].pick(x[name], _title(name)) for name in read if name in self.tables}
+        return x.only(read).with_views(picked)
 
     @property
     def complete(self) -> list[str]:
@@ -89,6 +103,13 @@ class Schema(Fitted):
         blind = {name: replace(known, ranges=None) for name, known in self.tables.items() if name in names}
         return replace(self, views={**self.views, **blind})
 
+    def unconverted(self, names: Collection[str]) -> "Schema":
+        """Return this schema as one that reads these views in the training rows' units."""
+        plain = {
+            name: replace(known, conversion=None) for name, known in self.tables.items() if name in names
+        }
+        return replace(self, views={**self.views, **plain})
+
     def with_gap_meanings(self, x: Views) -> Views:
         """Give the tables' gaps the meanings that they had at fit. A lone view may have another name."""
         is_lone = self.only_table and len(x.keys()) == 1
@@ -97,11 +118,12 @@ class Schema(Fitted):
 
     def read(self, X: Any) -> Views:
         """Check new rows against the fit, and put the views in its order."""
-        if not isinstance(X, Views | dict) and len(self.views) > 1:
+        if not isinstance(X, Views | dict) and len(self.views) > 1 and not self._fits_one_sheet(X):
             raise DataError(f"The model was fitted on the views {listed(self.views)}: pass them as Views.")
         if not isinstance(X, Views | View | Mapping) and next(iter(self.views.values())).form in STRUCTURED:
             X = Sequences(X)
         x = X if isinstance(X, Views) else Views(dict.fromkeys(self.views, as_views(X)[ONLY_VIEW]))
+        x = self.pick(x)
         left_out = [name for name in self.views if name not in x]
         if x.keys() - self.views.keys() or any(self.views[name].form == "sequence" for name in left_out):
             raise DataError(
@@ -111,9 +133,17 @@ class Schema(Fitted):
         x = self.with_gap_meanings(
             x.with_views({name: _as_known(x[name], self.views[name].form) for name in x.forms})
         )
-        absent = absences(x, X, left_out)
+        may_lack_all = self.is_narrowed and len(self.views) > 1
+        absent = absences(x, SomeViews(dict(x.items())) if may_lack_all else X, left_out)
         views = {name: self._read(name, x, isinstance(X, Views), absent.get(name)) for name in self.views}
         return Views(views).lacking(absent)
+
+    def _fits_one_sheet(self, X: Any) -> bool:
+        """Whether the few columns of several views can be picked by name from this one frame."""
+        if not (self.is_narrowed and column_names(X) and all(known.names for known in self.tables.values())):
+            return False
+        names = [name for known in self.tables.values() for name in known.names or ()]
+        return len(set(names)) == len(names)
 
     def _read(self, name: str, x: Views, may_reorder: bool, absent: Bools | None) -> View:
         known = self.views[name]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
 from spanfuse.core.reuse import reusable
 from spanfuse.data.cleaning import TableColumns
@@ -37,6 +37,7 @@ class Novelty:
         self._found: _Findings = defaultdict(dict)
         self._shares: list[Floats] = []
         self._lacked: dict[str, None] = {}
+        self._unused: set[str] = set()
         self.with_missing: Views | None = None
         """Some rows that all lack a column."""
         self.is_filled = False
@@ -50,10 +51,12 @@ class Novelty:
             rows = np.flatnonzero(~x.absent[name]) if name in x.absent else np.arange(len(x))
             if known.ranges is not None and len(rows):
                 table = x[name].take(rows) if name in x.absent else x[name]
-                found, own = _examine(known, table, f" of the view {name!r}" * (len(self._schema.views) > 1))
+                found, own = _examine(known, table, self._suffix(name))
                 for how, columns in found.items():
                     self._found[how] |= {
-                        key: one for key, one in columns.items() if key not in self._found[how]
+                        key: one
+                        for key, one in columns.items()
+                        if key not in self._found[how] and key not in self._unused
                     }
                 n_far[rows] += own
                 n_watched[rows] += len(known.ranges.columns)
@@ -61,9 +64,20 @@ class Novelty:
         if self.with_missing is None and self._found.get(_MISSING):
             self.with_missing = x
 
+    def ignore(self, view: str, columns: Ints) -> None:
+        """Say nothing of these columns."""
+        self._unused |= {
+            _title(self._schema.tables[view], at) + self._suffix(view) for at in columns.tolist()
+        }
+
+    def _suffix(self, view: str) -> str:
+        return f" of the view {view!r}" * (len(self._schema.views) > 1)
+
     def trust(self) -> Floats:
         """Return a factor on each row's log odds, which is below 1 if many of its values are far out."""
-        return np.clip((_HOPELESS - np.concatenate(self._shares)) / (_HOPELESS - _HARMLESS), _LEAST_TRUST, 1)
+        # A point score is flat beyond its knots, and must equal its printed formula.
+        shares = np.concatenate(self._shares) * (not self._schema.is_narrowed)
+        return np.clip((_HOPELESS - shares) / (_HOPELESS - _HARMLESS), _LEAST_TRUST, 1)
 
     def warn(self, remark: str = "") -> None:
         """Say what was found. The `remark` follows what is said of columns."""
@@ -98,8 +112,7 @@ def _examine(known: TableColumns, table: Table, suffix: str) -> tuple[_Findings,
     found: _Findings = defaultdict(dict)
 
     def title(at: int) -> str:
-        column = repr(known.names[at]) if known.names else f"column {at}"
-        return column + suffix
+        return _title(known, at) + suffix
 
     values = table.columns(ranges.columns)
     strays = ranges.strays(values, _NEAR)
@@ -121,6 +134,10 @@ def _examine(known: TableColumns, table: Table, suffix: str) -> tuple[_Findings,
     n_far = np.zeros(len(values))
     n_far[strays] = np.clip((excess - _NEAR) / (FAR - _NEAR), 0, 1).sum(axis=1)
     return found, n_far
+
+
+def _title(known: TableColumns, at: int) -> str:
+    return repr(known.names[at]) if known.names else f"column {known.label(at)}"
 
 
 def _span(values: Floats) -> str:

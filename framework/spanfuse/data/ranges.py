@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class Ranges(Fitted):
     """A row for each of the 10th, 50th and 90th percentile of |value|, zeros aside. NaN if those are few."""
     far: Floats
     """How many ranges out a value is far: more than `far_margin`, if the training values have long tails."""
+    moments: Floats | None = None
+    """A row for the means of the measured values, and one for their standard deviations."""
 
     @classmethod
     def learn(cls, table: Table, are_numbers: Bools, fills: Floats) -> Self:
@@ -51,9 +53,15 @@ class Ranges(Fitted):
         starts = range(0, max(len(columns), 1), step := max(_BLOCK_VALUES // len(values), _BLOCK_COLUMNS))
         blocks = [_measure(values[:, at : at + step], fills[columns[at : at + step]]) for at in starts]
         kept, *found = (np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True))
-        low, high, sizes, ends = (np.ascontiguousarray(one[..., kept]) for one in found)
+        low, high, sizes, moments, ends = (np.ascontiguousarray(one[..., kept]) for one in found)
         far = np.maximum(far_margin(len(table)), _TAIL_FACTOR * (_tails(ends) - _NORMAL_TAIL))
-        return cls(columns[kept], low, high, sizes, far)
+        return cls(columns[kept], low, high, sizes, far, moments)
+
+    def only(self, columns: Ints) -> Self:
+        """Return the ranges of a table that has just these of the columns."""
+        kept = np.isin(self.columns, columns)
+        own: Any = {name: np.ascontiguousarray(values[..., kept]) for name, values in vars(self).items()}
+        return type(self)(**own | {"columns": np.searchsorted(columns, own["columns"])})
 
     def strays(self, values: Floats, margin: float) -> Ints:
         """Return the rows with a value more than `margin` ranges out, without copying the values."""
@@ -115,8 +123,8 @@ def _some_rows(n_rows: int) -> slice:
     return slice(None, None, -(-n_rows // _MOST_ROWS))
 
 
-def _measure(values: Floats, fills: Floats) -> tuple[Bools, Floats, Floats, Floats, Floats]:
-    """Return which columns are worth watching, their `low`, `high` and `sizes`, and their sorted ends."""
+def _measure(values: Floats, fills: Floats) -> tuple[Bools, Floats, Floats, Floats, Floats, Floats]:
+    """Return which columns are worth watching, their ranges, sizes and moments, and their sorted ends."""
     ordered = np.array(values[_some_rows(len(values))].T, order="C")
     ordered.sort(axis=1)
     last, is_whole = ordered.shape[1] - 1, len(values) <= _MOST_ROWS
@@ -133,7 +141,23 @@ def _measure(values: Floats, fills: Floats) -> tuple[Bools, Floats, Floats, Floa
     sizes = np.where(n_sized >= _FEWEST_KNOWN, magnitudes[np.arange(len(ordered)), places], np.nan)
     tenth = (last + 1) // 10
     ends = ordered[:, np.clip([0, 1, tenth, last - tenth, last - 1, last], 0, last)].T
-    return np.minimum(above, below) >= _FEWEST_VALUES, low, high, sizes, ends
+    return (
+        np.minimum(above, below) >= _FEWEST_VALUES,
+        low,
+        high,
+        sizes,
+        measure_moments(ordered, are_values),
+        ends,
+    )
+
+
+def measure_moments(columns: Floats, are_values: Any = True) -> Floats:
+    """Return the mean and the deviation of the values in each row of `columns`, which may have none."""
+    counts = columns.shape[1] if are_values is True else np.sum(are_values, axis=1)
+    with np.errstate(all="ignore"):
+        means = np.sum(columns, axis=1, where=are_values) / counts
+        offsets = columns - means[:, None] if are_values is True else (columns - means[:, None]) * are_values
+        return np.array([means, np.sqrt(np.einsum("ij,ij->i", offsets, offsets) / counts)])
 
 
 def _tails(ends: Floats) -> Floats:

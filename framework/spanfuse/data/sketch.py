@@ -102,9 +102,13 @@ class Sketch(Fitted):
     """Short hashes of the groups' names or, without groups, of the rows' ids."""
     is_whole: bool = True
     """False if the model has also learned from other rows."""
+    sites: NDArray[np.int32] | None = None
+    """Each row's place among `Study.sites`."""
 
     @classmethod
-    def of(cls, x: Views, groups: Ints | None, times: Ints | None, names: Any = None) -> Self | None:
+    def of(
+        cls, x: Views, groups: Ints | None, times: Ints | None, names: Any = None, sites: Ints | None = None
+    ) -> Self | None:
         """Sketch the cleaned rows, whose groups or ids are the `names`. Return None if they are too many."""
         if len(x) > _MOST_ROWS:
             return None
@@ -120,6 +124,7 @@ class Sketch(Fitted):
             None if groups is None else pd.factorize(groups[order])[0].astype(np.int32),
             None if times is None else times[order].astype(np.int32),
             None if names is None else np.sort(_hash_names(names)),
+            sites=None if sites is None else sites[order].astype(np.int32),
         )
 
     def knows_names(self, names: Any) -> bool:

@@ -35,6 +35,8 @@ class Study(Fitted):
     """Why some rows belong together: the user gave groups, ids repeat, or rows are copies of each other."""
     is_in_time: bool = False
     is_weighted: bool = False
+    sites: tuple[str, ...] = ()
+    """The names of the training rows' sites."""
     targets: tuple[str, ...] = ()
     """The names of the columns of `y`, if it had any."""
     order: tuple[Any, ...] | None = None
@@ -50,7 +52,7 @@ class Study(Fitted):
     horizon: float | None = None
     """In survival, the time up to which predictions are scored, if the user chose it."""
     clinical: str | None = None
-    """In survival, the view of the clinical baseline, if the user chose it."""
+    """The view of the clinical baseline, if the user chose it."""
     leaks: tuple[str, ...] | None = None
     """Warnings of columns that may give the target away. None until they have been looked for."""
     sketch: Sketch | None = None

@@ -149,11 +149,11 @@ def as_weights(weights: Any, n_rows: int, what: str = "sample_weight") -> Floats
     return values
 
 
-def as_groups(values: Any, n_rows: int) -> Ints | None:
+def as_groups(values: Any, n_rows: int, name: str = "groups") -> Ints | None:
     """As 0, 1, ... Names that differ only in case or spaces are one group."""
     if values is None:
         return None
-    names, groups = _distinct(_complete(values, n_rows, "groups"))
+    names, groups = _distinct(_complete(values, n_rows, name))
     merged: Ints = pd.factorize(np.array(list(map(loose, names)), dtype=object))[0][groups]
     return merged if names.dtype.kind in "OSUT" else groups
 

@@ -1,5 +1,6 @@
 """What the estimators share: parameters by path, the fit, and work in batches of rows."""
 
+import copy
 import json
 import numbers
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.metaestimators import available_if
@@ -23,14 +25,16 @@ from spanfuse.core.notes import remind, warn
 from spanfuse.core.progress import Progress, progress_for, waiting
 from spanfuse.data.absence import patterns
 from spanfuse.data.forms import DenseTable, Proximity, Rows
-from spanfuse.data.frames import convert_table
+from spanfuse.data.frames import convert_table, is_pandas
 from spanfuse.data.gaps import ZERO
 from spanfuse.data.intake import as_views, on_backend
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.streams import as_stream, is_stream, slices
 from spanfuse.data.study import Study
+from spanfuse.data.targets import check_length, warn_if_reordered
 from spanfuse.data.views import Views, batches
 from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.estimators.adapting import FEWEST_ROWS, convert_units, recalibrate
 from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.conformal import error_limits
 from spanfuse.estimators.fitting import ModelFitter
@@ -41,8 +45,9 @@ from spanfuse.estimators.model import Explanation, Model
 from spanfuse.estimators.passes import counting_from
 from spanfuse.estimators.perturbation import describe_missing_columns
 from spanfuse.estimators.refits import TrainingRows
+from spanfuse.estimators.used_columns import fill_unused, is_used
 from spanfuse.inputs.dataset import Dataset
-from spanfuse.inputs.frame_attrs import carried, carried_reading
+from spanfuse.inputs.frame_attrs import carried, carried_reading, carried_sites
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.persistence.model_file import write_model
 from spanfuse.runtime.registry import installed
@@ -104,7 +109,13 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         return self
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, times: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        sites: Any = None,
     ) -> Self:
         """Fit the spec.
 
@@ -124,6 +135,9 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         times : array, optional
             Numbers, dates or an ordered Categorical. No inner split trains on rows later than those it
             validates on.
+        sites : array, optional
+            Each row's hospital or study. `signature` then selects what holds within sites, and the report
+            leaves each out in turn.
 
         Returns
         -------
@@ -131,13 +145,16 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """
         if not isinstance(X, Dataset):
             study, groups, times = carried(X, y, groups, times)
-            return self._fit(X, y, sample_weight, groups, times, study, carried_reading(X))
-        data = Dataset.of(X, y, groups, times)
+            sites = carried_sites(X) if sites is None else sites
+            return self._fit(X, y, sample_weight, groups, times, study, carried_reading(X), sites=sites)
+        data = Dataset.of(X, y, groups, times, sites=sites)
         rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
-        groups, times = (None if one is None else one[rows] for one in (data.groups, data.times))
+        groups, times, sites = (
+            None if one is None else one[rows] for one in (data.groups, data.times, data.sites)
+        )
         X = data.views if data.is_test is None else data.rows(rows)
         ids = None if data.own_ids is None else data.own_ids[rows]
-        self._fit(X, data.target(rows), sample_weight, groups, times, data.study, data.reading, ids)
+        self._fit(X, data.target(rows), sample_weight, groups, times, data.study, data.reading, ids, sites)
         self._model = replace(self._model, n_rows=len(rows))
         return self
 
@@ -151,10 +168,16 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         study: Study | None = None,
         reading: ReadingRecord | None = None,
         ids: Texts | None = None,
+        sites: Any = None,
     ) -> Self:
         """Without a `study`, as in a fold, the model gets no facts beyond what its predictions need."""
-        model, settings = replace(ModelFitter.of(self, y, study), ids=ids).fit(X, y, weight, groups, times)
-        return self._adopt(replace(model, reading=reading or ReadingRecord()), settings)
+        model, settings = replace(ModelFitter.of(self, y, study), ids=ids, sites=sites).fit(
+            X, y, weight, groups, times
+        )
+        reading = reading or ReadingRecord()
+        if model.schema.is_narrowed:
+            reading = reading.only({name: known.picked[:-1] for name, known in model.schema.tables.items()})
+        return self._adopt(replace(model, reading=reading), settings)
 
     def _can_resume(self) -> bool:
         try:
@@ -181,6 +204,50 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         self._check_columns(X)
         return self._adopt(
             *ModelFitter.of(self, y).resume((self._model, self._settings), X, y, sample_weight, classes)
+        )
+
+    def adapt(self, X: Any, y: Any = None, *, views: Sequence[str] | None = None) -> Self:
+        """A copy of the model for another platform, whose columns have other units.
+
+        Each column is shifted and scaled to the training rows' mean and standard deviation. That takes the
+        two cohorts to have a like mix of cases: a real difference between them is removed too.
+
+        Parameters
+        ----------
+        X
+            A whole cohort from that platform, or what `read` returned. Its outcomes are not used.
+        y : array, optional
+            Outcomes with which to calibrate the model again. Missing labels or values leave their rows out of
+            that. Test the result on other rows.
+        views : list of str, optional
+            The tables to convert; by default, all but one named "clinical". Categories and columns of two
+            values stay as they are.
+
+        Returns
+        -------
+        Classifier, Regressor or Survival
+            It takes the new platform's values as they are, one row at a time too.
+        """
+        check_is_fitted(self)
+        X = convert_table(X.X if isinstance(X, Dataset) else X)
+        X = fill_unused(self._model, X)[0]
+        self._check_columns(X)
+        adapted = copy.copy(self)._adopt(
+            convert_units(self._model, X, [views] if isinstance(views, str) else views), self._settings
+        )
+        if y is None:
+            return adapted
+        warn_if_reordered(y, X)
+        scores, gaps = SpecEstimator._decoded(adapted, X), pd.DataFrame(y).isna().any(axis=1).to_numpy()
+        check_length(gaps, len(scores), "y")
+        if len(rows := np.flatnonzero(~gaps)) < FEWEST_ROWS:
+            raise DataError(
+                f"Recalibrating takes at least {FEWEST_ROWS} rows with an outcome, and got {len(rows)}."
+            )
+        known = y if not gaps.any() else pd.DataFrame(y).iloc[rows].squeeze(axis=1)
+        truth = adapted._model.test_target(known, len(rows))
+        return adapted._adopt(
+            recalibrate(adapted._model, scores[rows], truth, self._settings), self._settings
         )
 
     def transform(self, X: Any) -> Floats:
@@ -290,7 +357,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.pop("_file", None)
         table = model.schema.only_table
-        if table is not None and table.names is not None:
+        if table is not None and table.names is not None and table.width == model.n_features:
             self.feature_names_in_ = np.array(table.names, dtype=object)
         self.__dict__.update(self._target_attributes(model))
         return self
@@ -313,9 +380,15 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
     def _progress(self) -> Progress:
         return progress_for(self.verbose)
 
+    def _uses_columns(self, view: str, names: Sequence[str]) -> bool:
+        known = self._model.schema.tables[view].names
+        return not known or is_used(self._model, {view: np.flatnonzero(np.isin(known, names))})
+
     def _check_columns(self, X: Any) -> None:
         """For scikit-learn's own messages and warnings about a table's columns."""
         table = self._model.schema.only_table
+        if table is not None and table.picked and (is_pandas(X) or np.shape(X)[1:] == (table.width,)):
+            return
         # Where a gap is a zero, new rows may list other columns.
         if table is not None and table.gap_meaning != ZERO and not isinstance(X, Rows) and not is_stream(X):
             as_views(X[:1] if isinstance(X, np.ndarray) and X.ndim == 2 else X)
@@ -355,7 +428,10 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         """Some rows' positions, the fit that is to predict them, and their views. That is the model's own
         fit, unless they lack a view that every training row had."""
         check_is_fitted(self)
-        model, start, given = self._model, 0, X.X if isinstance(X, Dataset) else X
+        model, start = self._model, 0
+        given, unused = fill_unused(model, convert_table(X.X if isinstance(X, Dataset) else X))
+        for view, columns in unused.items() if novelty else ():
+            novelty.ignore(view, columns)  # type: ignore[union-attr]
         left_out = model.left_out(given) if isinstance(given, Views) else ()
         for x, backend in self._batches(given, novelty):
             for lacked, are_own in patterns(x, model.schema.complete):

@@ -57,6 +57,8 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     ----------
     classes_ : array
         The labels, in the order of the columns of `predict_proba`. With several labels, their positions.
+    threshold_ : float or None
+        The probability from which the positive class is predicted, if the spec has a `threshold`.
     report_ : dict
         The resolved spec, the seconds by stage, and what the components report.
     n_features_in_ : int
@@ -94,13 +96,27 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     @blames_file
     def decision_function(self, X: Any) -> Floats:
         """A score for each class. With two classes, one score, which is positive for `classes_[1]`."""
+        check_is_fitted(self)
+        if (threshold := (model := self._model).threshold) is not None:
+            logs = self.predict_log_proba(X)[:, model.learned]
+            margins = (
+                logs[:, (at := model.positive_position)]
+                - logs[:, 1 - at]
+                - np.log(threshold / (1 - threshold))
+            )
+            return np.asarray(margins if self.classes_[-1] == model.study.positive else -margins)
         scores = self._decoded(X)
         is_binary = scores.shape[1] == 2 and not self._is_multilabel
         return (scores[:, 1] - scores[:, 0]) / 2 if is_binary else scores
 
     @blames_file
     def predict(self, X: Any) -> NDArray[Any]:
-        """The label of each row."""
+        """The label of each row: the likeliest or, under a `threshold`, the positive one from there up."""
+        check_is_fitted(self)
+        if (threshold := (model := self._model).threshold) is not None:
+            at = model.positive_position
+            is_called = self.predict_proba(X)[:, model.learned][:, at] >= threshold
+            return np.asarray(np.asarray(model.learned_classes)[np.where(is_called, at, 1 - at)])
         scores = self._decoded(X)
         return np.asarray((scores > 0) * 1 if self._is_multilabel else self.classes_[scores.argmax(axis=1)])
 
@@ -182,7 +198,8 @@ class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
     def _target_attributes(self, model: Model) -> dict[str, Any]:
         scorer = model.fitted.scorer
         return {
-            "classes_": np.arange(len(scorer.bias)) if isinstance(scorer, SeparateFits) else model.classes
+            "classes_": np.arange(len(scorer.bias)) if isinstance(scorer, SeparateFits) else model.classes,
+            "threshold_": model.threshold,
         }
 
     def _decoded(self, X: Any, damped: bool = False) -> Floats:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from spanfuse.contracts.context import Context
 from spanfuse.contracts.head import SummingHead
+from spanfuse.contracts.point_score import PointScore
 from spanfuse.core.arrays import Floats, Texts
 from spanfuse.core.memory import require_memory
 from spanfuse.core.notes import collected, warn
@@ -33,12 +34,15 @@ from spanfuse.data.targets import (
     warn_if_reordered,
 )
 from spanfuse.data.views import SomeViews, Views
-from spanfuse.errors import DataError, listed
+from spanfuse.errors import DataError, SpecError, listed
 from spanfuse.estimators import passes
 from spanfuse.estimators.hardware import backend_for_fit, usable_backend, within_memory
 from spanfuse.estimators.increments import SumCollector, merged, solved, summing_head, sums_of_model
+from spanfuse.estimators.linear_parts import tabulate_effects
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.refits import TrainingRows
+from spanfuse.estimators.thresholds import with_threshold
+from spanfuse.estimators.used_columns import narrow
 from spanfuse.inputs.implied_groups import groups_by_id, row_ids
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.idle import refuse_idle
@@ -65,6 +69,8 @@ class ModelFitter:
     task: Task
     ids: Texts | None = None
     """Those of the rows, if `X` does not carry them."""
+    sites: Any = None
+    """Each row's site, as the user named it."""
 
     @classmethod
     def of(cls, estimator: Any, y: Any, study: Study | None = _UNKNOWN) -> "ModelFitter":
@@ -75,6 +81,8 @@ class ModelFitter:
             raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
         if not estimator._task.has_classes:
             spec = spec.model_copy(update={"codebook": None})
+            if spec.threshold is not None:
+                raise SpecError(f"A threshold is for two classes, and this is {estimator._task}.")
         return cls(
             type(estimator)(**estimator.get_params(deep=False)),
             spec,
@@ -138,6 +146,8 @@ class ModelFitter:
     def _resumable_head(self) -> SummingHead:
         if self.head is None:
             raise DataError("This spec or this kind of target takes no further rows. Use `fit`.")
+        if isinstance(self.spec.threshold, dict):
+            raise DataError("partial_fit cannot choose a threshold anew. Give it as a probability.")
         if isinstance(self.class_weight, str):
             raise DataError(
                 "partial_fit cannot balance classes that it has yet to see. Give class_weight a dict."
@@ -174,6 +184,12 @@ class ModelFitter:
         if study and groups is None and times is None:
             groups, study = groups_by_id(ids), replace(study, grouped_by="ids")
         target = replace(target, groups=as_groups(groups, len(x)), times=as_times(times, len(x)))
+        if (sites := as_groups(self.sites, len(x), "sites")) is not None:
+            site_names = np.asarray(self.sites)[np.unique(sites, return_index=True)[1]]
+            target, study = (
+                replace(target, sites=sites),
+                study and replace(study, sites=tuple(map(str, site_names))),
+            )
         if groups is None and times is None:
             target, study = (
                 replace(target, groups=copy_groups(x)),
@@ -184,7 +200,7 @@ class ModelFitter:
             # Numbers are mostly positions, which another cohort has too.
             ids = None if ids is None or all(map(str.isdigit, ids)) else ids
             names = groups if study.grouped_by in ("groups", "ids") else ids
-            study = replace(study, sketch=Sketch.of(x, target.groups, target.times, names))
+        whole, all_rows = target, x
         if not target.weight.all():
             kept = np.flatnonzero(target.weight)
             x, target = x.take(kept), target.take(kept)
@@ -200,7 +216,14 @@ class ModelFitter:
             warn(doubt)
         for encoder in self.spec.encoders:
             schema = schema.unwatched(encoder.views or x.keys()) if encoder.ignores_row_scale else schema
-        return Model(
+        if isinstance(fitted.scorer, PointScore) and not fitted.maps:
+            schema, fitted = narrow(schema, fitted, fitted.scorer)
+            all_rows, rows = schema.read(given), None
+        if study:
+            study = replace(study, sketch=Sketch.of(all_rows, whole.groups, whole.times, names, sites))
+        elif self.spec.threshold is not None and learned is not None and len(learned) == 2:
+            study = Study().with_positive(self.estimator.positive, values)
+        model = Model(
             schema,
             fitted,
             given.shape[1],
@@ -213,6 +236,9 @@ class ModelFitter:
             study=study or Study().with_names_in(values),
             risk_scale=fitted.temperature if fitted.calibration.hazard else 1.0,
         )
+        if self.study and not ctx.keeps_sums:
+            model = replace(model, effects=tabulate_effects(model, x, target, values))
+        return with_threshold(model, self.spec.threshold, whole.labels)
 
     def _parse(self, y: Any, weight: Floats, classes: NDArray[Any] | None) -> ParsedTarget:
         parsed = self.task.parse(y, weight, classes, self.class_weight)

@@ -12,12 +12,16 @@ from spanfuse.contracts.backend import Backend
 from spanfuse.core.arrays import Array, Floats
 from spanfuse.core.progress import Progress
 from spanfuse.data.frames import convert_table
+from spanfuse.data.intake import as_views
 from spanfuse.data.targets import warn_if_reordered
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError
 from spanfuse.estimators import linear_parts
+from spanfuse.estimators.contributions import measure_contributions
+from spanfuse.estimators.formula import Formula, write_formula
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.perturbation import permutation_importance
+from spanfuse.estimators.used_columns import fill_unused
 from spanfuse.inputs.dataset import Dataset
 
 _MOST_ROWS = 1000
@@ -63,6 +67,58 @@ class Inspection:
         """
         check_is_fitted(self)
         return linear_parts.coefficients(self._model)
+
+    def effects(self) -> pd.DataFrame:
+        """An unpenalised fit's `odds_ratio`, `hazard_ratio` or `coefficient` for each `view` and `column`.
+
+        Returns
+        -------
+        DataFrame
+            With Wald's 95% interval from `low` to `high`, and the `p_value`. An effect is `per` unit of its
+            column or, for a category, against the commonest. It is NaN if the rows do not determine it.
+        """
+        check_is_fitted(self)
+        if self._model.effects is None:
+            raise SpecError(
+                "Intervals hold only for an unpenalised linear, logistic or Cox model, such as {'head': "
+                "{'use': 'convex', 'penalties': []}}: of one target or two classes, on under 200 columns "
+                "and more rows, and without weights or groups. An evaluation's `associations` work for any "
+                "model's score."
+            )
+        return self._model.effects.to_frame()
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """What each column adds to each row's score, compared with an average value in its place.
+
+        For a signature or a linear model, a row's contributions add up to its score less an average row's.
+
+        Parameters
+        ----------
+        X
+            Rows, as for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by `row`, `view` and `column`, with the columns of `coefficients`: log odds, log hazard
+            ratios or the target's units. Of very wide tables, the less promising columns of a view are taken
+            together, as "(others)". Only tables are listed.
+        """
+        check_is_fitted(self)
+        X = fill_unused(self._model, convert_table(X.X if isinstance(X, Dataset) else X))[0]
+        self._check_columns(X)
+        return measure_contributions(self._model, self._model.schema.read(X), as_views(X).index)
+
+    def formula(self) -> Formula:
+        """A signature's points, and how they become its predictions.
+
+        Returns
+        -------
+        Formula
+            It prints as tables, and `to_frame()` has them for a spreadsheet.
+        """
+        check_is_fitted(self)
+        return write_formula(self._model)
 
     def importance(
         self, X: Any, y: Any = None, by: str = "column", *, repeats: int = 5, random_state: int = 0

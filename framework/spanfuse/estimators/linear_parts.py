@@ -15,13 +15,15 @@ from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError, SpecError
+from spanfuse.estimators.effects import EffectTable
 from spanfuse.estimators.model import Model
 from spanfuse.specs.build import load_backend
 from spanfuse.specs.fitted_spec import FittedSpec
 from spanfuse.specs.separate_fits import SeparateFits
+from spanfuse.tasks.base import Target
 
 _SIZES = np.logspace(-6, 9, 16)
-_ROUNDING, _PROBED_VALUES = 1e-6, 2**23
+_ROUNDING, _PROBED_VALUES, _MOST_EFFECTS = 1e-6, 2**23, 200
 
 
 def flattened(fitted: FittedSpec) -> FittedSpec:
@@ -65,6 +67,46 @@ def _traced_weights(model: Model, fitted: FittedSpec) -> pd.DataFrame:
     order = np.argsort(origins, kind="stable")
     index = pd.MultiIndex.from_tuples([labels[at] for at in origins[order]], names=["view", "column"])
     return pd.DataFrame(weights[order], index)
+
+
+def tabulate_effects(model: Model, x: Views, y: Target, values: Any) -> EffectTable | None:
+    """Return the effects of an unpenalised fit to these rows, if they are independent and count alike.
+
+    A column that the encoders only shift and scale is taken in its own unit.
+    """
+    fitted, backend = flattened(model.fitted), load_backend("numpy")
+    is_classical = fitted.scorer.report().get("unpenalised_loss") == y.task.default_loss
+    has_one_score = y.values.shape[1] == 1 + y.task.has_classes == len(y.encoding)
+    if not (is_classical and has_one_score and y.groups is None and np.ptp(y.weight) == 0):
+        return None
+    names, origins = traced_columns(model, fitted)
+    if origins is None or len(origins) >= min(len(y), _MOST_EFFECTS):
+        return None
+    given, encoded = x.table(backend).dense()[:, origins], fitted.encode(x, backend).table(backend).dense()
+    references = _find_references(model, x)
+    labels, columns = list[Any](), []
+    for origin, own, changed in zip(origins.tolist(), given.T, encoded.T, strict=True):
+        if references.get(origin) == origin:
+            continue
+        is_plain = origin in references or not np.ptp(changed) or np.corrcoef(own, changed)[0, 1] > 1 - 1e-9
+        unit = f"against {names[references[origin]][1]}" if origin in references else "unit"
+        labels.append((*names[origin], unit if is_plain else "unit after the encoders"))
+        columns.append(own if is_plain else changed)
+    assessor = y.task.assessor(values, model.study)
+    found = assessor.regress(y.positions(), np.column_stack(columns)) if columns else None
+    freedom = None if found is None or np.isinf(found.freedom) else int(found.freedom)
+    return found and EffectTable(tuple(labels), found.values, found.errors, freedom, assessor.ratio)
+
+
+def _find_references(model: Model, x: Views) -> dict[int, int]:
+    """Return for each category, by its place among all cleaned columns, that of its column's commonest."""
+    found, start = dict[int, int](), 0
+    for name, known in model.schema.tables.items():
+        for own in (np.flatnonzero(known.sources() == at) for at in known.categories):
+            commonest = own[x[name].dense()[:, own].sum(axis=0).argmax()]
+            found |= dict.fromkeys((start + own).tolist(), int(start + commonest))
+        start += len(known.sources())
+    return found
 
 
 def traced_columns(model: Model, fitted: FittedSpec) -> tuple[list[tuple[str, Any]], Ints | None]:

@@ -19,6 +19,7 @@ from spanfuse.data.study import Study
 from spanfuse.data.targets import check_length
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
+from spanfuse.estimators.effects import EffectTable
 from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.persistence.encodings import Encoding, find_encodings
@@ -60,6 +61,12 @@ class Model(Fitted):
     study: Study = field(default_factory=Study)
     risk_scale: float = 1.0
     """In survival, what the head's scores are divided by to give log hazard ratios."""
+    effects: EffectTable | None = None
+    """Those of the columns, if the fit was a classical regression."""
+    is_recalibrated: bool = False
+    """Whether its calibration is that of another cohort."""
+    threshold: float | None = None
+    """The probability from which the positive class is predicted, if the spec sets one."""
 
     @property
     def task(self) -> Task:
@@ -69,6 +76,11 @@ class Model(Fitted):
     def learned_classes(self) -> NDArray[Any] | None:
         """The labels of the classes that the spec scores, in the order of its scores."""
         return None if self.classes is None else self.classes[self.learned]
+
+    @property
+    def positive_position(self) -> int:
+        """Of the two learned classes, the place of the positive one."""
+        return int(np.asarray(self.learned_classes).tolist()[0] != self.study.positive)
 
     @property
     def is_calibrated(self) -> bool:

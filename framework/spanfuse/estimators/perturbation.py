@@ -51,7 +51,7 @@ class Swapper:
             if isinstance(known, TableColumns) and not by_view:
                 self.units[name], columns = (
                     len(self.labels) + known.sources(),
-                    known.names or range(known.width),
+                    list(map(known.label, range(known.width))),
                 )
             self.labels += [(name, column) for column in columns]
         self.advance: Callable[[], None] = lambda: None

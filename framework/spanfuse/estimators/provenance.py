@@ -82,7 +82,7 @@ def find_origin(model: Model, views: Views, groups: Any = None, is_split_off: bo
 
 def named_as_in(model: Model, views: Views) -> Views:
     """Give a lone view the model's name for it, and check that the model can read the views."""
-    if len(model.schema.views) == len(views.keys()) == 1:
+    if len(model.schema.views) == len(views.keys()) == 1 and views.keys()[0] not in model.schema.unread:
         views = Views(dict.fromkeys(model.schema.views, views[views.keys()[0]]))
     model.schema.read(views[:1])
     return views
@@ -99,7 +99,7 @@ def places_of(model: Model, views: Views) -> Ints | None:
 def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Dataset:
     """Give these rows the facts of the model's study, as far as those hold for them.
 
-    Training rows, whose `places` in the sketch are known, get back their groups and times.
+    Training rows, whose `places` in the sketch are known, get back their groups, times and sites.
     """
     known, own, y = model.study, data.study, data.y
     data = with_gap_meanings(model, data)
@@ -115,6 +115,8 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
     if y.ndim > 1 and y.shape[1] == len(known.targets):
         own = replace(own, targets=own.targets or known.targets)
     data = replace(data, study=own)
+    if data.sites is None and places is not None and known.sketch and known.sketch.sites is not None:
+        data = replace(data, sites=np.array(known.sites, object)[known.sketch.sites[places]])
     if known.sketch is None or places is None or not lacks_design(model, data):
         return data
     groups, times = (
@@ -152,7 +154,7 @@ class _Matches(NamedTuple):
 
 
 def _match_rows(model: Model, sketch: Sketch, views: Views) -> _Matches:
-    x, n_rows = model.schema.read(views), len(views)
+    x, n_rows = model.schema.unconverted(model.schema.tables).read(views), len(views)
     places, sure_places = np.full(n_rows, -1), np.full(n_rows, -1)
     is_new, is_judged = np.zeros(n_rows, bool), np.zeros(n_rows, bool)
     same_counts = []

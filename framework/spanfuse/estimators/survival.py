@@ -27,6 +27,7 @@ from spanfuse.tasks.metrics.survival import POOLED, Window, find_cases
 from spanfuse.tasks.registry import SURVIVAL
 
 _CURVES_AT_ONCE = 1000
+RISK_GROUPS = ("low", "middle", "high")
 
 
 class Survival(SpecEstimator):
@@ -140,6 +141,20 @@ class Survival(SpecEstimator):
             raise DataError(f"The quantile must lie between 0 and 1, as 0.5 does; got {quantile!r}.")
         return self._from_curves(X, strata, lambda curves, _: curves.quantile(quantile), ())
 
+    @blames_file
+    def predict_risk_group(self, X: Any) -> Any:
+        """Each row's group, "low", "middle" or "high", as an ordered Categorical.
+
+        The limits are `risk_cuts_`, which part the training rows' out-of-fold risks into thirds. Another
+        cohort's groups may therefore be of any sizes.
+        """
+        check_is_fitted(self)
+        if (cuts := self.risk_cuts_) is None:
+            raise DataError(
+                "Risk groups are for one kind of event. A model from format 1 must be fitted again."
+            )
+        return pd.Categorical.from_codes(np.searchsorted(cuts, self.predict(X)), RISK_GROUPS, ordered=True)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's C: the share of comparable pairs in which the earlier event has the higher risk.
 
@@ -166,7 +181,10 @@ class Survival(SpecEstimator):
         return tags
 
     def _target_attributes(self, model: Model) -> dict[str, Any]:
-        return {"causes_": np.array(model.study.causes or [True])}
+        return {
+            "causes_": np.array(model.study.causes or [True]),
+            "risk_cuts_": model.fitted.calibration.risk_cuts,
+        }
 
     def _from_curves(
         self, X: Any, strata: Any, read: Callable[[Curves, Floats], Floats], times: Any

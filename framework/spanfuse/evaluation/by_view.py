@@ -16,22 +16,26 @@ from spanfuse.inputs.dataset import Dataset
 
 _MOST_COLUMNS = 200
 # Just enough of a ridge for rare categories and redundant columns.
-_COX = {
+_CLINICAL = {
     "encoders": ["standardize"],
     "head": {"use": "convex", "penalties": [{"use": "l2", "strength": 0.01}]},
 }
 
 
 def clinical_baseline(data: Dataset) -> list[Run]:
-    """Return a Cox model on the table that the study names or that is called "clinical", if there is one."""
+    """Return a linear model on the table that the study names or that is called "clinical", if any."""
+    name = clinical_view(data)
+    title = f"clinical {data.task.assessor.linear_model}"
+    return [] if name is None else [replace(Run.of(_CLINICAL, name=title), views=[name])]
+
+
+def clinical_view(data: Dataset) -> str | None:
+    """Return the name of that table."""
     name = data.study.clinical
     tables = [view for view, form in data.views.forms.items() if form == "table"]
     if name is not None and name not in tables:
         raise DataError(f"{option('clinical')}: no table is the view {name!r}. {choices(name, tables)}")
-    name = name or next((view for view in tables if view.lower() == "clinical"), None)
-    if name is None or "clinical" not in data.task.assessor.options:
-        return []
-    return [replace(Run.of(_COX, name="clinical Cox"), views=[name])]
+    return name or next((view for view in tables if view.lower() == "clinical"), None)
 
 
 def parts_of(data: Dataset) -> list[str]:

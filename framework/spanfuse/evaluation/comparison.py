@@ -89,7 +89,22 @@ class Comparison:
     @cached_property
     def scorings(self) -> dict[str, Scoring]:
         truth, groups = self.assessor.truth, self.data.group_codes
-        return {one.name: Scoring(one, truth, self.folds, groups) for one in self.metrics}
+        return {
+            one.name: Scoring(one, truth, self.folds, groups, sites=self.data.sites) for one in self.metrics
+        }
+
+    @property
+    def leaves_sites_out(self) -> bool:
+        """Whether there are several folds, and each tests one site that it has not trained on."""
+        sites = self.data.sites
+        return (
+            sites is not None
+            and self.folds[-1].number > 1
+            and all(
+                len(own := set(sites[one.test])) == 1 and own.isdisjoint(sites[one.training])
+                for one in self.folds
+            )
+        )
 
     @property
     def horizon(self) -> float | None:

@@ -16,7 +16,7 @@ from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.folds import folds_of, seeds_of
 from spanfuse.evaluation.intervals import Fold
-from spanfuse.evaluation.metrics import metrics_for
+from spanfuse.evaluation.metrics import metrics_for, ranking_metrics
 from spanfuse.evaluation.models import contenders, declared_task, study_for
 from spanfuse.evaluation.permutations import with_p_values
 from spanfuse.evaluation.result import Evaluation
@@ -30,9 +30,10 @@ def evaluate(
     y: Any = None,
     *,
     metrics: Any = None,
-    cv: Any = 5,
+    cv: Any = None,
     repeats: int | Sequence[int] = 1,
     groups: Any = None,
+    sites: Any = None,
     times: Any = None,
     test: Any = None,
     by_view: bool = False,
@@ -62,10 +63,13 @@ def evaluate(
         too. A function takes the truth and the predictions. It is a loss if it is lower for right ones.
     cv : int, "loo", "logo", splitter, or pairs of positions
         The folds. A number gives shuffled ones, stratified by class or event, or with `times` blocks.
+        By default there are five or, with `sites`, one for each site.
     repeats : int or list of int
         How many seeds to repeat it all with, or the seeds.
     groups : array, optional
         No fold parts a group's rows, and intervals count groups.
+    sites : array, optional
+        Each row's hospital or study. Each is left out in turn, and the score is their random-effects summary.
     times : array, optional
         No fold trains on rows that are later than its test rows.
     test : (X, y) or Dataset, optional
@@ -84,7 +88,7 @@ def evaluate(
         In survival, the time up to which all metrics but Harrell's C score. By default, about when a fifth of
         the rows are still followed.
     clinical : str, optional
-        In survival, the view on which a Cox model is a second baseline. By default, one named "clinical".
+        The view on which a linear model is a second baseline. By default, one named "clinical".
     class_weight, backend
         For the specs among the models, as in `Classifier`.
     random_state : int
@@ -108,14 +112,16 @@ def evaluate(
     """
     with collected() as notes, sharing_pairs():
         entrants = contenders(models, class_weight=class_weight, backend=backend)
-        data = Dataset.of(X, y, groups, times, test, task or declared_task(models))
-        makes_folds = isinstance(cv, int | str)
+        data = Dataset.of(X, y, groups, times, test, task or declared_task(models), sites=sites)
+        makes_folds = isinstance(cv, int | str | None)
         data = study_for(models, data, positive, makes_folds, horizon=horizon, clinical=clinical)
         seeds = seeds_of(repeats, int(random_state or 0))
         if permutations < 0 or permutations is True:
             raise DataError(f"{option('permutations')} takes a number of shuffles, not {permutations}.")
         splits = partial(folds_of, data, cv, seeds)
-        comparison = plan_comparison(data, metrics, splits, makes_folds, progress_for(verbose))
+        comparison = plan_comparison(
+            data, metrics, splits, makes_folds, progress_for(verbose), bool(by_view or permutations)
+        )
         for model in entrants:
             check_contender(model, data)
         # What can be refused is refused before the first fit.
@@ -131,12 +137,20 @@ def evaluate(
 
 
 def plan_comparison(
-    data: Dataset, metrics: Any, folds: Callable[[], Iterable[Fold]], may_shuffle: bool, progress: Progress
+    data: Dataset,
+    metrics: Any,
+    folds: Callable[[], Iterable[Fold]],
+    may_shuffle: bool,
+    progress: Progress,
+    ranks: bool = True,
 ) -> Comparison:
-    """Make the metrics and the folds, say how they will be scored, and warn of what would flatter them."""
-    scored_by = metrics_for(metrics, data)
+    """Make the metrics and the folds, say how they will be scored, and warn of what would flatter them.
+
+    A comparison that `ranks` models takes only metrics that are better in one direction.
+    """
+    scored_by = (ranking_metrics if ranks else metrics_for)(metrics, data)
     comparison = Comparison(data, list(folds()), scored_by, progress)
-    warn_of_leaks(data, comparison.folds, may_shuffle)
+    warn_of_leaks(data, comparison.folds, may_shuffle and not comparison.leaves_sites_out)
     warn_of_confounding(data)
     # Here a row without any view can be named by its place among all the rows.
     absences(data.views, data.views, [])

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from spanfuse.core.arrays import Ints, number_by_appearance
 from spanfuse.core.notes import note
 from spanfuse.core.silencing import silence_warnings
-from spanfuse.errors import DataError, counted, option
+from spanfuse.errors import DataError, counted, listed, option
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.evaluation.metrics import assessor_for
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.selection.splits import Split, time_splits
 
+USUAL_FOLDS = 5
 _BY_GROUP = ("logo", "leave-one-group-out")
 
 
@@ -57,7 +59,11 @@ def kind_of(data: Dataset) -> str:
 
 def folds_of(data: Dataset, cv: Any, seeds: list[int]) -> list[Fold]:
     """Each seed seeds the models and, if the folds are shuffled here, shuffles them anew."""
-    if not isinstance(cv, int | np.integer | str):
+    if cv is None and (data.sites is None or data.is_test is not None):
+        cv = USUAL_FOLDS
+    if cv is None:
+        splits = dict.fromkeys(seeds, _by_site(data))
+    elif not isinstance(cv, int | np.integer | str):
         splits = dict.fromkeys(seeds, _given(data, cv))
     elif (n_folds := _fold_count(cv, data)) and data.is_test is not None:
         splits = dict.fromkeys(seeds, _fixed(data, *map(np.flatnonzero, (~data.is_test, data.is_test))))
@@ -94,6 +100,21 @@ def _fixed(data: Dataset, training: Ints, test: Ints) -> list[Split]:
     assessor_for(data).check_split(training, test)
     note(f"{len(training)} rows train, and {len(test)} test")
     return [(training, test)]
+
+
+def _by_site(data: Dataset) -> list[Split]:
+    """Leave out each site. A group that was seen there is not trained on at another."""
+    sites, names = pd.factorize(np.asarray(data.sites), sort=True)
+    if len(names) < 2:
+        raise DataError(f"{option('sites')} has only {listed(names)}. Leaving a site out takes two or more.")
+    units = np.arange(len(sites)) if data.group_codes is None else data.group_codes
+    tests = [np.flatnonzero(sites == at) for at in range(len(names))]
+    splits = [(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests]
+    if min(len(training) for training, _ in splits) < 2:
+        raise DataError(
+            "Without one site, and the groups that it shares with others, no rows are left to train on."
+        )
+    return splits
 
 
 def _shuffled(data: Dataset, n_folds: int, seed: int) -> list[Split]:

@@ -1,8 +1,8 @@
 """A score from held-out predictions, with 95% intervals for it and for the difference of two."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.errors import DataError, counted, listed
+from spanfuse.evaluation.random_effects import Summary, from_unbounded, summarise, to_unbounded
 from spanfuse.tasks.metrics.assessor import Predictions
 from spanfuse.tasks.metrics.metric import Metric
 
 # In a fold, of rows or groups. With fewer, R2 is far too low on average, and MCC is mostly -1, 0 or 1.
 _FEWEST_FOR_A_SPREAD, _FEWEST_FOR_CLASSES = 10, 5
 _MOST_BLOCKS = 100
+# A group of this many rows, with different outcomes, can be scored by itself as a site is.
+_FEWEST_IN_A_SITE = 30
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Estimate(NamedTuple):
 
     def record(self) -> dict[str, Any]:
         """Return the figures in JSON's types, which have no infinity."""
-        return {"mean": self.mean, "interval": [end if np.isfinite(end) else None for end in self[1:]]}
+        mean, *ends = (one if np.isfinite(one) else None for one in self)
+        return {"mean": mean, "interval": ends}
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,50 @@ class Scoring:
     groups: Ints | None = None
     whole: "Scoring | None" = None
     """For one of several targets, the scoring of their mean. All are pooled or none, so that they add up."""
+    sites: NDArray[Any] | None = None
+    """Each row's site, by name."""
+
+    @cached_property
+    def by_site(self) -> dict[Any, "Part"]:
+        """If each fold tests one site, the sites that can be scored, if they hold most of the rows."""
+        sites = self.groups if self.sites is None else self.sites
+        if sites is None or self.is_fixed or any(len(set(sites[fold.test])) > 1 for fold in self.folds):
+            return {}
+        names, counts = np.unique(sites[self._tested], return_counts=True)
+        if self.sites is None and (counts.min() < _FEWEST_IN_A_SITE or not self._groups_are_mixed):
+            return {}
+        parts = {name: self.within(sites == name) for name in names.tolist()}
+        found = {name: part for name, part in parts.items() if part.scoring.can_score}
+        return (
+            found if len(found) > 1 and 2 * counts[np.isin(names, list(found))].sum() >= counts.sum() else {}
+        )
+
+    def within(self, is_own: Bools) -> "Part":
+        """Return the scoring of just these rows, whose predictions are pooled over the folds of a round."""
+        tested = self._by_round([fold.test for fold in self.folds])
+        folds = [
+            replace(self.folds[at[0]], test=rows[is_own[rows]])
+            for at, rows in zip(self._rounds, tested, strict=True)
+        ]
+        has_groups = len(set(self._units[is_own])) > 2
+        own = Scoring(
+            self.metric,
+            self.truth,
+            [one for one in folds if len(one.test)],
+            self.groups if has_groups else None,
+        )
+        return Part(self, own, [is_own[rows] for rows in tested])
+
+    @property
+    def can_score(self) -> bool:
+        """Whether every fold has enough rows and outcomes for a score with an interval."""
+        truth = self.truth[self._tested]
+        needs_classes = self.metric.needs_every_class and len(np.unique(truth)) < 2
+        return not needs_classes and self.n_units >= _FEWEST_FOR_CLASSES and self._find_shortage() is None
+
+    @property
+    def _groups_are_mixed(self) -> bool:
+        return all(len(np.unique(self.truth[fold.test])) > 1 for fold in self.folds)
 
     @cached_property
     def by_target(self) -> dict[str, "Scoring"]:
@@ -69,10 +117,16 @@ class Scoring:
         if self.whole is not None:
             return self.whole.pooled_because
         tests = [fold.test for fold in self.folds]
-        if self.is_fixed or any(len(own) < len(self._tested) for own in self._by_round(tests)):
+        if (
+            self.is_fixed
+            or self.by_site
+            or any(len(own) < len(self._tested) for own in self._by_round(tests))
+        ):
             return None
         if self.n_units == len(self._rounds[0]):
             return f"each fold is one {self._noun}"
+        if self.metric.among or self.metric.ideal is not None:
+            return "it is unsteady on the few rows of a fold"
         if not self.by_target:
             return self._find_shortage()
         shortages = ((name, one._find_shortage()) for name, one in self.by_target.items())
@@ -84,6 +138,14 @@ class Scoring:
         how = "is that of the test rows" if self.is_fixed else "is the mean of the folds' scores"
         if self.pooled_because:
             how = f"is pooled over the held-out predictions of all folds, since {self.pooled_because}"
+        if self.by_site:
+            noun = "groups" if self.sites is None else "sites"
+            how = f"is a random-effects summary of {len(self.by_site)} held-out {noun}"
+            if self.sites is not None and (
+                rest := set(self.sites[self._tested].tolist()) - self.by_site.keys()
+            ):
+                how += f"; it leaves out {listed(sorted(rest))}, with too few rows or outcomes"
+            return f"{self.metric.name} {how}"
         if names := self.left_out:
             how += f"; it leaves out {listed(names)}, of which {self.metric.by_target[names[0]].lack}"
         units = "" if self.groups is None else f"; its interval counts {counted(self.n_units, 'group')}"
@@ -115,6 +177,10 @@ class Scoring:
 
     def values(self, predictions: Sequence[Predictions]) -> Floats:
         """Score each fold or, if the folds are pooled, each round of them."""
+        if self.by_site:
+            return np.array(
+                [one.scoring.values(one.cut(predictions)).mean() for one in self.by_site.values()]
+            )
         metric, truth = self.metric, self.truth[self._tested]
         outputs = [one.read_by(metric) for one in predictions]
         if self.pooled_because:
@@ -139,7 +205,18 @@ class Scoring:
 
     def score(self, predictions: Sequence[Predictions]) -> "Scores":
         """Score a model's predictions for each fold."""
-        return Scores(self, predictions, self.values(predictions), self.jackknife(predictions))
+        sites = {name: one.score(predictions) for name, one in self.by_site.items()}
+        return Scores(self, predictions, self.values(predictions), self.jackknife(predictions), sites)
+
+    def count_units(self, predictions: Sequence[Predictions]) -> float:
+        """Return `n_effective` or, for a share of some rows, the number of their units."""
+        if self.metric.among is None:
+            return self.n_effective
+        rows = self._by_round([fold.test for fold in self.folds])[0]
+        is_counted = self.metric.among(
+            self.truth[rows], self._by_round([one.predictions for one in predictions])[0]
+        )
+        return max(len(set(self._units[rows[is_counted]])), 1)
 
     def half_width(self, values: Floats, jackknife: Floats) -> float:
         """Return half the width of the t interval.
@@ -213,24 +290,73 @@ class Scoring:
 
 
 @dataclass(frozen=True)
+class Part:
+    """Some of the rows that a scoring tests, such as those of one site."""
+
+    whole: Scoring
+    scoring: Scoring
+    masks: Sequence[Bools]
+    """For each round of the whole's folds, which of its rows these are."""
+
+    def cut(self, predictions: Sequence[Predictions]) -> list[Predictions]:
+        """Take these rows' predictions from those for the whole's folds. Only the metric's are kept."""
+        rounds = self.whole._by_round([one.read_by(self.whole.metric) for one in predictions])
+        return [Predictions(own[at], own[at]) for own, at in zip(rounds, self.masks, strict=True) if at.any()]
+
+    def score(self, predictions: Sequence[Predictions]) -> "Scores":
+        """Score these rows."""
+        return self.scoring.score(self.cut(predictions))
+
+
+@dataclass(frozen=True)
 class Scores:
     """One model's scores by one metric."""
 
     scoring: Scoring
     predictions: Sequence[Predictions]
     values: Floats
-    """One for each fold or, if the predictions are pooled, for each seed."""
+    """One for each fold, for each seed if the predictions are pooled, or for each site."""
     jackknife: Floats
+    by_site: Mapping[Any, "Scores"] = field(default_factory=dict)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The meta-analysis of the sites' scores, on a scale without bounds."""
+        bounds = self.scoring.metric.bounds
+        return _summarise_known(
+            [
+                to_unbounded(
+                    own.values.mean(),
+                    _jackknife_variance(own.jackknife),
+                    bounds,
+                    own.scoring.count_units(own.predictions),
+                )
+                for own in self.by_site.values()
+            ]
+        )
+
+    def around_summary(self, half_width: float) -> Estimate:
+        """Return the sites' mean with an interval, on the metric's own scale."""
+        ends = from_unbounded(
+            self.summary.mean + np.array([0, -half_width, half_width]), self.scoring.metric.bounds
+        )
+        # Sites that all have a perfect score were moved off the bound only to have a logit.
+        mean = np.clip(ends[0], np.fmin.reduce(self.values), np.fmax.reduce(self.values))
+        return Estimate(*np.array([mean, np.minimum(ends[1], mean), np.maximum(ends[2], mean)]).tolist())
 
     @cached_property
     def estimate(self) -> Estimate:
         """The mean score, with its interval."""
+        if self.by_site:
+            return self.around_summary(self.summary.half_width)
         metric, half = self.scoring.metric, self.scoring.half_width(self.values, self.jackknife)
         mean, (least, most) = float(self.values.mean()), metric.bounds
         low, high, error = mean - half, mean + half, mean - least if metric.is_loss else most - mean
         if np.isfinite([least, most]).all():
             # Units may agree by luck, so a share is never surer than Wilson's interval allows.
-            ends = least + (most - least) * _wilson((mean - least) / (most - least), self.scoring.n_effective)
+            ends = least + (most - least) * _wilson(
+                (mean - least) / (most - least), self.scoring.count_units(self.predictions)
+            )
             low, high = min(low, ends[0]), max(high, ends[1])
         elif len(self.jackknife) and 0 < error < np.inf:
             # Errors are skewed: a small sample mostly misses the large ones.
@@ -252,7 +378,16 @@ class Scores:
         if other is self:
             return Estimate(0.0, 0.0, 0.0)
         gaps, span = self.values - other.values, float(np.ptp(self.scoring.metric.bounds))
-        mean, half = float(gaps.mean()), self.scoring.half_width(gaps, self.jackknife - other.jackknife)
+        if self.by_site:
+            pairs = zip(self.by_site.values(), other.by_site.values(), strict=True)
+            variances = [_jackknife_variance(one.jackknife - rival.jackknife) for one, rival in pairs]
+            # A site at which the two happen to agree on every row must not outweigh the others.
+            usual = float(np.mean([one for one in variances if np.isfinite(one)] or [0]))
+            mean, half, *_ = _summarise_known(
+                [(gap, own or usual) for gap, own in zip(gaps, variances, strict=True)]
+            )
+        else:
+            mean, half = float(gaps.mean()), self.scoring.half_width(gaps, self.jackknife - other.jackknife)
         if half < 1e-12 and np.isfinite(span):
             # All units agree. By the rule of three, 3 / n of new ones may not.
             half = 3 / self.scoring.n_units * (span + abs(mean))
@@ -261,6 +396,16 @@ class Scores:
     def gain_over(self, other: "Scores") -> Estimate:
         """Return the paired difference, with the sign that is positive if these scores are better."""
         return other.less(self) if self.scoring.metric.is_loss else self.less(other)
+
+
+def _jackknife_variance(values: Floats) -> float:
+    return float((len(values) - 1) * values.var()) if len(values) else np.nan
+
+
+def _summarise_known(pairs: Sequence[tuple[float, float]]) -> Summary:
+    """Summarise those values and variances that are defined."""
+    known = np.array(pairs)
+    return summarise(*known[np.isfinite(known).all(axis=1)].T)
 
 
 def _wilson(share: float, n: float) -> Floats:

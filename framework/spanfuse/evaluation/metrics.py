@@ -37,6 +37,16 @@ def metrics_for(given: Any, data: Dataset) -> list[Metric]:
     return list(found.values())
 
 
+def ranking_metrics(given: Any, data: Dataset) -> list[Metric]:
+    """Do as `metrics_for`, but refuse a metric that is not better in one direction."""
+    metrics = metrics_for(given, data)
+    for one in (one for one in metrics if one.ideal is not None):
+        raise DataError(
+            f"{one.name} is best at {one.ideal:g}, so it cannot rank models. A plain `evaluate` takes it."
+        )
+    return metrics
+
+
 def is_for_another_task(name: str, task: Task) -> bool:
     """Whether only other tasks have a metric of this name. A scorer of scikit-learn's serves a family."""
     owners = [one for one in EVERY_TASK.values() if name in one.assessor.names]

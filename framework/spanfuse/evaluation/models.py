@@ -80,6 +80,7 @@ class Run(Contender):
     def estimator(self, task: Task, seed: int, progress: Progress, calibrate: bool = True) -> Any:
         """Make an unfitted estimator. Calibration is skipped if allowed, unless the user asked for it."""
         calibrate = calibrate or task.assessor.calibrates_predictions or "calibrate" in self.overrides
+        calibrate = calibrate or self.built.threshold is not None
         skipped = {} if calibrate else {"calibrate": False}
         given = {key: one for key, one in self.arguments.items() if one is not None}
         arguments: dict[str, Any] = {"random_state": seed} | given
@@ -88,6 +89,8 @@ class Run(Contender):
 
     def fit(self, data: Dataset, rows: Ints, seed: int, progress: Progress, calibrate: bool) -> Any:
         model = self.estimator(data.task.family, seed, progress, calibrate)
+        if self.built.threshold is not None:
+            model.positive = data.positive
         return model._fit(self.select(data.rows(rows)), data.target(rows), **data.extras(rows))
 
     def fitted(self, data: Dataset, seed: int, progress: Progress) -> Any:
@@ -139,7 +142,7 @@ def study_for(models: Any, data: Dataset, positive: Any, makes_folds: bool, **to
         if makes_folds and lacks_design(state, data):
             raise DataError(f"{LACKS_DESIGN} If these rows have none, pass an unfitted model.")
     told = {name: value for name, value in told.items() if value is not None}
-    for name in told.keys() - data.task.assessor.options:
+    for name in told.keys() - {"clinical", *data.task.assessor.options}:
         raise DataError(f"{option(name)} is for survival, and this is {data.task}.")
     labels = (positive, *(getattr(one, "positive", None) for one in ours))
     data = replace(data, study=replace(data.study, **told))

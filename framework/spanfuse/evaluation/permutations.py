@@ -40,7 +40,7 @@ def with_p_values(
                         raise predictions
                     for name, scoring in null.scorings.items():
                         gap = scoring.values(predictions).mean() - result.scores[name].values.mean()
-                        own[name] += bool((-gap if scoring.metric.is_loss else gap) >= -1e-12)
+                        own[name] += not (-gap if scoring.metric.is_loss else gap) < -1e-12
     shares = [{name: n / (count + 1) for name, n in own.items()} for own in hits]
     return [replace(one, p_values=own) for one, own in zip(results, shares, strict=True)]
 
@@ -55,6 +55,11 @@ def _shuffle(
     """
     data, tests = comparison.data, [fold.test for fold in comparison.folds]
     is_partition = np.array_equal(np.sort(np.concatenate(tests)), rows := np.arange(len(data.y)))
+    if data.sites is not None and kind_of(data) == "shuffled":
+        # Within sites, whose different outcomes are no merit of a model.
+        sites = pd.factorize(data.sites)[0]
+        rows[np.argsort(sites, kind="stable")] = np.lexsort((rng.random(len(rows)), sites))
+        return Comparison(data := replace(data, y=data.y[rows]), folds_of(data), comparison.metrics)
     if kind_of(data) == "shuffled" and is_partition and min(map(len, tests)) >= _FEWEST_TEST_ROWS:
         rows[np.concatenate(tests)] = np.concatenate([rng.permutation(test) for test in tests])
         return Comparison(replace(data, y=data.y[rows]), comparison.folds, comparison.metrics)

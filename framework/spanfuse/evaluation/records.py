@@ -27,7 +27,8 @@ from spanfuse.tasks.metrics.metric import Metric
 
 def describe_method(comparison: Comparison, model: Contender, data_name: str | None) -> dict[str, Any]:
     """Record the data, the folds, the estimators' arguments and the software."""
-    folds = {"cv": comparison.folds[-1].number, "folds": kind_of(comparison.data)}
+    kind = "by site" if comparison.leaves_sites_out else kind_of(comparison.data)
+    folds = {"cv": comparison.folds[-1].number, "folds": kind}
     found: dict[str, Any] = {"horizon": comparison.horizon} | as_texts(comparison.subject)
     found |= {"seeds": list(dict.fromkeys(fold.seed for fold in comparison.folds)), **model.arguments}
     whole = {"data": data_name, "data_sha256": digest(comparison.data)} | folds | _without_none(found)
@@ -60,7 +61,10 @@ def record(result: Result, every: Sequence[Result], metric: Metric) -> dict[str,
 def record_scores(scores: Scores) -> dict[str, Any]:
     """Record a score with its interval and, if it is a mean over several targets, each one's `by_target`."""
     each = {name: one.record() for name, one in scores.by_target.items()}
-    return scores.estimate.record() | ({"by_target": each} if each else {})
+    sites = {str(name): one.estimate.record() for name, one in scores.by_site.items()}
+    return scores.estimate.record() | {
+        key: own for key, own in (("by_target", each), ("by_site", sites)) if own
+    }
 
 
 def as_texts(labels: Mapping[str, Any]) -> dict[str, str]:
@@ -71,7 +75,7 @@ def as_texts(labels: Mapping[str, Any]) -> dict[str, str]:
 def flatten(record: dict[str, Any], run: Contender) -> dict[str, Any]:
     """Turn a record into a row of a CSV file."""
     fixed = [f"{path}={written(value)}" for path, value in run.overrides.items() if path not in run.varied]
-    nested = ("differences", "recall", "by_target", "by_view", "p_value")
+    nested = ("differences", "recall", "by_target", "by_site", "by_view", "p_value")
     return {
         "spec": run.name,
         **{path: written(value) for path, value in run.varied.items()},
@@ -90,6 +94,7 @@ def digest(data: Dataset) -> str:
     columns = [None if one is None else np.asarray(one).tolist() for one in by_row]
     columns += [[one] for one in (data.order, data.horizon) if one is not None]
     columns += [["positive", data.positive]] * (data.positive is not None)
+    columns += [] if data.sites is None else [pd.factorize(data.sites)[0].tolist()]
     cohort = [] if data.cohort is None else [_contents(data.cohort)]
     text = json.dumps([_contents(data.views), *columns, *cohort], default=str)
     return hashlib.sha256(text.encode()).hexdigest()
@@ -114,7 +119,8 @@ def _fingerprints(view: Any) -> list[Any]:
 
 
 def _figures(scores: Scores) -> dict[str, Any]:
-    return record_scores(scores) | {"std": float(scores.values.std()), "scores": scores.values.tolist()}
+    std, *values = (None if np.isnan(one) else float(one) for one in (scores.values.std(), *scores.values))
+    return record_scores(scores) | {"std": std, "scores": values}
 
 
 def _without_none(fields: dict[str, Any]) -> dict[str, Any]:

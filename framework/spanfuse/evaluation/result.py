@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from itertools import product
@@ -14,14 +14,14 @@ import pandas as pd
 
 from spanfuse.core.notes import Message, warn
 from spanfuse.core.text import aligned, as_csv, as_html
-from spanfuse.data.frames import is_pandas
-from spanfuse.data.views import given_data
 from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.evaluation import records
 from spanfuse.evaluation.chart import Panel, interval_panels
+from spanfuse.evaluation.clinical_use import adjust_for_clinical, draw_net_benefit, measure_net_benefit
 from spanfuse.evaluation.comparison import Comparison, Result
-from spanfuse.evaluation.tables import Table, recall_table, score_table, target_table, view_table
-from spanfuse.inputs.dataset import Dataset
+from spanfuse.evaluation.learning_curves import USUAL_SHARES, draw_learning, trace_learning
+from spanfuse.evaluation.subgroups import describe_heterogeneity, forest_panels, score_groups
+from spanfuse.evaluation.tables import Table, recall_table, score_table, site_table, target_table, view_table
 from spanfuse.persistence.atomic import write_atomically
 
 
@@ -132,24 +132,81 @@ class Evaluation:
         return pd.DataFrame(rows)
 
     def by_group(self, groups: Any = None) -> pd.DataFrame:
-        """The held-out `score` of each `group`, with its number of `rows`.
+        """The held-out `score` of each `group`, with its number of `rows` and its interval, `low` to `high`.
 
         Parameters
         ----------
         groups : array or str, optional
             A value for each row, such as its site or sex, or the name of a column that has them. With an
-            external cohort, a value for each of its rows. By default, the groups of the evaluation.
+            external cohort, a value for each of its rows. By default, the evaluation's sites or groups.
         """
-        comparison, names, found = self._comparison, _by_row(self._comparison.data, groups), []
-        for one, metric in product(self._results, comparison.metrics):
-            rows, predictions = one.join_folds()
-            for group, own in pd.Series(rows).groupby(names[rows], sort=False).indices.items():
-                truth = comparison.assessor.truth[rows[own]]
-                needs_spread = (metric.needs_every_class or metric.name == "r2") and not metric.by_target
-                is_defined = not needs_spread or np.ptp(truth) > 0
-                score = metric.score(truth, predictions.read_by(metric)[own]) if is_defined else np.nan
-                found.append((one.title, metric.name, group, len(set(rows[own])), score))
-        return self._with_cause(pd.DataFrame(found, columns=["model", "metric", "group", "rows", "score"]))
+        return self._with_cause(score_groups(self._results, groups))
+
+    @property
+    def by_site(self) -> pd.DataFrame:
+        """With `sites`, each `site`'s number of test `rows`, and its `score` from `low` to `high`."""
+        if self._comparison.data.sites is None:
+            raise DataError(
+                "These rows have no sites. Give `sites` to `evaluate` or `read`, or see `by_group`."
+            )
+        return self.by_group().rename(columns={"group": "site"})
+
+    @property
+    def heterogeneity(self) -> pd.DataFrame:
+        """How much the scores of the sites that were left out differ beyond chance.
+
+        `i_squared` is that share of their variation, and `tau` their true standard deviation, on the logit
+        scale for a bounded metric and on the log scale for an error. A further site's true score lies between
+        `new_site_low` and `new_site_high` with a chance of about 95%.
+        """
+        return self._with_cause(describe_heterogeneity(self._results))
+
+    @property
+    def associations(self) -> pd.DataFrame:
+        """The `odds_ratio`, `hazard_ratio` or `coefficient` of one standard deviation of the held-out score.
+
+        It is `adjusted_for` nothing, and then for the clinical view, and always for any sites. `low` and
+        `high` are Wald's 95% interval. Classes need a metric that reads probabilities, such as "roc_auc".
+        """
+        return self._with_cause(adjust_for_clinical(self._results))
+
+    def decision_curves(self, thresholds: Any = None) -> pd.DataFrame:
+        """The `net_benefit` of treating the rows whose predicted risk reaches a `threshold`.
+
+        It is the share of rows that are treated cases, less that of the other treated rows times the
+        threshold's odds. In survival, a case has its event by the horizon. "treat all" and "treat none"
+        follow the models. One of the metrics must read probabilities, as "brier" and "horizon_brier" do.
+
+        Parameters
+        ----------
+        thresholds : number or array, optional
+            By default 0.01, 0.02, ..., 0.99.
+        """
+        return self._with_cause(measure_net_benefit(self._results, thresholds))
+
+    def learning_curves(self, sizes: Sequence[float] = USUAL_SHARES) -> pd.DataFrame:
+        """Refit the models on fewer `training_rows` of each fold, and score them by the first metric.
+
+        Parameters
+        ----------
+        sizes : list of numbers
+            Each is a number of rows or, up to 1, a share of a fold's training rows.
+        """
+        return self._with_cause(trace_learning(self._results, sizes))
+
+    def plot_learning(self, sizes: Sequence[float] = USUAL_SHARES) -> Any:
+        """A Matplotlib figure of the `learning_curves`."""
+        return draw_learning(
+            self.learning_curves(sizes), self._comparison.label(self._comparison.metrics[0].name)
+        )
+
+    def plot_decisions(self, thresholds: Any = None) -> Any:
+        """A Matplotlib figure of the `decision_curves`."""
+        return draw_net_benefit(self.decision_curves(thresholds))
+
+    def plot_sites(self) -> Any:
+        """A forest plot of the first metric: each site's score and interval, and those over all sites."""
+        return interval_panels(forest_panels(self._results, self.by_site))
 
     def plot(self) -> Any:
         """A Matplotlib figure of each model's score and interval, with the baseline as a line."""
@@ -176,7 +233,11 @@ class Evaluation:
         write_atomically(Path(path), text.encode())
 
     def __repr__(self) -> str:
-        unusual = [one for one in self._comparison.scorings.values() if one.pooled_because or one.left_out]
+        unusual = [
+            one
+            for one in self._comparison.scorings.values()
+            if one.pooled_because or one.left_out or one.by_site
+        ]
         return "\n\n".join([self._text(), *(one.method for one in unusual)])
 
     def _text(self) -> str:
@@ -212,7 +273,16 @@ class Evaluation:
         scores = [(score_table(self._every, one), 1 + len(results[0].model.varied)) for one in metrics]
         views = [view_table(result, one) for one in metrics for result in results]
         targets = [target_table(self._every, one) for one in metrics]
-        return scores + [(table, 1) for table in (*targets, recall_table(results), *views) if table]
+        return scores + [
+            (table, 1)
+            for table in (
+                *targets,
+                *(site_table(results, one) for one in metrics),
+                recall_table(results),
+                *views,
+            )
+            if table
+        ]
 
     def _panels(self) -> dict[str, Panel]:
         """Return what `plot` draws for each metric, by the label of its axis."""
@@ -222,20 +292,3 @@ class Evaluation:
             estimates[f"{self._baseline.title} (baseline)"] = baseline.estimate
             panels[self._comparison.label(name)] = estimates, baseline.estimate.mean
         return panels
-
-
-def _by_row(data: Dataset, groups: Any) -> Any:
-    """Return a group for each row. Rows whose group is missing become a group of their own."""
-    views = data.views if data.cohort is None else data.cohort
-    ids = data.ids[-len(views) :]
-    if isinstance(groups, str):
-        tables = (given_data(view) for _, view in views.items())
-        groups = next((one[groups].to_numpy() for one in tables if is_pandas(one) and groups in one), None)
-    elif isinstance(groups, pd.Series) and groups.index.is_unique and {*ids} <= {*map(str, groups.index)}:
-        groups = groups.rename(str)[ids]
-    elif groups is None:
-        groups = data.groups
-    if np.ndim(groups) != 1 or len(groups) not in (len(data.y), len(views)):
-        raise DataError(f"Scores by group need a column's name, or a group for each of {len(views)} rows.")
-    names = np.concatenate([np.full(len(data.y) - len(groups), None), np.asarray(groups, object)])
-    return np.where(pd.isna(names), "(missing)", names)

@@ -61,7 +61,8 @@ def warn_of_confounding(data: Dataset) -> None:
     if share >= _LEAST_SHARE and f_distribution.sf(ratio, n_groups - 1, n_rows - n_groups) < _CHANCE:
         warn(
             f"the target is confounded with the {n_groups} groups, which explain {share:.0%} of its "
-            "variance. If they are batches, a model may learn the batch, and adjusting for it removes signal."
+            "variance. If they are batches, a model may learn the batch, and adjusting for it removes "
+            f"signal. Hospitals or studies are {option('sites')}."
         )
 
 

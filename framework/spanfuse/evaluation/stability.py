@@ -20,6 +20,7 @@ from spanfuse.errors import DataError, listed, option
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.problems import Coefficients, LinearFit
 from spanfuse.runtime.cluster import spread
+from spanfuse.selection.encoding import Encoded
 from spanfuse.selection.splits import folds
 from spanfuse.specs.build import load_backend, load_spec
 from spanfuse.tasks.base import Target
@@ -27,7 +28,7 @@ from spanfuse.tasks.base import Target
 _FEWEST_UNITS = 12
 # A little ridge lets correlated columns enter together, where the lasso would take any one of them.
 _MODEL = {
-    "encoders": ["standardize"],
+    "encoders": ["quantiles", "standardize"],
     "head": {
         "use": "convex",
         "loss": "squared",
@@ -44,6 +45,7 @@ def stable_features(
     *,
     fdr: float = 0.2,
     groups: Any = None,
+    sites: Any = None,
     times: Any = None,
     subsamples: int = 100,
     task: str | None = None,
@@ -65,6 +67,8 @@ def stable_features(
         1 / `fdr` columns are never selected.
     groups, times : array, optional
         A half takes whole groups. The decoys keep the likeness of a group's rows, or of neighbours in time.
+    sites : array, optional
+        Rows are compared within their sites only, so a column that merely marks one is not selected.
     subsamples : int
         How many halves.
 
@@ -88,7 +92,7 @@ def stable_features(
                 f"{option('fdr')} must lie between 0 and 1, and {option('subsamples')} be 2 or more; got "
                 f"{fdr} and {subsamples}."
             )
-        data = Dataset.of(X, y, groups, times, None, task, positive)
+        data = Dataset.of(X, y, groups, times, None, task, positive, sites)
         if data.y.ndim > 1 or data.study.causes:
             raise DataError(
                 "Columns are selected for one target at a time. Give one quantity or label with the rows "
@@ -102,6 +106,7 @@ def stable_features(
         # Of two classes, only the positive one has a column.
         shown = slice(None) if data.positive is None else classes == data.positive
         design: dict[str, Any] = data.extras(rows)
+        design |= {"sites": pd.factorize(design["sites"])[0]} if "sites" in design else {}
         target = replace(data.task.target(data.y[rows]), **design)
         labels, columns, target = _prepare(data.rows(rows), target, shown, ctx)
         # Standardised columns lose nothing that matters as singles, and every half reads them several times.
@@ -144,7 +149,7 @@ def _look_like_amounts(y: Any) -> bool:
 
 
 def _prepare(views: Views, y: Target, shown: Any, ctx: Context) -> tuple[list[Any], Floats, Target]:
-    """Return the columns' names, the standardised columns, and the standardised targets."""
+    """Return the columns' names, their standardised ranks, and the standardised targets."""
     y = replace(y, values=y.values[:, shown])
     n_units, unit = (len(y), "rows") if y.groups is None else (len(set(y.groups)), "groups")
     if n_units < _FEWEST_UNITS:
@@ -155,7 +160,11 @@ def _prepare(views: Views, y: Target, shown: Any, ctx: Context) -> tuple[list[An
     table = f"A table of {x.shape[0]:,} x {x.shape[1]:,} with its decoys"
     require_memory(4 * x.shape[0] * x.shape[1], table, "Use fewer columns.")
     names = [(view, name) for view, known in schema.views.items() for name in known.column_names()]  # type: ignore[union-attr]
-    columns = load_spec(_MODEL).encoders[0].apply(x, y, ctx)[1].table(ctx.backend).dense()
+    columns = Encoded(x, y).through(load_spec(_MODEL).named_encoders(), ctx).x.table(ctx.backend).dense()
+    if y.sites is not None:
+        columns, y = y.centre_within_sites(columns), replace(y, values=y.centre_within_sites(y.values))
+        if not y.values.std() > 1e-9:
+            raise DataError("The target is the same within each site, so it cannot be told from the sites.")
     # One scale for all classes. Each on its own, a class of two rows would count as much as the others.
     return names, columns, replace(y, values=y.values / np.sqrt(y.values.var(axis=0).mean()))
 
@@ -163,10 +172,15 @@ def _prepare(views: Views, y: Target, shown: Any, ctx: Context) -> tuple[list[An
 def _decoys(columns: Floats, y: Target, rng: np.random.Generator) -> Floats:
     """Shuffle each column on its own.
 
-    What its rows share through a group or through time is kept, or real columns would fit the target by
+    What its rows share through a site, a group or time is kept, or real columns would fit the target by
     chance more easily than their decoys.
     """
     n_rows, width = columns.shape
+    if y.sites is not None:
+        decoys = np.empty(columns.shape)
+        for rows in (np.flatnonzero(y.sites == site) for site in np.unique(y.sites)):
+            decoys[rows] = _decoys(columns[rows], replace(y.take(rows), sites=None), rng)
+        return decoys
     if y.times is not None:
         order, decoys = np.argsort(y.times, kind="stable"), np.empty(columns.shape)
         shifts = rng.integers(n_rows // 10, n_rows - n_rows // 10, width)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from spanfuse.evaluation.comparison import Result
 from spanfuse.evaluation.intervals import Estimate
 from spanfuse.specs.writing import written
@@ -46,6 +48,21 @@ def target_table(results: Sequence[Result], metric: Metric) -> Table:
     return rows and [header, *rows, ["(mean)", *(metric.written(one.estimate.mean) for one in found)]]
 
 
+def site_table(results: Sequence[Result], metric: Metric) -> Table:
+    """Tabulate each model's score at each site that was left out. Without such sites the table is empty."""
+    found = [one.scores[metric.name] for one in results]
+    if not found[0].by_site or found[0].scoring.sites is None:
+        return []
+    rows = [[f"{metric.name} by site", *(one.title for one in results)]]
+    for name in found[0].by_site:
+        estimates = [one.by_site[name].estimate for one in found]
+        rows.append(
+            [str(name), *(f"{metric.written(one.mean)} ({interval(one, metric)})" for one in estimates)]
+        )
+    new = [interval(one.around_summary(one.summary.reach), metric) for one in found]
+    return [*rows, ["(I²)", *(f"{one.summary.i_squared:.0%}" for one in found)], ["(at a new site)", *new]]
+
+
 def view_table(result: Result, metric: Metric) -> Table:
     """Tabulate what each view adds to a model's score. If that was not measured, the table is empty."""
     title = f"{result.title} by {'view' if len(result.comparison.data.views.forms) > 1 else 'column'}"
@@ -64,9 +81,15 @@ def entitle(title: str, metric: Metric) -> str:
 
 def interval(estimate: Estimate, metric: Metric, sign: str = "") -> str:
     """Write the ends of an interval."""
-    return " to ".join(metric.written(end, sign) for end in (estimate.low, estimate.high))
+    return (
+        "-"
+        if np.isnan(estimate.mean)
+        else " to ".join(metric.written(end, sign) for end in (estimate.low, estimate.high))
+    )
 
 
 def signed(difference: Estimate, metric: Metric) -> str:
     """Write a difference and its interval, with their signs."""
+    if np.isnan(difference.mean):
+        return "-"
     return f"{metric.written(difference.mean, '+')} ({interval(difference, metric, '+')})"

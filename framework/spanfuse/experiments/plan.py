@@ -39,6 +39,7 @@ _MAY_BE_FILES = {
         "data",
         "target",
         "groups",
+        "sites",
         "time",
         "split",
         "event",
@@ -105,8 +106,8 @@ class Plan(BaseModel):
     mapping gives them other names."""
     seeds: PositiveInt | list[int] = 1
     """How many seeds from 0 up, or the seeds themselves."""
-    cv: int | str = 5
-    """The number of folds, or loo or logo."""
+    cv: int | str | None = None
+    """The number of folds, or loo or logo. By default there are five or, with sites, one for each."""
     trials: NonNegativeInt = 20
     """How many settings a spec with a `search` tries inside each fold. With 0, no spec is tuned."""
     _objects: dict[str, Any] = PrivateAttr(default_factory=dict)

@@ -18,12 +18,13 @@ from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.evaluating import check_contender, plan_comparison
 from spanfuse.evaluation.folds import folds_of, seeds_of
+from spanfuse.evaluation.learning_curves import with_training_rows
 from spanfuse.evaluation.models import Run
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.experiments.curves import Point
 from spanfuse.experiments.plan import DataPlan, Plan
 from spanfuse.experiments.table import Experiment
-from spanfuse.experiments.variations import VARIATIONS, single_splits, with_training_rows
+from spanfuse.experiments.variations import VARIATIONS, single_splits
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.idle import refuse_idle
 from spanfuse.tasks.metrics.assessor import Predictions

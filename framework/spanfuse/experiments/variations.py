@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupShuffleSplit
 
-from spanfuse.core.arrays import Bools, Ints, number_by_appearance
+from spanfuse.core.arrays import Bools
 from spanfuse.data.absence import absent_rows
 from spanfuse.data.frames import is_pandas, is_sparse
 from spanfuse.data.pairwise import Pairwise
@@ -18,6 +18,7 @@ from spanfuse.data.views import GivenTable, Views
 from spanfuse.errors import DataError
 from spanfuse.evaluation.comparison import Comparison
 from spanfuse.evaluation.intervals import Fold
+from spanfuse.evaluation.learning_curves import with_training_rows
 from spanfuse.inputs.dataset import Dataset
 
 
@@ -41,30 +42,6 @@ def single_splits(data: Dataset, size: float, seeds: list[int]) -> Iterator[Fold
         if min(len(training), len(test)) < 2:
             raise DataError(f"`test_rows` of {size:g} leaves fewer than two rows on one side.")
         yield Fold(seed, 1, training, test)
-
-
-def with_training_rows(comparison: Comparison, size: float) -> Comparison:
-    """Train on this many rows of each fold or, up to 1, on this share. The test rows stay the same.
-
-    A smaller set is part of every larger one. Groups stay whole. Otherwise the classes keep their shares.
-    """
-    data, folds = comparison.data, []
-    strata = number_by_appearance(data.task.strata(data.task.target(data.y)))
-    for fold in comparison.folds:
-        n_rows = round(size * len(fold.training) if size <= 1 else size)
-        if not 2 <= n_rows <= len(fold.training):
-            raise DataError(f"Cannot train on {n_rows:,} rows of a fold that has {len(fold.training):,}.")
-        rows = np.random.default_rng([fold.seed, fold.number]).permutation(fold.training)
-        folds.append(replace(fold, training=np.sort(_take_first(rows, n_rows, strata, data.group_codes))))
-    return replace(comparison, folds=folds)
-
-
-def _take_first(rows: Ints, n_rows: int, strata: Ints, groups: Ints | None) -> Ints:
-    if groups is not None:
-        turns = number_by_appearance(groups[rows])
-        return np.asarray(rows[turns <= np.sort(turns)[n_rows - 1]])
-    own = pd.Series(rows).groupby(strata[rows])
-    return np.asarray(rows[np.argsort(own.cumcount() / own.transform("size"), kind="stable")[:n_rows]])
 
 
 def with_absent_views(comparison: Comparison, share: float) -> Comparison:

@@ -1,4 +1,4 @@
-"""Rows with all that is known of them: features, target, ids, groups, times and a fixed split."""
+"""Rows with all that is known of them: features, target, ids, groups, sites, times and a fixed split."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -49,6 +49,8 @@ class Dataset:
         The rows' ids, or else their numbers from 1.
     groups : array or None
         Each row's group.
+    sites : array or None
+        Each row's site.
     times : array or None
         The rank of each row's time.
     is_test : array or None
@@ -84,6 +86,7 @@ class Dataset:
     """Of new rows, the model's views that were not given."""
     has_filled_columns: bool = False
     """Whether new rows lack some of the model's columns, which were read as gaps."""
+    sites: NDArray[Any] | None = None
 
     @classmethod
     def of(
@@ -95,13 +98,16 @@ class Dataset:
         test: Any = None,
         task: str | None = None,
         positive: Any = None,
+        sites: Any = None,
     ) -> "Dataset":
         """From the arguments of `evaluate` or `tune`."""
         if isinstance(X, Dataset):
             if X.y is None:
                 raise DataError("These rows were read without a target.")
-            if any(one is not None for one in (y, groups, times)):
-                raise DataError("A Dataset brings its own target, groups and times: give them to `read`.")
+            if any(one is not None for one in (y, groups, times, sites)):
+                raise DataError(
+                    "A Dataset brings its own target, groups, times and sites: give them to `read`."
+                )
             if test is not None and X.is_test is not None:
                 raise DataError("These rows were read with a fixed split, so they take no `test` as well.")
             data = X
@@ -109,6 +115,7 @@ class Dataset:
             study, groups, times = frame_attrs.carried(X, y, groups, times)
             data = cls.of_arrays(X, y, groups, times, task)._with_target()
             data = replace(data, study=study.named_by(y)).with_implied_groups(of_copies=test is None)
+            data = data.with_sites(frame_attrs.carried_sites(X) if sites is None else sites)
         data = data.settled(positive)
         if test is None:
             return data
@@ -118,9 +125,10 @@ class Dataset:
         named = test.study if isinstance(test, Dataset) else Study().named_by(truth)
         groups = frame_attrs.carried(new, truth, None, None)[1]
         cohort = cls.of_arrays(new, truth, groups, None, data.task)._with_target()
+        cohort = cohort.with_sites(frame_attrs.carried_sites(new))
         cohort = replace(cohort, study=named).with_targets_of(data.study)
         if isinstance(test, Dataset):
-            cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups)
+            cohort = replace(cohort, ids=test.ids, id_name=test.id_name, groups=test.groups, sites=test.sites)
         if cohort.groups is None and data.study.grouped_by == "ids":
             cohort = replace(cohort, groups=cohort.own_ids)
         return data.with_cohort(cohort)
@@ -148,6 +156,12 @@ class Dataset:
             checked.as_times(times, len(views)),
             groups,
         )
+
+    def with_sites(self, sites: Any) -> "Dataset":
+        """Check a site for each row, and add them. With None the rows stay as they are."""
+        if checked.as_groups(sites, len(self.views), "sites") is None:
+            return self
+        return replace(self, sites=in_one_spelling(np.asarray(sites), "sites"))
 
     def _with_target(self) -> "Dataset":
         if self.y is None:
@@ -220,6 +234,7 @@ class Dataset:
                 else pd.Index(self.ids[: len(view)], name=self.id_name)
             )
         by_row = {"groups": self.groups if self.study.grouped_by == "groups" else None, "times": self.times}
+        by_row["sites"] = self.sites
         frame_attrs.attach(
             X, self.y, self.reading, self.study, {k: v for k, v in by_row.items() if v is not None}
         )
@@ -247,9 +262,9 @@ class Dataset:
         """Of these rows, for a fit. Ordered classes are an ordered categorical."""
         return self.y[rows] if self.order is None else pd.Categorical(self.y[rows], self.order, ordered=True)
 
-    def extras(self, rows: Ints) -> dict[str, Ints]:
+    def extras(self, rows: Ints) -> dict[str, Any]:
         """The further arguments of a fit on these rows."""
-        known = {"groups": self.group_codes, "times": self.times}
+        known = {"groups": self.group_codes, "times": self.times, "sites": self.sites}
         return {name: values[rows] for name, values in known.items() if values is not None}
 
     def with_cohort(self, test: "Dataset") -> "Dataset":
@@ -274,6 +289,12 @@ class Dataset:
                 "The training rows and the test rows must have the same targets. In survival, both have "
                 "strata, entries or causes, or neither has. An entry may be 0."
             )
+        sites = None
+        if self.sites is not None or test.sites is not None:
+            sides = [(self.sites, "training cohort", n_rows), (test.sites, "test cohort", n_new)]
+            sites = np.concatenate(
+                [[side] * n if own is None else own for own, side, n in sides], dtype=object
+            )
         is_alike = (self.y.dtype.kind in "OU") == (test.y.dtype.kind in "OU")
         return replace(
             self,
@@ -281,6 +302,7 @@ class Dataset:
             y=np.concatenate([one if is_alike else one.astype(str) for one in (self.y, test.y)]),
             ids=np.concatenate([self.ids, test.ids + n_rows if test.own_ids is None else test.ids]),
             groups=groups,
+            sites=sites,
             times=None if self.times is None else np.r_[self.times, np.full(n_new, self.times.max() + 1)],
             is_test=np.arange(n_rows + n_new) >= n_rows,
         )

@@ -18,7 +18,7 @@ _READING, _STUDY = "spanfuse.reading", "spanfuse.study"
 
 
 def attach(X: Any, y: Any, reading: ReadingRecord, study: Study, by_row: Mapping[str, Any]) -> None:
-    """Store the facts that stay true if columns or rows are picked. `by_row` has any `groups` and `times`."""
+    """Store the facts that stay true if columns or rows are picked. `by_row` has those of each row."""
     facts = {"order": study.order, "positive": study.positive, "horizon": study.horizon}
     facts |= {"targets": study.targets, "digest": _digest(y)}
     labels = as_views(X).index.astype(str).tolist() if by_row else []
@@ -33,11 +33,8 @@ def attach(X: Any, y: Any, reading: ReadingRecord, study: Study, by_row: Mapping
 
 def carried(X: Any, y: Any, groups: Any, times: Any) -> tuple[Study, Any, Any]:
     """Return the facts that `X` carries, and its groups and times unless others are given."""
-    # Views may have been made of a frame's columns.
-    holders = [X, *(getattr(view, "data", None) for _, view in (X.items() if isinstance(X, Views) else ()))]
-    if not (text := next(filter(None, (getattr(one, "attrs", {}).get(_STUDY) for one in holders)), None)):
+    if not (known := _find_attached(X)):
         return Study(), groups, times
-    known = json.loads(text)
     facts, classes = known["facts"], set(pd.unique(pd.DataFrame(y).to_numpy(object).ravel()))
     # The target may be another one than that which was read.
     study = Study(
@@ -48,13 +45,32 @@ def carried(X: Any, y: Any, groups: Any, times: Any) -> tuple[Study, Any, Any]:
         else None,
         horizon=facts["horizon"],
     )
-    if groups is not None or times is not None or not known["rows"]:
+    if groups is not None or times is not None:
         return study, groups, times
-    rows, labels = pd.DataFrame(known["rows"], known["labels"]), as_views(X).index.astype(str)
-    if not labels.equals(rows.index):
-        is_told_by_label = (rows.groupby(level=0).nunique() == 1).all()
-        rows = rows.loc[~rows.index.duplicated(), is_told_by_label].reindex(labels).dropna(axis=1)
+    rows = _match_rows(X, known)
     return study, rows.get("groups"), rows.get("times")
+
+
+def carried_sites(X: Any) -> Any:
+    """Return the rows' sites, if `X` carries them."""
+    return _match_rows(X, _find_attached(X)).get("sites")
+
+
+def _find_attached(X: Any) -> Any:
+    # Views may have been made of a frame's columns.
+    holders = [X, *(getattr(view, "data", None) for _, view in (X.items() if isinstance(X, Views) else ()))]
+    return json.loads(next(filter(None, (getattr(one, "attrs", {}).get(_STUDY) for one in holders)), "{}"))
+
+
+def _match_rows(X: Any, known: Any) -> Any:
+    """Return by name what is known of each row that `X` has now."""
+    if not known.get("rows"):
+        return {}
+    rows, labels = pd.DataFrame(known["rows"], known["labels"]), as_views(X).index.astype(str)
+    if labels.equals(rows.index):
+        return rows
+    is_told_by_label = (rows.groupby(level=0).nunique() == 1).all()
+    return rows.loc[~rows.index.duplicated(), is_told_by_label].reindex(labels).dropna(axis=1)
 
 
 def _digest(y: Any) -> int | None:

@@ -1,7 +1,7 @@
 """What a model remembers of how its training files were read, so that new files are read alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spanfuse.core.fitted import Fitted
 
@@ -28,3 +28,11 @@ class ReadingRecord(Fitted):
     match_ids: str | None = None
     patients: str = ""
     """The main table's column by which tables of patients were joined to it."""
+
+    def only(self, picked: Mapping[str, Sequence[int]]) -> "ReadingRecord":
+        """Return the record for a model that reads just the columns at these positions of these views."""
+        views = {
+            name: [self.views[name][at] for at in own] for name, own in picked.items() if name in self.views
+        }
+        # A file without a header is matched by the positions of all its columns.
+        return replace(self, views=views, columns=() if self.has_header else self.columns)

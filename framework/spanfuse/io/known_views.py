@@ -1,8 +1,9 @@
 """Find in new rows the views and columns that the training rows had."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,10 @@ class Known:
     task: Task
     targets: Sequence[str]
     classes: Sequence[Any] = ()
+    unread: Sequence[str] = ()
+    """The training rows' further views, which new rows need not have."""
+    needs: Callable[[str, Sequence[str]], bool] = lambda view, columns: True
+    """Whether the model uses any of these columns of a view."""
 
     @classmethod
     def of(cls, estimator: Any) -> "Known":
@@ -42,7 +47,15 @@ class Known:
         names = {view: own.names for view, own in model.schema.views.items() if getattr(own, "names", None)}
         record = replace(model.reading, views={**names, **model.reading.views})
         classes = np.asarray(getattr(estimator, "classes_", ())).tolist()
-        return cls(record, model.schema.views, model.task, model.study.targets, classes)
+        return cls(
+            record,
+            model.schema.views,
+            model.task,
+            model.study.targets,
+            classes,
+            model.schema.unread,
+            estimator._uses_columns,
+        )
 
 
 def match_views(rows: Rows, plan: ReadingPlan, known: Known) -> Rows:
@@ -66,7 +79,9 @@ def match_views(rows: Rows, plan: ReadingPlan, known: Known) -> Rows:
         if sheet and is_text:
             texts[name] = sheet
         elif sheet and isinstance(view, TableColumns):
-            tables[name], filled[name] = _match_columns(sheet, view, names, plan.fill_columns)
+            tables[name], filled[name] = _match_columns(
+                sheet, view, names, plan.fill_columns, partial(known.needs, name)
+            )
         elif sheet:
             tables[name] = replace(sheet, has_header=False, nominal=frozenset())
         elif may_lack:
@@ -78,7 +93,11 @@ def match_views(rows: Rows, plan: ReadingPlan, known: Known) -> Rows:
             advice = f" If these rows lack it, give {option('allow_absent')}." * (len(known.views) > 1)
             raise DataError(f"The model needs the view {name!r}: give {how}.{advice}")
     # A misspelt name must not pass for an absent view.
-    if unknown := ({*given, *rows.matrices} if absent else set(rows.tables)) - {MAIN, *known.views}:
+    if unknown := ({*given, *rows.matrices} if absent else set(rows.tables)) - {
+        MAIN,
+        *known.views,
+        *known.unread,
+    }:
         raise DataError(
             f"The model has no view {listed(sorted(unknown))}. Its views are {listed(known.views)}."
         )
@@ -138,7 +157,11 @@ def add_gaps(sheet: Sheet, missing: Sequence[str], n_needed: int, may_fill: bool
 
 
 def _match_columns(
-    sheet: Sheet, known: TableColumns, names: Sequence[str], may_fill: bool
+    sheet: Sheet,
+    known: TableColumns,
+    names: Sequence[str],
+    may_fill: bool,
+    needs: Callable[[Sequence[str]], bool],
 ) -> tuple[Sheet, list[str]]:
     """Return the training rows' columns under their names, and those that had to be filled with gaps."""
     missing, has_all = list[str](), set(names) <= set(sheet.names)
@@ -147,10 +170,15 @@ def _match_columns(
     elif names and sheet.has_header and (known.names or has_all):
         found = _find_in_any_case([name.strip() for name in names], sheet)
         missing = [name for name, match in zip(names, found, strict=True) if not match]
+        if missing and not needs(missing):
+            cells = sheet.cells.with_blank_columns(len(missing))
+            sheet, missing = replace(sheet, cells=cells, names=[*sheet.names, *missing]), []
         sheet = add_gaps(sheet, missing, len(names), may_fill)
         sheet = sheet.only([match or name for name, match in zip(names, found, strict=True)])
     elif names and not known.names and has_all and names[-1] != f"column {len(names)}":
         sheet = sheet.only(names)
+    elif known.picked and len(sheet.names) == known.picked[-1]:
+        sheet = sheet.only([sheet.names[at] for at in known.picked[:-1]])
     elif len(sheet.names) != known.width:
         raise DataError(
             f"{sheet.title} has {len(sheet.names)} columns. The model has {known.width}, and there are no "

@@ -149,6 +149,7 @@ def _convert(rows: Rows, plan: ReadingPlan, task: Task, y: Any, is_training: boo
         groups,
         is_test if rows.n_training is None else rows.positions >= rows.n_training,
         study=study,
+        sites=design.as_groups(rows.column("sites"), "site") if "sites" in rows.columns else None,
     )
 
 

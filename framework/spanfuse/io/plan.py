@@ -16,7 +16,7 @@ Named = Mapping[str, Any]
 """By a view's name: a path, some columns, or an object that a reader knows."""
 Pairs = Mapping[str, str]
 
-ROLES = ("target", "groups", "time", "split", "strata", "event", "cause", "entry")
+ROLES = ("target", "groups", "sites", "time", "split", "strata", "event", "cause", "entry")
 """The roles that a column can have besides those of id and feature. Only the target takes several."""
 DIALECT = ("separator", "decimal", "encoding", "header", "skip_lines", "missing", "reader")
 JOINING = ("views", "similarity", "dissimilarity", "id", "common_rows", "allow_absent", "match_ids")
@@ -53,6 +53,7 @@ class ReadingPlan:
     """By view. The meaning for all other tables is under ""."""
     relabel: Pairs = flag("OLD=NEW", "Rename or merge a label. OLD= drops its rows. Repeatable.")
     groups: Words = flag("COL|FILE", "No split puts one group on both sides.")
+    sites: Words = flag("COL|FILE", "Hospitals or studies. `evaluate` leaves each out in turn.")
     time: Words = flag("COL|FILE", "Numbers or dates. No split then trains on the future.")
     in_order: bool = flag("", "As --time, for rows in order of time.", False)
     split: Words = flag("COL|FILE", "A fixed split: train and test, or 1 for training rows.")

@@ -41,6 +41,7 @@ def read(
     gaps: str | Mapping[str, str] | None = None,
     relabel: Mapping[Any, Any] | None = None,
     groups: Source | int | None = None,
+    sites: Source | int | None = None,
     time: Source | int | None = None,
     in_order: bool = False,
     split: Source | int | None = None,
@@ -111,8 +112,9 @@ def read(
         zero in a sparse format such as BIOM, and otherwise unknown. A model remembers it.
     relabel : dict, optional
         New labels for old ones. None drops a label's rows.
-    groups, time, split : column or path, optional
-        Each row's group, its time, or its side of a fixed split.
+    groups, sites, time, split : column or path, optional
+        Each row's group, such as its patient; its site, such as its hospital; its time; or its side of a
+        fixed split.
     in_order : bool
         Whether the rows are in order of time.
     test, test_target : path, optional
@@ -147,4 +149,6 @@ def read(
         if gaps:
             raise DataError("The model remembers what its gaps mean, so `like` takes no `gaps`.")
         plan = plan.only([*DIALECT, *JOINING, *ROLES, "fill_columns"])
-        return replace(read_new_rows(plan, like, ["target", "strata", "groups", "time"], True), notes=notes)
+        return replace(
+            read_new_rows(plan, like, ["target", "strata", "groups", "sites", "time"], True), notes=notes
+        )

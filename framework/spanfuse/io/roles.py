@@ -61,7 +61,7 @@ def record_reading(rows: Rows, plan: ReadingPlan, has_class_na: bool = False) ->
     own = [one for one in rows.columns["target"] if one.title == title or one.title.startswith(titles)]
     # Some of several targets would pass for all of them in new rows.
     own = own if len(own) == len(rows.columns["target"]) else []
-    named = {"target": own, **{role: rows.columns.get(role, []) for role in ("groups", "time")}}
+    named = {"target": own, **{role: rows.columns.get(role, []) for role in ("groups", "sites", "time")}}
     roles = {role: [one.names[0] for one in columns] for role, columns in named.items()}
     roles |= {role: list(getattr(plan, role)) for role in _BESIDE_TARGET}
     paths = paths_by_view(main.source, main.views)

@@ -1,7 +1,7 @@
 """The plots of `spanfuse explain`. Each takes a fitted model, and returns a Matplotlib figure."""
 
 from spanfuse.plots.absence import absent_views
-from spanfuse.plots.learned import anchors, burnt_columns, priorities, rounds, spectrum, training_curve
+from spanfuse.plots.learned import anchors, burnt_columns, priorities, rounds, sizes, spectrum, training_curve
 from spanfuse.plots.prediction import terms
 from spanfuse.plots.tested import confusion, robustness
 
@@ -13,6 +13,7 @@ __all__ = [
     "priorities",
     "robustness",
     "rounds",
+    "sizes",
     "spectrum",
     "terms",
     "training_curve",

@@ -90,6 +90,21 @@ def spectrum(model: Any) -> Plot:
     return _named(model, "spectrum")
 
 
+def sizes(model: Any) -> Plot:
+    """A signature's score on inner folds by its number of columns, beside its teacher's.
+
+    Parameters
+    ----------
+    model : Classifier, Regressor or Survival
+        Fitted. It has the head `signature`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    return _named(model, "sizes")
+
+
 def priorities(model: Any, most: int = 20) -> Plot:
     """The leading columns and their importance.
 

@@ -8,18 +8,18 @@ from typing import Any
 
 from spanfuse.core.notes import warn
 from spanfuse.core.silencing import silence_warnings
-from spanfuse.errors import SpanfuseError, UnfamiliarRowsWarning
+from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.evaluation.records import software_versions
 from spanfuse.evaluation.result import Evaluation
-from spanfuse.reporting import features, held_out, methods, samples, scores, workings
+from spanfuse.reporting import checklist, clinical, features, held_out, methods, samples, scores, workings
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.rows import Rows
 from spanfuse.reporting.task_sections import SECTIONS
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.writing import as_yaml
 
-_HEADLINE, _FEWEST_TESTED = "Held-out scores", 3
+_FEWEST_TESTED = 3
 
 # Warning filters are the process's, so one report must not silence what another is listening for.
 _LISTENING = threading.Lock()
@@ -39,7 +39,7 @@ class Contents:
         self.tested: Evaluation | None = None
         self.excuse, self.cautions = _why_unscored(model, rows), list[str]()
 
-    def gather(self, row: int | str | None) -> dict[str, Any]:
+    def gather(self, row: int | str | None, learning_curve: bool) -> dict[str, Any]:
         """Return what the page's template is filled with."""
         model, rows = self.model, self.rows
         doubts, chosen = _gather_doubts(model, rows) if rows else [], rows and rows.choose(model, row)
@@ -53,13 +53,24 @@ class Contents:
             if self.refitted and self.cv != 0:
                 self.refitted = held_out.with_views(self.refitted)
             first, *others = self._headlines(doubts)
-            blocks = [self._with_leaks(first), *others, *self._findings()]
+            blocks = [self._with_leaks(first), *others, *self._cohorts(), *clinical.on_formula(model)]
+            blocks += [*(clinical.on_sites(self.refitted) if self.refitted else ()), *self._findings()]
+            if learning_curve:
+                if self.refitted is None:
+                    raise DataError(
+                        "A learning curve needs an evaluation, or training rows to cross-validate on."
+                    )
+                blocks.append(clinical.on_learning(self.refitted))
             if chosen:
-                blocks += [features.on_row(model, *chosen), *workings.on_anchors(model, *chosen)]
+                blocks.append(features.on_row(model, *chosen))
+            appendix = [*workings.on_anchors(model, *chosen)] if chosen else []
             if rows and self.tested:
-                blocks += workings.on_robustness(model, rows)
+                appendix += workings.on_robustness(model, rows)
+        answered = [one.title for one in blocks if one.figure or one.tables]
         return {
-            "blocks": [*blocks, *workings.on_parts(model)],
+            "blocks": blocks,
+            "appendix": [*appendix, *workings.on_parts(model)],
+            "checklist": checklist.on_checklist(answered),
             "facts": list(workings.facts_of(model)),
             "settings": as_yaml(load_spec(model._settings)),
             "methods": methods.describe_methods(model, rows, self.refitted, self.tested),
@@ -84,6 +95,9 @@ class Contents:
 
     def _headlines(self, doubts: list[str]) -> Iterator[Block]:
         refitted, tested, cautions = self.refitted, self.tested, self.cautions
+        if tested:
+            opening = f"On {len(tested._comparison.data.views):,} rows that the model was not trained on"
+            yield scores.on_scores(scores.HEADLINE, tested, opening, doubts)
         if refitted:
             if not held_out.is_of_model(first := refitted._results[0], self.model):
                 cautions.append(
@@ -91,12 +105,12 @@ class Contents:
                     f"figures on this page that name {first.title} are that entry's."
                 )
             opening = f"In {scores.describe_folds(first.comparison)}"
-            yield scores.on_scores(_HEADLINE, refitted, opening, cautions if tested else cautions + doubts)
-        if tested:
-            opening = f"On {len(tested._comparison.data.views):,} rows that the model was not trained on"
-            yield scores.on_scores("Scores on new rows" if refitted else _HEADLINE, tested, opening, doubts)
+            title = "Scores of refitted models" if tested else scores.HEADLINE
+            yield scores.on_scores(title, refitted, opening, cautions if tested else cautions + doubts)
         if not (refitted or tested):
-            yield Block(_HEADLINE, self.excuse, lead="This page has no held-out scores.", cautions=doubts)
+            yield Block(
+                scores.HEADLINE, self.excuse, lead="This page has no held-out scores.", cautions=doubts
+            )
 
     def _with_leaks(self, headline: Block) -> Block:
         """Repeat the warnings of leaks in the page's first paragraph, where no reader can miss them."""
@@ -107,6 +121,19 @@ class Contents:
         cautions = [one for one in headline.cautions if one not in sentences]
         return replace(headline, lead=" Warning: ".join([headline.lead, *sentences]), cautions=cautions)
 
+    def _cohorts(self) -> Iterator[Block]:
+        """Describe the evaluation's rows, and the given ones if they are others."""
+        found = {"": self.refitted._comparison.data} if self.refitted else {}
+        if (
+            self.rows
+            and self.rows.y is not None
+            and (not found or (self.tested and self.rows.data.is_test is None))
+        ):
+            given = replace(self.rows.data, task=self.model._model.task)
+            found = {"development": found[""], "validation": given} if found else {"": given}
+        if found:
+            yield clinical.on_cohorts(found)
+
     def _findings(self) -> Iterator[Block]:
         """Yield the sections on the views, the features, the samples and the held-out predictions."""
         model, rows, sections = self.model, self.rows, SECTIONS[self.model._model.task]
@@ -115,6 +142,7 @@ class Contents:
             yield scores.on_gains(result)
         elif rows:
             yield from features.on_shuffled_views(model, rows)
+        yield from clinical.on_effects(model)
         yield from features.on_features(model, rows)
         if rows and self.tested:
             result, source = self.tested._results[0], f"for {rows.title}"
@@ -128,6 +156,8 @@ class Contents:
         if result:
             origin = f"From the held-out predictions of {result.title} {source}."
             yield from sections.on_predictions(model, result, origin)
+            others = (self.tested or self.refitted)._results[1:]  # type: ignore[union-attr]
+            yield from clinical.on_decisions(model, result, others, origin)
         yield from samples.on_absence(model, rows)
 
 

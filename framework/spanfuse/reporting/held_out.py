@@ -15,6 +15,7 @@ from spanfuse.evaluation.by_view import clinical_baseline, parts_of, with_gains
 from spanfuse.evaluation.comparison import Comparison, Result
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.evaluating import evaluate
+from spanfuse.evaluation.folds import USUAL_FOLDS
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.evaluation.metrics import metrics_for
 from spanfuse.evaluation.models import Run
@@ -25,7 +26,6 @@ from spanfuse.reporting.rows import Rows
 from spanfuse.reporting.task_sections import SECTIONS
 from spanfuse.specs.spec import Spec
 
-_FOLDS = 5
 # The most work that the report does unasked, for its scores and for what each view adds.
 _MOST_FOR_SCORES, _MOST_FOR_VIEWS = 200_000, 20_000
 _COLUMNS_IN_A_ROW = 5000
@@ -85,18 +85,21 @@ def with_cause_of(evaluation: Evaluation | None, model: SpecEstimator) -> SpecEs
 
 def is_of_model(result: Result, model: SpecEstimator) -> bool:
     """Whether a result has the model's very settings and views."""
-    views, known = result.comparison.data.views.keys(), model._model.schema.views
+    views, known = (
+        result.comparison.data.views.keys(),
+        (*model._model.schema.views, *model._model.schema.unread),
+    )
     return _likeness(run_of(model), result) == 2 and (len(views) == len(known) == 1 or {*views} == {*known})
 
 
 def cross_validate(model: SpecEstimator, rows: Rows, cv: Any) -> Evaluation:
     """Evaluate the model's spec, beside a plain linear model if the views are dense tables."""
     sections, views = SECTIONS[model._model.task], model._model.schema.views.values()
-    if cv is None and not is_small(run_of(model), rows.data, _FOLDS):
-        raise DataError(f"It would take long. To ask for it, set {option('cv')} to {_FOLDS}.")
+    if cv is None and not is_small(run_of(model), rows.data, USUAL_FOLDS):
+        raise DataError(f"It would take long. To ask for it, set {option('cv')} to {USUAL_FOLDS}.")
     if lacks_design(model._model, data := rows.for_refitting(model)):
         raise DataError(LACKS_DESIGN)
-    found = evaluate(run_of(model), data, metrics=sections.metrics(data), cv=cv or _FOLDS)
+    found = evaluate(run_of(model), data, metrics=sections.metrics(data), cv=cv or None)
     rivals = [] if any(getattr(one, "is_sparse", True) for one in views) else sections.rivals()
     return replace(found, _results=[*found._results, *found._comparison.run(rivals)[0].values()])
 
@@ -115,6 +118,8 @@ def evaluate_on_new_rows(model: SpecEstimator, rows: Rows, refitted: Evaluation 
     groups = None if rows.data.groups is None else np.resize(rows.data.groups[rows.at], len(y))
     data = Dataset(rows.views, y, model._model.task, rows.data.ids[rows.at], rows.data.id_name, groups=groups)
     data = with_study_of(replace(model._model, study=study), data)
+    if rows.data.sites is not None:
+        data = replace(data, sites=np.resize(rows.data.sites[rows.at], len(y)))
     metrics = metrics_for(SECTIONS[model._model.task].metrics(replace(data, y=rows.y)), data)
     comparison = Comparison(data, [Fold(0, 1, every, every)], metrics)
     # The new rows may lack what the clinical model needs, and the page then does without it.
@@ -151,7 +156,7 @@ def under_first_seed(result: Result, cv: Any) -> Result:
 
 
 def _fit_clinical(training: Rows | None, view: str | None) -> list[Contender]:
-    """Fit the clinical Cox model, if the training rows are at hand and have what it needs."""
+    """Fit the clinical model, if the training rows are at hand and have what it needs."""
     fitted = []
     if training is not None and training.y is not None:
         data = replace(training.data, study=replace(training.data.study, clinical=view))

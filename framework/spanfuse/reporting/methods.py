@@ -2,6 +2,8 @@
 
 from importlib.metadata import version
 
+from spanfuse.contracts.component import Component
+from spanfuse.errors import counted
 from spanfuse.estimators.base import SpecEstimator
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.result import Evaluation
@@ -10,6 +12,18 @@ from spanfuse.reporting.scores import describe_folds
 from spanfuse.reporting.task_sections import SECTIONS
 from spanfuse.reporting.workings import describe_view
 from spanfuse.specs.build import load_spec
+from spanfuse.specs.spec import Spec
+
+_BY_FOLD = (
+    "A mean over folds has Nadeau and Bengio's corrected 95% t interval (Inference for the generalization "
+    "error, 2003), and any other score one from the jackknife, corrected if it is pooled."
+)
+_BY_SITE = (
+    "Each site's variance is from the jackknife. The summary has Paule and Mandel's estimate of the "
+    "variance among sites (Consensus values and weighting factors, 1982) and Hartung and Knapp's 95% "
+    "interval (A refined method for the meta-analysis of controlled clinical trials with binary outcome, "
+    "2001)."
+)
 
 
 def describe_methods(
@@ -18,11 +32,16 @@ def describe_methods(
     """Describe the model and the scores, as the methods of a paper would."""
     state, spec = model._model, load_spec(model._settings)
     views = [f"the view {name} ({describe_view(known)})" for name, known in state.schema.views.items()]
-    stages = "".join(f"the encoder {one.name}, then " for one in spec.encoders)
+    rows_seen = (
+        state.study.sketch and state.study.sketch.is_whole and f" on {state.study.sketch.n_rows:,} rows"
+    )
+    sites = f" from {counted(len(state.study.sites), 'site')}" * bool(state.study.sites)
     found = [
-        f"A {state.task} model was fitted with spanfuse {version('spanfuse')} on {', '.join(views)}.",
-        f"It consists of {stages}the head {spec.head.name or 'of another spec'}.",
+        f"A {state.task} model was fitted with spanfuse {version('spanfuse')}{rows_seen or ''}{sites}.",
+        f"It uses {', '.join(views)}.",
+        *_describe_spec(spec),
     ]
+    found += _describe_preparation(model)
     if blend := [one for one in model.report_.get("leaderboard", ()) if one["weight"] > 0]:
         members = ", ".join(f"{one['member']} ({one['weight']:.2f})" for one in blend)
         found.append(f"On folds of the training rows, that chose these members and weights: {members}.")
@@ -41,8 +60,46 @@ def describe_methods(
     return " ".join(found)
 
 
+def _describe_spec(spec: Spec) -> list[str]:
+    """Say what the parts do, in their own words."""
+    steps = [_in_prose(one) for one in spec.encoders]
+    found = [f"The predictors were prepared by {', then '.join(steps)}."] * bool(steps)
+    if isinstance(spec.head, Spec):
+        return [*found, *_describe_spec(spec.head)]
+    return [*found, f"The outcome was modelled by {_in_prose(spec.head)}."]
+
+
+def _in_prose(part: Component) -> str:
+    return part.in_prose or f"the {part.kind} {part.name} ({part.summary().rstrip('.')})"
+
+
+def _describe_preparation(model: SpecEstimator) -> list[str]:
+    state, wanted, found = model._model, model._settings.get("threshold"), []
+    tables = state.schema.tables.values()
+    if any(known.gap_rates for known in tables):
+        usual = (
+            "median" if state.schema.is_narrowed else "mean, unless their absence itself followed the outcome"
+        )
+        found.append(f"Unknown values were replaced by the training rows' {usual}.")
+    if state.schema.absent:
+        found.append("Rows that lacked a whole view were kept.")
+    if state.classes is not None and state.is_calibrated:
+        found.append("Probabilities were calibrated on rows that were held out of the fit.")
+    if isinstance(wanted, dict):
+        found += [
+            f"The threshold was set on those rows, for a {name} of {rate:g}." for name, rate in wanted.items()
+        ]
+    if any(known.conversion is not None for known in tables):
+        found.append(
+            "For the new platform, predictors were shifted and scaled to the training rows' means and "
+            "standard deviations, from a cohort's values without its outcomes."
+        )
+    return found + ["The model was recalibrated on outcomes from that platform."] * state.is_recalibrated
+
+
 def _describe_refitting(evaluation: Evaluation) -> list[str]:
     comparison = evaluation._comparison
+    is_by_site = any(one.by_site for one in comparison.scorings.values())
     seeds = dict.fromkeys(str(fold.seed) for fold in comparison.folds)
     found = [
         f"The performance of {evaluation._results[0].title} was estimated in {describe_folds(comparison)} "
@@ -51,13 +108,15 @@ def _describe_refitting(evaluation: Evaluation) -> list[str]:
         "within each set of training rows. Settings or features that were chosen beforehand on the same rows "
         "make the scores optimistic.",
     ]
-    found += ["The rows were taken to be independent."] * (kind_of(comparison.data) == "shuffled")
+    found += ["The rows were taken to be independent."] * (
+        kind_of(comparison.data) == "shuffled" and not is_by_site
+    )
     ways: dict[str, list[str]] = {}
     for name, scoring in comparison.scorings.items():
         ways.setdefault(scoring.method.removeprefix(name), []).append(comparison.label(name))
     return [
         *found,
         *(f"The score ({', '.join(labels)}){way}." for way, labels in ways.items()),
-        "A mean over folds has Nadeau and Bengio's corrected 95% t interval, and any other score one from "
-        "the jackknife, corrected if it is pooled. Differences between models are paired.",
+        _BY_SITE if is_by_site else _BY_FOLD,
+        "Differences between models are paired.",
     ]

@@ -6,6 +6,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from spanfuse.core.notes import collected
 from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.progress import waiting
@@ -26,10 +28,16 @@ class Report:
         The whole page.
     figures : dict
         Its Matplotlib figures, by the title of their section.
+    tables : dict
+        Likewise, a list of each section's tables, as DataFrames of the page's texts.
+    methods : str
+        The paragraph on methods.
     """
 
     html: str
     figures: dict[str, Any]
+    tables: dict[str, list[pd.DataFrame]]
+    methods: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page to a file."""
@@ -58,6 +66,7 @@ def report(
     title: str = "Model report",
     cv: Any = None,
     unseen: bool = False,
+    learning_curve: bool = False,
 ) -> Report:
     """Make one page on a fitted model, led by held-out scores. It needs the extra `plots`.
 
@@ -73,16 +82,18 @@ def report(
         Each row's group and time, as in `fit`. The model remembers those of its training rows. If it was
         fitted with groups, other rows count as new only if their groups are.
     evaluation : Evaluation, optional
-        Held-out scores, with which the page then begins.
+        Held-out scores. The page begins with them, unless the model is tested on new rows.
     row : int or str, optional
         The row to take apart, by its position from 0 or by its id. By default, the first.
     title : str
         Of the page.
     cv : int, "loo" or splitter, optional
-        The folds, if there is no `evaluation`. By default five, unless the data is large.
+        The folds, if there is no `evaluation`. By default as in `evaluate`, unless the data is large.
         With 0, nothing is refitted.
     unseen : bool
         Your word that the model was not trained on these rows, where the report cannot tell.
+    learning_curve : bool
+        Whether to add the score by the number of training rows, which takes five more cross-validations.
 
     Returns
     -------
@@ -109,6 +120,11 @@ def report(
         evaluated = evaluation._comparison.data if evaluation else None
         data = None if X is None else as_dataset(model, X, y, groups, times)
         rows = None if data is None else Rows.of(model, data, evaluated, unseen)
-        found = Contents(model, rows, evaluation, 0 if cv == "0" else cv).gather(row)
+        found = Contents(model, rows, evaluation, 0 if cv == "0" else cv).gather(row, learning_curve)
         html = rendered(title=title, **found)
-    return Report(html, {block.title: block.figure for block in found["blocks"] if block.figure})
+    blocks = [*found["blocks"], *found["appendix"], found["checklist"]]
+    tables = {
+        one.title: [pd.DataFrame(own[1:], columns=own[0]) for own in one.tables if own] for one in blocks
+    }
+    figures = {one.title: one.figure for one in blocks if one.figure}
+    return Report(html, figures, {title: own for title, own in tables.items() if own}, found["methods"])

@@ -14,6 +14,7 @@ from spanfuse.evaluation.tables import interval, score_table, target_table, view
 from spanfuse.reporting.block import Block
 from spanfuse.reporting.task_sections import SECTIONS
 
+HEADLINE = "Held-out scores"
 _VERDICTS = "better than", "worse than", "not clearly different from"
 
 
@@ -22,9 +23,15 @@ def describe_folds(comparison: Comparison) -> str:
     data, folds = comparison.data, comparison.folds
     n_folds, n_seeds = folds[-1].number, len({fold.seed for fold in folds})
     if n_folds == 1:
-        return f"a test on {len(folds[0].test):,} rows after training on {len(folds[0].training):,} others"
+        design = "a test" if data.cohort is None else "an external validation"
+        return f"{design} on {len(folds[0].test):,} rows after training on {len(folds[0].training):,} others"
     how = {"grouped": " with each group kept in one fold", "chronological": " in order of time"}
     repeats = f", repeated {n_seeds} times" * (n_seeds > 1)
+    if comparison.leaves_sites_out:
+        return f"leave-one-site-out cross-validation of {len(data.y):,} rows at {n_folds} sites{repeats}"
+    if n_folds == len(set(range(len(data.y)) if data.groups is None else data.groups)):
+        unit = "" if data.groups is None else "group-"
+        return f"leave-one-{unit}out cross-validation of {len(data.y):,} rows{repeats}"
     return f"{n_folds}-fold cross-validation of {len(data.y):,} rows{how.get(kind_of(data), '')}{repeats}"
 
 

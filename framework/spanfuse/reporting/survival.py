@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from spanfuse.core.arrays import Bools, Floats, Ints
+from spanfuse.estimators.survival import RISK_GROUPS
 from spanfuse.evaluation.comparison import Result
 from spanfuse.plots.survival import calibration_points, group_curves
 from spanfuse.reporting.block import Block
@@ -15,12 +16,12 @@ from spanfuse.reporting.risk_groups import log_rank, observed_survival, ranked_g
 from spanfuse.tasks.metrics.survival import find_cases
 from spanfuse.tasks.risk_sets import FollowUp
 
-_THIRDS, _FEWEST_TO_RANK, _EVENTS_IN_A_GROUP, _MOST_GROUPS = ("low", "middle", "high"), 9, 10, 5
+_FEWEST_TO_RANK, _EVENTS_IN_A_GROUP, _MOST_GROUPS = 9, 10, 5
 _SHARED_ROWS = " The folds share training rows, so this p-value is too small. A permutation test is exact."
 
 
-def on_survival(result: Result, origin: str) -> Iterator[Block]:
-    """Show the outcomes by thirds of the held-out risk, and the calibration of the curves if there are any.
+def on_survival(result: Result, origin: str, cuts: Floats | None) -> Iterator[Block]:
+    """Show the outcomes by held-out risk, parted at the `cuts` or in thirds, and any curves' calibration.
 
     Under competing risks, both are of the scored cause's incidence.
     """
@@ -30,15 +31,21 @@ def on_survival(result: Result, origin: str) -> Iterator[Block]:
     sizes = [len(fold.test) for fold in comparison.folds]
     # Each fold's model has its own scale of risk.
     parts = np.split(risk, np.cumsum(sizes)[:-1]) if min(sizes) >= _FEWEST_TO_RANK else [risk]
-    thirds = np.concatenate([ranked_groups(own, len(_THIRDS)) for own in parts])
-    block = _on_groups(known, is_case, cause, thirds, origin)
+    thirds = np.concatenate([ranked_groups(own, len(RISK_GROUPS)) for own in parts])
+    how = "The groups are the thirds of the predicted risk."
+    if cuts is not None:
+        thirds, how = (
+            np.searchsorted(cuts, risk),
+            f"The groups' limits, {cuts[0]:.3g} and {cuts[1]:.3g}, were fixed in training.",
+        )
+    block = _on_groups(known, is_case, cause, thirds, f"{origin} {how}")
     yield replace(block, caption=block.caption + _SHARED_ROWS * (len(sizes) > 1))
     if curves is not None and comparison.horizon is not None:
         yield from _on_calibration(known, is_case, cause, curves[:, -1], comparison.horizon, origin)
 
 
 def _on_groups(known: FollowUp, is_case: Bools, cause: Any, thirds: Ints, origin: str) -> Block:
-    groups = {_THIRDS[at]: (known.take(thirds == at), is_case[thirds == at]) for at in np.unique(thirds)}
+    groups = {RISK_GROUPS[at]: (known.take(thirds == at), is_case[thirds == at]) for at in np.unique(thirds)}
     start = 0 if known.entry is None else max(known.entry.min(), 0)
     ticks = np.asarray(MaxNLocator(6).tick_values(start, known.time.max()))
     ticks = ticks[(ticks >= start) & (ticks <= known.time.max())]
@@ -49,7 +56,7 @@ def _on_groups(known: FollowUp, is_case: Bools, cause: Any, thirds: Ints, origin
     statistic, p_value = log_rank(replace(known, event=is_case), thirds)
     lead = f"The log-rank test of the {len(groups)} groups gives χ² = {statistic:.1f} and p = {p_value:.2g}."
     title = "Survival by predicted risk"
-    caption = f"{origin} The groups are the thirds of the predicted risk. Ticks mark censored rows."
+    caption = f"{origin} Ticks mark censored rows."
     if cause is not None:
         title = f"Incidence of the cause {cause} by predicted risk"
         caption += (

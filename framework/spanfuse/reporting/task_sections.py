@@ -56,6 +56,8 @@ class RegressionSections:
     """The settings of a spec in which an evaluation may differ from the model and still be its own."""
     scores: ClassVar[tuple[str, ...]] = ("r2", "rmse", "mae", "spearman")
     """The metrics by which the report scores a model itself."""
+    decision_scores: ClassVar[tuple[str, ...]] = ("calibration_slope", "calibration_intercept")
+    """The metrics of the section on calibration and decisions, as far as the target allows them."""
     output: ClassVar[str] = "{}"
     """How the name of a column of coefficients is written."""
 
@@ -110,6 +112,14 @@ class RegressionSections:
 class ClassificationSections(RegressionSections):
     constant, loss = "always predicting the commonest class", "rise in log loss"
     curve_metric, idle_settings = "log_loss", ("calibrate",)
+    decision_scores = (
+        "sensitivity",
+        "specificity",
+        "ppv",
+        "npv",
+        "brier",
+        *RegressionSections.decision_scores,
+    )
 
     def metrics(self, data: Dataset) -> list[str]:
         tested = data.y if data.is_test is None else data.y[data.is_test]
@@ -178,6 +188,7 @@ class ClassificationSections(RegressionSections):
 class MultilabelSections(RegressionSections):
     constant, loss = "always predicting each label's commoner value", "rise in log loss"
     curve_metric, idle_settings, scores = "log_loss", (), ("hamming_loss", "f1_macro", "roc_auc")
+    decision_scores = ()
 
     def rivals(self) -> list[Foreign]:
         return ClassificationSections().rivals()
@@ -226,6 +237,7 @@ class MultilabelSections(RegressionSections):
 class SurvivalSections(RegressionSections):
     constant, loss = "one Kaplan-Meier curve for all rows", "rise in Cox's loss"
     curve_metric, scores = "integrated_brier", ("harrell_c", "uno_c", "time_auc", "integrated_brier")
+    decision_scores = ("horizon_brier", "calibration_slope", "observed_expected")
     model_words: ClassVar[str] = (
         "Survival curves assume proportional hazards, with Breslow's baseline on the {source} risks. There "
         "was one kind of event, and no allowance for competing ones."
@@ -265,7 +277,11 @@ class SurvivalSections(RegressionSections):
         yield from ()
 
     def on_predictions(self, model: Any, result: Result, origin: str) -> Iterator[Block]:
-        return survival.on_survival(result, origin)
+        # Another model's risks, and those of a fold among several, have a scale of their own.
+        is_own = result.comparison.folds[-1].number == 1 and (
+            result.model.source is model or result.model.settings() == model._settings
+        )
+        return survival.on_survival(result, origin, model.risk_cuts_ if is_own else None)
 
 
 class CompetingRisksSections(SurvivalSections):

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, model_validator
 
 from spanfuse.contracts.component import slot
 from spanfuse.contracts.encoder import Encoder
 from spanfuse.contracts.head import Codebook, Head
+
+_Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class SpecSettings(Head):
@@ -35,6 +37,19 @@ class SpecSettings(Head):
     """Whether a model of several views keeps its training rows, to be fitted again for new rows that lack a
     view. With `true` the rows go into its file. With `auto` they do so only if the model holds them anyway,
     and otherwise the file has those further fits."""
+
+    threshold: _Share | dict[Literal["sensitivity", "specificity"], _Share] | None = None
+    """Of two classes, the probability from which the positive one is predicted. Or else a wanted rate, as in
+    `{sensitivity: 0.9}`, for which that probability is chosen on out-of-fold scores. Only the outermost
+    spec's counts."""
+
+    @model_validator(mode="after")
+    def _check_threshold(self) -> Self:
+        if isinstance(self.threshold, dict) and len(self.threshold) != 1:
+            raise ValueError("threshold takes a sensitivity or a specificity, and not both")
+        if self.threshold is not None and not self.calibrate:
+            raise ValueError("a threshold is for calibrated probabilities, and `calibrate` is false")
+        return self
 
     def cuts_kernels(self) -> bool:
         """Whether its folds cut their kernels from those among all the rows."""

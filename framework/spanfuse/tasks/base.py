@@ -47,6 +47,8 @@ class Target:
     """The times and events, in survival."""
     cell_weight: Floats | None = None
     """With several labels, a further factor for each row and label, from `class_weight`."""
+    sites: Ints | None = None
+    """A number for each row's site, such as its hospital or study. A split may part its rows."""
     task: "Task" = field(kw_only=True)
     """It equals its name, such as "classification", "regression" or "survival"."""
 
@@ -93,9 +95,17 @@ class Target:
             weight=self.weight[rows],
             groups=taken(self.groups),
             times=taken(self.times),
+            sites=taken(self.sites),
             cell_weight=taken(self.cell_weight),
             taken_from=self.positions()[rows],
         )
+
+    def centre_within_sites(self, values: Floats) -> Floats:
+        """Subtract from each of these rows the weighted mean of its site or, without sites, of all rows."""
+        sites = np.zeros(len(self), np.intp) if self.sites is None else self.sites
+        members = (np.unique(sites)[:, None] == sites).astype(values.dtype)
+        shares = members * self.weight / (members @ self.weight)[:, None]
+        return np.asarray(values - members.T @ (shares.astype(values.dtype) @ values))
 
     def blank(self) -> "Target":
         """Return only the task and the number of rows, for work that is the same under any targets."""
@@ -164,11 +174,10 @@ class Part(NamedTuple):
 
     @classmethod
     def of(cls, whole: Target, rows: Ints, target: Target, mixer: Floats) -> "Part":
-        """Give `target`, which has these rows' outcomes and weights, their groups, times and positions."""
-        groups, times = (None if one is None else one[rows] for one in (whole.groups, whole.times))
-        return cls(
-            rows, replace(target, groups=groups, times=times, taken_from=whole.positions()[rows]), mixer
-        )
+        """Give `target`, which has these rows' outcomes and weights, all else that is known of them."""
+        known = {"groups": whole.groups, "times": whole.times, "sites": whole.sites}
+        own: dict[str, Any] = {name: one[rows] for name, one in known.items() if one is not None}
+        return cls(rows, replace(target, taken_from=whole.positions()[rows], **own), mixer)
 
 
 class Task(str, ABC):
@@ -304,6 +313,10 @@ class Task(str, ABC):
     @abstractmethod
     def calibrate(self, scores: Floats, y: Target, offsets: Offsets = "none") -> Calibration:
         """Fit a `Calibration` to the scores of rows that the model has not seen."""
+
+    def recalibrate(self, scores: Floats, y: Target) -> Calibration:
+        """Fit a `Calibration` to another cohort, whose outcomes may be at another level."""
+        return self.calibrate(scores, y, "fitted")
 
     def complete(
         self, calibration: Calibration, training_scores: Callable[[], Floats], y: Target, is_exact: bool

@@ -25,6 +25,8 @@ class Calibration(Fitted):
     """In survival, the baseline hazard, which turns log hazard ratios into curves."""
     unseen: tuple[Ints, Floats] | None = None
     """For classes, the `Target.positions()` of those rows and their calibrated scores."""
+    risk_cuts: Floats | None = None
+    """In survival, the log hazard ratios that part those rows into thirds."""
 
     def without_rows(self) -> "Calibration":
         return replace(self, unseen=None)

@@ -119,7 +119,13 @@ class Classification(Task):
                 gain = 2 * len(y) * (plain_loss - self.loss((scores + shifts) / temperature, y))
                 shifts *= 1 - (len(shifts) - 1) / max(gain, len(shifts) - 1)
                 temperature = self.fit_temperature(scores + shifts, y)
-            scores = scores + shifts
+        return self.calibration_at(scores, y, temperature, shifts)
+
+    def calibration_at(
+        self, scores: Floats, y: Target, temperature: float, shifts: Floats | None
+    ) -> Calibration:
+        """Record the errors of unseen rows' scores under this temperature and these offsets."""
+        scores = scores if shifts is None else scores + shifts
         errors = -np.take_along_axis(log_probabilities(scores, temperature), _labels(y)[:, None], axis=1)
         conformity = Conformity.from_errors(errors, y.labels, y.groups)
         return Calibration(temperature, shifts, conformity, unseen=(y.positions(), scores / temperature))

@@ -66,6 +66,10 @@ class Regression(Task):
     def calibrate(self, scores: Floats, y: Target, offsets: Offsets = "none") -> Calibration:
         return Calibration(errors=Conformity.from_errors(np.abs(scores - y.values), None, y.groups))
 
+    def recalibrate(self, scores: Floats, y: Target) -> Calibration:
+        shifts = np.average(y.values - scores, 0, y.weight)
+        return replace(self.calibrate(scores + shifts, y), offsets=shifts)
+
     def score_clip(self, y: Target) -> ScoreClip:
         margin = _REACH * np.ptp(y.values, axis=0)
         return ScoreClip(low=y.values.min(axis=0) - margin, high=y.values.max(axis=0) + margin)

@@ -20,7 +20,7 @@ from spanfuse.tasks.risk_sets import FollowUp, RiskSets
 
 # The log hazard ratio of one deviation of the risks. The least keeps useless risks in their order.
 _SLOPES = (0.02, 20.0)
-_DECILES = np.arange(1, 10) / 10
+_DECILES, _THIRDS = np.arange(1, 10) / 10, np.array([1, 2]) / 3
 
 
 class TimeToEvent(Task):
@@ -111,14 +111,19 @@ class TimeToEvent(Task):
         if not y.followed.event.any():
             return Calibration()
         temperature = self.fit_temperature(scores, y)
-        return Calibration(temperature, hazard=Hazard.fit(scores[:, 0] / temperature, y.followed, y.weight))
+        risk = scores[:, 0] / temperature
+        return Calibration(
+            temperature, hazard=Hazard.fit(risk, y.followed, y.weight), risk_cuts=np.quantile(risk, _THIRDS)
+        )
 
     def complete(
         self, calibration: Calibration, training_scores: Callable[[], Floats], y: Target, is_exact: bool
     ) -> Calibration:
         """Curves need a baseline hazard. If `is_exact`, it has a step at each event, as in Cox's model."""
-        hazard = calibration.hazard or Hazard.fit(training_scores()[:, 0], y.followed, y.weight, is_exact)
-        return replace(calibration, hazard=hazard)
+        if calibration.hazard:
+            return calibration
+        hazard = Hazard.fit(risk := training_scores()[:, 0], y.followed, y.weight, is_exact)
+        return replace(calibration, hazard=hazard, risk_cuts=np.quantile(risk, _THIRDS))
 
     def score_clip(self, y: Target) -> ScoreClip:
         limit = np.log([len(y) + 2.0])

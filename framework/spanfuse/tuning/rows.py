@@ -45,6 +45,7 @@ def take_rows(data: Dataset, rows: Ints) -> Dataset:
         y=data.y[rows],
         ids=data.ids[rows],
         times=None if data.times is None else np.unique(data.times[rows], return_inverse=True)[1],
+        sites=None if data.sites is None else data.sites[rows],
         groups=None if data.groups is None else data.groups[rows],
         is_test=None,
         dates={name: np.searchsorted(rows, own[np.isin(own, rows)]) for name, own in data.dates.items()},

@@ -19,7 +19,7 @@ from spanfuse.core.reuse import FIT_COPIES, reusing
 from spanfuse.errors import DataError, SpanfuseError, SpecError
 from spanfuse.evaluation.comparison import Comparison, Result
 from spanfuse.evaluation.folds import folds_of
-from spanfuse.evaluation.metrics import metrics_for
+from spanfuse.evaluation.metrics import metrics_for, ranking_metrics
 from spanfuse.evaluation.models import Run, contenders, declared_task, study_for
 from spanfuse.evaluation.records import digest
 from spanfuse.evaluation.result import Evaluation
@@ -113,7 +113,7 @@ def tune(
         run.check(data)
         space, seed = run.space().for_views(data.views.forms), int(random_state or 0)
         check_outputs([file, winner], space.files())
-        aim, *further = metrics_for(metric := metric or _own_loss(run, data), data)
+        aim, *further = ranking_metrics(metric := metric or _own_loss(run, data), data)
         if further:
             raise DataError("A search aims at one metric. Score its winner by others with `evaluate`.")
         searched, whole = divide_rows(data, hold_out, seed)

@@ -208,6 +208,7 @@ class KernelSpectrum(OfKernels):
     """Decompose each kernel, pool the eigenpairs, and emit eigenvector * sqrt(|eigenvalue|) for each."""
 
     name: ClassVar[str] = "kernel-spectrum"
+    in_prose: ClassVar[str] = "an eigendecomposition of kernels among the rows, for each view"
     handles_absence: ClassVar[bool] = True
     cuts_kernels: ClassVar[bool] = True
     sizing: ClassVar[tuple[str, ...]] = ("rank", "kernels")

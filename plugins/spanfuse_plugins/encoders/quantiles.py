@@ -81,6 +81,7 @@ class Quantiles(Rescaler):
     """Replace each value by its rank among the training rows, from -0.5 to 0.5. Ties share their mean."""
 
     name: ClassVar[str] = "quantiles"
+    in_prose: ClassVar[str] = "conversion to ranks"
 
     knots: int = Field(default=USUAL_KNOTS, ge=2)
     """The ranks are exact at this many quantiles, and interpolated between them."""

@@ -164,6 +164,7 @@ class Standardize(Encoder):
     """Give the columns mean 0 and deviation 1. A constant column becomes 0, in new rows too."""
 
     name: ClassVar[str] = "standardize"
+    in_prose: ClassVar[str] = "centring and scaling"
     keeps_columns: ClassVar[bool] = True
     is_precaution: ClassVar[bool] = True
 

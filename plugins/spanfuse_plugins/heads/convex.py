@@ -19,6 +19,7 @@ class Convex(LinearModel, Head):
     """A linear model that minimises a weighted mean loss plus penalties. The bias is not penalised."""
 
     name: ClassVar[str] = "convex"
+    in_prose: ClassVar[str] = "a linear model under the penalties that the settings list"
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     handles_late_entry: ClassVar[bool] = True
     handles_absence: ClassVar[bool] = True

@@ -206,6 +206,8 @@ def _describe(problem: LinearFit, solution: Solution[Coefficients]) -> dict[str,
     }
     if not weights.any():
         findings["warning"] = _NO_COLUMN
+    if type(problem.loss) in (Cox, Logistic, Squared) and problem.intercept and not any(problem.terms()):
+        findings["unpenalised_loss"] = problem.loss.name
     # With too few events for its columns, an unpenalised fit is far too sure and needs its temperature.
     if type(problem.loss) is Cox and not any(problem.terms()):
         findings["is_classical_cox"] = bool(problem.targets[:, 1].sum() >= 2 * len(weights))

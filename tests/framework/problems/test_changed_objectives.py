@@ -162,7 +162,7 @@ def test_the_kit_fails_a_statement_that_disagrees_with_its_objective(stated):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("title", [title for title in PROBLEMS if title != "Training"])
+@pytest.mark.parametrize("title", [title for title in PROBLEMS if not title.endswith("Training")])
 def test_the_built_in_statements_agree_with_their_objectives(title):
     referee = Referee(PROBLEMS[title])
     referee.require_agreement()

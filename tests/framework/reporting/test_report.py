@@ -58,15 +58,18 @@ def test_training_rows_are_cross_validated_and_the_sections_come_in_order(model)
     assert "logistic regression" in lead(made.html)
     assert re.findall("<h2>(.*?)</h2>", made.html) == [
         "Held-out scores",
+        "The cohort",
         "What each view adds",
         "The features that matter",
         "The samples",
         "ROC, precision-recall and calibration",
         "The confusion matrix",
+        "Calibration and decisions",
         "One prediction, taken apart",
         "The model",
         "Methods",
         "Versions",
+        "TRIPOD+AI",
     ]
     alone = cross_val_score(model, GENES[:70], Y[:70], cv=FOLDS).mean()
     assert made.figures["What each view adds"].axes[0].lines[0].get_xdata()[0] == pytest.approx(alone)

@@ -91,7 +91,9 @@ def check_pairing(encoder, codebook, head, form):
         with pytest.warns(FitFailedWarning, match="'linear'") if loses_member else nullcontext():
             # On so few rows, greedy trees stake everything on the first column that separates them,
             # and five neighbours are a third of a class.
-            least = 0.8 if head in ("boosted-trees", "sklearn") else 0.85
+            # The simplex's hinge ignores the other classes' scores, so its bias may favour one.
+            is_rough = head in ("boosted-trees", "sklearn") or (codebook, head) == ("simplex", "minimax-svm")
+            least = 0.8 if is_rough else 0.85
             assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= least
     else:
         with pytest.raises(SpecError, match=f"'(given|X)'.*{form}.*'{encoder}'") as refusal:

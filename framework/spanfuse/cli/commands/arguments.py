@@ -33,12 +33,15 @@ class Fitting:
 class Scoring:
     """The options of the commands that score on folds."""
 
-    cv: str = flag("N", "The number of folds, or loo or logo to leave out one row or group.", "5")
+    cv: str | None = flag(
+        "N", "The number of folds, by default 5, or loo or logo to leave out one row or group."
+    )
     metric: list[str] | None = flag(
         "NAME",
-        "accuracy, balanced_accuracy, f1_macro, mcc, roc_auc, log_loss, mae_steps or quadratic_kappa; "
-        "hamming_loss, f1_micro or average_precision; r2, rmse, mae or spearman; harrell_c, uno_c, time_auc, "
-        "integrated_brier, horizon_auc or horizon_brier; or a scorer of scikit-learn's. "
+        "accuracy, balanced_accuracy, f1_macro, mcc, roc_auc, log_loss, brier, sensitivity, specificity, "
+        "ppv, npv, calibration_slope, calibration_intercept, mae_steps or quadratic_kappa; hamming_loss, "
+        "f1_micro or average_precision; r2, rmse, mae or spearman; harrell_c, uno_c, time_auc, "
+        "integrated_brier, horizon_auc, horizon_brier or observed_expected; or a scorer of scikit-learn's. "
         "`evaluate` takes several.",
     )
     json: bool = flag("", "Print JSON instead of tables.", False)

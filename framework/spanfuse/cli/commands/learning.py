@@ -32,12 +32,14 @@ def evaluate(
     fitting: Fitting,
     repeats: str = flag("N", "Repeat with N seeds from --seed up, or with those listed, as in 0,5,9.", "1"),
     by_view: bool = flag("", "Refit with each view or column alone, and left out.", False),
-    clinical: str | None = flag("VIEW", "In survival, add a Cox model of it as a baseline."),
+    clinical: str | None = flag("VIEW", "Add a linear model of it as a baseline."),
     by_group: bool = flag("", "Also print each group's score.", False),
     permutations: int = flag("N", "Shuffle the target N times for a p-value.", 0, min=0),
     vary: list[str] | None = flag("PATH=A,B", "A row for each value of a setting. Repeatable, for a grid."),
     output: Path | None = flag("FILE", "Save the table, versions and data hash: .json, or else CSV."),
     predictions: Path | None = flag("FILE", "Save the held-out predictions as CSV."),
+    decisions: Path | None = flag("FILE", "Save the decision curves as CSV."),
+    associations: bool = flag("", "Also print the scores' odds or hazard ratios, adjusted too.", False),
 ) -> None:
     """Compare specs with each other and with a baseline, on the same folds."""
     from spanfuse.cli import parsing
@@ -45,7 +47,7 @@ def evaluate(
 
     names = [spec.strip() for spec in specs.split(",")]
     runs = [run for name in names for run in parsing.runs_of(name, fitting.overrides, vary, fitting.backend)]
-    check_files([output, predictions], plan, *names)
+    check_files([output, predictions, decisions], plan, *names)
     data = read_dataset(plan)
     # A progress bar or a plugin that prints must not get among the results.
     with redirect_stdout(sys.stderr):
@@ -67,6 +69,9 @@ def evaluate(
         print("\n" + format_frame(result.by_group(), 3, 3), file=sys.stderr if scoring.json else sys.stdout)
     save(lambda path: result.save(path, plan.data), output)
     save(lambda path: write_frame(result.predictions.rename(columns={"model": "spec"}), path), predictions)
+    save(lambda path: write_frame(result.decision_curves(), path), decisions)
+    if associations:
+        print("\n" + format_frame(result.associations, 4, 2), file=sys.stderr if scoring.json else sys.stdout)
     if result.failures:
         raise SpanfuseError(f"{len(result.failures)} of the {len(runs)} could not be fitted, as said above.")
 
@@ -85,6 +90,7 @@ def tune(
 ) -> None:
     """Search a spec's settings, save the best as a spec, and score it on unseen rows. Repeat it to resume."""
     from spanfuse.cli import parsing, showing
+    from spanfuse.evaluation.folds import USUAL_FOLDS
     from spanfuse.io.pipeline import read_dataset
 
     (run,) = parsing.runs_of(spec, fitting.overrides, None, fitting.backend)
@@ -105,7 +111,7 @@ def tune(
             trials=trials,
             time_limit=time_limit,
             metric=scoring.metric,
-            cv=scoring.cv,
+            cv=scoring.cv or USUAL_FOLDS,
             hold_out=hold_out,
             study=study,
             output=output,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import spanfuse
 from spanfuse.cli.commands.arguments import STDOUT, ModelFile
-from spanfuse.cli.output import check_files, save, write_csv
+from spanfuse.cli.output import check_files, save, write_csv, write_frame
 from spanfuse.cli.predictions import Uncertainty, prediction_table
 from spanfuse.core.notes import note
 from spanfuse.errors import DataError
@@ -47,15 +47,41 @@ def predict(
     write_csv(table, output)
 
 
+def adapt(
+    model: ModelFile,
+    plan: Annotated[ReadingPlan, ("target", "event", "entry", *_NEW_ROWS)],
+    output: Path = flag("MODEL", "The model file to write.", ...),
+    only: list[str] | None = flag("VIEW", "A table to convert; by default all but `clinical`. Repeatable."),
+    recalibrate: bool = flag("", "Also calibrate the model again, on DATA's outcomes.", False),
+) -> None:
+    """Save a copy of a model for another platform, from a cohort that was measured on it."""
+    from spanfuse.io.pipeline import read_new_rows
+
+    check_files([output], plan, model)
+    estimator = spanfuse.load(model)
+    new = read_new_rows(plan, estimator, ["target"] * recalibrate)
+    if recalibrate and new.y is None:
+        raise DataError("--recalibrate needs the rows' outcomes. Give them as --target.")
+    save(estimator.adapt(new, new.y if recalibrate else None, views=only or None).save, output)
+
+
+def formula(model: ModelFile, output: Path | None = flag("FILE", "Also save the points as CSV.")) -> None:
+    """Print a signature's points, and how they become its predictions."""
+    check_files([output], ReadingPlan(), model)
+    print(found := spanfuse.load(model).formula())
+    save(lambda path: write_frame(found.to_frame().astype(object).fillna(""), path), output)
+
+
 def explain(
     model: ModelFile,
     plan: Annotated[
-        ReadingPlan, ("target", "event", "cause", "entry", "split", "groups", "time", *_NEW_ROWS)
+        ReadingPlan, ("target", "event", "cause", "entry", "split", "groups", "sites", "time", *_NEW_ROWS)
     ],
     output: Path = flag("PAGE", "The HTML file to write.", ...),
     row: str | None = flag("ID", "The row to take apart, by id or number; by default the first."),
     cv: str | None = flag("K", "Folds to refit on, if DATA has training rows. 0 refits nothing."),
     unseen: bool = flag("", "The model was not trained on any row of DATA.", False),
+    learning_curve: bool = flag("", "Add the score by the number of training rows.", False),
 ) -> None:
     """Write one page, with plots, on what a model learned and how it predicts.
 
@@ -67,6 +93,14 @@ def explain(
 
     check_files([output], plan, model)
     estimator, has_rows = spanfuse.load(model), row or plan != ReadingPlan()
-    new = read_new_rows(plan, estimator, ["target", "groups", "time"]) if has_rows else None
-    page = spanfuse.report(estimator, new, row=row_of(row, new), title=model.name, cv=cv, unseen=unseen)
+    new = read_new_rows(plan, estimator, ["target", "groups", "sites", "time"]) if has_rows else None
+    page = spanfuse.report(
+        estimator,
+        new,
+        row=row_of(row, new),
+        title=model.name,
+        cv=cv,
+        unseen=unseen,
+        learning_curve=learning_curve,
+    )
     save(page.save, output)

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
-from spanfuse.core.arrays import Bools, Ints
+from spanfuse.core.arrays import Bools, Floats, Ints
 from spanfuse.data.study import Study
+from spanfuse.errors import DataError
+from spanfuse.tasks.likelihood import Effects
 from spanfuse.tasks.metrics.metric import Metric
 
 
@@ -52,6 +55,11 @@ class Assessor(ABC):
     """Whether shuffled folds share out the task's strata evenly."""
     calibrates_predictions: ClassVar[bool] = False
     """Whether calibration changes `predict`, so that a fold's fit can never skip it."""
+
+    linear_model: ClassVar[str]
+    """The name of the usual linear model of this outcome."""
+    ratio: ClassVar[str] = ""
+    """What the exponential of that model's coefficient is called, if it has a meaning."""
 
     @classmethod
     def name_score(cls, study: Study) -> str:
@@ -97,6 +105,26 @@ class Assessor(ABC):
     @abstractmethod
     def columns(self, rows: Ints, found: Predictions) -> dict[str, Any]:
         """Return these rows' truth and predictions as the columns of a table."""
+
+    @abstractmethod
+    def regress(self, rows: Ints, columns: Floats) -> Effects:
+        """Fit the `linear_model` of these rows' outcomes to their columns, without a penalty."""
+
+    def linear_score(self, found: Predictions) -> Floats:
+        """Return predictions on the scale of the `linear_model`'s scores."""
+        return found.predictions
+
+    def chances(self, found: Predictions) -> Floats:
+        """Return each row's predicted chance of being a case."""
+        raise DataError("Decision curves are for two classes, and for survival.")
+
+    def share_of_cases(self, rows: Ints) -> float:
+        """Return the share of these rows that are cases, or NaN if their outcomes do not tell."""
+        return float(np.mean(self.y[rows] == self.study.positive))
+
+    def name_outcomes(self) -> NDArray[Any] | None:
+        """Return each row's outcome as a word, if outcomes come in a few kinds."""
+        return None
 
     def recall(self, rows: Ints, found: Predictions) -> dict[str, tuple[int, float]]:
         """Return each class's number of distinct rows, and the share of its predictions that are right."""

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.targets import class_ranks, encode_labels
 from spanfuse.errors import DataError, listed, option
+from spanfuse.tasks.likelihood import Effects, regress_cases
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
+from spanfuse.tasks.metrics.decisions import DECISION_METRICS, log_odds
 from spanfuse.tasks.metrics.functions import is_for_label_1, wrap_function
 from spanfuse.tasks.metrics.metric import Metric, loss_metric
 
@@ -55,6 +57,12 @@ def _log_loss(truth: Ints, probabilities: Floats) -> float:
     return float(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=np.finfo(float).eps)).mean())
 
 
+def _brier(truth: Ints, probabilities: Floats) -> float:
+    """Of two classes only one counts, as is usual, and of more classes all do."""
+    errors = probabilities - np.eye(probabilities.shape[1])[truth]
+    return float(np.mean(np.sum(errors**2, axis=1)) / (2 if probabilities.shape[1] == 2 else 1))
+
+
 def _quadratic_kappa(one: Ints, other: Ints) -> float:
     by_chance = one.var() + other.var() + (one.mean() - other.mean()) ** 2
     return float(1 - np.mean((one - other) ** 2) / by_chance) if by_chance else 0.0
@@ -69,20 +77,24 @@ CLASS_METRICS = [
     _of_two_classes("mcc", _matthews, (-1, 1)),
     _of_two_classes("roc_auc", _mean_auc, needs_probabilities=True),
     loss_metric("log_loss", _log_loss, needs_probabilities=True),
+    loss_metric("brier", _brier, needs_probabilities=True),
 ]
 # These score the classes' ranks in their order.
 _OF_RANKS = [
     loss_metric("mae_steps", lambda truth, predicted: np.mean(np.abs(truth - predicted))),
     Metric("quadratic_kappa", _quadratic_kappa, (-1, 1), needs_many_rows=True),
 ]
+_EVERY = [*CLASS_METRICS, *_OF_RANKS, *DECISION_METRICS]
 
 
 class ClassificationAssessor(Assessor):
     """Scores predicted classes and their probabilities, beside the training rows' commonest class."""
 
-    names: ClassVar = {one.name: one.name.replace("_", " ") for one in (*CLASS_METRICS, *_OF_RANKS)}
+    names: ClassVar = {one.name: one.name.replace("_", " ") for one in _EVERY}
     names |= {"f1_macro": "macro F1", "mcc": "MCC", "roc_auc": "ROC AUC", "mae_steps": "mean error in steps"}
+    names |= {"brier": "Brier score", "ppv": "positive predictive value", "npv": "negative predictive value"}
     baseline, estimator_type, options = "majority", "classifier", ("class_weight",)
+    linear_model, ratio = "logistic", "odds_ratio"
 
     @cached_property
     def classes(self) -> NDArray[Any]:
@@ -93,9 +105,11 @@ class ClassificationAssessor(Assessor):
         return self._encode(self.y)
 
     def metric(self, name: str) -> Metric:
-        metric = next(one for one in (*CLASS_METRICS, *_OF_RANKS) if one.name == name)
+        metric = next(one for one in _EVERY if one.name == name)
         if metric in CLASS_METRICS:
             return metric
+        if metric in DECISION_METRICS:
+            return self._for_positive(metric)
         ranks = class_ranks(self.classes, self.study.order, f"The metric {name!r}")
         return replace(metric, score=lambda truth, predicted: metric.score(ranks[truth], ranks[predicted]))
 
@@ -131,6 +145,23 @@ class ClassificationAssessor(Assessor):
         labels = {"truth": self.y[rows], "prediction": self.classes[found.predictions]}
         return labels | {f"probability_{label}": own for label, own in shares}
 
+    def regress(self, rows: Ints, columns: Floats) -> Effects:
+        return regress_cases(self.truth[rows] == self._find_positive("An odds ratio"), columns)
+
+    def linear_score(self, found: Predictions) -> Floats:
+        return log_odds(self.chances(found))
+
+    def chances(self, found: Predictions) -> Floats:
+        at = self._find_positive("This")
+        if found.probabilities is None:
+            raise DataError(
+                f"No probabilities were kept. Evaluate with 'roc_auc' or 'brier' in {option('metrics')}."
+            )
+        return found.probabilities[:, at]
+
+    def name_outcomes(self) -> NDArray[Any]:
+        return self.y.astype(str)
+
     def recall(self, rows: Ints, found: Predictions) -> dict[str, tuple[int, float]]:
         sizes = np.bincount(self.truth[np.unique(rows)]).tolist()
         actual, _, right = _count(self.truth[rows], found.predictions)
@@ -149,6 +180,23 @@ class ClassificationAssessor(Assessor):
                 f"The training rows have the classes {old}, and the test rows none of them, but {new}. "
                 f"{option('relabel')} merges labels."
             )
+
+    def _find_positive(self, what: str) -> int:
+        if len(self.classes) != 2:
+            raise DataError(
+                f"{what} is for two classes, and there are {len(self.classes)}. {option('relabel')} merges "
+                "labels."
+            )
+        return int(self.classes[0] != self.study.positive)
+
+    def _for_positive(self, metric: Metric) -> Metric:
+        at = self._find_positive(f"The metric {metric.name!r}")
+
+        def of_labels(function: Any) -> Any:
+            return lambda truth, own: function(truth == at, own[:, at] if own.ndim == 2 else own == at)
+
+        among = of_labels(metric.among) if metric.among else None
+        return replace(metric, score=of_labels(metric.score), among=among, positive=self.classes.tolist()[at])
 
     def _encode(self, labels: NDArray[Any]) -> Ints:
         return np.asarray(pd.Index(self.classes).get_indexer(labels))

@@ -38,6 +38,11 @@ class Metric:
     by_target: Mapping[str, "Metric"] = field(default_factory=dict)
     """For a mean over several targets, the metric of each alone."""
 
+    among: Callable[[Any, Any], Any] | None = None
+    """If it is a share of only some rows, this marks those, given the truth and the predictions."""
+    ideal: float | None = None
+    """The best value, if that is neither the highest nor the lowest."""
+
     @property
     def is_calibration(self) -> bool:
         """Whether it reads probabilities as such, and not only their order."""
@@ -51,6 +56,8 @@ class Metric:
 
     def written(self, value: float, sign: str = "") -> str:
         """Format a score. An unbounded one is in the target's units, so a small one keeps three digits."""
+        if np.isnan(value):
+            return "-"
         is_small = not np.isfinite(self.bounds[1]) and 0 < abs(value) < 0.01
         return f"{value:{sign}z{'#.3g' if is_small else '.3f'}}"
 
@@ -94,3 +101,4 @@ class Metric:
 
 
 loss_metric = partial(Metric, bounds=(0, np.inf), is_loss=True)
+calibration_metric = partial(Metric, bounds=(-np.inf, np.inf), needs_many_rows=True)

@@ -62,9 +62,13 @@ class MultilabelAssessor(RegressionAssessor):
 
     names: ClassVar = {one.name: one.name.replace("_", " ") for one in (*_BY_LABEL, *_OF_ALL_LABELS)}
     names |= {"hamming_loss": "Hamming loss", "f1_macro": "macro F1", "f1_micro": "micro F1", "mcc": "MCC"}
-    names |= {"roc_auc": "ROC AUC", "accuracy": "share of rows with every label right"}
+    names |= {
+        "roc_auc": "ROC AUC",
+        "brier": "Brier score",
+        "accuracy": "share of rows with every label right",
+    }
     baseline, estimator_type, options = "majority", "classifier", ("class_weight",)
-    calibrates_predictions = True
+    calibrates_predictions, linear_model = True, "logistic"
 
     @classmethod
     def name_score(cls, study: Study) -> str:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.errors import DataError
+from spanfuse.tasks.likelihood import Effects, regress_quantity
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
 from spanfuse.tasks.metrics.functions import wrap_function
-from spanfuse.tasks.metrics.metric import Metric, loss_metric
+from spanfuse.tasks.metrics.metric import Metric, calibration_metric, loss_metric
 
 
 def _mean_square(truth: Floats, predicted: Floats) -> float:
@@ -37,6 +38,10 @@ _METRICS = [
     loss_metric("rmse", lambda *both: _mean_square(*both) ** 0.5, needs_many_rows=True),
     loss_metric("mae", lambda truth, predicted: np.mean(np.abs(truth - predicted))),
     Metric("spearman", _spearman, (-1, 1), needs_many_rows=True),
+    calibration_metric(
+        "calibration_slope", lambda truth, own: regress_quantity(truth, own[:, None]).values[0], ideal=1
+    ),
+    calibration_metric("calibration_intercept", lambda truth, predicted: np.mean(truth - predicted), ideal=0),
 ]
 
 
@@ -44,7 +49,8 @@ class RegressionAssessor(Assessor):
     """Scores predicted values, beside the training rows' mean."""
 
     names: ClassVar = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "spearman": "Spearman's correlation"}
-    baseline, estimator_type, stratifies = "mean", "regressor", False
+    names |= {"calibration_slope": "calibration slope", "calibration_intercept": "calibration intercept"}
+    baseline, estimator_type, stratifies, linear_model = "mean", "regressor", False, "linear"
 
     @property
     def targets(self) -> Sequence[str]:
@@ -73,6 +79,11 @@ class RegressionAssessor(Assessor):
             )
         means = np.nansum(self.y[training], axis=0) / np.maximum(counts, 1)
         return Predictions(np.full(self.y[rows].shape, means))
+
+    def regress(self, rows: Ints, columns: Floats) -> Effects:
+        if self.targets:
+            raise DataError("This is for one target at a time.")
+        return regress_quantity(self.y[rows], columns)
 
     def persistence(self, order: Ints) -> float:
         """Of several targets, the first stands for all."""

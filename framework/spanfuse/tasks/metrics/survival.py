@@ -16,10 +16,11 @@ from spanfuse.data.study import Study
 from spanfuse.data.survival_records import records
 from spanfuse.errors import DataError, option
 from spanfuse.tasks.hazard import brier_errors
+from spanfuse.tasks.likelihood import Effects, regress_hazard
 from spanfuse.tasks.metrics.assessor import Assessor, Predictions
 from spanfuse.tasks.metrics.concordance import NO_PAIR, concordance
 from spanfuse.tasks.metrics.functions import wrap_function
-from spanfuse.tasks.metrics.metric import Metric, loss_metric
+from spanfuse.tasks.metrics.metric import Metric, calibration_metric, loss_metric
 from spanfuse.tasks.risk_sets import FollowUp
 
 POOLED = "pooled"
@@ -128,6 +129,16 @@ class Window:
     def horizon_brier(self, truth: Records, curves: Floats) -> float:
         return float(self._brier_scores(truth, curves[:, -1:], self.times[-1:])[0])
 
+    def calibration_slope(self, truth: Records, curves: Floats) -> float:
+        """Fit Cox's model up to the horizon to the logarithm of the predicted cumulative hazard there."""
+        known = replace(FollowUp.of(truth), event=truth["event"] & (truth["time"] <= self.horizon))
+        hazards = -np.log(curves[:, -1:].clip(1e-12, 1 - 1e-12))
+        return float(regress_hazard(known, np.log(hazards)).values[0]) if known.event.any() else np.nan
+
+    def observed_expected(self, truth: Records, curves: Floats) -> float:
+        observed = FollowUp.of(truth).aalen_johansen(self.times[-1:], find_cases(truth, self.cause))[0]
+        return float(observed / (1 - curves[:, -1].mean() or np.nan))
+
     def _brier_scores(self, truth: Records, curves: Floats, times: Floats) -> Floats:
         errors = brier_errors(
             curves, times, FollowUp.of(truth), self.censoring, find_cases(truth, self.cause)
@@ -165,7 +176,9 @@ class SurvivalAssessor(Assessor):
     names: ClassVar = {"harrell_c": "Harrell's C", "uno_c": "Uno's C", "time_auc": "time-dependent AUC"}
     names |= {"integrated_brier": "integrated Brier score", "horizon_auc": "AUC at the horizon"}
     names |= {"horizon_brier": "Brier score at the horizon"}
-    baseline, options, calibrates_predictions = "Kaplan-Meier", ("horizon", "clinical"), True
+    names |= {"calibration_slope": "calibration slope", "observed_expected": "observed over expected events"}
+    baseline, options, calibrates_predictions = "Kaplan-Meier", ("horizon",), True
+    linear_model, ratio = "Cox", "hazard_ratio"
 
     @property
     def times(self) -> Floats:
@@ -189,6 +202,10 @@ class SurvivalAssessor(Assessor):
             window.check_entries()
         if name.endswith("brier"):
             return loss_metric(name, score, needs_probabilities=True, horizon=horizon, cause=self.cause)
+        if name in ("calibration_slope", "observed_expected"):
+            return calibration_metric(
+                name, score, needs_probabilities=True, horizon=horizon, cause=self.cause, ideal=1
+            )
 
         def has_pair(truth: Records) -> bool:
             return not np.isnan(score(truth, np.zeros(len(truth))))
@@ -227,6 +244,30 @@ class SurvivalAssessor(Assessor):
         )
         return known | {"prediction": found.predictions} | last
 
+    def regress(self, rows: Ints, columns: Floats) -> Effects:
+        is_case = find_cases(self.y[rows], self.cause)
+        return regress_hazard(replace(FollowUp.of(self.y[rows]), event=is_case), columns)
+
+    def chances(self, found: Predictions) -> Floats:
+        if found.probabilities is None:
+            raise DataError(f"No curves were kept. Evaluate with 'horizon_brier' in {option('metrics')}.")
+        return np.asarray(1 - found.probabilities[:, -1])
+
+    def share_of_cases(self, rows: Ints) -> float:
+        known, end = FollowUp.of(self.y[rows]), self.times[-1:]
+        is_unknown = ends_before_entries(known, end[0]) or (
+            known.time.max() < end[0] and known.kaplan_meier(end)[0] > 0
+        )
+        return (
+            np.nan
+            if is_unknown
+            else float(known.aalen_johansen(end, find_cases(self.y[rows], self.cause))[0])
+        )
+
+    def name_outcomes(self) -> NDArray[Any]:
+        events = "event" if self.cause is None else np.char.add("cause ", self.y["cause"].astype(str))
+        return np.where(self.y["event"], events, "censored")
+
     def _strata(self, rows: Ints) -> Any:
         return self.y["stratum"][rows] if "stratum" in (self.y.dtype.names or ()) else POOLED
 
@@ -238,7 +279,7 @@ class CompetingRisksAssessor(SurvivalAssessor):
     """
 
     names: ClassVar = {
-        **SurvivalAssessor.names,
+        **{name: words for name, words in SurvivalAssessor.names.items() if name != "calibration_slope"},
         "harrell_c": "Wolbers' C",
         "uno_c": "Wolbers' C up to the horizon",
     }

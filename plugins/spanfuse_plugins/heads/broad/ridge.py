@@ -49,6 +49,10 @@ class RidgeHead(RidgeReadout, SummingHead):
     """
 
     name: ClassVar[str] = "ridge"
+    in_prose: ClassVar[str] = (
+        "ridge regression (Hoerl and Kennard, Ridge regression: biased estimation for nonorthogonal "
+        "problems, 1970)"
+    )
     tasks: ClassVar[frozenset[str]] = SummingHead.tasks | {"survival"}
     handles_late_entry: ClassVar[bool] = True
     search_space: ClassVar = {"ridge": {"low": 1e-5, "high": 10, "log": True}}

@@ -37,6 +37,7 @@ class Select(Head):
     """Cross-validate the members over their grids, and keep the best or a blend of each one's best."""
 
     name: ClassVar[str] = "select"
+    in_prose: ClassVar[str] = "a blend of several models, weighted by their cross-validated predictions"
     tasks: ClassVar[frozenset[str]] = Head.tasks | {"survival"}
     handles_late_entry: ClassVar[bool] = True
     search_space: ClassVar = {"members": None}

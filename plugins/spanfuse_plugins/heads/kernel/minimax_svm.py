@@ -47,6 +47,10 @@ class MinimaxSvm(MarginHead):
     """
 
     name: ClassVar[str] = "minimax-svm"
+    in_prose: ClassVar[str] = (
+        "a kernel machine that learns the weights of the kernels' eigenvectors, a convex form of the "
+        "fusion in Multiclass Adaptive Subspace Learning"
+    )
     tasks: ClassVar[frozenset[str]] = MarginHead.tasks | {"survival"}
     handles_late_entry: ClassVar[bool] = True
     acts_only: ClassVar[dict[str, Any]] = {

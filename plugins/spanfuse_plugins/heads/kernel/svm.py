@@ -17,6 +17,7 @@ class Svm(KernelHead, MarginHead):
     """A support vector machine on the mean of the views' kernels."""
 
     name: ClassVar[str] = "svm"
+    in_prose: ClassVar[str] = "a support vector machine (Cortes and Vapnik, Support-vector networks, 1995)"
     acts_only: ClassVar[dict[str, Any]] = {
         **MarginHead.acts_only,
         **KernelHead.acts_only,

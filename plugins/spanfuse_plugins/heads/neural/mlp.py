@@ -39,6 +39,7 @@ class Mlp(TrunkHead):
     """A multilayer perceptron: the trunk of `orbit`, with a linear output."""
 
     name: ClassVar[str] = "mlp"
+    in_prose: ClassVar[str] = "a multilayer perceptron"
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         self.check_memory(x, y.values.shape[1], "Lower `hidden`, or put `pca` before the head.")
