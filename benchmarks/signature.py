@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import lars_path
 from sklearn.metrics import roc_auc_score
@@ -29,7 +30,7 @@ class ShortLasso(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X):
-        chances = 1 / (1 + np.exp(-4 * np.asarray(X) @ self.coef_))
+        chances = expit(4 * np.asarray(X) @ self.coef_)
         return np.column_stack([1 - chances, chances])
 
     def predict(self, X):

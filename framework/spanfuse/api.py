@@ -11,7 +11,7 @@ from spanfuse.contracts.head import Codebook, Fold, Head, LinearForm, Scorer, Su
 from spanfuse.contracts.network import Network
 from spanfuse.contracts.objective import Design, Loss, Penalty
 from spanfuse.contracts.pair_kernel import PairDistance, PairKernel
-from spanfuse.contracts.point_score import PointScore, ScoredColumn
+from spanfuse.contracts.point_score import PointScore, ScoredColumn, round_knots
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
 from spanfuse.core.arrays import Array, Bools, Floats, Ints, number_by_appearance, spectral_norm
@@ -172,6 +172,7 @@ __all__ = [
     "register",
     "require_memory",
     "reusable",
+    "round_knots",
     "scaled_bound",
     "select",
     "silence_logs",

@@ -14,6 +14,24 @@ from spanfuse.core.fitted import Fitted
 from spanfuse.data.views import Views
 
 
+def round_knots(knots: Floats, digits: int) -> Floats:
+    """Round rising values so that they stay apart.
+
+    Parameters
+    ----------
+    knots : array
+    digits : int
+        How many significant digits of the step to its nearest neighbour each keeps.
+
+    Returns
+    -------
+    array
+    """
+    steps = np.diff(knots, prepend=-np.inf, append=np.inf)
+    places = digits - 1 - np.floor(np.log10(np.minimum(steps[1:], steps[:-1]) if len(knots) > 1 else [1]))
+    return np.array([round(float(one), int(own)) for one, own in zip(knots, places, strict=True)])
+
+
 @dataclass(frozen=True)
 class ScoredColumn(Fitted):
     """One column of a `PointScore`. Its level is a broken line in its value, and flat beyond the ends."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.contracts.point_score import PointScore, ScoredColumn
+from spanfuse.contracts.point_score import PointScore, ScoredColumn, round_knots
 from spanfuse.core.arrays import Floats
 from spanfuse.core.text import aligned, as_html
 from spanfuse.data.cleaning import TableColumns
@@ -111,8 +111,9 @@ def _describe(column: ScoredColumn, known: TableColumns, weight: float) -> dict[
     row = {"view": column.view, "column": name, "frequency": column.frequency}
     row |= {"near_copies": ", ".join(column.copies)}
     row |= {"missing": weight * round(float(np.interp(usual, column.knots, column.levels)), 12) + 0.0}
-    for at, (knot, level) in enumerate(zip(column.knots, column.levels, strict=True), 1):
-        row |= {f"value_{at}": (knot - shift) / factor, f"points_{at}": weight * level}
+    knots = column.knots if known.conversion is None else round_knots((column.knots - shift) / factor, 5)
+    for at, (knot, level) in enumerate(zip(knots, column.levels, strict=True), 1):
+        row |= {f"value_{at}": knot, f"points_{at}": weight * level}
     return row
 
 

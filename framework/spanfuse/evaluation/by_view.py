@@ -82,9 +82,24 @@ def _variants(model: Contender, data: Dataset, parts: list[str]) -> list[Contend
     """Return the model with each part alone, and then without each."""
     forms, every = data.views.forms, set(range(len(parts)))
     alone = [_restrict(model, f", {part!r} alone", forms, {at}) for at, part in enumerate(parts)]
-    return alone + [
-        _restrict(model, f" without {one!r}", forms, every - {at}) for at, one in enumerate(parts)
-    ]
+    rests = [_restrict(model, f" without {one!r}", forms, every - {at}) for at, one in enumerate(parts)]
+    return [_release_columns(one, data) for one in (*alone, *rests)]
+
+
+def _release_columns(model: Contender, data: Dataset) -> Contender:
+    """A head cannot `include` the columns and views that the model is no longer given."""
+    if not (isinstance(model, Run) and (wanted := getattr(model.built.head, "include", None))):
+        return model
+    left = set()
+    for name, view in model.select(data.views[:1]).items():
+        own = list(
+            map(str, getattr(given_data(view), "columns", range(view.shape[1] * (model.columns is None))))
+        )
+        left |= {name, *own, *(f"{name}:{one}" for one in own)}
+    return replace(
+        model,
+        built=model.built.variants([{"head.include": [one for one in wanted if one in left] or None}])[0],
+    )
 
 
 def _add_gains(whole: Result, parts: list[str], variants: list[Contender], predicted: list[Any]) -> Result:

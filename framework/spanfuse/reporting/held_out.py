@@ -99,7 +99,7 @@ def cross_validate(model: SpecEstimator, rows: Rows, cv: Any) -> Evaluation:
         raise DataError(f"It would take long. To ask for it, set {option('cv')} to {USUAL_FOLDS}.")
     if lacks_design(model._model, data := rows.for_refitting(model)):
         raise DataError(LACKS_DESIGN)
-    found = evaluate(run_of(model), data, metrics=sections.metrics(data), cv=cv or None)
+    found = evaluate(run_of(model), data, metrics=_name_metrics(model, data), cv=cv or None)
     rivals = [] if any(getattr(one, "is_sparse", True) for one in views) else sections.rivals()
     return replace(found, _results=[*found._results, *found._comparison.run(rivals)[0].values()])
 
@@ -120,7 +120,7 @@ def evaluate_on_new_rows(model: SpecEstimator, rows: Rows, refitted: Evaluation 
     data = with_study_of(replace(model._model, study=study), data)
     if rows.data.sites is not None:
         data = replace(data, sites=np.resize(rows.data.sites[rows.at], len(y)))
-    metrics = metrics_for(SECTIONS[model._model.task].metrics(replace(data, y=rows.y)), data)
+    metrics = metrics_for(_name_metrics(model, replace(data, y=rows.y)), data)
     comparison = Comparison(data, [Fold(0, 1, every, every)], metrics)
     # The new rows may lack what the clinical model needs, and the page then does without it.
     references = comparison.run(_fit_clinical(rows.training, study.clinical))[0]
@@ -153,6 +153,12 @@ def under_first_seed(result: Result, cv: Any) -> Result:
         again = replace(comparison, metrics=metrics_for(metric, data))
         return again.run([result.model])[0].get(result.title, kept)
     return kept
+
+
+def _name_metrics(model: SpecEstimator, data: Dataset) -> list[str]:
+    """A threshold gives up accuracy on purpose, so the area under the ROC curve then leads."""
+    names = SECTIONS[model._model.task].metrics(data)
+    return sorted(names, key=lambda name: name != "roc_auc") if model._model.threshold else names
 
 
 def _fit_clinical(training: Rows | None, view: str | None) -> list[Contender]:

@@ -36,9 +36,10 @@ def describe_methods(
         state.study.sketch and state.study.sketch.is_whole and f" on {state.study.sketch.n_rows:,} rows"
     )
     sites = f" from {counted(len(state.study.sites), 'site')}" * bool(state.study.sites)
+    among = f", selected from {state.n_features:,} columns" * state.schema.is_narrowed
     found = [
         f"A {state.task} model was fitted with spanfuse {version('spanfuse')}{rows_seen or ''}{sites}.",
-        f"It uses {', '.join(views)}.",
+        f"It uses {', '.join(views)}{among}.",
         *_describe_spec(spec),
     ]
     found += _describe_preparation(model)

@@ -142,6 +142,8 @@ class ClassificationSections(RegressionSections):
 
     def summarise_row(self, model: Any, row: Views, truth: Any) -> RowSummary:
         state, leading = model._model, leading_classes(model, row)
+        if state.learned_classes[leading[1]] == model.predict(row)[0]:  # Under a threshold.
+            leading = leading[::-1]
         best, second = state.learned_classes[leading]
         high, low = map(_write_probability, model.predict_proba(row)[0, state.learned[leading]])
         is_calibrated = bool(state.fitted.calibration.temperature)

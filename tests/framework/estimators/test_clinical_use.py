@@ -51,6 +51,14 @@ def test_evaluate_sets_the_threshold_in_each_fold_for_the_positive_class(positiv
     assert found["mean"][0] == pytest.approx(0.95, abs=0.03)
 
 
+def test_the_report_follows_the_threshold():
+    (X, y, *_), (new, truth, *_) = cohort(100), cohort(60, 1)
+    model = Classifier(LINEAR, {"threshold": 0.1}).fit(X, y)
+    page = report(model, new, truth, row=int(np.abs(model.predict_proba(new)[:, 0] - 0.3).argmin())).html
+    assert "predicted to be of class cancer, with a probability of 0." in page
+    assert "not trained on, the ROC AUC of" in page
+
+
 def test_a_threshold_is_refused_where_it_has_no_meaning():
     X, y, values, _ = cohort(60)
     with pytest.raises(SpecError, match="for two classes"):

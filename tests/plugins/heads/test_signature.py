@@ -158,3 +158,10 @@ def test_what_cannot_be_done_is_refused(overrides, message):
     genes, clinical, signal = study(width=5)
     with pytest.raises(SpecError, match=message):
         Regressor("signature", overrides).fit(Views(genes=genes, clinical=clinical), signal).formula()
+
+
+def test_a_view_that_is_forced_in_can_still_be_left_out_to_see_what_it_adds():
+    genes, clinical, signal = study(width=5)
+    model = Regressor("signature", {"head.include": "clinical"})
+    gains = evaluate(model, Views(genes=genes, clinical=clinical), signal, by_view=True, cv=3).by_view
+    assert (gains["gain"] > 0).all()

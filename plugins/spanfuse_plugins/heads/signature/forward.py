@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spanfuse.api import Floats, Ints
+from spanfuse.api import Floats, Ints, round_knots
 
 # Ranks need no further knot once they are met this closely.
 _CLOSE_ENOUGH, _TAIL = 0.02, 0.01
@@ -45,8 +45,4 @@ def place_knots(values: Floats, most: int) -> tuple[Floats, Floats]:
         if errors.max() < _CLOSE_ENOUGH:
             break
         chosen.add(int(errors.argmax()))
-    # Three digits of the step to the nearest knot keep the knots apart, and show no row's exact value.
-    steps = np.diff(distinct[at], prepend=-np.inf, append=np.inf)
-    digits = 2 - np.floor(np.log10(np.minimum(steps[1:], steps[:-1]) if at[1:] else [1]))
-    knots = np.array([round(float(one), int(own)) for one, own in zip(distinct[at], digits, strict=True)])
-    return knots, ranks[at]
+    return round_knots(distinct[at], 3), ranks[at]
