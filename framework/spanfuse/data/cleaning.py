@@ -69,6 +69,8 @@ class TableColumns(Fitted):
     """If these are only some of the training table's columns, their positions in it, and last its width."""
     conversion: Floats | None = None
     """For another platform, a row of factors on new values and a row of what is then added."""
+    shares: Mapping[int, Floats] = field(default_factory=dict)
+    """By position, the share of the training rows in each of a column's categories."""
     form = "table"
 
     @classmethod
@@ -177,6 +179,7 @@ class TableColumns(Fitted):
             empty=tuple(place[at] for at in self.empty if at in place),
             floors=None if self.floors is None else self.floors[kept],
             gap_rates=renumber(self.gap_rates),
+            shares=renumber(self.shares),
             picked=(*place, self.width),
         )
 
@@ -195,13 +198,28 @@ class TableColumns(Fitted):
             data = (
                 data.tocsr()[:, positions].toarray() if is_sparse(data) else by_position(data)[:, positions]
             )
+        else:
+            raise DataError(
+                f"{what} has {data.shape[1]} columns, and had {width} at fit. Only columns with names can "
+                "be given without those that the model does not use."
+            )
         # A row without any of these few values may well have had others.
         return replace(
             view, data=data, absent=np.zeros(len(view), bool) if view.absent is None else view.absent
         )
 
+    def average_row(self, others: Floats) -> Floats:
+        """Return the training means. Format 1 takes its categories' shares from these cleaned rows."""
+        sources = self.sources()
+        row = np.where(np.isin(sources, list(self.categories)), others.mean(axis=0), self.means[sources])
+        for at, own in self.shares.items():
+            row[sources == at] = own
+        return row
+
     def label(self, at: int) -> str | int:
-        """Return a column's name or, if it has none, its position in the training table."""
+        """Return a column's name, which may be a number, or else its position in the training table."""
+        if self.labels:
+            return int(own) if (own := self.labels[at]).isdecimal() else own
         return self.names[at] if self.names else self.picked[at] if self.picked else at
 
     def blank(self, n_rows: int, what: str) -> Table:
@@ -262,10 +280,11 @@ class TableColumns(Fitted):
     def _learn_ranges(self, table: Table, counted: Bools) -> tuple[Self, Table]:
         """Learn what it takes to tell new rows that are unlike these, and pass the table on."""
         seen, sources = table if counted.all() else table.take(np.flatnonzero(counted)), self.sources()
-        closed = [at for at in self.categories if seen.dense()[:, sources == at].sum() >= _CLOSED * len(seen)]
+        shares = {at: seen.dense()[:, sources == at].mean(axis=0) for at in self.categories}
+        closed = [at for at, own in shares.items() if own.sum() >= _CLOSED - 1e-9]
         fills = np.where(np.isin(sources, list(self.n_gaps)), self.stand_ins[sources], np.nan)
         ranges = Ranges.learn(seen, ~np.isin(sources, list(self.categories)), fills)
-        return replace(self, ranges=ranges, closed=tuple(closed)), table
+        return replace(self, ranges=ranges, closed=tuple(closed), shares=shares), table
 
     def _name(self, at: int) -> str:
         return self.names[at] if self.names else f"column {self.label(at)}"
@@ -314,6 +333,8 @@ class TableColumns(Fitted):
         if self.empty:
             values = np.where(np.isin(np.arange(self.width), self.empty), self.means, values)
         gaps, facts = None, {"name": _as_array(self.names)} if self.names else {}
+        if self.labels:
+            facts["label"] = _as_array(self.labels)
         if meaning == BELOW_DETECTION:
             facts["is_floored"] = np.ones(self.width, bool)
         if not np.isfinite(values).all():
@@ -352,7 +373,7 @@ class TableColumns(Fitted):
         for at, own in self.categories.items():
             codes = code_categories(data, at, own)
             values[np.flatnonzero(codes >= 0), np.searchsorted(sources, at) + codes[codes >= 0]] = 1
-        names = [one if isinstance(one, str) else self._name(one) for one in self.column_names()]
+        names = [one if isinstance(one, str) else f"column {one}" for one in self.column_names()]
         facts = {key: fact[sources] for key, fact in table.facts.items()}
         facts |= {"name": np.array(names), "is_category": np.isin(sources, list(self.categories))}
         return DenseTable(values, facts, None if table.gaps is None else table.gaps[:, sources])

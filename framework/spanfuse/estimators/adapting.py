@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from spanfuse.core.arrays import Floats
-from spanfuse.core.notes import note
+from spanfuse.core.notes import note, warn
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.ranges import measure_moments
 from spanfuse.data.views import Views
-from spanfuse.errors import DataError, SpecError, choices
+from spanfuse.errors import DataError, SpecError, choices, listed
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.thresholds import with_threshold
 from spanfuse.specs.separate_fits import SeparateFits
@@ -30,7 +30,12 @@ def convert_units(model: Model, X: Any, views: Collection[str] | None) -> Model:
     if len(x) < FEWEST_ROWS:
         raise DataError(f"Adapting takes a cohort of at least {FEWEST_ROWS} rows, and got {len(x)}.")
     converted = {name: _convert(known, x, name) for name, known in tables.items() if name in wanted}
-    return replace(model, schema=replace(model.schema, views={**model.schema.views, **converted}))
+    if not converted:
+        warn("No view is converted. To convert the view 'clinical', name it in `views`.")
+    # The effects were for one of the old units.
+    return replace(
+        model, schema=replace(model.schema, views={**model.schema.views, **converted}), effects=None
+    )
 
 
 def _convert(known: TableColumns, x: Views, name: str) -> TableColumns:
@@ -50,6 +55,18 @@ def _convert(known: TableColumns, x: Views, name: str) -> TableColumns:
     with np.errstate(all="ignore"):
         factor = np.where(is_amount, mean / new_mean, spread / new_spread)
         found = np.array([factor, np.where(is_amount, 0, mean - factor * new_mean)])
+        reach = np.abs(np.where(is_measured, values - new_mean[:, None], 0)).max(axis=1) / new_spread
+        old_reach = np.maximum(known.ranges.high - mean, mean - known.ranges.low) / spread
+    doubts = {
+        "have too few different values, and stay as they are": ~is_told,
+        "have an outlier, which distorts their conversion": is_told & ~is_amount & (reach > 3 * old_reach),
+    }
+    for words, which in doubts.items():
+        if which.any():
+            warn(
+                f"In the new cohort, {listed(map(known.label, known.sources()[columns[which]].tolist()))} "
+                f"of {name!r} {words}."
+            )
     conversion = np.array([np.ones(known.width), np.zeros(known.width)])
     conversion[:, known.sources()[columns[is_told]]] = found[:, is_told]
     note(f"{is_told.sum()} of the {known.width} columns of {name!r} are converted")

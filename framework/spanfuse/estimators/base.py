@@ -387,7 +387,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
     def _check_columns(self, X: Any) -> None:
         """For scikit-learn's own messages and warnings about a table's columns."""
         table = self._model.schema.only_table
-        if table is not None and table.picked and (is_pandas(X) or np.shape(X)[1:] == (table.width,)):
+        if table is not None and table.picked and is_pandas(X):
             return
         # Where a gap is a zero, new rows may list other columns.
         if table is not None and table.gap_meaning != ZERO and not isinstance(X, Rows) and not is_stream(X):

@@ -32,13 +32,12 @@ def measure_contributions(model: Model, x: Views, index: pd.Index) -> pd.DataFra
 
 
 def _with_average_row(model: Model, x: Views) -> Views:
-    """Append a row of the training means. Categories have their shares among these rows."""
+    """Append a row of the training means."""
     pool, tables = x.take(np.r_[np.arange(len(x)), 0]), {}
     is_given = np.arange(len(pool)) < len(x)
     for name, known in model.schema.tables.items():
-        values, sources, gaps = np.array(pool[name].dense(), float), known.sources(), pool[name].gaps
-        is_category = np.isin(sources, list(known.categories))
-        values[-1] = np.where(is_category, values[:-1].mean(axis=0), known.means[sources])
+        values, gaps = np.array(pool[name].dense(), float), pool[name].gaps
+        values[-1] = known.average_row(values[:-1])
         tables[name] = DenseTable(
             values, pool[name].facts, None if gaps is None else gaps & is_given[:, None]
         )

@@ -108,6 +108,8 @@ def _describe(column: ScoredColumn, known: TableColumns, weight: float) -> dict[
     source, name = known.sources()[column.position], known.column_names()[column.position]
     factor, shift = (1, 0) if known.conversion is None else known.conversion[:, source]
     usual = str(name).endswith(" = (gap)") if column.usual is None else column.usual
+    if column.usual is not None and known.gap_meaning in (ZERO, BELOW_DETECTION):
+        usual = 0.0 if known.floors is None else known.floors[source]
     row = {"view": column.view, "column": name, "frequency": column.frequency}
     row |= {"near_copies": ", ".join(column.copies)}
     row |= {"missing": weight * round(float(np.interp(usual, column.knots, column.levels)), 12) + 0.0}
@@ -120,11 +122,11 @@ def _describe(column: ScoredColumn, known: TableColumns, weight: float) -> dict[
 def _instruct(model: Model, outputs: list[Any]) -> list[str]:
     tables, hazard = model.schema.tables, model.fitted.calibration.hazard
     found = [_READING, *[_CATEGORIES] * any(known.categories for known in tables.values())]
-    gaps = {ZERO: "that was not found is 0", BELOW_DETECTION: "below detection has the first points"}
     found += [
-        f"In the view {name}, a value {gaps[known.gap_meaning]}."
+        f"In the view {name}, missing means {known.gap_meaning}. A row that lacks the whole view gets no "
+        "points for its numbers."
         for name, known in tables.items()
-        if known.gap_meaning in gaps
+        if known.gap_meaning in (ZERO, BELOW_DETECTION)
     ]
     if hazard:
         between = "take the earlier hazard" if hazard.is_stepwise else "interpolate the hazard"

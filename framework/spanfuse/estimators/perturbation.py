@@ -306,10 +306,8 @@ def row_effects(
 
 def _with_way_from_average(view: Any, known: TableColumns) -> DenseTable:
     """Turn the copies of a row that begin its pool into the points on the way, the row and the average."""
-    values, sources = np.array(view.dense(), float), known.sources()
-    usual = values[_USUAL + 1 :].mean(axis=0)
-    if known.means is not None:
-        usual = np.where(np.isin(sources, list(known.categories)), usual, known.means[sources])
+    values = np.array(view.dense(), float)
+    usual = known.average_row(values[_USUAL + 1 :])
     values[:_OWN], values[_USUAL] = usual + _SHARES_OF_THE_WAY * (values[_OWN] - usual), usual
     # An average value is a measured one.
     gaps = None if view.gaps is None else view.gaps & (np.arange(len(values)) != _USUAL)[:, None]

@@ -68,7 +68,7 @@ def find_origin(model: Model, views: Views, groups: Any = None, is_split_off: bo
     if not is_split_off and matches.is_judged.mean() < 0.5:
         return Origin(Provenance.UNKNOWN, "they have gaps or objects that keep them from being compared")
     if not sketch.is_whole:
-        return Origin(Provenance.UNKNOWN, "the model has sketched only its first rows")
+        return Origin(Provenance.UNKNOWN, "the model has also learned from rows that it cannot recognise")
     if model.study.grouped_by != "groups":
         groups = row_ids(views) if groups is None else groups
     is_known = groups is not None and sketch.knows_names(groups)
@@ -130,6 +130,22 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
 def with_gap_meanings(model: Model, data: Dataset) -> Dataset:
     """Give the gaps in these rows the meanings that the model remembers, so that its refits have them too."""
     return replace(data, views=model.schema.with_gap_meanings(data.views))
+
+
+def check_columns_are_whole(model: Model, data: Dataset) -> None:
+    """Refuse to refit on training rows that have been cut to the columns which the model selected on them."""
+    if data.views.shape[1] == model.n_features or not model.schema.is_narrowed:
+        return
+    try:
+        origin = find_origin(model, named_as_in(model, data.views), data.groups)
+    except DataError:
+        return
+    if origin.provenance is not Provenance.NEW:
+        raise DataError(
+            f"The model selected its columns from {model.n_features:,}, and these rows have "
+            f"{data.views.shape[1]:,}. Folds must repeat that selection among the very same columns, or "
+            "their scores are flattered. Give them all."
+        )
 
 
 def lacks_design(model: Model, data: Dataset) -> bool:

@@ -64,6 +64,8 @@ def adjust_for_clinical(results: Sequence[Result]) -> pd.DataFrame:
     """Regress the outcome on each model's held-out score: alone, and beside the clinical columns."""
     comparison, frames = results[0].comparison, []
     data, assessor = comparison.data, comparison.assessor
+    if data.y.ndim > 1:
+        raise DataError("Associations are for one target at a time.")
     for one in (one for one in results if one.model.views is None):
         rows, found = one.join_folds()
         tested, at, counts = np.unique(rows, return_inverse=True, return_counts=True)

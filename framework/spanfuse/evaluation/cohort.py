@@ -98,11 +98,13 @@ def _summarise(known: pd.DataFrame, own: Any) -> Iterator[tuple[str, str]]:
     for name, whole in known.items():
         values, levels = whole[own].dropna(), whole.dropna().unique()
         if whole.dtype.kind in "iuf" and len(levels) >= _FEWEST_IN_A_QUANTITY:
-            middle, low, high = (
-                f"{one:.3g}" if abs(one) < 999 else f"{one:,.0f}"
-                for one in values.quantile([0.5, 0.25, 0.75])
+            # Three digits of the spread, so that a narrow column's quartiles differ.
+            spread = np.ptp(np.quantile(np.nan_to_num(np.array(levels, float)), [0.25, 0.75])) or 1
+            quartiles = (
+                values.astype(float).quantile([0.5, 0.25, 0.75]).round(2 - int(np.floor(np.log10(spread))))
             )
-            yield str(name), f"{middle} ({low} to {high})" if len(values) else "-"
+            middle, low, high = (f"{one:z.15g}" for one in quartiles)
+            yield str(name), f"{middle} [{low}, {high}]" if len(values) else "-"
         elif len(levels) <= (_MOST_SITES if name == "site" else _MOST_LEVELS):
             for level in sorted(levels, key=str):
                 count = (values == level).sum()

@@ -106,7 +106,9 @@ def _by_site(data: Dataset) -> list[Split]:
     """Leave out each site. A group that was seen there is not trained on at another."""
     sites, names = pd.factorize(np.asarray(data.sites), sort=True)
     if len(names) < 2:
-        raise DataError(f"{option('sites')} has only {listed(names)}. Leaving a site out takes two or more.")
+        raise DataError(
+            f"{option('sites')} has only {listed(names.tolist())}. Leaving a site out takes two or more."
+        )
     units = np.arange(len(sites)) if data.group_codes is None else data.group_codes
     tests = [np.flatnonzero(sites == at) for at in range(len(names))]
     splits = [(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests]

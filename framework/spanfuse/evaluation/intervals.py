@@ -144,7 +144,7 @@ class Scoring:
             if self.sites is not None and (
                 rest := set(self.sites[self._tested].tolist()) - self.by_site.keys()
             ):
-                how += f"; it leaves out {listed(sorted(rest))}, with too few rows or outcomes"
+                how += f"; it leaves out {listed(sorted(map(str, rest)))}, with too few rows or outcomes"
             return f"{self.metric.name} {how}"
         if names := self.left_out:
             how += f"; it leaves out {listed(names)}, of which {self.metric.by_target[names[0]].lack}"

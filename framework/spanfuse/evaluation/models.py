@@ -16,6 +16,7 @@ from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.loading import ESTIMATORS
 from spanfuse.estimators.provenance import (
     LACKS_DESIGN,
+    check_columns_are_whole,
     lacks_design,
     places_of,
     with_gap_meanings,
@@ -137,6 +138,7 @@ def study_for(models: Any, data: Dataset, positive: Any, makes_folds: bool, **to
     """
     ours = [one for one in _estimators(models) if isinstance(one, SpecEstimator)]
     for state in (one._model for one in ours if one.__sklearn_is_fitted__() and one._model.task == data.task):
+        check_columns_are_whole(state, data)
         places = places_of(state, data.views)
         data = with_gap_meanings(state, data) if places is None else with_study_of(state, data, places)
         if makes_folds and lacks_design(state, data):

@@ -20,7 +20,7 @@ from spanfuse.io.plan_sources import VIEW_OPTIONS
 from spanfuse.io.repeats import check_names
 from spanfuse.io.rows import Rows
 from spanfuse.io.sources.sheet import Sheet
-from spanfuse.io.training_views import pick_columns
+from spanfuse.io.training_views import mark_categories, pick_columns
 from spanfuse.tasks.base import Task
 
 
@@ -38,6 +38,8 @@ class Known:
     """The training rows' further views, which new rows need not have."""
     needs: Callable[[str, Sequence[str]], bool] = lambda view, columns: True
     """Whether the model uses any of these columns of a view."""
+    wants_all: bool = False
+    """Whether what a signature did not select is read too, so that it can be refitted."""
 
     @classmethod
     def of(cls, estimator: Any) -> "Known":
@@ -101,11 +103,35 @@ def match_views(rows: Rows, plan: ReadingPlan, known: Known) -> Rows:
         raise DataError(
             f"The model has no view {listed(sorted(unknown))}. Its views are {listed(known.views)}."
         )
+    if known.wants_all:
+        tables |= _find_unselected(given, known, tables)
     if len(absent) == len(known.views):
         raise DataError(f"The files hold none of the model's views, which are {listed(known.views)}.")
     return replace(
         rows, tables=tables, texts=texts, filled={name: own for name, own in filled.items() if own}
     )
+
+
+def _find_unselected(
+    given: Mapping[str, Sheet], known: Known, matched: Mapping[str, Sheet]
+) -> dict[str, Sheet]:
+    """Return the whole tables that the given ones were, as far as their widths confirm it."""
+    taken = [
+        name
+        for view, sheet in given.items()
+        if view != MAIN and sheet.title == getattr(given.get(MAIN), "title", None)
+        for name in sheet.names
+    ]
+    whole = {
+        **given,
+        **({ONLY_VIEW: given[MAIN].without(taken)} if MAIN in given and ONLY_VIEW not in given else {}),
+    }
+    found = {name: mark_categories(whole[name]) for name in known.unread if name in whole}
+    for name, sheet in matched.items():
+        picked, own = getattr(known.views[name], "picked", ()), whole.get(name)
+        if picked and own and len(own.names) == picked[-1] and set(sheet.names) <= set(own.names):
+            found[name] = mark_categories(replace(own, nominal=sheet.nominal))
+    return found
 
 
 def match_targets(given: Sequence[str], known: Sequence[str]) -> list[int]:
@@ -165,6 +191,8 @@ def _match_columns(
 ) -> tuple[Sheet, list[str]]:
     """Return the training rows' columns under their names, and those that had to be filled with gaps."""
     missing, has_all = list[str](), set(names) <= set(sheet.names)
+    if known.picked and not (known.names and sheet.has_header):
+        return _match_by_position(sheet, known), missing
     if names and (sheet.is_sparse or (known.gap_meaning == ZERO and known.names and sheet.has_header)):
         sheet = sheet.with_zeros(names)
     elif names and sheet.has_header and (known.names or has_all):
@@ -177,8 +205,6 @@ def _match_columns(
         sheet = sheet.only([match or name for name, match in zip(names, found, strict=True)])
     elif names and not known.names and has_all and names[-1] != f"column {len(names)}":
         sheet = sheet.only(names)
-    elif known.picked and len(sheet.names) == known.picked[-1]:
-        sheet = sheet.only([sheet.names[at] for at in known.picked[:-1]])
     elif len(sheet.names) != known.width:
         raise DataError(
             f"{sheet.title} has {len(sheet.names)} columns. The model has {known.width}, and there are no "
@@ -193,6 +219,18 @@ def _match_columns(
     return replace(
         sheet, nominal=frozenset(sheet.names[at] for at in (*known.categories, *known.empty))
     ), missing
+
+
+def _match_by_position(sheet: Sheet, known: TableColumns) -> Sheet:
+    """Without names, a signature finds its columns only in a table like the whole of the training table."""
+    *positions, width = known.picked
+    if len(sheet.names) != width:
+        raise DataError(
+            f"{sheet.title} has {len(sheet.names)} columns, and there are no names on both sides to match "
+            f"them by. So it must hold the training table's {width}, in order."
+        )
+    nominal = mark_categories(sheet).nominal | {sheet.names[positions[at]] for at in known.categories}
+    return replace(sheet, has_header=False, nominal=nominal)
 
 
 def _find_in_any_case(names: Sequence[str], sheet: Sheet) -> list[str]:

@@ -87,7 +87,9 @@ def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_te
         rows, y = outcome.rows, outcome.y
     check_unambiguous(rows.sheets)
     data = _convert(rows, plan, known.task, y, is_training=False)
-    meanings = {name: getattr(view, "gap_meaning", None) for name, view in known.views.items()}
+    meanings = {
+        name: getattr(known.views.get(name), "gap_meaning", None) for name in (*known.views, *known.unread)
+    }
     note_gaps(rows, meanings, plan.allow_absent)
     return replace(
         data,

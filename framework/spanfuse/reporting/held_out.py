@@ -10,7 +10,13 @@ import numpy as np
 from spanfuse.core.progress import Progress
 from spanfuse.errors import DataError, SpanfuseError, option
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.estimators.provenance import LACKS_DESIGN, lacks_design, places_of, with_study_of
+from spanfuse.estimators.provenance import (
+    LACKS_DESIGN,
+    check_columns_are_whole,
+    lacks_design,
+    places_of,
+    with_study_of,
+)
 from spanfuse.evaluation.by_view import clinical_baseline, parts_of, with_gains
 from spanfuse.evaluation.comparison import Comparison, Result
 from spanfuse.evaluation.contender import Contender
@@ -95,6 +101,7 @@ def is_of_model(result: Result, model: SpecEstimator) -> bool:
 def cross_validate(model: SpecEstimator, rows: Rows, cv: Any) -> Evaluation:
     """Evaluate the model's spec, beside a plain linear model if the views are dense tables."""
     sections, views = SECTIONS[model._model.task], model._model.schema.views.values()
+    check_columns_are_whole(model._model, rows.data)
     if cv is None and not is_small(run_of(model), rows.data, USUAL_FOLDS):
         raise DataError(f"It would take long. To ask for it, set {option('cv')} to {USUAL_FOLDS}.")
     if lacks_design(model._model, data := rows.for_refitting(model)):

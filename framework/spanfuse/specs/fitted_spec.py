@@ -106,9 +106,9 @@ class FittedSpec(Scorer):
         }
 
     def raw_offsets(self) -> Floats | float:
-        """Return what, added to the head's scores, comes nearest to the class offsets."""
+        """Return what, added to the head's scores, comes nearest to the calibration's offsets."""
         if (offsets := self.calibration.offsets) is None or not (code := self.decoder):
-            return 0.0
+            return 0.0 if offsets is None else offsets
         # Class scores count only by their differences.
         return np.asarray(np.linalg.lstsq(code.matrix - code.matrix.mean(axis=0), offsets)[0])
 

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from sklearn.linear_model import LogisticRegression
 
 from spanfuse import Classifier, Regressor, Survival, Views, evaluate, load, report
-from spanfuse.errors import DataError, SpecError, UnfamiliarRowsWarning
+from spanfuse.errors import DataError, DataWarning, SpecError, UnfamiliarRowsWarning
 
 LINEAR = {
     "encoders": ["standardize"],
@@ -175,6 +175,23 @@ def test_contributions_add_up_to_the_log_odds(spec, width):
     assert found.index.names == ["row", "view", "column"]
     assert np.ptp(odds - found["cancer"].groupby("row").sum()) < 1e-4
     assert np.corrcoef(found["cancer"].xs("a", level="column"), X["first"].data["a"])[0, 1] > 0.9
+
+
+def test_a_categorys_contribution_does_not_depend_on_the_other_rows():
+    X, _, y, _ = cohort(60)
+    model = Regressor(LINEAR).fit(X := X.assign(stage=np.where(y > 0, "late", "early")[::-1]), y)
+    pd.testing.assert_frame_equal(
+        model.contributions(X[:1]), model.contributions(X)[:5], check_index_type=False
+    )
+
+
+def test_adapting_tells_of_columns_that_it_cannot_convert():
+    X, _, y, _ = cohort()
+    model, new = Regressor(LINEAR).fit(X, y), cohort(300, 1)[0]
+    with pytest.warns(DataWarning, match="'a' of 'X' have an outlier"):
+        model.adapt(new.assign(a=[-999, *new["a"][1:]]))
+    with pytest.warns(DataWarning, match="'b' of 'X' have too few"):
+        model.adapt(new.assign(b=1.0))
 
 
 @pytest.mark.filterwarnings("error")

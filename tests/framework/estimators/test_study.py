@@ -255,7 +255,7 @@ def test_new_rows_are_scored_at_the_evaluations_horizon_and_beside_the_clinical_
     result = evaluate(model, views[old], FOLLOW_UP[old], horizon=7, clinical="known")
     html = report(model, views[new], FOLLOW_UP[new], evaluation=result, cv=0).html
     assert "Calibration at time 7<" in html
-    assert "clinical Cox" in html.split("Scores on new rows")[1].split("<h2")[0]
+    assert "clinical Cox" in html.split("Held-out scores")[1].split("<h2")[0]
 
 
 def test_several_targets_keep_their_names(run):

@@ -75,7 +75,7 @@ def test_a_site_of_one_class_is_named_and_a_patient_at_two_sites_is_not_trained_
     X, y, sites = hospitals()
     y[sites == 4], patients = 0, np.r_[np.arange(399), 0]
     found = evaluate(LogisticRegression(), X, y, sites=sites, groups=patients, metrics="roc_auc")
-    assert "summary of 4 held-out sites; it leaves out 4," in str(found)
+    assert "summary of 4 held-out sites; it leaves out '4'," in str(found)
     assert np.isnan(found.by_site["score"][4])
     assert 399 not in found._comparison.folds[0].training
 
@@ -209,7 +209,7 @@ def test_the_cohorts_table_counts_what_pandas_does():
     clinical = pd.DataFrame({"age": [40, 50, 60, 70, np.nan, 80], "sex": list("ffmfmm")})
     table = describe_cohort(Views(clinical=clinical, genes=np.eye(6)), list("aaabbb"))
     assert table.loc[["rows", "age", "age, missing", "sex = f"]].to_dict("list") == {
-        "all": ["6", "60 (50 to 70)", "1", "3 (50%)"],
-        "a": ["3", "50 (45 to 55)", "0", "2 (67%)"],
-        "b": ["3", "75 (72.5 to 77.5)", "1", "1 (33%)"],
+        "all": ["6", "60 [50, 70]", "1", "3 (50%)"],
+        "a": ["3", "50 [45, 55]", "0", "2 (67%)"],
+        "b": ["3", "75 [72.5, 77.5]", "1", "1 (33%)"],
     }

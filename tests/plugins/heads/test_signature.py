@@ -1,11 +1,12 @@
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 
-from spanfuse import Classifier, Regressor, Similarity, Survival, Views, evaluate, load, plots
+from spanfuse import Classifier, Regressor, Similarity, Survival, Views, evaluate, load, plots, report
 from spanfuse.errors import DataError, SpecError
 from spanfuse_plugins.heads.signature.forward import place_knots, select_forward
 
@@ -126,9 +127,28 @@ def test_columns_of_an_array_keep_their_positions():
     X = np.random.default_rng(0).normal(size=(80, 30))
     model = Regressor("signature", {"head.size": 2}).fit(X, y := X[:, 7] - X[:, 21])
     assert {*model.formula().to_frame()["column"]} == {*model.importance(X, y)["column"]} == {7, 21}
-    np.testing.assert_array_equal(model.predict(X[:, [7, 21]]), model.predict(X))
     with pytest.raises(DataError, match="expecting 30"):
-        model.predict(X[:, :9])
+        model.predict(X[:, [21, 7]])
+    named = pd.DataFrame(X, columns=range(1, 31))
+    model.set_params(head__include="5", head__size=3).fit(named, y)
+    assert {*model.formula().to_frame()["column"]} == {5, 8, 22}
+    np.testing.assert_array_equal(model.predict(named[[22, 8, 5]]), model.predict(X))
+
+
+def test_the_selected_columns_alone_are_never_cross_validated(tmp_path):
+    X, y = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 500))).add_prefix("g"), np.arange(60) % 2
+    model = Classifier("signature").fit(X, y)
+    for refit in (evaluate, partial(report, cv=3)):
+        with pytest.raises(DataError, match="selected its columns from 500, and these rows have 10"):
+            refit(model, X[model.report_["signature"]], y)
+
+
+@pytest.mark.parametrize("meaning", ["zero", "below-detection"])
+def test_the_formula_follows_the_gaps_meaning_and_a_recalibration(meaning):
+    (genes, _, signal), (new, _, truth) = study(width=5), study(1, width=5)
+    model = Regressor("signature").fit(Views(genes=genes, gaps=meaning), signal).adapt(3 * new, truth + 20)
+    by_hand = sums_from_print(str(model.formula()), 3 * new)[:, 0]
+    np.testing.assert_allclose(by_hand, model.predict(3 * new), atol=1e-3)
 
 
 def test_evaluate_repeats_the_selection_and_so_finds_nothing_in_noise():
@@ -144,6 +164,8 @@ def test_a_column_that_only_marks_a_site_is_passed_over():
     model = Classifier("signature", {"head.size": 1})
     assert model.fit(X, y).report_["signature"] == ["virus"]
     assert model.fit(X, y, sites=sites).report_["signature"] == ["marker"]
+    with pytest.raises(DataError, match="same within each site"):
+        model.fit(X, y, sites=y)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from spanfuse.cli.commands.arguments import BACKEND, SEED, Fitting, Scoring, Spe
 from spanfuse.cli.output import check_files, format_frame, save, write_frame
 from spanfuse.core.notes import note
 from spanfuse.core.text import aligned
-from spanfuse.errors import SpanfuseError
+from spanfuse.errors import DataError, SpanfuseError
 from spanfuse.io.plan import ReadingPlan, flag
 
 
@@ -43,12 +43,17 @@ def evaluate(
 ) -> None:
     """Compare specs with each other and with a baseline, on the same folds."""
     from spanfuse.cli import parsing
+    from spanfuse.evaluation.metrics import metrics_for
     from spanfuse.io.pipeline import read_dataset
 
     names = [spec.strip() for spec in specs.split(",")]
     runs = [run for name in names for run in parsing.runs_of(name, fitting.overrides, vary, fitting.backend)]
     check_files([output, predictions, decisions], plan, *names)
     data = read_dataset(plan)
+    if decisions and not any(one.needs_probabilities for one in metrics_for(scoring.metric, data)):
+        raise DataError(
+            "--decisions needs a --metric that reads probabilities, such as brier or horizon_brier."
+        )
     # A progress bar or a plugin that prints must not get among the results.
     with redirect_stdout(sys.stderr):
         result = spanfuse.evaluate(
@@ -71,7 +76,9 @@ def evaluate(
     save(lambda path: write_frame(result.predictions.rename(columns={"model": "spec"}), path), predictions)
     save(lambda path: write_frame(result.decision_curves(), path), decisions)
     if associations:
-        print("\n" + format_frame(result.associations, 4, 2), file=sys.stderr if scoring.json else sys.stdout)
+        ratios = result.associations
+        ratios["p_value"] = ratios["p_value"].map("{:.2g}".format)
+        print("\n" + format_frame(ratios, 3, 2), file=sys.stderr if scoring.json else sys.stdout)
     if result.failures:
         raise SpanfuseError(f"{len(result.failures)} of the {len(runs)} could not be fitted, as said above.")
 

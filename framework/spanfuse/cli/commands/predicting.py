@@ -89,11 +89,13 @@ def explain(
     default those of the fit. With --split, only the test rows are scored.
     """
     from spanfuse.cli.parsing import row_of
+    from spanfuse.io.known_views import Known
     from spanfuse.io.pipeline import read_new_rows
 
     check_files([output], plan, model)
     estimator, has_rows = spanfuse.load(model), row or plan != ReadingPlan()
-    new = read_new_rows(plan, estimator, ["target", "groups", "sites", "time"]) if has_rows else None
+    known = replace(Known.of(estimator), wants_all=True)
+    new = read_new_rows(plan, known, ["target", "groups", "sites", "time"]) if has_rows else None
     page = spanfuse.report(
         estimator,
         new,

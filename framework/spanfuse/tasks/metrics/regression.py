@@ -81,8 +81,6 @@ class RegressionAssessor(Assessor):
         return Predictions(np.full(self.y[rows].shape, means))
 
     def regress(self, rows: Ints, columns: Floats) -> Effects:
-        if self.targets:
-            raise DataError("This is for one target at a time.")
         return regress_quantity(self.y[rows], columns)
 
     def persistence(self, order: Ints) -> float:

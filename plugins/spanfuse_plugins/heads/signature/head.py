@@ -13,6 +13,7 @@ from spanfuse.api import (
     Canvas,
     Context,
     CrossValidation,
+    DataError,
     Floats,
     Forms,
     Head,
@@ -23,6 +24,7 @@ from spanfuse.api import (
     SpecError,
     Target,
     Trials,
+    ViewRefusedError,
     Views,
     in_batches,
     require_memory,
@@ -74,8 +76,9 @@ class Signature(Head):
     size: PositiveInt | Literal["auto"] = 10
     """The most columns, with those in `include`. `auto` takes the fewest, up to 30, whose loss on inner folds
     is within a standard error of the best."""
-    teacher: Spec = slot({"encoders": ["standardize"], "head": "ridge"})
-    """The model whose predictions are imitated. It sees all the views."""
+    teacher: Spec = slot({"extends": "askf", "head": {"C": 1, "p": "inf"}})
+    """The model whose predictions are imitated. It sees all the views. The default is kernel ridge
+    regression, since a teacher that fits the rows closely would only repeat their noisy outcomes."""
     include: OneOrMore[str] | None = None
     """Columns that must be in it, each as its name, as `view:name`, or as the name of a whole view."""
     ridge: PositiveFloat | Literal["auto"] = "auto"
@@ -85,13 +88,22 @@ class Signature(Head):
     """The most values at which a column's points are listed."""
 
     def check_views(self, forms: Forms) -> None:
-        self.teacher.check_views(forms)
         if "table" not in forms.values():
-            raise SpecError("A signature is made of columns, and no view is a table.")
+            name, form = next(iter(forms.items()))
+            raise ViewRefusedError(
+                f"The head 'signature' needs a table, and the view {name!r} is a {form}.", form
+            )
+        self.teacher.check_views(forms)
 
     def fit(self, x: Views, y: Target, ctx: Context) -> SignatureScorer:
         tables = _tables(x)
         require_memory(3 * len(y) * tables.shape[1], "A signature's table of ranks", "Use fewer columns.")
+        if (
+            y.sites is not None
+            and y.values.any()
+            and np.allclose(y.centre_within_sites(y.values), 0, atol=1e-9 * y.values.std())
+        ):
+            raise DataError("The target is the same within each site, so it cannot be told from the sites.")
         names, forced, sizes = self._list_columns(tables)
         ridges = _RIDGES if self.ridge == "auto" else (self.ridge,)
         choices = [_Choice(size, ridge) for size in sizes for ridge in ridges]
@@ -124,15 +136,15 @@ class Signature(Head):
 
     def _list_columns(self, x: Views) -> tuple[list[str], list[int], list[int]]:
         """Return the columns' names, the places of those to include, and the possible numbers of columns."""
-        columns = [
-            (view, str(name), str(name).partition(" = ")[0] if is_category else str(name))
-            for view, table in ((view, x[view]) for view in x.forms)
-            for name, is_category in zip(
-                table.facts.get("name", range(table.shape[1])),
-                table.facts.get("is_category", np.zeros(table.shape[1])),
-                strict=True,
-            )
-        ]
+        columns: list[tuple[str, str, str]] = []
+        for view in x.forms:
+            facts, width = x[view].facts, x[view].shape[1]
+            shown = map(str, facts.get("name", facts.get("label", range(width))))
+            for at, name in enumerate(shown):
+                source = (
+                    name.partition(" = ")[0] if "is_category" in facts and facts["is_category"][at] else name
+                )
+                columns.append((view, name, str(facts["label"][at]) if "label" in facts else source))
         forced: dict[int, None] = {}
         for wanted in self.include or ():
             found = [

@@ -19,7 +19,8 @@ from spanfuse.api import (
     Views,
     folds,
 )
-from spanfuse_plugins.encoders.entries import on_host
+from spanfuse_plugins.encoders.entries import compacted, on_host
+from spanfuse_plugins.encoders.limits import ColumnSpread
 from spanfuse_plugins.encoders.quantiles import USUAL_KNOTS, Ranks
 from spanfuse_plugins.heads.signature.forward import place_knots, select_forward
 
@@ -32,9 +33,9 @@ def rank_columns(x: Views, backend: Backend) -> Floats:
     for name in x.forms:
         table = on_host(x[name], backend)
         own = ranks[:, start : (start := start + table.shape[1])]
-        ranked = Ranks.learn(
-            table.take(x.having(name)) if name in x.absent else table, USUAL_KNOTS, None, backend
-        )
+        known = compacted(table.take(x.having(name)) if name in x.absent else table)
+        # Without limits, ranks would turn a constant's rounding errors into a signal.
+        ranked = Ranks.learn(known, USUAL_KNOTS, ColumnSpread.measure(known).limits(), backend)
         own[:] = backend.to_numpy(ranked.encode(name, table, backend).dense())
         np.copyto(own, 0, where=_find_unknown(x, name))
     ranks -= ranks.mean(axis=0)
@@ -129,6 +130,7 @@ class Pupil:
         return self._columns[at]
 
     def _place_knots(self, position: int) -> tuple[ScoredColumn, Floats]:
+        varies = self._all_ranks[:, position].any()
         starts = np.cumsum([0, *(view.shape[1] for _, view in self._x.items())])
         at = int(starts.searchsorted(position, "right")) - 1
         name, position = self._x.keys()[at], position - int(starts[at])
@@ -137,7 +139,9 @@ class Pupil:
         values = np.asarray(backend.to_numpy(table.dense()[:, position]), np.float64)[self._rows]
         if not np.isfinite(np.ptp(values)):
             raise DataError(f"The values of the view {name!r} are too large to be ranked.")
-        knots, ranks = place_knots(values[is_known] if is_known.any() else values, self._n_knots)
+        knots, ranks = place_knots(
+            values[is_known] if varies and is_known.any() else values[:1], self._n_knots
+        )
         is_category = "is_category" in table.facts and table.facts["is_category"][position]
         usual = None if is_category else float(np.interp(0.5, ranks, knots))
         return ScoredColumn(name, position, knots, ranks - 0.5, usual), np.interp(
