@@ -102,12 +102,13 @@ class ModelFitter:
     def fit(self, X: Any, y: Any, weight: Any, groups: Any, times: Any, columns: Any = None) -> Outcome:
         stream, head = as_stream(X, y, weight, columns), self.head
         if stream is not None:
-            if head is not None and len(stream) > head.sample and groups is None and times is None:
+            is_plain = groups is None and times is None and self.sites is None
+            if head is not None and len(stream) > head.sample and is_plain:
                 return self._streamed(stream, head, None), self.spec.settings()
             require_memory(
                 3 * len(stream) * stream.n_columns,
                 f"X, at {len(stream):,} x {stream.n_columns:,},",
-                "Only specs like `bls` stream their rows, and only without groups and times.",
+                "Only specs like `bls` stream their rows, and only without groups, sites and times.",
             )
             X, y, weight = stream.whole()
         ctx = partial(self._context, keeps_sums=bool(head and head.resumable))

@@ -36,4 +36,6 @@ def with_threshold(model: Model, wanted: float | Mapping[Any, float] | None, lab
             f"not {rate:g}."
         )
     cut = sign * own[max(n_missed, 1) - 1] * (1 - sign * 1e-9)
+    if len(set(chances >= cut)) == 1:
+        warn(f"A {name} of {rate:g} is reached only by predicting one class for every row.")
     return replace(model, threshold=float(np.clip(cut, 1e-300, 1 - 1e-15)))

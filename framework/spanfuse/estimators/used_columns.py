@@ -135,7 +135,8 @@ def _draw(known: TableColumns, rng: np.random.Generator) -> Floats:
 
 def _find_lacking(known: TableColumns, frame: pd.DataFrame) -> tuple[Ints, Ints]:
     """Return the columns that the frame does not list or has no value of, and then just the former."""
-    given, nothing = column_names(frame), np.zeros(0, np.intp)
+    nothing = np.zeros(0, np.intp)
+    given = None if frame.shape[1] == known.width and len(frame) < FEWEST_NEW else column_names(frame)
     if not (known.names and given) or known.gap_meaning == ZERO:
         return nothing, nothing
     if given != known.names and not (len(set(given)) == len(given) and set(given) < set(known.names)):

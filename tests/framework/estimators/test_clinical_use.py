@@ -51,6 +51,14 @@ def test_evaluate_sets_the_threshold_in_each_fold_for_the_positive_class(positiv
     assert found["mean"][0] == pytest.approx(0.95, abs=0.03)
 
 
+def test_a_rate_that_only_one_answer_for_all_rows_reaches_is_warned_of():
+    X, y, *_ = cohort()
+    with pytest.warns(DataWarning, match="one class for every row"):
+        Classifier(LINEAR, {"threshold": {"specificity": 0.995}}).fit(
+            1.0 * (X[["a"]] > 0), np.where(np.arange(300) % 9, y, "control")
+        )
+
+
 def test_the_report_follows_the_threshold():
     (X, y, *_), (new, truth, *_) = cohort(100), cohort(60, 1)
     model = Classifier(LINEAR, {"threshold": 0.1}).fit(X, y)
