@@ -1,0 +1,1 @@
+"""Factors that several views share."""
