@@ -31,6 +31,11 @@ def format_frame(frame: Any, digits: int, n_left: int) -> str:
     return aligned([list(frame), *frame.round(digits).astype(str).to_numpy()], n_left)
 
 
+def with_blanks(frame: Any) -> Any:
+    """Return a DataFrame whose missing values are empty texts."""
+    return frame.map(lambda cell: "" if cell is None or cell != cell else cell)
+
+
 def write_frame(frame: Any, output: Path) -> None:
     write_csv([list(frame), *frame.itertuples(index=False)], output)
 

@@ -124,8 +124,12 @@ def _find_rotation(blocks: Sequence[Block], second_moments: Floats, n_rows: int)
     count, widths = len(second_moments), np.array([one.width for one in blocks])
     moments, total = np.array([one.moments for one in blocks]), widths.sum() + n_rows
 
+    def as_turn(flat: Floats) -> Floats:
+        """The search's first step has the length 1, which unhalved could make the matrix singular."""
+        return np.eye(count) + flat.reshape(count, count) / 2
+
     def loss(flat: Floats) -> tuple[float, Floats]:
-        turn = flat.reshape(count, count)
+        turn = as_turn(flat)
         back, turned = np.linalg.inv(turn), moments @ turn
         spread, lengths = back @ second_moments @ back.T, np.sum(turn * turned, axis=1) + _LEAST_LOADING
         surplus = widths.sum() - n_rows
@@ -133,9 +137,9 @@ def _find_rotation(blocks: Sequence[Block], second_moments: Floats, n_rows: int)
             np.trace(spread) / 2 - surplus * np.linalg.slogdet(turn)[1] + widths @ np.log(lengths).sum(1) / 2
         )
         slopes = np.tensordot(widths, turned / lengths[:, None], 1) - back.T @ spread - surplus * back.T
-        return float(value / total), slopes.ravel() / total
+        return float(value / total), slopes.ravel() / (2 * total)
 
     found = minimize(
-        loss, np.eye(count).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": _ROTATION_STEPS}
+        loss, np.zeros(count**2), jac=True, method="L-BFGS-B", options={"maxiter": _ROTATION_STEPS}
     )
-    return np.asarray(found.x.reshape(count, count))
+    return as_turn(found.x)

@@ -11,7 +11,7 @@ import typer
 
 import spanfuse
 from spanfuse.cli.commands.arguments import BACKEND, SEED, Fitting, Scoring, SpecName, TrainingPlan
-from spanfuse.cli.output import check_files, format_frame, save, write_frame
+from spanfuse.cli.output import check_files, format_frame, save, with_blanks, write_frame
 from spanfuse.core.notes import note
 from spanfuse.core.text import aligned
 from spanfuse.errors import DataError, SpanfuseError
@@ -193,5 +193,5 @@ def features(
     check_files([output], plan)
     data = read_dataset(plan)
     found = spanfuse.stable_features(data, fdr=fdr, subsamples=subsamples, random_state=seed, verbose=True)
-    print(format_frame(found[: max(10, found["selected"].sum())].fillna(""), 2, 2))
-    save(lambda path: write_frame(found.fillna(""), path), output)
+    print(format_frame(with_blanks(found[: max(10, found["selected"].sum())]), 2, 2))
+    save(lambda path: write_frame(with_blanks(found), path), output)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import spanfuse
 from spanfuse.cli.commands.arguments import STDOUT, ModelFile
-from spanfuse.cli.output import check_files, save, write_csv, write_frame
+from spanfuse.cli.output import check_files, save, with_blanks, write_csv, write_frame
 from spanfuse.cli.predictions import Uncertainty, prediction_table
 from spanfuse.core.notes import note
 from spanfuse.errors import DataError
@@ -69,7 +69,7 @@ def formula(model: ModelFile, output: Path | None = flag("FILE", "Also save the 
     """Print a signature's points, and how they become its predictions."""
     check_files([output], ReadingPlan(), model)
     print(found := spanfuse.load(model).formula())
-    save(lambda path: write_frame(found.to_frame().astype(object).fillna(""), path), output)
+    save(lambda path: write_frame(with_blanks(found.to_frame()), path), output)
 
 
 def explain(
