@@ -1,6 +1,7 @@
 """Note how new rows differ from the training rows, a chunk at a time, and say so once."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -64,11 +65,12 @@ class Novelty:
         if self.with_missing is None and self._found.get(_MISSING):
             self.with_missing = x
 
-    def ignore(self, view: str, columns: Ints) -> None:
-        """Say nothing of these columns."""
-        self._unused |= {
-            _title(self._schema.tables[view], at) + self._suffix(view) for at in columns.tolist()
-        }
+    def ignore(self, columns: Mapping[str, Ints]) -> None:
+        """Say nothing of the columns at these positions of these views."""
+        for view, own in columns.items():
+            self._unused |= {
+                _title(self._schema.tables[view], at) + self._suffix(view) for at in own.tolist()
+            }
 
     def _suffix(self, view: str) -> str:
         return f" of the view {view!r}" * (len(self._schema.views) > 1)

@@ -45,7 +45,7 @@ def _convert(known: TableColumns, x: Views, name: str) -> TableColumns:
             "the model is from format 1. Leave it out of `views`, or fit the model again."
         )
     table, columns = x[name], known.ranges.columns
-    is_measured = np.ones(table.shape, bool) if table.gaps is None else ~table.gaps
+    is_measured = table.measured()
     is_measured[x.absent.get(name, [])] = False
     values, is_measured = table.columns(columns).T, is_measured[:, columns].T
     (mean, spread), (new_mean, new_spread) = known.ranges.moments, measure_moments(values, is_measured)

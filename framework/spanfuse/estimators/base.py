@@ -228,10 +228,7 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         Classifier, Regressor or Survival
             It takes the new platform's values as they are, one row at a time too.
         """
-        check_is_fitted(self)
-        X = convert_table(X.X if isinstance(X, Dataset) else X)
-        X = fill_unused(self._model, X)[0]
-        self._check_columns(X)
+        X = self._checked_rows(X)
         adapted = copy.copy(self)._adopt(
             convert_units(self._model, X, [views] if isinstance(views, str) else views), self._settings
         )
@@ -430,8 +427,8 @@ class SpecEstimator(Inspection, TransformerMixin, BaseEstimator):  # type: ignor
         check_is_fitted(self)
         model, start = self._model, 0
         given, unused = fill_unused(model, convert_table(X.X if isinstance(X, Dataset) else X))
-        for view, columns in unused.items() if novelty else ():
-            novelty.ignore(view, columns)  # type: ignore[union-attr]
+        if novelty is not None:
+            novelty.ignore(unused)
         left_out = model.left_out(given) if isinstance(given, Views) else ()
         for x, backend in self._batches(given, novelty):
             for lacked, are_own in patterns(x, model.schema.complete):

@@ -7,6 +7,7 @@ from spanfuse.core.arrays import Floats, Ints
 from spanfuse.data.forms import DenseTable
 from spanfuse.data.views import Views
 from spanfuse.errors import SpecError
+from spanfuse.estimators.linear_parts import name_outputs
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.perturbation import Swapper
 
@@ -62,14 +63,7 @@ def _choose_units(swapper: Swapper, model: Model) -> tuple[list[tuple[str, objec
 
 def _by_output(model: Model, scores: Floats) -> tuple[Floats, list[object]]:
     if model.learned_classes is None:
-        names = model.study.causes or model.study.targets
-        return scores, list(
-            names
-            if len(names) == scores.shape[1] > 1
-            else ["contribution"]
-            if scores.shape[1] == 1
-            else range(scores.shape[1])
-        )
+        return scores, name_outputs(model, scores.shape[1], "contribution")
     if len(classes := model.learned_classes.tolist()) > 2:
         return scores - scores.mean(axis=1, keepdims=True), classes
     at = model.positive_position

@@ -104,9 +104,7 @@ class Inspection:
             ratios or the target's units. Of very wide tables, the less promising columns of a view are taken
             together, as "(others)". Only tables are listed.
         """
-        check_is_fitted(self)
-        X = fill_unused(self._model, convert_table(X.X if isinstance(X, Dataset) else X))[0]
-        self._check_columns(X)
+        X = self._checked_rows(X)
         return measure_contributions(self._model, self._model.schema.read(X), as_views(X).index)
 
     def formula(self) -> Formula:
@@ -196,6 +194,13 @@ class Inspection:
         check_is_fitted(self)
         form = linear_parts.kernel_form(self._model)[1]
         return pd.DataFrame(form.duals, pd.Index(form.rows, name="row"), copy=True)
+
+    def _checked_rows(self, X: Any) -> Any:
+        """Return new rows with any unused columns filled in, for work that reads them all at once."""
+        check_is_fitted(self)
+        X = fill_unused(self._model, convert_table(X.X if isinstance(X, Dataset) else X))[0]
+        self._check_columns(X)
+        return X
 
 
 def contrasts(logits: Floats) -> Floats:

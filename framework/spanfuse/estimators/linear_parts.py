@@ -83,7 +83,7 @@ def tabulate_effects(model: Model, x: Views, y: Target, values: Any) -> EffectTa
     if origins is None or len(origins) >= min(len(y), _MOST_EFFECTS):
         return None
     given, encoded = x.table(backend).dense()[:, origins], fitted.encode(x, backend).table(backend).dense()
-    references = _find_references(model, x)
+    references = _find_references(model)
     labels, columns = list[Any](), []
     for origin, own, changed in zip(origins.tolist(), given.T, encoded.T, strict=True):
         if references.get(origin) == origin:
@@ -98,14 +98,15 @@ def tabulate_effects(model: Model, x: Views, y: Target, values: Any) -> EffectTa
     return found and EffectTable(tuple(labels), found.values, found.errors, freedom, assessor.ratio)
 
 
-def _find_references(model: Model, x: Views) -> dict[int, int]:
+def _find_references(model: Model) -> dict[int, int]:
     """Return for each category, by its place among all cleaned columns, that of its column's commonest."""
     found, start = dict[int, int](), 0
-    for name, known in model.schema.tables.items():
-        for own in (np.flatnonzero(known.sources() == at) for at in known.categories):
-            commonest = own[x[name].dense()[:, own].sum(axis=0).argmax()]
-            found |= dict.fromkeys((start + own).tolist(), int(start + commonest))
-        start += len(known.sources())
+    for known in model.schema.tables.values():
+        sources = known.sources()
+        for at, shares in known.shares.items():
+            own = start + np.flatnonzero(sources == at)
+            found |= dict.fromkeys(own.tolist(), int(own[shares.argmax()]))
+        start += len(sources)
     return found
 
 
@@ -183,16 +184,20 @@ def _pull_back(like: Views, maps: Sequence[Map], weights: Floats) -> Floats | No
 def by_output(model: Model, fitted: FittedSpec, values: Floats) -> tuple[Floats, list[Any]]:
     """From a column for each raw score to one for each class or target, with their names."""
     if not (code := fitted.decoder):
-        width, names = values.shape[1], model.study.targets
-        numbered = ["coefficient"] if width == 1 else list(range(width))
-        return values / model.risk_scale, list(names) if len(names) == width > 1 else numbered
+        return values / model.risk_scale, name_outputs(model, values.shape[1], "coefficient")
     classes = np.asarray(model.learned_classes).tolist()
     if len(classes) == 2:
-        at = int(classes[0] != model.study.positive)
+        at = model.positive_position
         return values @ (code.matrix[at] - code.matrix[1 - at])[:, None], [classes[at]]
     if code.decoder != "dot":
         return values, [f"code {at}" for at in range(values.shape[1])]
     return values @ code.matrix.T, classes
+
+
+def name_outputs(model: Model, width: int, lone: str) -> list[Any]:
+    """Name the scores of a model without classes: by its causes or targets, or else by number."""
+    names = model.study.causes or model.study.targets
+    return [lone] if width == 1 else list(names if len(names) == width else range(width))
 
 
 def kernel_form(model: Model) -> tuple[FittedSpec, LinearForm]:

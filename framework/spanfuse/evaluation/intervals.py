@@ -206,7 +206,10 @@ class Scoring:
     def score(self, predictions: Sequence[Predictions]) -> "Scores":
         """Score a model's predictions for each fold."""
         sites = {name: one.score(predictions) for name, one in self.by_site.items()}
-        return Scores(self, predictions, self.values(predictions), self.jackknife(predictions), sites)
+        values = (
+            np.array([one.values.mean() for one in sites.values()]) if sites else self.values(predictions)
+        )
+        return Scores(self, predictions, values, self.jackknife(predictions), sites)
 
     def count_units(self, predictions: Sequence[Predictions]) -> float:
         """Return `n_effective` or, for a share of some rows, the number of their units."""
@@ -228,7 +231,7 @@ class Scoring:
             if not (n := len(jackknife)) or np.isnan(jackknife).any():
                 return np.inf
             correction = 1 if self.is_fixed else 1 + len(self._rounds[0]) * overlap
-            variance = (n - 1) * jackknife.var() * correction
+            variance = _jackknife_variance(jackknife) * correction
         else:
             # Seeds that repeat the same test rows bring no new ones, so such repeats are averaged first.
             _, kinds = np.unique([hash(fold.test.tobytes()) for fold in self.folds], return_inverse=True)

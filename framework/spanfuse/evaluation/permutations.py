@@ -57,13 +57,13 @@ def _shuffle(
     is_partition = np.array_equal(np.sort(np.concatenate(tests)), rows := np.arange(len(data.y)))
     if data.sites is not None and kind_of(data) == "shuffled":
         # Within sites, whose different outcomes are no merit of a model.
-        sites = pd.factorize(data.sites)[0]
-        rows[np.argsort(sites, kind="stable")] = np.lexsort((rng.random(len(rows)), sites))
-        return Comparison(data := replace(data, y=data.y[rows]), folds_of(data), comparison.metrics)
-    if kind_of(data) == "shuffled" and is_partition and min(map(len, tests)) >= _FEWEST_TEST_ROWS:
+        rows = _shuffle_within(pd.factorize(data.sites)[0], rng)
+    elif kind_of(data) == "shuffled" and is_partition and min(map(len, tests)) >= _FEWEST_TEST_ROWS:
         rows[np.concatenate(tests)] = np.concatenate([rng.permutation(test) for test in tests])
         return Comparison(replace(data, y=data.y[rows]), comparison.folds, comparison.metrics)
-    data = replace(data, y=data.y[_shuffled_rows(data, rng)])
+    else:
+        rows = _shuffled_rows(data, rng)
+    data = replace(data, y=data.y[rows])
     return Comparison(data, folds_of(data), comparison.metrics)
 
 
@@ -78,5 +78,11 @@ def _shuffled_rows(data: Dataset, rng: np.random.Generator) -> Ints:
     elif pd.DataFrame(data.y).groupby(groups).nunique().max(axis=None) == 1:
         rows = rng.permutation(np.unique(groups, return_index=True)[1])[groups]
     else:
-        rows[np.argsort(groups, kind="stable")] = np.lexsort((rng.random(len(rows)), groups))
+        rows = _shuffle_within(groups, rng)
+    return rows
+
+
+def _shuffle_within(parts: Ints, rng: np.random.Generator) -> Ints:
+    rows = np.empty(len(parts), np.intp)
+    rows[np.argsort(parts, kind="stable")] = np.lexsort((rng.random(len(parts)), parts))
     return rows

@@ -144,6 +144,5 @@ class Pupil:
         )
         is_category = "is_category" in table.facts and table.facts["is_category"][position]
         usual = None if is_category else float(np.interp(0.5, ranks, knots))
-        return ScoredColumn(name, position, knots, ranks - 0.5, usual), np.interp(
-            np.where(is_known, values, values if usual is None else usual), knots, ranks - 0.5
-        )
+        column = ScoredColumn(name, position, knots, ranks - 0.5, usual)
+        return column, backend.to_numpy(column.read(self._x, backend))[self._rows]
