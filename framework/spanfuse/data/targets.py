@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spanfuse.core.arrays import Floats, Ints
 from spanfuse.core.notes import warn
 from spanfuse.data.forms import View
-from spanfuse.data.frames import as_floats, check_finite
+from spanfuse.data.frames import as_floats, check_finite, is_pandas
 from spanfuse.data.times import ADVICE, moments
 from spanfuse.data.views import Views, counting
 from spanfuse.data.words import loose
@@ -42,21 +42,25 @@ def as_labels(y: Any) -> NDArray[Any]:
     return values
 
 
-def warn_if_reordered(y: Any, X: Any) -> None:
-    """Rows are paired with y by position, which is wrong if both have the same ids in different orders."""
-    if not hasattr(y, "iloc") or y.index.equals(pd.RangeIndex(len(y))):
-        return
-    if not (isinstance(X, Views | View) or hasattr(X, "iloc")):
-        return
-    ids = [str(label) for label in y.index]
-    for _, view in (X if isinstance(X, Views) else Views(X=X)).items():
-        labels = view.row_labels()
-        if labels and labels not in (ids, counting(len(labels))) and set(labels) == set(ids):
+def warn_if_reordered(y: Any, X: Any, **others: Any) -> None:
+    """Warn if `y`, or another argument with a value for each row, has the labels of `X` in another order.
+
+    They are paired with the rows by position, which is then wrong.
+    """
+    for name, values in {"y": y, **others}.items():
+        if is_pandas(values) and _is_reordered(values.index, X):
             warn(
-                "X and y have the same row labels in different orders, and are paired by position. "
-                "Put y in the order of X, as with y.loc[X.index]."
+                f"X and {name} have the same row labels in different orders, and are paired by position. "
+                f"Put {name} in the order of X, as with {name}.loc[X.index]."
             )
-            return
+
+
+def _is_reordered(index: pd.Index, X: Any) -> bool:
+    if index.equals(pd.RangeIndex(len(index))) or not (isinstance(X, Views | View) or is_pandas(X)):
+        return False
+    ids, views = list(map(str, index)), X if isinstance(X, Views) else Views(X=X)
+    known = filter(None, (view.row_labels() for _, view in views.items()))
+    return any(own not in (ids, counting(len(own))) and set(own) == set(ids) for own in known)
 
 
 def encode_labels(values: NDArray[Any], is_whole: bool = True) -> tuple[NDArray[Any], Ints]:

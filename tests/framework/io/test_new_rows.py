@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs
 from spanfuse import Classifier, Regressor, Similarity, Views, load
 from spanfuse.api import DataError
-from spanfuse.data.targets import as_times
+from spanfuse.data.targets import as_times, warn_if_reordered
 
 X, Y = blobs(60, spread=1)
 FRAME = pd.DataFrame(X, columns=list("pqrs"))
@@ -185,6 +185,15 @@ def test_a_target_in_another_order_is_doubted_wherever_it_is_given(made):
     for use in (model.score, model.importance):
         with pytest.warns(UserWarning, match="different orders"):
             use(frame, y[::-1])
+
+
+@pytest.mark.parametrize("name", ["groups", "sites", "times", "sample_weight"])
+def test_any_series_in_another_order_than_the_rows_is_doubted_by_its_name(name):
+    frame = FRAME.set_axis([f"s{at}" for at in range(60)])
+    y = pd.Series(Y, frame.index)
+    with pytest.warns(UserWarning, match=rf"^X and {name} have .* {name}\.loc") as caught:
+        warn_if_reordered(y, frame, **{name: y[::-1]}, aligned=y, unlabelled=Y, absent=None)
+    assert len(caught) == 1
 
 
 def test_many_rows_of_a_new_category_are_told_of():
