@@ -46,6 +46,10 @@ class Formula:
         `value_1`, `value_2`, ... are worth `points_1`, `points_2`, ..., and no value is worth `missing`. The
         `constant` is added once. `frequency` is the share of random halves of the training rows that select
         the column, and `near_copies` names those whose ranks correlate with its by 0.9 or more.
+
+        In survival, every row also has what turns the sum into a curve: the `lowest_risk` and `highest_risk`
+        that it is limited to, and at `time_1`, `time_2`, ... the baseline's `cumulative_hazard_1`, ... and
+        `survival_1`, .... With strata, these two end in the stratum's name, as in `survival_1 (north)`.
         """
         return self._points.copy()
 
@@ -98,9 +102,11 @@ def write_formula(model: Model) -> Formula:
         for at, output in enumerate(outputs)
         for one, own in zip(score.columns, weights, strict=True)
     ]
-    frame = pd.DataFrame(rows)
+    frame, baseline = pd.DataFrame(rows), None
     frame = frame[list(dict.fromkeys(["view", "column", *frame]))]
-    baseline = hazard and _tabulate_baseline(hazard, model.study.strata)
+    if hazard:
+        baseline = _tabulate_baseline(hazard, model.study.strata)
+        frame = frame.join(pd.DataFrame(_flatten_baseline(baseline, hazard.reach), frame.index))
     return Formula(frame, " ".join(_instruct(model, outputs)), baseline)
 
 
@@ -154,3 +160,18 @@ def _tabulate_baseline(hazard: Hazard, strata: tuple[str, ...]) -> pd.DataFrame:
         return pd.DataFrame(own | {"survival": np.exp(-cumulative)})
 
     return pd.concat(map(tabulate, strata or ["all"], hazard.baselines), ignore_index=True)
+
+
+def _flatten_baseline(baseline: pd.DataFrame, reach: Floats) -> dict[str, float]:
+    """Return the baseline and the limits of the risk as cells of one row, to stand beside the constant."""
+    cells, strata = (
+        {"lowest_risk": reach[0], "highest_risk": reach[1]},
+        baseline.groupby("stratum", sort=False),
+    )
+    for name, own in strata:
+        suffix = f" ({name})" * (len(strata) > 1)
+        for at, one in enumerate(own.itertuples(), 1):
+            cells[f"time_{at}"] = one.time
+            cells[f"cumulative_hazard_{at}{suffix}"] = one.cumulative_hazard
+            cells[f"survival_{at}{suffix}"] = one.survival
+    return cells

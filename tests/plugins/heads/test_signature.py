@@ -96,6 +96,29 @@ def test_the_printed_formula_gives_the_predictions_of_far_and_gappy_rows(kind, t
     assert len({name.partition(" = ")[0] for name in model.formula().to_frame()["column"]}) == 4
 
 
+@pytest.mark.parametrize("strata", [(), ("north", "south")])
+def test_the_table_of_points_alone_gives_the_chances_of_survival(strata):
+    genes, _, signal = study(width=5)
+    X, y, times = genes.fillna(1), follow_up(signal), [0.3, 1.5]
+    y = y.assign(stratum=np.resize(strata, N)) if strata else y
+    model = Survival("signature", {"head.size": 3}).fit(X, y)
+    table = model.formula().to_frame()
+
+    def series(row, name, suffix=""):
+        return row.filter(regex=rf"^{name}_\d+{re.escape(suffix)}$").dropna().to_numpy(float)
+
+    first, suffix = table.iloc[0], " (south)" * bool(strata)
+    points = [
+        np.interp(X[one.column], series(one, "value"), series(one, "points")) for _, one in table.iterrows()
+    ]
+    risks = np.clip(sum(points) + first.constant, first.lowest_risk, first.highest_risk)
+    hazards = series(first, "cumulative_hazard", suffix)
+    by_hand = np.exp(-np.outer(np.exp(risks), np.interp(times, series(first, "time"), hazards)))
+    chosen = {"strata": ["south"] * N} if strata else {}
+    np.testing.assert_allclose(by_hand, model.predict_survival_function(X, times, **chosen), atol=1e-9)
+    np.testing.assert_allclose(series(first, "survival", suffix), np.exp(-hazards))
+
+
 def test_it_finds_the_planted_columns_and_names_their_copies():
     genes, clinical, signal = study()
     model = Regressor("signature", {"head.size": "auto"}).fit(genes.join(clinical), signal)
