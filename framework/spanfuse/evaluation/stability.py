@@ -162,8 +162,9 @@ def _prepare(views: Views, y: Target, shown: Any, ctx: Context) -> tuple[list[An
     names = [(view, name) for view, known in schema.views.items() for name in known.column_names()]  # type: ignore[union-attr]
     columns = Encoded(x, y).through(load_spec(_MODEL).named_encoders(), ctx).x.table(ctx.backend).dense()
     if y.sites is not None:
+        tolerance = 1e-9 * y.values.std()
         columns, y = y.centre_within_sites(columns), replace(y, values=y.centre_within_sites(y.values))
-        if not y.values.std() > 1e-9:
+        if np.allclose(y.values, 0, atol=tolerance):
             raise DataError("The target is the same within each site, so it cannot be told from the sites.")
     # One scale for all classes. Each on its own, a class of two rows would count as much as the others.
     return names, columns, replace(y, values=y.values / np.sqrt(y.values.var(axis=0).mean()))

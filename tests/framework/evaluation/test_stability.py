@@ -100,3 +100,13 @@ def test_a_few_candidates_at_a_time_give_the_frequencies_of_all_the_columns(n_cl
     np.testing.assert_array_equal(
         stable_features(X, y, subsamples=6).sort_values("column")["frequency"], whole["frequency"]
     )
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_whether_the_target_varies_within_sites_does_not_depend_on_its_unit(unit):
+    rng, sites = np.random.default_rng(0), np.arange(60) % 3
+    X = rng.normal(size=(60, 8))
+    found = stable_features(X, unit * (X[:, 2] + sites), sites=sites, subsamples=4, task="regression")
+    assert found["column"][0] == 2
+    with pytest.raises(DataError, match="same within each site"):
+        stable_features(X, unit * np.sqrt(sites + 2), sites=sites, task="regression")
