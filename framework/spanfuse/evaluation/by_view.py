@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from spanfuse.contracts.encoder import ViewReader
+from spanfuse.contracts.head import Head
 from spanfuse.core.notes import warn
-from spanfuse.data.forms import Forms
-from spanfuse.data.views import given_data
+from spanfuse.data.views import Views, given_data
 from spanfuse.errors import DataError, SpanfuseError, choices, option
 from spanfuse.evaluation.comparison import Comparison, Result, predict_together
 from spanfuse.evaluation.contender import Contender
@@ -80,26 +80,9 @@ def with_gains(whole: Result, parts: list[str]) -> Result:
 
 def _variants(model: Contender, data: Dataset, parts: list[str]) -> list[Contender]:
     """Return the model with each part alone, and then without each."""
-    forms, every = data.views.forms, set(range(len(parts)))
-    alone = [_restrict(model, f", {part!r} alone", forms, {at}) for at, part in enumerate(parts)]
-    rests = [_restrict(model, f" without {one!r}", forms, every - {at}) for at, one in enumerate(parts)]
-    return [_release_columns(one, data) for one in (*alone, *rests)]
-
-
-def _release_columns(model: Contender, data: Dataset) -> Contender:
-    """A head cannot `include` the columns and views that the model is no longer given."""
-    if not (isinstance(model, Run) and (wanted := getattr(model.built.head, "include", None))):
-        return model
-    left = set()
-    for name, view in model.select(data.views[:1]).items():
-        own = list(
-            map(str, getattr(given_data(view), "columns", range(view.shape[1] * (model.columns is None))))
-        )
-        left |= {name, *own, *(f"{name}:{one}" for one in own)}
-    return replace(
-        model,
-        built=model.built.variants([{"head.include": [one for one in wanted if one in left] or None}])[0],
-    )
+    every = set(range(len(parts)))
+    alone = [_restrict(model, f", {part!r} alone", data, {at}) for at, part in enumerate(parts)]
+    return alone + [_restrict(model, f" without {one!r}", data, every - {at}) for at, one in enumerate(parts)]
 
 
 def _add_gains(whole: Result, parts: list[str], variants: list[Contender], predicted: list[Any]) -> Result:
@@ -110,22 +93,37 @@ def _add_gains(whole: Result, parts: list[str], variants: list[Contender], predi
     return replace(whole, by_view={part: results[at :: len(parts)] for at, part in enumerate(parts)})
 
 
-def _restrict(model: Contender, suffix: str, forms: Forms, kept: set[int]) -> Contender:
-    """Give a model only some parts. An encoder or kernel whose views are all left out goes with them."""
-    model = replace(model, name=model.title + suffix, varied={})
+def _restrict(model: Contender, suffix: str, data: Dataset, kept: set[int]) -> Contender:
+    """Give a model only some parts, and take the others out of the settings that name them."""
+    model, forms = replace(model, name=model.title + suffix, varied={}), data.views.forms
     if len(forms) == 1:
-        return replace(model, columns=sorted(kept))
-    model = replace(model, views=(views := [list(forms)[at] for at in sorted(kept)]))
+        model = replace(model, columns=sorted(kept))
+    else:
+        model = replace(model, views=[list(forms)[at] for at in sorted(kept)])
     if not isinstance(model, Run):
         return model
-    changes: dict[str, list[str] | None] = {}
+    given, changes = model.select(data.views[:1]), dict[str, list[str] | None]()
     for path, part in model.built.walk():
-        if not isinstance(part, ViewReader) or any(path.startswith(f"{other}.") for other in changes):
+        if any(path.startswith(f"{other}.") for other in changes):
             continue
-        wanted = part.views or [view for view, form in forms.items() if part.needs_view and part.takes(form)]
-        left = [view for view in wanted if view in views or view not in forms]
-        if left and part.views:
-            changes[f"{path}.views"] = left
-        elif wanted and not left and path.rpartition(".")[2].isdecimal():
-            changes[path] = None
+        if isinstance(part, Head) and (included := getattr(part, "include", None)):
+            names = _list_names(given, has_positions=model.columns is None)
+            changes[f"{path}.include"] = [one for one in included if one in names] or None
+        elif isinstance(part, ViewReader) and len(forms) > 1:
+            wanted = part.views or [view for view in forms if part.needs_view and part.takes(forms[view])]
+            left = [view for view in wanted if view in given or view not in forms]
+            if left and part.views:
+                changes[f"{path}.views"] = left
+            elif wanted and not left and path.rpartition(".")[2].isdecimal():
+                # An encoder or a kernel goes with the last of its views.
+                changes[path] = None
     return replace(model, built=model.built.variants([changes])[0]) if changes else model
+
+
+def _list_names(x: Views, has_positions: bool) -> set[str]:
+    """Return all that may name one of these views or their columns."""
+    names = set(x.forms)
+    for name, view in x.items():
+        columns = getattr(given_data(view), "columns", range(view.shape[1] * has_positions))
+        names |= {f"{prefix}{one}" for one in columns for prefix in ("", f"{name}:")}
+    return names

@@ -205,8 +205,10 @@ def test_what_cannot_be_done_is_refused(overrides, message):
         Regressor("signature", overrides).fit(Views(genes=genes, clinical=clinical), signal).formula()
 
 
-def test_a_view_that_is_forced_in_can_still_be_left_out_to_see_what_it_adds():
+@pytest.mark.parametrize("is_member", [False, True])
+def test_a_view_that_is_forced_in_can_still_be_left_out_to_see_what_it_adds(is_member):
     genes, clinical, signal = study(width=5)
-    model = Regressor("signature", {"head.include": "clinical"})
+    spec = {"extends": "signature", "head": {"include": "clinical"}}
+    model = Regressor({"head": {"use": "vote", "members": {"short": spec}}} if is_member else spec)
     gains = evaluate(model, Views(genes=genes, clinical=clinical), signal, by_view=True, cv=3).by_view
     assert (gains["gain"] > 0).all()
