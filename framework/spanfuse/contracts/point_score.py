@@ -56,10 +56,8 @@ class ScoredColumn(Fitted):
         table, xp = x[self.view], backend.xp
         values = backend.asarray(table.dense()[:, self.position])
         if self.usual is not None:
-            is_unknown = x.absent.get(self.view, np.zeros(len(x), bool))
-            if table.gaps is not None and "is_floored" not in table.facts:
-                is_unknown = is_unknown | table.gaps[:, self.position]
-            values = xp.where(backend.asarray(is_unknown), xp.full_like(values, self.usual), values)
+            is_unknown = backend.asarray(x.unknown(self.view, [self.position])[:, 0])
+            values = xp.where(is_unknown, xp.full_like(values, self.usual), values)
         level = xp.full_like(values, float(self.levels[0]))
         for start, end, slope in np.column_stack([self.knots[:-1], self.knots[1:], self.slopes]).tolist():
             level = level + (xp.clip(values, start, end) - start) * slope

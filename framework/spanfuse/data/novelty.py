@@ -49,7 +49,7 @@ class Novelty:
         n_far, n_watched = np.zeros(len(x)), np.zeros(len(x))
         self._lacked |= dict.fromkeys(name for name in self._schema.complete if name in x.absent)
         for name, known in self._schema.tables.items():
-            rows = np.flatnonzero(~x.absent[name]) if name in x.absent else np.arange(len(x))
+            rows = np.flatnonzero(~x.lacks(name))
             if known.ranges is not None and len(rows):
                 table = x[name].take(rows) if name in x.absent else x[name]
                 found, own = _examine(known, table, self._suffix(name))

@@ -115,8 +115,7 @@ class Sketch(Fitted):
         order, views = np.random.default_rng(0).permutation(len(x)), {}
         units = np.arange(len(x)) if groups is None else groups
         for name, view in x.items():
-            having = order[~x.absent[name][order]] if name in x.absent else order
-            if found := ViewSketch.of(view, having, units):
+            if found := ViewSketch.of(view, order[~x.lacks(name)[order]], units):
                 views[name] = replace(found, hashes=found.hashes[order])
         return cls(
             views,

@@ -113,6 +113,19 @@ class Views(Rows):
         rows = np.flatnonzero(~self.absent[name]) if name in self.absent else np.arange(0)
         return rows if len(rows) > 1 else np.arange(len(self))
 
+    def lacks(self, name: str) -> Bools:
+        """Inside a model, whether each row lacks this view."""
+        return self.absent.get(name, np.zeros(len(self), bool))
+
+    def unknown(self, name: str, columns: slice | Sequence[int] = slice(None)) -> Bools:
+        """Inside a model, which cells of a table are unknown. A value below detection is not.
+
+        If only whole rows are, the result has one column.
+        """
+        table, is_absent = self[name], self.lacks(name)[:, None]
+        has_gaps = table.gaps is not None and "is_floored" not in table.facts
+        return is_absent | table.gaps[:, columns] if has_gaps else is_absent
+
     def lacking(self, absent: Mapping[str, Bools]) -> Self:
         """These views, with this as their `absent`."""
         marked = copy.copy(self)

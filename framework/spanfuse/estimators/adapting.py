@@ -45,8 +45,7 @@ def _convert(known: TableColumns, x: Views, name: str) -> TableColumns:
             "the model is from format 1. Leave it out of `views`, or fit the model again."
         )
     table, columns = x[name], known.ranges.columns
-    is_measured = table.measured()
-    is_measured[x.absent.get(name, [])] = False
+    is_measured = table.measured() & ~x.lacks(name)[:, None]
     values, is_measured = table.columns(columns).T, is_measured[:, columns].T
     (mean, spread), (new_mean, new_spread) = known.ranges.moments, measure_moments(values, is_measured)
     # An amount that is 0 on both platforms stays 0, since it means that nothing was found.

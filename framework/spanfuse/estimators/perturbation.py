@@ -182,7 +182,7 @@ class Swapper:
             rows = np.concatenate([donors if columns.all() else own for columns, donors in chosen])
             absent |= {name: pool.absent[name][rows]} if name in pool.absent else {}
             if isinstance(view, DenseTable):
-                lacks = pool.absent[name][own] if name in pool.absent else False
+                lacks = pool.lacks(name)[own]
                 parts = [
                     view.swapped(one, rows if one.all() else np.where(lacks, own, rows))
                     for one, rows in chosen
@@ -279,8 +279,7 @@ def row_effects(
     model = replace(model, fitted=fitted, schema=Schema({name: model.schema.views[name] for name in x.forms}))
     others = np.random.default_rng(0).permutation(np.delete(np.arange(len(x)), at))[:_MOST_OTHERS]
     pool = x.take(np.r_[[at] * (_USUAL + 1), others if len(others) else at])
-    known = {name: one for name, one in model.schema.views.items() if isinstance(one, TableColumns)}
-    tables = {name: _with_way_from_average(pool[name], one) for name, one in known.items()}
+    tables = {name: _with_way_from_average(pool[name], one) for name, one in model.schema.tables.items()}
     swapper = Swapper(model, pool.with_views(tables))
 
     def measure(sets: Sequence[Ints], stand_ins: Sequence[int] = (_USUAL,)) -> Floats:

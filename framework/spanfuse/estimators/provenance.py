@@ -177,7 +177,7 @@ def _match_rows(model: Model, sketch: Sketch, views: Views) -> _Matches:
     for name, known in sketch.views.items():
         if name not in views or (found := known.find(x[name])) is None:
             continue
-        has_view = ~x.absent.get(name, np.zeros(n_rows, bool))
+        has_view = ~x.lacks(name)
         is_found = has_view & (found >= 0)
         differs = has_view & ~is_found & ~_has_new_gaps(model.schema.tables.get(name), x[name])
         is_new, is_judged = is_new | differs, is_judged | differs | is_found

@@ -20,8 +20,7 @@ class MaskedInputs(Scaling):
     """The views' columns as they are, and then a column for each view that marks the rows which lack it."""
 
     def inputs(self, x: Views, backend: Backend) -> Array:
-        xp, none = backend.xp, np.zeros(len(x), bool)
-        lacks = np.column_stack([x.absent.get(name, none) for name in x.forms])
+        xp, lacks = backend.xp, np.column_stack([x.lacks(name) for name in x.forms])
         # Given only some of the views, a row may lack them all. It then counts as having their means.
         absent = backend.asarray(lacks & ~lacks.all(axis=1, keepdims=True))
         return xp.concat([xp.astype(one, xp.float32) for one in (x.table(backend).dense(), absent)], axis=1)

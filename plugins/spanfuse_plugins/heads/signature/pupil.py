@@ -8,7 +8,6 @@ import numpy as np
 
 from spanfuse.api import (
     Backend,
-    Bools,
     Context,
     DataError,
     Floats,
@@ -37,18 +36,11 @@ def rank_columns(x: Views, backend: Backend) -> Floats:
         # Without limits, ranks would turn a constant's rounding errors into a signal.
         ranked = Ranks.learn(known, USUAL_KNOTS, ColumnSpread.measure(known).limits(), backend)
         own[:] = backend.to_numpy(ranked.encode(name, table, backend).dense())
-        np.copyto(own, 0, where=_find_unknown(x, name))
+        np.copyto(own, 0, where=x.unknown(name))
     ranks -= ranks.mean(axis=0)
     spreads = np.sqrt(np.einsum("ij,ij->j", ranks, ranks) / len(ranks))
     ranks /= np.where(spreads > 1e-5, spreads, np.inf)
     return cast(Floats, ranks)
-
-
-def _find_unknown(x: Views, name: str) -> Bools:
-    table = x[name]
-    has_gaps = table.gaps is not None and "is_floored" not in table.facts
-    is_absent = x.absent.get(name, np.zeros(len(table), bool))[:, None]
-    return np.broadcast_to(is_absent | table.gaps if has_gaps else is_absent, table.shape)
 
 
 class Pupil:
@@ -135,7 +127,7 @@ class Pupil:
         at = int(starts.searchsorted(position, "right")) - 1
         name, position = self._x.keys()[at], position - int(starts[at])
         backend, table = self._ctx.backend, self._x[name]
-        is_known = ~_find_unknown(self._x, name)[self._rows, position]
+        is_known = ~self._x.unknown(name, [position])[self._rows, 0]
         values = np.asarray(backend.to_numpy(table.dense()[:, position]), np.float64)[self._rows]
         if not np.isfinite(np.ptp(values)):
             raise DataError(f"The values of the view {name!r} are too large to be ranked.")
