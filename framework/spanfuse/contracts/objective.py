@@ -110,6 +110,11 @@ class Loss(ObjectivePart):
         return self.tasks == {"classification"}
 
     @property
+    def compares_rows(self) -> bool:
+        """Whether it sets rows' risks against each other, as it does if it is for survival only."""
+        return self.tasks == {"survival"}
+
+    @property
     def is_unit_free(self) -> bool:
         """Whether it gives the same fit in any unit and offset of a target, which heads may then rescale."""
         return False
@@ -120,7 +125,7 @@ class Loss(ObjectivePart):
 
     def n_outputs(self, targets: Floats) -> int:
         """One for each column of the targets, but in survival one in all."""
-        return 1 if self.tasks == {"survival"} else targets.shape[1]
+        return 1 if self.compares_rows else targets.shape[1]
 
     def targets(self, y: Target) -> Floats:
         """What it is given as `targets`: the signs of the code, or else `y.values` in their own units.

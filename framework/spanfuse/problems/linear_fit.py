@@ -169,7 +169,7 @@ class LinearFit(ConvexProblem[Coefficients]):
     def check_parts(loss: Loss | None, penalties: Sequence[Penalty]) -> None:
         """Do as `check` does without data, for the parts whose expressions can be written without it."""
         if loss:
-            plain = np.ones((3, 4 if loss.tasks == {"survival"} else 1))
+            plain = np.ones((3, 4 if loss.compares_rows else 1))
             _check_expression(loss, np.array([[1.0], [-1], [1]]) if loss.takes_signs else plain, is_toy=True)
         for penalty in penalties:
             _check_expression(penalty, None, is_toy=True)

@@ -56,7 +56,7 @@ class Convex(LinearModel, Head):
         are_apart = y.groups is None and y.times is None and y.held_out is None
         if not (is_lasso and are_apart and self.intercept and y.task == "regression"):
             return fitted
-        if type(choose_loss(self.loss, y)) is not Squared or type(fitted) is not LinearScorer:
+        if type(choose_loss(self.loss, y.task)) is not Squared or type(fitted) is not LinearScorer:
             return fitted
         if (scores := _left_out_scores(fitted, x, y, ctx.backend)) is None:
             return fitted

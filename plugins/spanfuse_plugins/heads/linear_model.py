@@ -114,7 +114,7 @@ class LinearModel(StatedObjective):
         return Design(rows, y.weight / y.weight.sum(), table.facts)
 
     def _problem(self, design: Design, y: Target) -> LinearFit:
-        loss = choose_loss(self.loss, y)
+        loss = choose_loss(self.loss, y.task)
         targets = loss.targets(y) / self._units(y)
         if loss.takes_signs and targets.shape[1] == 2 and np.array_equal(targets[:, 0], -targets[:, 1]):
             targets = targets[:, 1:]
@@ -179,7 +179,7 @@ def model_under_loss(task: Task, solver: Solver, *penalties: Penalty) -> LinearM
     That is for a task whose loss compares rows with each other, and so has no normal equations and no
     margins. For any other it is None. The head's `solver` is kept if it takes any `LinearFit`.
     """
-    if not task.has_events:
+    if not choose_loss(None, task).compares_rows:
         return None
     general = solver if issubclass(LinearFit, solver.solves) else Fastest()
     return LinearModel(penalties=list(penalties) or [L2()], solver=general)

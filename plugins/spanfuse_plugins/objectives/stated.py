@@ -5,16 +5,16 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from spanfuse.api import Component, Loss, Penalty, Solver, Target, slot
+from spanfuse.api import Component, Loss, Penalty, Solver, Task, slot
 from spanfuse.problems import LinearFit
 from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Logistic, Squared
 from spanfuse_plugins.solvers.proximal.solver import Proximal
 
 
-def choose_loss(given: Loss | None, y: Target) -> Loss:
+def choose_loss(given: Loss | None, task: Task) -> Loss:
     """Return the loss that a component was given, or else the task's own."""
-    return given or next(cls() for cls in (Logistic, Squared, Cox) if cls.name == y.task.default_loss)
+    return given or next(cls() for cls in (Logistic, Squared, Cox) if cls.name == task.default_loss)
 
 
 class StatedObjective(Component):

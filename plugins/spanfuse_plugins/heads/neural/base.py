@@ -21,6 +21,7 @@ from spanfuse.api import (
     Scorer,
     Solver,
     Target,
+    Task,
     Views,
     in_batches,
     require_memory,
@@ -31,7 +32,6 @@ from spanfuse.problems import Examples, Network, Trained, Training
 from spanfuse_plugins.encoders.tables import centred
 from spanfuse_plugins.heads.linear import Exponential, Shifted
 from spanfuse_plugins.heads.neural.network import Arrays, layer
-from spanfuse_plugins.objectives.cox import Cox
 from spanfuse_plugins.objectives.losses import Squared
 from spanfuse_plugins.objectives.stated import choose_loss
 
@@ -77,7 +77,7 @@ class NeuralHead(Head):
     handles_late_entry: ClassVar[bool] = True
     search_space: ClassVar = {"smoothing": {"low": 0, "high": 0.2}}
     acts_only: ClassVar[dict[str, Any]] = {
-        "smoothing": ("on classes, without a `loss`", lambda own, use: use.task.has_classes and not own.loss),
+        "smoothing": ("on classes, without a `loss`", lambda own, use: own._smooths(use.task)),
     }
 
     smoothing: float = Field(default=0.1, ge=0, lt=1)
@@ -103,7 +103,7 @@ class NeuralHead(Head):
 
     def linked(self, scorer: Scorer, x: Views, y: Target, backend: Backend) -> Scorer:
         """Wrap a scorer as its loss requires: risks get the mean 0, and counts the log link."""
-        if choose_loss(self.loss, y).tasks == Cox.tasks:
+        if choose_loss(self.loss, y.task).compares_rows:
             return Shifted(scorer, -float(in_batches(scorer.scores, x, backend).mean()))
         return Exponential(scorer) if self.loss and self.loss.link == "log" else scorer
 
@@ -121,9 +121,12 @@ class NeuralHead(Head):
         return with_held_out(x, y, 0.1, ctx.child("held-out"))
 
     def criterion(self, scaling: Scaling, y: Target) -> "Criterion":
-        loss = choose_loss(self.loss, y)
-        is_smoothed = self.loss is None and loss.takes_signs
-        return smoothed_criterion(self.smoothing, y) if is_smoothed else loss_criterion(loss, scaling, y)
+        if self._smooths(y.task):
+            return smoothed_criterion(self.smoothing, y)
+        return loss_criterion(choose_loss(self.loss, y.task), scaling, y)
+
+    def _smooths(self, task: Task) -> bool:
+        return self.loss is None and choose_loss(None, task).takes_signs
 
     def examples(
         self, criterion: "Criterion", scaling: Scaling, x: Views, y: Target, backend: Backend
