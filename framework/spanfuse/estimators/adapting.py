@@ -78,13 +78,13 @@ def recalibrate(model: Model, decoded: Floats, truth: Target, settings: Mapping[
         raise SpecError(
             "Only a model of one label, one kind of event or quantities without gaps is recalibrated."
         )
-    task, old = truth.task, model.fitted.calibration
-    if len(np.unique(task.strata(truth))) < len(truth.encoding) * task.has_classes or not task.can_validate(
-        truth, np.arange(len(truth))
-    ):
-        raise DataError("Recalibrating takes rows of every class or, in survival, some events.")
+    if not np.ptp(truth.values, axis=0).all():
+        raise DataError(
+            "Recalibrating takes outcomes that vary: rows of every class or, in survival, some events."
+        )
+    old = model.fitted.calibration
     scores = decoded * model.risk_scale - (0 if old.offsets is None else old.offsets)
-    calibration = task.recalibrate(scores, truth)
+    calibration = truth.task.recalibrate(scores, truth)
     # Refits for absent views would keep the old calibration, and the new rows are no longer unseen.
     study = replace(model.study, sketch=model.study.sketch and replace(model.study.sketch, is_whole=False))
     model = replace(

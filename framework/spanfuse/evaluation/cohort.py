@@ -76,10 +76,9 @@ def tabulate_cohort(data: Dataset) -> pd.DataFrame:
 
 
 def _list_characteristics(data: Dataset, rows: Ints) -> Iterator[tuple[str, Any]]:
-    if data.y.dtype.names:
-        yield "time observed", data.y["time"][rows]
-    elif data.y.ndim == 1 and not data.task.has_classes:
-        yield (*data.study.targets, "target")[0], data.y[rows]
+    amounts = [one.cells for one in data.task.outcomes(data.y[rows]) if not one.is_categorical]
+    if len(amounts) == 1:
+        yield "time observed" if data.y.dtype.names else (*data.study.targets, "target")[0], amounts[0]
     if data.sites is not None and len(set(data.sites[rows])) <= _MOST_SITES:
         yield "site", pd.Categorical(data.sites[rows])
     x, clinical = data.rows(rows), clinical_view(data)

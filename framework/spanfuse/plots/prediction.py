@@ -106,11 +106,11 @@ def leading_classes(model: Any, row: Any) -> Ints:
 def _direction(model: Any, one: Any) -> tuple[Any, str]:
     """Return what takes the head's raw scores to the one number shown, and that number's meaning."""
     state = model._model
-    if not state.task.has_classes:
+    if not (code := state.fitted.decoder):
         scores, study = model._decoded(one)[0], state.study
         at = study.causes.index(study.positive) if study.causes else 0
         title = f"Score for {Canvas.literal(name_output(study, at))}" if len(scores) > 1 else "Predicted"
         return np.eye(len(scores))[at], f"{title}: {scores[at]:.6g}"
-    leading, code = leading_classes(model, one), state.fitted.decoder
+    leading = leading_classes(model, one)
     best, second = map(Canvas.literal, state.learned_classes[leading])
     return np.subtract(*code.matrix[leading]), f"For {best} (predicted) against {second}"

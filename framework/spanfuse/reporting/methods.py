@@ -5,6 +5,7 @@ from importlib.metadata import version
 from spanfuse.contracts.component import Component
 from spanfuse.errors import counted
 from spanfuse.estimators.base import SpecEstimator
+from spanfuse.estimators.model import Model
 from spanfuse.evaluation.folds import kind_of
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.reporting.rows import Rows
@@ -41,8 +42,8 @@ def describe_methods(
         f"A {state.task} model was fitted with spanfuse {version('spanfuse')}{rows_seen or ''}{sites}.",
         f"It uses {', '.join(views)}{among}.",
         *_describe_spec(spec),
+        *_describe_gaps(state),
     ]
-    found += _describe_preparation(model)
     if blend := [one for one in model.report_.get("leaderboard", ()) if one["weight"] > 0]:
         members = ", ".join(f"{one['member']} ({one['weight']:.2f})" for one in blend)
         found.append(f"On folds of the training rows, that chose these members and weights: {members}.")
@@ -50,6 +51,7 @@ def describe_methods(
         found.append(f"Its seed was {model.random_state}.")
     scored = refitted or tested
     found += SECTIONS[state.task].describe_methods(model, scored._comparison if scored else None)
+    found += _describe_adaptation(state)
     if refitted is not None:
         found += _describe_refitting(refitted)
     if tested is not None and rows is not None:
@@ -74,23 +76,21 @@ def _in_prose(part: Component) -> str:
     return part.in_prose or f"the {part.kind} {part.name} ({part.summary().rstrip('.')})"
 
 
-def _describe_preparation(model: SpecEstimator) -> list[str]:
-    state, wanted, found = model._model, model._settings.get("threshold"), []
-    tables = state.schema.tables.values()
-    if any(known.gap_rates for known in tables):
+def _describe_gaps(state: Model) -> list[str]:
+    found = []
+    if any(known.gap_rates for known in state.schema.tables.values()):
         usual = (
             "median" if state.schema.is_narrowed else "mean, unless their absence itself followed the outcome"
         )
         found.append(f"Unknown values were replaced by the training rows' {usual}.")
     if state.schema.absent:
         found.append("Rows that lacked a whole view were kept.")
-    if state.classes is not None and state.is_calibrated:
-        found.append("Probabilities were calibrated on rows that were held out of the fit.")
-    if isinstance(wanted, dict):
-        found += [
-            f"The threshold was set on those rows, for a {name} of {rate:g}." for name, rate in wanted.items()
-        ]
-    if any(known.conversion is not None for known in tables):
+    return found
+
+
+def _describe_adaptation(state: Model) -> list[str]:
+    found = []
+    if any(known.conversion is not None for known in state.schema.tables.values()):
         found.append(
             "For the new platform, predictors were shifted and scaled to the training rows' means and "
             "standard deviations, from a cohort's values without its outcomes."

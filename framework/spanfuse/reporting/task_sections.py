@@ -159,7 +159,13 @@ class ClassificationSections(RegressionSections):
             f"It has {len(model.classes_)} classes.",
             *[f"Class weights were {weights}."] * bool(weights),
         ]
-        return found + [f"The positive class is {positive}."] * (positive is not None)
+        found += [f"The positive class is {positive}."] * (positive is not None)
+        if model._model.is_calibrated:
+            found.append("Probabilities were calibrated on rows that were held out of the fit.")
+        if isinstance(wanted := model._settings.get("threshold"), dict):
+            ((name, rate),) = wanted.items()
+            found.append(f"The threshold was set on those rows, for a {name} of {rate:g}.")
+        return found
 
     def on_samples(self, model: Any, rows: Rows, held_out: Result | None) -> Iterator[Block]:
         layer, classes = None, model._model.learned_classes

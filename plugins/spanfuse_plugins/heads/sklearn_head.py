@@ -94,18 +94,20 @@ class Sklearn(Head):
         return self
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
-        from sklearn.base import is_classifier, is_regressor
+        from sklearn.base import is_classifier
         from sklearn.multioutput import MultiOutputRegressor
+        from sklearn.utils import get_tags
         from sklearn.utils.validation import has_fit_parameter
 
         model = _made(self.estimator, self.params, _ENDINGS[y.task], ctx.seed % 2**32)
         name, weight = type(model).__name__, y.weight / y.weight.mean()
-        classifies = y.task.has_classes
-        if not (is_classifier if classifies else is_regressor)(model):
+        if get_tags(model).estimator_type != y.task.assessor.estimator_type:
             raise SpecError(f"The head 'sklearn' has a {name}, which does not do {y.task}.")
         takes_weights = has_fit_parameter(model, "sample_weight")
         weights = {"sample_weight": weight} if takes_weights and np.ptp(weight) else {}
-        target: Any = y.labels if classifies else y.values if y.values.shape[1] > 1 else y.values[:, 0]
+        target: Any = (
+            y.labels if is_classifier(model) else y.values if y.values.shape[1] > 1 else y.values[:, 0]
+        )
         model = MultiOutputRegressor(model) if np.ndim(target) == 2 else model
         try:
             model.fit(ctx.backend.to_numpy(x.table(ctx.backend).dense()), target, **weights)

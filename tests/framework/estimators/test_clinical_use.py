@@ -130,6 +130,10 @@ def test_some_outcomes_recalibrate_the_level():
     )
     with pytest.raises(DataError, match="rows of every class"):
         adapted.adapt(new, ["cancer"] * 900)
+    with pytest.raises(DataError, match="some events"):
+        slower.adapt(new, ends.assign(event=False))
+    with pytest.raises(DataError, match="outcomes that vary"):
+        Regressor(LINEAR).fit(X, values).adapt(new, np.zeros(900))
 
 
 def test_odds_ratios_are_those_of_a_textbook_logistic_regression(tmp_path):
