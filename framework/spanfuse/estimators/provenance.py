@@ -11,6 +11,7 @@ import numpy as np
 
 from spanfuse.core.arrays import Bools, Ints
 from spanfuse.data.cleaning import TableColumns
+from spanfuse.data.forms import take_optional
 from spanfuse.data.sketch import Sketch
 from spanfuse.data.survival_records import list_causes
 from spanfuse.data.views import Views
@@ -119,9 +120,7 @@ def with_study_of(model: Model, data: Dataset, places: Ints | None = None) -> Da
         data = replace(data, sites=np.array(known.sites, object)[known.sketch.sites[places]])
     if known.sketch is None or places is None or not lacks_design(model, data):
         return data
-    groups, times = (
-        None if one is None else one[places] for one in (known.sketch.groups, known.sketch.times)
-    )
+    groups, times = (take_optional(one, places) for one in (known.sketch.groups, known.sketch.times))
     if groups is not None and (data.groups is None or own.grouped_by == "copies"):
         data = replace(data, groups=groups, study=replace(own, grouped_by="groups"))
     return data if times is None else replace(data, times=np.unique(times, return_inverse=True)[1])

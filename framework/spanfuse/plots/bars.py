@@ -18,10 +18,10 @@ def draw_bars(axes: Any, bars: Bars, label: str) -> None:
     name_lines(axes, [name for name, _ in bars], label)
 
 
-def bar_panels(panels: Mapping[str, Bars], most_abreast: int = 2) -> Plot:
+def bar_panels(panels: Mapping[str, Bars]) -> Plot:
     """Draw a panel of bars for each label of an axis."""
     canvas, n_lines = Canvas(), max(map(len, panels.values()))
-    all_axes = canvas.panels(len(panels), 0.8 + 0.22 * n_lines, most_abreast)
+    all_axes = canvas.panels(len(panels), 0.8 + 0.22 * n_lines, most_abreast=2)
     for axes, (label, bars) in zip(all_axes, panels.items(), strict=True):
         draw_bars(axes, bars, label)
         axes.set_ylim(n_lines - 0.4, -0.6)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import chi2, norm, rankdata
 
 from spanfuse.core.arrays import Bools, Floats, Ints
-from spanfuse.tasks.metrics.survival import ends_before_entries
+from spanfuse.tasks.metrics.survival import is_survival_unknown
 from spanfuse.tasks.risk_sets import FollowUp
 
 
@@ -37,7 +37,7 @@ def observed_survival(
     by default, those are Kaplan and Meier's estimate and Greenwood's variance.
     """
     is_case, at = known.event if is_case is None else is_case, np.array([time])
-    if ends_before_entries(known, time) or (known.kaplan_meier(at)[0] > 0 and known.time.max() < time):
+    if is_survival_unknown(known, time):
         return np.nan, np.nan, np.nan
     incidence = known.aalen_johansen(at, is_case)[0]
     if (share := round(float(1 - incidence), 12)) in (0, 1):

@@ -1,14 +1,14 @@
 """A model's score under random disturbances (AHSE, section 4.4 and A.19)."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spanfuse.core.arrays import Floats
-from spanfuse.core.fitted import Fitted
+from spanfuse.core.fitted import Fitted, fields_of
 from spanfuse.core.progress import waiting
 from spanfuse.errors import SpecError
 from spanfuse.estimators.base import SpecEstimator
@@ -164,10 +164,8 @@ def with_weights(value: Any, change: Callable[[NDArray[Any]], NDArray[Any]], is_
     if isinstance(value, list | tuple):
         return type(value)(with_weights(item, change, is_weight) for item in value)
     if isinstance(value, Fitted) and is_dataclass(value):
-        own = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        return replace(
-            value, **{key: with_weights(own[key], change, key in value.weight_fields) for key in own}
-        )
+        own, weighted = fields_of(value).items(), value.weight_fields
+        return replace(value, **{key: with_weights(one, change, key in weighted) for key, one in own})
     return value
 
 

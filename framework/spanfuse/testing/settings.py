@@ -22,27 +22,19 @@ def check_declarations(component: Component) -> None:
     name = getattr(cls, "name", None)
     require(isinstance(name, str) and name, "it has no name", 'Declare `name: ClassVar[str] = "my-name"`')
     require(component.tasks, "its `tasks` is empty", f"List some of {listed(sorted(TASKS))}")
-    settings = list(cls.model_fields)
+    settings, solver = list(cls.model_fields), component if isinstance(component, Solver) else None
     conditional = [path for key in component.acts_only for path in key.split(", ")]
     for declaration, names, valid in (
         ("tasks", component.tasks, sorted(TASKS)),
         ("accepts", getattr(component, "accepts", ()), FORMS),
-        (
-            "losses",
-            component.losses or () if isinstance(component, Solver) else (),
-            installed().names("loss"),
-        ),
-        (
-            "penalties",
-            component.penalties or () if isinstance(component, Solver) else (),
-            installed().names("penalty"),
-        ),
+        ("losses", solver and solver.losses, installed().names("loss")),
+        ("penalties", solver and solver.penalties, installed().names("penalty")),
         ("sizing", component.sizing, settings),
         ("search_space", [path.partition(".")[0] for path in component.search_space], settings),
         ("acts_only", [path.partition(".")[0] for path in conditional], settings),
         ("problems()", component.problems(), slots_of(cls)),
     ):
-        for one in names:
+        for one in names or ():
             require(one in valid, f"its `{declaration}` names {one!r}", choices(one, valid).rstrip("."))
 
 

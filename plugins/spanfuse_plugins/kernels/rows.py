@@ -1,6 +1,7 @@
 """A table's rows as a kernel's fitted state."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,8 @@ class SparseRows(Fitted):
     levels: Floats | None
 
     def check_saved(self) -> None:
-        from scipy.sparse import csr_array
-
-        shape = (len(self.indptr) - 1, len(self.offset))
-        csr_array((self.data, self.indices, self.indptr), shape).check_format(full_check=True)
+        table: Any = table_of(self)
+        table.values.check_format(full_check=True)
 
 
 @dataclass(frozen=True)

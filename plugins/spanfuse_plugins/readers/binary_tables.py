@@ -83,9 +83,7 @@ class Spss(Reader):
         return file.content.startswith((b"$FL2", b"$FL3"))
 
     def read(self, file: File) -> Mapping[str, Any]:
-        return {
-            "": _labelled(MissingExtraError.load("pyreadstat", "formats", "SPSS files need").read_sav, file)
-        }
+        return {"": _read_labelled(file, "SPSS", "read_sav")}
 
 
 class Stata(Reader):
@@ -99,9 +97,7 @@ class Stata(Reader):
         return file.begins_with(rb"<stata_dta>|(?s:.{,9})\0" if file.suffix == ".dta" else b"<stata_dta>")
 
     def read(self, file: File) -> Mapping[str, Any]:
-        return {
-            "": _labelled(MissingExtraError.load("pyreadstat", "formats", "Stata files need").read_dta, file)
-        }
+        return {"": _read_labelled(file, "Stata", "read_dta")}
 
 
 class Sas(Reader):
@@ -116,12 +112,13 @@ class Sas(Reader):
             raise DataError("it is from PROC CPORT, which only SAS reads. Export it with the XPORT engine")
         if len(re.findall(rb"HEADER RECORD\*{7}MEMB", file.content)) > 1:
             raise DataError("it holds several SAS data sets. Export each one to a file of its own")
-        readers = MissingExtraError.load("pyreadstat", "formats", "SAS files need")
         is_transport = file.content.startswith(b"HEADER RECORD")
-        return {"": _labelled(readers.read_xport if is_transport else readers.read_sas7bdat, file)}
+        return {"": _read_labelled(file, "SAS", "read_xport" if is_transport else "read_sas7bdat")}
 
 
-def _labelled(read: Any, file: File) -> Any:
+def _read_labelled(file: File, program: str, function: str) -> Any:
+    """Read the file with this function of pyreadstat, and put labels in the place of codes."""
+    read = getattr(MissingExtraError.load("pyreadstat", "formats", f"{program} files need"), function)
     frame, about = read(io.BytesIO(file.content), encoding=file.encoding)
     for name, labels in about.variable_value_labels.items():
         present = set(frame[name].dropna()) - {""}

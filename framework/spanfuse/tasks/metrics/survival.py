@@ -50,6 +50,12 @@ def ends_before_entries(known: FollowUp, time: float) -> bool:
     return known.entry is not None and not known.kaplan_meier(known.entry[known.entry < time]).all()
 
 
+def is_survival_unknown(known: FollowUp, time: float) -> bool:
+    """Tell whether these rows cannot show survival up to this time, since too few were followed that long."""
+    is_cut_short = known.time.max() < time and known.kaplan_meier(np.array([time]))[0] > 0
+    return bool(is_cut_short) or ends_before_entries(known, time)
+
+
 @dataclass(frozen=True)
 class Window:
     """The time up to which predictions are scored."""
@@ -255,14 +261,9 @@ class SurvivalAssessor(Assessor):
 
     def share_of_cases(self, rows: Ints) -> float:
         known, end = FollowUp.of(self.y[rows]), self.times[-1:]
-        is_unknown = ends_before_entries(known, end[0]) or (
-            known.time.max() < end[0] and known.kaplan_meier(end)[0] > 0
-        )
-        return (
-            np.nan
-            if is_unknown
-            else float(known.aalen_johansen(end, find_cases(self.y[rows], self.cause))[0])
-        )
+        if is_survival_unknown(known, end[0]):
+            return np.nan
+        return float(known.aalen_johansen(end, find_cases(self.y[rows], self.cause))[0])
 
     def name_outcomes(self) -> NDArray[Any]:
         events = "event" if self.cause is None else np.char.add("cause ", self.y["cause"].astype(str))
