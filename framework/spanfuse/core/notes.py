@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, Self
 
+from spanfuse.core.variables import assigned
 from spanfuse.errors import DataWarning
 
 Level = Literal["note", "warning"]
@@ -104,11 +105,8 @@ def _raise_warning(text: str, category: type[Warning]) -> None:
 @contextmanager
 def about(subject: object) -> Iterator[None]:
     """Make this, such as the file being read, the subject of the notes that name none."""
-    token = _subject.set(subject)
-    try:
+    with assigned(_subject, subject):
         yield
-    finally:
-        _subject.reset(token)
 
 
 @contextmanager
@@ -121,30 +119,20 @@ def shown_by(show: Callable[[Message], None]) -> Iterator[Callable[[Message], No
             shown.add(message)
             show(message)
 
-    token = _terminal.set(show_once)
-    try:
+    with assigned(_terminal, show_once):
         yield show_once
-    finally:
-        _terminal.reset(token)
 
 
 @contextmanager
 def unheard() -> Iterator[None]:
     """Drop the messages of work whose own results the user never sees, such as a search inside a fold."""
-    token = _collectors.set(())
-    try:
-        with shown_by(lambda _: None):
-            yield
-    finally:
-        _collectors.reset(token)
+    with assigned(_collectors, ()), shown_by(lambda _: None):
+        yield
 
 
 @contextmanager
 def collected() -> Iterator[list[Message]]:
     """Gather the distinct messages, for a public function that returns them with its result."""
     notes: list[Message] = []
-    token = _collectors.set((*_collectors.get(), notes))
-    try:
+    with assigned(_collectors, (*_collectors.get(), notes)):
         yield notes
-    finally:
-        _collectors.reset(token)

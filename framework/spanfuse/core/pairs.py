@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from spanfuse.core.arrays import Floats, Ints
+from spanfuse.core.variables import assigned
 
 Compare = Callable[[list[Any], list[Any]], Floats]
 """Gives the matrix of a symmetric function. For items among themselves, both lists are one object."""
@@ -68,11 +69,8 @@ _tables: ContextVar[dict[Hashable, _PairTable] | None] = ContextVar("tables", de
 @contextmanager
 def sharing_pairs() -> Iterator[None]:
     """Keep the values of pairs until the outermost such block ends."""
-    token = _tables.set({} if (tables := _tables.get()) is None else tables)
-    try:
+    with assigned(_tables, {} if (tables := _tables.get()) is None else tables):
         yield
-    finally:
-        _tables.reset(token)
 
 
 def compare_once(key: Hashable, firsts: Sequence[Any], seconds: Sequence[Any], compare: Compare) -> Floats:

@@ -19,6 +19,7 @@ from xxhash import xxh3_128
 
 from spanfuse.core.memory import free_bytes
 from spanfuse.core.progress import Progress
+from spanfuse.core.variables import assigned
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -121,11 +122,8 @@ def reusing(shape: tuple[int, int], n_copies: float) -> Iterator[None]:
     wanted = n_copies * max(_LEAST_COPY_BYTES, 8 * n_rows * width * (width > n_rows))
     if wanted > store.room:
         store.room = max(store.room, min(wanted, _SHARE_OF_FREE * free_bytes()))
-    token = _store.set(store)
-    try:
+    with assigned(_store, store):
         yield
-    finally:
-        _store.reset(token)
 
 
 def reusable(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
