@@ -27,7 +27,9 @@ SPECS = [*KERNEL_SPECS, "askf-large", *BROAD_SPECS]
 NEURAL_SPECS = ["mlp", "wbsnn", "ahse-deep"]
 CROSSOVERS = ["askf-ecoc", "bls-minimax", "wbsnn-spectrum", "trio"]
 BACKENDS = ["numpy", "torch"]
-ALL_SPECS = installed().names("spec")
+UNLABELLED_SPECS = ["factors", "cca", "sparse-cca", "kernel-factors", "fused-graph"]
+ALL_SPECS = [name for name in installed().names("spec") if name not in UNLABELLED_SPECS]
+"""Those that learn a target."""
 CODEBOOKS = installed().names("codebook")
 
 
@@ -128,3 +130,14 @@ def peak_of(job):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+# Which of the views a, b and c hold each factor.
+HELD = np.array([[1, 1, 1], [1, 1, 0], [0, 0, 1], [1, 0, 0]])
+
+
+def planted_factors(n_rows, width, held=HELD, seed=0):
+    rng = np.random.default_rng(seed)
+    factors = rng.normal(size=(n_rows, len(held)))
+    loadings = rng.normal(size=(3, len(held), width)) * held.T[:, :, None]
+    return dict(zip("abc", factors @ loadings + rng.normal(size=(3, n_rows, width)), strict=True)), factors

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from spanfuse.data.views import Views
     from spanfuse.errors import SpanfuseError
     from spanfuse.estimators.classifier import Classifier
+    from spanfuse.estimators.clusterer import Clusterer
+    from spanfuse.estimators.factors import Factors
     from spanfuse.estimators.loading import load
     from spanfuse.estimators.regressor import Regressor
     from spanfuse.estimators.survival import Survival
@@ -16,13 +18,16 @@ if TYPE_CHECKING:
     from spanfuse.evaluation.evaluating import evaluate
     from spanfuse.evaluation.stability import stable_features
     from spanfuse.experiments.running import run_experiment
+    from spanfuse.exploring.page import explore
     from spanfuse.io.reading import read
     from spanfuse.reporting.report import report
     from spanfuse.tuning.tuning import tune
 
 __all__ = [
     "Classifier",
+    "Clusterer",
     "Dissimilarity",
+    "Factors",
     "Regressor",
     "Sequences",
     "Similarity",
@@ -31,6 +36,7 @@ __all__ = [
     "Views",
     "describe_cohort",
     "evaluate",
+    "explore",
     "load",
     "read",
     "report",
@@ -42,7 +48,9 @@ __all__ = [
 # Imported on first use, so that the command line starts without scikit-learn.
 _HOMES = {
     "Classifier": "estimators.classifier",
+    "Clusterer": "estimators.clusterer",
     "Dissimilarity": "data.pairwise",
+    "Factors": "estimators.factors",
     "Regressor": "estimators.regressor",
     "Sequences": "data.sequences",
     "Similarity": "data.pairwise",
@@ -52,6 +60,7 @@ _HOMES = {
     "load": "estimators.loading",
     "describe_cohort": "evaluation.cohort",
     "evaluate": "evaluation.evaluating",
+    "explore": "exploring.page",
     "read": "io.reading",
     "report": "reporting.report",
     "run_experiment": "experiments.running",

@@ -14,7 +14,7 @@ from spanfuse.contracts.pair_kernel import PairDistance, PairKernel
 from spanfuse.contracts.point_score import PointScore, ScoredColumn, round_knots
 from spanfuse.contracts.reader import Assay, File, Grid, Reader
 from spanfuse.contracts.solver import ConvexProblem, Problem, Solution, Solver, Statement
-from spanfuse.core.arrays import Array, Bools, Floats, Ints, number_by_appearance, spectral_norm
+from spanfuse.core.arrays import Array, Bools, Floats, Ints, find_axes, number_by_appearance, spectral_norm
 from spanfuse.core.canvas import Canvas
 from spanfuse.core.fitted import Fitted, Section
 from spanfuse.core.grids import expand_grid
@@ -58,6 +58,7 @@ from spanfuse.tasks.calibration import Calibration, ScoreClip
 from spanfuse.tasks.code import Code, Decoder
 from spanfuse.tasks.conformity import Conformity
 from spanfuse.tasks.hazard import Hazard
+from spanfuse.tasks.metrics.clustering import adjusted_rand
 from spanfuse.tasks.metrics.concordance import concordance
 from spanfuse.tasks.registry import CLASSIFICATION, REGRESSION
 from spanfuse.tasks.risk_sets import FollowUp, RiskSets
@@ -153,12 +154,14 @@ __all__ = [
     "View",
     "ViewRefusedError",
     "Views",
+    "adjusted_rand",
     "affine_bound",
     "chained",
     "cluster_threads",
     "concordance",
     "expand_grid",
     "far_margin",
+    "find_axes",
     "fit_members",
     "fit_temperature",
     "folds",

@@ -31,6 +31,6 @@ def _options(version: bool = flag("", "Print the version.", False, callback=_pri
 
 _FITTING = (learning.evaluate, learning.tune, learning.run, learning.features, learning.fit)
 _COMPOSING = (composing.list_, composing.show, composing.check, composing.schema, composing.new_plugin)
-_USING = (predicting.predict, predicting.adapt, predicting.formula, predicting.explain)
-for command in (learning.inspect, *_FITTING, *_USING, *_COMPOSING):
+_USING = (predicting.predict, predicting.impute, predicting.adapt, predicting.formula, predicting.explain)
+for command in (learning.inspect, learning.explore, *_FITTING, *_USING, *_COMPOSING):
     app.command(command.__name__.strip("_").replace("_", "-"))(as_command(command, command in _FITTING))

@@ -12,7 +12,7 @@ from spanfuse.io.plan import flag
 class Uncertainty:
     """The options that add columns beside each prediction."""
 
-    probabilities: bool = flag("", "Add a column for each class or label.", False)
+    probabilities: bool = flag("", "Add a column for each class, label or cluster.", False)
     confidence_level: float | None = flag("LEVEL", "Add each row's set of classes, or its interval.")
     by_class: bool = flag("", "Make that level hold in every class.", False)
     at: list[str] | None = flag("TIMES", "Add the survival, and each cause's incidence, at each: 12,60.")
@@ -36,6 +36,14 @@ class Uncertainty:
         if self.needs_curves or self.risk_groups:
             given = "--at" if self.at else "--median-time" if self.median_time else "--risk-groups"
             raise DataError(f"{given} is for survival, and this model does {model._task}.")
+        if not model._task.has_target:
+            if self.confidence_level is not None or (
+                self.probabilities and isinstance(model, spanfuse.Factors)
+            ):
+                given = "--probabilities" if self.confidence_level is None else "--confidence-level"
+                raise DataError(f"{given} does not go with a model for {model._task}.")
+            shares = model.memberships(X).T if self.probabilities else ()
+            return {f"membership_{at}": own for at, own in enumerate(shares)}
         if isinstance(model, spanfuse.Regressor):
             if self.probabilities or self.by_class:
                 given = "--probabilities" if self.probabilities else "--by-class"
@@ -82,7 +90,11 @@ def prediction_table(
     model: Any, X: Any, ids: Any, id_name: str, extras: dict[str, Any]
 ) -> list[tuple[Any, ...]]:
     """Return a header, and then the rows in the order given."""
-    named = [*_by_target(model, "prediction", model.predict(X)).items(), *extras.items()]
+    if isinstance(model, spanfuse.Factors):
+        found = dict(zip(model.get_feature_names_out(), model.transform(X).T, strict=True))
+    else:
+        found = _by_target(model, "prediction", model.predict(X))
+    named = [*found.items(), *extras.items()]
     columns = named if ids is None else [(id_name, ids), *named]
     return list(zip(*([name, *values] for name, values in columns), strict=True))
 

@@ -18,6 +18,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from spanfuse.data.forms import Forms
 from spanfuse.errors import SpecError
 from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import task_named
 
 T = TypeVar("T")
 
@@ -93,7 +94,8 @@ class Component(BaseModel):
     """What a spec writes after `use`."""
     tasks: ClassVar[frozenset[str]] = frozenset({"classification", "regression"})
     """The tasks that it can learn. A head or a loss may add "survival". Other kinds that do regression take
-    part in that too, and see the residuals in `Target.values`."""
+    part in that too, and see the residuals in `Target.values`. A head that finds clusters has just
+    "clustering"."""
     handles_late_entry: ClassVar[bool] = False
     """For a head or loss in survival, whether it allows for rows that were not at risk from time 0."""
     handles_absence: ClassVar[bool] = False
@@ -143,11 +145,9 @@ class Component(BaseModel):
 
     def check_task(self, task: str, path: str = "") -> None:
         """Refuse a task that this component, or one inside it, cannot learn."""
-        sees_residuals = (
-            task == "survival" and self.kind not in ("head", "loss") and "regression" in self.tasks
-        )
-        if task not in self.tasks and not sees_residuals:
-            raise SpecError(f"{path}: the {self.kind} {self.name!r} does not do {task}.")
+        if not (named := task_named(task)).is_done_by(self):
+            advice = "" if named.has_target or not self.tasks >= Component.tasks else " It needs a target."
+            raise SpecError(f"{path}: the {self.kind} {self.name!r} does not do {task}.{advice}")
         for step, part in self.parts():
             part.check_task(task, f"{path}.{step}" if path else step)
 

@@ -94,6 +94,10 @@ class Map(Bounded, ABC):
         of `x` take some values from other rows. `importance` tries it against `transform` before using it."""
         return None
 
+    def loadings(self) -> Mapping[str, Floats]:
+        """If it gives factors, each view's loadings: a row for each column, and a column for each factor."""
+        return {}
+
 
 class Encoder(ViewReader):
     """Turns views into views. `fit` and `transform` see only the selected views; the rest pass through.
@@ -121,6 +125,8 @@ class Encoder(ViewReader):
     only_rescales: ClassVar[bool] = False
     """Whether it ignores the targets and encodes training rows just like new ones. A search among specs
     then fits it once for all its folds."""
+    ignores_targets: ClassVar[bool] = False
+    """Whether it reads no target, and so can serve `Factors` and `Clusterer`. `only_rescales` implies it."""
     cuts_kernels: ClassVar[bool] = False
     """Whether its `encode_for_fold` cuts kernels from those among all the rows. A spec's own folds then
     share the rescaling before it. Elsewhere they rescale anew, or a sparse model would favour the
@@ -229,6 +235,9 @@ class Routed(Map):
     def swapping(self, x: Views, n_rows: int, weights: Floats, backend: Backend) -> OutputSwap | None:
         is_all = len(self.names) == len(x.forms)
         return self.inner.swapping(x, n_rows, weights, backend) if self.inner and is_all else None
+
+    def loadings(self) -> Mapping[str, Floats]:
+        return self.inner.loadings() if self.inner else {}
 
     def bound(self, x: Views, backend: Backend) -> Bound:
         if self.inner is None:

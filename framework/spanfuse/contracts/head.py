@@ -141,7 +141,8 @@ class Head(Component):
 
     Regression targets arrive in the user's own units. A head whose settings depend on their scale must
     standardise them itself, and give its scores in the original units. In survival it gives one column
-    of risks: higher for an earlier event, and about 0 on average over the training rows.
+    of risks: higher for an earlier event, and about 0 on average over the training rows. In clustering
+    `y.values` has no column, and it gives one for each cluster: shares that add up to 1 in each row.
     """
 
     kind: ClassVar[str] = "head"

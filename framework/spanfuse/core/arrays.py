@@ -57,3 +57,19 @@ def spectral_norm(matrix: Floats) -> float:
     """
     short = np.asarray(matrix.T if len(matrix) > matrix.shape[1] else matrix, dtype=np.float64)
     return float(np.sqrt(np.linalg.eigvalsh(short @ short.T)[-1]))
+
+
+def find_axes(values: Floats, most: int | None = None) -> tuple[Floats, Floats]:
+    """Return the squared singular values of `values` from the largest, and the left singular vectors.
+
+    There are at `most` so many, and none that is only rounding.
+    """
+    from scipy.linalg import eigh
+
+    is_wide = values.shape[1] > len(values)
+    gram = values @ values.T if is_wide else values.T @ values
+    leading = [len(gram) - most, len(gram) - 1] if most and most < len(gram) else None
+    squares, vectors = eigh(gram, subset_by_index=leading, driver="evr" if leading else "evd")
+    kept = np.flatnonzero(squares > 1e-10 * squares.max(initial=0))[::-1]
+    squares, vectors = squares[kept], vectors[:, kept]
+    return squares, vectors if is_wide else values @ (vectors / np.sqrt(squares))

@@ -103,11 +103,12 @@ class TableColumns(Fitted):
         # Each value is divided first, so that the sum cannot overflow. BLAS would leave threads spinning.
         with np.errstate(invalid="ignore"):
             means, n_gaps = np.einsum("i,ij->j", np.full(len(seen), 1 / len(seen)), seen), {}
-        for at in np.flatnonzero(np.isnan(means)).tolist():
-            present = seen[np.isfinite(seen[:, at]), at]
+        if len(holed := np.flatnonzero(np.isnan(means))):
+            counts = (is_known := np.isfinite(own := seen[:, holed])).sum(axis=0)
             # Offsets from one value, so that a constant column stays exactly constant.
-            means[at] = present[0] + np.sum((present - present[0]) / len(present)) if len(present) else 0
-            n_gaps[at] = len(seen) - len(present)
+            first = np.where(counts > 0, own[is_known.argmax(axis=0), np.arange(len(holed))], 0)
+            means[holed] = first + np.sum((own - first) / counts.clip(1), axis=0, where=is_known)
+            n_gaps = dict(zip(holed.tolist(), (len(seen) - counts).tolist(), strict=True))
         empty = tuple(at for at, count in n_gaps.items() if count == len(seen))
         floors = None
         if self.gap_meaning == BELOW_DETECTION:

@@ -188,7 +188,7 @@ def as_views(X: Any) -> Views:
 def refuse_unnamed_views(X: Any, y: Any) -> None:
     """A list of tables is a sample for each table, as of recordings, only if it has a target for each."""
     is_tables = isinstance(X, list | tuple) and X and all(len(getattr(one, "shape", ())) == 2 for one in X)
-    if is_tables and len(X) != len(y) == X[0].shape[0]:
+    if is_tables and (y is None or len(X) != len(y) == X[0].shape[0]):
         raise DataError(f"X is a list of {len(X)} tables or matrices. {_HOW_TO_GIVE_VIEWS}")
 
 

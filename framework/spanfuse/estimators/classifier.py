@@ -19,9 +19,10 @@ from spanfuse.data.targets import (
     warn_if_reordered,
 )
 from spanfuse.errors import DataError
-from spanfuse.estimators.base import SpecEstimator, SpecSource
+from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.model import Model
+from spanfuse.estimators.runner import SpecSource
 from spanfuse.specs.separate_fits import SeparateFits
 from spanfuse.tasks.base import Task
 from spanfuse.tasks.multilabel import MULTILABEL

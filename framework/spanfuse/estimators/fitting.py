@@ -38,7 +38,6 @@ from spanfuse.errors import DataError, SpecError, listed
 from spanfuse.estimators import passes
 from spanfuse.estimators.hardware import backend_for_fit, usable_backend, within_memory
 from spanfuse.estimators.increments import SumCollector, merged, solved, summing_head, sums_of_model
-from spanfuse.estimators.linear_parts import tabulate_effects
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.refits import TrainingRows
 from spanfuse.estimators.thresholds import with_threshold
@@ -61,7 +60,7 @@ class ModelFitter:
     """Takes in a user's data, settles the study, and fits the spec to give a `Model`."""
 
     estimator: Any
-    """A `SpecEstimator`, which calls this. It has only its parameters, and is left unchanged."""
+    """A `SpecRunner`, which calls this. It has only its parameters, and is left unchanged."""
     spec: Spec
     seed: int
     study: Study | None
@@ -74,15 +73,15 @@ class ModelFitter:
 
     @classmethod
     def of(cls, estimator: Any, y: Any, study: Study | None = _UNKNOWN) -> "ModelFitter":
-        spec = load_spec(estimator.spec, estimator.overrides)
+        spec = load_spec(estimator.spec, estimator._all_overrides())
         spec.check_task(estimator._task)
         usable_backend(estimator.backend)
-        if y is None:
+        task = estimator._task
+        if y is None and task.has_target:
             raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-        if not estimator._task.has_classes:
-            spec = spec.model_copy(update={"codebook": None})
-            if spec.threshold is not None:
-                raise SpecError(f"A threshold is for two classes, and this is {estimator._task}.")
+        if spec.threshold is not None and "threshold" in task.fixed_settings:
+            raise SpecError(f"A threshold is for two classes, and this is {task}.")
+        spec = spec.model_copy(update=task.fixed_settings) if task.fixed_settings else spec
         return cls(
             type(estimator)(**estimator.get_params(deep=False)),
             spec,
@@ -170,10 +169,11 @@ class ModelFitter:
         refuse_unnamed_views(X, y)
         given = as_training_views(X, self.spec.check_views)
         check_has_rows(given)
+        self.estimator._check_rows(self.spec, len(given))
         if self.study:
             data = [(self.task.family, given.forms)]
-            refuse_idle(self.estimator.spec, self.estimator.overrides, data, len(given))
-        warn_if_reordered(y, given)
+            refuse_idle(self.estimator.spec, self.estimator._all_overrides(), data, len(given))
+        warn_if_reordered(y, given, groups=groups, times=times, sites=self.sites, sample_weight=weight)
         target, values, classes, learned = self._parse(y, as_weights(weight, len(given)), known)
         if target.has_late_entry:
             self.spec.check_late_entry()
@@ -238,7 +238,7 @@ class ModelFitter:
             risk_scale=fitted.temperature if fitted.calibration.hazard else 1.0,
         )
         if self.study and not ctx.keeps_sums:
-            model = replace(model, effects=tabulate_effects(model, x, target, values))
+            model = self.estimator._describe(model, x, target, values)
         return with_threshold(model, self.spec.threshold, whole.labels)
 
     def _parse(self, y: Any, weight: Floats, classes: NDArray[Any] | None) -> ParsedTarget:

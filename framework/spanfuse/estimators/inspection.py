@@ -68,6 +68,22 @@ class Inspection:
         check_is_fitted(self)
         return linear_parts.coefficients(self._model)
 
+    def loadings(self) -> pd.DataFrame:
+        """The loadings of the model's factors, if an encoder such as that of `block-pls` found any.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by `view` and `column`, with a column for each factor, as for `Factors`.
+        """
+        check_is_fitted(self)
+        if (found := linear_parts.find_loadings(self._model)) is None:
+            raise SpecError(
+                "This model has no one set of factors of your columns. `group-factors`, `cca` and "
+                "`sparse-cca` give those. `importance` works for any model."
+            )
+        return found
+
     def effects(self) -> pd.DataFrame:
         """An unpenalised fit's `odds_ratio`, `hazard_ratio` or `coefficient` for each `view` and `column`.
 

@@ -52,6 +52,21 @@ def coefficients(model: Model) -> pd.DataFrame:
     return total.set_axis(list(model.study.causes or model.study.targets or total.columns), axis=1)
 
 
+def name_factors(count: int) -> list[str]:
+    return [f"factor_{at + 1}" for at in range(count)]
+
+
+def find_loadings(model: Model) -> pd.DataFrame | None:
+    """Return the loadings of the encoder that turns the user's columns into factors, if it has any."""
+    labels, _, x, maps = _trace_columns(model, flattened(model.fitted))
+    if not maps or not (by_view := maps[0].loadings()):
+        return None
+    origins = np.concatenate([x[name].facts["name"] for name in by_view]).astype(np.intp)
+    values, order = np.vstack(list(by_view.values())), np.argsort(origins, kind="stable")
+    index = pd.MultiIndex.from_tuples([labels[at] for at in origins[order]], names=["view", "column"])
+    return pd.DataFrame(values[order] + 0.0, index, name_factors(values.shape[1]))
+
+
 def _traced_weights(model: Model, fitted: FittedSpec) -> pd.DataFrame:
     """Return the head's weights by view and column, with a column for each raw score."""
     advice = "`importance` works for any model."

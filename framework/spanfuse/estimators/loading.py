@@ -2,23 +2,24 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from spanfuse.core.fitted import held
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.errors import ModelFileError, SpecError
 from spanfuse.estimators.classifier import Classifier
+from spanfuse.estimators.clusterer import Clusterer
+from spanfuse.estimators.factors import Factors
 from spanfuse.estimators.hardware import usable_backend
 from spanfuse.estimators.model import Model
 from spanfuse.estimators.regressor import Regressor
 from spanfuse.estimators.survival import Survival
 from spanfuse.persistence.model_file import check_sizes, read_model
 
-ESTIMATORS: dict[str, type[Classifier | Regressor | Survival]] = {
-    one._task: one for one in (Classifier, Regressor, Survival)
-}
+ESTIMATORS: dict[str, Any] = {one._task: one for one in (Classifier, Regressor, Survival, Factors, Clusterer)}
 
 
-def load(path: str | os.PathLike[str]) -> Classifier | Regressor | Survival:
+def load(path: str | os.PathLike[str]) -> Any:
     """Open a file written by `save`. No code is read from it.
 
     Parameters
@@ -27,7 +28,7 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor | Survival:
 
     Returns
     -------
-    Classifier, Regressor or Survival
+    Classifier, Regressor, Survival, Factors or Clusterer
         Its `spec` is the resolved one. It keeps its backend if this machine has that, and otherwise gets
         `numpy`.
     """

@@ -19,7 +19,9 @@ from spanfuse.data.study import Study
 from spanfuse.data.targets import check_length
 from spanfuse.data.views import Views
 from spanfuse.errors import DataError
+from spanfuse.estimators.cluster_tables import ClusterTables
 from spanfuse.estimators.effects import EffectTable
+from spanfuse.estimators.factor_tables import FactorTables
 from spanfuse.estimators.refits import ANY_PATTERN, Lacked, SavedRefits, TrainingRows
 from spanfuse.inputs.reading_record import ReadingRecord
 from spanfuse.persistence.encodings import Encoding, find_encodings
@@ -67,6 +69,10 @@ class Model(Fitted):
     """Whether its calibration is that of another cohort."""
     threshold: float | None = None
     """The probability from which the positive class is predicted, if the spec sets one."""
+    factors: FactorTables | None = None
+    """How the views follow the factors, in a model of `Factors`."""
+    clusters: ClusterTables | None = None
+    """How the clusters differ, in a model of `Clusterer`."""
 
     @property
     def task(self) -> Task:

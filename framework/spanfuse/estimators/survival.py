@@ -15,9 +15,10 @@ from spanfuse.data.novelty import Novelty
 from spanfuse.data.survival_records import as_records, as_strata
 from spanfuse.data.targets import as_weights, check_length, warn_if_reordered
 from spanfuse.errors import DataError, listed
-from spanfuse.estimators.base import SpecEstimator, SpecSource
+from spanfuse.estimators.base import SpecEstimator
 from spanfuse.estimators.blame import blames_file
 from spanfuse.estimators.model import Model
+from spanfuse.estimators.runner import SpecSource
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.specs.separate_fits import fits_by_columns
 from spanfuse.tasks.base import Task

@@ -24,9 +24,9 @@ _CLINICAL = {
 
 def clinical_baseline(data: Dataset) -> list[Run]:
     """Return a linear model on the table that the study names or that is called "clinical", if any."""
-    name = clinical_view(data)
-    title = f"clinical {data.task.assessor.linear_model}"
-    return [] if name is None else [replace(Run.of(_CLINICAL, name=title), views=[name])]
+    if (name := clinical_view(data)) is None or not data.task.has_target:
+        return []
+    return [replace(Run.of(_CLINICAL, name=f"clinical {data.task.assessor.linear_model}"), views=[name])]
 
 
 def clinical_view(data: Dataset) -> str | None:

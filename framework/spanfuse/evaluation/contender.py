@@ -10,6 +10,7 @@ from spanfuse.data.frames import by_position
 from spanfuse.data.views import SomeViews, Views
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.specs.writing import written
+from spanfuse.tasks.base import Task
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Contender:
     @property
     def title(self) -> str:
         return " ".join([self.name, *(f"{path}={written(value)}" for path, value in self.varied.items())])
+
+    @property
+    def own_task(self) -> Task | None:
+        """The task without a target that it is made for, if it is."""
+        return None
 
     def settings(self) -> dict[str, Any]:
         """Describe the model in JSON's types."""

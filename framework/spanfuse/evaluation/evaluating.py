@@ -17,7 +17,7 @@ from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.folds import folds_of, seeds_of
 from spanfuse.evaluation.intervals import Fold
 from spanfuse.evaluation.metrics import metrics_for, ranking_metrics
-from spanfuse.evaluation.models import contenders, declared_task, study_for
+from spanfuse.evaluation.models import contenders, declared_task, study_for, with_task_of
 from spanfuse.evaluation.permutations import with_p_values
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.evaluation.split_warnings import warn_of_confounding, warn_of_leaks
@@ -63,7 +63,8 @@ def evaluate(
         too. A function takes the truth and the predictions. It is a loss if it is lower for right ones.
     cv : int, "loo", "logo", splitter, or pairs of positions
         The folds. A number gives shuffled ones, stratified by class or event, or with `times` blocks.
-        By default there are five or, with `sites`, one for each site.
+        By default there are five or, with `sites`, one for each site. Models that cluster are by default
+        fitted to all rows without `y`, and scored against it.
     repeats : int or list of int
         How many seeds to repeat it all with, or the seeds.
     groups : array, optional
@@ -113,6 +114,7 @@ def evaluate(
     with collected() as notes, sharing_pairs():
         entrants = contenders(models, class_weight=class_weight, backend=backend)
         data = Dataset.of(X, y, groups, times, test, task or declared_task(models), sites=sites)
+        data = with_task_of(entrants, data)
         makes_folds = isinstance(cv, int | str | None)
         data = study_for(models, data, positive, makes_folds, horizon=horizon, clinical=clinical)
         seeds = seeds_of(repeats, int(random_state or 0))
@@ -150,8 +152,9 @@ def plan_comparison(
     """
     scored_by = (ranking_metrics if ranks else metrics_for)(metrics, data)
     comparison = Comparison(data, list(folds()), scored_by, progress)
-    warn_of_leaks(data, comparison.folds, may_shuffle and not comparison.leaves_sites_out)
-    warn_of_confounding(data)
+    if data.task.has_target:
+        warn_of_leaks(data, comparison.folds, may_shuffle and not comparison.leaves_sites_out)
+        warn_of_confounding(data)
     # Here a row without any view can be named by its place among all the rows.
     absences(data.views, data.views, [])
     for scoring in comparison.scorings.values():

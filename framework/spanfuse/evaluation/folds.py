@@ -59,6 +59,9 @@ def kind_of(data: Dataset) -> str:
 
 def folds_of(data: Dataset, cv: Any, seeds: list[int]) -> list[Fold]:
     """Each seed seeds the models and, if the folds are shuffled here, shuffles them anew."""
+    if cv is None and data.is_test is None and not data.task.has_target:
+        # No fit sees the labels, so none need be held out.
+        return [Fold(seed, 1, *[np.arange(len(data.y))] * 2) for seed in seeds]
     if cv is None and (data.sites is None or data.is_test is not None):
         cv = USUAL_FOLDS
     if cv is None:

@@ -20,16 +20,27 @@ from spanfuse.errors import SpecError
 from spanfuse.estimators.survival import Survival
 from spanfuse.evaluation.contender import Contender
 from spanfuse.inputs.dataset import Dataset
+from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import CLUSTERING
 from spanfuse.tasks.softmax import log_probabilities
 
 
 class Foreign(Contender):
     """An estimator with scikit-learn's interface."""
 
+    @property
+    def own_task(self) -> Task | None:
+        last = getattr(self.source, "steps", [("", self.source)])[-1][1]
+        # Mixture models cluster too, though they are not tagged so.
+        is_unlabelled = hasattr(last, "fit_predict") and not get_tags(last).target_tags.required
+        return CLUSTERING if is_unlabelled else None
+
     def check(self, data: Dataset) -> None:
         kind, wanted = get_tags(self.source).estimator_type, data.task.assessor.estimator_type
         # scikit-survival's estimators are of no kind, but for a few that inherit from a regressor.
         is_plain = type(self.source).__module__.startswith("sklearn.") and not hasattr(self.source, "steps")
+        if not data.task.has_target and not self.own_task:
+            raise SpecError(f"it does not do {data.task}.")
         if kind != wanted and (kind == "classifier" or (kind == "regressor" and (wanted or is_plain))):
             raise SpecError(f"it does not do {data.task}.")
         fields, last = (
@@ -48,6 +59,8 @@ class Foreign(Contender):
         seeds = {key: seed for key in unseeded if key.endswith("random_state")}
         model = clone(self.source).set_params(**seeds)
         y, tags = data.y[rows], get_tags(model)
+        if not data.task.has_target:
+            return SideBySide(model, self.select(data.rows(rows)), None)
         takes_several = tags.target_tags.multi_output or getattr(tags.classifier_tags, "multi_label", False)
         is_apart = y.ndim == 2 and (np.isnan(y).any() or not takes_several)
         return (EachTarget if is_apart else SideBySide)(model, self.select(data.rows(rows)), y)
@@ -68,15 +81,17 @@ class SideBySide:
         self._schema = None if reads_as_given else learn_schema(X, np.ones(len(X), bool))[0]
         parts = [model, *model.get_params().values()]
         self._ignores_names = all(_is_blind_to_names(one) for one in parts if hasattr(one, "fit"))
-        takes_no_strata = y.dtype.names and not isinstance(self._last_step, Survival)
+        takes_no_strata = y is not None and y.dtype.names and not isinstance(self._last_step, Survival)
         model.fit(self._table(X), drop_fields(y, "stratum") if takes_no_strata else y)
-        self._is_multilabel = y.ndim == 2
+        self._is_multilabel = np.ndim(y) == 2
         self.classes_ = getattr(model, "classes_", None)
         gives_curves = hasattr(self._last_step, "predict_survival_function")
         self.has_probabilities = gives_curves or hasattr(model, "predict_proba")
 
     def predict(self, X: Views) -> Any:
-        found = np.ravel(self._model.predict(self._table(X)))
+        # Spectral and hierarchical clustering cannot assign rows, and so cluster those that are scored.
+        assign = getattr(self._model, "predict", None) or self._model.fit_predict
+        found = np.ravel(assign(self._table(X)))
         # Some of scikit-survival's estimators predict a time, where the others predict a risk.
         return found if getattr(self._last_step, "_predict_risk_score", True) else -found
 

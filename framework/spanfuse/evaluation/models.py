@@ -1,7 +1,7 @@
 """The models that are compared: specs with their overrides, and scikit-learn's estimators."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -22,6 +22,7 @@ from spanfuse.estimators.provenance import (
     with_gap_meanings,
     with_study_of,
 )
+from spanfuse.estimators.runner import SpecRunner
 from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.foreign import Foreign
 from spanfuse.inputs.dataset import Dataset
@@ -31,6 +32,7 @@ from spanfuse.specs.idle import refuse_idle
 from spanfuse.specs.space import Space
 from spanfuse.specs.spec import Spec
 from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import CLUSTERING, FACTORING
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ class Run(Contender):
         name = name or (str(source) if isinstance(source, str | os.PathLike) else "spec")
         shown = {path: plain(value) for path, value in (varied or {}).items()}
         return cls(name, source, both, built=load_spec(source, both), varied=shown, arguments=arguments)
+
+    @property
+    def own_task(self) -> Task | None:
+        return next((task for task in (FACTORING, CLUSTERING) if self.built.head.tasks == {task}), None)
 
     def check(self, data: Dataset) -> None:
         if self.arguments.get("class_weight") and "class_weight" not in data.task.assessor.options:
@@ -96,7 +102,7 @@ class Run(Contender):
 
     def fitted(self, data: Dataset, seed: int, progress: Progress) -> Any:
         """Fit the model to keep: on all rows that are no test rows, with a record of how they were read."""
-        self.check(data)
+        self.check(data := replace(data, task=self.own_task or data.task))
         model = self.estimator(data.task.family, seed, progress).fit(data)
         model._model = replace(model._model, title=self.title)
         return model
@@ -130,6 +136,17 @@ def declared_task(models: Any) -> str | None:
     return None
 
 
+def with_task_of(models: Sequence[Contender], data: Dataset) -> Dataset:
+    """Return the rows as those of clustering if a model clusters. Their target is then the known labels."""
+    if CLUSTERING not in (data.task, *(model.own_task for model in models)):
+        if not data.task.has_target:
+            raise DataError("Factors have no score. Compare their encoders before a head, on a target.")
+        return data
+    if data.y.ndim != 1 or data.y.dtype.names or 2 * len(set(data.y)) > len(data.y):
+        raise DataError("Clusters are scored against one known label for each row, and the target is none.")
+    return replace(data, task=CLUSTERING, study=replace(data.study, positive=None))
+
+
 def study_for(models: Any, data: Dataset, positive: Any, makes_folds: bool, **told: Any) -> Dataset:
     """Settle the study that these models are scored under: as told, or else as the models know it.
 
@@ -159,10 +176,10 @@ def _estimators(models: Any) -> list[Any]:
 def _contender(model: Any, name: str, arguments: Mapping[str, Any]) -> Contender:
     if isinstance(model, Run):
         return replace(model, arguments={**arguments, **model.arguments})
-    if isinstance(model, SpecEstimator):
+    if isinstance(model, SpecRunner):
         own = {key: getattr(model, key, None) for key in ("class_weight", "random_state", "backend")}
         chosen = {key: value for key, value in own.items() if value is not None and value != "numpy"}
-        return Run.of(model.spec, model.overrides, None, name, **{**arguments, **chosen})
+        return Run.of(model.spec, model._all_overrides(), None, name, **{**arguments, **chosen})
     if isinstance(model, type):
         raise SpecError(f"{model.__name__} is a class. Pass an estimator, as in {model.__name__}().")
     if hasattr(model, "get_params") and hasattr(model, "fit"):

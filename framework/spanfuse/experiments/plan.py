@@ -102,8 +102,8 @@ class Plan(BaseModel):
     curves: Curves = Curves()
     """Sweeps over the data, each of which ends in a curve."""
     metrics: list[str] | dict[str, str] = []
-    """Each data set is scored by those that suit its task. By default accuracy, r2 or harrell_c. A
-    mapping gives them other names."""
+    """Each data set is scored by those that suit its task. By default accuracy, r2, harrell_c or
+    adjusted_rand. A mapping gives them other names."""
     seeds: PositiveInt | list[int] = 1
     """How many seeds from 0 up, or the seeds themselves."""
     cv: int | str | None = None

@@ -19,12 +19,13 @@ from spanfuse.evaluation.contender import Contender
 from spanfuse.evaluation.evaluating import check_contender, plan_comparison
 from spanfuse.evaluation.folds import folds_of, seeds_of
 from spanfuse.evaluation.learning_curves import with_training_rows
-from spanfuse.evaluation.models import Run
+from spanfuse.evaluation.models import Run, with_task_of
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.experiments.curves import Point
 from spanfuse.experiments.plan import DataPlan, Plan
 from spanfuse.experiments.table import Experiment
 from spanfuse.experiments.variations import VARIATIONS, single_splits
+from spanfuse.inputs.dataset import Dataset
 from spanfuse.runtime.registry import installed
 from spanfuse.specs.idle import refuse_idle
 from spanfuse.tasks.metrics.assessor import Predictions
@@ -89,7 +90,8 @@ def run_experiment(
         comparisons: dict[Point, Comparison] = {}
         for name, one in sets.items():
             note(f"{name}:")
-            comparisons |= _plan_points(name, plan, one, data_folder, progress_for(verbose))
+            data = with_task_of([run for run, _ in pairs[name]], plan.read(one, data_folder))
+            comparisons |= _plan_points(name, plan, one, data, progress_for(verbose))
             _check_published(name, one, [run.title for run, _ in pairs[name]])
         for own in built.values():
             read = (comparisons[Point(name)].data for name in sets if pairs[name] is own)
@@ -124,11 +126,10 @@ def _find(file: Path) -> Path:
 
 
 def _plan_points(
-    name: str, plan: Plan, own: DataPlan, folder: Path, progress: Progress
+    name: str, plan: Plan, own: DataPlan, data: Dataset, progress: Progress
 ) -> dict[Point, Comparison]:
     """Return the comparison on a data set as it is, and at each point of the curves."""
-    data, seeds = plan.read(own, folder), seeds_of(plan.seeds, 0)
-    metrics = plan.metrics_for(data)
+    seeds, metrics = seeds_of(plan.seeds, 0), plan.metrics_for(data)
     try:
         if plan.metrics and not metrics:
             raise DataError(f"none of the experiment's metrics is for {data.task}.")

@@ -41,10 +41,11 @@ class Dataset:
     X : DataFrame, Similarity, Dissimilarity or Views
         The features: a `Views` if there are several.
     y : array or None
-        The target, which new rows may lack. Several have a column each. In survival,
+        The target, if the rows have one. Several have a column each. In survival,
         records with the fields `event` and `time`.
     task : str
-        "classification", "multilabel", "regression", "survival" or "competing-risks".
+        "classification", "multilabel", "regression", "survival" or "competing-risks". Without a target it is
+        "factoring" or "clustering".
     ids : array
         The rows' ids, or else their numbers from 1.
     groups : array or None
@@ -114,6 +115,7 @@ class Dataset:
         else:
             study, groups, times = frame_attrs.carried(X, y, groups, times)
             data = cls.of_arrays(X, y, groups, times, task)._with_target()
+            checked.warn_if_reordered(None, data.views, groups=groups, times=times, sites=sites)
             data = replace(data, study=study.named_by(y)).with_implied_groups(of_copies=test is None)
             data = data.with_sites(frame_attrs.carried_sites(X) if sites is None else sites)
         data = data.settled(positive)

@@ -16,6 +16,7 @@ from spanfuse.io.sources.ids import ID_NAME
 from spanfuse.io.sources.sheet import Sheet
 
 _FEWEST_ROWS, _SAMPLE_ROWS = 10, 200
+_LABEL = re.compile("labels?|target|class|diagnosis|subtype|outcome", re.IGNORECASE)
 _ENDPOINT = "os|dfs|pfs|rfs|dss|efs|dfi|pfi|dmfs|tte|fu|surv(ival)?|follow ?up|death|event"
 _UNIT = "time|days?|weeks?|months?|years?"
 _FOLLOW_UP = re.compile(
@@ -29,7 +30,12 @@ def warn_of_rows(rows: Rows) -> None:
     """Warn of doubtful features, and of a follow-up that lacks its event."""
     for sheet in rows.tables.values():
         _warn_of_columns(sheet.present())
-    if not rows.status:
+    if "target" not in rows.columns:
+        for name in (name for own in rows.tables.values() for name in own.names if _LABEL.fullmatch(name)):
+            warn(
+                f"the column {name!r} is a feature. If it holds known labels, give it as {option('target')}."
+            )
+    elif not rows.status:
         _warn_of_follow_up(rows)
 
 

@@ -141,6 +141,8 @@ def _about(rows: Rows, plan: ReadingPlan, refusals: list[str]) -> Iterator[str]:
         )
     for name, view in rows.matrices.items():
         yield f"view {name}{lacks[name]}: {_described(view)}"
+    if "target" not in rows.columns:
+        return
     yield _about_target(rows, plan, refusals)
     if rows.tables or rows.texts or rows.matrices:
         kinds = row_kinds(build_views(rows, {}))

@@ -45,7 +45,7 @@ class Known:
     def of(cls, estimator: Any) -> "Known":
         """Return what a fitted estimator remembers. One fitted on frames has their columns' names."""
         if (model := getattr(estimator, "_model", None)) is None:
-            raise DataError("`like` takes a fitted Classifier, Regressor or Survival.")
+            raise DataError("`like` takes a fitted Classifier, Regressor, Survival, Factors or Clusterer.")
         names = {view: own.names for view, own in model.schema.views.items() if getattr(own, "names", None)}
         record = replace(model.reading, views={**names, **model.reading.views})
         classes = np.asarray(getattr(estimator, "classes_", ())).tolist()

@@ -25,11 +25,17 @@ from spanfuse.io.plan_sources import VIEW_OPTIONS, names_columns, open_files
 from spanfuse.io.repeats import check_unambiguous
 from spanfuse.io.roles import assign_roles, record_reading
 from spanfuse.io.rows import Rows
+from spanfuse.io.sources.bundled import is_bundled
 from spanfuse.tasks.base import Task
+from spanfuse.tasks.registry import task_named
 
 
 def read_dataset(plan: ReadingPlan) -> Dataset:
     """Read the rows that `fit` and `evaluate` learn from, with any test rows."""
+    if plan.is_unlabelled and not (plan.target or is_bundled(str(plan.data))):
+        return _read_unlabelled(plan)
+    # A target beside factors or clusters is read as any other, and is no feature.
+    plan = replace(plan, task=None) if plan.is_unlabelled else plan
     if plan.test_views:
         training = read_dataset(replace(plan, test=None, test_target=(), test_views={}))
         return training.with_cohort(_read_cohort(plan, training))
@@ -42,7 +48,13 @@ def read_dataset(plan: ReadingPlan) -> Dataset:
         title = rows.column("target").title
         raise DataError(f"{title} has no column but the target {name_target(rows)}, and no view is given.")
     data = _convert(rows, plan, task, outcome.y, is_training=True)
-    _describe(outcome, task)
+    n_values = counted(len(set(outcome.labels.ravel())), outcome.unit)
+    _describe(
+        rows,
+        f"{task} of {name_target(rows)}"
+        + f", {n_values}" * (len(rows.columns["target"]) == 1)
+        + ("" if outcome.declared_task else f" ({option('task')})"),
+    )
     note_gaps(rows, {name: data.views[name].gap_meaning for name in rows.tables}, plan.allow_absent)
     if "groups" in rows.columns and rows.ids is not None and data.times is None and data.is_test is None:
         design.check_ids_are_nested(rows.ids, np.asarray(data.groups))
@@ -57,6 +69,20 @@ def read_dataset(plan: ReadingPlan) -> Dataset:
     }
     data = replace(data, study=study, dates=dates, reading=record_reading(rows, plan, "NA" in outcome.labels))
     return data.with_implied_groups().settled(plan.positive)
+
+
+def _read_unlabelled(plan: ReadingPlan) -> Dataset:
+    for name in ("test", "test_views", "relabel", "order", "positive"):
+        if getattr(plan, name):
+            raise DataError(f"{option(name)} needs a {option('target')}.")
+    rows = assign_roles(open_files(plan), plan)
+    check_unambiguous(rows.sheets)
+    if not (rows.tables or rows.texts or rows.matrices):
+        raise DataError("The files have no column but those with a role, and no view is given.")
+    data = _convert(rows, plan, task_named(str(plan.task)), None, is_training=True)
+    _describe(rows, "no target")
+    note_gaps(rows, {name: data.views[name].gap_meaning for name in rows.tables}, plan.allow_absent)
+    return replace(data, reading=record_reading(rows, plan))
 
 
 def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_test: bool = False) -> Dataset:
@@ -82,7 +108,11 @@ def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_te
     if only_test and "split" in rows.columns:
         columns = {role: own for role, own in rows.columns.items() if role != "split"}
         rows = replace(rows, columns=columns).take(np.flatnonzero(design.as_test_rows(rows.column("split"))))
-    if "target" in rows.columns and (outcome := Outcome.read(rows, plan, known)).rows:
+    if (
+        known.task.has_target
+        and "target" in rows.columns
+        and (outcome := Outcome.read(rows, plan, known)).rows
+    ):
         outcome = outcome.parse(known.task)
         rows, y = outcome.rows, outcome.y
     check_unambiguous(rows.sheets)
@@ -155,17 +185,12 @@ def _convert(rows: Rows, plan: ReadingPlan, task: Task, y: Any, is_training: boo
     )
 
 
-def _describe(outcome: Outcome, task: Task) -> None:
+def _describe(rows: Rows, target: str) -> None:
     """Say what was read, and what is doubtful in it."""
-    rows, n_values = outcome.rows, len(set(outcome.labels.ravel()))
     n_columns = sum(len(sheet.names) for sheet in rows.tables.values())
     sizes = {"row": len(rows), "column": n_columns}
     sizes |= {"text view": len(rows.texts), "pairwise view": len(rows.matrices)}
-    note(
-        f"{', '.join(counted(n, noun) for noun, n in sizes.items() if n)}; {task} of {name_target(rows)}"
-        + f", {counted(n_values, outcome.unit)}" * (len(rows.columns["target"]) == 1)
-        + ("" if outcome.declared_task else f" ({option('task')})")
-    )
+    note(f"{', '.join(counted(n, noun) for noun, n in sizes.items() if n)}; {target}")
     for sheet in rows.tables.values():
         if names := [name for name in sheet.names if name in sheet.nominal]:
             note(f"{sheet.title}: the columns of categories are {listed(names)}")

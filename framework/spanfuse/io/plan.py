@@ -5,7 +5,7 @@ This module imports nothing heavy, since `--help` loads it.
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from spanfuse.errors import DataError, option
@@ -37,7 +37,7 @@ class ReadingPlan:
     target: Words = flag(
         "COLS|FILE", "What to learn: names, first, last (the default), numbers or FILE[:KEY]. Repeatable."
     )
-    task: str | None = flag("TASK", "classification or regression. By default, by the target's values.")
+    task: str | None = flag("TASK", "classification or regression; by default, by the target's values.")
     event: Words = flag("COL[=VALUES]", "For survival: whether the event was seen at the time in --target.")
     cause: Words = flag("COL[=VALUES]", "For competing risks, in place of --event: its kind. 0 is censored.")
     entry: Words = flag("COL|FILE", "In survival, the time or date from which each row was at risk.")
@@ -88,6 +88,15 @@ class ReadingPlan:
             raise DataError(f"{option('test')} and {option('test_views')} cannot go with {option('split')}.")
         if self.test_target and self.test is None and not self.test_views:
             raise DataError(f"{option('test_target')} needs {option('test')}.")
+
+    @property
+    def is_unlabelled(self) -> bool:
+        """Whether the rows are read for factors or clusters, and so need no target."""
+        return self.task in ("factoring", "clustering")
+
+    def for_task(self, task: str | None) -> "ReadingPlan":
+        """Return the plan for a task without a target, if one is given and the plan names no other."""
+        return replace(self, task=self.task or task)
 
     def roles(self) -> dict[str, Words]:
         """Return the columns or sources of each role that is given."""

@@ -83,8 +83,9 @@ def read(
         that is not given is left out.
     match_ids : int or str, optional
         Join by each id's first so many characters, or by what a regular expression captures in it.
-    task : "classification" or "regression", optional
-        By default it follows from the target's values.
+    task : "classification", "regression", "factoring" or "clustering", optional
+        By default it follows from the target's values. Under the last two, no column is the target unless
+        `target` names it.
     event : column or path, optional
         For survival: whether the event was seen at the time in `target`. "status=2" names the value that
         means so, where the spelling is not a usual one.
@@ -125,7 +126,7 @@ def read(
         Whether the columns that test rows, or rows read `like` a model, lack are read as all NaN.
     separator, decimal, encoding, header, skip_lines, missing, reader : optional
         How the files are written, where they do not show it. `missing` are further words for a gap.
-    like : Classifier, Regressor or Survival, optional
+    like : estimator, optional
         A fitted model. The rows are then read for its `predict`: columns are picked by name, and the target
         may be absent.
 

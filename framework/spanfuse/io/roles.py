@@ -58,9 +58,10 @@ def record_reading(rows: Rows, plan: ReadingPlan, has_class_na: bool = False) ->
     main, files = rows.main, rows.main.files
     titles = tuple(f"{sheet.title}:" for sheet in main.annotations)
     title = main.table.title if main.table else None
-    own = [one for one in rows.columns["target"] if one.title == title or one.title.startswith(titles)]
+    targets = rows.columns.get("target", [])
+    own = [one for one in targets if one.title == title or one.title.startswith(titles)]
     # Some of several targets would pass for all of them in new rows.
-    own = own if len(own) == len(rows.columns["target"]) else []
+    own = own if len(own) == len(targets) else []
     named = {"target": own, **{role: rows.columns.get(role, []) for role in ("groups", "sites", "time")}}
     roles = {role: [one.names[0] for one in columns] for role, columns in named.items()}
     roles |= {role: list(getattr(plan, role)) for role in _BESIDE_TARGET}
@@ -120,6 +121,8 @@ def _training_roles(main: MainFile, plan: ReadingPlan) -> Roles:
         raise DataError(
             f"{event} is for survival. It needs the time as {target}, and no other task or order."
         )
+    if plan.is_unlabelled:
+        return _locate_roles(main, plan.roles())
     roles = _locate_roles(main, {"target": (), **plan.roles()})
     if "target" not in roles and main.holds_only_assays:
         names = main.annotation_names

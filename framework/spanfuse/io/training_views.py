@@ -53,7 +53,9 @@ def choose_views(rows: Rows, plan: ReadingPlan) -> Rows:
     kept = {}
     for name, sheet in tables.items():
         sheet = sheet.without(list(dropped))
-        found = () if name in picked or sheet.is_assay else _index_columns(sheet, rows.column("target"))
+        found = (
+            () if name in picked or sheet.is_assay else _index_columns(sheet, rows.columns.get("target", []))
+        )
         if indexes := [one for one in found if one not in declared]:
             note(f"{sheet.title}: {listed(indexes)} only names or numbers the rows, and is no feature")
         if (sheet := sheet.without(indexes)).names:
@@ -131,7 +133,7 @@ def _check_is_no_feature(outcome: Sheet, sheet: Sheet, by_name_alone: bool) -> N
         )
 
 
-def _index_columns(sheet: Sheet, target: Sheet) -> Iterator[str]:
+def _index_columns(sheet: Sheet, targets: list[Sheet]) -> Iterator[str]:
     """Yield the columns that only number the rows. In a file that is sorted by class, they predict it."""
     present = slice(None) if sheet.absent is None else ~sheet.absent
     for at, name in enumerate(sheet.names):
@@ -146,7 +148,7 @@ def _index_columns(sheet: Sheet, target: Sheet) -> Iterator[str]:
             if (
                 values[0] in (0, 1)
                 and _counts(values)
-                and len(set(target.cells.column(0))) <= MOST_WHOLE_CLASSES
+                and all(len(set(one.cells.column(0))) <= MOST_WHOLE_CLASSES for one in targets[:1])
             ):
                 yield name
 

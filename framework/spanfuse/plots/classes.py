@@ -24,16 +24,27 @@ def sample_map(points: Floats, labels: NDArray[Any], is_faint: Bools, names: Seq
     (axes,) = canvas.panels(1, min(8, 1 + 0.7 * len(classes)) if is_line else 4.2)
     heights = codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(codes)) if is_line else points[:, 1]
     for at, label in enumerate(classes):
-        style = {"color": _colour(at), "marker": _MARKERS[at % len(_MARKERS)], "ms": 4.5, "ls": ""}
+        style = style_of(at, label)
         faint, plain = ((codes == at) & side for side in (is_faint, ~is_faint))
-        axes.plot(points[faint, 0], heights[faint], fillstyle="none", alpha=0.4, **style)
-        axes.plot(points[plain, 0], heights[plain], alpha=0.8, mew=0, label=_entry(label), **style)
+        axes.plot(points[faint, 0], heights[faint], fillstyle="none", alpha=0.4, **style | {"label": None})
+        axes.plot(points[plain, 0], heights[plain], alpha=0.8, mew=0, **style)
     axes.set(**dict(zip(("xlabel", "ylabel"), names, strict=False)))
     if is_line:
         axes.set_yticks(range(len(classes)), map(Canvas.literal, classes))
     elif len(classes) <= _MOST_NAMED:
         canvas.figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return canvas.figure
+
+
+def style_of(at: int, label: object) -> dict[str, Any]:
+    """Return how the points of one class are drawn, and their entry in a legend."""
+    return {
+        "color": _colour(at),
+        "marker": _MARKERS[at % len(_MARKERS)],
+        "ms": 4.5,
+        "ls": "",
+        "label": _entry(label),
+    }
 
 
 def curves(series: Mapping[int, tuple[Any, Bools, Floats]], with_calibration: bool) -> Plot:

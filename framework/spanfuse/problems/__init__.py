@@ -1,5 +1,6 @@
 """The problems that heads state and solvers solve."""
 
+from spanfuse.problems.directions import SparseDirection
 from spanfuse.problems.fusion import Fusion, SpectralFusion
 from spanfuse.problems.least_squares import Block, Coefficients, KernelRidge, Lasso, Ridge
 from spanfuse.problems.linear_fit import LinearFit
@@ -26,6 +27,7 @@ __all__ = [
     "NuclearStep",
     "Ridge",
     "SeparateMargins",
+    "SparseDirection",
     "SpectralFusion",
     "SpectrumStep",
     "SquaredMargins",

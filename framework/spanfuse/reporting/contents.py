@@ -10,7 +10,6 @@ from spanfuse.core.notes import warn
 from spanfuse.core.silencing import silence_warnings
 from spanfuse.errors import DataError, SpanfuseError, UnfamiliarRowsWarning
 from spanfuse.estimators.base import SpecEstimator
-from spanfuse.evaluation.records import software_versions
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.reporting import checklist, clinical, features, held_out, methods, samples, scores, workings
 from spanfuse.reporting.block import Block
@@ -74,7 +73,6 @@ class Contents:
             "facts": list(workings.facts_of(model)),
             "settings": as_yaml(load_spec(model._settings)),
             "methods": methods.describe_methods(model, rows, self.refitted, self.tested),
-            "versions": software_versions("pandas", "matplotlib"),
         }
 
     def _cross_validate(self, rows: Rows) -> None:

@@ -12,6 +12,8 @@ from spanfuse.core.notes import collected
 from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.progress import waiting
 from spanfuse.errors import DataError
+from spanfuse.estimators.unlabelled import UnlabelledEstimator
+from spanfuse.evaluation.records import software_versions
 from spanfuse.evaluation.result import Evaluation
 from spanfuse.persistence.atomic import write_atomically
 from spanfuse.reporting.rows import Rows, as_dataset
@@ -32,12 +34,15 @@ class Report:
         Likewise, a list of each section's tables, as DataFrames of the page's texts.
     methods : str
         The paragraph on methods.
+    findings : list of str
+        The sentences that the page sets apart as cautions.
     """
 
     html: str
     figures: dict[str, Any]
     tables: dict[str, list[pd.DataFrame]]
     methods: str
+    findings: list[str]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page to a file."""
@@ -72,8 +77,8 @@ def report(
 
     Parameters
     ----------
-    model : Classifier, Regressor or Survival
-        Fitted.
+    model : estimator
+        Fitted. Of the other arguments, `Factors` and `Clusterer` take only `X` and `title`.
     X : array, DataFrame, Views or Dataset, optional
         The training rows, on which the spec is cross-validated, or new rows, on which the model is tested.
     y : array, optional
@@ -109,8 +114,10 @@ def report(
     # Here, so that this function can be imported without its extra.
     from spanfuse.reporting.contents import Contents
     from spanfuse.reporting.held_out import adopt_evaluation, with_cause_of
-    from spanfuse.reporting.page import rendered
+    from spanfuse.reporting.unlabelled import describe_unlabelled
 
+    if isinstance(model, UnlabelledEstimator):
+        return make_page(title, describe_unlabelled(model, X))
     checked_model(model)
     if isinstance(y, Evaluation):
         raise DataError("Pass the evaluation by name, as in report(model, data, evaluation=result).")
@@ -121,10 +128,20 @@ def report(
         data = None if X is None else as_dataset(model, X, y, groups, times)
         rows = None if data is None else Rows.of(model, data, evaluated, unseen)
         found = Contents(model, rows, evaluation, 0 if cv == "0" else cv).gather(row, learning_curve)
-        html = rendered(title=title, **found)
-    blocks = [*found["blocks"], *found["appendix"], found["checklist"]]
+        return make_page(title, found)
+
+
+def make_page(title: str, found: dict[str, Any]) -> Report:
+    """Fill the template with what was `found`: its `blocks` and `methods`, and what a model adds."""
+    from spanfuse.reporting.page import rendered
+
+    html = rendered(title=title, versions=software_versions("pandas", "matplotlib"), **found)
+    blocks = list(filter(None, [*found["blocks"], *found.get("appendix", ()), found.get("checklist")]))
     tables = {
         one.title: [pd.DataFrame(own[1:], columns=own[0]) for own in one.tables if own] for one in blocks
     }
+    findings = [text for one in blocks for text in one.cautions]
     figures = {one.title: one.figure for one in blocks if one.figure}
-    return Report(html, figures, {title: own for title, own in tables.items() if own}, found["methods"])
+    return Report(
+        html, figures, {title: own for title, own in tables.items() if own}, found["methods"], findings
+    )

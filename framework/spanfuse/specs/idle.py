@@ -14,7 +14,7 @@ from spanfuse.errors import SpecError
 from spanfuse.runtime.registry import SPEC, installed
 from spanfuse.specs.build import build_spec, fill_slot
 from spanfuse.specs.nodes import Node, join
-from spanfuse.specs.overrides import apply_overrides
+from spanfuse.specs.overrides import apply_overrides, followed
 from spanfuse.specs.resolve import GIVEN_AS_DATA, resolve_spec
 from spanfuse.specs.spec import Spec
 from spanfuse.tasks.base import Task
@@ -22,7 +22,9 @@ from spanfuse.tasks.registry import TASKS
 
 # `spanfuse show`, `tune` and a model file write out every setting of a spec, and so all of these.
 _ALWAYS_RECORDED = ("calibrate", "hold_out", "hold_out_from", "keep_rows")
-_ANY_USAGE = [Usage(one, None, holds_out) for one in TASKS.values() for holds_out in (True, False)]
+_ANY_USAGE = [
+    Usage(one, None, holds_out) for one in TASKS.values() if one.has_target for holds_out in (True, False)
+]
 
 
 def refuse_idle(
@@ -63,7 +65,8 @@ def _find_written_in_vain(
         # Of several data sets, some may have views that the spec refuses.
         with suppress(SpecError):
             found.append(dict(find_idle(spec, usage)))
-    for path, node in _find_choices(spec, tree, ""):
+    bases = [*filter(None, (written, written.value.get("extends")))]
+    for path, node in _find_choices(spec, tree, "", bases):
         reasons = [_find_reason(idle, path) for idle in found]
         if node.origin.source not in others and reasons and all(reasons):
             yield path, node, reasons[0]
@@ -103,15 +106,21 @@ def _find_inputs(owner: Component, forms: Forms | None) -> Iterator[tuple[str, C
             forms = {**rest, **part.gives(selected)} if selected else forms
 
 
-def _find_choices(part: Component, node: Node, path: str) -> Iterator[tuple[str, Node]]:
-    """Yield the settings that are written at other values than their defaults, and the parts so named."""
+def _find_choices(
+    part: Component, node: Node, path: str, bases: Sequence[Node]
+) -> Iterator[tuple[str, Node]]:
+    """Yield the settings that are written at other values than their defaults, and the parts so named.
+
+    A default counts too if it replaces another value in one of the `bases`, which the spec builds on.
+    """
     slots = slots_of(type(part))
     for setting, field in type(part).model_fields.items():
         written, value, at = node.value.get(setting), getattr(part, setting), join(path, setting)
         if written is None or value is None or (value == 0 and value is not False):
             continue
         if setting not in slots:
-            if value != field.get_default(call_default_factory=True):
+            is_change = any((old := followed(one, at)[1]) and old.plain() != written.plain() for one in bases)
+            if is_change or value != field.get_default(call_default_factory=True):
                 yield at, written
             continue
         slot = slots[setting]
@@ -123,7 +132,7 @@ def _find_choices(part: Component, node: Node, path: str) -> Iterator[tuple[str,
         for (step, inner), own in zip(held, nodes, strict=True):
             if "use" in own.value and type(inner) is not type(default):
                 yield join(path, step), own.value["use"]
-            yield from _find_choices(inner, own, join(path, step))
+            yield from _find_choices(inner, own, join(path, step), bases)
 
 
 def _find_reason(idle: Mapping[str, str], path: str) -> str | None:

@@ -150,7 +150,10 @@ def _resolve_part(node: Node, base: type[Component], inherited: Node | None, pat
         cls, settings = _used(node, written.pop("use", None), base, inherited, path)
     slots = slots_of(cls)
     for setting, slot in slots.items():
-        if setting not in settings:
+        # A head that is written takes nothing from the one that stands for none.
+        if setting not in settings and not (
+            issubclass(cls, Spec) and setting == "head" and setting in written
+        ):
             # A fault in a default, such as a slot left empty, is reported where its owner is written.
             is_own = cls.__module__.startswith("spanfuse_plugins.")
             default = from_data(_built_in(slot.default, slot.base.kind) if is_own else slot.default, origin)

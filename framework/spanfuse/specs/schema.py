@@ -37,7 +37,7 @@ def spec_schema() -> Schema:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "spanfuse spec",
         **whole,
-        "anyOf": [{"required": ["head"]}, {"required": ["extends"]}],
+        "anyOf": [{"required": ["head"]}, {"required": ["extends"]}, {"required": ["encoders"]}],
         "definitions": writer.definitions,
     }
 

@@ -25,8 +25,8 @@ class SpecSettings(Head):
     """Applied in order."""
     codebook: Codebook | None = None
     """Without one, the head learns one-hot targets. Regression ignores it."""
-    head: Head
-    """What learns the scores."""
+    head: Head = slot("features")
+    """What learns the scores. A spec for `Factors` needs none."""
     calibrate: bool = True
     """Whether to score unseen rows, to calibrate probabilities, prediction sets and intervals."""
     hold_out: float = Field(default=0.1, gt=0, le=0.5)

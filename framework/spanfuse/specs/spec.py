@@ -74,7 +74,8 @@ class Spec(SpecSettings):
             x, y = with_held_out(x, y, self.hold_out, ctx.child("held-out"))
         has_folds = self.calibrate or len(self.head.candidates()) > 1
         with reusing(x.shape, FIT_COPIES) if has_folds and self.cuts_kernels() else nullcontext():
-            return SpecFitter(with_gap_steps(self, x), x, y, replace(ctx, inside_spec=True)).fit(is_outermost)
+            spec = with_gap_steps(self, x) if y.task.has_target else self
+            return SpecFitter(spec, x, y, replace(ctx, inside_spec=True)).fit(is_outermost)
 
     def design_code(self, x: Views, y: Target, ctx: Context) -> Code | None:
         """Return this spec's own code, if it has a codebook and the target has classes."""

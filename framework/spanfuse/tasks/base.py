@@ -1,7 +1,7 @@
 """The `Task`, which knows what a kind of outcome needs, and the `Target`, which holds one for some rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -187,12 +187,15 @@ class Task(str, ABC):
     What a task does not override treats `Target.values` as quantities.
     """
 
+    has_target: ClassVar[bool] = True
     has_classes: ClassVar[bool] = False
     has_events: ClassVar[bool] = False
     assessor: ClassVar[type[Assessor]]
     """What holds its metrics and its baseline, and gathers predictions for them."""
     default_loss: ClassVar[str]
     """The name of the loss that a head minimises unless it is given another."""
+    fixed_settings: ClassVar[Mapping[str, Any]] = {"codebook": None, "threshold": None}
+    """The settings of a spec that have no use here, with the values that switch them off."""
     one_fold_from: ClassVar[int] = 1800
     """From this many rows, one fold tells a fit's settings apart."""
 
@@ -200,6 +203,10 @@ class Task(str, ABC):
     def family(self) -> "Task":
         """The task that heads see, and whose estimator learns this one."""
         return self
+
+    def is_done_by(self, part: Any) -> bool:
+        """Tell whether a component can take part in this task, whatever the parts inside it can."""
+        return self in part.tasks
 
     # The target.
 

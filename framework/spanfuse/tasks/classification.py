@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ class Classification(Task):
     """There is a score for each class, and their softmax at a fitted temperature gives the probabilities."""
 
     has_classes = True
+    fixed_settings: ClassVar[dict[str, Any]] = {}
     assessor = ClassificationAssessor
     default_loss = "logistic"
 

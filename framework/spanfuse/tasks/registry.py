@@ -9,10 +9,23 @@ from spanfuse.tasks.competing_risks import COMPETING_RISKS
 from spanfuse.tasks.multilabel import MULTILABEL
 from spanfuse.tasks.regression import REGRESSION
 from spanfuse.tasks.survival import SURVIVAL
+from spanfuse.tasks.unlabelled import CLUSTERING, FACTORING
 
-__all__ = ["CLASSIFICATION", "EVERY_TASK", "REGRESSION", "SURVIVAL", "TASKS", "task_for", "task_named"]
+__all__ = [
+    "CLASSIFICATION",
+    "CLUSTERING",
+    "EVERY_TASK",
+    "FACTORING",
+    "REGRESSION",
+    "SURVIVAL",
+    "TASKS",
+    "task_for",
+    "task_named",
+]
 
-TASKS: dict[str, Task] = {task: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL)}
+TASKS: dict[str, Task] = {
+    task: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL, FACTORING, CLUSTERING)
+}
 
 
 _VARIANTS: dict[str, Task] = {task: task for task in (COMPETING_RISKS, MULTILABEL)}

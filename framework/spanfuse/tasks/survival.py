@@ -30,6 +30,10 @@ class TimeToEvent(Task):
     assessor = SurvivalAssessor
     default_loss = "cox"
 
+    def is_done_by(self, part: Any) -> bool:
+        """Kinds other than heads and losses learn the residuals as quantities."""
+        return self in part.tasks or (part.kind not in ("head", "loss") and "regression" in part.tasks)
+
     def read(self, y: Any) -> NDArray[Any]:
         return as_records(y)
 

@@ -9,12 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanfuse.api import Backend, Code, Component, Context, DataError, Floats, HeldOut, Problem, Target, Views
+from spanfuse.api import (
+    Backend,
+    Code,
+    Component,
+    Context,
+    DataError,
+    Floats,
+    HeldOut,
+    Ints,
+    Problem,
+    Target,
+    Views,
+)
 from spanfuse.data.intake import as_views, learn_schema, on_backend
 from spanfuse.data.pairwise import Dissimilarity, Similarity
 from spanfuse.selection.splits import folds
 from spanfuse.specs.build import load_backend
-from spanfuse.tasks.registry import TASKS
+from spanfuse.tasks.registry import CLUSTERING, FACTORING, TASKS
 from spanfuse.testing.assertions import require
 
 _N_ROWS, _N_FOLDS, _SEED = 96, 4, 7
@@ -52,6 +64,8 @@ class Case:
     """Whether the component gets `held_out`."""
     twice: Target
     """The targets of the training rows, and then wrong ones for the same rows, as easy to learn."""
+    clusters: Ints | None = None
+    """Those that were planted in the new rows, if the task is to find them."""
 
     @property
     def lie(self) -> Target:
@@ -110,6 +124,10 @@ def make_cases(
     for name, y in (("regression", values), ("survival", follow_up)):
         if name in component.tasks:
             found[f"in {name}"] = _split(x, _parse_twice(name, y, weight), validates)
+    for task in (FACTORING, CLUSTERING):
+        if task in component.tasks or (task is FACTORING and getattr(component, "ignores_targets", False)):
+            case = _split(x, _parse_twice(task, None, np.ones(_N_ROWS)), False)
+            found[f"in {task}"] = replace(case, clusters=labels[case.truth.positions()])
     return found
 
 
@@ -152,7 +170,7 @@ _CONTRADICTIONS: dict[str, Callable[[Any], Any]] = {
 def _parse_twice(task: str, y: Any, weight: Floats) -> Target:
     """Return the targets of the rows, and then targets for the same rows that contradict them."""
     values = TASKS[task].parse(y, weight).values
-    twice = TASKS[task].target(np.concatenate([values, _CONTRADICTIONS[task](values)]))
+    twice = TASKS[task].target(np.concatenate([values, _CONTRADICTIONS.get(task, np.copy)(values)]))
     return replace(twice, weight=np.tile(weight, 2))
 
 

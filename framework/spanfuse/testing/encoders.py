@@ -29,7 +29,9 @@ class EncoderTrial(FitTrial[Encoder]):
 
     @classmethod
     def checks_of(cls, component: Encoder, given: Given) -> tuple[str, ...]:
-        return (*cls.checks, "only-rescales" if component.only_rescales else "training-rows")
+        if component.only_rescales:
+            return (*cls.checks, "only-rescales")
+        return (*cls.checks, "training-rows", *["ignores-targets"] * component.ignores_targets)
 
     def fit(self, x: Views, y: Target) -> Any:
         """Return the fitted map and the encoded training rows."""
@@ -67,10 +69,13 @@ class EncoderTrial(FitTrial[Encoder]):
 
         super()._require_alike(multiply(expected), multiply(found), tolerance)
 
-    def check_only_rescales(self) -> None:
-        lie, remedy = self.example.lie, "Set only_rescales = False, or a search leaks between folds"
+    def check_ignores_targets(self, remedy: str = "Set ignores_targets = False") -> None:
+        lie = self.example.lie
         misled = self.vary(y=lie.take(np.arange(len(lie))[::-1]))
         require_same(self.outcome(), misled.outcome(), REPEATED, "with other targets", remedy)
+
+    def check_only_rescales(self) -> None:
+        self.check_ignores_targets(remedy := "Set only_rescales = False, or a search leaks between folds")
         self._require_training_rows_alike(REORDERED, remedy)
 
     def check_training_rows(self) -> None:

@@ -22,8 +22,10 @@ from spanfuse.api import (
     Sums,
     Target,
     Views,
+    adjusted_rand,
 )
 from spanfuse.selection.splits import folds
+from spanfuse.tasks.registry import CLUSTERING, FACTORING
 from spanfuse.testing.assertions import (
     Snapshot,
     copy_to_host,
@@ -52,8 +54,8 @@ class HeadTrial(FitTrial[Head]):
     @classmethod
     def checks_of(cls, component: Head, given: Given) -> tuple[str, ...]:
         applies = {
-            "learning": given.x is None,
-            "weights": given.x is None,
+            "learning": given.x is None and component.tasks != {FACTORING},
+            "weights": given.x is None and not component.tasks <= {FACTORING, CLUSTERING},
             "sweep": any("sweep" in vars(base) for base in type(component).__mro__ if base is not Head),
             "sums": isinstance(component, SummingHead) and component.can_sum(),
         }
@@ -69,7 +71,13 @@ class HeadTrial(FitTrial[Head]):
         self.verify_state(result, Scorer)
         backend, shape = self.ctx.backend, self.example.truth.values.shape
         meaning = "a row for each sample, and a column for each column of y.values"
-        require_array(self.observe(result)[_SCORES], shape, _SCORES, meaning, "f")
+        scores, task = self.observe(result)[_SCORES], self.example.y.task
+        if not task.has_target:
+            shape, meaning = (shape[0], scores.shape[-1]), "a row for each sample"
+        require_array(scores, shape, _SCORES, meaning, "f")
+        are_shares = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1)
+        remedy = "Give each row its shares in the clusters, which add up to 1"
+        require(are_shares or task is not CLUSTERING, "its scores are no memberships", remedy)
         for name, term in result.terms(copy_onto(self.example.new, backend), backend).items():
             require_array(backend.to_numpy(term), shape, f"the term {name!r}", meaning)
 
@@ -80,6 +88,8 @@ class HeadTrial(FitTrial[Head]):
     def measure_skill(self) -> float:
         """Return the task's score on the new rows, on a scale from a constant's 0 to a perfect 1."""
         scores, y = self.outcome()[_SCORES], self.example.truth
+        if self.example.clusters is not None:
+            return adjusted_rand(self.example.clusters, scores.argmax(axis=1))
         constant = np.zeros_like(scores) + np.average(y.values, axis=0, weights=y.weight)
         found, least = (y.task.score(y.decode(one, self.ctx.backend), y) for one in (scores, constant))
         return (found - least) / (1 - least) if least < 1 else 0.0
@@ -96,6 +106,8 @@ class HeadTrial(FitTrial[Head]):
     def check_weights(self) -> None:
         """Give each row twice, with two targets, since weights cannot move a head that fits every row."""
         case, size = self.example, len(self.example.y)
+        if not case.y.task.has_target:
+            return
         x, weights = case.x.take(np.arange(2 * size) % size), np.repeat([[1, 0.1], [0.1, 1]], size, axis=1)
         one, other = (self.vary(x=x, y=replace(case.twice, weight=weight)).outcome() for weight in weights)
         cause = "its scores stay the same when the weight moves to rows with other targets"

@@ -36,6 +36,7 @@ from spanfuse.problems import (
     NuclearStep,
     Ridge,
     SeparateMargins,
+    SparseDirection,
     SpectralFusion,
     Trained,
     Training,
@@ -163,6 +164,8 @@ def sample_problems(backend: Backend, solver: Solver | None = None) -> Iterator[
     yield "KernelRidge", (kernel_ridge, replace(kernel_ridge, penalty=2.0))
     lasso = Lasso(rows.T @ rows / n_rows, rows.T @ values / n_rows, 0.1)
     yield "Lasso", (lasso, replace(lasso, penalty=0.5))
+    direction = SparseDirection(rows.T @ values[:, 0] / n_rows, 0.2)
+    yield "SparseDirection", (direction, replace(direction, penalty=0.1))
 
     design = Design(rows, shares, {"view": np.repeat(["a", "b"], 3)})
     follow_up = np.c_[np.exp(values[:, 0]), labels > 0, weight, np.zeros(n_rows)]
@@ -176,7 +179,7 @@ def sample_problems(backend: Backend, solver: Solver | None = None) -> Iterator[
         )
         linear = LinearFit(
             design,
-            follow_up if head.loss.tasks == {"survival"} else targets,
+            follow_up if head.loss.compares_rows else targets,
             head.loss,
             tuple(head.penalties),
         )

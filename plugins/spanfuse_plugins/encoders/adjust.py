@@ -57,6 +57,7 @@ class Adjust(Encoder):
     """
 
     name: ClassVar[str] = "adjust"
+    ignores_targets: ClassVar[bool] = True
     keeps_columns: ClassVar[bool] = True
 
     by: OneOrMore[str]

@@ -99,6 +99,7 @@ class PerView(Encoder):
     """An encoder that learns a map for each view, from the rows that have it and without the targets."""
 
     takes_categories: ClassVar[bool] = True
+    ignores_targets: ClassVar[bool] = True
 
     @abstractmethod
     def learn(self, name: str, table: Any, ctx: Context) -> Map:

@@ -163,6 +163,12 @@ class OfKernels(Encoder):
     cutoff: float = Field(default=1e-8, ge=1e-14, lt=1)
     """Eigenvalues smaller than this share of the largest are dropped."""
 
+    @property
+    def ignores_targets(self) -> bool:  # type: ignore[override]
+        return all(
+            one.ignores_targets or one.only_rescales for kernel in self.kernels for one in kernel.encoders
+        )
+
     def takes(self, form: str) -> bool:
         return bool(unlisted_kernels(form)) or any(kernel.takes(form) for kernel in self.kernels)
 

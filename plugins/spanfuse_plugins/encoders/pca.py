@@ -28,6 +28,7 @@ class Pca(PoolingEncoder):
     """The leading principal components of each view, or of all of them together."""
 
     name: ClassVar[str] = "pca"
+    ignores_targets: ClassVar[bool] = True
 
     n_components: PositiveInt | Annotated[float, Field(gt=0, le=1)] | None = 30
     """The most components or, as a fraction up to 1.0, the share of the variance to keep. None keeps all."""

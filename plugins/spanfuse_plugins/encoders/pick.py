@@ -21,6 +21,7 @@ class Pick(Encoder):
     """Keep the named views, and drop the others."""
 
     name: ClassVar[str] = "pick"
+    ignores_targets: ClassVar[bool] = True
     only_rescales: ClassVar[bool] = True
     keeps_columns: ClassVar[bool] = True
 

@@ -10,9 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from spanfuse.api import Bools, Floats
+from spanfuse.api import Bools, Floats, Ints, find_axes
+from spanfuse_plugins.factors.scores import CentredView
 
-_MOST_STEPS, _TOLERANCE, _ROTATION_STEPS = 500, 1e-4, 10
+_MOST_STEPS, _TOLERANCE, _ROTATION_STEPS, _NOISE_MARGIN = 500, 1e-4, 10, 1.5
 # A view that the factors explain wholly would otherwise silence the others.
 _LEAST_NOISE, _LEAST_LOADING = 1e-6, 1e-12
 
@@ -26,6 +27,10 @@ class Block:
     root: Floats
     """A table of those rows with the same inner products as theirs, and no more columns than rows."""
     width: int
+    unit: float
+    """What the view was divided by."""
+    measured: float
+    """The share of its cells that are no gaps. The others are filled in without noise."""
     duals: Floats
     """C, such that the loadings are X' C."""
     moments: Floats
@@ -33,13 +38,18 @@ class Block:
     noise_precision: float = 2.0
 
     @classmethod
-    def of(cls, values: Floats, rows: Bools) -> Self:
-        """Take the values of the rows that have the view."""
-        root, nothing = values, np.zeros((0, 0))
-        if values.shape[1] > len(values):
-            sizes, vectors = np.linalg.eigh(values @ values.T)
-            root = vectors * np.sqrt(sizes.clip(0))
-        return cls(rows, root, values.shape[1], nothing, nothing)
+    def of(cls, view: CentredView) -> Self:
+        # A constant column would pass for one without noise.
+        values, varies, nothing = view.values, view.values.any(axis=0), np.zeros((0, 0))
+        width = int(varies.sum())
+        unit = float(np.sqrt(np.vdot(values, values) / len(values) / width))
+        if width > len(values):
+            squares, vectors = find_axes(values)
+            root = vectors * np.sqrt(squares)
+        else:
+            root = values[:, varies]
+        measured = 1.0 if view.gaps is None else 1 - float(view.gaps[:, varies].mean())
+        return cls(view.has, root / unit, width, unit, measured, nothing, nothing)
 
     def update(self, scores: Floats, second_moments: Floats) -> Floats:
         """Fit the loadings and the noise to these rows' factors. Return X W."""
@@ -54,8 +64,15 @@ class Block:
         loadings = self.root.T @ self.duals
         self.moments, products = loadings.T @ loadings + self.width * covariance, self.root @ loadings
         residual = n_cells - 2 * np.vdot(scores, products) + np.vdot(self.moments, second_moments)
-        self.noise_precision = 1 / max(float(residual) / n_cells, _LEAST_NOISE)
+        self.noise_precision = 1 / max(float(residual) / (n_cells * self.measured), _LEAST_NOISE)
         return np.asarray(products)
+
+    def find_noise_share(self) -> float:
+        """Return a share of the variance beyond any factor of noise, by Marchenko and Pastur's law."""
+        return float(_NOISE_MARGIN * (len(self.root) ** -0.5 + self.width**-0.5) ** 2 / self.noise_precision)
+
+    def keep(self, factors: Ints) -> None:
+        self.duals, self.moments = self.duals[:, factors], self.moments[np.ix_(factors, factors)]
 
     def measure_shares(self, scores: Floats) -> Floats:
         """Return the share of the view's variance that each factor explains alone."""
@@ -65,9 +82,10 @@ class Block:
 
 
 def fit_factors(blocks: Sequence[Block], count: int, least_share: float) -> Floats:
-    """Fit the blocks' loadings in place, and return each view's share of variance by factor.
+    """Fit the blocks' loadings in place, and return the rows' factors, from the one that explains most.
 
-    Factors that explain under `least_share` of every view are dropped, but for the last.
+    With a `least_share`, a factor is dropped unless it explains that much of some view, and more than noise
+    could. The last one stays.
     """
     has_view = np.column_stack([one.rows for one in blocks])
     patterns, pattern_of, sizes = np.unique(has_view, axis=0, return_inverse=True, return_counts=True)
@@ -90,16 +108,20 @@ def fit_factors(blocks: Sequence[Block], count: int, least_share: float) -> Floa
             one.duals, one.moments = one.duals @ turn, turn.T @ one.moments @ turn
         shares = np.array([one.measure_shares(scores[one.rows]) for one in blocks])
         is_settled = shares.shape == before.shape and np.abs(shares - before).max() < _TOLERANCE
-        largest = shares.max(axis=0)
+        limits = np.array([[max(least_share, one.find_noise_share()) / (least_share or 1)] for one in blocks])
+        largest = (shares / limits).max(axis=0)
         # Until they settle, two weak factors may still be halves of one.
         floor = least_share if is_settled or step == _MOST_STEPS - 1 else least_share / 100
         kept = np.flatnonzero(largest >= min(floor, largest.max()))
         scores, spreads, before = scores[:, kept], spreads[:, kept][:, :, kept], shares[:, kept]
         for one in blocks:
-            one.duals, one.moments = one.duals[:, kept], one.moments[np.ix_(kept, kept)]
+            one.keep(kept)
         if is_settled and len(kept) == len(largest):
             break
-    return before
+    order = np.argsort(-before.sum(axis=0), kind="stable")
+    for one in blocks:
+        one.keep(order)
+    return scores[:, order]
 
 
 def _start(blocks: Sequence[Block], count: int) -> Floats:

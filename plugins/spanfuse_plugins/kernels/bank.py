@@ -80,7 +80,7 @@ def _among_own(fitted: KernelMap, x: Views, name: str, backend: Backend) -> Iter
 
 
 def _factors(name: str, names: Sequence[str], x: Views) -> Floats:
-    has = {one: ~x.absent[one] if one in x.absent else np.ones(len(x), bool) for one in names}
+    has = {one: ~x.lacks(one) for one in names}
     return np.asarray(has[name] * np.sqrt(len(names) / np.maximum(np.sum(list(has.values()), axis=0), 1)))
 
 

@@ -28,6 +28,7 @@ class Pretrained(Encoder):
     """Texts, image files or sound files to a table, by a pretrained model (the extra `pretrained`)."""
 
     name: ClassVar[str] = "pretrained"
+    ignores_targets: ClassVar[bool] = True
     accepts: ClassVar[frozenset[str]] = frozenset({"sequence"})
     needs_view: ClassVar[bool] = True
     only_rescales: ClassVar[bool] = True

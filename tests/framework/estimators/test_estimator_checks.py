@@ -1,4 +1,4 @@
-"""Every spec meets each of scikit-learn's checks, and so do both estimators."""
+"""Every spec meets each of scikit-learn's checks, and so does every estimator."""
 
 from functools import partial
 
@@ -6,8 +6,8 @@ import pytest
 from sklearn.utils import estimator_checks
 
 from designs import cover_pairs
-from samples import SPECS, briefly, few_trees
-from spanfuse import Classifier, Regressor
+from samples import SPECS, UNLABELLED_SPECS, briefly, few_trees
+from spanfuse import Classifier, Clusterer, Factors, Regressor
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default")]
 
@@ -47,3 +47,13 @@ CASES = [(spec, cls, name) for (spec, cls), checks in CHECKS.items() for name in
 @pytest.mark.parametrize(("spec", "cls", "name"), cover_pairs(CASES))
 def test_scikit_learn_contract(spec, cls, name):
     CHECKS[spec, cls][name](cls(spec, OVERRIDES[spec]))
+
+
+UNLABELLED = {spec: Clusterer(spec) if spec == "fused-graph" else Factors(spec) for spec in UNLABELLED_SPECS}
+
+
+@pytest.mark.parametrize(
+    ("spec", "name"), [(spec, name) for spec, one in UNLABELLED.items() for name in checks_of(one)]
+)
+def test_scikit_learn_contract_without_a_target(spec, name):
+    checks_of(UNLABELLED[spec])[name](UNLABELLED[spec])

@@ -119,3 +119,13 @@ def test_a_loaded_model_and_a_fits_own_choices_can_be_fitted_again(tmp_path):
     assert clone(load(tmp_path / "model")).fit(Similarity(X @ X.T), labels).classes_.tolist() == [False, True]
     again = Classifier("askf", model.report_["chosen"], random_state=0).fit(views, labels)
     np.testing.assert_array_equal(again.predict(views), model.predict(views))
+
+
+def test_a_default_that_replaces_the_specs_own_value_is_refused_too():
+    for spec, overrides in (
+        ("askf", {"head.error": "hinge"}),
+        ({"extends": "askf", "head": {"error": "hinge"}}, None),
+    ):
+        with pytest.raises(SpecError, match="has no effect"):
+            refuse_idle(spec, overrides, [(TASKS["survival"], TABLE)])
+    refuse_idle("askf-hinge", None, [(TASKS["survival"], TABLE)])

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from samples import ALL_SPECS
+from samples import ALL_SPECS, UNLABELLED_SPECS
 from spanfuse.api import SpecError
 from spanfuse.specs.build import load_spec
 from spanfuse_plugins.heads.kernel.minimax_svm import MinimaxSvm
@@ -47,7 +47,7 @@ def test_extends_is_relative_to_the_file(written):
     assert load_spec(written("extends: base.yaml\ncalibrate: false", "sub/child.yaml")).head.C == 2
 
 
-@pytest.mark.parametrize("name", ALL_SPECS)
+@pytest.mark.parametrize("name", ALL_SPECS + UNLABELLED_SPECS)
 def test_a_resolved_spec_is_strict_json_and_builds_the_same_spec(name):
     spec = load_spec(name, {"head.p": float("inf")} if name == "askf" else None)
     assert load_spec(json.loads(json.dumps(spec.settings(), allow_nan=False))) == spec
@@ -84,7 +84,7 @@ def test_a_file_saved_on_windows_reads_the_same(written, encoding):
             "head: svm\nencoders: [{use: kernel-spectrum, rank: row}]",
             ["encoders.0.rank", "Did you mean 'rows'"],
         ),
-        ("encoders: [standardize]", ["head", "required", "'svm'"]),
+        ("head: null", ["head", "required", "'svm'"]),
         ("head: {C: 1}", ["line 1", "`use`"]),
         ("head: svm\nhead: svm", ["line 2", "duplicate"]),
         ("head: svm\n\tcalibrate: true", ["line 2", "not valid YAML"]),

@@ -46,7 +46,7 @@ def test_what_check_accepts_is_valid(validator, text):
 @pytest.mark.parametrize(
     "text",
     [
-        "{encoders: [pca]}",
+        "{head: null}",
         "{extends: askff}",
         "{extends: askf, heads: svm}",
         "{extends: askf, head: null}",

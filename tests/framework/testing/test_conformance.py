@@ -28,6 +28,7 @@ SETTINGS = {
     **{("encoder", name): {"negative": "zero"} for name in ("log", "clr", "tf-idf")},
     ("encoder", "feature-priority"): {"ranker": {"use": "forest", "trees": 3}},
     ("encoder", "adjust"): {"by": "second"},
+    ("encoder", "sparse-cca"): {"n_components": 2},
     ("ranker", "forest"): {"trees": 5},
     ("head", "boost"): {
         "member": {"head": {"use": "ridge", "ridge": 0.1}},

@@ -41,7 +41,8 @@ class Scoring:
         "accuracy, balanced_accuracy, f1_macro, mcc, roc_auc, log_loss, brier, sensitivity, specificity, "
         "ppv, npv, calibration_slope, calibration_intercept, mae_steps or quadratic_kappa; hamming_loss, "
         "f1_micro or average_precision; r2, rmse, mae or spearman; harrell_c, uno_c, time_auc, "
-        "integrated_brier, horizon_auc, horizon_brier or observed_expected; or a scorer of scikit-learn's. "
+        "integrated_brier, horizon_auc, horizon_brier or observed_expected; adjusted_rand or "
+        "matched_accuracy; or a scorer of scikit-learn's. "
         "`evaluate` takes several.",
     )
     json: bool = flag("", "Print JSON instead of tables.", False)

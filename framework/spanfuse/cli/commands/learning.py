@@ -25,6 +25,24 @@ def inspect(plan: TrainingPlan) -> None:
     print(inspection.inspect(plan))
 
 
+def explore(
+    plan: TrainingPlan,
+    output: Path = flag("PAGE", "The HTML file to write.", ...),
+    sheet: list[str] | None = flag("VIEW", "A view that describes the samples, and is no assay. Repeatable."),
+) -> None:
+    """Write one page on a study before any model: factors, batches, outliers, swaps and gaps.
+
+    It needs no target, and takes one only from --target.
+    """
+    from spanfuse.io.pipeline import read_dataset
+
+    check_files([output], plan)
+    data = read_dataset(plan.for_task(None if plan.target else "factoring"))
+    page = spanfuse.explore(data, sheet=sheet or None)
+    print(*page.findings or ["Nothing stands out."], sep="\n")
+    save(page.save, output)
+
+
 def evaluate(
     specs: Annotated[str, typer.Argument(metavar="SPEC[,SPEC...]", help="Shipped specs or YAML files.")],
     plan: ReadingPlan,
@@ -161,7 +179,10 @@ def fit(
     fitting: Fitting,
     output: Path = flag("MODEL", "The model file to write.", ...),
 ) -> None:
-    """Fit a spec on all rows, or on the training rows of --split, and save the model."""
+    """Fit a spec on all rows, or on the training rows of --split, and save the model.
+
+    A spec for factors or clusters needs no target. A column that --target names is then only left out.
+    """
     from spanfuse.cli import parsing, streamed
     from spanfuse.core.progress import ShownProgress
     from spanfuse.io.pipeline import read_dataset
@@ -170,7 +191,7 @@ def fit(
     (run,) = parsing.runs_of(spec, fitting.overrides, None, fitting.backend)
     check_files([output], plan, spec)
     if (model := streamed.fit_folder(run, plan, fitting.class_weight, fitting.seed)) is None:
-        data = read_dataset(plan)
+        data = read_dataset(plan.for_task(run.own_task))
         weights = {"class_weight": parsing.class_weight_of(fitting.class_weight, data.y)}
         model = replace(run, arguments={**run.arguments, **weights}).fitted(
             data, fitting.seed, ShownProgress()

@@ -2,18 +2,24 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import spanfuse
 from spanfuse.cli.commands.arguments import STDOUT, ModelFile
 from spanfuse.cli.output import check_files, save, with_blanks, write_csv, write_frame
 from spanfuse.cli.predictions import Uncertainty, prediction_table
 from spanfuse.core.notes import note
-from spanfuse.errors import DataError
+from spanfuse.errors import DataError, choices
 from spanfuse.io.plan import DIALECT, JOINING, ReadingPlan, flag
 
 _NEW_ROWS = (*JOINING, "fill_columns", *DIALECT)
 _UNMEASURED = "How much this model relies on the missing columns cannot be measured."
+
+
+def _load_predictor(path: Path) -> Any:
+    if not (model := spanfuse.load(path))._task.has_target:
+        raise DataError(f"{path} holds a model for {model._task}, and this is for one that learned a target.")
+    return model
 
 
 def predict(
@@ -22,7 +28,7 @@ def predict(
     uncertainty: Uncertainty,
     output: Path | None = STDOUT,
 ) -> None:
-    """Write CSV with each row's id and prediction, in order."""
+    """Write CSV with each row's id and its prediction, cluster or factors, in order."""
     from spanfuse.cli import streamed
     from spanfuse.estimators.perturbation import describe_missing_columns
     from spanfuse.io.pipeline import read_new_rows
@@ -47,6 +53,28 @@ def predict(
     write_csv(table, output)
 
 
+def impute(
+    model: ModelFile,
+    plan: Annotated[ReadingPlan, _NEW_ROWS],
+    only: str | None = flag("VIEW", "The table to write, if the model has several."),
+    output: Path | None = STDOUT,
+) -> None:
+    """Write a table as CSV, with its gaps and its absent rows filled in by a model of factors."""
+    from spanfuse.io.pipeline import read_new_rows
+
+    check_files([output], plan, model)
+    if not isinstance(estimator := spanfuse.load(model), spanfuse.Factors):
+        raise DataError(f"{model} is no model of factors. Fit the spec `factors`.")
+    names = list(estimator._model.schema.tables)
+    if (name := only or (names[0] if len(names) == 1 else None)) not in names:
+        raise DataError(f"Say with --only which table to write. {choices(only or '', names)}")
+    new = read_new_rows(plan, estimator, [])
+    filled = estimator.impute(new.views)[name].data
+    write_csv(
+        [(new.id_name, *filled), *zip(new.ids, *(own for _, own in filled.items()), strict=True)], output
+    )
+
+
 def adapt(
     model: ModelFile,
     plan: Annotated[ReadingPlan, ("target", "event", "entry", *_NEW_ROWS)],
@@ -58,7 +86,7 @@ def adapt(
     from spanfuse.io.pipeline import read_new_rows
 
     check_files([output], plan, model)
-    estimator = spanfuse.load(model)
+    estimator = _load_predictor(model)
     new = read_new_rows(plan, estimator, ["target"] * recalibrate)
     if recalibrate and new.y is None:
         raise DataError("--recalibrate needs the rows' outcomes. Give them as --target.")
@@ -68,7 +96,7 @@ def adapt(
 def formula(model: ModelFile, output: Path | None = flag("FILE", "Also save the points as CSV.")) -> None:
     """Print a signature's points, and how they become its predictions."""
     check_files([output], ReadingPlan(), model)
-    print(found := spanfuse.load(model).formula())
+    print(found := _load_predictor(model).formula())
     save(lambda path: write_frame(with_blanks(found.to_frame()), path), output)
 
 

@@ -76,6 +76,8 @@ class Select(Head):
         return all(member.takes_landmarks() for member in self.members.values())
 
     def check_task(self, task: str, path: str = "") -> None:
+        if task not in self.tasks:
+            super().check_task(task, path)
         for name, member in self.members.items():
             if not member.task_mismatch(task):
                 member.check_task(task, f"{path}.members.{name}")

@@ -1,0 +1,2 @@
+# Regularised canonical correlation analysis of several views, for `Factors`.
+encoders: [standardize, cca]
