@@ -31,6 +31,7 @@ from spanfuse.data.views import Views, in_batches
 from spanfuse.errors import (
     DataError,
     DataWarning,
+    LeakWarning,
     MissingExtraError,
     ModelFileError,
     PluginError,
@@ -107,6 +108,7 @@ __all__ = [
     "KernelMap",
     "KernelSwap",
     "LazyTable",
+    "LeakWarning",
     "LinearForm",
     "Loss",
     "Map",

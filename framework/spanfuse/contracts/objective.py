@@ -130,7 +130,8 @@ class Loss(ObjectivePart):
     def targets(self, y: Target) -> Floats:
         """What it is given as `targets`: the signs of the code, or else `y.values` in their own units.
 
-        In survival it is four columns: the time, 1 for an event, the row's weight and its stratum.
+        In survival it is four columns: the time, 1 for an event, the row's weight and its stratum. Under
+        late entry, a fifth has the time of entry.
         """
         return y.task.loss_targets(y)
 

@@ -19,7 +19,7 @@ def absent_views(model: Any) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted. Some of its training rows lack a view.
 
     Returns

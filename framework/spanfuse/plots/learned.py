@@ -80,7 +80,7 @@ def spectrum(model: Any) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted. It has an ASKF head.
 
     Returns
@@ -110,7 +110,7 @@ def priorities(model: Any, most: int = 20) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted. It has the encoder `feature-priority`.
     most : int
         How many columns to show.
@@ -127,7 +127,7 @@ def rounds(model: Any) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted. It has the head `series`, `parallel` or `boost`.
 
     Returns
@@ -157,7 +157,7 @@ def anchors(model: Any) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted. It has the head `orbit`.
 
     Returns
@@ -172,7 +172,7 @@ def training_curve(model: Any) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted. It has a neural head.
 
     Returns

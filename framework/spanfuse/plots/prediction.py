@@ -64,7 +64,7 @@ def terms(model: Any, X: Any, row: int = 0, most: int = 12) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted.
     X
         Rows, as for `predict`.

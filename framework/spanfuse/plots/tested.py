@@ -26,7 +26,7 @@ def confusion(model: Any, X: Any, y: Any) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted.
     X, y
         Rows and their targets, as for `score`.
@@ -95,7 +95,7 @@ def robustness(model: Any, X: Any, y: Any, random_state: Any = 0) -> Plot:
 
     Parameters
     ----------
-    model : Classifier or Regressor
+    model : estimator
         Fitted.
     X, y
         Rows and their targets, as for `score`.

@@ -9,8 +9,29 @@ from scipy.spatial.distance import cdist
 
 import pretend_gpu
 import pretrained_samples as made
-from samples import CROSSOVERS, NEURAL_SPECS, SPECS, blobs, briefly, digits, swept, wave, wine
-from spanfuse import Classifier, Dissimilarity, Regressor, Similarity, Views, load, robustness
+from samples import (
+    CROSSOVERS,
+    NEURAL_SPECS,
+    SPECS,
+    UNLABELLED_SPECS,
+    blobs,
+    briefly,
+    digits,
+    swept,
+    wave,
+    wine,
+)
+from spanfuse import (
+    Classifier,
+    Clusterer,
+    Dissimilarity,
+    Factors,
+    Regressor,
+    Similarity,
+    Views,
+    load,
+    robustness,
+)
 from spanfuse.api import Backend, SpecError, TooLargeError
 from spanfuse.estimators import hardware
 from spanfuse.specs.build import load_backend, load_spec
@@ -61,6 +82,17 @@ def test_every_spec_gives_the_cpus_model_on_a_device(spec, device):
         for one in (device, "numpy")
     )
     np.testing.assert_allclose(ours.predict(rows), cpus.predict(rows), rtol=0.01)
+
+
+@pytest.mark.parametrize("spec", UNLABELLED_SPECS)
+def test_factors_and_clusters_are_the_cpus_on_a_device(spec, device):
+    X = wine()[0]
+    X = Views(a=X[:, :7], b=np.where(np.arange(len(X))[:, None] % 5, np.exp(X[:, 7:12]), np.nan))
+    make, method = (Clusterer, "memberships") if spec == "fused-graph" else (Factors, "transform")
+    ours, cpus = (
+        getattr(make(spec, backend=one, random_state=0).fit(X), method)(X) for one in (device, "numpy")
+    )
+    np.testing.assert_allclose(np.abs(ours), np.abs(cpus), atol=0.01)
 
 
 KERNELS = ["tanh", "laplacian", "polynomial", "linear"]
