@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 _BATCH = re.compile(
-    r"(^|[\W_])(batch|plate|lane|chip|slide|flow_?cell|run|site|cent(er|re)|hospital|study|cohort)"
+    r"(^|[\W_]|(?-i:(?<=[a-z])(?=[A-Z])))(batch|plate|lane|chip|slide|flow_?cell|run|site|"
+    r"cent(er|re)|hospital|study|cohort)"
     r"([\W_]*(id|no|number|name))?$",
     re.IGNORECASE,
 )
@@ -21,7 +22,9 @@ def find_batches(table: Any) -> dict[Any, pd.Series]:
     names = table.columns if isinstance(table, pd.DataFrame) else ()
     named = (table.iloc[:, at] for at, name in enumerate(names) if _BATCH.search(str(name)))
     return {
-        one.name: one for one in named if 1 < one.nunique() <= one.count() / 3 and one.isin([0]).mean() < 0.75
+        one.name: one
+        for one in named
+        if 1 < one.nunique() <= one.count() / 3 and one.isin([0]).sum() < 0.75 * one.count()
     }
 
 

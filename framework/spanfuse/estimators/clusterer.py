@@ -113,6 +113,13 @@ class Clusterer(ClusterMixin, UnlabelledEstimator):  # type: ignore[misc]
                 )
         return self
 
+    def fit_predict(self, X: Any, y: Any = None, sites: Any = None) -> Ints:
+        """Fit, and return each row's cluster. Under a fixed split, the test rows are assigned as new ones."""
+        self.fit(X, y, sites)
+        return np.asarray(
+            self.predict(X) if isinstance(X, Dataset) and X.is_test is not None else self.labels_
+        )
+
     @blames_file
     def predict(self, X: Any) -> Ints:
         """Each row's cluster, from whichever views it has. The training rows get their `labels_`."""
@@ -130,10 +137,12 @@ class Clusterer(ClusterMixin, UnlabelledEstimator):  # type: ignore[misc]
         -------
         Series
             By view, the adjusted Rand index between the clusters and the rows' assignment from that view
-            alone: 1 if they are the same, and near 0 if the view has nothing to do with them.
+            alone: 1 if they are the same, and near 0 if the view has nothing to do with them. With one
+            cluster it is NaN.
         """
         check_is_fitted(self)
-        return pd.Series(self._tables.agreement, name="agreement").rename_axis("view")
+        found = pd.Series(self._tables.agreement, name="agreement").rename_axis("view")
+        return found if self.n_clusters_ > 1 else found * np.nan
 
     def markers(self, top: int | None = 10) -> pd.DataFrame:
         """The columns that set each cluster apart. They have no p-values, since they made the clusters.

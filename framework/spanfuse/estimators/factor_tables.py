@@ -17,6 +17,7 @@ from spanfuse.specs.fitted_spec import FittedSpec
 # Of the largest factor's variance. It keeps a factor that was switched off from explaining anything.
 _LEAST_PENALTY = 1e-4
 _PENALTIES, _MOST_AXES, _PASSES_FOR_GAPS = np.logspace(-3, 3, 13), 25, 4
+_MOST_COVARIATES, _SAMPLE_COLUMNS = 50, 100
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,84 @@ class Affine(Fitted):
 
 @dataclass(frozen=True)
 class ViewTable(Fitted):
-    """What predicts one table, in its own units."""
+    """What predicts one table: its values or, if the spec takes those, their logarithms."""
 
     by_factors: Affine
+    """From the factors, and then the `covariates`."""
     by_others: Affine
     """From the other views' principal components. The factors would flatter this regression, since they have
     seen the table itself in the training rows."""
+    covariates: Ints
+    """The few columns that the encoders dropped. The factors know nothing of them, as of a batch."""
+    log_offset: float | None
     deviations: Floats
     ranges: Floats
     """A row for the columns' least values, and one for their greatest."""
+
+    @classmethod
+    def learn(cls, x: Views, encoded: Views, name: str, factors: Floats, others: Floats) -> Self:
+        values, gaps, rows = _read_present(x, name)
+        ranges, width = np.array([values.min(axis=0), values.max(axis=0)]), values.shape[1]
+        after = encoded[name] if name in encoded and isinstance(encoded[name], Table) else x[name]
+        is_kept = np.ones(width, bool)
+        if (
+            "name" in x[name].facts
+            and "name" in after.facts
+            and 0 < width - after.shape[1] <= _MOST_COVARIATES
+        ):
+            is_kept = np.isin(x[name].facts["name"], after.facts["name"])
+        covariates, offset = np.flatnonzero(~is_kept), None
+        inputs = _with_covariates(factors[rows], values, covariates, ranges)
+        if after.shape[1] == is_kept.sum() and ranges[0].min() >= 0 and ranges[1].max() > 0:
+            offset = _find_log_offset(values, is_kept, after, rows)
+            values = values if offset is None else np.log(values + offset)
+        deviations = values.std(axis=0) * (ranges[1] > ranges[0])
+        by_factors = Affine.regress(inputs, values, deviations)
+        # Left at the means, the gaps would shrink the slopes.
+        for _ in range(0 if gaps is None else _PASSES_FOR_GAPS):
+            values = np.where(gaps, by_factors(inputs), values)  # type: ignore[arg-type]
+            deviations = values.std(axis=0) * (deviations > 0)
+            by_factors = Affine.regress(inputs, values, deviations)
+        return cls(
+            by_factors,
+            Affine.regress(others[rows], values, deviations),
+            covariates,
+            offset,
+            deviations,
+            ranges,
+        )
+
+    def fill(self, x: Views, name: str, factors: Floats, others: Floats) -> Floats:
+        """Return the table's values, with its unknown cells and its absent rows predicted."""
+        values = np.asarray(x[name].dense(), np.float64)
+        guesses = self.by_factors(_with_covariates(factors, values, self.covariates, self.ranges))
+        guesses[x.lacks(name)] = self.by_others(others[x.lacks(name)])
+        if self.log_offset is not None:
+            guesses = np.exp(np.minimum(guesses, np.log(self.ranges[1] + self.log_offset))) - self.log_offset
+        return np.where(x.unknown(name), guesses.clip(*self.ranges), values)
+
+
+def _with_covariates(factors: Floats, values: Floats, covariates: Ints, ranges: Floats) -> Floats:
+    """Scale the covariates to spread about as the factors do, so that one penalty suits both."""
+    spans = np.ptp(ranges[:, covariates], axis=0)
+    return np.hstack([factors, 4 * values[:, covariates] / np.where(spans > 0, spans, np.inf)])
+
+
+def _find_log_offset(values: Floats, is_kept: Bools, encoded: Table, rows: Ints) -> float | None:
+    """Return what to add before a logarithm, if the encoded columns follow that better than the values."""
+    columns = np.arange(0, encoded.shape[1], -(-encoded.shape[1] // _SAMPLE_COLUMNS))
+    own, after = values[:, np.flatnonzero(is_kept)[columns]], encoded.columns(columns)[rows]
+    if not own.any():
+        return None
+    offset = 1.0 if np.mean(own == own.round()) > 0.9 else float(own[own > 0].min()) / 2
+
+    def standardise(one: Floats) -> Floats:
+        return np.asarray(
+            (one - one.mean(axis=0)) / np.where(np.ptp(one, axis=0) > 0, one.std(axis=0), np.inf)
+        )
+
+    plain, logged = (np.mean(standardise(one) * standardise(after)) for one in (own, np.log(own + offset)))
+    return offset if logged > plain + 0.005 else None
 
 
 @dataclass(frozen=True)
@@ -71,7 +141,7 @@ class FactorTables(Fitted):
 
     @classmethod
     def measure(cls, schema: Schema, fitted: FittedSpec, x: Views, backend: Backend) -> Self:
-        encoded, shares, axes, tables = before_factors(fitted, x, backend), {}, {}, {}
+        encoded, shares, axes = before_factors(fitted, x, backend), {}, {}
         factors = in_batches(FittedSpec(fitted.maps[-1:], fitted.scorer).decoded, encoded, backend)
         for name in (name for name, view in encoded.items() if isinstance(view, Table)):
             values, gaps, rows = _read_present(encoded, name)
@@ -82,18 +152,10 @@ class FactorTables(Fitted):
                 slopes = values.T @ (vectors / np.sqrt(squares * np.vdot(values, values)))
                 axes[name] = Affine(slopes, -centre @ slopes)
         components = project(axes, encoded)
-        for name in schema.tables:
-            values, gaps, rows = _read_present(x, name)
-            ranges = np.array([values.min(axis=0), values.max(axis=0)])
-            deviations = values.std(axis=0) * (ranges[1] > ranges[0])
-            by_factors = Affine.regress(factors[rows], values, deviations)
-            # Left at the means, the gaps would shrink the slopes.
-            for _ in range(0 if gaps is None else _PASSES_FOR_GAPS):
-                values = np.where(gaps, by_factors(factors[rows]), values)  # type: ignore[arg-type]
-                deviations = values.std(axis=0) * (deviations > 0)
-                by_factors = Affine.regress(factors[rows], values, deviations)
-            by_others = Affine.regress(join_others(components, name, len(x))[rows], values, deviations)
-            tables[name] = ViewTable(by_factors, by_others, deviations, ranges)
+        tables = {
+            name: ViewTable.learn(x, encoded, name, factors, join_others(components, name, len(x)))
+            for name in schema.tables
+        }
         return cls(shares, axes, tables, factors.std(axis=0))
 
 

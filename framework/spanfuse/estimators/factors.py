@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from spanfuse.core.arrays import Floats
+from spanfuse.core.arrays import Bools, Floats
 from spanfuse.core.progress import Progress
 from spanfuse.data.cleaning import TableColumns
 from spanfuse.data.frames import convert_table
@@ -124,7 +124,8 @@ class Factors(TransformerMixin, UnlabelledEstimator):  # type: ignore[misc]
         labels = [(view, name) for view, table in known.items() for name in table.column_names()]
         slopes = np.hstack(
             [
-                one.by_factors.slopes / np.where(one.deviations > 0, one.deviations, np.inf)
+                one.by_factors.slopes[: self.n_components_]
+                / np.where(one.deviations > 0, one.deviations, np.inf)
                 for one in self._tables.tables.values()
             ]
         )
@@ -144,22 +145,20 @@ class Factors(TransformerMixin, UnlabelledEstimator):  # type: ignore[misc]
         -------
         Views, DataFrame or array
             Like `X`, in your own units, with the measured values as they were. Each table of a `Views` is
-            a DataFrame, as in `filled["protein"].data`. Filled values stay within the training ranges.
+            a DataFrame, as in `filled["protein"].data`. Filled values stay within the training ranges. A
+            gap in a column of text is a category of its own, and stays.
         """
         X = convert_table(X.X if isinstance(X, Dataset) else X)
         factors, schema = self._scores(X), self._model.schema
         x, given, filled = schema.read(X), as_views(X), {}
         components = project(self._tables.axes, before_factors(self._model.fitted, x, load_backend("numpy")))
         for name, table in self._tables.tables.items():
-            known, values = schema.tables[name], np.array(x[name].dense(), np.float64)
-            if (gaps := x.unknown(name)).any():
-                values = np.where(gaps, table.by_factors(factors).clip(*table.ranges), values)
-            if (rows := x.absent.get(name)) is not None:
-                values[rows] = table.by_others(join_others(components, name, len(x))[rows]).clip(
-                    *table.ranges
-                )
+            known, values = (
+                schema.tables[name],
+                table.fill(x, name, factors, join_others(components, name, len(x))),
+            )
             own = given[name] if name in given else None if isinstance(X, Views) else given[ONLY_VIEW]
-            filled[name] = _as_frame(known, values, own).set_axis(given.index)
+            filled[name] = _as_frame(known, values, own, x.lacks(name)).set_axis(given.index)
         if isinstance(X, Views) or not filled:
             return Views(dict(given.items()) | filled)
         (frame,) = filled.values()
@@ -179,8 +178,8 @@ class Factors(TransformerMixin, UnlabelledEstimator):  # type: ignore[misc]
         return {"n_components_": sum(model.fitted.widths.values())}
 
 
-def _as_frame(known: TableColumns, values: Floats, given: Any) -> pd.DataFrame:
-    """Return cleaned values as the user's columns. A gap among texts gets the likeliest category."""
+def _as_frame(known: TableColumns, values: Floats, given: Any, absent: Bools) -> pd.DataFrame:
+    """Return cleaned values as the user's columns. An absent row gets the likeliest categories."""
     sources = known.sources()
     numbers = values[:, np.searchsorted(sources, range(known.width)).clip(max=len(sources) - 1)]
     numbers[:, list(known.empty)] = np.nan
@@ -190,6 +189,6 @@ def _as_frame(known: TableColumns, values: Floats, given: Any) -> pd.DataFrame:
         texts = names[np.where(pd.isna(names), -np.inf, values[:, sources == at]).argmax(axis=1)]
         if given is not None:
             cells = pd.DataFrame(given_data(known.in_order(given))).iloc[:, at]
-            texts = np.where(cells.isna(), texts, cells)
+            texts = np.where(absent, texts, cells)
         frame.isetitem(at, texts)
     return frame

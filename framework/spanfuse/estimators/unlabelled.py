@@ -8,14 +8,16 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from spanfuse.core.arrays import Floats
+from spanfuse.core.notes import warn
 from spanfuse.data.novelty import Novelty
 from spanfuse.data.study import Study
-from spanfuse.errors import DataError, SpecError, counted
+from spanfuse.errors import DataError, SpecError, counted, option
 from spanfuse.estimators.runner import SpecRunner
 from spanfuse.inputs.dataset import Dataset
 from spanfuse.inputs.frame_attrs import carried_reading
 from spanfuse.specs.build import load_spec
 from spanfuse.specs.spec import Spec
+from spanfuse.tasks.registry import REGRESSION
 
 
 class UnlabelledEstimator(SpecRunner):
@@ -27,6 +29,12 @@ class UnlabelledEstimator(SpecRunner):
     def _fit_rows(self, X: Any) -> Self:
         if not isinstance(X, Dataset):
             return self._fit(X, None, study=Study(), reading=carried_reading(X))
+        last = X.reading.columns[-1:]
+        if X.task == REGRESSION and last and last == list(X.study.targets) != ["target"]:
+            warn(
+                f"The last column, {last[0]!r}, was read as a target, and so is no feature. To use it, read "
+                f"the file with {option('task', str(self._task))}."
+            )
         rows = np.arange(len(X.ids)) if X.is_test is None else np.flatnonzero(~X.is_test)
         self._fit(X.views if X.is_test is None else X.rows(rows), None, study=Study(), reading=X.reading)
         self._model = replace(self._model, n_rows=len(rows))

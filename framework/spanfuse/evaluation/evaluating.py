@@ -158,6 +158,11 @@ def plan_comparison(
     # Here a row without any view can be named by its place among all the rows.
     absences(data.views, data.views, [])
     for scoring in comparison.scorings.values():
+        if scoring.pooled_because and not scoring.metric.can_pool:
+            raise DataError(
+                f"Clusters are scored fold by fold, and here {scoring.pooled_because}. Lower {option('cv')}, "
+                "or leave it out to cluster all the rows."
+            )
         note(scoring.method)
     if any(isinstance(view, Sequences) for _, view in data.views.items()):
         note("all fits share their comparisons of series, strings or graphs, so their times leave most out")

@@ -80,6 +80,10 @@ class Scoring:
 
     def within(self, is_own: Bools) -> "Part":
         """Return the scoring of just these rows, whose predictions are pooled over the folds of a round."""
+        if not self.metric.can_pool and any(
+            sum(is_own[self.folds[at].test].any() for at in own) > 1 for own in self._rounds
+        ):
+            raise DataError("These rows lie in several folds, whose clusters cannot be scored together.")
         tested = self._by_round([fold.test for fold in self.folds])
         folds = [
             replace(self.folds[at[0]], test=rows[is_own[rows]])

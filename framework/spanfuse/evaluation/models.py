@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from spanfuse.contracts.component import as_list, plain
@@ -142,8 +143,10 @@ def with_task_of(models: Sequence[Contender], data: Dataset) -> Dataset:
         if not data.task.has_target:
             raise DataError("Factors have no score. Compare their encoders before a head, on a target.")
         return data
-    if data.y.ndim != 1 or data.y.dtype.names or 2 * len(set(data.y)) > len(data.y):
-        raise DataError("Clusters are scored against one known label for each row, and the target is none.")
+    if data.y.ndim != 1 or data.y.dtype.names or pd.isna(data.y).any() or 2 * len(set(data.y)) > len(data.y):
+        raise DataError(
+            "Clusters are scored against one known label for each row. This target has gaps, or is no label."
+        )
     return replace(data, task=CLUSTERING, study=replace(data.study, positive=None))
 
 

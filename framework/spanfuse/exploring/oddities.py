@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from spanfuse.core.arrays import Bools, Floats, Ints, find_axes
 
-FEWEST_ROWS = 20
+FEWEST_ROWS, _SAMPLE_COLUMNS = 20, 200
 # A normal deviation, in median absolute ones.
 _PER_MEDIAN = 1.4826
 _N_NEIGHBOURS, _OUTLYING_DEVIATIONS, _LEAST_RATIO, _CHANCE = 5, 5, 1.3, 0.01
@@ -63,19 +63,23 @@ class Neighbours(NamedTuple):
         ):
             yield int(self.rows[at]), float(self.fifth[at] / usual)
 
-    def duplicates(self) -> Iterator[tuple[int, int, float]]:
+    def duplicates(self, points: Floats) -> Iterator[tuple[int, int, float]]:
         """Yield pairs that are too near for chance, with their distance over that to the fifth neighbour.
 
-        Where rows fill d dimensions, that ratio is under r with a chance of about 4 r^d.
+        Where rows fill d dimensions, that ratio is under r with a chance of about 4 r^d. Equal rows count
+        unless the columns are so few or coarse that some rows would be equal anyway.
         """
-        ratios = self.first / self.fifth.clip(1e-300)
-        # Rows of a few coarse columns are often equal.
-        if np.mean(ratios < 1e-6) < 0.2 or np.median(ratios) > 0.9:
-            power = np.log(1 - 0.5 ** (1 / 4)) / np.log(min(np.median(ratios), 0.999))
-            is_near = (ratios < 1 / 3) & (4 * len(ratios) * ratios**power < _CHANCE)
-            pairs = np.sort([self.rows[is_near], self.nearest[is_near]], axis=0).T.tolist()
-            found = dict(zip(map(tuple, pairs), ratios[is_near].tolist(), strict=True))
-            yield from ((first, second, ratio) for (first, second), ratio in found.items())
+        are_equal = self.first <= 1e-6 * np.sqrt(np.vdot(points, points) / len(points))
+        ratios = np.where(are_equal, 0, self.first / self.fifth.clip(1e-300))
+        counts = (np.unique(column, return_counts=True)[1] for column in points.T[:_SAMPLE_COLUMNS])
+        log_chance = sum(np.log(own @ own / len(points) ** 2) for own in counts)
+        is_near = are_equal & (log_chance + 2 * np.log(len(points)) < np.log(_CHANCE))
+        if not are_equal.all():
+            power = np.log(1 - 0.5 ** (1 / 4)) / np.log(min(np.median(ratios[~are_equal]), 0.999))
+            is_near |= ~are_equal & (ratios < 1 / 3) & (4 * len(ratios) * ratios**power < _CHANCE)
+        pairs = np.sort([self.rows[is_near], self.nearest[is_near]], axis=0).T.tolist()
+        found = dict(zip(map(tuple, pairs), ratios[is_near].tolist(), strict=True))
+        yield from ((first, second, ratio) for (first, second), ratio in found.items())
 
 
 def _stand_out(sizes: Floats) -> Bools:

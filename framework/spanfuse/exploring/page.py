@@ -11,7 +11,8 @@ from spanfuse.core.notes import collected
 from spanfuse.core.pairs import sharing_pairs
 from spanfuse.core.progress import waiting
 from spanfuse.data.absence import absent_rows
-from spanfuse.data.targets import warn_if_reordered
+from spanfuse.data.survival_records import looks_like_survival
+from spanfuse.data.targets import check_length, warn_if_reordered
 from spanfuse.errors import DataError, counted
 from spanfuse.estimators.factors import Factors
 from spanfuse.exploring.gaps import on_gaps
@@ -20,6 +21,7 @@ from spanfuse.inputs.dataset import Dataset
 from spanfuse.inputs.frame_attrs import carried_sites
 from spanfuse.reporting.block import Block, as_table
 from spanfuse.reporting.report import Report, make_page
+from spanfuse.tasks.registry import FACTORING
 
 _FEWEST_ROWS, _N_FACTORS = 5, 10
 _METHODS = (
@@ -45,7 +47,8 @@ def explore(
     X : Dataset, Views, DataFrame or array
         What `read` returned brings its own target and sites.
     y : array, optional
-        The outcome. It colours the plots and is compared with the batches, and no factor sees it.
+        The outcome. It colours the plots and is compared with the batches, and no factor sees it. It
+        may have gaps.
     sites : array, optional
         Each row's hospital, study or batch.
     sheet : view's name, list of names, or DataFrame, optional
@@ -106,6 +109,15 @@ def _as_dataset(X: Any, y: Any, sites: Any) -> Dataset:
         if y is not None or sites is not None:
             raise DataError("A Dataset brings its own target and sites: give them to `read`.")
         return X
-    warn_if_reordered(None, X, sites=sites)
-    data = Dataset.of_arrays(X, y, None, None, None).with_sites(carried_sites(X) if sites is None else sites)
-    return replace(data, study=data.study.named_by(y))
+    if isinstance(y, str):
+        raise DataError(f"y takes a value for each row, such as X[{y!r}], and not a column's name.")
+    is_plain = np.ndim(y) == 1 and not looks_like_survival(y)
+    warn_if_reordered(y if is_plain else None, X, sites=sites)
+    data = Dataset.of_arrays(X, None if is_plain else y, None, None, None)
+    if is_plain:
+        # One outcome is taken as it stands, since a sample without it needs looking at too.
+        check_length(values := pd.Series(y).to_numpy(), len(data.views), "y")
+        data = replace(data, y=values, task=FACTORING)
+    return replace(
+        data.with_sites(carried_sites(X) if sites is None else sites), study=data.study.named_by(y)
+    )

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from spanfuse.data.batches import find_batches
+from spanfuse.data.giveaways import Outcome
 from spanfuse.data.intake import ONLY_VIEW
 from spanfuse.data.targets import check_length
 from spanfuse.data.views import Views, check_same_rows, given_data
 from spanfuse.errors import DataError, choices
 from spanfuse.inputs.dataset import Dataset
+from spanfuse.inputs.task_guess import are_class_codes
 
 _MOST_SHEET_COLUMNS, _MOST_OUTCOMES = 100, 6
 
@@ -40,7 +42,7 @@ class Samples:
             columns[name] = own.astype("category") if is_category or own.dtype.kind not in "iufM" else own
             return name
 
-        found = [] if data.y is None else data.task.outcomes(data.y)[:_MOST_OUTCOMES]
+        found = _list_outcomes(data)[:_MOST_OUTCOMES]
         names = data.study.targets if len(data.study.targets) == len(found) else ()
         titles = names or [one.title.removeprefix("the ") for one in found]
         titles = (
@@ -56,7 +58,9 @@ class Samples:
         batches = [add(name, values, True) for name, values in known.items() if values is not None]
         if data.times is not None:
             add("time", data.times)
-        frames = [_check_sheet(sheet, data)] if isinstance(sheet, pd.DataFrame) else []
+        frames = (
+            [_check_sheet(pd.DataFrame(sheet), data)] if isinstance(sheet, pd.DataFrame | pd.Series) else []
+        )
         for name in () if frames else _choose_sheets(data.views, sheet):
             frames.append(pd.DataFrame(given_data(views.pop(name))))
         for name, view in list(views.items()):
@@ -79,6 +83,14 @@ class Samples:
         return cls(
             data, Views(views), table, outcomes, [name for name in batches if table[name].nunique() > 1]
         )
+
+
+def _list_outcomes(data: Dataset) -> list[Outcome]:
+    """Rows that were read without a task may still have one outcome, with gaps."""
+    if data.y is None or (found := data.task.outcomes(data.y)):
+        return [] if data.y is None else found
+    known = data.y[pd.notna(data.y)]
+    return [Outcome("the target", data.y, known.dtype.kind not in "iuf" or are_class_codes(known))]
 
 
 def _check_sheet(sheet: pd.DataFrame, data: Dataset) -> pd.DataFrame:

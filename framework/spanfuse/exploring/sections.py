@@ -21,6 +21,7 @@ from spanfuse.reporting.block import Block, as_table
 from spanfuse.specs.build import load_backend
 
 _LEVEL, _STRONG, _CONFOUNDED, _MOST_LINES, _MOST_PANELS = 0.01, 0.25, 0.05, 25, 6
+_LEAST_SHARE = 0.001
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,13 @@ class Sections:
     @cached_property
     def _links(self) -> pd.DataFrame:
         """How closely each factor follows each column of the sheet, with Bonferroni's correction."""
+        # A factor that the model has switched off is a faint echo of the others.
+        are_used = self.model.variance_explained().max().to_numpy() >= _LEAST_SHARE
         found = [
             (name, at + 1, *associate(pd.Series(own), column))
             for name, column in self.samples.sheet.iloc[self.rows].items()
             for at, own in enumerate(self.scores.T)
+            if are_used[at]
         ]
         table = pd.DataFrame(found, columns=["column", "factor", "share", "p_value"]).dropna()
         return table.assign(p_value=(table["p_value"] * len(table)).clip(upper=1))
@@ -132,10 +136,10 @@ class Sections:
 
     def on_oddities(self) -> Iterator[Block]:
         ids, groups = self.samples.data.ids, self.samples.data.groups
+        if skipped := [name for name in self.samples.assays.forms if name not in self._clouds]:
+            caution = f"No outliers, duplicates or swaps were looked for in {listed(skipped)}."
+            yield Block("Too few samples", f"Those checks need {FEWEST_ROWS} rows.", cautions=[caution])
         if not (neighbours := self._neighbours):
-            yield Block(
-                "Odd samples", f"They are looked for only in views that {FEWEST_ROWS} or more rows have."
-            )
             return
         outliers = [
             (row, name, size)
@@ -155,7 +159,7 @@ class Sections:
         pairs = [
             (ids[first], ids[second], name, ratio)
             for name, own in neighbours.items()
-            for first, second, ratio in own.duplicates()
+            for first, second, ratio in own.duplicates(self._clouds[name].points)
             if not (is_grouped and groups[first] == groups[second])  # type: ignore[index]
         ]
         yield _list_samples(

@@ -32,10 +32,8 @@ from spanfuse.tasks.registry import task_named
 
 def read_dataset(plan: ReadingPlan) -> Dataset:
     """Read the rows that `fit` and `evaluate` learn from, with any test rows."""
-    if plan.is_unlabelled and not (plan.target or is_bundled(str(plan.data))):
-        return _read_unlabelled(plan)
-    # A target beside factors or clusters is read as any other, and is no feature.
-    plan = replace(plan, task=None) if plan.is_unlabelled else plan
+    if plan.is_unlabelled:
+        return _read_unlabelled(replace(plan, target=plan.target or ("last",) * is_bundled(str(plan.data))))
     if plan.test_views:
         training = read_dataset(replace(plan, test=None, test_target=(), test_views={}))
         return training.with_cohort(_read_cohort(plan, training))
@@ -72,17 +70,27 @@ def read_dataset(plan: ReadingPlan) -> Dataset:
 
 
 def _read_unlabelled(plan: ReadingPlan) -> Dataset:
-    for name in ("test", "test_views", "relabel", "order", "positive"):
+    """Read every row. A lone target becomes `y` as it stands, with its gaps."""
+    for name in ("test", "test_views", "relabel", "order", "positive", "event", "cause"):
         if getattr(plan, name):
-            raise DataError(f"{option(name)} needs a {option('target')}.")
+            raise DataError(f"{option(name)} is for a target to be learned, and {plan.task} has none.")
     rows = assign_roles(open_files(plan), plan)
     check_unambiguous(rows.sheets)
     if not (rows.tables or rows.texts or rows.matrices):
         raise DataError("The files have no column but those with a role, and no view is given.")
-    data = _convert(rows, plan, task_named(str(plan.task)), None, is_training=True)
-    _describe(rows, "no target")
+    columns, y = rows.columns.get("target", []), None
+    if len(columns) == 1:
+        cells = columns[0].cells
+        y = (
+            np.where(cells.gaps[:, 0], np.array(None), cells.column(0))
+            if cells.words.any()
+            else cells.numbers[:, 0]
+        )
+    data = _convert(rows, plan, task_named(str(plan.task)), y, is_training=True)
+    _describe(rows, f"no target to learn, and {name_target(rows)} is no feature" if columns else "no target")
     note_gaps(rows, {name: data.views[name].gap_meaning for name in rows.tables}, plan.allow_absent)
-    return replace(data, reading=record_reading(rows, plan))
+    study = replace(data.study, targets=tuple(one.names[0] for one in columns if one.has_header))
+    return replace(data, study=study, reading=record_reading(rows, plan))
 
 
 def read_new_rows(plan: ReadingPlan, like: Any, recall: Collection[str], only_test: bool = False) -> Dataset:

@@ -35,7 +35,9 @@ class ReadingPlan:
     data: Any = None
     """The main table's source, or an object that a reader knows."""
     target: Words = flag(
-        "COLS|FILE", "What to learn: names, first, last (the default), numbers or FILE[:KEY]. Repeatable."
+        "COLS|FILE",
+        "What to learn: names, first, last (the default, if one is needed), numbers or FILE[:KEY]. "
+        "Repeatable.",
     )
     task: str | None = flag("TASK", "classification or regression; by default, by the target's values.")
     event: Words = flag("COL[=VALUES]", "For survival: whether the event was seen at the time in --target.")

@@ -59,7 +59,7 @@ def factor_scores(model: Any, X: Any, by: Any = None, factors: tuple[int, int] =
 
     Parameters
     ----------
-    model : Factors
+    model : Factors, or an estimator such as that of `block-pls`
         Fitted.
     X
         Rows, as for `transform`.
@@ -72,7 +72,9 @@ def factor_scores(model: Any, X: Any, by: Any = None, factors: tuple[int, int] =
     -------
     matplotlib.figure.Figure
     """
-    _asked(model, "impute")
+    _asked(model, "loadings")
+    if isinstance(by, str):
+        raise DataError(f"by takes a value for each row, such as sheet[{by!r}], and not a column's name.")
     scores = np.asarray(model.transform(X))
     if by is None:
         by = X.y[: len(scores)] if isinstance(X, Dataset) and X.y is not None else [""] * len(scores)
@@ -141,7 +143,7 @@ def share_map(shares: pd.DataFrame, label: str) -> Plot:
             axes.text(
                 column + 0.5, row + 0.5, f"{100 * value:.0f}", ha="center", va="center", size=8, color=colour
             )
-    axes.set_xticks(np.arange(values.shape[1]) + 0.5, range(1, values.shape[1] + 1))
+    axes.set_xticks(np.arange(values.shape[1]) + 0.5, [str(one).removeprefix("factor_") for one in shares])
     axes.set_yticks(np.arange(len(values)) + 0.5, map(Canvas.literal, shares.index))
     axes.set(xlabel="factor", ylim=(len(values), 0))
     axes.set_title(f"{label}, in %", fontsize=10)

@@ -23,13 +23,14 @@ from spanfuse.api import (
     warn,
 )
 from spanfuse_plugins.clusters.graph import Cloud, ViewKernel, build_graph, embed, link, partition
-from spanfuse_plugins.clusters.number import choose_number, compare_numbers, count_dimensions
+from spanfuse_plugins.clusters.number import choose_number, compare_numbers, count_dimensions, measure_rest
 from spanfuse_plugins.encoders.derivatives import FEWEST_COLUMNS
 from spanfuse_plugins.encoders.entries import on_host, times
 from spanfuse_plugins.encoders.tables import drawn_rows, present, spaced_sample
 from spanfuse_plugins.factors.scores import CentredView
 
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _FEWEST_AXES = 8, 60, 15
+_CLEAR_GAIN = 0.9
 _SEARCHED_ROWS, _FEWEST_IN_A_CLUSTER, _MOST_CURVED_DIMENSIONS = 500, 6, 20
 
 
@@ -82,7 +83,8 @@ class FusedGraph(Head):
     max_clusters: int = Field(default=10, ge=2, le=80)
     """The most that `auto` tries."""
     n_neighbors: PositiveInt | Literal["auto"] = "auto"
-    """How many rows each is linked to. `auto` is a third of the rows in an average cluster, from 8 to 60."""
+    """How many rows each is linked to. `auto` is a third of the rows in an average cluster, from 8 to 60. It
+    takes 8 if those clusters are clearly tighter."""
     landmarks: int = Field(default=2000, ge=10)
     """The most rows in the graph. They are drawn at random, and the rest are assigned as new rows."""
 
@@ -102,12 +104,21 @@ class FusedGraph(Head):
                     "The data shows no clusters: no division of the rows is both stable and clearer than in "
                     "one Gaussian cloud. All rows are in cluster 0. To divide them anyway, give `n_clusters`."
                 )
+            if count == self.max_clusters:
+                warn(
+                    f"It found {count} clusters, the most that it tried. Raise `head.max_clusters` to try "
+                    "more."
+                )
         if count > len(x):
             raise DataError(f"{count} clusters are more than the graph's {len(x)} rows. Raise `landmarks`.")
         centres, projections, clouds = _project(x, are_wide, count, ctx.backend)
         n_neighbours = self._count_neighbours(len(x), count)
-        kernels, links = build_graph(clouds, are_wide, n_neighbours)
-        shares = _share_out(links, count)
+        kernels, shares, rest = _divide(clouds, are_wide, n_neighbours, count)
+        if self.n_neighbors == "auto" and n_neighbours > _FEWEST_NEIGHBOURS and count > 1:
+            # A cluster smaller than that is linked to others however far they are, and may be merged.
+            _, finer, less = _divide(clouds, are_wide, _FEWEST_NEIGHBOURS, count)
+            if less < _CLEAR_GAIN * rest:
+                n_neighbours, shares = _FEWEST_NEIGHBOURS, finer
         return GraphMemberships(
             centres, projections, kernels, n_neighbours, shares, y.positions()[rows], candidates
         )
@@ -159,6 +170,15 @@ def _project(
         centres[name], projections[name] = view.centre, matrix
         clouds.append((view.has, view.values @ matrix))
     return centres, projections, clouds
+
+
+def _divide(
+    clouds: list[Cloud], are_wide: list[bool], n_neighbours: int, n_clusters: int
+) -> tuple[list[ViewKernel], Floats, float]:
+    """Return the kernels, the rows' shares, and how much of the views' variance the clusters leave."""
+    kernels, links = build_graph(clouds, are_wide, n_neighbours)
+    labels = (links @ (shares := _share_out(links, n_clusters))).argmax(axis=1)
+    return kernels, shares, float(np.mean([measure_rest(points, labels[has]) for has, points in clouds]))
 
 
 def _share_out(links: Floats, n_clusters: int) -> Floats:

@@ -89,7 +89,8 @@ def link(kernels: Sequence[ViewKernel], blocks: Sequence[Cloud], n_columns: int,
             links[rows[:, None], kernel.columns[nearest]] += share[rows, None] * weights
     fused /= np.sqrt(n_views.clip(1))
     nearest, weights = _find_nearest(fused, count)
-    links[np.arange(n_rows)[:, None], nearest] += weights
+    # Rows that are all equally near count alike, if nothing else links a row.
+    links[np.arange(n_rows)[:, None], nearest] += weights + 1e-12
     return np.asarray(np.divide(links, links.sum(axis=1, keepdims=True), out=links))
 
 
@@ -102,9 +103,9 @@ def _find_nearest(similarities: Floats, count: int) -> tuple[Ints, Floats]:
     if count > 2:
         # The nearest counts no more than the next, since for a training row it is the row itself.
         weights = np.minimum(weights, np.partition(weights, -2, axis=1)[:, -2:-1])
-    # Rows that are all equally near count alike.
-    weights += 1e-9
-    return nearest, weights / weights.sum(axis=1, keepdims=True)
+    # Among more equals than that, as in a view of one category, none is a neighbour.
+    totals = weights.sum(axis=1, keepdims=True)
+    return nearest, weights / np.where(totals > 1e-9, totals, np.inf)
 
 
 def build_graph(

@@ -40,7 +40,7 @@ def compare_numbers(
         links = build_graph(own, are_wide, round(n_neighbours * len(own[0][0]) / n_rows))[1]
         vectors = embed(links, most)[1]
         partitions = [partition(vectors[:, :count]) for count in numbers]
-        rest = np.mean([_measure_rest(points, partitions[0][has]) for has, points in own])
+        rest = np.mean([measure_rest(points, partitions[0][has]) for has, points in own])
         return np.array([*(_measure_leak(links, labels) for labels in partitions), rest]), partitions
 
     (leaks, partitions), matches = analyse(clouds), []
@@ -91,7 +91,8 @@ def _measure_leak(links: Floats, labels: Ints) -> float:
     return max(float(1 - kept.mean()), 0.0)
 
 
-def _measure_rest(points: Floats, labels: Ints) -> float:
+def measure_rest(points: Floats, labels: Ints) -> float:
+    """Return the share of the points' variance that lies within their clusters."""
     parts = [points[labels == one] for one in np.unique(labels)]
     return float(
         sum(len(own) * own.var(axis=0).sum() for own in parts) / (len(points) * points.var(axis=0).sum() or 1)

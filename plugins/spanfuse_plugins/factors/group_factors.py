@@ -41,7 +41,7 @@ class GroupFactors(FactorEncoder):
             for view, one in varying.items():
                 if one.gaps is not None:
                     np.copyto(one.values, scores[one.has] @ loadings[view].T, where=one.gaps)
-            scores, loadings, blocks = self._fit(varying)
+            scores, loadings, blocks = self._fit(varying, is_filled=True)
         signs = choose_signs({view: loadings[view] / one.unit for view, one in blocks.items()})
         shown = {view: loadings.get(view, np.zeros((len(centres[view]), 1))) * signs for view in views}
         return FactorScores(
@@ -55,10 +55,12 @@ class GroupFactors(FactorEncoder):
             shown,
         )
 
-    def _fit(self, views: Mapping[str, CentredView]) -> tuple[Floats, dict[str, Floats], dict[str, Block]]:
+    def _fit(
+        self, views: Mapping[str, CentredView], is_filled: bool = False
+    ) -> tuple[Floats, dict[str, Floats], dict[str, Block]]:
         """Return the rows' factors, and each view's loadings and posterior."""
         is_auto = self.n_components == "auto"
         count = _MOST_IF_AUTO if self.n_components == "auto" else self.n_components
-        blocks = {view: Block.of(one) for view, one in views.items()}
+        blocks = {view: Block.of(one, is_filled) for view, one in views.items()}
         scores = fit_factors(list(blocks.values()), count, _LEAST_SHARE * is_auto)
         return scores, {view: views[view].values.T @ one.duals for view, one in blocks.items()}, blocks

@@ -30,7 +30,7 @@ class Block:
     unit: float
     """What the view was divided by."""
     measured: float
-    """The share of its cells that are no gaps. The others are filled in without noise."""
+    """The share of its cells that have noise. Gaps that an earlier fit has filled in have none."""
     duals: Floats
     """C, such that the loadings are X' C."""
     moments: Floats
@@ -38,7 +38,7 @@ class Block:
     noise_precision: float = 2.0
 
     @classmethod
-    def of(cls, view: CentredView) -> Self:
+    def of(cls, view: CentredView, is_filled: bool) -> Self:
         # A constant column would pass for one without noise.
         values, varies, nothing = view.values, view.values.any(axis=0), np.zeros((0, 0))
         width = int(varies.sum())
@@ -48,7 +48,7 @@ class Block:
             root = vectors * np.sqrt(squares)
         else:
             root = values[:, varies]
-        measured = 1.0 if view.gaps is None else 1 - float(view.gaps[:, varies].mean())
+        measured = 1.0 if view.gaps is None or not is_filled else 1 - float(view.gaps[:, varies].mean())
         return cls(view.has, root / unit, width, unit, measured, nothing, nothing)
 
     def update(self, scores: Floats, second_moments: Floats) -> Floats:
@@ -69,7 +69,8 @@ class Block:
 
     def find_noise_share(self) -> float:
         """Return a share of the variance beyond any factor of noise, by Marchenko and Pastur's law."""
-        return float(_NOISE_MARGIN * (len(self.root) ** -0.5 + self.width**-0.5) ** 2 / self.noise_precision)
+        edge = (len(self.root) ** -0.5 + self.width**-0.5) ** 2
+        return float(_NOISE_MARGIN * edge * self.measured / self.noise_precision)
 
     def keep(self, factors: Ints) -> None:
         self.duals, self.moments = self.duals[:, factors], self.moments[np.ix_(factors, factors)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from spanfuse.api import Array, Backend, Context, Head, Scorer, SpecError, Target, Views
+from spanfuse.api import Array, Backend, Context, Forms, Head, Scorer, SpecError, Target, Views
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,14 @@ class Features(Head):
             raise SpecError(
                 f"{path}: a head is required for {task}. A spec without one only gives factors, by `Factors`."
             )
+
+    def check_views(self, forms: Forms) -> None:
+        for name, form in forms.items():
+            if form != "table":
+                raise SpecError(
+                    f"No encoder of this spec takes the view {name!r}, which is a {form}. The spec "
+                    "`kernel-factors` takes matrices and `Sequences`."
+                )
 
     def fit(self, x: Views, y: Target, ctx: Context) -> Scorer:
         return EncodedColumns()

@@ -50,7 +50,8 @@ class LinearModel(StatedObjective):
     intercept: bool = True
     """Whether there is a bias."""
     path: int = Field(default=20, ge=2)
-    """How many strengths `auto` tries: from the one that leaves no weights down to 1/10,000 of it."""
+    """How many strengths `auto` tries: from the one that leaves no weights down to 1/10,000 of it. With
+    more columns than rows or events, the path may end sooner."""
     fraction: float | None = Field(default=None, gt=0)
     """Fixes the point on that path, as a fraction of its start. By default it is chosen on folds."""
 

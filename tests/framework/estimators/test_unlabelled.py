@@ -79,7 +79,7 @@ def test_single_gaps_are_filled_and_all_else_is_kept():
     truth = truth.assign(kind=np.where(truth["a0"] > 50, "high", "low"))
     holed = truth.mask(np.random.default_rng(0).random(truth.shape) < 0.1)
     filled = Factors().fit(holed).impute(holed)
-    assert filled.notna().all(axis=None)
+    assert filled.isna().sum().to_dict() == dict.fromkeys(truth, 0) | {"kind": holed["kind"].isna().sum()}
     assert ((filled == holed) | holed.isna()).all(axis=None)
     numbers = truth.columns[:-1]
     errors = [
@@ -237,3 +237,50 @@ def test_each_result_has_its_plot_and_the_report_shows_them():
     ]
     with pytest.raises(SpecError, match="has `markers`"):
         plots.markers(factors)
+
+
+def test_the_clusters_of_small_folds_are_never_pooled():
+    X, y = blobs(60, spread=0.5)
+    for cv in (10, "loo"):
+        with pytest.raises(DataError, match="scored fold by fold"):
+            evaluate(Clusterer(n_clusters=3), X, y, cv=cv)
+
+
+def test_a_filled_cell_has_its_batchs_effect_though_the_factors_were_adjusted_for_it():
+    plate = np.arange(160) % 2
+    truth = (frames()["a"].data + 20 * plate[:, None]).assign(plate=plate)
+    holed = truth.assign(a0=truth["a0"].mask(np.arange(160) < 40))
+    model = Factors({"encoders": [{"use": "adjust", "by": "plate"}, "standardize", "group-factors"]}).fit(
+        holed
+    )
+    errors = (model.impute(holed)["a0"] - truth["a0"])[:40]
+    assert errors.groupby(plate[:40]).mean().abs().max() < 2
+
+
+def test_a_spec_with_logarithms_imputes_as_on_logarithms():
+    tables = planted_factors(200, 20)[0]
+    logs, amounts = (Views(a=tables["a"], b=change(tables["b"])) for change in (np.asarray, np.exp))
+    spec, new = (
+        {"encoders": [{"use": "log", "views": "b"}, "standardize", "group-factors"]},
+        logs[150:].only(["a"]),
+    )
+    ours, expected = (
+        model.impute(new)["b"].data for model in (Factors(spec).fit(amounts[:150]), Factors().fit(logs[:150]))
+    )
+    assert np.abs(np.log(ours) - expected).median(axis=None) < 0.05
+
+
+def test_rows_without_a_label_are_clustered_and_explored_too(run):
+    X, y = blobs(60, spread=0.5)
+    pd.DataFrame(X).add_prefix("x").assign(dx=pd.Series(y).map("kind {}".format)[10:]).to_csv(
+        "some.csv", index=False
+    )
+    assert "the number of clusters is 3" in run("fit fused-graph some.csv --target dx -o c.model").err
+    assert (len(load("c.model").labels_), load("c.model").n_features_in_) == (60, 4)
+    assert "60 rows" in run("explore some.csv --target dx -o qc.html").err
+
+
+def test_a_last_measurement_that_was_read_as_the_target_is_warned_of(tmp_path):
+    frames()["a"].data.to_csv(tmp_path / "a.csv", index=False)
+    with pytest.warns(DataWarning, match="The last column, 'a11', was read as a target"):
+        Factors().fit(read(tmp_path / "a.csv"))

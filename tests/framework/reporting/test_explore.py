@@ -90,3 +90,14 @@ def test_the_command_takes_no_target_unless_told(run):
     assert "follows 'batch'" in shown.out
     run("explore sheet.csv --id id --view a=a.csv --target sex -o qc.html")
     assert "Confounding" in Path("qc.html").read_text("utf-8")
+
+
+def test_copies_are_found_however_many_unless_the_columns_are_coarse():
+    table = study()[0]["a"].to_numpy()
+    assert len(explore(np.vstack([table[:70], table[:50]])).tables["Near duplicates"][0]) == 50
+    assert "Near duplicates" not in explore(1.0 * (table[:, :5] > 0)).tables
+
+
+def test_checks_that_cannot_run_say_so_and_an_outcome_may_have_gaps():
+    page = explore(study()[0]["a"][:12], [np.nan, *range(11)])
+    assert page.findings == ["No outliers, duplicates or swaps were looked for in 'X'."]

@@ -128,3 +128,10 @@ def test_each_is_an_encoder_before_a_head(encoder):
     X, model = Views(tables), Regressor({"encoders": ["standardize", encoder], "head": "ridge"})
     assert model.fit(X[:140], factors[:140, 0]).score(X[140:], factors[140:, 0]) > 0.85
     assert model.loadings().index.get_level_values("view").unique().tolist() == list("abc")
+
+
+def test_strong_factors_outlast_gaps_in_half_the_cells():
+    X = planted_factors(200, 40)[0]["a"]
+    assert (
+        Factors().fit(np.where(np.random.default_rng(0).random(X.shape) < 0.5, np.nan, X)).n_components_ == 3
+    )

@@ -84,3 +84,15 @@ def test_word_counts_are_clustered_by_topic_and_not_by_length():
     topics = rng.dirichlet(np.full(400, 0.2), 3)
     counts = rng.poisson(topics[labels] * rng.choice([20, 150], (150, 1)))
     assert adjusted_rand_score(labels, Clusterer(n_clusters=3).fit_predict(counts)) > 0.95
+
+
+def test_a_small_distant_cluster_is_not_merged_to_halve_a_large_one():
+    X, labels = make_blobs([270, 20, 10], 20, random_state=0)
+    assert adjusted_rand_score(labels, Clusterer(n_clusters=3).fit_predict(X)) == 1
+
+
+def test_reaching_the_most_clusters_is_warned_of():
+    with pytest.warns(DataWarning, match="the most that it tried"):
+        Clusterer(overrides={"head.max_clusters": 4}, random_state=0).fit(
+            make_blobs(120, 10, centers=4, random_state=0)[0]
+        )

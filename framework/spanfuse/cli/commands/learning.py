@@ -37,7 +37,11 @@ def explore(
     from spanfuse.io.pipeline import read_dataset
 
     check_files([output], plan)
-    data = read_dataset(plan.for_task(None if plan.target else "factoring"))
+    # A row whose outcome is unknown is still a sample, unless these options say how to read outcomes.
+    is_plain = not (
+        plan.event or plan.cause or plan.relabel or plan.order or plan.positive or plan.target[1:]
+    )
+    data = read_dataset(plan.for_task("factoring" if is_plain else None))
     page = spanfuse.explore(data, sheet=sheet or None)
     print(*page.findings or ["Nothing stands out."], sep="\n")
     save(page.save, output)
@@ -196,6 +200,9 @@ def fit(
         model = replace(run, arguments={**run.arguments, **weights}).fitted(
             data, fitting.seed, ShownProgress()
         )
+    for noun in ("clusters", "components"):
+        if count := getattr(model, f"n_{noun}_", None):
+            note(f"the number of {noun} is {count}")
     if board := leaderboard(model.report_, model._model.task):
         note(f"{aligned(board, 2)}\n{CAPTION}")
     save(model.save, output)

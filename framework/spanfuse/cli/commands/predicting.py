@@ -68,7 +68,7 @@ def impute(
     names = list(estimator._model.schema.tables)
     if (name := only or (names[0] if len(names) == 1 else None)) not in names:
         raise DataError(f"Say with --only which table to write. {choices(only or '', names)}")
-    new = read_new_rows(plan, estimator, [])
+    new = read_new_rows(replace(plan, allow_absent=True), estimator, [])
     filled = estimator.impute(new.views)[name].data
     write_csv(
         [(new.id_name, *filled), *zip(new.ids, *(own for _, own in filled.items()), strict=True)], output

@@ -1,6 +1,7 @@
 """The metrics and the baseline for clusters, against known labels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -39,8 +40,8 @@ def matched_accuracy(labels: Ints, clusters: Ints) -> float:
 
 
 _METRICS = {
-    "adjusted_rand": Metric("adjusted_rand", adjusted_rand, (-1, 1), needs_many_rows=True),
-    "matched_accuracy": Metric("matched_accuracy", matched_accuracy, needs_many_rows=True),
+    "adjusted_rand": Metric("adjusted_rand", adjusted_rand, (-1, 1), needs_many_rows=True, can_pool=False),
+    "matched_accuracy": Metric("matched_accuracy", matched_accuracy, needs_many_rows=True, can_pool=False),
 }
 
 
@@ -65,7 +66,7 @@ class ClusteringAssessor(Assessor):
                 f"The metric {name!r} takes the clusters' numbers for classes, which they are not."
             )
         example = np.arange(12) // 4
-        return wrap_function(function, name, example, example)
+        return replace(wrap_function(function, name, example, example), can_pool=False)
 
     def predict(self, model: Any, X: Any, rows: Ints) -> Predictions:
         return Predictions(np.unique(model.predict(X), return_inverse=True)[1])

@@ -23,6 +23,8 @@ class Metric:
     """Whether the score is biased on a fold that lacks a class."""
     needs_many_rows: bool = False
     """Whether the score is biased on a small fold."""
+    can_pool: bool = True
+    """Whether several fits' predictions can be scored as one set. Their clusters' numbers cannot."""
     is_defined: Callable[[Any], Any] = len
     """Whether rows with this truth can be scored at all."""
     lack: str = ""
