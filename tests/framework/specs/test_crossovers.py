@@ -17,7 +17,11 @@ from spanfuse.runtime.registry import installed
 
 # The data here has no texts or files for `pretrained`, and no covariates for `adjust`.
 ENCODERS = [name for name in installed().names("encoder") if name not in ("pretrained", "adjust")]
-HEADS = installed().names("head")
+HEADS = [
+    name
+    for name in installed().names("head")
+    if "classification" in installed().find("head", name).item.tasks
+]
 MEMBERS = {"members": {"kernel": "svc", "linear": {"head": "ridge"}}}
 # What a component has no default for, and smaller sizes.
 SETTINGS = {
@@ -83,7 +87,7 @@ def check_pairing(encoder, codebook, head, form):
         ("pad", "sequence"),
     ]
     head_reads = head in ("svm", "kernel-ridge", "select") and form == "dissimilarity"
-    if head_reads and not is_read and encoder not in ("standardize", "pick", "derivatives"):
+    if head_reads and not is_read and encoder not in ("standardize", "scale-by-kind", "pick", "derivatives"):
         with pytest.raises(SpecError, match=f"no effect, since the encoder '{encoder}' takes none"):
             model.set_params(verbose=Untouched()).fit(X[:45], y[:45])
     elif is_read or head_reads:
