@@ -97,6 +97,8 @@ def check_pairing(encoder, codebook, head, form):
             # and five neighbours are a third of a class.
             # The simplex's hinge ignores the other classes' scores, so its bias may favour one.
             is_rough = head in ("boosted-trees", "sklearn") or (codebook, head) == ("simplex", "minimax-svm")
+            # Logarithms of noise around zero leave a briefly trained network at 0.83 to 0.93, by its seed.
+            is_rough |= (encoder, head) == ("clr", "neural")
             least = 0.8 if is_rough else 0.85
             assert model.fit(X[:45], y[:45]).score(X[45:], y[45:]) >= least
     else:
