@@ -164,7 +164,7 @@ def coloured_scores(scores: Floats, panels: Mapping[Any, tuple[pd.Series, tuple[
             axes.plot(*points[:, values.isna()], ".", color=Canvas.GREY, fillstyle="none")
             canvas.figure.colorbar(axes.scatter(*points, c=values.astype(float), s=14, lw=0), ax=axes)
         else:
-            labels = values.astype(object).fillna("unknown").map(str)
+            labels = values.astype(object).map(lambda one: "unknown" if pd.isna(one) else str(one))
             for at, label in enumerate(kinds := sorted(set(labels))):
                 axes.plot(*points[:, labels == label], alpha=0.8, mew=0, **style_of(at, label))
             if 1 < len(kinds) <= _MOST_NAMED:

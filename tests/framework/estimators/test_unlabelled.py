@@ -83,8 +83,7 @@ def test_single_gaps_are_filled_and_all_else_is_kept():
     assert ((filled == holed) | holed.isna()).all(axis=None)
     numbers = truth.columns[:-1]
     errors = [
-        ((guess - truth[numbers]) ** 2).sum(axis=None)
-        for guess in (filled[numbers], holed[numbers].fillna(50))
+        ((guess - truth[numbers]) ** 2).sum().sum() for guess in (filled[numbers], holed[numbers].fillna(50))
     ]
     assert errors[0] < 0.6 * errors[1]
 
