@@ -68,4 +68,4 @@ def _describe_blanks(
         lacked = f"the view {view!r}" if columns == [""] else f"{listed(columns)} of the view {view!r}"
         names = [site for site, is_blank in zip(sites, pattern, strict=True) if is_blank]
         n_rows = sum(len(sites[one]) for one in names)
-        yield f"All {n_rows} rows whose {by!r} is {listed(names)} lack {lacked}."
+        yield f"All {n_rows} rows whose {by!r} is {listed(np.asarray(names).tolist())} lack {lacked}."
