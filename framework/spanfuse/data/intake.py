@@ -90,6 +90,10 @@ class Schema(Fitted):
     def only_table(self) -> TableColumns | None:
         return next(iter(self.tables.values()), None) if len(self.views) == 1 else None
 
+    def column_labels(self) -> list[tuple[str, Any]]:
+        """Return the view and the name of each column of the cleaned tables."""
+        return [(view, name) for view, known in self.tables.items() for name in known.column_names()]
+
     def report(self) -> Mapping[str, Any]:
         found = {name: known.report() for name, known in self.views.items() if known.report()}
         absent = [

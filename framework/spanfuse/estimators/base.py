@@ -81,11 +81,11 @@ class SpecEstimator(Inspection, TransformerMixin, SpecRunner):  # type: ignore[m
             sites = carried_sites(X) if sites is None else sites
             return self._fit(X, y, sample_weight, groups, times, study, carried_reading(X), sites=sites)
         data = Dataset.of(X, y, groups, times, sites=sites)
-        rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
+        rows = data.training_rows
         groups, times, sites = (
             None if one is None else one[rows] for one in (data.groups, data.times, data.sites)
         )
-        X = data.views if data.is_test is None else data.rows(rows)
+        X = data.training_views
         ids = None if data.own_ids is None else data.own_ids[rows]
         self._fit(X, data.target(rows), sample_weight, groups, times, data.study, data.reading, ids, sites)
         self._model = replace(self._model, n_rows=len(rows))

@@ -159,11 +159,11 @@ class Clusterer(ClusterMixin, UnlabelledEstimator):  # type: ignore[misc]
             `effect`, which is Cohen's d between the two. The largest effects in size come first.
         """
         check_is_fitted(self)
-        if not (known := self._model.schema.tables):
+        if not self._model.schema.tables:
             raise SpecError("Markers are columns of tables, and this model has none.")
         if top is not None and top < 1:
             raise DataError(f"top must be at least 1, or None; got {top!r}.")
-        labels = [(view, name) for view, table in known.items() for name in table.column_names()]
+        labels = self._model.schema.column_labels()
         contrasts = np.concatenate(list(self._tables.contrasts.values()), axis=2)
         rows = [
             (cluster, *labels[at], *contrasts[:, cluster, at])
@@ -213,9 +213,8 @@ class Clusterer(ClusterMixin, UnlabelledEstimator):  # type: ignore[misc]
 def _list_suspects(X: Any, sites: Any) -> dict[str, Any]:
     """Return, under their names in prose, the groupings of the training rows that are no subtypes."""
     if isinstance(X, Dataset):
-        rows = np.arange(len(X.ids)) if X.is_test is None else np.flatnonzero(~X.is_test)
-        sites = X.extras(rows).get("sites") if sites is None else sites
-        X = X.views if X.is_test is None else X.rows(rows)
+        sites = X.extras(X.training_rows).get("sites") if sites is None else sites
+        X = X.training_views
     if is_stream(X):
         return {} if sites is None else {"the site": as_groups(sites, len(sites), "sites")}
     x, sites = as_views(X), carried_sites(X) if sites is None else sites

@@ -119,9 +119,9 @@ class Factors(TransformerMixin, UnlabelledEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if (own := find_loadings(self._model)) is not None:
             return own
-        if not (known := self._model.schema.tables):
+        if not self._model.schema.tables:
             raise SpecError("Loadings are for the columns of tables, and this model has none.")
-        labels = [(view, name) for view, table in known.items() for name in table.column_names()]
+        labels = self._model.schema.column_labels()
         slopes = np.hstack(
             [
                 one.by_factors.slopes[: self.n_components_]

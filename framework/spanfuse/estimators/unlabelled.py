@@ -35,9 +35,8 @@ class UnlabelledEstimator(SpecRunner):
                 f"The last column, {last[0]!r}, was read as a target, and so is no feature. To use it, read "
                 f"the file with {option('task', str(self._task))}."
             )
-        rows = np.arange(len(X.ids)) if X.is_test is None else np.flatnonzero(~X.is_test)
-        self._fit(X.views if X.is_test is None else X.rows(rows), None, study=Study(), reading=X.reading)
-        self._model = replace(self._model, n_rows=len(rows))
+        self._fit(X.training_views, None, study=Study(), reading=X.reading)
+        self._model = replace(self._model, n_rows=len(X.training_rows))
         return self
 
     def _find_count(self, spec: Spec) -> tuple[str, Any] | None:

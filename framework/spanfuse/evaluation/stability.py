@@ -101,7 +101,7 @@ def stable_features(
         if others := [name for name, form in data.views.forms.items() if form != "table"]:
             raise DataError(f"Only tables have columns to select, and {listed(others)} is none. Drop it.")
         ctx = Context(load_backend("numpy"), int(random_state or 0), rough=True)
-        rows = np.arange(len(data.y)) if data.is_test is None else np.flatnonzero(~data.is_test)
+        rows = data.training_rows
         classes = data.task.find_classes(data.y[rows])
         # Of two classes, only the positive one has a column.
         shown = slice(None) if data.positive is None else classes == data.positive

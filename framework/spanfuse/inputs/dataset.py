@@ -254,6 +254,16 @@ class Dataset:
         """The groups as numbers from 0."""
         return None if self.groups is None else pd.factorize(self.groups)[0]
 
+    @property
+    def training_rows(self) -> Ints:
+        """The positions of the rows that are no test rows."""
+        return np.arange(len(self.ids)) if self.is_test is None else np.flatnonzero(~self.is_test)
+
+    @property
+    def training_views(self) -> Views:
+        """The features of those rows."""
+        return self.views if self.is_test is None else self.rows(self.training_rows)
+
     def rows(self, positions: Ints) -> Views:
         """All of them are on one side of a fixed split."""
         if self.cohort is not None and positions[0] >= len(self.views):
